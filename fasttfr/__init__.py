@@ -1,0 +1,99 @@
+"""Write and read TFRecord files fast and safely, without TensorFlow.
+
+Example::
+
+    report = fasttfr.write_images("photos/*/*.jpg", "shards", workers=16)
+    for images, labels in fasttfr.read_images("shards", size=224, batch_size=64):
+        print(images.shape)
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from ._errors import CorruptRecordError, DatasetError, Error, FeatureError, ImageError
+from ._native import crc32c, crc32c_backend
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CorruptRecordError",
+    "Dataset",
+    "DatasetError",
+    "Error",
+    "FeatureError",
+    "FixedLenFeature",
+    "FixedLenSequenceFeature",
+    "ImageError",
+    "Ragged",
+    "RawFeature",
+    "Reader",
+    "Report",
+    "ShardWriter",
+    "Stream",
+    "VarLenFeature",
+    "Writer",
+    "contact_sheet",
+    "count",
+    "crc32c",
+    "crc32c_backend",
+    "decode_example",
+    "encode_example",
+    "extract_images",
+    "info",
+    "read_images",
+    "verify",
+    "write_images",
+]
+
+if _TYPE_CHECKING:
+    from ._images.extract import extract_images
+    from ._images.read import read_images
+    from ._images.report import Report
+    from ._images.sheet import contact_sheet
+    from ._images.write import write_images
+    from ._records.dataset import Dataset
+    from ._records.examples import decode_example, encode_example
+    from ._records.ragged import Ragged
+    from ._records.reader import Reader
+    from ._records.shard_writer import ShardWriter
+    from ._records.specs import FixedLenFeature, FixedLenSequenceFeature, RawFeature, VarLenFeature
+    from ._records.stream import Stream
+    from ._records.survey import count, info
+    from ._records.verify import verify
+    from ._records.writer import Writer
+else:
+    # Each name loads its module on first use, which keeps the import quick.
+    _MODULES = {
+        "._images.extract": ["extract_images"],
+        "._images.read": ["read_images"],
+        "._images.report": ["Report"],
+        "._images.sheet": ["contact_sheet"],
+        "._images.write": ["write_images"],
+        "._records.dataset": ["Dataset"],
+        "._records.examples": ["decode_example", "encode_example"],
+        "._records.ragged": ["Ragged"],
+        "._records.reader": ["Reader"],
+        "._records.shard_writer": ["ShardWriter"],
+        "._records.specs": [
+            "FixedLenFeature",
+            "FixedLenSequenceFeature",
+            "RawFeature",
+            "VarLenFeature",
+        ],
+        "._records.stream": ["Stream"],
+        "._records.survey": ["count", "info"],
+        "._records.verify": ["verify"],
+        "._records.writer": ["Writer"],
+    }
+
+    def __getattr__(name: str) -> object:
+        if name in ("compat", "tensorflow", "torch"):
+            return _import_module(f".{name}", __name__)
+        for module, names in _MODULES.items():
+            if name in names:
+                globals()[name] = getattr(_import_module(module, __name__), name)
+                return globals()[name]
+        raise AttributeError(f"module 'fasttfr' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,105 @@
+"""The package's exceptions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+class Error(Exception):
+    """The base of every error that fasttfr defines.
+
+    Example::
+
+        try:
+            rows = list(fasttfr.Reader("members.tfrecord"))
+        except fasttfr.Error as error:
+            print(error)
+    """
+
+    __module__ = "fasttfr"
+
+
+class CorruptRecordError(Error, ValueError):
+    """A file is cut, damaged or no TFRecord at all.
+
+    ``index`` is the number of the first bad record in ``path``, from 0, and ``offset`` is
+    where it starts. In a compressed file, offsets count decompressed bytes.
+
+    Example::
+
+        try:
+            fasttfr.count("members.tfrecord")
+        except fasttfr.CorruptRecordError as error:
+            print(error.path, error.index, error.offset)
+    """
+
+    __module__ = "fasttfr"
+
+    def __init__(self, path: str, index: int, offset: int, problem: str) -> None:
+        super().__init__(f"{path}: record {index} at offset {offset}: {problem}")
+        self.path = path
+        self.index = index
+        self.offset = offset
+        self._problem = problem
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path, self.index, self.offset, self._problem)
+
+
+class FeatureError(Error, ValueError, TypeError):
+    """A value does not fit its feature, or a record is not the Example that was asked for.
+
+    Example::
+
+        try:
+            fasttfr.encode_example({"id": 2**64})
+        except fasttfr.FeatureError as error:
+            print(error)
+    """
+
+    __module__ = "fasttfr"
+
+
+class ImageError(Error, ValueError):
+    """A picture cannot be used, or too many of a job's pictures cannot.
+
+    Example::
+
+        try:
+            fasttfr.write_images("photos", "checked", on_error="raise")
+        except fasttfr.ImageError as error:
+            print(error)
+    """
+
+    __module__ = "fasttfr"
+
+
+class DatasetError(Error, ValueError):
+    """A dataset, or the labels or table for one, is unfinished, ambiguous or inconsistent.
+
+    Example::
+
+        try:
+            reader = fasttfr.Reader("out")
+        except fasttfr.DatasetError as error:
+            print(error)
+    """
+
+    __module__ = "fasttfr"
+
+
+class StreamDamage(Exception):
+    """A compressed stream cannot go on. The scanner adds the location."""
+
+
+class Misfit(Exception):
+    """A value does not fit. Whoever knows the record and the key makes it a FeatureError."""
+
+    def __init__(self, problem: str, *, row: int = 0, position: int | None = None) -> None:
+        super().__init__(problem)
+        self.row = row
+        self.position = position
+
+    def located(self, place: str, key: str, noun: str = "feature") -> FeatureError:
+        position = "" if self.position is None else f"[{self.position}]"
+        return FeatureError(f"{place}{', ' if place else ''}{noun} {key!r}{position}: {self}")

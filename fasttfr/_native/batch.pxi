@@ -1,0 +1,104 @@
+# Gathers records into columns without the GIL.
+cimport cython
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+
+from fasttfr._native cimport csrc as c
+
+
+cdef cnp.ndarray object_array(list items):
+    cdef cnp.ndarray array = new_array(len(items), cnp.NPY_OBJECT)
+    cdef PyObject **cells = <PyObject **>cnp.PyArray_DATA(array)
+    for item in items:
+        Py_INCREF(item)
+        Py_XDECREF(cells[0])
+        cells[0] = <PyObject *>item
+        cells += 1
+    return array
+
+
+@cython.final
+cdef class Batch:
+    """For one thread, and of no use after an error. `dtypes` fixes its keys and kinds."""
+    cdef c.ftr_batch raw
+    cdef list strings  # for each column, its bytes values so far
+
+    def __init__(self, dtypes=None):
+        self.strings, self.raw.closed = [], dtypes is not None
+        for key, dtype in (dtypes or {}).items():
+            encoded = key.encode()
+            check_memory(c.ftr_batch_add_column(&self.raw, span_of(encoded), KINDS.index(dtype)))
+
+    def __dealloc__(self):
+        c.ftr_batch_free(&self.raw)
+
+    @property
+    def rows(self):
+        return self.raw.rows
+
+    @property
+    def passed_over_lists(self):
+        return self.raw.parser.passed_over_lists
+
+    cdef inline c.ftr_batch_column *column(self, size_t number) noexcept:
+        return <c.ftr_batch_column *>self.raw.columns.data + number
+
+    cdef failure(self, c.ftr_status status, str place):
+        if status != c.FTR_WRONG_KIND:
+            return parse_error(status, place, False)
+        cdef size_t number = self.raw.wrong_column
+        misfit = wrong_kind(self.column(number).kind, self.raw.wrong_kind)
+        return misfit.located(place, text_of(self.raw.keys.keys[number]))
+
+    cdef int copy_strings(self) except -1:
+        # The payloads that they point into are about to be overwritten.
+        cdef c.ftr_batch_column *column
+        cdef size_t number, i
+        cdef list strings
+        while <size_t>len(self.strings) < self.raw.keys.count:
+            self.strings.append([])
+        for number in range(self.raw.keys.count):
+            column, strings = self.column(number), self.strings[number]
+            if column.kind == c.FTR_BYTES:
+                for i in range(column.values.size // sizeof(c.ftr_span)):
+                    strings.append(bytes_of((<c.ftr_span *>column.values.data)[i]))
+                column.values.size = 0
+        return 0
+
+    def fill(self, Scanner scanner not None, size_t most):
+        """Adds up to `most` consecutive records, and returns how many: 0 only at the end."""
+        cdef size_t count = min(<size_t>scanner.ready(), most), before = self.raw.rows
+        cdef c.ftr_status status
+        with nogil:
+            status = c.ftr_batch_add_rows(&self.raw, scanner.payloads + scanner.next, count)
+        scanner.advance(self.raw.rows - before)
+        if status != c.FTR_OK:
+            raise self.failure(status, scanner.place())
+        self.copy_strings()
+        return count
+
+    def add(self, bytes payload not None):
+        cdef c.ftr_span span = span_of(payload)
+        cdef c.ftr_status status = c.ftr_batch_add_rows(&self.raw, &span, 1)
+        if status != c.FTR_OK:
+            raise self.failure(status, f"record {self.raw.rows}")
+        self.copy_strings()
+
+    def take(self):
+        """Empties the batch. Each key gets its values, and each row's count or -1 for none."""
+        cdef c.ftr_batch_column *column
+        cdef size_t number
+        self.copy_strings()
+        columns = {}
+        for number in range(self.raw.keys.count):
+            column, values = self.column(number), None
+            if column.kind == c.FTR_BYTES:
+                values = object_array(self.strings[number])
+            elif column.kind == c.FTR_FLOAT:
+                values = array_of(&column.values, cnp.NPY_FLOAT32, 4)
+            elif column.kind == c.FTR_INT64:
+                values = array_of(&column.values, cnp.NPY_INT64, 8)
+            counts = array_of(&column.counts, cnp.NPY_INT64, 8)
+            columns[text_of(self.raw.keys.keys[number])] = (values, counts)
+        self.strings = []
+        c.ftr_batch_clear(&self.raw)
+        return columns

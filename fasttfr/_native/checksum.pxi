@@ -1,0 +1,75 @@
+# Checksums, and the framing that needs no reader.
+from libc.stdint cimport uint32_t, uint64_t
+
+from fasttfr._native cimport csrc as c
+
+import numpy as np
+
+
+def crc32c(data, value=0):
+    """Return the CRC-32C of a contiguous buffer, continuing from ``value``.
+
+    Example::
+
+        assert fasttfr.crc32c(b"56789", fasttfr.crc32c(b"1234")) == 0xE3069283
+    """
+    cdef Held held = Held(data)
+    cdef uint32_t crc = value
+    if held.span.size < NOGIL_FROM:
+        return c.ftr_crc32c(crc, held.span.data, held.span.size)
+    with nogil:
+        crc = c.ftr_crc32c(crc, held.span.data, held.span.size)
+    return crc
+
+
+def crc32c_backend():
+    """Return the name of the checksum kernel in use. ``FASTTFR_CRC32C`` forces one.
+
+    Example::
+
+        print(fasttfr.crc32c_backend())
+    """
+    return c.ftr_crc32c_backend().decode()
+
+
+def crc32c_kernels():
+    names = []
+    while c.ftr_crc32c_available(len(names)) != NULL:
+        names.append(c.ftr_crc32c_available(len(names)).decode())
+    return names
+
+
+cdef select_kernel(str name):
+    if not name:
+        c.ftr_crc32c_select(NULL)
+    elif not c.ftr_crc32c_select(os.fsencode(name.lower())):
+        raise ImportError(
+            f"FASTTFR_CRC32C={name} names no kernel that this CPU can run; "
+            f"unset it, or choose from {', '.join(crc32c_kernels())}"
+        )
+
+
+select_kernel(os.environ.get("FASTTFR_CRC32C", ""))
+
+
+def walk_frames(data):
+    """The whole sizes of the records that start in data, and whether all headers were good."""
+    cdef Held held = Held(data)
+    cdef Block sizes = Block()
+    cdef uint64_t next_header
+    cdef c.ftr_status status = c.ftr_frame_walk(held.span, &sizes.buffer, &next_header)
+    check_memory(status)
+    return array_of(&sizes.buffer, cnp.NPY_INT64, 8), status == c.FTR_OK
+
+
+def index_lines(sizes, uint64_t offset):
+    """The text index of records of these sizes, from offset on. Size 0 means no record."""
+    cdef Held held = Held(np.ascontiguousarray(sizes, np.int64))
+    cdef Block text = Block()
+    cdef c.ftr_status status
+    with nogil:
+        status = c.ftr_frame_index(
+            &text.buffer, <const int64_t *>held.span.data, held.span.size // 8, &offset
+        )
+    check_memory(status)
+    return text.to_bytes()

@@ -1,0 +1,217 @@
+# Encodes whole columns. Every value is checked before the first row is written.
+cimport cython
+from libc.stdint cimport int64_t, uint8_t
+
+from fasttfr._native cimport csrc as c
+
+import numpy as np
+
+from fasttfr._errors import Misfit
+
+
+@cython.final
+cdef class Column:
+    """Built from a Layout, or from a list with one Python value a row."""
+    cdef Slot slot
+    cdef Values values
+    cdef c.ftr_column raw
+    cdef cnp.ndarray splits, present
+    cdef size_t rows
+    cdef bint scalar
+
+    def __init__(self, Slot slot, source, size_t rows):
+        self.slot, self.rows, self.values = slot, rows, Values()
+        if type(source) is list:
+            self.gather_rows(source)
+        else:
+            self.gather_flat(source)
+        self.raw.key, self.raw.kind = span_of(slot.key), self.values.kind
+        self.raw.values = self.values.borrowed
+        if self.raw.values == NULL:
+            self.raw.values = self.values.scratch.data
+        if self.splits is not None:
+            self.raw.row_splits = int64_data(self.splits)
+        if self.present is not None:
+            self.raw.present = <uint8_t *>cnp.PyArray_DATA(self.present)
+
+    cdef int gather_rows(self, list source) except -1:
+        self.splits, self.present = np.zeros(self.rows + 1, np.int64), np.ones(self.rows, bool)
+        try:
+            return self.gather_rows_as(source, self.slot.kind)
+        except FloatAmongIntegers:
+            if self.slot.kind != c.FTR_KINDLESS:
+                raise
+        return self.gather_rows_as(source, c.FTR_FLOAT)
+
+    cdef int gather_rows_as(self, list source, c.ftr_kind kind) except -1:
+        cdef int64_t *splits = int64_data(self.splits)
+        cdef uint8_t *present = <uint8_t *>cnp.PyArray_DATA(self.present)
+        cdef Values values = self.values
+        cdef size_t row = 0
+        to_bytes = self.slot.to_bytes
+        values.restart(kind)
+        self.scalar = True
+        try:
+            for value in source[:self.rows]:
+                values.scalar = True
+                if value is None:
+                    present[row] = False
+                else:
+                    values.add(value if to_bytes is None else to_bytes(value), 0)
+                self.scalar = self.scalar and values.scalar
+                row += 1
+                splits[row] = values.count
+        except Misfit as misfit:
+            misfit.row = row
+            if misfit.position is not None:
+                misfit.position -= splits[row]
+            raise
+        if row != self.rows:
+            raise Misfit(f"expected {self.rows} rows, got {row}")
+        return 0
+
+    cdef int gather_flat(self, layout) except -1:
+        # Copies, so that no other thread can change them once they are checked.
+        if layout.present is not None:
+            self.present = np.array(layout.present, bool).reshape(self.rows)
+        if layout.row_splits is not None:
+            self.splits = np.array(layout.row_splits, np.int64).reshape(self.rows + 1)
+        self.raw.width, self.scalar = layout.width, layout.scalar
+        try:
+            self.values.gather(layout.values, self.slot.kind)
+        except Misfit as misfit:
+            position = misfit.position or 0
+            if self.splits is None:
+                misfit.row, position = divmod(position, max(layout.width, 1))
+            else:
+                misfit.row = int(np.searchsorted(self.splits, position, "right")) - 1
+                position -= int(self.splits[misfit.row])
+            misfit.position = None if self.scalar else position
+            raise
+        count = self.values.count
+        if self.splits is None:
+            consistent = count == layout.width * <object>self.rows
+        else:
+            consistent = (np.diff(self.splits, prepend=0, append=count) >= 0).all()
+        if not consistent:
+            raise Misfit(f"expected rows that share out the column's {count} values")
+        return 0
+
+    cdef int check_lengths(self, bint as_steps) except -1:
+        cdef c.ftr_feature feature
+        cdef size_t row = 0
+        if self.slot.length < 0 and self.slot.multiple == 1:
+            return 0
+        try:
+            for row in range(self.rows):
+                c.ftr_select_row(&self.raw, 1, row, &feature)
+                if as_steps and self.slot.multiple > 1 and feature.count != self.slot.multiple:
+                    raise Misfit(f"expected {self.slot.multiple} values, got {feature.count}")
+                if feature.kind == c.FTR_KINDLESS:
+                    self.slot.check_may_be_absent()
+                else:
+                    self.slot.check_length(feature.count)
+        except Misfit as misfit:
+            misfit.row = row
+            raise
+        return 0
+
+    cdef void accept(self) noexcept:
+        cdef c.ftr_feature feature
+        cdef size_t row
+        for row in range(self.rows):
+            c.ftr_select_row(&self.raw, 1, row, &feature)
+            if feature.kind != c.FTR_KINDLESS:
+                self.slot.kind = feature.kind
+                self.slot.note(feature.count, self.scalar)
+
+
+@cython.final
+cdef class Table:
+    """Equally long columns, ready to be appended without the GIL."""
+    cdef Encoder encoder
+    cdef list columns
+    cdef Block storage
+    cdef c.ftr_column *raw
+    cdef c.ftr_feature *features
+    cdef size_t width, rows
+
+    def __init__(self, Encoder encoder, dict sources, size_t rows):
+        cdef Column column
+        cdef Slot slot
+        cdef size_t row, most = 0
+        self.encoder, self.columns, self.storage = encoder, [], Block()
+        self.width, self.rows = len(sources), rows
+        self.raw = <c.ftr_column *>extend(
+            &self.storage.buffer, self.width * (sizeof(c.ftr_column) + sizeof(c.ftr_feature))
+        )
+        self.features = <c.ftr_feature *>(self.raw + self.width)
+        encoder.check_required(sources)
+        for key, source in list(sources.items()):
+            slot = encoder.slot(encoder.slots, key)
+            try:
+                column = Column(slot, source, rows)
+                column.check_lengths(False)
+            except Misfit as misfit:
+                place = f"{encoder.place(misfit.row)} (row {misfit.row} of the batch)"
+                raise misfit.located(place.strip(), key) from None
+            self.raw[len(self.columns)] = column.raw
+            self.columns.append(column)
+            most += column.values.held_size + 2 * column.values.scratch.size + len(slot.key) + 64
+
+        for row in range(0 if c.ftr_example_fits(most) else rows):
+            c.ftr_select_row(self.raw, self.width, row, self.features)
+            if not c.ftr_example_fits(c.ftr_entries_size(self.features, self.width)):
+                raise encoder.refusal(TOO_LARGE, row)
+
+    cdef inline c.ftr_status append_row(
+        self, c.ftr_buffer *out, size_t row, c.ftr_wrapping wrapping
+    ) noexcept nogil:
+        c.ftr_select_row(self.raw, self.width, row, self.features)
+        return c.ftr_append_example(out, self.features, self.width, wrapping)
+
+    cdef accept(self):
+        for column in self.columns:
+            (<Column>column).accept()
+        self.encoder.rows += self.rows
+
+
+cdef int append_sequence(Encoder encoder, c.ftr_buffer *out, dict context, list lists) except -1:
+    """A feature list is a column whose rows are steps; `lists` has (key, source, steps)."""
+    cdef Block heads = Block()
+    cdef list columns = []
+    cdef Column column
+    cdef Slot slot
+    cdef c.ftr_feature_list *head
+    cdef size_t step, steps
+    encoder.gather(context)
+    for key, source, steps in lists:
+        slot = encoder.slot(encoder.list_slots, key)
+        try:
+            column = Column(slot, source, steps)
+            column.check_lengths(True)
+        except Misfit as misfit:
+            place = f"{encoder.place()}, step {misfit.row}"
+            raise misfit.located(place, key, "feature list") from None
+        columns.append(column)
+        head = <c.ftr_feature_list *>extend(&heads.buffer, sizeof(c.ftr_feature_list))
+        head.key, head.steps = column.raw.key, steps
+        for step in range(steps):
+            c.ftr_select_row(
+                &column.raw,
+                1,
+                step,
+                <c.ftr_feature *>extend(&encoder.features, sizeof(c.ftr_feature)),
+            )
+    encoder.accept(
+        c.ftr_append_sequence(
+            out,
+            <c.ftr_feature *>encoder.features.data,
+            len(encoder.row_slots),
+            <c.ftr_feature_list *>heads.buffer.data,
+            len(columns),
+        )
+    )
+    for column in columns:
+        column.accept()
+    return 0

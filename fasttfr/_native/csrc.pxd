@@ -1,0 +1,213 @@
+# Mirrors the headers in csrc/, which hold the contracts.
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+
+cdef extern from "buffer.h" nogil:
+    ctypedef enum ftr_status:
+        FTR_OK
+        FTR_NO_MEMORY
+        FTR_TOO_LARGE
+        FTR_CUT
+        FTR_BAD_LENGTH
+        FTR_BAD_PAYLOAD
+        FTR_MALFORMED
+        FTR_OTHER_MESSAGE
+        FTR_WRONG_KIND
+    ctypedef struct ftr_span:
+        const uint8_t *data
+        size_t size
+    ctypedef struct ftr_buffer:
+        uint8_t *data
+        size_t size
+        size_t capacity
+    void *ftr_buffer_extend(ftr_buffer *, size_t)
+    void ftr_buffer_reset(ftr_buffer *)
+    void ftr_buffer_free(ftr_buffer *)
+    uint8_t *ftr_copy(uint8_t *, const void *, size_t)
+
+cdef extern from "crc32c.h" nogil:
+    bint ftr_crc32c_select(const char *)
+    const char *ftr_crc32c_backend()
+    const char *ftr_crc32c_available(size_t)
+    uint32_t ftr_crc32c(uint32_t, const void *, size_t)
+
+cdef extern from "frame.h" nogil:
+    enum:
+        FTR_FRAME_HEADER
+        FTR_FRAME_OVERHEAD
+    ftr_status ftr_frame_append(ftr_buffer *, const uint8_t *, size_t)
+    bint ftr_frame_length(const uint8_t *, uint64_t *)
+    ftr_status ftr_frame_check(ftr_span, uint64_t, uint64_t *)
+    size_t ftr_frame_scan(ftr_span, uint64_t, ftr_span *, size_t)
+    uint32_t ftr_frame_extend_crc(uint32_t, const ftr_span *, size_t)
+    size_t ftr_frame_find_header(ftr_span)
+    ftr_status ftr_frame_walk(ftr_span, ftr_buffer *, uint64_t *)
+    ftr_status ftr_frame_index(ftr_buffer *, const int64_t *, size_t, uint64_t *)
+
+cdef extern from "numbers.h" nogil:
+    ctypedef enum ftr_kind:
+        FTR_KINDLESS
+        FTR_BYTES
+        FTR_FLOAT
+        FTR_INT64
+    size_t ftr_value_size(ftr_kind)
+    size_t ftr_convert_numbers(void *, ftr_kind, const void *, char, size_t, size_t)
+
+cdef extern from "example_encode.h" nogil:
+    ctypedef struct ftr_feature:
+        ftr_span key
+        ftr_kind kind
+        const void *values
+        size_t count
+    ctypedef struct ftr_feature_list:
+        ftr_span key
+        size_t steps
+    ctypedef struct ftr_column:
+        ftr_span key
+        ftr_kind kind
+        const void *values
+        const int64_t *row_splits
+        size_t width
+        const uint8_t *present
+    ctypedef enum ftr_wrapping:
+        FTR_AS_RECORD
+        FTR_AS_MESSAGE
+        FTR_AS_ENTRIES
+    size_t ftr_entries_size(ftr_feature *, size_t)
+    bint ftr_example_fits(size_t)
+    ftr_status ftr_append_example(ftr_buffer *, ftr_feature *, size_t, ftr_wrapping)
+    ftr_status ftr_append_sequence(ftr_buffer *, ftr_feature *, size_t, ftr_feature_list *, size_t)
+    void ftr_select_row(const ftr_column *, size_t, size_t, ftr_feature *)
+
+cdef extern from "example_parse.h" nogil:
+    ctypedef struct ftr_parsed_feature:
+        ftr_span key
+        ftr_kind kind
+        size_t count
+        size_t first_piece
+    ctypedef struct ftr_parsed_list:
+        ftr_span key
+        size_t first_step
+        size_t end_step
+    ctypedef struct ftr_parser:
+        ftr_buffer features
+        ftr_buffer pieces
+        ftr_buffer lists
+        ftr_buffer steps
+        bint passed_over_lists
+    void ftr_parser_clear(ftr_parser *)
+    void ftr_parser_free(ftr_parser *)
+    ftr_status ftr_parse(ftr_parser *, ftr_span, bint)
+    void ftr_parsed_values(const ftr_parser *, const ftr_parsed_feature *, void *)
+
+cdef extern from "keys.h" nogil:
+    ctypedef struct ftr_keys:
+        ftr_span *keys
+        size_t count
+    const size_t FTR_NO_KEY
+    size_t ftr_keys_find(const ftr_keys *, ftr_span, size_t)
+    bint ftr_keys_add(ftr_keys *, ftr_span)
+    void ftr_keys_free(ftr_keys *)
+    bint ftr_same_bytes(ftr_span, ftr_span)
+
+cdef extern from "batch.h" nogil:
+    ctypedef struct ftr_batch_column:
+        ftr_kind kind
+        ftr_buffer values
+        ftr_buffer counts
+    ctypedef struct ftr_batch:
+        bint closed
+        size_t rows
+        ftr_keys keys
+        ftr_buffer columns
+        ftr_parser parser
+        size_t wrong_column
+        ftr_kind wrong_kind
+    ftr_status ftr_batch_add_column(ftr_batch *, ftr_span, ftr_kind)
+    ftr_status ftr_batch_add_rows(ftr_batch *, const ftr_span *, size_t)
+    void ftr_batch_clear(ftr_batch *)
+    void ftr_batch_free(ftr_batch *)
+
+cdef extern from "probe.h" nogil:
+    ctypedef enum ftr_format:
+        FTR_FORMAT_OTHER
+        FTR_FORMAT_JPEG
+        FTR_FORMAT_PNG
+        FTR_FORMAT_RAW
+    ctypedef enum ftr_verdict:
+        FTR_IMAGE_SOUND
+        FTR_IMAGE_FOREIGN
+        FTR_IMAGE_DAMAGED
+    ctypedef struct ftr_image:
+        ftr_verdict verdict
+        ftr_format format
+        uint32_t height
+        uint32_t width
+        uint32_t channels
+        uint32_t orientation
+        bint cmyk
+        const char *reason
+    ftr_image ftr_probe(const uint8_t *, size_t)
+
+cdef extern from "files.h" nogil:
+    ctypedef struct ftr_stamp:
+        int64_t size
+        int64_t modified_ns
+    int ftr_open_source(int, ftr_span, int *, ftr_stamp *)
+    int ftr_stamp_file(int, ftr_span, ftr_stamp *)
+    int ftr_read_and_close(int, uint8_t *, size_t, size_t *)
+    void ftr_start_writeback(int)
+    int ftr_list_folder(const char *, ftr_buffer *, ftr_buffer *)
+
+cdef extern from "pack.h" nogil:
+    enum:
+        FTR_KEY_COUNT
+    ctypedef struct ftr_strings:
+        const uint8_t *data
+        const int64_t *offsets
+    ctypedef struct ftr_layout:
+        ftr_span keys[6]
+        ftr_span format_names[4]
+        bint base_names
+        uint32_t stated_channels
+    ctypedef struct ftr_keep:
+        bint jpeg
+        bint png
+        bint cmyk
+        bint rotated
+        uint32_t channels
+        uint64_t max_pixels
+        uint64_t max_file_size
+    ctypedef struct ftr_shard:
+        ftr_layout layout
+        ftr_keep keep
+        int root
+        ftr_strings names
+        ftr_strings label_entries
+        const int32_t *labels
+        ftr_stamp *stamps
+        int64_t *record_sizes
+        uint8_t *rotated
+    ctypedef struct ftr_run:
+        ftr_buffer bytes
+        uint32_t crc
+        ftr_strings extras
+        size_t first_extra
+    ctypedef struct ftr_output:
+        int fd
+        uint32_t crc
+        uint64_t size
+    ctypedef enum ftr_pack_result:
+        FTR_PACKED
+        FTR_NOT_KEPT
+        FTR_READ_FAILED
+        FTR_WRITE_FAILED
+    bint ftr_keeps(const ftr_keep *, const ftr_image *)
+    ftr_pack_result ftr_pack_files(
+        const ftr_shard *, ftr_run *, size_t *, size_t, ftr_output *, size_t, const int *, int *
+    )
+    ftr_status ftr_pack_image(const ftr_shard *, ftr_run *, size_t, ftr_span, const ftr_image *)
+    int ftr_run_write(ftr_run *, ftr_output *)
+
+cdef extern from "sort.h" nogil:
+    bint ftr_sort_spans(ftr_span *, size_t)

@@ -1,0 +1,252 @@
+# Turns parsed features into Python values.
+cimport cython
+from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from fasttfr._native cimport csrc as c
+
+from fasttfr._errors import FeatureError, Misfit
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_Scalar(void *, cnp.dtype, void *)
+
+cdef enum:
+    MOST_CACHED_KEYS = 4096
+
+cdef cnp.dtype FLOAT32 = cnp.PyArray_DescrFromType(cnp.NPY_FLOAT32)
+
+
+cdef parse_error(c.ftr_status status, str place, bint sequence):
+    check_memory(status)
+    if sequence:
+        problem = "not a SequenceExample; records() gives the bytes as they are"
+    elif status == c.FTR_OTHER_MESSAGE:
+        problem = (
+            "not an Example (it has no features); records() gives the bytes as they are, and "
+            "sequences() reads SequenceExamples"
+        )
+    else:
+        problem = "not an Example; records() gives the bytes as they are"
+    return FeatureError(f"{place or 'the record'} is {problem}")
+
+
+cdef wrong_kind(c.ftr_kind expected, c.ftr_kind found):
+    return Misfit(f"expected {KINDS[expected]} values, got {KINDS[found]}")
+
+
+@cython.final
+cdef class Parser:
+    cdef c.ftr_parser raw
+    cdef c.ftr_buffer chosen
+
+    def __dealloc__(self):
+        c.ftr_parser_free(&self.raw)
+        c.ftr_buffer_free(&self.chosen)
+
+    cdef inline size_t feature_count(self) noexcept nogil:
+        return self.raw.features.size // sizeof(c.ftr_parsed_feature)
+
+    cdef inline c.ftr_parsed_feature *feature(self, size_t i) noexcept:
+        return <c.ftr_parsed_feature *>self.raw.features.data + i
+
+    cdef inline c.ftr_parsed_feature *step(self, size_t i) noexcept:
+        return <c.ftr_parsed_feature *>self.raw.steps.data + i
+
+    cdef inline size_t list_count(self) noexcept:
+        return self.raw.lists.size // sizeof(c.ftr_parsed_list)
+
+    cdef inline c.ftr_parsed_list *feature_list(self, size_t i) noexcept:
+        return <c.ftr_parsed_list *>self.raw.lists.data + i
+
+    cdef inline values(self, const c.ftr_parsed_feature *feature):
+        cdef cnp.ndarray array
+        cdef const c.ftr_span *pieces
+        cdef size_t i
+        if feature.kind == c.FTR_KINDLESS:
+            return None
+        if feature.kind == c.FTR_BYTES:
+            pieces = <c.ftr_span *>self.raw.pieces.data
+            items = PyList_New(feature.count)
+            for i in range(feature.count):
+                item = bytes_of(pieces[feature.first_piece + i])
+                Py_INCREF(item)
+                PyList_SET_ITEM(items, i, item)
+            return items
+        array = new_array(
+            feature.count, cnp.NPY_FLOAT32 if feature.kind == c.FTR_FLOAT else cnp.NPY_INT64
+        )
+        c.ftr_parsed_values(&self.raw, feature, cnp.PyArray_DATA(array))
+        return array
+
+    cdef inline scalar(self, const c.ftr_parsed_feature *feature):
+        cdef int64_t integer
+        cdef float number
+        if feature.kind == c.FTR_BYTES:
+            return bytes_of((<c.ftr_span *>self.raw.pieces.data)[feature.first_piece])
+        if feature.kind == c.FTR_INT64:
+            c.ftr_parsed_values(&self.raw, feature, &integer)
+            return integer
+        c.ftr_parsed_values(&self.raw, feature, &number)
+        return PyArray_Scalar(&number, FLOAT32, NULL)
+
+    cdef dict feature_lists(self):
+        cdef c.ftr_parsed_list *found
+        cdef size_t i, step
+        cdef dict lists = {}
+        for i in range(self.list_count()):
+            found = self.feature_list(i)
+            lists[text_of(found.key)] = [
+                self.values(self.step(step)) for step in range(found.first_step, found.end_step)
+            ]
+        return lists
+
+
+@cython.final
+cdef class Wanted:
+    """A schema's key. Its spec's _finish handles whatever is not plain."""
+    cdef str key
+    cdef object spec
+    cdef c.ftr_kind kind
+    cdef Py_ssize_t length
+    cdef bint scalar, flat
+
+    def __init__(self, key, spec):
+        rule = spec._rule()
+        self.key, self.spec, self.kind = key, spec, KINDS.index(rule.dtype)
+        self.length, self.scalar, self.flat = rule.length, rule.rank == 0, rule.rank == 1
+
+    cdef inline value(self, Parser parser, const c.ftr_parsed_feature *feature):
+        if feature == NULL or feature.kind == c.FTR_KINDLESS:
+            return self.spec._finish(None)
+        if feature.kind != self.kind:
+            raise wrong_kind(self.kind, feature.kind)
+        if self.scalar and feature.count == 1:
+            return parser.scalar(feature)
+        if self.flat and (self.length < 0 or feature.count == <size_t>self.length):
+            return parser.values(feature)
+        return self.spec._finish(parser.values(feature))
+
+
+@cython.final
+cdef class Decoder:
+    """Makes dicts, by a schema or without one. Threads may share it."""
+    cdef c.ftr_keys keys
+    cdef list names  # without a schema: the keys seen so far
+    cdef list wanted  # with one
+    cdef Parser spare
+
+    def __init__(self, schema=None):
+        self.names = []
+        if schema is not None:
+            self.wanted = [Wanted(key, spec) for key, spec in schema.items()]
+            for key in schema:
+                encoded = key.encode()
+                if not c.ftr_keys_add(&self.keys, span_of(encoded)):
+                    raise MemoryError()
+
+    def __dealloc__(self):
+        c.ftr_keys_free(&self.keys)
+
+    cdef dict row(self, Parser parser, size_t first, size_t end, place):
+        """`place` is called only for an error."""
+        if self.wanted is not None:
+            return self.wanted_row(parser, first, end, place)
+        cdef dict row = {}
+        cdef size_t i, number = c.FTR_NO_KEY
+        cdef c.ftr_parsed_feature *feature
+        for i in range(first, end):
+            feature = parser.feature(i)
+            number = c.ftr_keys_find(&self.keys, feature.key, number + 1)
+            if number != c.FTR_NO_KEY:
+                key = self.names[number]
+            else:
+                key = text_of(feature.key)
+                if self.keys.count < MOST_CACHED_KEYS:
+                    self.names.append(key)
+                    if not c.ftr_keys_add(&self.keys, feature.key):
+                        self.names.pop()
+            row[key] = parser.values(feature)
+        return row
+
+    cdef dict wanted_row(self, Parser parser, size_t first, size_t end, place):
+        cdef size_t i, number = c.FTR_NO_KEY, size = self.keys.count * sizeof(void *)
+        parser.chosen.size = 0
+        cdef c.ftr_parsed_feature **chosen = <c.ftr_parsed_feature **>extend(&parser.chosen, size)
+        memset(chosen, 0, size)
+        for i in range(first, end):
+            number = c.ftr_keys_find(&self.keys, parser.feature(i).key, number + 1)
+            if number != c.FTR_NO_KEY:
+                chosen[number] = parser.feature(i)
+        cdef dict row = {}
+        cdef Wanted wanted = None
+        try:
+            for i in range(self.keys.count):
+                wanted = <Wanted>self.wanted[i]
+                row[wanted.key] = wanted.value(parser, chosen[i])
+        except Misfit as misfit:
+            raise misfit.located(place(), wanted.key) from None
+        return row
+
+    cdef decode_span(self, c.ftr_span payload, place, bint sequence):
+        # Another thread can come in while values are made, and then finds no spare.
+        cdef Parser parser = self.spare if self.spare is not None else Parser()
+        self.spare = None
+        c.ftr_parser_clear(&parser.raw)
+        cdef c.ftr_status status = c.ftr_parse(&parser.raw, payload, sequence)
+        if status != c.FTR_OK:
+            raise parse_error(status, place(), sequence)
+        result = self.row(parser, 0, parser.feature_count(), place)
+        if sequence:
+            result = (result, parser.feature_lists())
+        self.spare = parser
+        return result
+
+    def decode(self, bytes payload not None, place=str):
+        return self.decode_span(span_of(payload), place, False)
+
+    def decode_sequence(self, bytes payload not None, place=str):
+        return self.decode_span(span_of(payload), place, True)
+
+
+cdef int tally_once(dict tallies, key, c.ftr_kind kind, size_t count) except -1:
+    cdef Tally tally = tallies.get((key, kind))
+    if tally is None:
+        tally = tallies[key, kind] = Tally()
+        tally.kind = kind
+    tally.note(count, count == 1)
+    return 0
+
+
+@cython.final
+cdef class Survey:
+    """Tallies by (key, kind). For a feature list, the lengths are numbers of steps."""
+    cdef readonly dict features, feature_lists
+    cdef readonly size_t others
+    cdef Parser parser
+
+    def __init__(self):
+        self.features, self.feature_lists, self.parser = {}, {}, Parser()
+
+    def add(self, bytes payload not None):
+        cdef Parser parser = self.parser
+        cdef c.ftr_parsed_list *found
+        cdef c.ftr_kind kind
+        cdef size_t i, step
+        c.ftr_parser_clear(&parser.raw)
+        cdef c.ftr_status status = c.ftr_parse(&parser.raw, span_of(payload), True)
+        check_memory(status)
+        if status != c.FTR_OK:
+            self.others += 1
+            return
+        last = {text_of(parser.feature(i).key): i for i in range(parser.feature_count())}
+        for key, i in last.items():
+            tally_once(self.features, key, parser.feature(i).kind, parser.feature(i).count)
+        last = {text_of(parser.feature_list(i).key): i for i in range(parser.list_count())}
+        for key, i in last.items():
+            found, kind = parser.feature_list(i), c.FTR_KINDLESS
+            for step in range(found.first_step, found.end_step):
+                if kind == c.FTR_KINDLESS:
+                    kind = parser.step(step).kind
+            tally_once(self.feature_lists, key, kind, found.end_step - found.first_step)

@@ -1,0 +1,48 @@
+# Lists and sorts a folder without the GIL.
+from libc.string cimport strlen
+
+from fasttfr._native cimport csrc as c
+
+
+cdef Strings sorted_names(Block names, bint hidden):
+    cdef Block spans = Block()
+    cdef size_t count, size = 0, at = 0
+    cdef c.ftr_span name
+    cdef c.ftr_span *entry
+    cdef bint sorted_ok = True
+    with nogil:
+        while at < names.buffer.size and sorted_ok:
+            name = make_span(names.buffer.data + at, strlen(<char *>names.buffer.data + at))
+            at += name.size + 1
+            if hidden or name.data[0] != c".":
+                entry = <c.ftr_span *>c.ftr_buffer_extend(&spans.buffer, sizeof(c.ftr_span))
+                sorted_ok = entry != NULL
+                if sorted_ok:
+                    entry[0] = name
+                    size += name.size
+        count = spans.buffer.size // sizeof(c.ftr_span)
+        entry = <c.ftr_span *>spans.buffer.data
+        sorted_ok = sorted_ok and c.ftr_sort_spans(entry, count)
+    if not sorted_ok:
+        raise MemoryError()
+    cdef Strings result = new_strings(count, size)
+    for at in range(count):
+        result.append_parts(at, entry[at], make_span(NULL, 0))
+    return result
+
+
+def list_folder(bytes path, bint hidden):
+    """The sorted names of the files and of the folders in path, with dot names if hidden."""
+    cdef Block files = Block(), folders = Block()
+    cdef const char *text = path
+    cdef int error
+    with nogil:
+        error = c.ftr_list_folder(text, &files.buffer, &folders.buffer)
+    if error:
+        raise os_error(error, os.fsdecode(path))
+    return sorted_names(files, hidden), sorted_names(folders, hidden)
+
+
+def start_writeback(int fd):
+    with nogil:
+        c.ftr_start_writeback(fd)

@@ -1,0 +1,206 @@
+# Probes images and packs them into a shard's records.
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from posix.unistd cimport close
+
+from fasttfr._native cimport csrc as c
+
+import numpy as np
+
+cdef extern from *:
+    void store_atomically "__atomic_store_n"(int *, int, int) nogil
+    const int RELAXED "__ATOMIC_RELAXED"
+
+cdef tuple FORMATS = (None, "jpeg", "png", "raw")
+
+
+@cython.final
+cdef class Probe:
+    """What is known of an image without decoding it."""
+    cdef c.ftr_image raw
+    cdef readonly object format, reason
+    cdef readonly uint32_t height, width, channels, orientation
+    cdef readonly bint sound, damaged, cmyk
+
+    def __init__(self, format, height, width, channels, orientation=1):
+        """Describes an image that we encoded ourselves."""
+        self.raw.verdict, self.raw.format = c.FTR_IMAGE_SOUND, <c.ftr_format>FORMATS.index(format)
+        self.raw.height, self.raw.width = height, width
+        self.raw.channels, self.raw.orientation = channels, orientation
+        self.publish()
+
+    cdef publish(self):
+        self.format = FORMATS[self.raw.format]
+        self.reason = None if self.raw.reason == NULL else self.raw.reason.decode()
+        self.height, self.width, self.cmyk = self.raw.height, self.raw.width, self.raw.cmyk
+        self.channels, self.orientation = self.raw.channels, self.raw.orientation
+        self.sound = self.raw.verdict == c.FTR_IMAGE_SOUND
+        self.damaged = self.raw.verdict == c.FTR_IMAGE_DAMAGED
+
+
+def probe(bytes data not None):
+    cdef Probe found = Probe.__new__(Probe)
+    cdef c.ftr_span span = span_of(data)
+    with nogil:
+        found.raw = c.ftr_probe(span.data, span.size)
+    found.publish()
+    return found
+
+
+@cython.final
+cdef class Output:
+    """Counts and checksums a file's bytes. Runs write straight to its descriptor, if it has one."""
+    cdef c.ftr_output raw
+
+    def __init__(self, int fd):
+        self.raw.fd = fd
+
+    @property
+    def size(self):
+        return self.raw.size
+
+    @property
+    def crc(self):
+        return self.raw.crc
+
+    def count(self, data):
+        self.raw.crc = crc32c(data, self.raw.crc)
+        self.raw.size += Held(data).span.size
+
+
+@cython.final
+cdef class Run:
+    """One thread's records on their way to a shard."""
+    cdef c.ftr_run raw
+    cdef Strings extras
+    cdef size_t extras_end
+
+    def __dealloc__(self):
+        c.ftr_buffer_free(&self.raw.bytes)
+
+    def __len__(self):
+        return self.raw.bytes.size
+
+    def set_extras(self, Strings extras, size_t first):
+        """Item i of `extras` is for image first + i."""
+        self.extras, self.raw.first_extra, self.raw.extras.offsets = extras, first, NULL
+        if extras is not None:
+            self.raw.extras, self.extras_end = extras.raw, first + extras.count
+
+    def write_to(self, Output output not None):
+        cdef int error
+        with nogil:
+            error = c.ftr_run_write(&self.raw, &output.raw)
+        if error:
+            raise os_error(error)
+
+    def take(self):
+        data = bytes_of(make_span(self.raw.bytes.data, self.raw.bytes.size))
+        c.ftr_buffer_reset(&self.raw.bytes)
+        self.raw.crc = 0
+        return data
+
+
+@cython.final
+cdef class Packer:
+    """Packs one shard's images. Threads may share it, each with its own Run and images."""
+    cdef c.ftr_shard raw
+    cdef Strings names
+    cdef object held
+    cdef int cancel_flag
+    cdef readonly object stamps, record_sizes, rotated
+
+    def __init__(self, layout, keep, int root, Strings names not None, Strings entries, labels):
+        labels = np.array(labels, np.int32).reshape(names.count)
+        if names.count and not 0 <= labels.min() <= labels.max() < len(entries):
+            raise IndexError("a label has no entry")
+        keys, format_names = tuple(layout.keys), (b"", *layout.format_names)
+        self.names, self.held = names, (keys, format_names, entries, labels)
+        cdef int i
+        for i in range(c.FTR_KEY_COUNT):
+            if keys[i] is not None:
+                self.raw.layout.keys[i] = span_of(keys[i])
+        for i in range(c.FTR_FORMAT_RAW + 1):
+            self.raw.layout.format_names[i] = span_of(format_names[i])
+        self.raw.layout.base_names = layout.base_names
+        self.raw.layout.stated_channels = layout.stated_channels
+        self.raw.keep = keep._asdict()
+        self.raw.root, self.raw.names, self.raw.label_entries = root, names.raw, entries.raw
+        self.raw.labels = <int32_t *>cnp.PyArray_DATA(labels)
+        self.stamps = np.full((names.count, 2), -1, np.int64)
+        self.record_sizes = np.zeros(names.count, np.int64)
+        self.rotated = np.zeros(names.count, np.uint8)
+        self.raw.stamps = <c.ftr_stamp *>cnp.PyArray_DATA(self.stamps)
+        self.raw.record_sizes = <int64_t *>cnp.PyArray_DATA(self.record_sizes)
+        self.raw.rotated = <uint8_t *>cnp.PyArray_DATA(self.rotated)
+
+    def cancel(self):
+        store_atomically(&self.cancel_flag, 1, RELAXED)
+
+    cdef int check_range(self, size_t start, size_t stop, Run run=None) except -1:
+        if not start <= stop <= <size_t>self.names.count or (
+            run is not None
+            and run.extras is not None
+            and not run.raw.first_extra <= start <= stop <= run.extras_end
+        ):
+            raise IndexError(f"images {start} to {stop} are out of range")
+        return 0
+
+    def keeps(self, Probe image not None):
+        return c.ftr_keeps(&self.raw.keep, &image.raw)
+
+    def pack_files(self, Run run not None, size_t start, size_t stop, Output output, size_t limit):
+        """Returns the next image and, if that one stopped the packing, 0 or its read's errno."""
+        cdef c.ftr_output *direct = NULL if output is None else &output.raw
+        cdef c.ftr_pack_result result
+        cdef int error = 0
+        self.check_range(start, stop, run)
+        with nogil:
+            result = c.ftr_pack_files(
+                &self.raw, &run.raw, &start, stop, direct, limit, &self.cancel_flag, &error
+            )
+        if result == c.FTR_WRITE_FAILED:
+            raise os_error(error)
+        return start, None if result == c.FTR_PACKED else error
+
+    def pack_image(self, Run run not None, size_t index, data, Probe image not None):
+        """False if the record would be too large for an Example."""
+        cdef Held held = Held(data)
+        cdef c.ftr_status status
+        self.check_range(index, index + 1, run)
+        with nogil:
+            status = c.ftr_pack_image(&self.raw, &run.raw, index, held.span, &image.raw)
+        check_memory(status)
+        return status == c.FTR_OK
+
+    def read(self, size_t index):
+        """The file's bytes, or None if it is past the size limit. Sets its stamp."""
+        self.check_range(index, index + 1)
+        cdef c.ftr_stamp *stamp = self.raw.stamps + index
+        cdef int fd, error
+        cdef size_t got = 0
+        with nogil:
+            error = c.ftr_open_source(self.raw.root, self.names.item(index), &fd, stamp)
+        if error:
+            raise os_error(error)
+        if <size_t>stamp.size > self.raw.keep.max_file_size:
+            close(fd)
+            return None
+        try:
+            data = PyBytes_FromStringAndSize(NULL, stamp.size)
+        except MemoryError:
+            close(fd)
+            raise
+        cdef uint8_t *out = <uint8_t *>PyBytes_AS_STRING(data)
+        with nogil:
+            error = c.ftr_read_and_close(fd, out, stamp.size, &got)
+        if error:
+            raise os_error(error)
+        return data[:got]
+
+    def stamp_files(self, size_t start, size_t stop):
+        self.check_range(start, stop)
+        cdef size_t i
+        with nogil:
+            for i in range(start, stop):
+                c.ftr_stamp_file(self.raw.root, self.names.item(i), self.raw.stamps + i)

@@ -1,0 +1,123 @@
+# The native half of Dataset, so that ds[i] runs no Python code.
+cimport cython
+from cpython.number cimport PyNumber_Index
+from libc.errno cimport EINTR, errno
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint64_t
+from posix.unistd cimport close, pread
+
+from fasttfr._native cimport csrc as c
+
+from fasttfr._errors import CorruptRecordError
+
+cdef enum:
+    SMALL_RECORD = 4096
+
+
+@cython.final
+cdef class Descriptor:
+    """Closes its file when the last reader lets go of it."""
+    cdef int fd
+
+    def __cinit__(self, int fd):
+        self.fd = fd
+
+    def __dealloc__(self):
+        close(self.fd)
+
+    cdef Py_ssize_t read(self, uint8_t *out, size_t size, int64_t offset) noexcept nogil:
+        cdef Py_ssize_t count, got = 0
+        while <size_t>got < size:
+            count = pread(self.fd, out + got, min(size - got, <size_t>1 << 30), offset + got)
+            if count == 0:
+                break
+            if count > 0:
+                got += count
+            elif errno != EINTR:
+                return -errno
+        return got
+
+
+@cython.final
+@cython.freelist(4)
+@cython.no_gc
+cdef class Place:
+    cdef str path
+    cdef Py_ssize_t index
+
+    def __call__(self):
+        return f"{self.path}: record {self.index}"
+
+
+cdef class RandomAccess:
+    """The subclass's _open(file) gives a Descriptor, or a function (start, end) -> bytes."""
+    cdef readonly list _open_files
+    cdef list paths
+    cdef cnp.ndarray bounds, firsts
+    cdef Decoder decoder
+    cdef object transform
+    cdef Py_ssize_t count
+
+    def _load(self, paths, offsets, decoder, transform):
+        """`offsets` holds, for each file, where each record starts and the last one ends."""
+        self.paths, self._open_files = list(paths), [None] * len(paths)
+        self.firsts = np.cumsum([0] + [len(bounds) - 1 for bounds in offsets], dtype=np.int64)
+        self.bounds = np.concatenate([*offsets, [0]], dtype=np.int64)
+        self.decoder, self.transform, self.count = decoder, transform, self.firsts[len(paths)]
+
+    def _offsets(self):
+        return np.split(self.bounds, self.firsts[1:] + np.arange(1, len(self.firsts)))[
+            :len(self.paths)
+        ]
+
+    def __len__(self):
+        return self.count
+
+    def __getitem__(self, key):
+        cdef Py_ssize_t index, file = 0, last, middle, got
+        index = key if type(key) is int else PyNumber_Index(key)
+        if index < 0:
+            index += self.count
+        if not 0 <= index < self.count:
+            raise IndexError(f"index {key} is outside this dataset of {self.count} records")
+        cdef const int64_t *firsts = int64_data(self.firsts)
+        last = len(self.paths) - 1
+        while file < last:
+            middle = (file + last + 1) // 2
+            if firsts[middle] <= index:
+                file = middle
+            else:
+                last = middle - 1
+        cdef const int64_t *bounds = int64_data(self.bounds) + index + file
+        cdef int64_t offset = bounds[0]
+        cdef size_t size = bounds[1] - offset
+        cdef Place place = Place.__new__(Place)
+        place.path, place.index = self.paths[file], index - firsts[file]
+
+        source = self._open_files[file]
+        if source is None:
+            source = self._open(file)
+        cdef uint8_t[SMALL_RECORD] small
+        cdef uint8_t *data = small
+        cdef Descriptor descriptor
+        if type(source) is Descriptor:
+            descriptor = <Descriptor>source
+            if size > SMALL_RECORD:
+                owner = PyBytes_FromStringAndSize(NULL, size)
+                data = <uint8_t *>PyBytes_AS_STRING(owner)
+            with nogil:
+                got = descriptor.read(data, size, offset)
+            if got < 0:
+                raise os_error(-got, place.path)
+        else:
+            owner = bytes(source(offset, offset + size))
+            data, got = <uint8_t *>PyBytes_AS_STRING(owner), len(owner)
+
+        cdef uint64_t length
+        cdef c.ftr_status status = c.ftr_frame_check(make_span(data, got), UINT64_MAX, &length)
+        if status != c.FTR_OK or length + c.FTR_FRAME_OVERHEAD != size:
+            problem = damage(status, length, 0) + REPAIR
+            if length and length + c.FTR_FRAME_OVERHEAD != size:
+                problem = "the file has changed since it was indexed; delete its .idx file"
+            raise CorruptRecordError(place.path, place.index, offset, problem)
+        row = self.decoder.decode_span(make_span(data + c.FTR_FRAME_HEADER, length), place, False)
+        return row if self.transform is None else self.transform(row)

@@ -1,0 +1,235 @@
+# Reads the records of one stream, checks them, and finds its way past damage.
+cimport cython
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
+from libc.stdint cimport SIZE_MAX, uint32_t, uint64_t
+from libc.string cimport memmove
+
+from fasttfr._native cimport csrc as c
+
+from fasttfr._errors import CorruptRecordError, FeatureError, StreamDamage
+
+cdef enum:
+    READ_SIZE = 256 << 10
+    MOST_SCANNED = 4096
+    MOST_ROWS = 64  # dicts made at a time: few enough to stay in the cache
+
+REPAIR = "; copy the file again, or save its good records with `fasttfr repair`"
+
+
+cdef str damage(c.ftr_status status, uint64_t length, uint64_t limit):
+    if status == c.FTR_TOO_LARGE:
+        return (
+            f"its length of {length:,} bytes is past the limit of {limit:,}; "
+            "raise max_record_size if that is right"
+        )
+    if status == c.FTR_CUT:
+        return "the file ends inside this record"
+    return f"its {'length' if status == c.FTR_BAD_LENGTH else 'payload'} fails the checksum"
+
+
+@cython.final
+cdef class Scanner:
+    """For one thread. Each reading method returns nothing only at the end.
+
+    With `on_skip`, damage goes to on_skip(start, end, reason) instead of being raised.
+    `first_problem` explains a bad first header. At most `count` records are read.
+    """
+    cdef object stream, on_skip, stream_damage
+    cdef str first_problem
+    cdef readonly str path
+    cdef readonly size_t index  # of the next record to hand out
+    cdef readonly uint32_t crc  # of all the good records read
+    cdef size_t remaining
+    cdef uint64_t limit
+    cdef bint ended
+    # buffer[start:end] is read but not scanned, and begins at `offset` in the stream.
+    cdef bytearray buffer
+    cdef size_t start, end
+    cdef readonly uint64_t offset
+    # payloads[next:scanned] are good and not handed out; those before `parsed` are in `parser`.
+    cdef c.ftr_span payloads[MOST_SCANNED]
+    cdef size_t feature_ends[MOST_SCANNED + 1]
+    cdef size_t next, scanned, parsed
+    cdef c.ftr_status parse_status
+    cdef Parser parser
+
+    def __init__(
+        self, stream, path, limit, on_skip=None, first_problem=None, index=0, offset=0, count=None
+    ):
+        self.stream, self.path, self.limit, self.on_skip = stream, path, limit, on_skip
+        self.first_problem, self.index, self.offset = first_problem, index, offset
+        self.remaining = SIZE_MAX if count is None else count
+        self.buffer, self.parser = bytearray(), Parser()
+
+    @property
+    def passed_over_lists(self):
+        return self.parser.raw.passed_over_lists
+
+    def place(self):
+        return f"{self.path}: record {self.index}"
+
+    cdef inline c.ftr_span unread(self):
+        return make_span(PyByteArray_AS_STRING(self.buffer) + self.start, self.end - self.start)
+
+    cdef inline void discard(self, size_t size) noexcept:
+        self.start += size
+        self.offset += size
+
+    cdef bint read_more(self, uint64_t wanted) except -1:
+        """The buffer grows with the data that has come, never with what a header claims."""
+        cdef size_t kept = self.end - self.start, size
+        if self.ended:
+            return False
+        if self.start:
+            memmove(PyByteArray_AS_STRING(self.buffer), self.unread().data, kept)
+            self.start, self.end = 0, kept
+        size = READ_SIZE
+        if kept >= READ_SIZE // 16 and wanted > kept:
+            # Stop just after the next header: large records then never have to be moved.
+            size = min(wanted - kept + c.FTR_FRAME_HEADER, max(kept // 8, <size_t>READ_SIZE))
+        elif READ_SIZE // 8 <= wanted <= READ_SIZE and wanted > kept:
+            size = wanted - kept + c.FTR_FRAME_HEADER
+        if <size_t>len(self.buffer) < kept + size:
+            PyByteArray_Resize(self.buffer, kept + size)
+        try:
+            with memoryview(self.buffer) as whole, whole[kept:kept + size] as room:
+                got = self.stream.readinto(room)
+        except StreamDamage as problem:
+            got, self.stream_damage = 0, str(problem)
+        if got is None or not 0 <= got <= size:
+            raise OSError(f"{self.path}: readinto() returned {got!r}; pass a blocking binary file")
+        self.end += got
+        self.ended = not got
+        return not self.ended
+
+    cdef int check_next(self, uint64_t *length) except -1:
+        """Reads until the next record is whole, and returns its status."""
+        cdef c.ftr_status status
+        while True:
+            status = c.ftr_frame_check(self.unread(), self.limit, length)
+            if status != c.FTR_CUT or not self.read_more(length[0] + c.FTR_FRAME_OVERHEAD):
+                return status
+
+    cdef bint is_boundary(self, size_t at) except -1:
+        cdef uint64_t length
+        while self.end - self.start < at + c.FTR_FRAME_HEADER and self.read_more(0):
+            pass
+        if self.end - self.start < at + c.FTR_FRAME_HEADER:
+            return self.end - self.start == at
+        return c.ftr_frame_length(self.unread().data + at, &length)
+
+    cdef int pass_damage(self, c.ftr_status status, uint64_t length) except -1:
+        # A length that leads to another header is trusted, since a payload may hold records.
+        cdef uint64_t size = min(length, <uint64_t>1 << 62) + c.FTR_FRAME_OVERHEAD
+        if status == c.FTR_TOO_LARGE or (status == c.FTR_BAD_PAYLOAD and self.is_boundary(size)):
+            while size > self.end - self.start:
+                size -= self.end - self.start
+                self.discard(self.end - self.start)
+                if not self.read_more(0):
+                    return 0
+            self.discard(size)
+            return 0
+        while self.end > self.start:
+            self.discard(1)
+            self.discard(c.ftr_frame_find_header(self.unread()))
+            if self.check_next(&length) == c.FTR_OK:
+                break
+        return 0
+
+    cdef int meet_damage(self, c.ftr_status status, uint64_t length) except -1:
+        cdef uint64_t start = self.offset
+        problem = damage(status, length, self.limit)
+        advice = "" if status == c.FTR_TOO_LARGE else REPAIR
+        if status == c.FTR_CUT and self.stream_damage is not None:
+            problem = self.stream_damage
+        elif status == c.FTR_BAD_LENGTH and not start and self.first_problem is not None:
+            problem, advice = self.first_problem, ""
+        elif status == c.FTR_CUT and not start and self.end < c.FTR_FRAME_HEADER:
+            problem, advice = "this is not a TFRecord file, or it is cut in its first header", ""
+        if self.on_skip is None:
+            raise CorruptRecordError(self.path, self.index, start, problem + advice)
+        self.pass_damage(status, length)
+        self.index += 1
+        if self.stream_damage is not None and self.start == self.end:
+            problem, self.stream_damage = self.stream_damage, None
+            self.on_skip(start, None, problem)
+        else:
+            self.on_skip(start, self.offset, problem)
+        return 0
+
+    cdef Py_ssize_t ready(self) except -1:
+        """The number of good payloads waiting, after reading more if there were none."""
+        cdef c.ftr_span data, last
+        cdef c.ftr_status status
+        cdef uint64_t length
+        while self.next == self.scanned and self.remaining:
+            self.next = self.scanned = self.parsed = 0
+            data = self.unread()
+            if data.size >= c.FTR_FRAME_OVERHEAD:
+                with nogil:
+                    self.scanned = c.ftr_frame_scan(
+                        data, self.limit, self.payloads, min(self.remaining, <size_t>MOST_SCANNED)
+                    )
+                    self.crc = c.ftr_frame_extend_crc(self.crc, self.payloads, self.scanned)
+            if self.scanned:
+                last = self.payloads[self.scanned - 1]
+                self.discard(last.data + last.size + 4 - data.data)
+                self.remaining -= self.scanned
+                break
+            status = c.ftr_frame_check(data, self.limit, &length)
+            if status == c.FTR_CUT and self.read_more(length + c.FTR_FRAME_OVERHEAD):
+                continue
+            if self.start == self.end and self.stream_damage is None:
+                break
+            self.meet_damage(status, length)
+        return self.scanned - self.next
+
+    cdef inline void advance(self, size_t count) noexcept:
+        self.next += count
+        self.index += count
+
+    def records(self):
+        cdef size_t i, count = min(self.ready(), <Py_ssize_t>MOST_ROWS)
+        records = [bytes_of(self.payloads[self.next + i]) for i in range(count)]
+        self.advance(count)
+        return records
+
+    def skip(self, size_t most=SIZE_MAX):
+        """Checks and passes over records, and returns how many."""
+        cdef size_t count = min(<size_t>self.ready(), most)
+        self.advance(count)
+        return count
+
+    cdef void parse_waiting(self) noexcept nogil:
+        cdef bint passed_over_lists = self.parser.raw.passed_over_lists
+        c.ftr_parser_clear(&self.parser.raw)
+        self.parser.raw.passed_over_lists = passed_over_lists
+        self.parsed = self.next
+        self.feature_ends[self.parsed] = 0
+        while self.parsed < self.scanned:
+            self.parse_status = c.ftr_parse(&self.parser.raw, self.payloads[self.parsed], False)
+            if self.parse_status != c.FTR_OK:
+                break
+            self.parsed += 1
+            self.feature_ends[self.parsed] = self.parser.feature_count()
+
+    def rows(self, Decoder decoder not None):
+        """The rows before a bad one are returned first; the next call raises."""
+        cdef list rows = []
+        if not self.ready():
+            return rows
+        if self.parsed <= self.next:
+            with nogil:
+                self.parse_waiting()
+            if self.parsed == self.next:
+                raise parse_error(self.parse_status, self.place(), False)
+        place = self.place
+        cdef const size_t *ends = self.feature_ends
+        try:
+            while self.next < self.parsed and len(rows) < MOST_ROWS:
+                rows.append(decoder.row(self.parser, ends[self.next], ends[self.next + 1], place))
+                self.advance(1)
+        except FeatureError:
+            if not rows:
+                raise
+        return rows

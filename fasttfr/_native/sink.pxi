@@ -1,0 +1,166 @@
+# The native half of the writers, so that write() runs no Python code.
+from cpython.ref cimport PyObject
+from cpython.pythread cimport PyThread_get_thread_ident
+from posix.unistd cimport usleep
+
+from fasttfr._native cimport csrc as c
+
+from collections.abc import Mapping
+
+cdef extern from "Python.h":
+    Py_ssize_t Py_REFCNT(PyObject *)
+
+cdef enum:
+    DRAIN_FROM = 256 << 10  # larger writes fall out of the cache
+    WAIT_MICROSECONDS = 50
+
+
+cdef class Sink:
+    """Collects whole records and hands them to the subclass's _emit, in order.
+
+    Threads take turns. Once _emit has failed, nothing more is accepted.
+    """
+    cdef readonly Encoder _encoder
+    cdef readonly object _failure
+    cdef readonly bint _closed
+    cdef readonly bint _opaque  # some records were not Examples that we encoded
+    cdef Block block
+    cdef unsigned long owner  # the thread inside, or 0; the GIL guards it
+
+    def __cinit__(self):
+        self._closed = True
+
+    def _open(self, schema):
+        self._encoder, self.block, self._closed = Encoder(schema, True), Block(), False
+
+    cdef inline int take_turn(self) except -1:
+        cdef unsigned long thread = PyThread_get_thread_ident()
+        while self.owner:
+            if self.owner == thread:
+                raise RuntimeError("a writer cannot be used from inside one of its own calls")
+            with nogil:
+                usleep(WAIT_MICROSECONDS)
+        self.owner = thread
+        return 0
+
+    cdef inline int check_open(self) except -1:
+        if self._closed:
+            raise ValueError("this writer is closed; open a new one")
+        if self._failure is not None:
+            raise OSError(
+                f"an earlier write failed ({self._failure!r}), so this writer takes no more"
+            ) from self._failure
+        return 0
+
+    cdef int drain(self) except -1:
+        try:
+            self._emit(memoryview(self.block))
+        except BaseException as failure:
+            self._failure, self.block = failure, Block()
+            raise
+        if Py_REFCNT(<PyObject *>self.block) == 1:
+            c.ftr_buffer_reset(&self.block.buffer)
+        else:
+            self.block = Block()  # the receiver kept a view of the last one
+        return 0
+
+    cdef int append_other(self, record) except -1:
+        if isinstance(record, Mapping):
+            return self._encoder.append(&self.block.buffer, dict(record), c.FTR_AS_RECORD)
+        if not isinstance(record, (bytes, bytearray, memoryview)):
+            if not hasattr(record, "SerializeToString"):
+                raise self._encoder.refusal(
+                    f"expected a dict, bytes or a protobuf message, got {describe(record)}"
+                )
+            record = record.SerializeToString(deterministic=True)
+        elif isinstance(record, memoryview) and not record.c_contiguous:
+            record = record.tobytes()
+        cdef Held held = Held(record)
+        cdef c.ftr_status status
+        if held.span.size < NOGIL_FROM:
+            status = c.ftr_frame_append(&self.block.buffer, held.span.data, held.span.size)
+        else:
+            with nogil:
+                status = c.ftr_frame_append(&self.block.buffer, held.span.data, held.span.size)
+        check_memory(status)
+        self._encoder.rows += 1
+        self._opaque = True
+        return 0
+
+    def write(self, record):
+        """Write one record: a dict of features, serialized bytes or a protobuf message.
+
+        Example::
+
+            with fasttfr.Writer("one.tfrecord") as writer:
+                writer.write({"name": "Ada", "likes": [3, 7]})
+        """
+        self.take_turn()
+        try:
+            self.check_open()
+            if type(record) is dict:
+                self._encoder.append(&self.block.buffer, <dict>record, c.FTR_AS_RECORD)
+            else:
+                self.append_other(record)
+            if self.block.buffer.size >= DRAIN_FROM:
+                self.drain()
+        finally:
+            self.owner = 0
+
+    cdef int append_table(self, Table table) except -1:
+        cdef size_t row = 0
+        cdef c.ftr_status status = c.FTR_OK
+        cdef c.ftr_buffer *out
+        while row < table.rows:
+            out = &self.block.buffer
+            with nogil:
+                while row < table.rows and out.size < DRAIN_FROM and status == c.FTR_OK:
+                    status = table.append_row(out, row, c.FTR_AS_RECORD)
+                    row += 1
+            if status != c.FTR_OK:
+                self._failure = MemoryError()
+                raise self._failure
+            if out.size >= DRAIN_FROM:
+                self.drain()
+        table.accept()
+        return 0
+
+    def _write_columns(self, dict columns not None, size_t rows):
+        self.take_turn()
+        try:
+            self.check_open()
+            self.append_table(Table(self._encoder, columns, rows))
+        finally:
+            self.owner = 0
+
+    def _write_sequence(self, dict context not None, list lists not None):
+        self.take_turn()
+        try:
+            self.check_open()
+            append_sequence(self._encoder, &self.block.buffer, context, lists)
+            self._opaque = True
+            if self.block.buffer.size >= DRAIN_FROM:
+                self.drain()
+        finally:
+            self.owner = 0
+
+    def _flush(self, then):
+        """Hands over what is buffered, and calls `then` before another thread can write."""
+        self.take_turn()
+        try:
+            self.check_open()
+            if self.block.buffer.size:
+                self.drain()
+            then()
+        finally:
+            self.owner = 0
+
+    def _stop(self):
+        """Closes the sink. Returns the buffered records, or None if it was closed already."""
+        self.take_turn()
+        self.owner = 0
+        if self._closed:
+            return None
+        self._closed = True
+        block, self.block = self.block, None
+        return memoryview(block)

@@ -1,0 +1,254 @@
+# Turns Python values into the int64s, floats and spans that the encoder takes.
+cimport cython
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from libc.math cimport isinf
+from libc.stdint cimport int64_t
+
+from fasttfr._native cimport csrc as c
+
+import array as array_module
+import numbers
+import reprlib
+
+import numpy as np
+
+from fasttfr._errors import Misfit
+
+cdef enum:
+    DEEPEST_NESTING = 32
+
+cdef tuple EXPECTED = (
+    "an integer, a float, text, bytes, or a list or array of one of them",
+    "text or bytes",
+    "a number",
+    "an integer",
+)
+
+
+class FloatAmongIntegers(Misfit):
+    """If nothing has fixed the kind yet, the caller starts again with floats."""
+
+
+cdef str describe(value):
+    if value is None:
+        return "None"
+    if isinstance(value, cnp.ndarray):
+        return f"an array of {value.dtype}"
+    if isinstance(value, int) and value.bit_length() > 128:
+        return f"an int of {value.bit_length()} bits"
+    if isinstance(value, cnp.generic) and value.dtype.kind in "biuf":
+        return f"{value.dtype} {value}"
+    return f"{type(value).__name__} {reprlib.repr(value)}"
+
+
+@cython.final
+cdef class Values:
+    """Gathers one feature after another into one scratch buffer, each aligned to 8 bytes."""
+    cdef c.ftr_buffer scratch
+    cdef list held  # the owners of all that spans and `borrowed` point to
+    cdef size_t held_size
+    # The feature being gathered:
+    cdef c.ftr_kind kind
+    cdef size_t start, count
+    cdef bint scalar
+    cdef const void *borrowed  # float32 values that are used where they lie
+
+    def __cinit__(self):
+        self.held = []
+
+    def __dealloc__(self):
+        c.ftr_buffer_free(&self.scratch)
+
+    cdef inline int clear(self) except -1:
+        c.ftr_buffer_reset(&self.scratch)
+        self.held_size = 0
+        if self.held:
+            del self.held[:]
+        return 0
+
+    cdef inline int begin(self, c.ftr_kind kind) except -1:
+        if self.scratch.size & 7:
+            extend(&self.scratch, 4)
+        self.start = self.scratch.size
+        self.restart(kind)
+        return 0
+
+    cdef inline void restart(self, c.ftr_kind kind) noexcept:
+        self.scratch.size = self.start
+        self.kind, self.count, self.scalar, self.borrowed = kind, 0, True, NULL
+
+    cdef int gather(self, value, c.ftr_kind kind) except -1:
+        """Gathers a whole feature. Of unknown kind, integers mixed with floats are floats."""
+        self.begin(kind)
+        if kind != c.FTR_KINDLESS:
+            return self.add(value, -1)
+        try:
+            return self.add(value, -1)
+        except FloatAmongIntegers:
+            self.restart(c.FTR_FLOAT)
+        return self.add(value, -1)
+
+    cdef int add(self, value, int depth) except -1:
+        """Depth is -1 for a value that is the whole feature."""
+        if type(value) is int:
+            return self.add_integer(value)
+        if type(value) is float:
+            return self.add_float(PyFloat_AS_DOUBLE(value), value)
+        if isinstance(value, bytes):
+            return self.add_span(span_of(<bytes>value), value)
+        if isinstance(value, str):
+            return self.add_text(value)
+        if type(value) is list:
+            self.enter(value, depth)
+            for item in <list>value:
+                self.add(item, max(depth, 0) + 1)
+            return 0
+        if isinstance(value, cnp.ndarray):
+            return self.add_array(value, depth)
+        return self.add_rare(value, depth)
+
+    cdef int add_rare(self, value, int depth) except -1:
+        cdef Strings strings
+        cdef Py_ssize_t i
+        if isinstance(value, (tuple, list, range)):
+            return self.add(list(value), depth)
+        if isinstance(value, (float, cnp.floating)):
+            if abs(value) != np.inf and isinf(<double>float(value)):
+                raise self.misfit("a number within float32's range", value)
+            return self.add_float(value, value)
+        if isinstance(value, (np.timedelta64, np.datetime64)):
+            raise self.misfit(EXPECTED[self.kind], value, "; store times as integers or text")
+        if isinstance(value, (int, cnp.integer, np.bool_, numbers.Integral)):
+            return self.add_integer(int(value))
+        if isinstance(value, (bytearray, memoryview)):
+            owner = Held(value if memoryview(value).c_contiguous else value.tobytes())
+            return self.add_span(owner.span, owner, value)
+        if isinstance(value, Strings):
+            strings = value
+            self.scalar = False
+            self.settle(c.FTR_BYTES, b"")
+            self.held.append(strings)
+            for i in range(strings.count):
+                (<c.ftr_span *>extend(&self.scratch, sizeof(c.ftr_span)))[0] = strings.item(i)
+            self.count += strings.count
+            self.held_size += strings.held.span.size
+            return 0
+        if hasattr(value, "getbands"):
+            raise self.misfit(
+                EXPECTED[self.kind], value, "; pass the file's bytes, or the image's tobytes()"
+            )
+        if isinstance(value, array_module.array) or (
+            hasattr(value, "__array__") and not isinstance(value, cnp.generic)
+        ):
+            return self.add_array(np.asarray(value), depth)
+        raise self.misfit(EXPECTED[self.kind], value)
+
+    cdef misfit(self, str expected, value, str advice="", error_type=Misfit):
+        position = None if self.scalar else self.count
+        return error_type(f"expected {expected}, got {describe(value)}{advice}", position=position)
+
+    cdef inline int enter(self, container, int depth) except -1:
+        self.scalar = False
+        if depth > DEEPEST_NESTING:
+            raise self.misfit(f"at most {<int>DEEPEST_NESTING} levels of lists", container)
+        return 0
+
+    cdef inline int settle(self, c.ftr_kind kind, value) except -1:
+        """Makes sure that a value of this kind can join the feature."""
+        if self.kind == c.FTR_KINDLESS:
+            self.kind = kind
+        elif self.kind == c.FTR_INT64 and kind == c.FTR_FLOAT:
+            raise self.misfit(
+                "an integer",
+                value,
+                "; to store floats, make the key's first value a float, or declare it in the "
+                "schema as FixedLenFeature([], 'float32') or VarLenFeature('float32')",
+                FloatAmongIntegers,
+            )
+        elif self.kind != kind and not (self.kind == c.FTR_FLOAT and kind == c.FTR_INT64):
+            raise self.misfit(EXPECTED[self.kind], value)
+        return 0
+
+    cdef inline int add_integer(self, value) except -1:
+        cdef int overflow
+        self.settle(c.FTR_INT64, value)
+        cdef int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow)
+        if self.kind == c.FTR_FLOAT:
+            if overflow and value.bit_length() > 128:
+                raise self.misfit("a number within float32's range", value)
+            return self.add_float(<double>value if overflow else <double>number, value)
+        if overflow:
+            raise self.misfit("an integer within int64's range", value, "; store it as text")
+        (<int64_t *>extend(&self.scratch, 8))[0] = number
+        self.count += 1
+        return 0
+
+    cdef inline int add_float(self, double number, value) except -1:
+        self.settle(c.FTR_FLOAT, value)
+        cdef float narrow = <float>number
+        if isinf(narrow) and not isinf(number):
+            raise self.misfit("a number within float32's range", value, "; use a RawFeature")
+        (<float *>extend(&self.scratch, 4))[0] = narrow
+        self.count += 1
+        return 0
+
+    cdef inline int add_text(self, value) except -1:
+        cdef Py_ssize_t size
+        cdef const char *text
+        try:
+            text = PyUnicode_AsUTF8AndSize(value, &size)
+        except UnicodeEncodeError:
+            raise self.misfit(
+                "text that UTF-8 can hold", value, "; for a file name, pass os.fsencode(name)"
+            ) from None
+        return self.add_span(make_span(text, size), value)
+
+    cdef inline int add_span(self, c.ftr_span span, owner, shown=None) except -1:
+        self.settle(c.FTR_BYTES, owner if shown is None else shown)
+        self.held.append(owner)
+        self.held_size += span.size
+        (<c.ftr_span *>extend(&self.scratch, sizeof(c.ftr_span)))[0] = span
+        self.count += 1
+        return 0
+
+    cdef int add_array(self, cnp.ndarray array, int depth) except -1:
+        if not cnp.PyArray_CheckExact(array) and np.ma.is_masked(array):
+            raise self.misfit("an array without masked values", array, "; fill them first")
+        cdef char family = array.descr.kind
+        cdef size_t width = cnp.PyArray_ITEMSIZE(array), count = cnp.PyArray_SIZE(array)
+        if family in b"OSUT":
+            if not count and family != c"O" and self.kind == c.FTR_KINDLESS:
+                self.kind = c.FTR_BYTES
+            return self.add(array.tolist(), max(depth, 0) + 1)
+        self.scalar = self.scalar and not cnp.PyArray_NDIM(array)
+        if family not in b"biuf":
+            raise self.misfit(EXPECTED[self.kind], array, "; convert it, or use a RawFeature")
+        if count or self.kind == c.FTR_KINDLESS:
+            self.settle(c.FTR_FLOAT if family == c"f" else c.FTR_INT64, array)
+        if not count:
+            return 0
+        if family == c"f" and width > 8:
+            return self.add(list(array.ravel()), max(depth, 0))
+        if family == c"f" and width == 2:
+            array, width = array.astype(np.float32, order="C"), 4
+        elif not cnp.PyArray_ISCARRAY_RO(array):
+            array = array.astype(array.dtype.newbyteorder("="), order="C")
+
+        cdef const void *source = cnp.PyArray_DATA(array)
+        if family == c"f" and width == 4 and depth < 0:
+            self.held.append(array)
+            self.held_size += 4 * count
+            self.borrowed, self.count = source, count
+            return 0
+        cdef void *out = extend(&self.scratch, count * c.ftr_value_size(self.kind))
+        cdef size_t done = c.ftr_convert_numbers(out, self.kind, source, family, width, count)
+        self.count += done
+        if done < count:
+            raise self.misfit(
+                f"a number within {KINDS[self.kind]}'s range",
+                array.flat[done],
+                "; use a RawFeature",
+            )
+        return 0

@@ -1,0 +1,107 @@
+"""Checks of users' options, and warnings that point at the user's line."""
+
+from __future__ import annotations
+
+import difflib
+import numbers
+import os
+import re
+import sys
+import warnings
+from collections.abc import Collection
+from types import FrameType
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
+_PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+
+
+def choice(name: str, value: T, allowed: Collection[Any]) -> T:
+    if not any(type(value) is type(option) and value == option for option in allowed):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, got {value!r}")
+    return value
+
+
+def flag(name: str, value: object) -> bool:
+    if value not in (True, False):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def whole(name: str, value: object, least: int = 1, most: int = 2**63 - 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer, got {value!r}")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, got {value}")
+    if int(value) > most:
+        raise ValueError(f"{name} must be at most {most}, got {value}")
+    return int(value)
+
+
+def seed_of(value: object) -> int:
+    return whole("seed", value, 0, 2**64 - 1)
+
+
+def byte_size(name: str, value: object, most: int = 2**63 - 1) -> int:
+    """Takes bytes, or text such as "150MB" (powers of 1000) or "2GiB" (of 1024)."""
+    if isinstance(value, str):
+        match = _SIZE.fullmatch(value)
+        if not match:
+            raise ValueError(f"{name} must be bytes or text such as '150MB', got {value!r}")
+        number, prefix, binary = match.groups()
+        power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
+        value = round(float(number) * (1024 if binary else 1000) ** power)
+    elif isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return whole(name, value, 1, most)
+
+
+def height_and_width(name: str, value: object) -> tuple[int, int]:
+    sides = value if isinstance(value, tuple | list) else (value, value)
+    if len(sides) != 2:
+        raise ValueError(f"{name} must be one integer or (height, width), got {value!r}")
+    return whole(name, sides[0], 1, 65500), whole(name, sides[1], 1, 65500)
+
+
+def size_text(size: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 1000:
+            return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
+        size /= 1000
+    return f"{size:.1f} TB"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(items: Collection[object], most: int = 8) -> str:
+    shown = [repr(item) for item, _ in zip(items, range(most), strict=False)]
+    return ", ".join(shown) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def suggestion(name: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(name, list(known), 1)
+    return f" (did you mean {close[0]!r}?)" if close else ""
+
+
+def printable(text: str) -> str:
+    """Escapes what could move a terminal's cursor, and bytes that are not UTF-8."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else _escaped(letter) for letter in text)
+
+
+def _escaped(letter: str) -> str:
+    undecodable = 0xDC80 <= ord(letter) <= 0xDCFF
+    return f"\\x{ord(letter) - 0xDC00:02x}" if undecodable else ascii(letter)[1:-1]
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,31 @@
+"""Gives the native parser's flat columns the shapes that a schema asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .._errors import Misfit
+from .._native import Batch
+from .schema import Schema
+from .specs import ragged
+
+
+def new_batch(schema: Schema | None) -> Batch:
+    return Batch(None if schema is None else {key: s._rule().dtype for key, s in schema.items()})
+
+
+def take_batch(batch: Batch, schema: Schema | None, place: Callable[[int], str]) -> dict[str, Any]:
+    """`place` names a row, for an error."""
+    columns = {}
+    for key, (values, counts) in batch.take().items():
+        try:
+            if values is None:
+                columns[key] = None
+            elif schema is None:
+                columns[key] = ragged(values, counts)
+            else:
+                columns[key] = schema[key]._finish_batch(values, counts)
+        except Misfit as misfit:
+            raise misfit.located(place(misfit.row), key) from None
+    return columns

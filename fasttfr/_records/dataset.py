@@ -1,0 +1,92 @@
+"""Reads records by number."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, cast
+
+from .._native import Decoder, Descriptor, RandomAccess
+from .._shards.catalog import Source, find_one
+from .._shards.location import Location, StorageOptions
+from .._shards.remote import RemotePath
+from .._threads import map_all, worker_count
+from .scan import record_offsets
+from .schema import SchemaLike, example_schema
+
+_MOST_OPEN_FILES = 256
+
+
+def checked_transform(transform: object) -> Callable[[dict[str, Any]], Any] | None:
+    if transform is not None and not callable(transform):
+        raise TypeError(f"transform must be a function of one row, got {type(transform).__name__}")
+    return transform
+
+
+class Dataset(RandomAccess):
+    """Random access to uncompressed files: ``len(ds)`` and ``ds[i]``.
+
+    It uses stored indexes, else scans the record headers, and never writes. It pickles, and
+    threads and forked processes may share it, so PyTorch's DataLoader takes it as it is.
+
+    Args:
+        source: A file, glob, list, dataset folder or URL.
+        schema: A dict of specs, or ``"auto"`` for the one in the manifest.
+        split: Which split of a folder that has several.
+        transform: Applied to each row.
+        storage_options: Passed to fsspec for a URL.
+
+    Example::
+
+        dataset = fasttfr.Dataset("out", "auto")
+        print(len(dataset), dataset[-1]["image/filename"])
+    """
+
+    __module__ = "fasttfr"
+
+    def __init__(
+        self,
+        source: Source,
+        schema: SchemaLike | Literal["auto"] = None,
+        *,
+        split: str | None = None,
+        transform: Callable[[dict[str, Any]], Any] | None = None,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        self._transform = checked_transform(transform)
+        catalog = find_one(source, split, storage_options)
+        self._schema = example_schema(schema, catalog.manifest)
+        offsets = map_all(record_offsets, catalog.shards, worker_count(None))
+        self._files = [cast(Location, shard.source) for shard in catalog.shards]
+        self._prepare(offsets)
+
+    def _prepare(self, offsets: list[Any]) -> None:
+        self._opened: deque[int] = deque()
+        self._most_open = worker_count(_MOST_OPEN_FILES)  # within the descriptor limit
+        self._load(
+            [str(file) for file in self._files], offsets, Decoder(self._schema), self._transform
+        )
+
+    def _open(self, number: int) -> Descriptor | Callable[[int, int], bytes]:
+        file = self._files[number]
+        if isinstance(file, RemotePath):
+            return file.read_range
+        descriptor = self._open_files[number] = Descriptor(os.open(file.absolute, os.O_RDONLY))
+        self._opened.append(number)
+        if len(self._opened) > self._most_open:
+            self._open_files[self._opened.popleft()] = None
+        return descriptor
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (type(self), vars(self), self._offsets())
+
+
+def _restore(kind: type[Dataset], state: dict[str, Any], offsets: list[Any]) -> Dataset:
+    dataset = kind.__new__(kind)
+    vars(dataset).update(state)
+    dataset._prepare(offsets)
+    return dataset

@@ -1,0 +1,73 @@
+"""Which records each rank reads in an epoch, and in what order. Pure functions of counts."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+BUFFER_RECORDS = 10_000
+BUFFER_BYTES = 256 << 20
+
+
+class Stretch(NamedTuple):
+    shard: int
+    start: int = 0
+    length: int | None = None  # None for the whole shard
+
+
+def generator(*seeds: int) -> random.Random:
+    """Of its methods, only random() is promised to stay the same across Python versions."""
+    return random.Random(" ".join(map(str, seeds)))
+
+
+def shard_order(count: int, chance: random.Random | None) -> list[int]:
+    return sorted(range(count), key=lambda _: chance.random() if chance else 0)
+
+
+def rank_span(total: int, rank: int, world_size: int, even: str | None) -> tuple[int, int]:
+    """The first position and the length. Padding repeats the record after a rank's last."""
+    first = total * rank // world_size
+    if even is None:
+        return first, total * (rank + 1) // world_size - first
+    return first, total // world_size if even == "drop" else -(-total // world_size)
+
+
+def stretches(
+    counts: Sequence[int], order: Sequence[int], first: int, length: int
+) -> list[Stretch]:
+    """The records at these positions, when the shards are laid in a ring in this order."""
+    found = []
+    first = first % sum(counts) if length else 0
+    for shard in [*order, *order]:
+        taken = min(length, counts[shard] - first)
+        if taken > 0:
+            found.append(Stretch(shard, first, None if taken == counts[shard] else taken))
+            length -= taken
+        first = max(0, first - counts[shard])
+    return found
+
+
+def buffered_shuffle(
+    items: Iterable[T], size: int | None, weigh: Callable[[T], int], chance: random.Random
+) -> Iterator[T]:
+    """A size of None holds BUFFER_RECORDS items, or fewer if they reach BUFFER_BYTES."""
+    buffer: list[T] = []
+    weight = 0
+
+    def draw() -> T:
+        chosen = int(chance.random() * len(buffer))
+        buffer[chosen], buffer[-1] = buffer[-1], buffer[chosen]
+        return buffer.pop()
+
+    for item in items:
+        buffer.append(item)
+        weight += weigh(item)
+        while len(buffer) >= (size or BUFFER_RECORDS) or (size is None and weight > BUFFER_BYTES):
+            drawn = draw()
+            weight -= weigh(drawn)
+            yield drawn
+    while buffer:
+        yield draw()

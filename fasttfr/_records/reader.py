@@ -1,0 +1,199 @@
+"""Reads records in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from functools import partial
+from types import TracebackType
+from typing import Any, Literal
+
+from .._errors import CorruptRecordError
+from .._native import Decoder, Scanner
+from .._options import byte_size, choice, flag, warn, whole
+from .._shards.catalog import Shard, Source, find_one
+from .._shards.compression import compression_of
+from .._shards.location import StorageOptions
+from .batches import new_batch, take_batch
+from .scan import MAX_RECORD_SIZE, LostRange, scanning
+from .schema import SchemaLike, checked_schema, example_schema
+from .sequences import shape_lists
+
+
+def place_of(path: str, index: int) -> str:
+    return f"{path}: record {index}"
+
+
+class Reader:
+    """Read a file, glob, list, dataset folder, URL or binary file object.
+
+    Iterating gives one dict a record. Without a schema, a value is a 1-D array, a list of
+    ``bytes``, or ``None`` if it is kind-less. Checksums are always checked. Each loop is a
+    pass of its own, from the start.
+
+    Args:
+        source: What to read.
+        schema: A dict of specs, or ``"auto"`` for the one in the manifest.
+        split: Which split of a folder that has several.
+        compression: Detected from the content. Any other value must agree with it.
+        on_corrupt: ``"skip"`` goes on at the next good record, warns, and lists what was
+            lost in :attr:`skipped`.
+        max_record_size: Longer records are refused without being read.
+        storage_options: Passed to fsspec for a URL.
+
+    Attributes:
+        skipped: The ranges lost in the latest pass, each with ``path``, ``start``, ``end``
+            and ``reason``.
+
+    Example::
+
+        for row in fasttfr.Reader("members.tfrecord"):
+            print(row["name"], row["age"])
+    """
+
+    __module__ = "fasttfr"
+
+    def __init__(
+        self,
+        source: Source,
+        schema: SchemaLike | Literal["auto"] = None,
+        *,
+        split: str | None = None,
+        compression: str | None = "auto",
+        on_corrupt: Literal["raise", "skip"] = "raise",
+        max_record_size: int | str = MAX_RECORD_SIZE,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        automatic = isinstance(compression, str) and compression.lower() == "auto"
+        self._compression = "auto" if automatic else compression_of(compression)
+        self._skips = choice("on_corrupt", on_corrupt, ("raise", "skip")) == "skip"
+        self._limit = byte_size("max_record_size", max_record_size)
+        catalog = find_one(source, split, storage_options)
+        self._shards, self._schema = catalog.shards, example_schema(schema, catalog.manifest)
+        self._closed = self._warned_of_lists = False
+        self.skipped: list[LostRange] = []
+
+    def _check_open(self) -> bool:
+        if self._closed:
+            raise ValueError("this Reader is closed; open a new one")
+        return True
+
+    def _pass(self) -> Iterator[AbstractContextManager[Scanner]]:
+        self._check_open()
+        self.skipped = []
+        return map(self._scanning, self._shards)
+
+    def _scanning(self, shard: Shard) -> AbstractContextManager[Scanner]:
+        return scanning(shard, self._compression, self._limit, self._lose if self._skips else None)
+
+    def _lose(self, lost: LostRange) -> None:
+        if not self.skipped or self.skipped[-1].path != lost.path:
+            warn(f"skipped {lost}; reader.skipped lists all that is lost")
+        self.skipped.append(lost)
+
+    def _warn_of_lists(self, path: str) -> None:
+        if not self._warned_of_lists and self._schema is None:
+            self._warned_of_lists = True
+            warn(
+                f"{path} holds SequenceExamples, and this gives only their context; use sequences()"
+            )
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        decoder = Decoder(self._schema)
+        for opened in self._pass():
+            with opened as scanner:
+                while self._check_open() and (rows := scanner.rows(decoder)):
+                    if scanner.passed_over_lists:
+                        self._warn_of_lists(scanner.path)
+                    yield from rows
+
+    def records(self) -> Iterator[bytes]:
+        """Yield each record's bytes, whatever they hold.
+
+        Example::
+
+            sizes = [len(record) for record in fasttfr.Reader("members.tfrecord").records()]
+        """
+        for opened in self._pass():
+            with opened as scanner:
+                while self._check_open() and (records := scanner.records()):
+                    yield from records
+
+    def batches(self, size: int, drop_remainder: bool = False) -> Iterator[dict[str, Any]]:
+        """Yield dicts of columns of ``size`` rows, across file boundaries.
+
+        Fixed features are arrays ``[rows, *shape]`` and variable ones are :class:`Ragged`.
+        Without a schema every column is Ragged, or ``None`` while it has only been kind-less.
+
+        Example::
+
+            schema = {"age": fasttfr.FixedLenFeature([], "int64")}
+            for batch in fasttfr.Reader("members.tfrecord", schema).batches(4096):
+                print(batch["age"].mean())
+        """
+        return self._batches(whole("size", size), flag("drop_remainder", drop_remainder))
+
+    def _batches(self, size: int, drop_remainder: bool) -> Iterator[dict[str, Any]]:
+        batch = new_batch(self._schema)
+        stretches: list[tuple[int, str, int]] = []  # first row, its file and its index there
+
+        def place(row: int) -> str:
+            first, path, index = max(stretch for stretch in stretches if stretch[0] <= row)
+            return place_of(path, index + row - first)
+
+        try:
+            for opened in self._pass():
+                with opened as scanner:
+                    while self._check_open() and (added := batch.fill(scanner, size - batch.rows)):
+                        stretches.append((batch.rows - added, scanner.path, scanner.index - added))
+                        if batch.passed_over_lists:
+                            self._warn_of_lists(scanner.path)
+                        if batch.rows == size:
+                            yield take_batch(batch, self._schema, place)
+                            stretches.clear()
+        except CorruptRecordError:
+            if batch.rows and not drop_remainder:
+                yield take_batch(batch, self._schema, place)
+            raise
+        if batch.rows and not drop_remainder:
+            yield take_batch(batch, self._schema, place)
+
+    def sequences(
+        self, context: SchemaLike = None, feature_lists: SchemaLike = None
+    ) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+        """Yield the context and the feature lists of each SequenceExample.
+
+        A feature list has one value a step. Both schemas are optional; ``context`` defaults
+        to the reader's.
+
+        Example::
+
+            for context, lists in fasttfr.Reader("clips.tfrecord").sequences():
+                print(context["title"], len(lists["frames"]))
+        """
+        decoder = Decoder(self._schema if context is None else example_schema(context))
+        lists_schema = checked_schema(feature_lists)
+        for opened in self._pass():
+            with opened as scanner:
+                while self._check_open() and (records := scanner.records()):
+                    for index, record in enumerate(records, scanner.index - len(records)):
+                        place = partial(place_of, scanner.path, index)
+                        row, lists = decoder.decode_sequence(record, place)
+                        if lists_schema is not None:
+                            lists = shape_lists(lists, lists_schema, place)
+                        yield row, lists
+
+    def close(self) -> None:
+        """Refuse further reading. Files are open only during a pass, so this is optional."""
+        self._closed = True
+
+    def __enter__(self) -> Reader:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()

@@ -1,0 +1,203 @@
+"""Opens a shard for reading: its compression, its scanner and its place in a manifest."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING, Any, BinaryIO, cast
+
+from .._errors import CorruptRecordError, DatasetError
+from .._native import Scanner
+from .._shards.catalog import Shard
+from .._shards.compression import HEAD_SIZE, Inflater, detect
+from .._shards.index import Offsets, scanned_offsets, stored_offsets
+from .._shards.location import Location
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+MAX_RECORD_SIZE = 2 << 30
+
+_OTHER_FILES = {
+    b"\xff\xd8\xff": "a JPEG image",
+    b"\x89PNG": "a PNG image",
+    b"PK\x03\x04": "a ZIP archive",
+    b"PAR1": "a Parquet file",
+    b"version http": "a Git LFS pointer; run `git lfs pull`",
+}
+
+
+@dataclass(frozen=True)
+class LostRange:
+    """Bytes that a reader passed over. ``end`` is None if the rest of the file is lost."""
+
+    path: str
+    start: int
+    end: int | None
+    reason: str
+
+    def __str__(self) -> str:
+        extent = "to the end" if self.end is None else f"to {self.end:,}"
+        return f"{self.path}: bytes {self.start:,} {extent}: {self.reason}"
+
+
+class _Peeked(io.RawIOBase):
+    """A stream whose first bytes have been read, and which may only have `read`."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.head = file, b""
+        self._origin = file.tell() if getattr(file, "seekable", bool)() else None
+        self._readinto = getattr(file, "readinto", self._read_and_copy)
+        while len(self.head) < HEAD_SIZE and (more := file.read(HEAD_SIZE - len(self.head))):
+            if isinstance(more, str):
+                raise TypeError("the file is open as text; open it with 'rb'")
+            self.head += more
+        self._unread = self.head
+
+    def _read_and_copy(self, buffer: memoryview) -> int:
+        data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self._origin is not None
+
+    def tell(self) -> int:
+        return self._file.tell() - len(self._unread) - (self._origin or 0)
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._unread = b""
+        self._file.seek((self._origin or 0) + offset)
+        return offset
+
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        if not self._unread:
+            return cast(int, self._readinto(cast(memoryview, buffer)))
+        view = memoryview(buffer)
+        taken, self._unread = self._unread[: len(view)], self._unread[len(view) :]
+        view[: len(taken)] = taken
+        return len(taken)
+
+
+def _opened(shard: Shard) -> AbstractContextManager[IO[bytes]]:
+    if isinstance(shard.source, Location):
+        return shard.source.open()
+    shard.rewind()
+    return nullcontext(shard.source)
+
+
+def _first_problem(head: bytes, compression: str | None) -> str:
+    if compression:
+        return f"this {compression} file does not hold TFRecords"
+    what = next((text for magic, text in _OTHER_FILES.items() if head.startswith(magic)), None)
+    if what:
+        return f"this is not a TFRecord file: it is {what}"
+    return "this is not a TFRecord file, or its first header is damaged (try `fasttfr repair`)"
+
+
+@contextmanager
+def scanning(
+    shard: Shard,
+    compression: str | None = "auto",
+    limit: int = MAX_RECORD_SIZE,
+    on_lost: Callable[[LostRange], None] | None = None,
+    start: int = 0,
+    count: int | None = None,
+) -> Iterator[Scanner]:
+    """Scans `count` records from `start`, or all. Leave the block only by reading to the end,
+    or by an exception."""
+    lost = []
+
+    def on_skip(first: int, end: int | None, reason: str) -> None:
+        lost.append(first)
+        if on_lost is not None:
+            on_lost(LostRange(shard.path, first, end, reason))
+
+    with _opened(shard) as file:
+        stream = _Peeked(file)
+        found = detect(stream.head)
+        if compression not in ("auto", found) and stream.head and (found or on_lost is None):
+            problem = f"the file is {found or 'not compressed'}; leave compression out"
+            raise CorruptRecordError(shard.path, 0, 0, f"expected {compression=}, but {problem}")
+        index = offset = 0
+        if start and not found and isinstance(shard.source, Location):
+            index, offset = start, stream.seek(int(record_offsets(shard)[start]))
+        source: Any = Inflater(cast(BinaryIO, stream), found) if found else stream
+        scanner = Scanner(
+            source,
+            shard.path,
+            limit,
+            None if on_lost is None else on_skip,
+            _first_problem(stream.head, found),
+            index,
+            offset,
+            None if count is None else start - index + count,
+        )
+        while scanner.index < start and scanner.skip(start - scanner.index):
+            pass
+        yield scanner
+    if count is not None and scanner.index != start + count:
+        raise DatasetError(f"{shard.path} has fewer records than when it was counted")
+    if shard.entry is not None and count is None and not lost:
+        _compare(shard, scanner.index, scanner.crc)
+
+
+def _compare(shard: Shard, records: int, crc: int | None = None) -> None:
+    entry = shard.entry
+    if entry is not None and (records != entry.records or crc not in (None, entry.crc32c)):
+        detail = "other records than its manifest says"
+        if records != entry.records:
+            detail = f"{records:,} records and its manifest says {entry.records:,}"
+        raise DatasetError(
+            f"{shard.path} has {detail}; delete it, and repeat the call that wrote it"
+        )
+
+
+def compression_in(file: Location) -> str | None:
+    with file.open() as stream:
+        return detect(stream.read(HEAD_SIZE))
+
+
+def record_offsets(shard: Shard) -> Offsets:
+    """For an uncompressed file: from its index, else from its headers."""
+    file = shard.source
+    if not isinstance(file, Location):
+        raise TypeError("random access needs a path or URL, not a file object")
+    size = file.size()
+    offsets = stored_offsets(file, size)
+    if offsets is None:
+        if kind := compression_in(file):
+            raise DatasetError(
+                f"{file} is compressed with {kind}, so it has no random access; read it with "
+                "Reader or Stream, or write it without compression"
+            )
+        with file.open() as stream:
+            offsets, whole = scanned_offsets(stream, size)
+            if not whole:  # the scanner says what is wrong there
+                stream.seek(0)
+                problem = _first_problem(stream.read(HEAD_SIZE), None)
+                index, offset = len(offsets) - 1, stream.seek(int(offsets[-1]))
+                Scanner(stream, shard.path, 2**63, None, problem, index, offset).skip()
+                raise DatasetError(f"{file} changed while it was read")
+    _compare(shard, len(offsets) - 1)
+    return offsets
+
+
+def count_checked(shard: Shard, limit: int = MAX_RECORD_SIZE) -> int:
+    with scanning(shard, limit=limit) as scanner:
+        while scanner.skip():
+            pass
+    return scanner.index
+
+
+def count_quickly(shard: Shard) -> int:
+    if shard.entry is not None:
+        return shard.entry.records
+    if isinstance(shard.source, Location) and not compression_in(shard.source):
+        return len(record_offsets(shard)) - 1
+    return count_checked(shard)

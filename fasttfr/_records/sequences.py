@@ -1,0 +1,43 @@
+"""Applies a schema to the feature lists of a SequenceExample."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._errors import Misfit
+from .schema import Schema
+from .specs import FixedLenSequenceFeature, Spec, VarLenFeature
+
+
+def _dtype_of(values: Any) -> str:
+    return "string" if isinstance(values, list) else str(values.dtype)
+
+
+def _steps(spec: Spec, steps: list[Any] | None) -> Any:
+    if steps is None and not getattr(spec, "allow_missing", isinstance(spec, VarLenFeature)):
+        raise Misfit("the record has no such feature list; pass allow_missing=True to allow that")
+    dtype, finished = spec._rule().dtype, []
+    for step, values in enumerate(steps or ()):
+        try:
+            if values is not None and _dtype_of(values) != dtype:
+                raise Misfit(f"expected {dtype} values, got {_dtype_of(values)}")
+            finished.append(spec._finish_step(values))
+        except Misfit as misfit:
+            misfit.position = step
+            raise
+    if isinstance(spec, FixedLenSequenceFeature) and dtype != "string":
+        return np.array(finished, dtype).reshape(len(finished), *spec.shape)
+    return finished
+
+
+def shape_lists(lists: dict[str, Any], schema: Schema, place: Callable[[], str]) -> dict[str, Any]:
+    shaped = {}
+    for key, spec in schema.items():
+        try:
+            shaped[key] = _steps(spec, lists.get(key))
+        except Misfit as misfit:
+            raise misfit.located(place(), key, "feature list") from None
+    return shaped

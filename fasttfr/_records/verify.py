@@ -1,0 +1,90 @@
+"""Checks every byte of a source, and reports instead of raising."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._errors import DatasetError
+from .._options import counted, printable
+from .._shards.catalog import Shard, Source, find_splits
+from .._shards.location import StorageOptions
+from .._threads import map_all, worker_count
+from .scan import LostRange, scanning
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something wrong with the file at ``path``; ``offset`` says where, if it has a place."""
+
+    path: str
+    reason: str
+    offset: int | None = None
+
+    def __str__(self) -> str:
+        where = "" if self.offset is None else f" at offset {self.offset}"
+        return printable(f"{self.path}{where}: {self.reason}")
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What :func:`verify` found. It is true if all is well."""
+
+    records: int
+    files: int
+    problems: list[Problem]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        verdict = "OK" if self.ok else counted(len(self.problems), "problem")
+        totals = (
+            f"{verdict}: {counted(self.records, 'good record')} in {counted(self.files, 'file')}"
+        )
+        return "\n".join([*map(str, self.problems), totals])
+
+
+def _verify_shard(shard: Shard) -> tuple[int, list[Problem]]:
+    problems: list[Problem] = []
+
+    def lose(lost: LostRange) -> None:
+        extent = "the rest" if lost.end is None else counted(lost.end - lost.start, "byte")
+        problems.append(Problem(lost.path, f"{lost.reason}; {extent} lost", lost.start))
+
+    records = 0
+    try:
+        with scanning(shard, limit=2**62, on_lost=lose) as scanner:
+            while good := scanner.skip():
+                records += good
+    except (DatasetError, OSError) as error:
+        problems.append(Problem(shard.path, str(error).removeprefix(shard.path).lstrip(": ")))
+    return records, problems
+
+
+def verify(
+    source: Source,
+    *,
+    split: str | None = None,
+    workers: int | None = None,
+    storage_options: StorageOptions = None,
+) -> Verification:
+    """Check every checksum, and every shard against its manifest, on several threads.
+
+    The result has ``ok``, ``records`` (the good ones), ``files`` and ``problems``, each with
+    ``path``, ``reason`` and ``offset``. All splits are checked unless one is named.
+
+    Example::
+
+        result = fasttfr.verify("out")
+        assert result.ok, result.problems
+    """
+    catalogs = find_splits(source, split, storage_options).values()
+    problems = [Problem(flaw.path, flaw.problem) for each in catalogs for flaw in each.flaws]
+    shards = [shard for catalog in catalogs for shard in catalog.shards]
+    results = map_all(_verify_shard, shards, worker_count(workers))
+    problems += [problem for _, found in results for problem in found]
+    return Verification(sum(records for records, _ in results), len(shards), problems)

@@ -1,0 +1,244 @@
+"""Writes one TFRecord file."""
+
+from __future__ import annotations
+
+import io
+import os
+import warnings
+from collections.abc import Mapping
+from types import TracebackType
+from typing import IO, TYPE_CHECKING, Any, TypeVar
+
+from .._native import Sink
+from .._options import counted, flag
+from .._shards.compression import Deflater, compression_of
+from .._shards.location import Location, PathLike, PendingFile, StorageOptions, is_path, locate
+from .._threads import usable_cpus
+from .columns import as_column, batch_columns
+from .examples import as_dict
+from .schema import SchemaLike, checked_schema
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+Self = TypeVar("Self", bound="BaseWriter")
+
+_MOST_DEFLATE_THREADS = 8  # one thread cannot encode records for more
+
+
+def deflate_threads() -> int:
+    return min(usable_cpus(), _MOST_DEFLATE_THREADS)
+
+
+class BaseWriter(Sink):
+    """What the writers share. Subclasses store the records that `_emit` hands them."""
+
+    def _start(self, schema: SchemaLike) -> None:
+        """Call last in __init__: from here on, the writer has something to lose."""
+        self._schema = checked_schema(schema)
+        self._process = os.getpid()
+        self._open(self._schema)
+
+    def _emit(self, records: memoryview) -> None:
+        raise NotImplementedError
+
+    def _publish(self) -> None:
+        raise NotImplementedError
+
+    def _discard(self) -> None:
+        raise NotImplementedError
+
+    def _keep(self) -> str | None:
+        """Saves what can be saved of a writer that was never closed, and says where."""
+        raise NotImplementedError
+
+    def write_batch(self, columns: Any) -> None:
+        """Write many rows: a dict of equally long columns, an Arrow table or a DataFrame.
+
+        A column is an array whose first axis is the row, a list or a :class:`Ragged`.
+        If any value is refused, no row of the batch is written.
+
+        Example::
+
+            with fasttfr.Writer("batch.tfrecord") as writer:
+                writer.write_batch({"id": np.arange(100), "vector": np.ones((100, 8))})
+        """
+        self._write_columns(*batch_columns(columns, self._schema))
+
+    def write_sequence(
+        self, context: Mapping[str, Any] | None, feature_lists: Mapping[str, Any]
+    ) -> None:
+        """Write one SequenceExample. Each feature list has one value a step.
+
+        Example::
+
+            with fasttfr.Writer("clips.tfrecord") as writer:
+                writer.write_sequence({"title": "intro"}, {"frames": [[0.1, 0.2], [0.3, 0.4]]})
+        """
+        lists = [
+            (key, *as_column(key, steps, (self._schema or {}).get(key)))
+            for key, steps in as_dict(feature_lists, "feature lists").items()
+        ]
+        self._write_sequence({} if context is None else as_dict(context), lists)
+
+    def close(self) -> None:
+        """Finish writing and publish the result. A second call does nothing."""
+        rest = self._stop()
+        if rest is None:
+            return
+        try:
+            if self._failure is not None:
+                raise OSError(
+                    f"nothing more was published, because a write failed: {self._failure}"
+                ) from self._failure
+            self._emit(rest)
+            self._publish()
+        except BaseException:
+            self._discard()
+            raise
+
+    def abort(self) -> None:
+        """Stop, and drop whatever is not published. An older file stays as it was."""
+        if self._stop() is not None:
+            self._discard()
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self.abort()
+
+    def __del__(self) -> None:
+        # A forked child has a copy of the buffer, which only the parent may write.
+        if self._closed or self._process != os.getpid():
+            return
+        if self._failure is not None:
+            self.abort()
+            return
+        self._emit(self._stop() or memoryview(b""))
+        kept = self._keep()
+        outcome = f"what it wrote is in {kept}" if kept else "what it wrote is lost"
+        warnings.warn(
+            f"a {type(self).__name__} with {counted(self._encoder.rows, 'record')} was never "
+            f"closed; {outcome}. Use it in a `with` block, or call close()",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a writer cannot be copied to another process; open one in each")
+
+
+class BorrowedFile(PendingFile):
+    """The user's own file object, which is written in place and left open."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        if isinstance(file, io.TextIOBase) or not hasattr(file, "write"):
+            raise TypeError(
+                f"target must be a path, a URL or a file opened with 'wb', got {type(file).__name__}"
+            )
+        self._file = file
+
+    def write(self, data: ReadableBuffer) -> None:
+        if not isinstance(self._file, io.RawIOBase):
+            self._file.write(data if isinstance(self._file, io.IOBase) else bytes(data))
+            return
+        view = memoryview(data)
+        while view:
+            written = self._file.write(view)
+            if not written:
+                raise BlockingIOError("the file took no bytes; pass a blocking file")
+            view = view[written:]
+
+    def flush(self) -> None:
+        if hasattr(self._file, "flush"):
+            self._file.flush()
+
+    def finish(self) -> None:
+        self.flush()
+
+    def publish(self, target: Location | None = None) -> None:
+        """The bytes are where they belong already."""
+
+    def discard(self) -> None:
+        """What has been written cannot be taken back."""
+
+    def keep(self) -> str:
+        return "its file object"
+
+
+class Writer(BaseWriter):
+    """Write records to a path, a URL or a binary file object.
+
+    The file appears under its name only when :meth:`close` succeeds, so an exception inside
+    the ``with`` block leaves an older file intact. Threads may share a writer.
+
+    Args:
+        target: Where to write. A name that ends in ``.gz`` implies gzip.
+        schema: Specs that values must fit. Other keys take the kind of their first value.
+        compression: ``"gzip"``, ``"zlib"`` or ``None``.
+        fsync: Make the file survive a power cut once ``close`` has returned.
+        storage_options: Passed to fsspec for a URL.
+
+    Example::
+
+        with fasttfr.Writer("members.tfrecord") as writer:
+            writer.write({"name": "Ada", "age": 36, "likes": ["maths", "looms"]})
+    """
+
+    __module__ = "fasttfr"
+
+    def __init__(
+        self,
+        target: PathLike | IO[bytes],
+        schema: SchemaLike = None,
+        *,
+        compression: str | None = None,
+        fsync: bool = False,
+        storage_options: StorageOptions = None,
+    ) -> None:
+        schema, fsync = checked_schema(schema), flag("fsync", fsync)
+        location = locate(target, storage_options) if is_path(target) else None  # type: ignore[arg-type]
+        compression = compression_of(compression, location.name if location else "")
+        if location is not None:
+            self._attach(location.create(fsync=fsync), compression)
+        elif fsync:
+            raise ValueError("fsync needs a path; for a file object, call os.fsync after close()")
+        else:
+            self._attach(BorrowedFile(target), compression)  # type: ignore[arg-type]
+        self._start(schema)
+
+    def _attach(self, file: PendingFile, compression: str | None, level: int | None = None) -> None:
+        self._file = file
+        self._deflater = None
+        if compression:
+            self._deflater = Deflater(file.write, compression, deflate_threads(), level)
+
+    def _emit(self, records: memoryview) -> None:
+        (self._deflater or self._file).write(records)
+
+    def _finish(self) -> None:
+        if self._deflater is not None:
+            self._deflater.finish()
+        self._file.finish()
+
+    def _publish(self) -> None:
+        self._finish()
+        self._file.publish()
+
+    def _discard(self) -> None:
+        if self._deflater is not None:
+            self._deflater.stop()
+        self._file.discard()
+
+    def _keep(self) -> str | None:
+        self._finish()
+        return self._file.keep()

@@ -1,0 +1,1 @@
+"""Where shards live: storage, names, manifests, indexes and locks."""

@@ -1,0 +1,216 @@
+"""GZIP and ZLIB around a stream of records."""
+
+from __future__ import annotations
+
+import struct
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from .._errors import StreamDamage
+from .._native import walk_frames
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    from _typeshed import ReadableBuffer
+
+HEAD_SIZE = 12  # enough to tell the compression
+
+_PIECE_SIZE = 1 << 20
+_INPUT_SIZE = 128 << 10
+_OUTPUT_SIZE = 256 << 10
+_ISAL_LEVEL = 2
+_WINDOW_BITS = {"gzip": 31, "zlib": 15}
+_HEADERS = {"gzip": b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03", "zlib": b"\x78\x9c"}
+_LAST_BLOCK = b"\x03\x00"
+
+
+def compression_of(value: object, name: str = "") -> str | None:
+    """Checks the user's choice. A name that ends in .gz implies gzip."""
+    implied = "gzip" if name.lower().endswith(".gz") else None
+    if value is None or value == "":
+        return implied
+    if not isinstance(value, str) or value.lower() not in _HEADERS:
+        raise ValueError(f"compression must be 'gzip', 'zlib' or None, got {value!r}")
+    if implied not in (None, value.lower()):
+        raise ValueError(f"{name!r} ends in .gz, so compression cannot be {value!r}; rename it")
+    return value.lower()
+
+
+def starts_with_record(head: bytes) -> bool:
+    return len(walk_frames(head[:HEAD_SIZE])[0]) == 1
+
+
+def detect(head: bytes) -> str | None:
+    """A plain file can start like a compressed one, so a good record header decides first."""
+    if len(head) < 2 or starts_with_record(head):
+        return None
+    for kind, bits in _WINDOW_BITS.items():
+        try:
+            zlib.decompressobj(bits).decompress(head[: 4 if kind == "gzip" else HEAD_SIZE], 1)
+        except zlib.error:
+            continue
+        return kind
+    return None
+
+
+class Deflater:
+    """Writes one stream, since TensorFlow can lose the later members of a gzip file.
+
+    The stream is cut into independent pieces at fixed offsets, so that its bytes depend
+    neither on the number of threads nor on how the data came in. A `level` selects zlib.
+    """
+
+    def __init__(
+        self, write: Callable[[bytes], None], kind: str, threads: int, level: int | None = None
+    ) -> None:
+        from isal import isal_zlib
+
+        self._write, self._kind, self._threads = write, kind, threads
+        self._library: Any = isal_zlib if level is None else zlib
+        self._level = _ISAL_LEVEL if level is None else level
+        self._update = isal_zlib.crc32 if kind == "gzip" else isal_zlib.adler32
+        self._checksum, self._size = self._update(b""), 0
+        self._piece: list[memoryview] = []
+        self._piece_size = 0
+        self._pending: deque[Future[bytes]] = deque()
+        self._pool: ThreadPoolExecutor | None = None
+        self._unwritten = _HEADERS[kind]
+
+    def _deflate(self, piece: list[memoryview]) -> bytes:
+        compressor = self._library.compressobj(self._level, zlib.DEFLATED, -15)
+        deflated = compressor.compress(b"".join(piece))
+        return bytes(deflated + compressor.flush(self._library.Z_SYNC_FLUSH))
+
+    def _emit(self, data: bytes) -> None:
+        header, self._unwritten = self._unwritten, b""
+        self._write(header + data)
+
+    def _take_piece(self) -> list[memoryview]:
+        piece, self._piece, self._piece_size = self._piece, [], 0
+        return piece
+
+    def write(self, data: ReadableBuffer) -> None:
+        """`data` must not change afterwards."""
+        view = memoryview(data)
+        self._checksum, self._size = self._update(view, self._checksum), self._size + len(view)
+        while view:
+            part, view = (
+                view[: _PIECE_SIZE - self._piece_size],
+                view[_PIECE_SIZE - self._piece_size :],
+            )
+            self._piece.append(part)
+            self._piece_size += len(part)
+            if self._piece_size == _PIECE_SIZE:
+                self._submit(self._take_piece())
+
+    def _submit(self, piece: list[memoryview]) -> None:
+        if self._threads == 1:
+            self._emit(self._deflate(piece))
+            return
+        try:
+            if self._pool is None:
+                from concurrent.futures import ThreadPoolExecutor
+
+                self._pool = ThreadPoolExecutor(self._threads, "fasttfr-deflate")
+            self._pending.append(self._pool.submit(self._deflate, piece))
+        except RuntimeError:  # the interpreter is exiting and starts no more work
+            self._piece, self._threads = piece, 1
+            self.flush()
+        while len(self._pending) > 2 * self._threads:
+            self._emit(self._pending.popleft().result())
+
+    def flush(self) -> None:
+        last = self._deflate(self._take_piece()) if self._piece else b""
+        while self._pending:
+            self._emit(self._pending.popleft().result())
+        self._emit(last)
+
+    def finish(self) -> None:
+        self.flush()
+        if self._kind == "gzip":
+            self._emit(_LAST_BLOCK + struct.pack("<II", self._checksum, self._size % 2**32))
+        else:
+            self._emit(_LAST_BLOCK + struct.pack(">I", self._checksum))
+        self.stop()
+
+    def stop(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(wait=False, cancel_futures=True)
+
+
+class _Undecodable(Exception):
+    pass
+
+
+class Inflater:
+    """Reads every member to the true end. A cut, a bad checksum or junk is StreamDamage."""
+
+    def __init__(self, file: BinaryIO, kind: str) -> None:
+        self._file, self._kind = file, kind
+        self._origin = file.tell() if file.seekable() else None
+        self._consumed = 0
+        self._chunks = self._inflate_all()
+        self._chunk = memoryview(b"")
+
+    def readinto(self, buffer: memoryview) -> int:
+        if not self._chunk:
+            self._chunk = memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._chunk))
+        buffer[:size], self._chunk = self._chunk[:size], self._chunk[size:]
+        return size
+
+    def _inflate_all(self) -> Iterator[bytes]:
+        from isal import isal_zlib
+
+        delivered = 0
+        try:
+            for chunk in self._inflate(isal_zlib, self._inputs(None)):
+                delivered += len(chunk)
+                yield chunk
+        except _Undecodable as problem:
+            if self._origin is None:
+                raise StreamDamage(problem) from None
+        else:
+            return
+        # A failing call loses its output. Go there again in small steps, to save every record.
+        self._file.seek(self._origin)
+        try:
+            for chunk in self._inflate(zlib, self._inputs(self._consumed - 2 * _INPUT_SIZE)):
+                if len(chunk) > delivered:
+                    yield chunk[delivered:]
+                delivered = max(0, delivered - len(chunk))
+        except _Undecodable as problem:
+            raise StreamDamage(problem) from None
+
+    def _inputs(self, bytewise_from: int | None) -> Iterator[bytes]:
+        self._consumed = 0
+        while data := self._file.read(_INPUT_SIZE):
+            self._consumed += len(data)
+            if bytewise_from is None or self._consumed <= bytewise_from:
+                yield data
+            else:
+                yield from (data[i : i + 1] for i in range(len(data)))
+
+    def _inflate(self, library: Any, inputs: Iterator[bytes]) -> Iterator[bytes]:
+        """Yields no empty chunk."""
+        data, members = next(inputs, b""), 0
+        while data:
+            stream, produced = library.decompressobj(_WINDOW_BITS[self._kind]), False
+            while not stream.eof:
+                try:
+                    chunk = stream.decompress(data, _OUTPUT_SIZE)
+                except library.error as error:
+                    if members and not produced:
+                        raise _Undecodable(f"other data follows the {self._kind} stream") from None
+                    detail = str(error).rpartition(": ")[2]
+                    raise _Undecodable(f"the {self._kind} stream is damaged ({detail})") from None
+                data = stream.unconsumed_tail
+                if chunk:
+                    produced = True
+                    yield chunk
+                elif not data and not stream.eof and not (data := next(inputs, b"")):
+                    raise _Undecodable(f"the {self._kind} stream is cut short")
+            data, members = stream.unused_data or next(inputs, b""), members + 1

@@ -1,0 +1,187 @@
+"""Files on this machine."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from contextlib import suppress
+from typing import TYPE_CHECKING, BinaryIO
+
+from .._native import Strings, list_folder, start_writeback
+from .location import Location, PendingFile, temporary_name
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+_ADVICE = {
+    errno.ENOSPC: "free some space and run it again",
+    errno.EDQUOT: "free some of your quota and run it again",
+    errno.EFBIG: "raise the file size limit (ulimit -f) or write smaller files",
+    errno.EACCES: "choose a folder that you can write to",
+    errno.EROFS: "choose a folder that you can write to",
+    errno.ENOENT: "create the folder first",
+}
+_WRITEBACK_INTERVAL = 8 << 20
+
+
+def write_error(error: OSError, target: object) -> OSError:
+    """Names the file that the user knows, not its temporary twin, and says what to do."""
+    if error.errno is None:
+        return error
+    advice = f" ({_ADVICE[error.errno]})" if error.errno in _ADVICE else ""
+    return OSError(error.errno, os.strerror(error.errno) + advice, str(target))
+
+
+class LocalPath(Location):
+    def __init__(self, shown: str, absolute: str | None = None) -> None:
+        self.shown = shown
+        # abspath alone would resolve "link/.." differently from the kernel.
+        resolve = os.path.realpath if ".." in shown.split("/") else os.path.abspath
+        self.absolute = absolute or resolve(shown)
+
+    @property
+    def parent(self) -> LocalPath:
+        absolute = os.path.dirname(self.absolute)
+        head, tail = os.path.split(self.shown.rstrip("/"))
+        return LocalPath(absolute if tail in ("", ".", "..") else head or ".", absolute)
+
+    def __truediv__(self, name: str) -> LocalPath:
+        shown = name if self.shown == "." else os.path.join(self.shown, name)
+        return LocalPath(shown, os.path.join(self.absolute, name))
+
+    def exists(self) -> bool:
+        return os.path.lexists(self.absolute)
+
+    def is_folder(self) -> bool:
+        return os.path.isdir(self.absolute)
+
+    def size(self) -> int:
+        return os.stat(self.absolute).st_size
+
+    def identity(self) -> object:
+        status = os.stat(self.absolute)
+        return status.st_dev, status.st_ino
+
+    def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
+        return list_folder(os.fsencode(self.absolute), hidden)
+
+    def sizes(self) -> dict[str, int]:
+        sizes = {}
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.absolute) as entries:
+            for entry in entries:
+                with suppress(FileNotFoundError):
+                    if entry.is_file():
+                        sizes[entry.name] = entry.stat().st_size
+        return sizes
+
+    def open(self) -> BinaryIO:
+        return open(self.absolute, "rb", buffering=0)
+
+    def create(
+        self, *, fsync: bool = False, temporary: Location | None = None, renamable: bool = False
+    ) -> PendingFile:
+        if temporary is not None:
+            return LocalFile(self, temporary.absolute, fsync)
+        if os.path.exists(self.absolute) and not os.path.isfile(self.absolute):
+            return LocalFile(self, None, False)  # a pipe or device cannot be replaced
+        target = LocalPath(self.shown, os.path.realpath(self.absolute))
+        file = LocalFile(target, (target.parent / temporary_name(target.name)).absolute, fsync)
+        with suppress(OSError):
+            os.fchmod(file.descriptor, stat.S_IMODE(os.stat(target.absolute).st_mode))
+        return file
+
+    def remove(self) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self.absolute)
+
+    def make_folder(self, fsync: bool = False) -> None:
+        created = []
+        folder = self
+        while not folder.exists():
+            created.append(folder)
+            folder = folder.parent
+        if not folder.is_folder():
+            raise NotADirectoryError(
+                errno.ENOTDIR, "Not a directory (choose another output)", str(folder)
+            )
+        try:
+            os.makedirs(self.absolute, exist_ok=True)
+        except OSError as error:
+            raise write_error(error, self) from None
+        for folder in created if fsync else ():
+            folder.parent.sync()
+
+    def remove_empty_folder(self) -> None:
+        with suppress(OSError):
+            os.rmdir(self.absolute)
+
+    def sync(self) -> None:
+        descriptor = os.open(self.absolute, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+class LocalFile(PendingFile):
+    """Written under a temporary name, or in place if there is none."""
+
+    def __init__(self, target: LocalPath, temporary: str | None, fsync: bool) -> None:
+        self._target, self._temporary, self._fsync = target, temporary, fsync
+        self._unsynced = 0
+        flags = os.O_WRONLY | os.O_CREAT | (os.O_EXCL if temporary else os.O_TRUNC)
+        try:
+            self.descriptor = os.open(temporary or target.absolute, flags, 0o666)
+        except OSError as error:
+            raise write_error(error, target) from None
+
+    def write(self, data: ReadableBuffer) -> None:
+        view = memoryview(data)
+        self._unsynced += len(view)
+        try:
+            while view:
+                view = view[os.write(self.descriptor, view) :]
+        except OSError as error:
+            raise write_error(error, self._target) from None
+        if self._unsynced >= _WRITEBACK_INTERVAL:
+            self.flush()
+
+    def flush(self) -> None:
+        self._unsynced = 0
+        if self._fsync:
+            start_writeback(self.descriptor)
+
+    def _close(self) -> None:
+        descriptor, self.descriptor = self.descriptor, -1
+        if descriptor >= 0:
+            os.close(descriptor)
+
+    def finish(self) -> None:
+        try:
+            if self._fsync:
+                os.fsync(self.descriptor)
+            self._close()
+        except OSError as error:
+            raise write_error(error, self._target) from None
+
+    def publish(self, target: Location | None = None) -> None:
+        if self._temporary is None:
+            return
+        target = target or self._target
+        try:
+            os.replace(self._temporary, target.absolute)
+            if self._fsync:
+                target.parent.sync()
+        except OSError as error:
+            raise write_error(error, target) from None
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self._close()
+        if self._temporary is not None:
+            with suppress(OSError):
+                os.unlink(self._temporary)
+
+    def keep(self) -> str | None:
+        return self._temporary or self._target.absolute

@@ -1,0 +1,176 @@
+"""Paths and URLs behind one interface."""
+
+from __future__ import annotations
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+    from .._native import Strings
+
+PathLike: TypeAlias = "str | bytes | os.PathLike[str] | os.PathLike[bytes]"
+StorageOptions: TypeAlias = "Mapping[str, Any] | None"
+
+_URL = re.compile(r"[A-Za-z][\w+.-]*(::[\w+.-]+)*://")
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | bytes | os.PathLike)
+
+
+def is_url(text: str) -> bool:
+    return _URL.match(text) is not None
+
+
+def locate(path: PathLike, storage_options: StorageOptions = None) -> Location:
+    from .local import LocalPath
+
+    if not is_path(path):
+        raise TypeError(f"expected a path or URL, got {type(path).__name__}")
+    text = os.fsdecode(path).removeprefix("file://")
+    if not text:
+        raise ValueError("the path is empty; use '.' for the current folder")
+    if is_url(text):
+        from .remote import RemotePath
+
+        return RemotePath(text, dict(storage_options or {}))
+    if text.startswith("~") and not os.path.lexists(text.partition("/")[0]):
+        text = os.path.expanduser(text)
+    return LocalPath(text)
+
+
+class PendingFile(ABC):
+    """A file being written, which nobody sees until it is published."""
+
+    descriptor = -1  # for native writes, if it has one
+
+    @abstractmethod
+    def write(self, data: ReadableBuffer) -> None: ...
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Ends the writing. Errors that were held back surface here."""
+
+    @abstractmethod
+    def publish(self, target: Location | None = None) -> None:
+        """Makes the finished file visible at once; a renamable one under another name."""
+
+    @abstractmethod
+    def discard(self) -> None:
+        """Leaves nothing behind, and never raises."""
+
+    def keep(self) -> str | None:
+        """Gives up on a finished file, and says where it stays if it can be kept."""
+        self.discard()
+        return None
+
+    def flush(self) -> None:  # noqa: B027 - most files hold nothing back, or cannot flush
+        """Passes on what has been written so far, where that is possible."""
+
+
+class Location(ABC):
+    """A file or folder. It pickles, and str() gives it as the user wrote it."""
+
+    shown: str
+    absolute: str
+
+    def __str__(self) -> str:
+        return self.shown
+
+    @property
+    def name(self) -> str:
+        return self.absolute.rstrip("/").rpartition("/")[2]
+
+    @property
+    @abstractmethod
+    def parent(self) -> Location: ...
+
+    @abstractmethod
+    def __truediv__(self, name: str) -> Location: ...
+
+    @abstractmethod
+    def exists(self) -> bool: ...
+
+    @abstractmethod
+    def is_folder(self) -> bool: ...
+
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def identity(self) -> object:
+        """Equal for two names of one folder."""
+
+    @abstractmethod
+    def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
+        """The sorted names of the folder's files and of its folders."""
+
+    @abstractmethod
+    def sizes(self) -> dict[str, int]:
+        """The files in the folder; none if it does not exist."""
+
+    @abstractmethod
+    def open(self) -> BinaryIO: ...
+
+    @abstractmethod
+    def create(
+        self, *, fsync: bool = False, temporary: Location | None = None, renamable: bool = False
+    ) -> PendingFile: ...
+
+    @abstractmethod
+    def remove(self) -> None:
+        """Removes the file if it is there."""
+
+    @abstractmethod
+    def make_folder(self, fsync: bool = False) -> None: ...
+
+    @abstractmethod
+    def remove_empty_folder(self) -> None: ...
+
+    @abstractmethod
+    def sync(self) -> None:
+        """Makes a file, or a folder's names, survive a power cut."""
+
+    def _names(self, which: int, hidden: bool) -> tuple[str, ...]:
+        try:
+            return tuple(map(os.fsdecode, self.list(hidden)[which]))
+        except (FileNotFoundError, NotADirectoryError):
+            return ()
+
+    def file_names(self, hidden: bool = False) -> tuple[str, ...]:
+        return self._names(0, hidden)
+
+    def folders(self) -> tuple[str, ...]:
+        return self._names(1, False)
+
+    def read(self) -> bytes | None:
+        try:
+            with self.open() as file:
+                return file.read()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def write(self, data: bytes, *, fsync: bool = False, temporary: Location | None = None) -> None:
+        """Replaces the file at once."""
+        file = self.create(fsync=fsync, temporary=temporary)
+        try:
+            file.write(data)
+            file.finish()
+            file.publish()
+        except BaseException:
+            file.discard()
+            raise
+
+
+def temporary_name(stem: str) -> str:
+    """Hidden, unique, and with an ending that no glob for shards matches."""
+    return f"{temporary_prefix(stem)}{os.urandom(6).hex()}.tmp"
+
+
+def temporary_prefix(stem: str) -> str:
+    return "." + os.fsencode(stem)[:200].decode(errors="ignore") + "."

@@ -1,0 +1,89 @@
+"""The names of splits and shards."""
+
+from __future__ import annotations
+
+import re
+import string
+from dataclasses import dataclass
+
+DEFAULT_TEMPLATE = "{split}-{index}-of-{total}.tfrecord"
+SPLIT_WORDS = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
+
+_SINGLE_FILE = re.compile(r".*\.(tfrecords?|tfrec|record)(\.gz)?", re.IGNORECASE | re.DOTALL)
+_SPLIT_NAME = re.compile(r"\w[\w.+-]{0,99}")
+_NUMBERS = ("index", "total", "count")
+
+
+def names_one_file(name: str) -> bool:
+    return _SINGLE_FILE.fullmatch(name) is not None
+
+
+def split_name(name: object) -> str:
+    if not isinstance(name, str) or not _SPLIT_NAME.fullmatch(name) or names_one_file(name):
+        raise ValueError(
+            f"a split's name becomes part of file names, so use letters, digits, '_' and '-', "
+            f"as in 'train'; got {name!r}"
+        )
+    return name
+
+
+def literal(name: str) -> str:
+    """The template that gives just this name."""
+    return name.replace("{", "{{").replace("}", "}}")
+
+
+def template_fields(template: str) -> set[str]:
+    return {field for _, field, _, _ in string.Formatter().parse(template) if field is not None}
+
+
+def check_template(template: object) -> str:
+    try:
+        if not isinstance(template, str) or not template_fields(template) <= {"split", *_NUMBERS}:
+            raise ValueError
+        names = ShardNames(template, "train")
+        example = names.name(0, 1, 1)
+        if "/" in example or "\0" in example or example.startswith(".") or not example:
+            raise ValueError
+        if not names.matches(example):
+            raise ValueError
+    except (ValueError, KeyError, IndexError):
+        raise ValueError(
+            "name must be a visible file name without '/', and may hold {split}, {index}, {total} "
+            f"and {{count}}, as in {DEFAULT_TEMPLATE!r}; got {template!r}"
+        ) from None
+    return template
+
+
+def with_compression(template: str, compression: str | None) -> str:
+    gzip = compression == "gzip" and not template.lower().endswith(".gz")
+    return template + ".gz" if gzip else template
+
+
+class _Padded(int):
+    def __format__(self, spec: str) -> str:
+        return int.__format__(self, spec or "05d")
+
+
+@dataclass(frozen=True)
+class ShardNames:
+    template: str
+    split: str
+
+    def name(self, index: int, total: int, count: int) -> str:
+        return self.template.format(
+            split=self.split, index=_Padded(index), total=_Padded(total), count=count
+        )
+
+    def matches(self, name: str) -> bool:
+        """Whether the template could give this name, for any numbers."""
+        return re.fullmatch(self.pattern(), name) is not None
+
+    def pattern(self) -> str:
+        parts = []
+        for text, field, spec, _ in string.Formatter().parse(self.template):
+            parts.append(re.escape(text))
+            if field == "split":
+                parts.append(re.escape(format(self.split, spec or "")))
+            elif field:
+                parts.append(r"\d{5,}" if field != "count" and not spec else r" *\d+")
+        return "".join(parts)

@@ -1,0 +1,136 @@
+"""Finds the files that a pattern names, listing folders side by side."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._native import Strings
+from .._threads import map_all
+from .location import Location
+from .remote import RemotePath, split_entries
+
+_MAGIC = re.compile(r"[*?[]")
+_JUNK_FOLDERS = (b"__MACOSX", b"_fasttfr")
+_JUNK_FILES = (b"Thumbs.db",)
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Found:
+    """Files below `root`. For URLs, `stamps` has the size and version of each."""
+
+    root: Location
+    names: Strings
+    stamps: NDArray[np.int64] | None = None
+
+    def take(self, chosen: NDArray[np.int64]) -> Found:
+        stamps = None if self.stamps is None else self.stamps[chosen]
+        return Found(self.root, self.names.take(chosen), stamps)
+
+    def location(self, index: int) -> Location:
+        return self.root / os.fsdecode(self.names[index])
+
+
+def has_magic(pattern: Location) -> bool:
+    return _MAGIC.search(pattern.shown) is not None
+
+
+def split_pattern(pattern: Location) -> tuple[Location, list[str]]:
+    """The fixed folder, and the parts after it. What exists as written is no pattern."""
+    root, parts = pattern.parent, [pattern.name]
+    while _MAGIC.search(root.absolute) and not root.is_folder():
+        root, parts = root.parent, [root.name, *parts]
+        if root.absolute == root.parent.absolute:
+            break
+    return root, [*parts, "*"] if parts[-1] == "**" else parts
+
+
+def matching(names: Strings, part: str) -> Mask:
+    if part.startswith("*") and not _MAGIC.search(part, 1):
+        return names.ends_with([os.fsencode(part[1:])])
+    matches = re.compile(fnmatch.translate(part)).match
+    texts = map(os.fsdecode, names)
+    return np.fromiter((text == part or bool(matches(text)) for text in texts), bool, len(names))
+
+
+class _Visit(NamedTuple):
+    prefix: bytes
+    parts: frozenset[int]  # the parts of the pattern that this folder's entries may match
+    ancestors: tuple[object, ...]
+
+
+class _Listing(NamedTuple):
+    prefix: bytes
+    files: Strings
+    stamps: list[tuple[int, int] | None]
+    children: list[_Visit]
+
+
+def search(
+    root: Location,
+    parts: Sequence[str],
+    workers: int = 1,
+    choose: Callable[[Strings, str], Mask] = matching,
+) -> Found:
+    """Sorted files. Hidden names match only a part that starts with a dot; loops end."""
+    last = len(parts) - 1
+
+    def reachable(part: int) -> set[int]:
+        return {part} | (reachable(part + 1) if parts[part] == "**" else set())
+
+    def children(visit: _Visit, folders: Strings, ancestors: tuple[object, ...]) -> list[_Visit]:
+        following: dict[bytes, set[int]] = {}
+        for part in visit.parts - {last}:
+            recursive = parts[part] == "**"
+            for name in folders.take(np.flatnonzero(matching(folders, parts[part]))):
+                hidden = name.startswith(b".") and not parts[part].startswith(".")
+                if not hidden and name not in _JUNK_FOLDERS:
+                    following.setdefault(name, set()).update(reachable(part + (not recursive)))
+        return [
+            _Visit(visit.prefix + name + b"/", frozenset(onward), ancestors)
+            for name, onward in following.items()
+        ]
+
+    def list_one(visit: _Visit) -> _Listing:
+        folder = root / os.fsdecode(visit.prefix) if visit.prefix else root
+        identity = folder.identity()
+        if identity in visit.ancestors:
+            return _Listing(visit.prefix, Strings.of([]), [], [])
+        hidden = any(parts[part].startswith(".") for part in visit.parts)
+        entries = folder.entries() if isinstance(folder, RemotePath) else None
+        files, folders = folder.list(hidden) if entries is None else split_entries(entries, hidden)
+        chosen = choose(files, parts[last]) if last in visit.parts else np.zeros(len(files), bool)
+        for index in np.flatnonzero(files.ends_with(_JUNK_FILES)):
+            chosen[index] &= files[index] not in _JUNK_FILES
+        if hidden and not parts[last].startswith("."):
+            chosen &= ~matching(files, ".*")
+        files = files if chosen.all() else files.take(np.flatnonzero(chosen))
+        stamps = [] if entries is None else [entries[name] for name in files]
+        onward = children(visit, folders, (*visit.ancestors, identity))
+        return _Listing(visit.prefix, files, stamps, onward)
+
+    listings: list[_Listing] = []
+    visits = [_Visit(b"", frozenset(reachable(0)), ())] if root.is_folder() else []
+    while visits:
+        level = map_all(list_one, visits, workers)
+        listings += level
+        visits = [child for listing in level for child in listing.children]
+    return _gather(root, sorted(listings, key=lambda listing: listing.prefix))
+
+
+def _gather(root: Location, listings: list[_Listing]) -> Found:
+    names = Strings.join([(listing.prefix, listing.files) for listing in listings])
+    stamps = [stamp for listing in listings for stamp in listing.stamps]
+    found = Found(root, names, np.array(stamps, np.int64) if stamps else None)
+    if names.is_sorted():
+        return found
+    return found.take(np.array(sorted(range(len(names)), key=names.__getitem__), np.int64))

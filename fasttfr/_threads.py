@@ -1,0 +1,101 @@
+"""How many threads to use, and ordered work on them."""
+
+from __future__ import annotations
+
+import math
+import os
+import resource
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from ._options import whole
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_SPARE_DESCRIPTORS = 32
+_DESCRIPTORS_PER_WORKER = 3  # the source folder, one image and one shard
+
+
+def _words(path: str) -> list[str]:
+    try:
+        with open(path) as file:
+            return file.read().split()
+    except OSError:
+        return []
+
+
+def cpu_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> float:
+    """The tightest CPU quota of this process's cgroup and its parents, in CPUs."""
+    groups = {""}
+    for line in _words(membership):
+        parts = line.partition(":/")[2].split("/")
+        groups.update("/".join(parts[: depth + 1]) for depth in range(len(parts)))
+    quotas = [math.inf]
+    for group in groups:
+        limit = _words(f"{root}/{group}/cpu.max") or (
+            _words(f"{root}/cpu/{group}/cpu.cfs_quota_us")
+            + _words(f"{root}/cpu/{group}/cpu.cfs_period_us")
+        )
+        if len(limit) == 2 and limit[0].isdigit():
+            quotas.append(int(limit[0]) / int(limit[1]))
+    return min(quotas)
+
+
+def usable_cpus() -> int:
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, math.ceil(min(count or 1, cpu_quota())))
+
+
+def worker_count(workers: int | None) -> int:
+    """The user's choice or the usable CPUs, but no more than there are descriptors for."""
+    wanted = usable_cpus() if workers is None else whole("workers", workers)
+    descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    if descriptors == resource.RLIM_INFINITY:
+        return wanted
+    return max(1, min(wanted, (descriptors - _SPARE_DESCRIPTORS) // _DESCRIPTORS_PER_WORKER))
+
+
+def map_ahead(
+    function: Callable[[T], R], items: Iterable[T], workers: int, ahead: int
+) -> Generator[R, None, None]:
+    """Yields results in order, with at most `ahead` under way. Closing it stops the threads.
+
+    If `items` fails, the results before the failure come first.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(workers, "fasttfr")
+    pending: deque[Future[R]] = deque()
+    source = iter(items)
+    failure, interrupted = None, False
+    try:
+        while True:
+            try:
+                pending.append(pool.submit(function, next(source)))
+            except StopIteration:
+                break
+            except Exception as error:
+                failure = error
+                break
+            if len(pending) >= ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+        if failure is not None:
+            raise failure
+    except KeyboardInterrupt:
+        interrupted = True
+        raise
+    finally:
+        pool.shutdown(wait=not interrupted, cancel_futures=True)
+
+
+def map_all(function: Callable[[T], R], items: Sequence[T], workers: int) -> list[R]:
+    if workers == 1 or len(items) < 2:
+        return [function(item) for item in items]
+    return list(map_ahead(function, items, workers, 16 * workers))
