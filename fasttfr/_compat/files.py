@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import io
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import TracebackType
-from typing import Any, cast
+from typing import Any
 
 from .._records.reader import Reader
 from .._records.writer import Writer
@@ -64,6 +63,8 @@ class TFRecordOptions:
 
 
 class _InPlace(Writer):
+    _forked = False
+
     def __init__(self, path: PathLike, options: TFRecordOptions) -> None:
         target = locate(path)
         file = LocalFile(target, None, False) if isinstance(target, LocalPath) else target.create()
@@ -73,8 +74,14 @@ class _InPlace(Writer):
     def flush(self) -> None:
         self._flush(self._file.flush if self._deflater is None else self._deflater.flush)
 
+    def _disown(self) -> None:
+        # As in TensorFlow, a script may open a writer for a child process to fill and close.
+        self._forked = True
+        if not self._closed and self._encoder.rows:
+            super()._disown()
+
     def __del__(self) -> None:
-        if not self._closed and self._process == os.getpid():
+        if not self._closed and not self._forked:
             self.close()
 
 
@@ -147,7 +154,7 @@ class GFile:
             file = location._call("open", binary)
         else:
             file = open(location.absolute, binary)  # noqa: SIM115 - closed by close()
-        self._file = file if "b" in mode else io.TextIOWrapper(file, "utf-8", newline="")
+        self._file: Any = file if "b" in mode else io.TextIOWrapper(file, "utf-8", newline="")
         self._location, self.name, self.mode = location, str(location), mode
 
     def write(self, content: str | bytes) -> None:
@@ -160,10 +167,10 @@ class GFile:
         return self._location.size()
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(cast(Any, vars(self).get("_file")), name)
+        return getattr(vars(self).get("_file"), name)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._file)
+        yield from self._file
 
     def __enter__(self) -> GFile:
         return self

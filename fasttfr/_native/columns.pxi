@@ -92,21 +92,30 @@ cdef class Column:
         if self.splits is None:
             consistent = count == layout.width * <object>self.rows
         else:
-            consistent = (np.diff(self.splits, prepend=0, append=count) >= 0).all()
+            rising = (np.diff(self.splits, prepend=0) >= 0).all()
+            consistent = rising and self.splits[self.rows] == count
         if not consistent:
-            raise Misfit(f"expected rows that share out the column's {count} values")
+            raise Misfit(
+                f"expected rows that share out the column's {count} values; "
+                "give Ragged flat values, and row_splits that count them"
+            )
         return 0
 
     cdef int check_lengths(self, bint as_steps) except -1:
         cdef c.ftr_feature feature
-        cdef size_t row = 0
-        if self.slot.length < 0 and self.slot.multiple == 1:
+        cdef size_t count, row = 0
+        cdef Py_ssize_t step_length = self.slot.step_length if as_steps else -1
+        if self.slot.length < 0 and self.slot.multiple == 1 and step_length < 0:
             return 0
         try:
             for row in range(self.rows):
                 c.ftr_select_row(&self.raw, 1, row, &feature)
-                if as_steps and self.slot.multiple > 1 and feature.count != self.slot.multiple:
-                    raise Misfit(f"expected {self.slot.multiple} values, got {feature.count}")
+                if step_length >= 0:
+                    count = 0 if feature.kind == c.FTR_KINDLESS else feature.count
+                    if count != <size_t>step_length:
+                        raise Misfit(
+                            f"expected {step_length} value(s), as the schema says, got {count}"
+                        )
                 if feature.kind == c.FTR_KINDLESS:
                     self.slot.check_may_be_absent()
                 else:
@@ -184,13 +193,14 @@ cdef int append_sequence(Encoder encoder, c.ftr_buffer *out, dict context, list 
     cdef Slot slot
     cdef c.ftr_feature_list *head
     cdef size_t step, steps
-    encoder.gather(context)
+    encoder.gather(context, [*context, *[named[0] for named in lists]])
     for key, source, steps in lists:
         slot = encoder.slot(encoder.list_slots, key)
         try:
             column = Column(slot, source, steps)
             column.check_lengths(True)
         except Misfit as misfit:
+            encoder.release()
             place = f"{encoder.place()}, step {misfit.row}"
             raise misfit.located(place, key, "feature list") from None
         columns.append(column)

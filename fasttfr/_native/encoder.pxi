@@ -37,16 +37,19 @@ cdef class Slot(Tally):
     """A key, and the rules that a schema gives it."""
     cdef bytes key
     cdef Py_ssize_t length  # -1 for any
+    cdef Py_ssize_t step_length  # of each step of a feature list; -1 for any
     cdef size_t multiple
     cdef bint required
     cdef object to_bytes  # a RawFeature's conversion
 
     def __init__(self, key, spec):
         self.key, self.length, self.multiple = str.encode(key), -1, 1
+        self.step_length = -1
         if spec is not None:
             rule = spec._rule()
             self.kind = KINDS.index(rule.dtype)
             self.length, self.multiple = rule.length, rule.multiple
+            self.step_length = rule.step_length
             self.required, self.to_bytes = rule.required, rule.to_bytes
 
     cdef inline int check_length(self, size_t count) except -1:
@@ -92,10 +95,19 @@ cdef class Encoder:
             if slot.present or key in self.schema
         }
 
+    def list_keys(self):
+        """The keys that were written as feature lists, and never as features."""
+        return {
+            key
+            for key in self.list_slots
+            if key not in self.slots or not self.slots[key].present
+        }
+
     cdef str place(self, size_t row=0):
         return f"record {self.rows + row}" if self.numbered else ""
 
     cdef refusal(self, str problem, size_t row=0):
+        self.release()
         return FeatureError(f"{self.place(row)}: {problem}" if self.numbered else problem)
 
     cdef inline Slot slot(self, dict slots, key):
@@ -133,17 +145,21 @@ cdef class Encoder:
         self.row_slots.append(slot)
         return 0
 
-    cdef int gather(self, dict row) except -1:
-        """Describes the row in `features`, one for each of `row_slots`."""
+    cdef int gather(self, dict row, keys) except -1:
+        """Describes the row in `features`, one for each of `row_slots`.
+
+        `keys` are all that the record has, those of its feature lists included.
+        """
         cdef Slot slot
         self.release()
         if self.required:
-            self.check_required(row)
+            self.check_required(keys)
         for key, value in row.items():
             slot = self.slot(self.slots, key)
             try:
                 self.gather_feature(slot, value)
             except Misfit as misfit:
+                self.release()
                 raise misfit.located(self.place(), key) from None
 
         # The scratch buffer has stopped moving, so features can now point into it.
@@ -181,7 +197,7 @@ cdef class Encoder:
         return check_memory(status)
 
     cdef int append(self, c.ftr_buffer *out, dict row, c.ftr_wrapping wrapping) except -1:
-        self.gather(row)
+        self.gather(row, row)
         cdef c.ftr_feature *features = <c.ftr_feature *>self.features.data
         cdef size_t count = len(self.row_slots)
         cdef c.ftr_status status

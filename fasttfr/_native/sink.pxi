@@ -13,6 +13,7 @@ cdef extern from "Python.h":
 cdef enum:
     DRAIN_FROM = 256 << 10  # larger writes fall out of the cache
     WAIT_MICROSECONDS = 50
+    PATIENCE = 100  # waits, after which a thread goes before the others
 
 
 cdef class Sink:
@@ -26,6 +27,8 @@ cdef class Sink:
     cdef readonly bint _opaque  # some records were not Examples that we encoded
     cdef Block block
     cdef unsigned long owner  # the thread inside, or 0; the GIL guards it
+    cdef size_t overdue  # threads that have run out of patience
+    cdef bint inherited
 
     def __cinit__(self):
         self._closed = True
@@ -35,16 +38,37 @@ cdef class Sink:
 
     cdef inline int take_turn(self) except -1:
         cdef unsigned long thread = PyThread_get_thread_ident()
-        while self.owner:
+        if self.owner or self.overdue:
             if self.owner == thread:
                 raise RuntimeError("a writer cannot be used from inside one of its own calls")
-            with nogil:
-                usleep(WAIT_MICROSECONDS)
+            self.wait_for_turn()
         self.owner = thread
         return 0
 
+    cdef void wait_for_turn(self) noexcept:
+        # A busy thread drops the GIL only during its turns, so it must be made to give way.
+        cdef size_t waits = 0
+        while self.owner or (self.overdue and waits < PATIENCE):
+            waits += 1
+            if waits == PATIENCE:
+                self.overdue += 1
+            with nogil:
+                usleep(WAIT_MICROSECONDS)
+        if waits >= PATIENCE:
+            self.overdue -= 1
+
+    def _disown(self):
+        """In a forked child: the buffer and the file stay the parent's."""
+        self.inherited = not self._closed
+        self._closed, self.owner, self.overdue = True, 0, 0
+
     cdef inline int check_open(self) except -1:
         if self._closed:
+            if self.inherited:
+                raise ValueError(
+                    "this writer belongs to the parent process; open one in each process, "
+                    "each with a file of its own"
+                )
             raise ValueError("this writer is closed; open a new one")
         if self._failure is not None:
             raise OSError(

@@ -40,7 +40,16 @@ cdef str describe(value):
         return f"an int of {value.bit_length()} bits"
     if isinstance(value, cnp.generic) and value.dtype.kind in "biuf":
         return f"{value.dtype} {value}"
-    return f"{type(value).__name__} {reprlib.repr(value)}"
+    shown = reprlib.repr(value)
+    return type(value).__name__ + ("" if "\n" in shown else f" {shown}")
+
+
+cdef bint has_nulls(value) except -1:
+    """Whether Arrow or pandas would hand NumPy a NaN for a null, and floats for integers."""
+    if hasattr(getattr(value, "dtype", None), "na_value"):
+        return value.isna().any()
+    nulls = getattr(value, "null_count", 0)
+    return isinstance(nulls, int) and nulls > 0
 
 
 @cython.final
@@ -139,6 +148,12 @@ cdef class Values:
             raise self.misfit(
                 EXPECTED[self.kind], value, "; pass the file's bytes, or the image's tobytes()"
             )
+        if hasattr(value, "SerializeToString"):
+            raise self.misfit(
+                EXPECTED[self.kind], value, "; pass plain values, or write a whole Example"
+            )
+        if has_nulls(value):
+            raise self.misfit("an array without nulls", value, "; fill or drop them first")
         if isinstance(value, array_module.array) or (
             hasattr(value, "__array__") and not isinstance(value, cnp.generic)
         ):
@@ -168,7 +183,9 @@ cdef class Values:
                 FloatAmongIntegers,
             )
         elif self.kind != kind and not (self.kind == c.FTR_FLOAT and kind == c.FTR_INT64):
-            raise self.misfit(EXPECTED[self.kind], value)
+            raise self.misfit(
+                EXPECTED[self.kind], value, "; a key holds one kind of value, so convert this one"
+            )
         return 0
 
     cdef inline int add_integer(self, value) except -1:
@@ -221,6 +238,8 @@ cdef class Values:
         if family in b"OSUT":
             if not count and family != c"O" and self.kind == c.FTR_KINDLESS:
                 self.kind = c.FTR_BYTES
+            if depth > DEEPEST_NESTING:
+                self.enter(array, depth)
             return self.add(array.tolist(), max(depth, 0) + 1)
         self.scalar = self.scalar and not cnp.PyArray_NDIM(array)
         if family not in b"biuf":

@@ -62,28 +62,41 @@ def batch_columns(batch: Any, schema: Schema | None) -> tuple[dict[str, Column],
     return columns, rows
 
 
-def as_column(key: str, given: Any, spec: Spec | None) -> tuple[Column, int]:
-    """The column, and its number of rows."""
+def as_column(
+    key: str, given: Any, spec: Spec | None, place: str = "row {} of the batch"
+) -> tuple[Column, int]:
+    """The column, and its number of rows. `place` names a row in an error."""
     library = _library(given)
+    if library and hasattr(type(given), "columns"):
+        raise FeatureError(
+            f"feature {key!r}: expected one column, got a {type(given).__name__}; pass its "
+            "columns one by one, or as one array"
+        )
     if not library and hasattr(given, "__array__"):
         given = np.asanyarray(given)
     listed = isinstance(given, Sequence | Ragged) or getattr(given, "ndim", library) not in (0, "")
+    listed = listed and not hasattr(given, "as_py")  # an Arrow scalar
     if not listed or not hasattr(given, "__len__") or isinstance(given, str | bytes | bytearray):
         raise FeatureError(
             f"feature {key!r}: expected a list or array with one item a row, "
             f"got {type(given).__name__}"
         )
     try:
-        if isinstance(spec, RawFeature):
-            return _raw(given, spec), len(given)
-        if library:
-            return (_arrow if library == "pyarrow" else _pandas)(given), len(given)
-        if isinstance(given, Ragged):
-            width = math.prod(given.values.shape[1:])
-            return Layout(given.values, row_splits=given.row_splits * width), len(given)
-        return _array(given) if isinstance(given, np.ndarray) else list(given), len(given)
+        column = _raw(given, spec) if isinstance(spec, RawFeature) else _plain(given, library)
     except Misfit as misfit:
-        raise misfit.located(f"row {misfit.row} of the batch", key) from None
+        raise misfit.located(place.format(misfit.row), key) from None
+    if isinstance(column, Layout) and column.present is not None and not column.present.any():
+        column = Layout([], 0, present=column.present)  # nulls alone say nothing of the kind
+    return column, len(given)
+
+
+def _plain(given: Any, library: str) -> Column:
+    if library:
+        return _arrow(given) if library == "pyarrow" else _pandas(given)
+    if isinstance(given, Ragged):
+        width = math.prod(given.values.shape[1:])
+        return Layout(given.values, row_splits=given.row_splits * width)
+    return _array(given) if isinstance(given, np.ndarray) else list(given)
 
 
 def _array(array: NDArray[Any]) -> Column:
@@ -91,19 +104,44 @@ def _array(array: NDArray[Any]) -> Column:
     present = None
     if isinstance(array, np.ma.MaskedArray):
         mask = np.ma.getmaskarray(array).reshape(len(array), width)
-        present = ~mask.any(axis=1)
+        present = np.asarray(~mask.any(axis=1))
         partly = ~present & ~mask.all(axis=1)
         if partly.any():
             raise Misfit("expected a row masked wholly or not at all", row=int(partly.argmax()))
-        array = array.filled(0) if array.dtype.kind in "biuf" else np.array(array.tolist(), object)
+        if array.dtype.kind not in "biuf":
+            rows = zip(array.data.tolist(), present, strict=True)
+            return [row if kept else None for row, kept in rows]
+        array = array.filled(0)
     if array.dtype == object:
         return list(array.tolist())
     return Layout(array, width, present=present, scalar=array.ndim == 1)
 
 
+def _rectangular(array: Any) -> NDArray[Any] | None:
+    """An Arrow column as one array, if it has no nulls and its lists are equally long."""
+    import pyarrow as pa
+
+    array = _arrow_plain(array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array)
+    shape = [len(array)]
+    while _is_list(array) and len(array) and not array.null_count:
+        lengths = array.value_lengths().to_numpy()
+        if (lengths != lengths[0]).any():
+            return None
+        shape.append(int(lengths[0]))
+        array = _arrow_plain(array.flatten())
+    if array.null_count or not pa.types.is_primitive(array.type):
+        return None
+    return np.asarray(array.to_numpy(zero_copy_only=False)).reshape(shape)
+
+
+def _is_list(array: Any) -> bool:
+    return hasattr(array, "value_lengths") and hasattr(array.type, "value_type")
+
+
 def _raw(given: Any, spec: RawFeature) -> Column:
     if _library(given) == "pyarrow":
-        return list(given.to_pylist())
+        array = _rectangular(given)
+        given = given.to_pylist() if array is None else array
     if _library(given) == "pandas":
         given = given.to_numpy()
     if not isinstance(given, np.ndarray) or given.dtype == object:
@@ -140,7 +178,7 @@ def _arrow(array: Any) -> Column:
         return [None] * len(array)
     present = array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None
     splits = None
-    while hasattr(array, "value_lengths") and hasattr(array.type, "value_type"):
+    while _is_list(array):
         ends = np.cumsum(array.value_lengths().fill_null(0).to_numpy(), dtype=np.int64)
         bounds = np.concatenate([[0], ends])
         splits = bounds if splits is None else bounds[splits]

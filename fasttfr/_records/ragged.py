@@ -26,10 +26,12 @@ class Ragged:
     def __init__(self, values: ArrayLike, row_splits: ArrayLike) -> None:
         # NumPy's own string types would drop trailing zero bytes and turn numbers into text.
         self.values = np.asarray(values)
+        if np.ma.is_masked(values):
+            raise ValueError("values has masked items; fill them, or leave them out")
         if not isinstance(values, np.ndarray) and self.values.dtype.kind not in "bi":
             exact = np.array(values, object)
-            floats = self.values.dtype.kind == "f" and (
-                not exact.size or any(isinstance(item, float | np.floating) for item in exact.flat)
+            floats = self.values.dtype.kind == "f" and any(
+                isinstance(item, float | np.floating) for item in exact.flat
             )
             self.values = self.values if floats else exact
         splits = np.asarray(row_splits)

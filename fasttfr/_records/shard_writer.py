@@ -169,7 +169,8 @@ class ShardWriter(BaseWriter):
             for name in split.own_files(manifest, split.folder.file_names()):
                 split.remove_shard(name)
         self._publish_waiting()
-        schema = dict(self._schema or {})
+        lists = self._encoder.list_keys()  # a stored schema describes only the context
+        schema = {key: spec for key, spec in (self._schema or {}).items() if key not in lists}
         if not self._opaque:
             for key, usage in usages_of(self._encoder.tallies()).items():
                 schema.setdefault(key, usage.spec(key, self._encoder.rows))

@@ -30,6 +30,7 @@ class Rule(NamedTuple):
     required: bool = False
     rank: int = 2  # 0 and 1 are decoded natively, to a scalar and to a flat array or list
     to_bytes: Callable[[Any], Any] | None = None
+    step_length: int = -1
 
 
 def _dtype_name(dtype: Any) -> str:
@@ -51,7 +52,7 @@ def _shape(shape: Any) -> tuple[int, ...]:
             f"shape must hold positive integers, or be [] for a scalar; got {shape!r}. "
             "VarLenFeature takes any number of values"
         )
-    return tuple(int(side) for side in sides)  # type: ignore[arg-type]
+    return tuple(int(side) for side in sides)
 
 
 def _default(value: Any, dtype: str, count: int) -> NDArray[Any]:
@@ -158,7 +159,7 @@ class FixedLenFeature(Spec):
         values = self._default if values is None else values
         if values is None or len(values) != self._size:
             raise _wrong_count(self._size, -1 if values is None else len(values))
-        array = np.array(values, _ARRAY_TYPES[self.dtype]).reshape(self.shape)
+        array: NDArray[Any] = np.array(values, _ARRAY_TYPES[self.dtype]).reshape(self.shape)
         if self.dtype == "string" and array.ndim == 1:
             return array.tolist()
         return array[()] if array.ndim or self.dtype == "float32" else array.item()
@@ -230,10 +231,10 @@ class FixedLenSequenceFeature(Spec):
         return arguments
 
     def _rule(self) -> Rule:
-        return Rule(self.dtype, multiple=self._item._size)
+        return Rule(self.dtype, multiple=self._item._size, step_length=self._item._size)
 
     def _finish(self, values: Any) -> Any:
-        array = np.array([] if values is None else values, _ARRAY_TYPES[self.dtype])
+        array: NDArray[Any] = np.array([] if values is None else values, _ARRAY_TYPES[self.dtype])
         items = self._finish_batch(array, np.array([len(array)]))[0]
         return items.tolist() if self.dtype == "string" and not self.shape else items
 
@@ -280,16 +281,19 @@ class RawFeature(Spec):
         """Floats may round to a narrower float; nothing else may change."""
         try:
             given = np.asarray(value)
+            narrowed = given.dtype == np.float64 and self.dtype.kind in "iu"
+            if narrowed and not isinstance(value, np.ndarray) and (abs(given) >= 2.0**53).any():
+                given = np.array(value, object)  # NumPy has rounded the large integers of a list
             if given.dtype.kind in "SUc" and given.dtype.kind != self.dtype.kind:
                 raise TypeError(f"got {given.dtype}")
             with np.errstate(all="ignore"):
                 cast = given.astype(self.dtype, order="C", copy=False)
             if given.dtype.kind in "biuf" and self.dtype.kind == "f":
                 changed = np.isinf(cast) & ~np.isinf(given)
-            else:
-                changed = np.asarray(
-                    given.dtype != cast.dtype and (cast != given) & (given == given)
-                )
+            elif given.dtype == cast.dtype:
+                changed = np.asarray(False)
+            else:  # a NaN may stay a NaN
+                changed = np.asarray((cast != given) & ((given == given) | (cast == cast)))
         except (TypeError, ValueError, OverflowError) as error:
             raise Misfit(f"expected an array of {self.dtype}: {error}") from None
         if changed.any() or np.ma.is_masked(value):
@@ -312,6 +316,7 @@ class RawFeature(Spec):
         if size != self._bytes:
             raise Misfit(
                 f"expected {self._bytes:,} bytes for {self.dtype} {list(self.shape)}, got {size:,}"
+                "; fix the shape or the dtype"
             )
 
     def _finish(self, values: Any) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import warnings
+import weakref
 from collections.abc import Mapping
 from types import TracebackType
 from typing import IO, TYPE_CHECKING, Any, TypeVar
@@ -25,6 +26,16 @@ Self = TypeVar("Self", bound="BaseWriter")
 
 _MOST_DEFLATE_THREADS = 8  # one thread cannot encode records for more
 
+_writers: weakref.WeakSet[BaseWriter] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for writer in _writers:
+        writer._disown()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
 
 def deflate_threads() -> int:
     return min(usable_cpus(), _MOST_DEFLATE_THREADS)
@@ -36,8 +47,8 @@ class BaseWriter(Sink):
     def _start(self, schema: SchemaLike) -> None:
         """Call last in __init__: from here on, the writer has something to lose."""
         self._schema = checked_schema(schema)
-        self._process = os.getpid()
         self._open(self._schema)
+        _writers.add(self)
 
     def _emit(self, records: memoryview) -> None:
         raise NotImplementedError
@@ -76,7 +87,7 @@ class BaseWriter(Sink):
                 writer.write_sequence({"title": "intro"}, {"frames": [[0.1, 0.2], [0.3, 0.4]]})
         """
         lists = [
-            (key, *as_column(key, steps, (self._schema or {}).get(key)))
+            (key, *as_column(key, steps, (self._schema or {}).get(key), "step {}"))
             for key, steps in as_dict(feature_lists, "feature lists").items()
         ]
         self._write_sequence({} if context is None else as_dict(context), lists)
@@ -117,8 +128,7 @@ class BaseWriter(Sink):
             self.abort()
 
     def __del__(self) -> None:
-        # A forked child has a copy of the buffer, which only the parent may write.
-        if self._closed or self._process != os.getpid():
+        if self._closed:
             return
         if self._failure is not None:
             self.abort()
@@ -143,8 +153,11 @@ class BorrowedFile(PendingFile):
     def __init__(self, file: IO[bytes]) -> None:
         if isinstance(file, io.TextIOBase) or not hasattr(file, "write"):
             raise TypeError(
-                f"target must be a path, a URL or a file opened with 'wb', got {type(file).__name__}"
+                "target must be a path, a URL or a file opened with 'wb', "
+                f"got {type(file).__name__}"
             )
+        if isinstance(file, io.BufferedReader | io.FileIO) and not file.writable():
+            raise TypeError("the file is open for reading; open it with 'wb'")
         self._file = file
 
     def write(self, data: ReadableBuffer) -> None:
@@ -179,7 +192,8 @@ class Writer(BaseWriter):
     """Write records to a path, a URL or a binary file object.
 
     The file appears under its name only when :meth:`close` succeeds, so an exception inside
-    the ``with`` block leaves an older file intact. Threads may share a writer.
+    the ``with`` block leaves an older file intact. Threads may share a writer; a forked
+    process may not.
 
     Args:
         target: Where to write. A name that ends in ``.gz`` implies gzip.

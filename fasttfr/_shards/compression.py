@@ -12,7 +12,7 @@ from .._errors import StreamDamage
 from .._native import walk_frames
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future, ThreadPoolExecutor
+    from concurrent.futures import Future
 
     from _typeshed import ReadableBuffer
 
@@ -66,6 +66,9 @@ class Deflater:
     def __init__(
         self, write: Callable[[bytes], None], kind: str, threads: int, level: int | None = None
     ) -> None:
+        # Both here, since the last write may come when the interpreter can import no more.
+        from concurrent.futures import ThreadPoolExecutor
+
         from isal import isal_zlib
 
         self._write, self._kind, self._threads = write, kind, threads
@@ -76,7 +79,7 @@ class Deflater:
         self._piece: list[memoryview] = []
         self._piece_size = 0
         self._pending: deque[Future[bytes]] = deque()
-        self._pool: ThreadPoolExecutor | None = None
+        self._pool = ThreadPoolExecutor(threads, "fasttfr-deflate")
         self._unwritten = _HEADERS[kind]
 
     def _deflate(self, piece: list[memoryview]) -> bytes:
@@ -111,10 +114,6 @@ class Deflater:
             self._emit(self._deflate(piece))
             return
         try:
-            if self._pool is None:
-                from concurrent.futures import ThreadPoolExecutor
-
-                self._pool = ThreadPoolExecutor(self._threads, "fasttfr-deflate")
             self._pending.append(self._pool.submit(self._deflate, piece))
         except RuntimeError:  # the interpreter is exiting and starts no more work
             self._piece, self._threads = piece, 1
@@ -137,8 +136,7 @@ class Deflater:
         self.stop()
 
     def stop(self) -> None:
-        if self._pool is not None:
-            self._pool.shutdown(wait=False, cancel_futures=True)
+        self._pool.shutdown(wait=False, cancel_futures=True)
 
 
 class _Undecodable(Exception):
