@@ -46,6 +46,8 @@ def dataset(source: Source, *, split: str | None = None) -> Any:
             raise DatasetError(
                 f"{source!s} does not hold plain Examples; parse it with tf.data.TFRecordDataset"
             )
+    if not schema:
+        return tf.data.Dataset.range(0)  # TensorFlow has no dataset of empty dicts
     specs = {}
     for key, spec in schema.items():
         spec = as_tensorflow_spec(spec)
@@ -54,7 +56,7 @@ def dataset(source: Source, *, split: str | None = None) -> Any:
         )
 
     def parse(record: Any) -> dict[str, Any]:
-        row = dict(tf.io.parse_single_example(record, specs)) if specs else {}
+        row = dict(tf.io.parse_single_example(record, specs))
         for key, spec in schema.items():
             if isinstance(spec, VarLenFeature):
                 row[key] = row[key].values

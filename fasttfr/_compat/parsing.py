@@ -40,8 +40,8 @@ def parse_example(
         records = list(tf.python_io.tf_record_iterator("members.tfrecord"))
         ages = tf.io.parse_example(records, {"age": tf.io.FixedLenFeature([], tf.int64)})["age"]
     """
-    if isinstance(serialized, bytes):
-        return parse_single_example(serialized, features)
+    if isinstance(serialized, bytes | bytearray | memoryview):
+        return parse_single_example(bytes(serialized), features)
     schema = example_schema(features)
     if not schema:
         raise ValueError("features is empty; name the features to parse")
@@ -117,10 +117,11 @@ def decode_jpeg(contents: bytes, channels: int = 0, name: str | None = None) -> 
         pixels = tf.image.decode_jpeg(tf.io.read_file("photos/cat/0.jpg"), channels=3)
     """
     from .._errors import ImageError
-    from .._images.decode import Unusable, decode
+    from .._images.decode import Request, Unusable, decode
     from .._options import choice
 
     try:
-        return decode(bytes(contents), choice("channels", channels, (0, 1, 3, 4)) or None).pixels
+        request = Request(choice("channels", channels, (0, 1, 3, 4)) or None)
+        return np.array(decode(bytes(contents), request).pixels)
     except Unusable as problem:
         raise ImageError(f"cannot decode the image: {problem}") from None

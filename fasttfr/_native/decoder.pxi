@@ -32,8 +32,11 @@ cdef parse_error(c.ftr_status status, str place, bint sequence):
     return FeatureError(f"{place or 'the record'} is {problem}")
 
 
-cdef wrong_kind(c.ftr_kind expected, c.ftr_kind found):
-    return Misfit(f"expected {KINDS[expected]} values, got {KINDS[found]}")
+cdef wrong_kind(c.ftr_kind expected, c.ftr_kind found, bint by_schema):
+    advice = "fix the dtype in the schema"
+    if not by_schema:
+        advice = "a column has one kind, so iterate over the rows instead"
+    return Misfit(f"expected {KINDS[expected]} values, got {KINDS[found]}; {advice}")
 
 
 @cython.final
@@ -121,7 +124,7 @@ cdef class Wanted:
         if feature == NULL or feature.kind == c.FTR_KINDLESS:
             return self.spec._finish(None)
         if feature.kind != self.kind:
-            raise wrong_kind(self.kind, feature.kind)
+            raise wrong_kind(self.kind, feature.kind, True)
         if self.scalar and feature.count == 1:
             return parser.scalar(feature)
         if self.flat and (self.length < 0 or feature.count == <size_t>self.length):

@@ -1,6 +1,6 @@
 # The native half of Dataset, so that ds[i] runs no Python code.
 cimport cython
-from cpython.number cimport PyNumber_Index
+from cpython.number cimport PyNumber_AsSsize_t
 from libc.errno cimport EINTR, errno
 from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint64_t
 from posix.unistd cimport close, pread
@@ -74,7 +74,14 @@ cdef class RandomAccess:
 
     def __getitem__(self, key):
         cdef Py_ssize_t index, file = 0, last, middle, got
-        index = key if type(key) is int else PyNumber_Index(key)
+        try:
+            index = key if type(key) is int else PyNumber_AsSsize_t(key, IndexError)
+        except OverflowError:
+            index = self.count
+        except TypeError:
+            raise TypeError(
+                f"a dataset's index is one integer, got {describe(key)}; read several in a loop"
+            ) from None
         if index < 0:
             index += self.count
         if not 0 <= index < self.count:

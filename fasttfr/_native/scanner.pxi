@@ -20,7 +20,7 @@ cdef str damage(c.ftr_status status, uint64_t length, uint64_t limit):
     if status == c.FTR_TOO_LARGE:
         return (
             f"its length of {length:,} bytes is past the limit of {limit:,}; "
-            "raise max_record_size if that is right"
+            "if that is right, use a Reader with a larger max_record_size"
         )
     if status == c.FTR_CUT:
         return "the file ends inside this record"

@@ -17,7 +17,7 @@ def new_batch(schema: Schema | None) -> Batch:
 
 def take_batch(batch: Batch, schema: Schema | None, place: Callable[[int], str]) -> dict[str, Any]:
     """`place` names a row, for an error."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for key, (values, counts) in batch.take().items():
         try:
             if values is None:

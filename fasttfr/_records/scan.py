@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 MAX_RECORD_SIZE = 2 << 30
 
+_TEXT_FILE = "the file is open as text; open it with 'rb'"
 _OTHER_FILES = {
     b"\xff\xd8\xff": "a JPEG image",
     b"\x89PNG": "a PNG image",
@@ -47,12 +48,14 @@ class _Peeked(io.RawIOBase):
     """A stream whose first bytes have been read, and which may only have `read`."""
 
     def __init__(self, file: IO[bytes]) -> None:
+        if isinstance(file, io.TextIOBase):
+            raise TypeError(_TEXT_FILE)
         self._file, self.head = file, b""
         self._origin = file.tell() if getattr(file, "seekable", bool)() else None
         self._readinto = getattr(file, "readinto", self._read_and_copy)
         while len(self.head) < HEAD_SIZE and (more := file.read(HEAD_SIZE - len(self.head))):
             if isinstance(more, str):
-                raise TypeError("the file is open as text; open it with 'rb'")
+                raise TypeError(_TEXT_FILE)
             self.head += more
         self._unread = self.head
 
@@ -126,7 +129,9 @@ def scanning(
             raise CorruptRecordError(shard.path, 0, 0, f"expected {compression=}, but {problem}")
         index = offset = 0
         if start and not found and isinstance(shard.source, Location):
-            index, offset = start, stream.seek(int(record_offsets(shard)[start]))
+            offsets = record_offsets(shard)
+            index = min(start, len(offsets) - 1)
+            offset = stream.seek(int(offsets[index]))
         source: Any = Inflater(cast(BinaryIO, stream), found) if found else stream
         scanner = Scanner(
             source,
@@ -142,7 +147,9 @@ def scanning(
             pass
         yield scanner
     if count is not None and scanner.index != start + count:
-        raise DatasetError(f"{shard.path} has fewer records than when it was counted")
+        raise DatasetError(
+            f"{shard.path} has fewer records than when it was counted; open it again"
+        )
     if shard.entry is not None and count is None and not lost:
         _compare(shard, scanner.index, scanner.crc)
 
@@ -163,13 +170,13 @@ def compression_in(file: Location) -> str | None:
         return detect(stream.read(HEAD_SIZE))
 
 
-def record_offsets(shard: Shard) -> Offsets:
+def record_offsets(shard: Shard, trust_index: bool = True) -> Offsets:
     """For an uncompressed file: from its index, else from its headers."""
     file = shard.source
     if not isinstance(file, Location):
         raise TypeError("random access needs a path or URL, not a file object")
     size = file.size()
-    offsets = stored_offsets(file, size)
+    offsets = stored_offsets(file, size) if trust_index else None
     if offsets is None:
         if kind := compression_in(file):
             raise DatasetError(

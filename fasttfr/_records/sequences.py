@@ -23,7 +23,9 @@ def _steps(spec: Spec, steps: list[Any] | None) -> Any:
     for step, values in enumerate(steps or ()):
         try:
             if values is not None and _dtype_of(values) != dtype:
-                raise Misfit(f"expected {dtype} values, got {_dtype_of(values)}")
+                raise Misfit(
+                    f"expected {dtype} values, got {_dtype_of(values)}; fix the dtype in the schema"
+                )
             finished.append(spec._finish_step(values))
         except Misfit as misfit:
             misfit.position = step

@@ -63,13 +63,16 @@ class Info:
         return f"{printable(key):<{width}}  {found.kind or 'none':<8} {length:<12} {present}"
 
 
-def _summarise(tallies: dict[tuple[str, int], Tally]) -> dict[str, FeatureInfo]:
+def _summarise(
+    tallies: dict[tuple[str, int], Tally], of_lists: bool = False
+) -> dict[str, FeatureInfo]:
+    """A kind-less feature counts as absent, but a feature list without values is there."""
     by_key: dict[str, list[Tally]] = {}
     for (key, _), tally in sorted(tallies.items()):
-        by_key.setdefault(key, []).extend([tally] if tally.dtype else [])
+        by_key.setdefault(key, []).extend([tally] if tally.dtype or of_lists else [])
     return {
         key: FeatureInfo(
-            "|".join(str(tally.dtype) for tally in kinds) or None,
+            "|".join(tally.dtype for tally in kinds if tally.dtype) or None,
             min((tally.fewest for tally in kinds), default=0),
             max((tally.most for tally in kinds), default=0),
             sum(tally.present for tally in kinds),
@@ -99,7 +102,7 @@ def describe(splits: dict[str, Catalog], visit: Callable[[bytes], None] | None =
         {name: records for name, records in counts.items() if name},
         next((manifest.classes for manifest in manifests if manifest.classes), None),
         _summarise(survey.features),
-        _summarise(survey.feature_lists),
+        _summarise(survey.feature_lists, of_lists=True),
         survey.others,
     )
 

@@ -81,13 +81,17 @@ class Catalog:
 
 def find_one(source: Source, split: str | None, storage_options: StorageOptions) -> Catalog:
     """The shards of the one split that is meant."""
+    return _only(source, split, storage_options).checked()
+
+
+def _only(source: Source, split: str | None, storage_options: StorageOptions) -> Catalog:
     splits = find_splits(source, split, storage_options)
     if len(splits) > 1:
         raise DatasetError(
             f"{source!s} has several splits: {listed(splits)}; choose one, as in "
             f"split={next(iter(splits))!r}"
         )
-    return next(iter(splits.values())).checked()
+    return next(iter(splits.values()))
 
 
 def find_splits(
@@ -96,6 +100,8 @@ def find_splits(
     """Every split, or the one named. Files that belong to no split come under ""."""
     if hasattr(source, "read"):
         splits = {"": Catalog([Shard(source)])}  # type: ignore[arg-type]
+    elif isinstance(source, bytes) and b"\0" in source:
+        raise TypeError("source is a file's content, not a path; wrap it in io.BytesIO")
     elif is_path(source):
         location = locate(source, storage_options)  # type: ignore[arg-type]
         if location.is_folder():
@@ -103,7 +109,7 @@ def find_splits(
         else:
             splits = _loose(_files(location))
     elif isinstance(source, Iterable):
-        locations = [locate(path, storage_options) for path in source]
+        locations = [locate(path, storage_options) for path in cast("Iterable[PathLike]", source)]
         if not locations:
             raise FileNotFoundError("the list of files to read is empty")
         if any(location.is_folder() for location in locations):
@@ -116,18 +122,21 @@ def find_splits(
     if split is None:
         return splits
     if split not in splits:
-        known = f"it has {listed(splits)}" if any(splits) else "leave split out"
+        known = "name a dataset folder to choose from, or leave split out to read all these files"
+        if any(splits):
+            known = f"it has {listed(splits)}"
         raise DatasetError(f"{source!s} has no split {split!r}; {known}")
     return {split: splits[split]}
 
 
 def _joined(locations: list[Location], split: str | None, options: StorageOptions) -> Catalog:
     parts = [
-        find_one(str(location), split if location.is_folder() else None, options)
+        _only(str(location), split if location.is_folder() else None, options)
         for location in locations
     ]
     shards = [shard for part in parts for shard in part.shards]
-    return Catalog(shards, _common([part.manifest for part in parts]))
+    flaws = [flaw for part in parts for flaw in part.flaws]
+    return Catalog(shards, _common([part.manifest for part in parts]), flaws)
 
 
 def _common(manifests: list[Manifest | None]) -> Manifest | None:
