@@ -87,6 +87,9 @@ cdef class Run:
         if extras is not None:
             self.raw.extras, self.extras_end = extras.raw, first + extras.count
 
+    def extras_of(self, size_t image):
+        return b"" if self.extras is None else self.extras[image - self.raw.first_extra]
+
     def write_to(self, Output output not None):
         cdef int error
         with nogil:

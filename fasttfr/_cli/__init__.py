@@ -1,0 +1,94 @@
+"""The fasttfr command."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import warnings
+from typing import Any, NoReturn
+
+import click
+
+from .. import __version__
+from .._errors import Error
+from . import describe, images, maintain, pictures
+from .common import for_the_shell, tell
+
+_BAD_DATA, _BAD_USAGE, _SIGNALLED = 1, 2, 128
+
+
+class _Signalled(BaseException):
+    """Not a KeyboardInterrupt, which click would turn into its own message."""
+
+
+def _on_signal(number: int, frame: object) -> NoReturn:
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, signal.SIG_DFL)  # a second one ends the clearing up too
+    raise _Signalled(number)
+
+
+def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+    tell(f"warning: {for_the_shell(str(message))}")
+
+
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Example: fasttfr images 'photos/*/*.jpg' out",
+)
+@click.version_option(__version__, prog_name="fasttfr")
+def cli() -> None:
+    """Write, read and check TFRecord files without TensorFlow."""
+
+
+for _command in (
+    images.images,
+    describe.info,
+    describe.head,
+    describe.count,
+    maintain.verify,
+    maintain.index,
+    maintain.repair,
+    pictures.show,
+    pictures.extract,
+):
+    cli.add_command(_command)
+
+
+def _run() -> int:
+    try:
+        status = cli.main(prog_name="fasttfr", standalone_mode=False)
+        sys.stdout.flush()
+        return status if isinstance(status, int) else 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (Error, OSError, ImportError, MemoryError) as error:
+        tell(f"error: {for_the_shell(_explained(error))}")
+        return _BAD_DATA
+    except (ValueError, TypeError) as error:
+        tell(f"error: {for_the_shell(str(error))}")
+        return _BAD_USAGE
+
+
+def _explained(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{os.fsdecode(error.filename)}: {error.strerror}"
+    return str(error) or "out of memory; use fewer workers"
+
+
+def main() -> NoReturn:
+    warnings.showwarning = _show_warning
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _on_signal)
+    try:
+        sys.exit(_run())
+    except _Signalled as signalled:
+        resumable = sys.argv[1:2] == ["images"]
+        tell(
+            "\nStopped."
+            + " Finished shards are kept: run the same command again to go on." * resumable
+        )
+        os._exit(_SIGNALLED + signalled.args[0])  # without waiting for threads in slow storage

@@ -1,0 +1,162 @@
+"""fasttfr images"""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from .common import Sides, emit, json_option, one_or_many, sources_argument, workers_option
+
+
+def _pairs(option: str, texts: Sequence[str], example: str) -> dict[str, str]:
+    pairs = [text.partition("=") for text in texts]
+    if not all(name and equals for name, equals, _ in pairs) or len(
+        {pair[0] for pair in pairs}
+    ) < len(pairs):
+        raise click.BadParameter(f"write it as in {example}", param_hint=option)
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _number(option: str, text: str) -> int | float:
+    try:
+        if text.endswith("%"):
+            return float(f"{text[:-1]}e-2")
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is no number", param_hint=option) from None
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _split(text: str) -> str | dict[str, float]:
+    if "=" not in text:
+        return text
+    pairs = _pairs("--split", text.split(","), "train=0.9,validation=0.1")
+    return {name: _number("--split", share) for name, share in pairs.items()}
+
+
+def _part(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not match:
+        raise click.BadParameter("write it as in 0/4, the first of four", param_hint="--part")
+    return int(match[1]), int(match[2])
+
+
+_PARSERS: dict[str, Any] = {
+    "split": _split,
+    "part": _part,
+    "classes": _names,
+    "channels": int,
+    "columns": lambda text: text if text == "all" else _names(text),
+    "labels": lambda text: None if text.lower() == "none" else text,
+    "max_skipped": lambda text: _number("--max-skipped", text),
+    "keys": lambda texts: {
+        key: name or None for key, name in _pairs("--key", texts, "image/encoded=image_raw").items()
+    },
+}
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ImportError("--scheduler needs Dask: pip install 'dask[distributed]'") from error
+    with Client(address) as client:
+        yield client
+
+
+def _choice(*names: str) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+@click.command(epilog="Example: fasttfr images 'photos/*/*.jpg' out --resize 256 --fit shorter")
+@sources_argument
+@click.argument("out")
+@workers_option
+@click.option(
+    "--split", metavar="NAME", help="This set's name, or fractions: train=0.9,validation=0.1."
+)
+@click.option("--shards", type=int, help="The number of shards, instead of --shard-size.")
+@click.option("--shard-size", metavar="SIZE", help="The size to aim at.  [default: 150MB]")
+@click.option(
+    "--shuffle/--no-shuffle", default=True, help="Shuffle across all shards.  [default: on]"
+)
+@click.option("--seed", type=int, help="Fixes the shuffle and the split.  [default: 0]")
+@click.option("--compression", type=_choice("gzip", "zlib"))
+@click.option("--labels", metavar="FROM", help="auto, folder, none or a column of --table.")
+@click.option("--classes", metavar="A,B,C", help="Class names in id order.")
+@click.option("--label-offset", type=int, help="Added to every id.")
+@click.option("--table", metavar="FILE", help="A CSV, TSV or Parquet file with a row an image.")
+@click.option("--id-column", metavar="NAME", help="The column that names the images.")
+@click.option("--columns", metavar="A,B", help="Columns to store as features, or all.")
+@click.option("--split-column", metavar="NAME", help="The column that names each image's split.")
+@click.option(
+    "--encoding", type=_choice("original", "jpeg", "png", "raw"), help="[default: original]"
+)
+@click.option("--resize", type=Sides(), help="One side, or height x width.")
+@click.option(
+    "--fit", type=_choice("stretch", "crop", "pad", "shorter", "longer"), help="[default: stretch]"
+)
+@click.option(
+    "--orientation", type=_choice("stored", "upright"), help="Whether to apply EXIF rotation."
+)
+@click.option("--channels", type=_choice("1", "3", "4"))
+@click.option("--quality", type=int, help="Of JPEGs that are encoded anew.  [default: 95]")
+@click.option(
+    "--key", "keys", multiple=True, metavar="OLD=NEW", help="Rename a feature; OLD= drops it."
+)
+@click.option("--preset", type=_choice("imagenet", "tfds"), help="That layout's keys and names.")
+@click.option(
+    "--name", metavar="TEMPLATE", help="Shard names, with {split} {index} {total} {count}."
+)
+@click.option("--check", type=_choice("structure", "decode"), help="[default: structure]")
+@click.option("--on-error", type=_choice("skip", "raise"), help="For a bad image.  [default: skip]")
+@click.option("--max-skipped", metavar="N", help="Fail past this count, or fraction such as 0.1.")
+@click.option("--max-pixels", type=int, help="Skip larger pictures.  [default: 178956970]")
+@click.option("--max-file-size", metavar="SIZE", help="Skip larger files.  [default: 256MB]")
+@click.option(
+    "--overwrite", is_flag=True, help="Replace a split written from other files or options."
+)
+@click.option("--fsync", is_flag=True, help="Make the result survive a power cut.")
+@click.option("--dry-run", is_flag=True, help="Show the plan and write nothing.")
+@click.option("--progress/--no-progress", default=None, help="[default: on a terminal]")
+@click.option("--scheduler", metavar="ADDRESS", help="Write the shards on this Dask cluster.")
+@click.option(
+    "--part", metavar="I/N", help="Write every N-th shard from the I-th, counting from 0."
+)
+@json_option
+def images(
+    sources: tuple[str, ...], out: str, scheduler: str | None, as_json: bool, **given: Any
+) -> None:
+    """Convert images to shuffled, labelled shards.
+
+    SOURCE is a folder or a quoted glob. OUT is a folder, or one file if it ends in .tfrecord.
+    After an interruption, the same command finishes the job.
+    """
+    from .._images.discover import EXTENSIONS
+    from .._images.job import SkipWarning
+    from .._images.write import write_images
+
+    if out.lower().encode(errors="replace").endswith(EXTENSIONS):
+        raise click.UsageError(f"OUT is missing: the last argument, {out!r}, is an image")
+    options = {
+        name: _PARSERS[name](value) if name in _PARSERS else value
+        for name, value in given.items()
+        if value not in (None, ())
+    }
+    warnings.simplefilter("ignore", SkipWarning)
+    with _cluster(scheduler) as executor:
+        report = write_images(one_or_many(sources), out, executor=executor, **options)
+    fields = {name: value for name, value in vars(report).items() if not name.startswith("_")}
+    emit(report, fields | {"skipped": [each._asdict() for each in report.skipped]}, as_json)

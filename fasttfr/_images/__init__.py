@@ -1,0 +1,1 @@
+"""Images in (discover, label, plan, pack, publish) and out (read, extract, sheet)."""

@@ -1,0 +1,127 @@
+"""Opens whatever Pillow reads, as 8-bit pixels."""
+
+from __future__ import annotations
+
+import functools
+import io
+import struct
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+ORIENTATION_TAG = 0x0112
+
+# These run an outside program, are only stubs, or have no signature and take any junk.
+_NEVER = frozenset({"EPS", "WMF", "BUFR", "GRIB", "HDF5", "MPEG", "IM", "IMT", "IPTC", "SPIDER"})
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+_HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
+_JPEG_XL = (b"\xff\x0a", b"\x00\x00\x00\x0cJXL ")
+
+
+class Unusable(Exception):
+    """Says why an image cannot be used, and what to do."""
+
+
+@functools.cache
+def _load_plugins() -> None:
+    from PIL import Image
+
+    Image.init()
+    with suppress(ImportError):
+        from pillow_heif import register_heif_opener
+
+        register_heif_opener()
+    with suppress(ImportError):
+        __import__("pillow_jxl")
+
+
+def _why_unknown(data: bytes) -> str:
+    if data[4:8] == b"ftyp" and data[8:12] in (b"avif", b"avis"):
+        return "AVIF that this Pillow cannot read; pip install 'Pillow>=11.3'"
+    if data[4:8] == b"ftyp" and data[8:12] in _HEIC_BRANDS:
+        return "HEIC needs a decoder; pip install pillow-heif, and it is converted"
+    if data.startswith(_JPEG_XL):
+        return "JPEG XL needs a decoder; pip install pillow-jxl-plugin, and it is converted"
+    if data[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"{")):
+        return "not an image but text, such as a web page or an error message; download it again"
+    if data.startswith(b"version https://git-lfs"):
+        return "not an image but a Git LFS pointer; run `git lfs pull`"
+    return f"not an image in any known format (it starts with {data[:8]!r}); remove or replace it"
+
+
+def open_image(data: bytes) -> Image:
+    """Reads only the header. Image.open would apply Pillow's process-wide pixel limit."""
+    from PIL import Image
+
+    _load_plugins()
+    problem = None
+    for name in Image.ID:
+        factory, accepts = Image.OPEN[name]
+        try:
+            accepted = name not in _NEVER and (accepts is None or accepts(data[:16]) is True)
+            if accepted:
+                return factory(io.BytesIO(data), "")
+        except (MemoryError, ImportError):
+            raise
+        except Exception as error:
+            if accepts is not None and not isinstance(error, IndexError | struct.error):
+                problem = problem or f"{name} that cannot be read ({error}); save it again"
+    raise Unusable(problem or _why_unknown(data))
+
+
+def orientation_of(image: Image) -> int:
+    try:
+        orientation = image.getexif().get(ORIENTATION_TAG, 1)
+    except Exception:  # a mangled tag does not spoil the picture
+        return 1
+    return int(orientation) if orientation in range(1, 9) else 1
+
+
+def _webp_is_lossy(data: bytes) -> bool:
+    at = 12
+    while at + 8 <= len(data) and (kind := data[at : at + 4]) not in (b"VP8 ", b"VP8L"):
+        size = int.from_bytes(data[at + 4 : at + 8], "little")
+        at += 8 + (16 if kind == b"ANMF" else size + size % 2)  # a frame holds more chunks
+    return data[at : at + 4] == b"VP8 "
+
+
+def is_lossy(image: Image, data: bytes) -> bool:
+    if image.format == "WEBP":
+        return _webp_is_lossy(data)
+    return image.format in ("AVIF", "HEIF") or "jpeg" in str(image.info.get("compression"))
+
+
+def own_channels(image: Image) -> int:
+    grey = image.mode in ("1", "L", "LA", "La", "F") or image.mode.startswith("I")
+    return (1 if grey else 3) + image.has_transparency_data
+
+
+def eight_bit_pixels(image: Image, channels: int) -> NDArray[np.uint8]:
+    from PIL import Image
+
+    if image.mode.startswith(("I", "F")):
+        # Pillow's own conversion clips at 255, which turns most such pictures white.
+        wide: Any = np.asarray(image)
+        if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
+            raise Unusable(
+                "32-bit or signed samples have no agreed range; save it with 8 or 16 bits"
+            )
+        image = Image.fromarray((wide >> 8).astype(np.uint8))
+    elif image.mode in ("P", "PA"):
+        image = image.convert("RGBA")
+    elif image.mode not in _MODES.values():
+        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    if image.mode != _MODES[channels]:
+        image = image.convert(_MODES[channels])
+    return np.asarray(image).reshape(image.height, image.width, channels)
+
+
+def as_image(pixels: NDArray[np.uint8]) -> Image:
+    from PIL import Image
+
+    return Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)

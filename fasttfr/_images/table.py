@@ -1,0 +1,212 @@
+"""Reads a table of labels: CSV and TSV as people save them, Parquet, Arrow or a DataFrame."""
+
+from __future__ import annotations
+
+import csv
+import datetime
+import decimal
+import io
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from .._errors import DatasetError
+from .._options import listed, suggestion
+from .._shards.location import StorageOptions, is_path, locate
+from .cells import typed
+
+_DELIMITERS = ",;\t|"
+_HEAD_ROWS = 50
+_DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])')
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+@dataclass
+class Table:
+    """With a `delimiter`, cells are text; without, Python values with None for blanks."""
+
+    name: str
+    columns: dict[str, Sequence[Any]]
+    lines: Sequence[int]  # where each row is, for messages
+    delimiter: str = ""
+
+    def place(self, row: int) -> str:
+        return f"{self.name}, {'line' if self.delimiter else 'row'} {self.lines[row]}"
+
+    def column(self, name: str) -> str:
+        """The column's own name."""
+        if tidy(name) not in self.columns:
+            raise DatasetError(
+                f"{self.name} has no column {name!r}{suggestion(name, self.columns)}; "
+                f"it has {listed(self.columns, 20)}"
+            )
+        return tidy(name)
+
+    def texts(self, name: str) -> Sequence[str]:
+        cells = self.columns[self.column(name)]
+        return cells if self.delimiter else [_text(cell) for cell in cells]
+
+    def values(self, name: str) -> list[Any]:
+        cells = self.columns[self.column(name)]
+        if not self.delimiter:
+            return list(cells)
+        return typed(
+            cells, self.delimiter, lambda cell: f"{self.place(cells.index(cell))}, column {name!r}"
+        )
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="surrogateescape")
+    whole = isinstance(cell, float) and cell.is_integer()
+    return "" if cell is None else tidy(str(int(cell) if whole else cell))
+
+
+def read_table(source: Any, wanted: Sequence[str], options: StorageOptions) -> Table:
+    """`wanted` are columns that it must have, which tell the header from a title."""
+    if not is_path(source):
+        return _from_frame("the table", source)
+    location = locate(source, options)
+    with location.open() as file:
+        data = file.read()
+    if data.startswith(b"PAR1"):
+        try:
+            from pyarrow import parquet
+        except ImportError as error:
+            raise ImportError("Parquet tables need pyarrow: pip install pyarrow") from error
+        try:
+            return _from_frame(str(location), parquet.ParquetFile(io.BytesIO(data)).read())
+        except (OSError, ValueError) as error:
+            raise DatasetError(f"{location} is damaged ({error}); copy it again") from error
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+        raise DatasetError(f"{location} is a spreadsheet or an archive; save it as CSV (UTF-8)")
+    try:
+        text = data.decode(json.detect_encoding(data))  # UTF-8, -16 or -32, with or without BOM
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise DatasetError(
+            f"{location}, line {line}: the text is not UTF-8 or UTF-16; save it as CSV (UTF-8)"
+        ) from None
+    return _from_text(str(location), text, [tidy(name) for name in wanted])
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return tidy(cell) or None
+    if isinstance(cell, datetime.date | datetime.time):
+        return cell.isoformat()
+    return float(cell) if isinstance(cell, decimal.Decimal) else cell
+
+
+def _from_frame(name: str, frame: Any) -> Table:
+    if hasattr(frame, "column_names"):
+        named = [(key, frame.column(i).to_pylist()) for i, key in enumerate(frame.column_names)]
+    elif hasattr(frame, "isna") and hasattr(frame, "columns"):
+        if any(level is not None and level not in frame.columns for level in frame.index.names):
+            frame = frame.reset_index()
+        named = [
+            (
+                key,
+                [
+                    None if blank else cell
+                    for cell, blank in zip(each.tolist(), each.isna(), strict=True)
+                ],
+            )
+            for key, each in frame.items()
+        ]
+    else:
+        raise TypeError(
+            f"table must be a path, a DataFrame or an Arrow table, got {type(frame).__name__}"
+        )
+    columns: list[Sequence[Any]] = []
+    for _, cells in named:
+        floats = [cell for cell in cells if cell is not None]
+        # pandas turns an integer column with blanks into floats.
+        widened = len(floats) < len(cells) and all(
+            type(cell) is float and cell.is_integer() and abs(cell) <= 2**53 for cell in floats
+        )
+        columns.append(
+            [cell if cell is None else int(cell) if widened else _plain(cell) for cell in cells]
+        )
+    header = [tidy(str(key)) for key, _ in named]
+    return Table(name, _by_name(name, header, columns), range(len(frame)))
+
+
+def _by_name(
+    name: str, header: list[str], columns: Sequence[Sequence[Any]]
+) -> dict[str, Sequence[Any]]:
+    for key in filter(None, header):
+        if header.count(key) > 1:
+            raise DatasetError(f"{name} has two columns named {key!r}; rename one")
+    # pandas writes its index, which often holds the ids, under an empty name.
+    return {key: cells for key, cells in zip(header, columns, strict=True) if key or any(cells)}
+
+
+def _rows(text: str, delimiter: str, strict: bool = False) -> Any:
+    return csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
+
+
+def _header(text: str, delimiter: str, wanted: list[str]) -> tuple[tuple[int, ...], int]:
+    """How well the delimiter fits, and the number of rows above the header."""
+    try:
+        head = [[tidy(cell) for cell in row] for row in islice(_rows(text, delimiter), _HEAD_ROWS)]
+    except csv.Error:
+        return (0, 0, 0), 0
+    filled = [sum(map(bool, row)) for row in head]
+    names = [sum(name in row for name in wanted) for row in head]
+    if any(names):
+        # A title may be one of the names, but it does not fill a row.
+        top = max(range(len(head)), key=lambda row: (names[row], filled[row] > 1, -row))
+    else:
+        usual = (
+            sorted(filter(None, filled))[len(list(filter(None, filled))) // 2] if any(filled) else 0
+        )
+        top = next((row for row, count in enumerate(filled) if count >= max(usual, 1)), 0)
+    width = len(head[top]) if head else 0
+    regular = sum(len(row) == width for row in head[top:]) if width > 1 else 0
+    return (max(names, default=0) * (width > 1), regular, width), top
+
+
+def _from_text(name: str, text: str, wanted: list[str]) -> Table:
+    text, delimiters = text.rstrip("\x1a\0"), _DELIMITERS
+    if declared := _DECLARED_DELIMITER.match(text):
+        text, delimiters = text[declared.end() :], declared[1]
+    text = unicodedata.normalize("NFC", text)
+    fits = {delimiter: _header(text, delimiter, wanted) for delimiter in delimiters}
+    delimiter = max(fits, key=lambda each: fits[each][0])
+    reader = _rows(text, delimiter)
+    rows: list[list[str]] = []
+    lines = []
+    try:
+        header = [tidy(cell) for cell in next(islice(reader, fits[delimiter][1], None), [])]
+        for row in reader:
+            if len(row) != len(header):
+                if "".join(row[len(header) :]).strip():
+                    raise csv.Error(f"{len(row)} cells under {len(header)} column names")
+                row = (row + [""] * len(header))[: len(header)]
+            if "".join(row).strip() and row != header:
+                rows.append(row)
+                lines.append(reader.line_num)
+        if text.count('"') % 2:
+            reader = _rows(text, delimiter, strict=True)
+            sum(1 for _ in reader)  # an open quote would have swallowed the rows after it
+    except csv.Error as error:
+        raise DatasetError(
+            f"{name}, line {reader.line_num}: {error}; put quotes around each cell that holds "
+            f"{delimiter!r}, and double the quotes inside it"
+        ) from None
+    if not rows:
+        raise DatasetError(
+            f"{name} has no rows; it needs a line of column names, then one an image"
+        )
+    columns = [list(map(str.strip, cells)) for cells in zip(*rows, strict=True)]
+    return Table(name, _by_name(name, header, columns), lines, delimiter)
