@@ -143,6 +143,15 @@ class _Undecodable(Exception):
     pass
 
 
+def _fastest_inflater(kind: str) -> Any:
+    import isal
+    from isal import isal_zlib
+
+    # With ISA-L 2.31, bytes that follow a zlib stream can go missing from unused_data.
+    loses_bytes = (isal.ISAL_MAJOR_VERSION or 0, isal.ISAL_MINOR_VERSION or 0) < (2, 32)
+    return zlib if kind == "zlib" and loses_bytes else isal_zlib
+
+
 class Inflater:
     """Reads every member to the true end. A cut, a bad checksum or junk is StreamDamage."""
 
@@ -161,11 +170,9 @@ class Inflater:
         return size
 
     def _inflate_all(self) -> Iterator[bytes]:
-        from isal import isal_zlib
-
         delivered = 0
         try:
-            for chunk in self._inflate(isal_zlib, self._inputs(None)):
+            for chunk in self._inflate(_fastest_inflater(self._kind), self._inputs(None)):
                 delivered += len(chunk)
                 yield chunk
         except _Undecodable as problem:

@@ -25,6 +25,7 @@ from record_support import (
 import fasttfr
 
 needs_upb = pytest.mark.skipif(api_implementation.Type() != "upb", reason="back ends differ here")
+REFUSALS = (DecodeError, UnicodeDecodeError)  # protobuf 4 checks a key only when it is read
 
 integers = st.integers(-(2**63), 2**63 - 1)
 floats = st.floats(width=32, allow_nan=False)
@@ -176,7 +177,7 @@ def test_unusual_encodings(case):
 @needs_upb
 @pytest.mark.parametrize("case", MALFORMED)
 def test_what_protobuf_refuses_is_refused(case):
-    with pytest.raises(DecodeError):
+    with pytest.raises(REFUSALS):
         by_protobuf(MALFORMED[case])
     with pytest.raises(fasttfr.FeatureError, match="not an Example"):
         fasttfr.decode_example(MALFORMED[case], {"k": fasttfr.VarLenFeature("int64")})
@@ -239,7 +240,7 @@ def test_altered_examples_are_read_or_refused_as_protobuf_does():
         payload = ANCHOR + altered
         try:
             expected = by_protobuf(payload)
-        except DecodeError:
+        except REFUSALS:
             expected = None
         try:
             found = typed(fasttfr.decode_example(payload))
