@@ -1,0 +1,61 @@
+# Each target sets up what it needs, in a virtual environment of this folder.
+PYTHON_FOR_VENV ?= python3
+VENV ?= .venv
+PYTHON := $(VENV)/bin/python
+INSTALL := $(PYTHON) -m pip install --quiet
+
+NATIVE_SOURCES := setup.py $(wildcard csrc/* fasttfr/_native/*.p[xy][dix])
+PACKAGE := $(VENV)/.package
+TEST_ENV := $(PACKAGE) $(VENV)/.group-test
+
+.PHONY: demo test test-torch test-versions test-packages lint bench bench-scale clean
+.PRECIOUS: $(VENV)/.group-%
+
+demo: $(PACKAGE)
+	$(if $(IMAGES),,$(PYTHON) examples/sample_pictures.py demo/photos)
+	$(VENV)/bin/fasttfr images "$${IMAGES:-demo/photos}" demo/out --overwrite
+	$(VENV)/bin/fasttfr info demo/out
+	$(VENV)/bin/fasttfr show demo/out demo/sheet.png
+
+test: $(TEST_ENV)
+	$(PYTHON) -m pytest --ignore tests/torch
+
+test-torch: $(TEST_ENV) $(VENV)/.group-torch
+	$(PYTHON) -m pytest tests/torch
+
+test-packages: $(VENV)/.group-lint
+	scripts/check_packages.sh $(PYTHON)
+
+test-versions:
+	scripts/check_versions.sh
+
+lint: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-lint
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/cython-lint fasttfr/_native/*.pyx fasttfr/_native/*.px[di]
+	$(VENV)/bin/mypy
+	$(VENV)/bin/stubtest fasttfr._native.core --allowlist fasttfr/_native/stubtest-allowlist.txt
+
+bench: $(TEST_ENV) $(VENV)/.group-bench
+	$(PYTHON) -m pytest benches/bench_images.py benches/bench_records.py $(BENCH)
+
+bench-scale: $(TEST_ENV) $(VENV)/.group-bench
+	$(PYTHON) -m pytest benches/bench_scale.py $(BENCH)
+
+clean:
+	rm -rf build dist demo *.egg-info fasttfr/_native/*.so $(PACKAGE)
+
+include tests/c/c.mk
+
+$(VENV)/.created:
+	$(PYTHON_FOR_VENV) -m venv $(VENV)
+	$(INSTALL) "pip>=25.1"
+	touch $@
+
+$(VENV)/.group-%: pyproject.toml | $(VENV)/.created
+	$(INSTALL) --group $*
+	touch $@
+
+$(PACKAGE): pyproject.toml $(NATIVE_SOURCES) | $(VENV)/.group-build
+	$(INSTALL) --no-build-isolation --editable .
+	touch $@

@@ -1,0 +1,137 @@
+"""write_images and read_images beside their peers and limits."""
+
+import csv
+import glob
+from pathlib import Path
+
+import inputs
+import probes
+import pytest
+from harness import CORES, Contestant
+
+import fasttfr
+
+
+def ours(pattern, out, workers=CORES, **options):
+    return Contestant("ours.write_images", pattern=pattern, out=out, workers=workers, **options)
+
+
+def test_photographs(race, out):
+    pattern = inputs.photographs(10_000)
+    where = {"pattern": pattern, "out": out}
+    contestants = {
+        "fasttfr": (two := ours(pattern, out)),
+        "copy loop": (loop := Contestant("limits.copy_loop", **where)),
+        "fasttfr, 16 workers": (many := ours(pattern, out, 16)),
+        "fasttfr, one shard": (single := ours(pattern, out, shards=1)),
+        "fasttfr, 1 worker": (one := ours(pattern, out, 1)),
+        "copy loop, 1 thread": (lone_loop := Contestant("limits.copy_loop", threads=1, **where)),
+        "tuned tf.io": (tuned := Contestant("tf_write.images", CORES, **where)),
+        "tutorial script": (tutorial := Contestant("tf_write.tutorial", count=400, **where)),
+    }
+    race.run("10,000 photographs of 100 KB", "images/s", 10_000, contestants, rounds=9)
+    race.note("against the copy loop", two.over(loop), floor=0.85, goal=0.95)
+    race.note("against tuned tf.io", two.over(tuned), floor=1.8)
+    race.note("against the tutorial script", two.over(tutorial), floor=30)
+    race.note("16 workers against 2", many.over(two), floor=0.9)
+    race.note("copy loop, 2 threads against 1", scaling := loop.over(lone_loop))
+    race.note("2 workers against 1", two.over(one), floor=1.6 if scaling >= 1.6 else None)
+    race.note("2 workers on one shard against 1 worker", single.over(one))
+    memory = probes.in_new_process(probes.conversion_memory, pattern, out, workers=16)
+    race.note("peak memory, 16 workers", memory, "MB", 150, ceiling=True)
+    race.require_targets()
+
+
+def label_table(pattern, path):
+    root = pattern.partition("*")[0]
+    with open(path, "w", newline="") as file:
+        rows = ((name[len(root) :], Path(name).parent.name) for name in sorted(glob.glob(pattern)))
+        csv.writer(file).writerows([("file", "label"), *rows])
+    return path
+
+
+def test_small_jpegs(race, out, tmp_path):
+    pattern = inputs.thumbnails(100_000)
+    where = {"pattern": pattern, "out": out}
+    table = label_table(pattern, tmp_path / "labels.csv")
+    contestants = {
+        "fasttfr": (plain := ours(pattern, out)),
+        "copy loop": (loop := Contestant("limits.copy_loop", **where)),
+        "copy loop, shuffled": (mixed := Contestant("limits.copy_loop", shuffled=True, **where)),
+        "fasttfr, 16 workers": (many := ours(pattern, out, 16)),
+        "fasttfr, with a table": (joined := ours(pattern, out, table=table, labels="label")),
+        "tuned tf.io": (tuned := Contestant("tf_write.images", CORES, **where)),
+    }
+    race.run("100,000 JPEGs of 4 KB", "images/s", 100_000, contestants)
+    race.note("against the copy loop", plain.over(loop), floor=0.55, goal=0.8)
+    race.note("against the copy loop in shuffled order", plain.over(mixed))
+    race.note("against tuned tf.io", plain.over(tuned), floor=5)
+    race.note("16 workers against 2", many.over(plain), floor=0.9)
+    race.note("with a table of 100,000 rows against without", joined.over(plain), floor=0.5)
+    race.require_targets()
+
+
+def test_resize_to_raw(race, out):
+    pattern = inputs.photographs(1000)
+    contestants = {
+        "fasttfr": (fast := ours(pattern, out, resize=224, encoding="raw")),
+        "decoding alone": (limit := Contestant("limits.decode", pattern=pattern)),
+        "Pillow and tf.io": (
+            script := Contestant(
+                "tf_write.images", CORES, pattern=pattern, out=out, side=224, raw=True
+            )
+        ),
+    }
+    race.run("Photographs to 224 x 224 raw", "images/s", 1000, contestants)
+    race.note("against Pillow and tf.io", fast.over(script), floor=1.7)
+    race.note("against decoding alone", fast.over(limit), floor=0.7, goal=0.85)
+    race.require_targets()
+
+
+def test_camera_files(race, out):
+    pattern = inputs.camera_files(100)
+    script = {"pattern": pattern, "out": out, "side": 512}
+    contestants = {
+        "fasttfr": (fast := ours(pattern, out, resize=512)),
+        "Pillow and tf.io": (plain := Contestant("tf_write.images", CORES, **script)),
+        "the same with draft()": (
+            draft := Contestant("tf_write.images", CORES, draft=True, **script)
+        ),
+    }
+    race.run("12 megapixels to 512 x 512 JPEG", "images/s", 100, contestants, rounds=3)
+    race.note("against Pillow and tf.io", fast.over(plain), floor=3)
+    race.note("against the same with draft()", fast.over(draft))
+    race.require_targets()
+
+
+def test_read_images(race, out):
+    source = str(out.parent / "photographs.tfrecord")
+    fasttfr.write_images(inputs.photographs(1000), source, progress=False)
+    contestants = {
+        "fasttfr": (fast := Contestant("ours.read_images", source=source)),
+        "tf.data": (pipeline := Contestant("tf_read.images", source=source)),
+    }
+    race.run("read_images(size=224, batch_size=64)", "images/s", 1000, contestants, rounds=5)
+    race.note("against tf.data", fast.over(pipeline), floor=1)
+    race.require_targets()
+
+
+PATHS = {
+    "photographs": (lambda: inputs.photographs(10_000), {}, 2),
+    "small JPEGs": (lambda: inputs.thumbnails(100_000), {}, 2),
+    "resizing to raw": (lambda: inputs.photographs(1000), {"resize": 224, "encoding": "raw"}, 5),
+    "resizing to JPEG": (lambda: inputs.photographs(1000), {"resize": 224}, 5),
+    "resizing camera files": (lambda: inputs.camera_files(100), {"resize": 512}, 5),
+}
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_serial_share(race, out, path):
+    make, options, limit = PATHS[path]
+    race.work = "Serial share, 2 workers on 4 shards"
+    planning, share = probes.in_new_process(
+        probes.serial_share, make(), out, workers=CORES, shards=4, **options
+    )
+    race.note(f"{path}: listing and planning", planning, "ms")
+    race.note(f"{path}: with the GIL afterwards", share, "%", limit, ceiling=True)
+    race.require_targets()

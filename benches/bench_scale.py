@@ -1,0 +1,84 @@
+"""A million files, a file past 4 GiB, and a cold page cache. Needs about 15 GB of disk."""
+
+import glob
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import inputs
+import probes
+import pytest
+from harness import CORES, Contestant
+
+import fasttfr
+
+
+@pytest.fixture
+def on_disk():
+    inputs.BUILD.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(dir=inputs.BUILD))
+    yield folder
+    shutil.rmtree(folder)
+
+
+def test_a_million_files(race, out):
+    small, large = inputs.thumbnails(100_000), inputs.thumbnails(1_000_000)
+    contestants = {
+        "1,000,000": (
+            million := Contestant("ours.write_images", pattern=large, out=out, workers=16)
+        ),
+        "100,000": (tenth := Contestant("ours.write_images", pattern=small, out=out, workers=16)),
+    }
+    race.run("Small JPEGs, 16 workers", "images/s", 1_000_000, contestants, rounds=5)
+    race.note(
+        "growth of the time for an image", 100 * (tenth.over(million) - 1), "%", 20, ceiling=True
+    )
+    memory = probes.in_new_process(probes.conversion_memory, large, out, workers=16)
+    race.note("peak memory for 1,000,000", memory, "MB", 400, ceiling=True)
+    race.require_targets()
+
+
+def test_one_file_past_4_gib(race, on_disk):
+    paths = sorted(glob.glob(inputs.photographs(10_000)))
+    paths *= 1 + int(4.2 * 2**30 / sum(map(os.path.getsize, paths)))
+    file = on_disk / "large.tfrecord"
+    report = fasttfr.write_images(paths, file, shuffle=False, progress=False)
+    index = on_disk / "_fasttfr" / "large.tfrecord.idx"
+    offset, size = map(int, index.read_text().split()[-2:])
+    assert offset > 2**32
+    assert offset + size == file.stat().st_size == report.bytes
+
+    last = Path(paths[-1]).read_bytes()
+    assert fasttfr.Dataset(file)[-1]["image/encoded"] == [last]
+    index.unlink()
+    assert fasttfr.Dataset(file)[-1]["image/encoded"] == [last]
+    result = fasttfr.verify(file)
+    assert (result.ok, result.records) == (True, len(paths))
+    tensorflow = Contestant("tf_read.large_records", source=str(file))
+    race.run("One large file", "records/s", len(paths), {"read by tf.data": tensorflow}, rounds=1)
+    race.note("written, indexed and read", report.bytes / 2**30, "GiB", 4)
+
+
+def evict(paths):
+    """Drops the files' pages. Their names and inodes stay cached."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        os.close(descriptor)
+
+
+@pytest.mark.parametrize(("kind", "count"), [("photographs", 10_000), ("thumbnails", 100_000)])
+def test_cold_cache(race, out, kind, count):
+    where = {"pattern": getattr(inputs, kind)(count), "out": out}
+    paths = glob.glob(where["pattern"])
+    ours = {n: Contestant("ours.write_images", workers=n, **where) for n in (2, 16, 64)}
+    peers = {n: Contestant("tf_write.images", n, **where) for n in (CORES, 8)}
+    contestants = {f"fasttfr, {n} workers": each for n, each in ours.items()}
+    contestants |= {f"tuned tf.io, {n} processes": each for n, each in peers.items()}
+    work = f"Cold page cache, {count:,} {kind}"
+    race.run(work, "images/s", count, contestants, rounds=3, after_each=lambda: evict(paths))
+    for workers, each in ours.items():
+        ratio = min(each.over(peer) for peer in peers.values())
+        race.note(f"{workers} workers against the faster tf.io", ratio, floor=1)
+    race.require_targets()

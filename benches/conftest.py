@@ -1,0 +1,85 @@
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import CORES, Figure, Results, empty
+from inputs import BUILD
+
+RESULTS = Results()
+
+
+def pytest_configure(config):
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if hasattr(os, "sched_setaffinity"):  # every contestant inherits the same cores
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
+
+
+@pytest.fixture
+def out():
+    """In memory where possible, so that the disk does not decide."""
+    folder = Path(tempfile.mkdtemp(dir="/dev/shm" if os.path.isdir("/dev/shm") else None))
+    yield folder / "out"
+    shutil.rmtree(folder)
+
+
+class Race:
+    def __init__(self, benchmark, out):
+        self._benchmark, self._out = benchmark, out
+        self.work = ""
+        self.figures = []
+
+    def run(self, work, unit, items, contestants, rounds=7, after_each=None):
+        """The first contestant is the one that pytest-benchmark lists. Round 0 warms up."""
+        self.work = work
+        first, *others = contestants.values()
+
+        def prepare():
+            if after_each:
+                after_each()
+            empty(self._out)
+
+        def run_others():
+            for other in others:
+                prepare()
+                other.run()
+            prepare()
+
+        try:
+            empty(self._out)
+            for contestant in contestants.values():
+                contestant.start()
+            self._benchmark.pedantic(first.run, setup=run_others, rounds=rounds, warmup_rounds=1)
+        finally:
+            for contestant in contestants.values():
+                contestant.stop()
+        assert items is None or first.handled == items
+        for name, contestant in contestants.items():
+            assert contestant.handled
+            del contestant.rates[0]
+            self.note(name, contestant.rate, unit)
+
+    def note(self, what, value, unit="x", floor=None, goal=None, ceiling=False):
+        self.figures.append(Figure(self.work, what, value, unit, floor, goal, ceiling))
+        RESULTS.figures.append(self.figures[-1])
+
+    def require_targets(self):
+        missed = [str(figure) for figure in self.figures if not figure.reaches(figure.floor)]
+        assert not missed
+
+
+@pytest.fixture
+def race(benchmark, out):
+    return Race(benchmark, out)
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.section("ratios")
+    for line in RESULTS.lines():
+        terminalreporter.write_line(line)
+    BUILD.mkdir(parents=True, exist_ok=True)
+    (BUILD / "results.json").write_text(
+        json.dumps([vars(each) for each in RESULTS.figures], indent=1)
+    )

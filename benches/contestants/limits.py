@@ -1,0 +1,83 @@
+"""What the machine can do at most: each does only the part of the work that cannot be avoided."""
+
+from __future__ import annotations
+
+import ctypes
+import glob
+import os
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import inputs
+import simplejpeg
+from harness import CORES
+
+from . import Work, labelled_files
+
+
+def copy_loop(pattern: str, out: Path, threads: int = CORES, shuffled: bool = False) -> Work:
+    """Gets its list for free, by default in the order that suits the kernel best."""
+    library = ctypes.CDLL(
+        inputs.c_library("contestants/copy_loop.c", *(inputs.ROOT / "csrc").glob("crc32c*.c"))
+    )
+    library.ftr_crc32c_select(None)
+    paths = [path.encode() for path, _, _ in labelled_files(pattern)]
+    paths = paths if shuffled else sorted(paths)
+    parts = [
+        paths[len(paths) * n // threads : len(paths) * (n + 1) // threads] for n in range(threads)
+    ]
+    arrays = [(ctypes.c_char_p * len(part))(*part) for part in parts]
+    pool = ThreadPoolExecutor(threads)
+
+    def copy(number: int) -> int:
+        return int(
+            library.copy_files(arrays[number], len(arrays[number]), bytes(out / str(number)))
+        )
+
+    return lambda: sum(pool.map(copy, range(threads)))
+
+
+def decode(pattern: str) -> Work:
+    """From memory, into a reused buffer."""
+    files = [Path(path).read_bytes() for path in sorted(glob.glob(pattern))]
+    pool = ThreadPoolExecutor(CORES)
+
+    def decode_share(rank: int) -> int:
+        buffer = bytearray(64 << 20)
+        return sum(
+            simplejpeg.decode_jpeg(data, buffer=buffer).size > 0 for data in files[rank::CORES]
+        )
+
+    return lambda: sum(pool.map(decode_share, range(CORES)))
+
+
+def read_files(source: str, records: int) -> Work:
+    pool, local = ThreadPoolExecutor(CORES), threading.local()
+
+    def read(path: str) -> None:
+        buffer = vars(local).setdefault("buffer", bytearray(256 << 10))
+        with open(path, "rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
+
+    def work() -> int:
+        list(pool.map(read, glob.glob(source)))
+        return records
+
+    return work
+
+
+def pread(source: str, index: str, reads: int) -> Work:
+    lines = [tuple(map(int, line.split())) for line in Path(index).read_text().splitlines()]
+    # New numbers, laid out in the order of use.
+    order = [(offset + 0, size + 0) for offset, size in random.Random(0).choices(lines, k=reads)]
+    descriptor, read = os.open(source, os.O_RDONLY), os.pread
+
+    def work() -> int:
+        for offset, size in order:
+            read(descriptor, size, offset)
+        return reads
+
+    return work

@@ -1,0 +1,119 @@
+"""Runs each contestant in processes of its own, taking turns, and keeps the results."""
+
+from __future__ import annotations
+
+import importlib
+import multiprocessing
+import shutil
+import statistics
+import time
+import traceback
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+CORES = 2
+
+
+def _serve(pipe: Connection, name: str, arguments: dict[str, Any]) -> None:
+    try:
+        module, function = name.split(".")
+        work = getattr(importlib.import_module(f"contestants.{module}"), function)(**arguments)
+        pipe.send(0)
+        while pipe.recv():
+            pipe.send(work())
+    except Exception:
+        pipe.send(traceback.format_exc())
+
+
+class Contestant:
+    """`name` is a function in contestants/. It prepares, untimed, and returns the timed work,
+    which returns how many items it handled. With several processes, each gets a `share`."""
+
+    def __init__(self, name: str, processes: int = 1, **arguments: Any) -> None:
+        self._name, self._count, self._arguments = name, processes, arguments
+        self._pipes: list[Connection] = []
+        self._processes: list[Any] = []
+        self.rates: list[float] = []
+        self.handled = 0
+
+    def start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        for rank in range(self._count):
+            share = {"share": slice(rank, None, self._count)} if self._count > 1 else {}
+            ours, theirs = context.Pipe()
+            process = context.Process(
+                target=_serve, args=(theirs, self._name, self._arguments | share)
+            )
+            process.start()
+            theirs.close()
+            self._pipes.append(ours)
+            self._processes.append(process)
+        self._answers()
+
+    def _answers(self) -> int:
+        answers = [pipe.recv() for pipe in self._pipes]
+        for answer in answers:
+            if isinstance(answer, str):
+                raise RuntimeError(f"{self._name} failed:\n{answer}")
+        return sum(answers)
+
+    def run(self) -> None:
+        start = time.perf_counter()
+        for pipe in self._pipes:
+            pipe.send(True)
+        self.handled = self._answers()
+        self.rates.append(self.handled / (time.perf_counter() - start))
+
+    def stop(self) -> None:
+        for process in self._processes:
+            process.terminate()
+            process.join()
+
+    @property
+    def rate(self) -> float:
+        return statistics.median(self.rates)
+
+    def over(self, other: Contestant) -> float:
+        """The median of the rounds' ratios, which a noisy spell moves least."""
+        return statistics.median(a / b for a, b in zip(self.rates, other.rates, strict=True))
+
+
+def empty(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+
+
+@dataclass
+class Figure:
+    work: str
+    what: str
+    value: float
+    unit: str
+    floor: float | None = None  # the target, which `ceiling` turns into an upper bound
+    goal: float | None = None
+    ceiling: bool = False
+
+    def reaches(self, target: float | None) -> bool:
+        return target is None or (self.value <= target if self.ceiling else self.value >= target)
+
+    def __str__(self) -> str:
+        targets = [
+            f"{name} {target:g}: {'met' if self.reaches(target) else 'MISSED'}"
+            for name, target in (("target", self.floor), ("goal", self.goal))
+            if target is not None
+        ]
+        value = f"{self.value:,.0f}" if self.value >= 100 else f"{self.value:.2f}"
+        return f"  {self.what:<52}{value:>12} {self.unit:<9}{'; '.join(targets)}".rstrip()
+
+
+@dataclass
+class Results:
+    figures: list[Figure] = field(default_factory=list)
+
+    def lines(self) -> list[str]:
+        lines = []
+        for work in dict.fromkeys(figure.work for figure in self.figures):
+            lines += [work, *(str(figure) for figure in self.figures if figure.work == work)]
+        return lines

@@ -1,0 +1,135 @@
+"""The benchmarks' inputs, made once and kept in build/bench."""
+
+from __future__ import annotations
+
+import functools
+import io
+import os
+import random
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build" / "bench"
+PHOTOGRAPHS = Path(os.environ.get("IMAGES") or ROOT.parent / "shared" / "data" / "photos")
+
+Row = dict[str, Any]
+
+
+def _jpeg(image: Image.Image, quality: int) -> bytes:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=quality)
+    return file.getvalue()
+
+
+def _texture(seed: int) -> bytes:
+    """Stands in for a photograph: detail at several scales, about 100 KB."""
+    chance = np.random.default_rng(seed)
+    layers = [
+        np.asarray(
+            Image.fromarray(chance.integers(0, 256, (side, side, 3), np.uint8)).resize((500, 375))
+        )
+        for side in (6, 40, 400)
+    ]
+    return _jpeg(Image.fromarray(np.average(layers, 0, [5, 2, 2]).astype(np.uint8)), 94)
+
+
+@functools.cache
+def originals() -> list[bytes]:
+    """The photographs in $IMAGES, less the smallest until they average 100 KB; else textures."""
+    files = sorted(
+        (path.read_bytes() for path in sorted(PHOTOGRAPHS.rglob("*.jpg"))[:1000]), key=len
+    )
+    while len(files) > 32 and np.mean([len(file) for file in files]) < 100_000:
+        del files[0]
+    random.Random(0).shuffle(files)
+    return files or [_texture(seed) for seed in range(64)]
+
+
+def _opened() -> list[Image.Image]:
+    return [Image.open(io.BytesIO(data)).convert("RGB") for data in originals()]
+
+
+def _folder(name: str, count: int, per_class: int, make: Callable[[], list[bytes]]) -> str:
+    """Returns the glob. Each file is a true copy, with an inode and pages of its own."""
+    folder = BUILD / f"{name}-{count}"
+    if not (folder / "done").exists():
+        files = make()
+        for number in range(count):
+            path = folder / f"class{number // per_class:04d}" / f"image_{number:07d}.jpg"
+            if number % per_class == 0:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(files[number % len(files)])
+        (folder / "done").touch()
+        os.sync()
+    return str(folder / "*" / "*.jpg")
+
+
+def photographs(count: int) -> str:
+    return _folder("photographs", count, 500, originals)
+
+
+def thumbnails(count: int) -> str:
+    return _folder(
+        "thumbnails", count, 1000, lambda: [_jpeg(each.resize((112, 96)), 75) for each in _opened()]
+    )
+
+
+def camera_files(count: int) -> str:
+    """Mosaics of 4000 x 3000 pixels."""
+
+    def make() -> list[bytes]:
+        tiles, files = [image.resize((1000, 750)) for image in _opened()], []
+        for seed in range(8):
+            mosaic = Image.new("RGB", (4000, 3000))
+            for place, tile in enumerate(random.Random(seed).choices(tiles, k=16)):
+                mosaic.paste(tile, (place % 4 * 1000, place // 4 * 750))
+            files.append(_jpeg(mosaic, 95))
+        return files
+
+    return _folder("camera", count, 50, make)
+
+
+def raw_pixels(count: int) -> list[bytes]:
+    """Each comes again only after more than a compressor's window."""
+    pictures = [image.resize((224, 224)).tobytes() for image in _opened()]
+    return [pictures[number % len(pictures)] for number in range(count)]
+
+
+def small_columns(count: int) -> Row:
+    chance = np.random.default_rng(0)
+    return {
+        "id": np.arange(count),
+        "score": chance.random(count, np.float32),
+        "name": [f"user{number:07d}".encode() for number in range(count)],
+        "tags": chance.integers(0, 1000, (count, 3)),
+    }
+
+
+def small_rows(count: int) -> list[Row]:
+    columns = {key: np.asarray(column).tolist() for key, column in small_columns(count).items()}
+    return [
+        dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)
+    ]
+
+
+def vectors(count: int) -> Row:
+    return {
+        "id": np.arange(count),
+        "vector": np.random.default_rng(0).random((count, 768), np.float32),
+    }
+
+
+def c_library(source: str, *more: Path) -> str:
+    """Compiles a C file of benches/ for ctypes, as the package's own C is compiled."""
+    BUILD.mkdir(parents=True, exist_ok=True)
+    library = BUILD / f"{Path(source).stem}.so"
+    sources = [ROOT / "benches" / source, *more]
+    command = ["cc", "-O3", "-shared", "-fPIC", "-pthread", f"-I{ROOT / 'csrc'}", *sources]
+    subprocess.run([*map(str, command), "-o", library], check=True)
+    return str(library)

@@ -1,0 +1,77 @@
+"""Measures what is not a speed, each in a fresh process: memory, and the serial share."""
+
+from __future__ import annotations
+
+import ctypes
+import multiprocessing
+import re
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import inputs
+import numpy as np
+from harness import empty
+
+import fasttfr
+
+T = TypeVar("T")
+
+_ENOUGH_SAMPLES = 4000
+
+
+def in_new_process(function: Callable[..., T], *arguments: Any, **options: Any) -> T:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments, options)
+
+
+def _peak_megabytes() -> float:
+    kibibytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    return int(kibibytes) * 1024 / 1e6
+
+
+def conversion_memory(pattern: str, out: Path, **options: Any) -> float:
+    empty(out)
+    fasttfr.write_images(pattern, out, progress=False, **options)
+    return _peak_megabytes()
+
+
+def row_memory(rows: int, out: Path) -> float:
+    """Writes by rows and by batches, then reads both ways."""
+    empty(out)
+    step, file = 10_000, out / "rows.tfrecord"
+    batch, some = inputs.small_columns(step), inputs.small_rows(step)
+    with fasttfr.Writer(file) as writer:
+        for _ in range(rows // step // 2):
+            writer.write_batch(batch)
+            for row in some:
+                writer.write(row)
+    assert sum(1 for _ in fasttfr.Reader(file)) == rows
+    assert np.sum([len(each["id"]) for each in fasttfr.Reader(file).batches(4096)]) == rows
+    return _peak_megabytes()
+
+
+def serial_share(pattern: str, out: Path, **options: Any) -> tuple[float, float]:
+    """Milliseconds of listing and planning, and the percentage of later CPU time with the GIL.
+
+    Every lock of the scheduler is held only together with the GIL.
+    """
+    sampler = ctypes.PyDLL(inputs.c_library("gil_sampler.c"))
+    samples, with_gil = (
+        ctypes.c_long.in_dll(sampler, name) for name in ("samples", "samples_with_gil")
+    )
+    planning: list[float] = []
+
+    def on_progress(done: int, total: int) -> None:
+        if not done:
+            planning.append(time.perf_counter() - start)
+            sampler.set_sampling(len(planning) > 1)  # the first call also imports
+
+    while samples.value < _ENOUGH_SAMPLES:
+        empty(out)
+        start = time.perf_counter()
+        fasttfr.write_images(pattern, out, progress=on_progress, **options)
+        sampler.set_sampling(False)
+    return 1000 * statistics.median(planning), 100 * with_gil.value / samples.value

@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Runs the tests on Python 3.10 with the oldest dependencies that pyproject.toml allows, and on
+# Python 3.13 with the newest. Tests that need TensorFlow, Dask or S3 skip.
+set -euo pipefail
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+find_python() {
+    for candidate in "python$1" "${PYENV_ROOT:-$HOME/.pyenv}"/versions/"$1".*/bin/python; do
+        "$candidate" -c 'import ensurepip' 2>/dev/null && echo "$candidate" && return
+    done
+    if ! command -v micromamba >/dev/null; then
+        echo "install Python $1, or micromamba to fetch it" >&2
+        return 1
+    fi
+    micromamba create --quiet --yes --prefix "$scratch/python$1" --channel conda-forge "python=$1" >&2
+    echo "$scratch/python$1/bin/python"
+}
+
+check() {
+    local version=$1 python env="$scratch/env$1"
+    shift
+    python=$(find_python "$version")
+    "$python" -m venv "$env"
+    "$env/bin/python" -m pip install --quiet "pip>=25.1"
+    "$env/bin/python" -m pip install --quiet --group "$checkout/pyproject.toml:light-test" "$checkout" "$@"
+    "$env/bin/python" -m pip list --format freeze | grep -iE '^(numpy|pillow|protobuf)='
+    # From elsewhere, so that the installed package is the one imported.
+    (cd "$scratch" && "$env/bin/pytest" --quiet "$checkout/tests" --ignore "$checkout/tests/torch")
+}
+
+mapfile -t oldest < <(sed -n '/^dependencies = /,/^]/s/^ *"\(.*\)>=\(.*\)",/\1==\2/p' "$checkout/pyproject.toml")
+check 3.10 "${oldest[@]}"
+check 3.13
