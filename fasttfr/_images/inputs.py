@@ -18,7 +18,9 @@ from .._shards.split import Split, SplitState
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-INPUTS_FILE = "inputs"
+INPUTS_FILE, _ABSENT_FILE = "inputs", "absent"
+# These outlast a job that lost files, so that repeating its call still recognises it.
+KEPT_FILES = (INPUTS_FILE, _ABSENT_FILE)
 
 
 def digest(parts: Iterable[ReadableBuffer]) -> str:
@@ -55,25 +57,40 @@ def _stored_inputs(split: Split) -> tuple[Strings, list[Any] | None] | None:
         return None
 
 
+def store_absent(split: Split, images: Iterable[int]) -> None:
+    split.store_work(_ABSENT_FILE, json.dumps(sorted(images)).encode())
+
+
+def _stored_absent(split: Split) -> list[int]:
+    try:
+        return list(json.loads((split.work / _ABSENT_FILE).read() or b""))
+    except (ValueError, TypeError):
+        return []
+
+
 def with_vanished(
     inputs: Inputs, states: dict[Split, SplitState], options: dict[str, Any]
 ) -> Inputs:
-    """The list that this job began with, if the present one is that but for missing files."""
+    """The list that this job began with, if the present one is that but for missing files.
+
+    A finished job may lack only the files that it lacked when it finished.
+    """
     begun = {
-        split: state
+        split: state.manifest
         for split, state in states.items()
         if state.manifest
         and state.manifest.options == options
         and state.manifest.inputs != inputs.digest
     }
-    if not any(state.finished or split.receipt_indexes() for split, state in begun.items()):
+    if not any(split.own_files(job, split.folder.file_names()) for split, job in begun.items()):
         return inputs
-    for split, state in begun.items():
-        assert state.manifest is not None
-        if (stored := _stored_inputs(split)) is not None:
-            restored = _restored(inputs.found, *stored)
-            if restored is not None and restored.digest == state.manifest.inputs:
-                return restored
+    finished = all(states[split].finished for split in begun)
+    absent = {image for split in begun for image in _stored_absent(split)}
+    for split, job in begun.items():
+        stored = _stored_inputs(split)
+        restored = stored and _restored(inputs.found, *stored)
+        if restored and restored.digest == job.inputs:
+            return inputs if finished and restored.vanished.keys() - absent else restored
     return inputs
 
 

@@ -107,10 +107,9 @@ class Job:
                     complete.append(job)
             for job in complete:
                 job.finish()
-            if self._settings.preset == "tfds" and complete:
-                tfds.write_metadata(
-                    complete[0].split, max(self._plan.annotations.labels.ids or [0]) + 1
-                )
+            finished = [job.split for job in complete if job.finished]
+            if self._settings.preset == "tfds" and finished:
+                tfds.write_metadata(finished[0], max(self._plan.annotations.labels.ids or [0]) + 1)
         report = self._report()
         self._warn(report)
         return report
@@ -175,8 +174,8 @@ class Job:
         shapes = sorted({tuple(shape) for entry in self._entries() for shape in entry.shapes})
         if len(shapes) > 1:
             warn(
-                f"the raw rows differ in shape, as {shapes[0]} and {shapes[1]} do, so they cannot be "
-                "batched as they are; pass resize for one shape"
+                f"the raw rows differ in shape, as {shapes[0]} and {shapes[1]} do, so they cannot "
+                "be batched as they are; pass resize for one shape"
             )
         if report.skipped:
             lists = [

@@ -103,7 +103,8 @@ class ImagePacker:
         self.skipped[index] = reason
         self._on_skip(self.images.found.location(index), reason)
 
-    def _read_failed(self, index: int, error: int | None) -> None:
+    def _image_fault(self, index: int, error: int | None) -> str:
+        """The reason to skip the image. Raises if the error is not the image's."""
         if error not in _IMAGE_FAULTS:
             raise OSError(
                 error,
@@ -111,7 +112,10 @@ class ImagePacker:
                 "mend the cause and run it again)",
                 str(self.images.found.location(index)),
             ) from None
-        self._skip(index, _IMAGE_FAULTS[error])
+        return _IMAGE_FAULTS[error]
+
+    def _read_failed(self, index: int, error: int | None) -> None:
+        self._skip(index, self._image_fault(index, error))
 
     def _read_and_pack(self, run: Run, index: int) -> None:
         try:
@@ -185,6 +189,16 @@ class ImagePacker:
             if self._remote is None:
                 self.native.stamp_files(start, stop)
             self.load_extras(start, stop)
+
+    def absent(self) -> list[int]:
+        """The images that a survey did not find. Raises if the storage is to blame."""
+        unseen: list[int] = np.flatnonzero(self.native.stamps[:, 0] < 0).tolist()
+        for index in unseen if self._remote is None else ():
+            try:
+                os.stat(self.images.found.names[index], dir_fd=self._root)
+            except OSError as error:
+                self._image_fault(index, error.errno)
+        return unseen
 
     def fingerprint(self, record_options: str) -> str:
         """Of the sources' names, sizes, times, labels and features."""

@@ -2,32 +2,22 @@
 
 from __future__ import annotations
 
-import csv
-import io
-import os
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import suppress
 from dataclasses import replace
 
 from .._errors import DatasetError
-from .._options import printable
 from .._records.schema import Usage, join_usages, schema_to_json
 from .._shards.lock import SplitLock
 from .._shards.manifest import Manifest, ShardEntry
 from .._shards.split import Receipt, SplitState, index_of
 from .._threads import map_all
-from .inputs import INPUTS_FILE
-from .pack import MISSING, ImagePacker
+from .conflicts import check_conflicts, refuse
+from .inputs import INPUTS_FILE, KEPT_FILES, store_absent
+from .pack import MISSING
 from .plan import SplitPlan
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
-_REPLACE = "pass overwrite=True to replace it, or choose another folder or split"
-
-
-def _cell(text: str) -> str:
-    """Text that a spreadsheet will not run."""
-    text = printable(text)
-    return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) else text
+from .reuse import ShardInspector
+from .skip_list import skip_list
 
 
 class SplitJob:
@@ -43,98 +33,64 @@ class SplitJob:
         self.finished = False
         self._job = plan.job
         self._lock: SplitLock | None = None
-        self._checked: dict[int, tuple[ShardEntry, bool]] = {}
+        self._inspector = ShardInspector(plan)
 
     def _state(self) -> SplitState:
         return self.split.state(damaged_ok=self.settings.overwrite)
 
+    def _finished_shards(self) -> dict[int, ShardEntry] | None:
+        """The manifest's shards, if it is that of this very job."""
+        state = self._state()
+        if state.manifest is None or not state.finished or state.manifest.job != self._job.job:
+            return None
+        return dict(enumerate(state.manifest.shards))
+
     def check(self) -> None:
         """Raises if the call must not touch what is there. Changes nothing."""
-        split, job = self.split, self._job
-        files = split.own_files(job, split.folder.file_names())  # before the state: see Split.state
-        first = self.plan.shard_name(0, 1)
-        for stem, other in split.neighbours().items():
-            if other.names.matches(first):
-                raise FileExistsError(
-                    f"{split.folder / first} would take a name of split {stem!r}; put {{split}} in name"
-                )
-        state = self._state()
-        older = state.manifest
-        if self.settings.overwrite or (
-            older and (older.options, older.inputs) == (job.options, job.inputs)
-        ):
-            return
-        what = (
-            str(split.folder / split.stem)
-            if job.single_file
-            else f"split {split.stem!r} of {split.folder}"
-        )
-        if older is None:
-            if files:
-                raise FileExistsError(f"{split.folder / files[0]} exists already; {_REPLACE}")
-        elif state.finished or split.own_files(older, split.folder.file_names()):
-            changed = [
-                f"{name}={older.options.get(name)!r}, not {value!r}"
-                for name, value in job.options.items()
-                if older.options.get(name) != value
-            ]
-            how = f"with {' and '.join(changed[:3])}" if changed else "from another list of files"
-            how = how if older.inputs else "by a ShardWriter"
-            raise FileExistsError(
-                f"{what} was {'written' if state.finished else 'begun'} {how}; {_REPLACE}"
-            )
+        check_conflicts(self.plan)
+        shards = None if self.settings.overwrite else self._finished_shards()
+        # A list of paths stays the same when its files go, and their records are all that is left.
+        if shards and (image := self._inspector.lost_source(self._own(shards))) is not None:
+            file = self.plan.plan.inputs.found.location(image)
+            refuse(self.plan, f"written from files that are gone, such as {file}")
 
-    def _reusable(self, candidates: dict[int, ShardEntry]) -> list[int]:
-        sizes = self.split.folder.sizes() if candidates else {}
-        indexes = set(self.split.meta.file_names()) if candidates else set()
+    def _own(self, shards: dict[int, ShardEntry]) -> dict[int, ShardEntry]:
+        return {index: entry for index, entry in shards.items() if index in self.own_shards}
 
-        def is_reusable(index: int) -> bool:
-            entry = candidates[index]
-            if index in self._checked and self._checked[index][0] == entry:
-                return self._checked[index][1] and sizes.get(entry.name) == entry.size
-            reusable = (
-                entry.name == self.plan.shard_name(index, entry.records)
-                and sizes.get(entry.name) == entry.size
-                and (bool(self._job.compression) or f"{entry.name}.idx" in indexes)
-                and entry.fingerprint == self._fingerprint(index)
-            )
-            self._checked[index] = (entry, reusable)
-            return reusable
-
-        verdicts = map_all(is_reusable, list(candidates), self.settings.workers)
-        return [index for index, reusable in zip(candidates, verdicts, strict=True) if reusable]
-
-    def _fingerprint(self, index: int) -> str:
-        plan = self.plan.plan
-        with closing(ImagePacker(plan.images(self.plan.shard(index)), lambda *_: None)) as packer:
-            packer.survey_sources()
-        return packer.fingerprint(plan.record_options)
-
-    def _is_finished_already(self) -> bool:
-        state = self._state()
-        older = state.manifest
-        if (
-            older is None
-            or not state.finished
-            or older.job != self._job.job
-            or self.split.has_job()
-        ):
+    def _adopt_finished(self) -> bool:
+        """Takes the split as it is, if it is finished and this call would change nothing."""
+        shards = self._finished_shards()
+        if shards is None or len(shards) != self.plan.shard_count or self.split.has_job():
             return False
-        own = {index: older.shards[index] for index in self.own_shards}
-        if len(self._reusable(own)) < len(own) or not self.split.skip_list.exists():
+        reusable = self._inspector.reusable(self._own(shards))
+        if len(reusable) < len(self.own_shards) or not self.split.skip_list.exists():
             return False
-        self.entries, self.reused, self.finished = dict(enumerate(older.shards)), set(own), True
+        self.entries, self.reused, self.finished = shards, set(reusable), True
         return True
 
     def begin(self) -> None:
         """Afterwards `entries` has the shards that need no writing. Call `release` in the end."""
-        if not self._is_finished_already():
+        if self._adopt_finished():
+            self._clear_litter()
+        else:
             self._lock = self.split.lock()
             with self._lock.turn() as alone:
-                self._take_over(alone)
-            self._sort_receipts(self._lock)
+                if not self._adopt_finished():  # a twin may have finished in the meantime
+                    self._take_over(alone)
+            if not self.finished:
+                self._sort_receipts(self._lock)
         if self.settings.fsync:
             self._sync_reused()
+
+    def _clear_litter(self) -> None:
+        """After a writer that was killed once the manifest was there. May lack write access."""
+        if self.split.has_traces_of_a_writer():
+            with suppress(OSError):
+                self._lock = self.split.lock()
+                with self._lock.turn() as alone:
+                    if alone and not self.split.has_job():
+                        self.split.clear_temporaries()
+                        self.split.clear_work(KEPT_FILES)
 
     def _take_over(self, alone: bool | None) -> None:
         split, state = self.split, self._state()
@@ -145,7 +101,7 @@ class SplitJob:
                 f"another job, with other images or options, is writing {split.stem!r} in "
                 f"{split.folder}; wait for it or stop it, or choose another folder or split"
             )
-        self.check()
+        check_conflicts(self.plan)
         if alone:
             split.clear_temporaries()
         if older is not None:
@@ -153,69 +109,75 @@ class SplitJob:
             self._job = replace(self._job, replaced_templates=sorted(templates))
         if same and not state.finished:
             return
-        if state.finished and alone is not False:
-            split.clear_work()
+        # Without locks, other parts may be publishing already, so removals wait for the end.
+        if state.finished and alone:
+            split.clear_work(KEPT_FILES)
         plan = self.plan.plan
         split.store_work(INPUTS_FILE, plan.inputs.to_bytes(plan.annotations.function_labels))
         split.begin(self._job)
         if older is not None:
-            for index, entry in enumerate(older.shards):
-                split.store_receipt(index, Receipt(older.job, entry))
+            self._store_receipts(older.job, dict(enumerate(older.shards)))
         split.reopen()
-        if not same:
+        if alone and not same:
             self._remove_unplanned()
-
-    def _remove_unplanned(self) -> None:
-        """Removes the shards of an older job that cannot be those of this one."""
-        split, planned = self.split, set()
-        for index in split.receipt_indexes():
-            receipt = split.receipt(index)
-            name = receipt and self.plan.shard_name(index, receipt.entry.records)
-            if receipt and index < self.plan.shard_count and receipt.entry.name == name:
-                planned.add(name)
-            else:
-                split.remove_receipt(index)
-        self._remove_all_but(planned)
-
-    def _remove_all_but(self, names: set[str]) -> None:
-        if not self._job.single_file:  # an older file stays until the new one replaces it
-            for name in self.split.own_files(
-                self._job, set(self.split.folder.file_names()) - names
-            ):
-                self.split.remove_shard(name)
 
     def _receipts(self, indexes: list[int]) -> dict[int, Receipt]:
         receipts = map_all(self.split.receipt, indexes, self.settings.workers)
         return {index: each for index, each in zip(indexes, receipts, strict=True) if each}
 
+    def _store_receipts(self, job: str, entries: dict[int, ShardEntry]) -> None:
+        def store(index: int) -> None:
+            self.split.store_receipt(index, Receipt(job, entries[index]))
+
+        map_all(store, list(entries), self.settings.workers)
+
+    def _remove_unplanned(self) -> None:
+        """Removes the shards of an older job that cannot be those of this one."""
+        planned = set()
+        for index, receipt in self._receipts(self.split.receipt_indexes()).items():
+            name = self.plan.shard_name(index, receipt.entry.records)
+            if index < self.plan.shard_count and receipt.entry.name == name:
+                planned.add(name)
+            else:
+                self.split.remove_receipt(index)
+        self._remove_all_but(planned)
+
+    def _remove_all_but(self, names: set[str]) -> None:
+        if self._job.single_file:  # an older file stays until the new one replaces it
+            return
+        split = self.split
+        indexed = (
+            name[: -len(".idx")] for name in split.meta.file_names() if name.endswith(".idx")
+        )
+        for name in split.own_files(self._job, {*split.folder.file_names(), *indexed} - names):
+            split.remove_shard(name)
+
     def _sort_receipts(self, lock: SplitLock) -> None:
         split = self.split
-        receipts = self._receipts(
-            [index for index in split.receipt_indexes() if index in self.own_shards]
-        )
-        for index in self._reusable({index: each.entry for index, each in receipts.items()}):
-            receipt = receipts.pop(index)
-            self.entries[index] = receipt.entry
-            self.reused.add(index)
-            if receipt.job != self._job.job:
-                split.store_receipt(index, Receipt(self._job.job, receipt.entry))
-        if receipts:
+        receipts = self._receipts([i for i in split.receipt_indexes() if i in self.own_shards])
+        reusable = self._inspector.reusable({i: each.entry for i, each in receipts.items()})
+        self.entries, self.reused = {i: receipts[i].entry for i in reusable}, set(reusable)
+        inherited = {i: self.entries[i] for i in reusable if receipts[i].job != self._job.job}
+        self._store_receipts(self._job.job, inherited)
+        if stale := receipts.keys() - self.reused:
             with lock.turn() as alone:
-                for index, stale in receipts.items():
+                for index in stale:
                     # A twin of this job may be replacing it this very moment.
-                    if split.receipt(index) == stale:
+                    if split.receipt(index) == receipts[index]:
                         split.remove_receipt(index)
-                        if alone is not False and not self._job.single_file:
-                            split.remove_shard(stale.entry.name)
+                        if alone and not self._job.single_file:
+                            split.remove_shard(receipts[index].entry.name)
 
     def _sync_reused(self) -> None:
-        """An earlier call may have written them without fsync."""
+        """An earlier call may have written them, and made the folders, without fsync."""
         split = self.split
         files = [split.folder / self.entries[index].name for index in self.reused]
         files += [] if self._job.compression else [index_of(file) for file in files]
         files += [split.manifest_file, split.skip_list] if self.finished else []
-        for file in [*files, split.meta, split.folder] if files else ():
+        for file in [*files, split.meta, split.folder]:
             file.sync()
+        with suppress(PermissionError):
+            split.folder.parent.sync()
 
     def skips(self, shards: Iterable[int] | None = None) -> list[tuple[int, str]]:
         """The skipped images of some shards, or else of the whole split, with the reasons."""
@@ -228,22 +190,17 @@ class SplitJob:
     def collect(self) -> bool:
         """Adds the shards that other parts have written, and says whether all are there."""
         job = self._job
-        if len(self.entries) == job.shard_count:
+        if self.finished or len(self.own_shards) == job.shard_count:
             return True
-        lacking = [index for index in self.split.receipt_indexes() if index not in self.entries]
-        if len(self.entries) + len(lacking) >= job.shard_count:
-            others = {
-                i: each.entry for i, each in self._receipts(lacking).items() if each.job == job.job
-            }
-        else:
-            others = {}
-        state = self._state()  # after the receipts, which whoever finishes first removes
-        if state.finished and state.manifest is not None and state.manifest.job == job.job:
-            others = dict(enumerate(state.manifest.shards))
+        self.entries = self._own(self.entries)
+        others = [index for index in self.split.receipt_indexes() if index not in self.entries]
+        enough = len(self.entries) + len(others) >= job.shard_count
+        receipts = self._receipts(others if enough else [])
+        # After the receipts, which whoever finishes first removes.
+        shards = self._finished_shards() or {}
+        shards |= {index: each.entry for index, each in receipts.items() if each.job == job.job}
         sizes = self.split.folder.sizes()
-        whole = {
-            index: entry for index, entry in others.items() if sizes.get(entry.name) == entry.size
-        }
+        whole = {index: each for index, each in shards.items() if sizes.get(each.name) == each.size}
         if len(whole | self.entries) < job.shard_count:
             return False
         self.entries = whole | self.entries
@@ -264,18 +221,19 @@ class SplitJob:
         """Writes the skip list and then the manifest. `collect` must have succeeded."""
         if self.finished or self._lock is None:
             return
-        manifest, inputs = self.manifest(), self.plan.plan.inputs
-        table = io.StringIO()
-        rows = ((os.fsdecode(inputs.found.names[image]), reason) for image, reason in self.skips())
-        csv.writer(table).writerows([("path", "reason"), *(map(_cell, row) for row in rows)])
+        split, inputs = self.split, self.plan.plan.inputs
         with self._lock.turn() as alone:
+            if not self.collect():  # another part has begun to replace a shard, and will finish
+                return
+            manifest, skips = self.manifest(), self.skips()
             self._remove_all_but({shard.name for shard in manifest.shards})
-            self.split.store(self.split.skip_list, table.getvalue().encode())
-            # With the list, repeating the call still recognises a job that lost files.
-            lost = any(reason == MISSING for _, reason in self.skips())
-            self.split.finish(manifest, keep=[INPUTS_FILE] if lost else [])
+            split.store(split.skip_list, skip_list(inputs.found.names, skips))
+            absent = {*inputs.vanished, *(image for image, reason in skips if reason == MISSING)}
+            if absent:
+                store_absent(split, absent)
+            split.finish(manifest, keep=KEPT_FILES if absent else ())
             if alone:
-                self.split.clear_temporaries()
+                split.clear_temporaries()
         self.finished = True
 
     def release(self) -> None:

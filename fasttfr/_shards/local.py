@@ -120,6 +120,8 @@ class LocalPath(Location):
         descriptor = os.open(self.absolute, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            raise write_error(error, self) from None
         finally:
             os.close(descriptor)
 

@@ -5,13 +5,25 @@ from __future__ import annotations
 import errno
 import fcntl
 import os
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from .local import LocalPath, write_error
-from .location import Location
+from .location import Location, temporary_prefix
 
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+
+_locks: weakref.WeakSet[SplitLock] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    """A pool's forked workers can outlive a killed writer, and must not keep its lock alive."""
+    for lock in _locks:
+        lock._disown()
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def _lock(descriptor: int, operation: int) -> bool | None:
@@ -42,9 +54,15 @@ class SplitLock:
     def __init__(self, folder: Location, stem: str) -> None:
         self._folder, self._stem = folder, stem
         self._presence = -1
+        _locks.add(self)
+
+    def _disown(self) -> None:
+        descriptor, self._presence = self._presence, -1
+        if descriptor >= 0:
+            os.close(descriptor)
 
     def _path(self, ending: str) -> str:
-        return (self._folder / f".{self._stem}.{ending}").absolute
+        return (self._folder / (temporary_prefix(self._stem) + ending)).absolute
 
     def _open(self, ending: str) -> int:
         try:
@@ -95,6 +113,8 @@ class SplitLock:
 
     def release(self) -> None:
         if self._presence >= 0:
-            with suppress(OSError), self.turn(leaving=True):
-                pass
-            self._drop()
+            try:
+                with suppress(OSError), self.turn(leaving=True):
+                    pass
+            finally:
+                self._drop()

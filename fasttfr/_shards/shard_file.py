@@ -75,12 +75,19 @@ class ShardFile:
         return ShardEntry(self._name, int(np.count_nonzero(record_sizes)), size, self._output.crc)
 
     def publish(self, name: str) -> None:
+        """At no moment does a shard lie beside the index of another."""
         shard = self._split.folder / name
-        if self._deflater is None:
-            self._split.store(index_of(shard), self._index)
+        index = index_of(shard)
+        if self._deflater is not None:
+            index.remove()
+            self._file.publish(shard)
+        elif shard.exists() and index.read() != self._index:
+            index.remove()
+            self._file.publish(shard)
+            self._split.store(index, self._index)
         else:
-            index_of(shard).remove()
-        self._file.publish(shard)
+            self._split.store(index, self._index)
+            self._file.publish(shard)
 
     def discard(self) -> None:
         if self._deflater is not None:

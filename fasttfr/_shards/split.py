@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 from .._errors import DatasetError
@@ -15,6 +16,7 @@ from .naming import ShardNames
 
 META_FOLDER = "_fasttfr"
 _JOB = "job.json"
+_STORE_ATTEMPTS = 5
 
 
 def index_of(shard: Location) -> Location:
@@ -81,17 +83,21 @@ class Split:
         file.write(data, fsync=self.fsync, temporary=self.temporary())
 
     def store_work(self, name: str, data: bytes) -> None:
-        try:
-            self.store(self.work / name, data)
-        except FileNotFoundError:  # not made yet, or a twin of this job has just cleared it
-            self.work.make_folder(self.fsync)
-            self.store(self.work / name, data)
+        """Makes the work folder if need be. Each twin that finishes removes it again."""
+        for _ in range(_STORE_ATTEMPTS - 1):
+            with suppress(FileNotFoundError):
+                return self.store(self.work / name, data)
+            with suppress(FileExistsError, NotADirectoryError):
+                self.work.make_folder(self.fsync)
+        return self.store(self.work / name, data)
 
     def state(self, damaged_ok: bool = False) -> SplitState:
         try:
-            # In this order, since a job writes its manifest and then removes its own file.
+            # A writer stores either file before it removes the other, so one is always there.
             job = read_manifest(self.work / _JOB)
             manifest = read_manifest(self.manifest_file)
+            if job is None and manifest is None:
+                job = read_manifest(self.work / _JOB)
         except DatasetError:
             if not damaged_ok:
                 raise
@@ -113,6 +119,8 @@ class Split:
             self.meta.sync()
 
     def finish(self, manifest: Manifest, keep: Collection[str] = ()) -> None:
+        if self.fsync:
+            self.folder.sync()  # or shards that were removed could come back
         self.store(self.manifest_file, manifest.to_bytes())
         self.clear_work(keep)
 
@@ -121,6 +129,11 @@ class Split:
             if name not in keep:
                 (self.work / name).remove()
         self.work.remove_empty_folder()
+
+    def has_traces_of_a_writer(self) -> bool:
+        """Whether there are lock files or temporary files, of a living writer or a dead one."""
+        prefix = temporary_prefix(self.stem)
+        return any(name.startswith(prefix) for name in self.meta.file_names(hidden=True))
 
     def clear_temporaries(self) -> None:
         """Only for a writer that is alone."""
