@@ -80,11 +80,16 @@ class _Shard:
 
 
 class Scheduler:
-    """`tasks` make each shard's task when a worker gets to it."""
+    """`tasks` make each shard's task when a worker gets to it. `before_publishing` may raise."""
 
     def __init__(
-        self, tasks: Sequence[Callable[[], ShardTask]], workers: int, budget: SkipBudget
+        self,
+        tasks: Sequence[Callable[[], ShardTask]],
+        workers: int,
+        budget: SkipBudget,
+        before_publishing: Callable[[], object] = lambda: None,
     ) -> None:
+        self._before_publishing = before_publishing
         self._waiting = deque(enumerate(tasks))
         self._workers, self._budget = workers, budget
         self._deflate_threads = -(-min(workers, usable_cpus()) // max(len(tasks), 1))
@@ -127,7 +132,8 @@ class Scheduler:
 
     def _fail(self, error: BaseException) -> None:
         with self._changed:
-            self._failure = self._failure or error
+            if self._failure is None:
+                self._failure = error
             for shard in self._open:
                 shard.packer.cancel()
             self._changed.notify_all()
@@ -208,9 +214,9 @@ class Scheduler:
             try:
                 at = shard.packer.pack(run, at, stop, shard.file.direct, _WRITE_SIZE)
             except OSError as error:
-                raise (
-                    shard.file.explain(error) if error.errno and not error.filename else error
-                ) from None
+                if error.errno and not error.filename:  # only a native write names no file
+                    raise shard.file.explain(error) from None
+                raise
         return run
 
     def _commit(self, shard: _Shard, run: Run, start: int, stop: int) -> Run:
@@ -242,6 +248,7 @@ class Scheduler:
     def _publish(self, shard: _Shard) -> None:
         if self._failure is not None:
             raise _Stopped
+        self._before_publishing()
         self._entries[shard.number] = shard.publish()
         with self._changed:
             self._open.remove(shard)
