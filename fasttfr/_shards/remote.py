@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 _BLOCK_SIZE = 8 << 20
 _PARTS_PER_BLOCK_SIZE = 2000  # S3 takes 10,000 parts, so the parts of a huge file must grow
 _BACK_ENDS = {"s3": "s3fs", "s3a": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs"}
-_ATOMIC_UPLOADS = ("s3", "s3a", "gs", "gcs")
+_S3 = ("s3", "s3a")
+_ATOMIC_UPLOADS = (*_S3, "gs", "gcs")
 _VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "created")
 
 Stamp = tuple[int, int]
@@ -37,8 +38,8 @@ def _naming(url: str) -> Iterator[None]:
     except Exception as error:
         kind = PermissionError if isinstance(error, PermissionError) else OSError
         raise kind(
-            f"{url}: {error or type(error).__name__}; check the connection, the credentials and "
-            "storage_options, then run it again"
+            f"{url}: {str(error) or type(error).__name__}; check the connection, the credentials "
+            "and storage_options, then run it again"
         ) from error
 
 
@@ -143,8 +144,13 @@ class RemotePath(Location):
         """Downloads files of this folder at once. A missing one gives None."""
         system, folder = self._resolve()
         paths = [f"{folder.rstrip('/')}/{name}" for name in names]
+        # Without a range, s3fs asks for each file's size first. An empty file refuses a range.
+        start = 0 if self._protocol in _S3 else None
         with _naming(self.shown):
-            results = system.cat_ranges(paths, None, None, on_error="return")
+            results = system.cat_ranges(paths, start, None, on_error="return")
+        for position, result in enumerate(results):
+            if isinstance(result, OSError) and result.errno == errno.EINVAL:
+                results[position] = (self / names[position]).read()
         for name, result in zip(names, results, strict=True):
             if isinstance(result, Exception) and not isinstance(result, FileNotFoundError):
                 with _naming(str(self / name)):
@@ -240,6 +246,10 @@ class _Upload(PendingFile):
         if self._staging is None:
             with _naming(destination.shown):
                 self._file.commit()
+        elif destination._protocol in _ATOMIC_UPLOADS:
+            # Their mv is a copy too, but reads brackets in a name as a pattern.
+            self._staging._call("cp_file", destination._resolve()[1])
+            self._staging.remove()
         else:
             self._staging._call("mv", destination._resolve()[1])
 
