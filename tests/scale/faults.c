@@ -1,0 +1,73 @@
+/* An LD_PRELOAD library that makes system calls fail, for files whose path holds FAULT_PATH.
+ *
+ * FAULT is the kind, and the first FAULT_AFTER matching calls go through. "kill" ends the
+ * process just before a change to the folder: a write, a rename or a removal. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+
+static bool is_chosen(const char *kind) {
+    const char *chosen = getenv("FAULT");
+    return chosen && !strcmp(chosen, kind);
+}
+
+static bool strikes_path(const char *kind, const char *path) {
+    static long calls;
+    return is_chosen(kind) && strstr(path, getenv("FAULT_PATH")) &&
+           __atomic_fetch_add(&calls, 1, __ATOMIC_RELAXED) >= atol(getenv("FAULT_AFTER"));
+}
+
+static bool strikes(const char *kind, int fd) {
+    if (!is_chosen(kind)) return false;
+    char link[64], path[4096] = {0};
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    return readlink(link, path, sizeof path - 1) > 0 && strikes_path(kind, path);
+}
+
+static int fail(int error) {
+    errno = error;
+    return -1;
+}
+
+ssize_t write(int fd, const void *data, size_t size) {
+    if (strikes("full", fd)) return fail(ENOSPC);
+    if (strikes("short", fd)) size = size / 3 + (size > 0);
+    if (strikes("kill", fd)) {
+        REAL(write)(fd, data, size / 2);
+        kill(getpid(), SIGKILL);
+    }
+    return REAL(write)(fd, data, size);
+}
+
+ssize_t read(int fd, void *data, size_t size) {
+    if (strikes("read", fd)) return fail(EIO);
+    while (strikes("stall", fd)) pause();
+    if (strikes("short", fd)) size = size / 3 + (size > 0);
+    return REAL(read)(fd, data, size);
+}
+
+int close(int fd) {
+    bool fails = strikes("close", fd);
+    int result = REAL(close)(fd);
+    return fails ? fail(EIO) : result;
+}
+
+int fsync(int fd) { return strikes("fsync", fd) ? fail(EIO) : REAL(fsync)(fd); }
+
+int rename(const char *from, const char *to) {
+    if (strikes_path("kill", to)) kill(getpid(), SIGKILL);
+    return REAL(rename)(from, to);
+}
+
+int unlink(const char *path) {
+    if (strikes_path("kill", path)) kill(getpid(), SIGKILL);
+    return REAL(unlink)(path);
+}

@@ -1,0 +1,55 @@
+"""Many shards and many workers, with few descriptors and nothing left over."""
+
+import os
+import threading
+
+import pytest
+from pictures import jpeg, save_files
+from scale_support import Interrupted, command, run, stored_names, tree, wait_until
+
+import fasttfr
+
+
+def test_two_thousand_shards_with_128_descriptors(tmp_path, out):
+    picture, names = jpeg(0, 8, 8), [f"{n % 4}/{n}.jpg" for n in range(2000)]
+    photos = save_files(tmp_path / "photos", dict.fromkeys(names, picture))
+    limited = ["sh", "-c", 'ulimit -n 128 && exec "$@"', "sh"]
+    convert = command("images", photos, out, "--shards", 2000, "--workers", 64)
+    for arguments, phrase in [(convert, "Wrote 2,000 images"), (convert, "Up to date")]:
+        result = run([*limited, *arguments])
+        assert phrase in result.stdout, result.stderr
+    assert run([*limited, *command("verify", out)]).returncode == 0
+    assert len(list(out.glob("train-*-of-02000.tfrecord"))) == 2000
+    assert sorted(stored_names(out)) == sorted(names)
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "zlib"}, {"resize": 64}])
+@pytest.mark.parametrize("shards", [1, 3])
+def test_workers_that_share_shards_write_the_same_bytes(photos, out, undisturbed, options, shards):
+    large = jpeg(0, 600, 600, quality=100)  # so that runs fill buffers and wait for their turn
+    save_files(photos, {f"cat/large-{n}.jpg": large for n in range(60)})
+    expected = undisturbed(shards=shards, **options)
+    for workers in (2, 32):
+        fasttfr.write_images(photos, out / str(workers), shards=shards, workers=workers, **options)
+        assert tree(out / str(workers)) == expected
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs /proc")
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_no_descriptor_or_thread_outlives_a_call(photos, out, tmp_path, compression):
+    def stop(done, total):
+        if done:
+            raise Interrupted
+
+    threads = set(threading.enumerate())
+    options = {"shards": 3, "workers": 8, "compression": compression}
+    (photos / "dog/3.jpg").write_bytes(b"no picture")
+    with pytest.raises(fasttfr.ImageError):
+        fasttfr.write_images(photos, out, on_error="raise", **options)
+    with pytest.raises(Interrupted):
+        fasttfr.write_images(photos, out, progress=stop, **options)
+    with pytest.warns(UserWarning, match="skipped"):
+        fasttfr.write_images(photos, out, **options)
+    wait_until(lambda: set(threading.enumerate()) <= threads)
+    targets = [os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")]
+    assert not [target for target in targets if target.startswith(str(tmp_path))]

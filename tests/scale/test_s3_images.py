@@ -1,0 +1,158 @@
+"""write_images to and from an S3 server."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from pictures import jpeg
+from scale_support import IMAGES, assert_unfinished, tree
+
+import fasttfr
+from fasttfr._shards.split import Split
+
+SHARDS = 3
+
+
+def write(bucket, source, out, **options):
+    return fasttfr.write_images(source, out, **{"shards": SHARDS, **options}, **bucket.access)
+
+
+def but_manifest(files):
+    """The manifest's fingerprints hold the sources' times, which an upload changes."""
+    return {name: data for name, data in files.items() if name != "_fasttfr/train.json"}
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"compression": "gzip"}, {"name": "{split}[{index}]-{count}.tfrecord"}]
+)
+def test_as_the_output(photos, bucket, undisturbed, options):
+    report = write(bucket, photos, bucket / "out", **options)
+    assert bucket.tree("out") == undisturbed(shards=SHARDS, **options)
+    assert all(shard.startswith(bucket / "out/train") for shard in report.shards)
+    assert write(bucket, photos, bucket / "out", **options).resumed == SHARDS
+    assert not bucket.open_uploads()
+
+
+@pytest.mark.parametrize("kind", ["folder", "glob", "list"])
+def test_as_the_source(photos, out, bucket, undisturbed, kind):
+    folder = bucket.upload(tree(photos), "photos")
+    listed = [f"{folder}/{name}" for name in sorted(tree(photos))]
+    source = {"folder": folder, "glob": f"{folder}/*/*.jpg", "list": listed}[kind]
+    write(bucket, source, out)
+    assert but_manifest(tree(out)) == but_manifest(undisturbed(shards=SHARDS))
+    bucket.upload({"dog/3.jpg": jpeg(99)}, "photos")
+    assert write(bucket, source, out).resumed == SHARDS - 1
+
+
+def test_as_the_source_the_table_and_the_output_of_worker_processes(photos, bucket, undisturbed):
+    rows = "".join(f"{name},{len(name)}\n" for name in tree(photos))
+    (photos / "table.csv").write_text("file,kind\n" + rows)
+    folder, options = bucket.upload(tree(photos), "photos"), {"labels": "kind", "resize": 8}
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        write(bucket, folder, bucket / "out", table=f"{folder}/table.csv", executor=pool, **options)
+    expected = undisturbed(shards=SHARDS, table=photos / "table.csv", **options)
+    assert but_manifest(bucket.tree("out")) == but_manifest(expected)
+
+
+def test_an_image_costs_one_request(photos, out, bucket):
+    folder, requests = bucket.upload(tree(photos), "photos"), []
+    bucket.server.intercept = requests.append
+    write(bucket, folder, out)
+    assert [each.method for each in requests if each.path.endswith(".jpg")] == ["GET"] * IMAGES
+
+
+@pytest.mark.filterwarnings("ignore:skipped")
+def test_empty_and_vanished_objects_are_skips(photos, out, bucket):
+    folder = bucket.upload(tree(photos) | {"cat/empty.jpg": b"", "cat/[a] ?+%.jpg": jpeg()}, "in")
+    write(bucket, folder, out, part=(0, 2))
+    bucket.files.rm_file(f"{folder}/dog/3.jpg")
+    report = write(bucket, folder, out)
+    reasons = {item.path.removeprefix(folder): item.reason for item in report.skipped}
+    assert list(reasons) == ["/cat/empty.jpg", "/dog/3.jpg"]
+    assert "empty" in reasons["/cat/empty.jpg"]
+    assert "missing" in reasons["/dog/3.jpg"]
+    assert write(bucket, folder, out).resumed == SHARDS
+
+
+def test_a_refused_download_is_not_a_skip(photos, out, bucket):
+    folder = bucket.upload(tree(photos), "photos")
+    bucket.server.intercept = lambda request: request.path.endswith("dog/3.jpg")
+    with pytest.raises(PermissionError, match=r"dog/3\.jpg: Refused"):
+        write(bucket, folder, out)
+    assert_unfinished(out)
+
+
+@pytest.mark.parametrize(
+    ("method", "query"), [("POST", "uploads"), ("PUT", "partNumber"), ("POST", "uploadId")]
+)
+def test_a_failed_upload_shows_nothing_and_resumes(photos, bucket, undisturbed, method, query):
+    def refuse(request):
+        return request.method == method and query in request.query and "00001" in request.path
+
+    expected, bucket.server.intercept = undisturbed(shards=SHARDS), refuse
+    with pytest.raises(PermissionError, match=r"out/train-00001.*Refused.*run it again"):
+        write(bucket, photos, bucket / "out", workers=1)
+    shards = {name: data for name, data in bucket.tree("out").items() if "/" not in name}
+    assert len(shards) == 1
+    assert shards.items() <= expected.items()
+    assert not bucket.open_uploads()
+    assert_unfinished(bucket / "out", **bucket.access)
+    bucket.server.intercept = lambda request: False
+    assert write(bucket, photos, bucket / "out").resumed == 1
+    assert bucket.tree("out") == expected
+
+
+def test_a_large_shard_is_streamed_in_parts(photos, bucket, undisturbed):
+    options, requests = {"shards": 1, "resize": 448, "encoding": "raw"}, []
+    bucket.server.intercept = requests.append
+    write(bucket, photos, bucket / "out", **options)
+    parts = [request.size >> 20 for request in requests if "partNumber" in request.query]
+    assert len(parts) == 3
+    assert all(8 <= megabytes <= 12 for megabytes in parts[:-1])
+    assert bucket.tree("out") == undisturbed(**options)
+
+
+def test_overwrite(photos, bucket, undisturbed):
+    write(bucket, photos, bucket / "out")
+    with pytest.raises(FileExistsError):
+        write(bucket, photos, bucket / "out", shards=2)
+    write(bucket, photos, bucket / "out", shards=2, overwrite=True)
+    assert bucket.tree("out") == undisturbed(shards=2)
+
+
+def test_three_parts_at_once(photos, bucket, undisturbed):
+    with ThreadPoolExecutor(3) as pool:
+        reports = list(
+            pool.map(lambda n: write(bucket, photos, bucket / "out", part=(n, 3)), range(3))
+        )
+    assert any(report.finished for report in reports)
+    assert undisturbed(shards=SHARDS).items() <= bucket.tree("out").items()
+
+
+def test_a_slow_part_removes_nothing_of_a_quick_one(photos, bucket, undisturbed, monkeypatch):
+    def begin_while_the_other_part_publishes(split, job):
+        monkeypatch.setattr(Split, "begin", real_begin)
+        write(bucket, photos, bucket / "out", part=(1, 2))
+        bucket.files.rm_file(bucket / "out/_fasttfr/train.work/1.json")  # not stored yet
+        split.begin(job)
+
+    real_begin = Split.begin
+    monkeypatch.setattr(Split, "begin", begin_while_the_other_part_publishes)
+    write(bucket, photos, bucket / "out", part=(0, 2))
+    shards = {name: data for name, data in undisturbed(shards=SHARDS).items() if "/" not in name}
+    assert shards.items() <= bucket.tree("out").items()
+
+
+def test_a_mistyped_bucket_is_not_created(photos, bucket):
+    with pytest.raises(FileNotFoundError, match="s3://mistyped/out"):
+        write(bucket, photos, "s3://mistyped/out")
+    assert not bucket.files.exists("mistyped")
+
+
+def test_read_images(photos, out, bucket):
+    write(bucket, photos, out)
+    url = bucket.upload(tree(out), "out")
+    (local,) = fasttfr.read_images(out, batch_size=IMAGES)
+    (remote,) = fasttfr.read_images(url, batch_size=IMAGES, **bucket.access)
+    np.testing.assert_equal(remote, local)

@@ -1,0 +1,23 @@
+"""Ctrl-C and SIGTERM, while the storage hangs."""
+
+import signal
+
+import pytest
+from scale_support import PATIENCE, SHARDS, assert_unfinished, command, started, tree, wait_until
+
+import fasttfr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_the_command_stops_and_says_how_to_go_on(photos, out, fault, undisturbed, number):
+    arguments = command("images", photos, out, "--shards", SHARDS, "--workers", 1)
+    with started(arguments, fault("stall", photos, 20)) as process:
+        wait_until((out / "_fasttfr/train.work/0.json").exists)
+        process.send_signal(number)
+        errors = process.communicate(timeout=PATIENCE)[1]
+    assert process.returncode == 128 + number
+    assert "run the same command again" in errors
+    assert "Traceback" not in errors
+    assert_unfinished(out)
+    assert fasttfr.write_images(photos, out, shards=SHARDS).resumed >= 1
+    assert tree(out) == undisturbed()
