@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { SMALLEST = 256, LARGEST_KEPT = 16 << 20 };
+enum { SMALLEST = 256, LARGEST_KEPT = 16 << 20, LARGEST_IN_CACHE = 1 << 20 };
 
 bool ftr_buffer_grow(ftr_buffer *buffer, size_t extra) {
     if (extra > SIZE_MAX / 4 || buffer->size > SIZE_MAX / 4) return false;
@@ -24,4 +24,13 @@ void ftr_buffer_free(ftr_buffer *buffer) {
 void ftr_buffer_reset(ftr_buffer *buffer) {
     if (buffer->capacity > LARGEST_KEPT) ftr_buffer_free(buffer);
     buffer->size = 0;
+}
+
+void ftr_copy_large(uint8_t *out, const uint8_t *in, size_t size) {
+    /* From about 2 KB, glibc copies with `rep movsb`, which is slower than vectors on Zen 3.
+     * The step is volatile, or the compiler would choose that instruction itself. */
+    static const volatile size_t step = 2048;
+    for (; size > step && size < LARGEST_IN_CACHE; size -= step, in += step, out += step)
+        memcpy(out, in, step);
+    memcpy(out, in, size);
 }

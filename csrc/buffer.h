@@ -53,11 +53,17 @@ static inline void *ftr_buffer_extend(ftr_buffer *buffer, size_t size) {
     return buffer->data + buffer->size - size;
 }
 
+/* For large values, which stay in the cache better than they would through one memcpy. */
+void ftr_copy_large(uint8_t *out, const uint8_t *in, size_t size);
+
 /* memcpy that returns the end, inlined for the short keys and values of most records. */
 static inline uint8_t *ftr_copy(uint8_t *out, const void *from, size_t size) {
     const uint8_t *in = from;
-    if (size > 16) {
-        memcpy(out, in, size);
+    if (size > 32) {
+        ftr_copy_large(out, in, size);
+    } else if (size >= 16) {
+        memcpy(out, in, 16);
+        memcpy(out + size - 16, in + size - 16, 16);
     } else if (size >= 8) {
         memcpy(out, in, 8);
         memcpy(out + size - 8, in + size - 8, 8);

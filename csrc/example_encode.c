@@ -122,19 +122,3 @@ ftr_status ftr_append_sequence(ftr_buffer *out, ftr_feature *features, size_t co
     ftr_frame_seal(record, size);
     return FTR_OK;
 }
-
-void ftr_select_row(const ftr_column *columns, size_t count, size_t row, ftr_feature *features) {
-    for (size_t i = 0; i < count; i++) {
-        const ftr_column *column = &columns[i];
-        size_t first = row * column->width, length = column->width;
-        if (column->row_splits) {
-            first = (size_t)column->row_splits[row];
-            length = (size_t)column->row_splits[row + 1] - first;
-        }
-        features[i].key = column->key;
-        features[i].kind = column->present && !column->present[row] ? FTR_KINDLESS : column->kind;
-        features[i].count = length;
-        features[i].values =
-            length ? (const uint8_t *)column->values + first * ftr_value_size(column->kind) : NULL;
-    }
-}

@@ -19,17 +19,6 @@ typedef struct {
     size_t size; /* set by the encoder */
 } ftr_feature_list;
 
-/* Row i holds values[row_splits[i] .. row_splits[i + 1]), or `width` values if there
- * are no splits. It is kind-less where `present` is given and 0. */
-typedef struct {
-    ftr_span key;
-    ftr_kind kind;
-    const void *values;
-    const int64_t *row_splits;
-    size_t width;
-    const uint8_t *present;
-} ftr_column;
-
 typedef enum {
     FTR_AS_RECORD,
     FTR_AS_MESSAGE,
@@ -54,8 +43,5 @@ ftr_status ftr_append_example(ftr_buffer *out, ftr_feature *features, size_t cou
 /* `features` holds the context, then the steps of each list in turn. */
 ftr_status ftr_append_sequence(ftr_buffer *out, ftr_feature *features, size_t context_count,
                                ftr_feature_list *lists, size_t list_count);
-
-/* Describes one row of the columns in features[0..count). */
-void ftr_select_row(const ftr_column *columns, size_t count, size_t row, ftr_feature *features);
 
 #endif

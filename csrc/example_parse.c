@@ -96,22 +96,37 @@ static inline size_t piece_count(const ftr_parser *parser) {
     return parser->pieces.size / sizeof(ftr_span);
 }
 
+static inline ftr_status add_piece(ftr_parser *parser, ftr_span content, ftr_parsed_feature *out) {
+    if (out->kind == FTR_BYTES) {
+        out->count++;
+    } else if (out->kind == FTR_FLOAT) {
+        if (content.size % 4) return FTR_MALFORMED;
+        out->count += content.size / 4;
+    } else if (!count_varints(content, &out->count)) {
+        return FTR_MALFORMED;
+    }
+    ftr_span *piece = ftr_buffer_extend(&parser->pieces, sizeof *piece);
+    if (!piece) return FTR_NO_MEMORY;
+    *piece = content;
+    return FTR_OK;
+}
+
+static inline ftr_status add_short_entry(ftr_parser *parser, ftr_short_entry entry) {
+    if (!is_utf8(entry.key)) return FTR_MALFORMED;
+    ftr_parsed_feature *out = ftr_buffer_extend(&parser->features, sizeof *out);
+    if (!out) return FTR_NO_MEMORY;
+    const size_t first = piece_count(parser);
+    *out = (ftr_parsed_feature){entry.key, entry.kind, 0, first, first + 1};
+    return add_piece(parser, entry.piece, out);
+}
+
 static inline ftr_status parse_list(ftr_parser *parser, ftr_span list, ftr_parsed_feature *out) {
     const uint32_t unpacked_tag = out->kind == FTR_FLOAT ? 8 | FIXED32 : 8 | VARINT;
     for (field item; list.size;) {
         if (!read_field(&list, &item)) return FTR_MALFORMED;
         if (item.tag != FTR_TAG_1 && (item.tag != unpacked_tag || out->kind == FTR_BYTES)) continue;
-        if (out->kind == FTR_BYTES) {
-            out->count++;
-        } else if (out->kind == FTR_FLOAT) {
-            if (item.content.size % 4) return FTR_MALFORMED;
-            out->count += item.content.size / 4;
-        } else if (!count_varints(item.content, &out->count)) {
-            return FTR_MALFORMED;
-        }
-        ftr_span *piece = ftr_buffer_extend(&parser->pieces, sizeof *piece);
-        if (!piece) return FTR_NO_MEMORY;
-        *piece = item.content;
+        ftr_status status = add_piece(parser, item.content, out);
+        if (status) return status;
     }
     out->end_piece = piece_count(parser);
     return FTR_OK;
@@ -194,6 +209,13 @@ ftr_status ftr_parse(ftr_parser *parser, ftr_span payload, bool sequence) {
         if (map.tag != FTR_TAG_1 && !(of_lists && sequence)) continue;
         signs.has_map = true;
         for (field entry; map.content.size;) {
+            ftr_short_entry usual;
+            if (!of_lists && ftr_take_short_entry(&map.content, &usual)) {
+                ftr_status status = add_short_entry(parser, usual);
+                if (status) return status;
+                signs.has_value = true;
+                continue;
+            }
             if (!read_field(&map.content, &entry)) return FTR_MALFORMED;
             if (entry.tag != FTR_TAG_1) {
                 signs.looks_foreign = true;

@@ -1,5 +1,7 @@
 # Encodes whole columns. Every value is checked before the first row is written.
 cimport cython
+from cpython.list cimport PyList_GET_ITEM
+from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint8_t
 
 from fasttfr._native cimport csrc as c
@@ -19,13 +21,15 @@ cdef class Column:
     cdef size_t rows
     cdef bint scalar
 
-    def __init__(self, Slot slot, source, size_t rows):
+    def __init__(self, Slot slot, source, size_t rows, bint lend_integers=False):
         self.slot, self.rows, self.values = slot, rows, Values()
-        if type(source) is list:
-            self.gather_rows(source)
-        else:
+        self.values.lends_integers = lend_integers
+        if type(source) is not list:
             self.gather_flat(source)
+        elif not self.gather_texts(source):
+            self.gather_rows(source)
         self.raw.key, self.raw.kind = span_of(slot.key), self.values.kind
+        c.ftr_short_prepare(&self.raw.head, self.raw.key, self.raw.kind)
         self.raw.values = self.values.borrowed
         if self.raw.values == NULL:
             self.raw.values = self.values.scratch.data
@@ -33,6 +37,28 @@ cdef class Column:
             self.raw.row_splits = int64_data(self.splits)
         if self.present is not None:
             self.raw.present = <uint8_t *>cnp.PyArray_DATA(self.present)
+
+    cdef bint gather_texts(self, list source) except -1:
+        """The common column of one bytes or ASCII text a row. The list is the caller's copy."""
+        cdef Values values = self.values
+        cdef size_t row
+        cdef PyObject *item
+        if self.slot.kind not in (c.FTR_KINDLESS, c.FTR_BYTES) or self.slot.to_bytes is not None:
+            return False
+        if not self.rows or <size_t>len(source) != self.rows:
+            return False
+        cdef c.ftr_span *spans = <c.ftr_span *>extend(
+            &values.scratch, self.rows * sizeof(c.ftr_span)
+        )
+        for row in range(self.rows):
+            item = PyList_GET_ITEM(source, row)
+            if not plain_text(item, &spans[row]):
+                values.clear()
+                return False
+            values.held_size += spans[row].size
+        values.held.append(source)
+        values.kind, self.raw.width, self.scalar = c.FTR_BYTES, 1, True
+        return True
 
     cdef int gather_rows(self, list source) except -1:
         self.splits, self.present = np.zeros(self.rows + 1, np.int64), np.ones(self.rows, bool)
@@ -101,6 +127,12 @@ cdef class Column:
             )
         return 0
 
+    cdef size_t largest_row(self) noexcept:
+        """At least the encoded size of any row's values."""
+        if self.raw.kind != c.FTR_BYTES and self.splits is None:
+            return 10 * self.raw.width
+        return 2 * (self.values.held_size + self.values.scratch.size)
+
     cdef int check_lengths(self, bint as_steps) except -1:
         cdef c.ftr_feature feature
         cdef size_t count, row = 0
@@ -128,16 +160,21 @@ cdef class Column:
     cdef void accept(self) noexcept:
         cdef c.ftr_feature feature
         cdef size_t row
-        for row in range(self.rows):
+        cdef bint alike = self.splits is None and self.present is None
+        for row in range(min(self.rows, <size_t>1) if alike else self.rows):
             c.ftr_select_row(&self.raw, 1, row, &feature)
             if feature.kind != c.FTR_KINDLESS:
                 self.slot.kind = feature.kind
                 self.slot.note(feature.count, self.scalar)
+                self.slot.present += self.rows - 1 if alike else 0
 
 
 @cython.final
 cdef class Table:
-    """Equally long columns, ready to be appended without the GIL."""
+    """Equally long columns, ready to be appended without the GIL.
+
+    Only ftr_append_rows may read lent integers, which another thread could change.
+    """
     cdef Encoder encoder
     cdef list columns
     cdef Block storage
@@ -145,7 +182,7 @@ cdef class Table:
     cdef c.ftr_feature *features
     cdef size_t width, rows
 
-    def __init__(self, Encoder encoder, dict sources, size_t rows):
+    def __init__(self, Encoder encoder, dict sources, size_t rows, bint lend_integers):
         cdef Column column
         cdef Slot slot
         cdef size_t row, most = 0
@@ -159,25 +196,23 @@ cdef class Table:
         for key, source in list(sources.items()):
             slot = encoder.slot(encoder.slots, key)
             try:
-                column = Column(slot, source, rows)
+                column = Column(slot, source, rows, lend_integers)
                 column.check_lengths(False)
             except Misfit as misfit:
                 place = f"{encoder.place(misfit.row)} (row {misfit.row} of the batch)"
                 raise misfit.located(place.strip(), key) from None
             self.raw[len(self.columns)] = column.raw
             self.columns.append(column)
-            most += column.values.held_size + 2 * column.values.scratch.size + len(slot.key) + 64
+            most += column.largest_row() + len(slot.key) + 64
 
         for row in range(0 if c.ftr_example_fits(most) else rows):
             c.ftr_select_row(self.raw, self.width, row, self.features)
             if not c.ftr_example_fits(c.ftr_entries_size(self.features, self.width)):
                 raise encoder.refusal(TOO_LARGE, row)
 
-    cdef inline c.ftr_status append_row(
-        self, c.ftr_buffer *out, size_t row, c.ftr_wrapping wrapping
-    ) noexcept nogil:
+    cdef int append_entries(self, c.ftr_buffer *out, size_t row) except -1:
         c.ftr_select_row(self.raw, self.width, row, self.features)
-        return c.ftr_append_example(out, self.features, self.width, wrapping)
+        return check_memory(c.ftr_append_example(out, self.features, self.width, c.FTR_AS_ENTRIES))
 
     cdef accept(self):
         for column in self.columns:

@@ -48,7 +48,9 @@ cdef inline c.ftr_span span_of(bytes data) noexcept:
 
 
 cdef inline bytes bytes_of(c.ftr_span span):
-    return PyBytes_FromStringAndSize(<const char *>span.data, span.size)
+    data = PyBytes_FromStringAndSize(NULL, span.size)
+    c.ftr_copy(<uint8_t *>PyBytes_AS_STRING(data), span.data, span.size)
+    return data
 
 
 cdef inline str text_of(c.ftr_span span):

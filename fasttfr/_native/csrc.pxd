@@ -35,6 +35,7 @@ cdef extern from "frame.h" nogil:
     enum:
         FTR_FRAME_HEADER
         FTR_FRAME_OVERHEAD
+    void ftr_frame_seal(uint8_t *, size_t)
     ftr_status ftr_frame_append(ftr_buffer *, const uint8_t *, size_t)
     bint ftr_frame_length(const uint8_t *, uint64_t *)
     ftr_status ftr_frame_check(ftr_span, uint64_t, uint64_t *)
@@ -62,13 +63,6 @@ cdef extern from "example_encode.h" nogil:
     ctypedef struct ftr_feature_list:
         ftr_span key
         size_t steps
-    ctypedef struct ftr_column:
-        ftr_span key
-        ftr_kind kind
-        const void *values
-        const int64_t *row_splits
-        size_t width
-        const uint8_t *present
     ctypedef enum ftr_wrapping:
         FTR_AS_RECORD
         FTR_AS_MESSAGE
@@ -77,7 +71,33 @@ cdef extern from "example_encode.h" nogil:
     bint ftr_example_fits(size_t)
     ftr_status ftr_append_example(ftr_buffer *, ftr_feature *, size_t, ftr_wrapping)
     ftr_status ftr_append_sequence(ftr_buffer *, ftr_feature *, size_t, ftr_feature_list *, size_t)
+
+cdef extern from "example_short.h" nogil:
+    ctypedef struct ftr_short_head:
+        size_t size
+        ftr_kind kind
+    void ftr_short_prepare(ftr_short_head *, ftr_span, ftr_kind)
+    uint8_t *ftr_short_begin_record(ftr_buffer *, size_t)
+    uint8_t *ftr_short_begin_entry(uint8_t *, const ftr_short_head *)
+    uint8_t *ftr_short_int(const uint8_t *, uint8_t *, int64_t)
+    uint8_t *ftr_short_floats(const uint8_t *, uint8_t *, const float *, size_t)
+    uint8_t *ftr_short_bytes(const uint8_t *, uint8_t *, ftr_span)
+    void ftr_short_end_entry(uint8_t *, const ftr_short_head *, uint8_t *)
+    size_t ftr_short_end_record(ftr_buffer *, const uint8_t *)
+
+cdef extern from "example_rows.h" nogil:
+    ctypedef struct ftr_column:
+        ftr_span key
+        ftr_kind kind
+        const void *values
+        const int64_t *row_splits
+        size_t width
+        const uint8_t *present
+        ftr_short_head head
     void ftr_select_row(const ftr_column *, size_t, size_t, ftr_feature *)
+    ftr_status ftr_append_rows(
+        ftr_buffer *, const ftr_column *, size_t, ftr_feature *, size_t *, size_t, size_t
+    )
 
 cdef extern from "example_parse.h" nogil:
     ctypedef struct ftr_parsed_feature:

@@ -215,13 +215,13 @@ cdef class Encoder:
 
     def encode_entries(self, dict columns not None, size_t rows):
         """The map entries of each row of the columns."""
-        cdef Table table = Table(self, columns, rows)
+        cdef Table table = Table(self, columns, rows, False)
         cdef Block out = Block()
         offsets = np.zeros(rows + 1, np.int64)
         cdef int64_t *ends = int64_data(offsets) + 1
         cdef size_t row
         for row in range(rows):
-            check_memory(table.append_row(&out.buffer, row, c.FTR_AS_ENTRIES))
+            table.append_entries(&out.buffer, row)
             ends[row] = out.buffer.size
         table.accept()
         return Strings(out.to_bytes(), offsets)

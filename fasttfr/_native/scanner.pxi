@@ -6,12 +6,12 @@ from libc.string cimport memmove
 
 from fasttfr._native cimport csrc as c
 
-from fasttfr._errors import CorruptRecordError, FeatureError, StreamDamage
+from fasttfr._errors import CorruptRecordError, StreamDamage
 
 cdef enum:
     READ_SIZE = 256 << 10
     MOST_SCANNED = 4096
-    MOST_ROWS = 64  # dicts made at a time: few enough to stay in the cache
+    MOST_ROWS = 64  # handed out at a time
 
 REPAIR = "; copy the file again, or save its good records with `fasttfr repair`"
 
@@ -214,22 +214,37 @@ cdef class Scanner:
             self.feature_ends[self.parsed] = self.parser.feature_count()
 
     def rows(self, Decoder decoder not None):
-        """The rows before a bad one are returned first; the next call raises."""
-        cdef list rows = []
+        """Some more rows, to be used up before the next call; None at the end."""
         if not self.ready():
-            return rows
+            return None
         if self.parsed <= self.next:
             with nogil:
                 self.parse_waiting()
             if self.parsed == self.next:
                 raise parse_error(self.parse_status, self.place(), False)
-        place = self.place
-        cdef const size_t *ends = self.feature_ends
-        try:
-            while self.next < self.parsed and len(rows) < MOST_ROWS:
-                rows.append(decoder.row(self.parser, ends[self.next], ends[self.next + 1], place))
-                self.advance(1)
-        except FeatureError:
-            if not rows:
-                raise
+        cdef Rows rows = Rows.__new__(Rows)
+        rows.scanner, rows.decoder, rows.place = self, decoder, self.place
+        rows.left = min(self.parsed - self.next, <size_t>MOST_ROWS)
         return rows
+
+
+@cython.final
+cdef class Rows:
+    """Makes each dict only when it is asked for, so that it reuses the last one's memory."""
+    cdef Scanner scanner
+    cdef Decoder decoder
+    cdef object place
+    cdef size_t left
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        cdef Scanner scanner = self.scanner
+        if not self.left or scanner.next >= scanner.parsed:
+            raise StopIteration
+        cdef const size_t *ends = scanner.feature_ends + scanner.next
+        row = self.decoder.row(scanner.parser, ends[0], ends[1], self.place)
+        scanner.advance(1)
+        self.left -= 1
+        return row

@@ -26,12 +26,13 @@ cdef class Sink:
     cdef readonly bint _closed
     cdef readonly bint _opaque  # some records were not Examples that we encoded
     cdef Block block
+    cdef ShortRows short_rows
     cdef unsigned long owner  # the thread inside, or 0; the GIL guards it
     cdef size_t overdue  # threads that have run out of patience
     cdef bint inherited
 
     def __cinit__(self):
-        self._closed = True
+        self._closed, self.short_rows = True, ShortRows()
 
     def _open(self, schema):
         self._encoder, self.block, self._closed = Encoder(schema, True), Block(), False
@@ -122,10 +123,13 @@ cdef class Sink:
         self.take_turn()
         try:
             self.check_open()
-            if type(record) is dict:
-                self._encoder.append(&self.block.buffer, <dict>record, c.FTR_AS_RECORD)
-            else:
+            if type(record) is not dict:
                 self.append_other(record)
+            elif self.short_rows.append(&self.block.buffer, <dict>record):
+                self._encoder.rows += 1
+            else:
+                self._encoder.append(&self.block.buffer, <dict>record, c.FTR_AS_RECORD)
+                self.short_rows.learn(self._encoder, <dict>record)
             if self.block.buffer.size >= DRAIN_FROM:
                 self.drain()
         finally:
@@ -138,9 +142,9 @@ cdef class Sink:
         while row < table.rows:
             out = &self.block.buffer
             with nogil:
-                while row < table.rows and out.size < DRAIN_FROM and status == c.FTR_OK:
-                    status = table.append_row(out, row, c.FTR_AS_RECORD)
-                    row += 1
+                status = c.ftr_append_rows(
+                    out, table.raw, table.width, table.features, &row, table.rows, DRAIN_FROM
+                )
             if status != c.FTR_OK:
                 self._failure = MemoryError()
                 raise self._failure
@@ -153,7 +157,7 @@ cdef class Sink:
         self.take_turn()
         try:
             self.check_open()
-            self.append_table(Table(self._encoder, columns, rows))
+            self.append_table(Table(self._encoder, columns, rows, True))
         finally:
             self.owner = 0
 

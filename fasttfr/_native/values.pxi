@@ -58,11 +58,12 @@ cdef class Values:
     cdef c.ftr_buffer scratch
     cdef list held  # the owners of all that spans and `borrowed` point to
     cdef size_t held_size
+    cdef bint lends_integers
     # The feature being gathered:
     cdef c.ftr_kind kind
     cdef size_t start, count
     cdef bint scalar
-    cdef const void *borrowed  # float32 values that are used where they lie
+    cdef const void *borrowed  # an array that is used where it lies
 
     def __cinit__(self):
         self.held = []
@@ -256,9 +257,12 @@ cdef class Values:
             array = array.astype(array.dtype.newbyteorder("="), order="C")
 
         cdef const void *source = cnp.PyArray_DATA(array)
-        if family == c"f" and width == 4 and depth < 0:
+        cdef bint as_stored = (family == c"f" and width == 4) or (
+            self.lends_integers and family == c"i" and width == 8 and self.kind == c.FTR_INT64
+        )
+        if as_stored and depth < 0:
             self.held.append(array)
-            self.held_size += 4 * count
+            self.held_size += width * count
             self.borrowed, self.count = source, count
             return 0
         cdef void *out = extend(&self.scratch, count * c.ftr_value_size(self.kind))
