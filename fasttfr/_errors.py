@@ -35,15 +35,18 @@ class CorruptRecordError(Error, ValueError):
 
     __module__ = "fasttfr"
 
-    def __init__(self, path: str, index: int, offset: int, problem: str) -> None:
-        super().__init__(f"{path}: record {index} at offset {offset}: {problem}")
-        self.path = path
+    def __init__(self, path: str, index: int = -1, offset: int = -1, problem: str = "") -> None:
+        # PyTorch rebuilds a worker's exception from its message alone.
+        super().__init__(
+            f"{path}: record {index} at offset {offset}: {problem}" if problem else path
+        )
+        self.path = path if problem else ""
         self.index = index
         self.offset = offset
         self._problem = problem
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.path, self.index, self.offset, self._problem)
+        return type(self), (self.path or str(self), self.index, self.offset, self._problem)
 
 
 class FeatureError(Error, ValueError, TypeError):

@@ -95,5 +95,5 @@ def test_rows_collate_to_tensors_of_their_own_type(tmp_path):
 def test_damage_in_a_worker_names_its_place(tmp_path):
     path = write_rows(tmp_path / "a", [{"id": 0}, {"id": 1}])
     path.write_bytes(path.read_bytes()[:-1] + b"?")
-    with pytest.raises((fasttfr.Error, RuntimeError), match="record 1 at offset 31: its payload"):
+    with pytest.raises(fasttfr.CorruptRecordError, match="record 1 at offset 31: its payload"):
         batches(fasttfr.Dataset(path), workers=1)
