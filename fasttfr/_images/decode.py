@@ -9,14 +9,18 @@ from .._native import Probe, probe
 from .formats import Unusable as Unusable
 from .formats import eight_bit_pixels, is_lossy, open_image, orientation_of, own_channels
 from .geometry import Geometry, Pixels, Size, geometry_for, reshaped, turned_back
-from .jpeg import DamagedScan, decode_jpeg
+from .jpeg import DamagedScan, decode_jpeg, is_lossless
 
 MAX_PIXELS = 2**29 // 3  # TensorFlow decodes no larger colour JPEG
 
 
 @dataclass(frozen=True)
 class Request:
-    """How to decode. `channels` of None keeps the image's own; `strict` refuses damaged scans."""
+    """How to decode.
+
+    `channels` of None keeps the image's own, without alpha if `opaque`. `strict` refuses
+    damaged scans.
+    """
 
     channels: int | None = None
     size: Size | None = None
@@ -24,6 +28,7 @@ class Request:
     upright: bool = False
     strict: bool = False
     max_pixels: int = MAX_PIXELS
+    opaque: bool = False
 
     def geometry(self, stored: Size, orientation: int) -> Geometry:
         return geometry_for(stored, orientation if self.upright else 1, self.size, self.fit)
@@ -50,6 +55,8 @@ def _decode_with_pillow(data: bytes, found: Probe, request: Request) -> tuple[Pi
         orientation = found.orientation if found.format else orientation_of(image)
         image.load()
         channels = request.channels or (found.channels if found.sound else own_channels(image))
+        if request.opaque and channels in (2, 4):
+            channels -= 1  # before resizing, which would blacken what is transparent
         pixels = eight_bit_pixels(image, channels)
     except (Unusable, MemoryError):
         raise
@@ -61,7 +68,9 @@ def _decode_with_pillow(data: bytes, found: Probe, request: Request) -> tuple[Pi
         raise Unusable("the picture has no pixels; remove or replace it")
     if image.format == "TIFF" and orientation_of(image) != orientation:
         pixels = turned_back(pixels, orientation)  # Pillow turns these as it loads them
-    return pixels, orientation, (found.format == "jpeg" and found.sound) or is_lossy(image, data)
+    if found.format == "jpeg":
+        return pixels, orientation, found.sound or not is_lossless(data)
+    return pixels, orientation, is_lossy(image, data)
 
 
 def decode(data: bytes, request: Request, found: Probe | None = None) -> Picture:

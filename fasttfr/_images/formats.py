@@ -6,7 +6,7 @@ import functools
 import io
 import struct
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 ORIENTATION_TAG = 0x0112
+_BITS_TAG, _PHOTOMETRIC_TAG, _WHITE_IS_ZERO = 0x0102, 0x0106, 0
 
 # These run an outside program, are only stubs, or have no signature and take any junk.
 _NEVER = frozenset({"EPS", "WMF", "BUFR", "GRIB", "HDF5", "MPEG", "IM", "IMT", "IPTC", "SPIDER"})
@@ -101,17 +102,22 @@ def own_channels(image: Image) -> int:
     return (1 if grey else 3) + image.has_transparency_data
 
 
+def _high_bytes(image: Image) -> NDArray[np.uint8]:
+    """Of deep grey. Pillow's own conversion clips at 255, which turns most such pictures white."""
+    if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
+        raise Unusable("32-bit or signed samples have no agreed range; save it with 8 or 16 bits")
+    # Pillow hands over a TIFF's samples as they are stored.
+    tags = getattr(image, "tag_v2", {})
+    bits = tags.get(_BITS_TAG, (16,))[0]
+    high: NDArray[np.uint8] = (np.asarray(image) >> (bits - 8)).astype(np.uint8)
+    return ~high if tags.get(_PHOTOMETRIC_TAG) == _WHITE_IS_ZERO else high
+
+
 def eight_bit_pixels(image: Image, channels: int) -> NDArray[np.uint8]:
     from PIL import Image
 
     if image.mode.startswith(("I", "F")):
-        # Pillow's own conversion clips at 255, which turns most such pictures white.
-        wide: Any = np.asarray(image)
-        if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
-            raise Unusable(
-                "32-bit or signed samples have no agreed range; save it with 8 or 16 bits"
-            )
-        image = Image.fromarray((wide >> 8).astype(np.uint8))
+        image = Image.fromarray(_high_bytes(image))
     elif image.mode in ("P", "PA"):
         image = image.convert("RGBA")
     elif image.mode not in _MODES.values():

@@ -8,8 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .formats import as_image
+
 Pixels = NDArray[np.uint8]  # [height, width, channels]
 Size = tuple[int, int]  # height, width
+Box = tuple[float, float, float, float]  # left, top, width, height
 
 _SCALED_DECODE_MARGIN = 2  # closer to the target, a scaled decode visibly differs from a full one
 _UNDONE_BY = {6: 8, 8: 6}
@@ -42,9 +45,10 @@ def geometry_for(stored: Size, orientation: int, target: Size | None, fit: str) 
         return Geometry(stored, target, target)
     (height, width), scales = stored, (target[0] / stored[0], target[1] / stored[1])
     if fit == "crop":
-        crop = (height, min(width, height * target[1] / target[0]))
-        if height * target[1] > width * target[0]:
-            crop = (width * target[0] / target[1], width)  # type: ignore[assignment]
+        crop = (
+            min(height, width * target[0] / target[1]),
+            min(width, height * target[1] / target[0]),
+        )
         return Geometry(crop, target, target)
     scale = {"pad": min(scales), "shorter": min(1, max(scales)), "longer": min(1, *scales)}[fit]
     size = (max(1, round(height * scale)), max(1, round(width * scale)))
@@ -76,7 +80,7 @@ class _Resizer:
         bicubic = library.ResizeAlg.convolution(library.FilterType.catmull_rom)
         self.whole = library.ResizeOptions(bicubic, use_alpha=True)
 
-    def resize(self, pixels: Pixels, box: tuple[float, float, float, float], size: Size) -> Pixels:
+    def resize(self, pixels: Pixels, box: Box, size: Size) -> Pixels:
         height, width, channels = pixels.shape
         options: Any = self.whole
         if box != (0, 0, width, height):
@@ -89,15 +93,28 @@ class _Resizer:
         return resized.reshape(*size, channels)
 
 
+def _resized(pixels: Pixels, box: Box, size: Size) -> Pixels:
+    left, top, width, height = box
+    if (left or top) and (height < size[0] or width < size[1]):
+        # cykooz.resizer 4.0 reads out of bounds, and can crash, when it enlarges a crop.
+        from PIL import Image
+
+        corners = (left, top, left + width, top + height)
+        enlarged = as_image(pixels).resize(size[::-1], Image.Resampling.BICUBIC, corners)
+        return np.asarray(enlarged).reshape(*size, -1)
+    if not hasattr(_local, "resizer"):
+        _local.resizer = _Resizer()
+    resizer: _Resizer = _local.resizer
+    return resizer.resize(pixels, box, size)
+
+
 def reshaped(pixels: Pixels, stored: Size, shrink: int, plan: Geometry, orientation: int) -> Pixels:
     """Crops, resizes, turns and pads `pixels`, which are `stored` reduced by `shrink`."""
     if pixels.shape[:2] != plan.size or plan.crop != stored:
-        if not hasattr(_local, "resizer"):
-            _local.resizer = _Resizer()
         top, left = ((stored[axis] - plan.crop[axis]) / 2 / shrink for axis in (0, 1))
         height = min(plan.crop[0] / shrink, pixels.shape[0] - top)
         width = min(plan.crop[1] / shrink, pixels.shape[1] - left)
-        pixels = _local.resizer.resize(pixels, (left, top, width, height), plan.size)
+        pixels = _resized(pixels, (left, top, width, height), plan.size)
     pixels = turned(pixels, orientation)
     if plan.canvas == plan.size:
         return pixels

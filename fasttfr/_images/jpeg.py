@@ -19,6 +19,7 @@ _MOST_HARMLESS_STRAY_BYTES = 32  # more means that the decoder lost its place in
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
 _START_OF_SCAN, _END_OF_IMAGE, _JFIF = 0xDA, 0xD9, 0xE0
 _SEQUENTIAL_FRAMES = (0xC0, 0xC1, 0xC9)
+_LOSSLESS_FRAMES = (0xC3, 0xC7, 0xCB, 0xCF)
 
 
 class DamagedScan(Exception):
@@ -35,6 +36,10 @@ def _segments(data: bytes) -> Iterator[tuple[int, bytes]]:
         scan = data[end : marker.start() if marker else None] if kind == _START_OF_SCAN else b""
         unpadded = len(scan.rstrip(b"\0")) + _MOST_HARMLESS_STRAY_BYTES // 2
         yield kind, data[start:end] + scan[:unpadded]
+
+
+def is_lossless(data: bytes) -> bool:
+    return any(kind in _LOSSLESS_FRAMES for kind, _ in _segments(data))
 
 
 def _tidied(data: bytes) -> bytes:

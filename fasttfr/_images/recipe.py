@@ -34,6 +34,10 @@ class Converted(NamedTuple):
     moved: bool
 
 
+def _too_large(height: int, width: int) -> Unusable:
+    return Unusable(f"{width} x {height} pixels is more than TensorFlow decodes; pass resize")
+
+
 @dataclass(frozen=True)
 class Recipe:
     request: Request
@@ -75,7 +79,7 @@ class Recipe:
         max_pixels = whole("max_pixels", options["max_pixels"])
         return cls(
             # A damaged scan that was re-encoded could never be found again, hence strict.
-            Request(channels, size, fit, upright, True, max_pixels),
+            Request(channels, size, fit, upright, True, max_pixels, opaque=encoding == "jpeg"),
             encoding,
             whole("quality", options["quality"], 1, 100),
             choice("check", options["check"], ("structure", "decode")),
@@ -85,7 +89,8 @@ class Recipe:
 
     def stored(self) -> dict[str, Any]:
         stored = asdict(self.request) | {name: getattr(self, name) for name in vars(self)}
-        return {name: value for name, value in stored.items() if name not in ("request", "strict")}
+        implied = ("request", "strict", "opaque")
+        return {name: value for name, value in stored.items() if name not in implied}
 
     @property
     def copies_natively(self) -> bool:
@@ -114,6 +119,11 @@ class Recipe:
             decode(data, replace(self.request, size=None, upright=False), found)
 
     def convert(self, data: bytes, found: Probe) -> Converted:
+        if found.format and not found.damaged and self.encoding != "raw" and not self.request.size:
+            self.request.check_size(found.height, found.width)
+            channels = self.request.channels or min(found.channels, 3)
+            if found.height * found.width * channels >= _TENSORFLOW_LIMIT:
+                raise _too_large(found.height, found.width)  # before gigabytes are decoded
         picture = decode(data, self.request, found)
         pixels, encoding = picture.pixels, self.encoding
         alpha = pixels.shape[2] in (2, 4)
@@ -127,9 +137,7 @@ class Recipe:
         if encoding == "raw":
             encoded = np.ascontiguousarray(pixels).reshape(-1).data
         elif max(height, width) > _LARGEST_SIDE[encoding] or pixels.size >= _TENSORFLOW_LIMIT:
-            raise Unusable(
-                f"{width} x {height} pixels is more than TensorFlow decodes as {encoding}; pass resize"
-            )
+            raise _too_large(height, width)
         elif encoding == "jpeg":
             encoded = encode_jpeg(pixels, self.quality, picture.orientation)
         else:
