@@ -10,7 +10,7 @@ import sys
 import warnings
 from collections.abc import Collection
 from types import FrameType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -19,9 +19,13 @@ _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
 
 def choice(name: str, value: T, allowed: Collection[Any]) -> T:
-    if not any(type(value) is type(option) and value == option for option in allowed):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, got {value!r}")
-    return value
+    """Also takes the NumPy and enum twins of an option, but not True for 1."""
+    for option in allowed:
+        kind = numbers.Integral if type(option) is int else type(option)
+        same_kind = isinstance(value, kind) and isinstance(value, bool) == isinstance(option, bool)
+        if same_kind and value == option:
+            return cast(T, option)
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, got {value!r}")
 
 
 def flag(name: str, value: object) -> bool:
@@ -83,8 +87,9 @@ def listed(items: Collection[object], most: int = 8) -> str:
 
 
 def suggestion(name: str, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(name, list(known), 1)
-    return f" (did you mean {close[0]!r}?)" if close else ""
+    spellings = {each.casefold(): each for each in known}
+    close = difflib.get_close_matches(name.casefold(), list(spellings), 1)
+    return f" (did you mean {spellings[close[0]]!r}?)" if close else ""
 
 
 def printable(text: str) -> str:

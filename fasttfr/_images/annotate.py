@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from .._errors import DatasetError, FeatureError
 from .._native import Encoder, Strings
-from .._options import warn
+from .._options import listed, warn
 from .._records.schema import Schema, usages_of
 from .._shards.manifest import Manifest
 from .._shards.naming import split_name
+from . import tfds
 from .classes import UNLABELLED, Labels, distinct_labels, label_value, numbered
 from .extras import Extras, call_for_image, check_free, mapping_ids
 from .folders import folder_labels
@@ -159,8 +160,12 @@ class Annotator:
             self._image,
         )
         self._leave_out(labels.positions == UNLABELLED, "it has no label; give it one")
-        if settings.preset == "tfds" and min(labels.ids or [0]) < 0:
-            raise DatasetError("preset='tfds' needs labels from 0, but some are negative")
+        if settings.preset == "tfds" and labels.ids and labels.ids[0] < 0:
+            lowest = int(np.argmax(labels.positions == 0))
+            raise DatasetError(
+                f"preset='tfds' needs labels from 0, but {self._image(lowest)} has "
+                f"{labels.ids[0]}; renumber them"
+            )
         self._result.labels = labels
 
     def _split_by(self, table: Table, column: str) -> None:
@@ -175,12 +180,17 @@ class Annotator:
                 continue
             try:
                 self._result.splits[split_name(name)] = positions == number
+                if self._settings.preset == "tfds":
+                    tfds.check_split(name)
             except ValueError as error:
                 raise DatasetError(f"{table.place(texts.index(name))}: {error}") from None
+        if not self._result.splits:
+            raise DatasetError(f"{table.name} has no {column!r} for any image; fill it in")
         spellings = [name.lower() for name in self._result.splits]
         if len(set(spellings)) < len(spellings):
             warn(
-                f"some splits in {table.name} differ only in letter case: {list(self._result.splits)}"
+                f"some splits in {table.name} differ only in letter case: "
+                f"{listed(self._result.splits)}; spell them alike if they are one"
             )
 
     def _table_entries(self, table: Table) -> Strings:

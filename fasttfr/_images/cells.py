@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 from typing import Any
 
 from .._errors import DatasetError
@@ -13,7 +14,9 @@ _MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", 
 _INTEGER = re.compile(r"[+-]?(?:0|[1-9][0-9]*)")
 _PADDED = re.compile(r"[+-]?0[0-9]+")
 _SPACES = str.maketrans("\u2212", "-", " '\u00a0\u202f\u2019")
-_MOSTLY = 0.75
+_FULL_WIDTH_DIGIT = re.compile("[\uff10-\uff19]")
+_NARROW = {0xFEE0 + ord(letter): letter for letter in "0123456789+-.,"}
+_MOSTLY, _SAMPLE = 0.75, 200
 
 
 def _number(point: str, group: str) -> re.Pattern[str]:
@@ -62,21 +65,45 @@ def _numbers(cells: set[str], delimiter: str, place: Callable[[str], str]) -> di
     )
 
 
+def is_whole_float(cell: Any) -> bool:
+    """pandas turns an integer column with blanks into such floats, and saves it so."""
+    return type(cell) is float and cell.is_integer() and abs(cell) <= 2**53
+
+
+def _is_number(cell: str) -> bool:
+    return any(pattern.fullmatch(cell) for pattern, _ in _NOTATIONS.values())
+
+
+def _warn_if_mostly_numbers(
+    cells: Sequence[str], filled: set[str], place: Callable[[str], str]
+) -> None:
+    """One stray word would otherwise turn a column of ids into class names unnoticed."""
+    sample = [cell for cell in cells[:: len(cells) // _SAMPLE + 1] if cell in filled]
+    if not sample or sum(map(_is_number, sample)) < _MOSTLY * len(sample):
+        return
+    odd = next(filterfalse(_is_number, filter(filled.__contains__, dict.fromkeys(cells))), None)
+    if odd is not None:
+        warn(
+            f"{place(odd)}: {odd!r} is no number, so the whole column is read as text; "
+            "for numbers, correct or clear that cell"
+        )
+
+
 def typed(cells: Sequence[str], delimiter: str, place: Callable[[str], str]) -> list[Any]:
     """Integers, floats or text for the whole column, and None for blanks.
 
     `place` says where a cell with some text is.
     """
-    distinct = set(cells) - {""}
-    filled = distinct - _MISSING
+    distinct = set(cells)
+    filled = distinct - {""} - _MISSING
+    if _FULL_WIDTH_DIGIT.search("".join(filled)):
+        narrow = [cell.translate(_NARROW) for cell in cells]
+        if all(map(_is_number, set(narrow) - {""} - _MISSING)):
+            return typed(narrow, delimiter, lambda cell: place(cells[narrow.index(cell)]))
     numbers = _numbers(filled, delimiter, place) if filled else None
     if numbers is not None:
+        if len(filled) < len(distinct) and all(map(is_whole_float, numbers.values())):
+            numbers = {cell: int(number) for cell, number in numbers.items()}
         return list(map(numbers.get, cells))
-    sample = (
-        sorted(filled)[:: len(filled) // 1000 + 1] if len(filled) < 10_000 else list(cells[:1000])
-    )
-    if sum(bool(_PLAIN_FLOAT.fullmatch(cell)) for cell in sample) >= _MOSTLY * len(sample) > 0:
-        odd = next((cell for cell in cells if cell in filled and not _parse({cell}, ".")), None)
-        if odd is not None:
-            warn(f"{place(odd)}: {odd!r} is no number, so the whole column is read as text")
+    _warn_if_mostly_numbers(cells, filled, place)
     return [cell or None for cell in cells]

@@ -75,6 +75,18 @@ def _in_default_order(names: Collection[str]) -> list[str]:
     return sorted(names, key=(lambda name: (int(name), name)) if numerals else None)
 
 
+def _warn_of_near_twins(classes: list[str]) -> None:
+    seen: dict[str, str] = {}
+    for name in classes:
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        if (twin := seen.setdefault(plain, name)) != name:
+            warn(
+                f"{twin!r} and {name!r} become two classes; spell them alike if they are one, "
+                "or list the classes as classes=[...] to silence this"
+            )
+            return
+
+
 def _shared_classes(
     names: set[str], neighbours: dict[str, Manifest], single_file: bool
 ) -> tuple[list[str] | None, str]:
@@ -131,7 +143,9 @@ def numbered(
     classes, origin = given, ""
     if names and classes is None:
         classes, origin = _shared_classes(names, neighbours, single_file)
-        classes = classes or _in_default_order(names)
+        if classes is None:
+            classes = _in_default_order(names)
+            _warn_of_near_twins(classes)
     keys: list[Any] = sorted(integers)
     if classes is not None:
         keys = [_composed(name) for name in classes] if names else list(range(len(classes)))
@@ -139,15 +153,11 @@ def numbered(
     for number, label in enumerate(labels):
         if label is not None and label not in numbering:
             whose = f" of split {origin!r}" if origin else ""
-            hint = (
-                suggestion(label, keys)
-                if isinstance(label, str)
-                else " (integer labels are ids, from 0)"
-            )
+            hint = suggestion(str(label), keys) if names else " (integer labels are ids, from 0)"
             raise DatasetError(
-                f"{user_of(number)} has the label {label!r}, which is not among the classes{whose}: "
-                f"{listed(classes or ())}{hint}. Fix the label, or write every split with the "
-                "full list as classes=[...]"
+                f"{user_of(number)} has the label {label!r}, which is not among the "
+                f"classes{whose}: {listed(classes or ())}{hint}. Fix the label, or write every "
+                "split with the full list as classes=[...]"
             )
     renumbering = np.array([numbering.get(label, UNLABELLED) for label in labels], np.int32)
     if classes is None:

@@ -46,6 +46,13 @@ def check_free(keys: Iterable[str], taken: Collection[str], origin: str) -> None
             )
 
 
+def _snapshot(value: Any) -> Any:
+    """The user's function may fill the same buffer again for the next image."""
+    if isinstance(value, list | tuple):
+        return [_snapshot(item) for item in value]
+    return value.copy() if isinstance(value, np.ndarray | bytearray) else value
+
+
 class Extras:
     """Encodes features a few images at a time, since they can be as large as the images.
 
@@ -77,7 +84,7 @@ class Extras:
         for index in sample:
             row = self._row(index)
             if remember:
-                self._sampled[index] = row
+                self._sampled[index] = {key: _snapshot(value) for key, value in row.items()}
             for key, usage in self._encode(index, row, None)[1].items():
                 known = self._kinds.setdefault(key, VarLenFeature(usage.dtype))
                 if (known.dtype, usage.dtype) == ("int64", "float32"):
@@ -90,7 +97,8 @@ class Extras:
             row = self._features_of(index)
         if row is not None and not isinstance(row, Mapping):
             raise FeatureError(
-                f"{self._found.location(index)}: expected features to give a dict, got {type(row).__name__}"
+                f"{self._found.location(index)}: expected features to give a dict, "
+                f"got {type(row).__name__}"
             )
         return dict(row or {})
 

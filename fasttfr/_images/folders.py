@@ -11,9 +11,15 @@ from numpy.typing import NDArray
 from .._errors import DatasetError
 from .._options import listed, warn
 from .._shards.location import Location
-from .._shards.naming import SPLIT_WORDS
+from .._shards.naming import SPLIT_WORDS, names_one_file
 from .._shards.search import Found
 from .table import tidy
+
+
+def _call(source: Location, out: Location, split: str) -> str:
+    if names_one_file(out.name):
+        out = out.parent / f"{split}-{out.name}"
+    return f"fasttfr.write_images({str(source)!r}, {str(out)!r}, split={split!r})"
 
 
 def folder_labels(
@@ -29,10 +35,7 @@ def folder_labels(
     tops = sorted({folder.partition("/")[0] for folder in folders})
     splits = [top for top in tops if top.lower() in SPLIT_WORDS and top not in known]
     if len(splits) > 1:
-        calls = "".join(
-            f"\n    fasttfr.write_images({str(found.root / top)!r}, {str(out)!r}, split={top.lower()!r})"
-            for top in splits
-        )
+        calls = "".join(f"\n    {_call(found.root / top, out, top.lower())}" for top in splits)
         raise DatasetError(
             f"the folders {listed(splits)} look like splits, which should not be mixed. Write "
             f"each with its own call (or pass labels='folder' or None to mix them):{calls}"

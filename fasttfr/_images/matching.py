@@ -20,12 +20,15 @@ from .table import Table
 NONE, SEVERAL = -1, -2
 
 _EXTENSION = re.compile(r"\.[^./\0]*(?=\0)")
+_LEADING_DOTS = re.compile(r"\0(?:\.\.?/)+")
 _SAMPLE_ROWS = 500
 
 
 def _normalised(ids: Iterable[str]) -> list[str]:
     text = unicodedata.normalize("NFC", "\0" + "\0".join(ids)).replace("\\", "/")
-    return text.replace("\0./", "\0").split("\0")[1:]
+    if "\0." in text:
+        text = _LEADING_DOTS.sub("\0", text)
+    return text.split("\0")[1:]
 
 
 def _positions(keys: list[str]) -> dict[str, int]:
@@ -33,6 +36,10 @@ def _positions(keys: list[str]) -> dict[str, int]:
     if len(positions) < len(keys):
         positions |= {key: SEVERAL for key, count in Counter(keys).items() if count > 1}
     return positions
+
+
+def _has_extension(id_: str) -> bool:
+    return "." in id_ and id_[-1].isalpha()
 
 
 class Matcher:
@@ -123,72 +130,73 @@ class Matcher:
                 + (f" ({len(several) - 1} more ids like it)" if len(several) > 1 else "")
             )
         matched = np.flatnonzero(images >= 0)
+        if not ids:
+            raise DatasetError(f"{name} is empty; check what made it")
         if not matched.size:
             raise DatasetError(
                 f"no id in {name} names an image: it has ids such as {listed(ids[:3])}, and the "
-                f"images are named like {listed(self._paths[:3])}. Check id_column, the source, "
+                f"images are named like {listed(self._paths[:3])}. Check the ids, the source, "
                 "and whether a spreadsheet has dropped leading zeros"
             )
         rows = np.full(len(self._paths), NONE, np.int64)
         rows[images[matched]] = matched
         if (repeated := matched[rows[images[matched]] != matched]).size:
             first, last = repeated[0], rows[images[repeated[0]]]
+            more = [ids[row] for row in repeated[1:]]
             raise DatasetError(
-                f"{place(first)} and {place(last)} both name {self._paths[images[first]]!r}; keep one"
-                + (
-                    f". More duplicates: {listed([ids[row] for row in repeated[1:]])}"
-                    if len(repeated) > 1
-                    else ""
-                )
+                f"{place(first)} and {place(last)} both name {self._paths[images[first]]!r}; "
+                "keep one" + (f". More duplicates: {listed(more)}" if more else "")
             )
         if cut:
             warn(
                 f"the folders in the ids of {name} ({ids[matched[0]]!r}) are not those of the "
-                f"images ({str(self._found.location(images[matched[0]]))!r}), so they were ignored"
+                f"images ({str(self._found.location(images[matched[0]]))!r}), so they were "
+                "ignored; check that these are the images you meant"
             )
         unused = np.flatnonzero(images == NONE)
         if unused.size:
             warn(
                 f"{name} has {counted(len(unused), 'row')} without an image: "
-                f"{listed([ids[row] for row in unused.tolist()], 3)}"
+                f"{listed([ids[row] for row in unused.tolist()], 3)}. If these images belong "
+                "to this call, check the source and the ids' spelling"
             )
         return rows, len(unused)
+
+    def _best_column(self, table: Table, names: list[str], step: int) -> str | None:
+        """Judged by every `step`-th row."""
+        thinned = {name: table.columns[name][::step] for name in names}
+        sample = Table(table.name, thinned, [], table.delimiter)
+        texts = {name: sample.texts(name) for name in names}
+        hits: dict[str, list[int]] = {}
+        scores: dict[str, int] = {}
+        # Whole file names that cover the images decide without building the other indexes.
+        whole = [name for name in names if any(map(_has_extension, texts[name][:20]))]
+        for group in (whole, [name for name in names if name not in whole]):
+            for name in group:
+                hits[name] = self.images_of(texts[name])[0]
+                pairs = zip(texts[name], hits[name], strict=True)
+                scores[name] = len({text for text, image in pairs if image != NONE})
+            if 2 * step * max(scores.values(), default=0) > min(len(table.lines), len(self._paths)):
+                break
+        if not any(scores.values()):
+            return None
+        best = max(scores, key=scores.__getitem__)
+        rivals = [
+            name for name in scores if 2 * scores[name] > scores[best] and hits[name] != hits[best]
+        ]
+        if rivals:
+            raise DatasetError(
+                f"in {table.name}, the columns {listed([best, *rivals])} all name images; "
+                f"choose one, as in id_column={best!r}"
+            )
+        return best
 
     def id_column(self, table: Table, other_uses: Sequence[str]) -> str:
         """The one column whose values name the images."""
         names = [name for name in table.columns if name not in other_uses]
         for step in sorted({len(table.lines) // _SAMPLE_ROWS + 1, 1}, reverse=True):
-            sample = Table(
-                table.name,
-                {name: table.columns[name][::step] for name in names},
-                [],
-                table.delimiter,
-            )
-            hits: dict[str, list[int]] = {}
-            scores: dict[str, int] = {}
-            for quick in (True, False):
-                for name in names:
-                    texts = sample.texts(name)
-                    if quick and not any("." in text and text[-1].isalpha() for text in texts[:20]):
-                        continue  # whole file names decide without building the other indexes
-                    hits[name] = self.images_of(texts)[0]
-                    named = {
-                        text for text, image in zip(texts, hits[name], strict=True) if image != NONE
-                    }
-                    scores[name] = len(named)
-                if any(scores.values()):
-                    best = max(scores, key=scores.__getitem__)
-                    rivals = [
-                        name
-                        for name in scores
-                        if 2 * scores[name] > scores[best] and hits[name] != hits[best]
-                    ]
-                    if rivals:
-                        raise DatasetError(
-                            f"in {table.name}, the columns {listed([best, *rivals])} all name images; "
-                            f"choose one, as in id_column={best!r}"
-                        )
-                    return best
+            if (best := self._best_column(table, names, step)) is not None:
+                return best
         examples = {name: table.texts(name)[0] for name in names[:8] if table.lines}
         raise DatasetError(
             f"no column of {table.name} names the images: its first row is {examples}, and they "

@@ -17,7 +17,7 @@ from typing import Any
 from .._errors import DatasetError
 from .._options import listed, suggestion
 from .._shards.location import StorageOptions, is_path, locate
-from .cells import typed
+from .cells import is_whole_float, typed
 
 _DELIMITERS = ",;\t|"
 _HEAD_ROWS = 50
@@ -94,7 +94,12 @@ def read_table(source: Any, wanted: Sequence[str], options: StorageOptions) -> T
         raise DatasetError(
             f"{location}, line {line}: the text is not UTF-8 or UTF-16; save it as CSV (UTF-8)"
         ) from None
-    return _from_text(str(location), text, [tidy(name) for name in wanted])
+    # A mask in run-length code can pass the csv module's limit, which is process-wide.
+    limit = csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    try:
+        return _from_text(str(location), text, [tidy(name) for name in wanted])
+    finally:
+        csv.field_size_limit(limit)
 
 
 def _plain(cell: Any) -> Any:
@@ -105,37 +110,36 @@ def _plain(cell: Any) -> Any:
     return float(cell) if isinstance(cell, decimal.Decimal) else cell
 
 
+def _pandas_columns(frame: Any) -> list[tuple[Any, list[Any]]]:
+    """With the index, if it has a name or holds text, since it may hold the ids."""
+    named = any(level is not None and level not in frame.columns for level in frame.index.names)
+    if named or (frame.index.names == [None] and frame.index.inferred_type == "string"):
+        frame = frame.reset_index()
+    return [
+        (key, each.astype(object).where(each.notna(), None).tolist()) for key, each in frame.items()
+    ]
+
+
+def _plain_column(cells: list[Any]) -> list[Any]:
+    filled = [cell for cell in cells if cell is not None]
+    if len(filled) < len(cells) and all(map(is_whole_float, filled)):
+        return [None if cell is None else int(cell) for cell in cells]
+    return list(map(_plain, cells))
+
+
 def _from_frame(name: str, frame: Any) -> Table:
-    if hasattr(frame, "column_names"):
+    if hasattr(frame, "isna") and hasattr(frame, "columns"):
+        named = _pandas_columns(frame)
+    elif hasattr(frame, "column_names"):
         named = [(key, frame.column(i).to_pylist()) for i, key in enumerate(frame.column_names)]
-    elif hasattr(frame, "isna") and hasattr(frame, "columns"):
-        if any(level is not None and level not in frame.columns for level in frame.index.names):
-            frame = frame.reset_index()
-        named = [
-            (
-                key,
-                [
-                    None if blank else cell
-                    for cell, blank in zip(each.tolist(), each.isna(), strict=True)
-                ],
-            )
-            for key, each in frame.items()
-        ]
     else:
         raise TypeError(
             f"table must be a path, a DataFrame or an Arrow table, got {type(frame).__name__}"
         )
-    columns: list[Sequence[Any]] = []
-    for _, cells in named:
-        floats = [cell for cell in cells if cell is not None]
-        # pandas turns an integer column with blanks into floats.
-        widened = len(floats) < len(cells) and all(
-            type(cell) is float and cell.is_integer() and abs(cell) <= 2**53 for cell in floats
-        )
-        columns.append(
-            [cell if cell is None else int(cell) if widened else _plain(cell) for cell in cells]
-        )
+    if not len(frame):
+        raise DatasetError(f"{name} has no rows; check what made it")
     header = [tidy(str(key)) for key, _ in named]
+    columns = [_plain_column(cells) for _, cells in named]
     return Table(name, _by_name(name, header, columns), range(len(frame)))
 
 
@@ -167,13 +171,29 @@ def _header(text: str, delimiter: str, wanted: list[str]) -> tuple[tuple[int, ..
         # A title may be one of the names, but it does not fill a row.
         top = max(range(len(head)), key=lambda row: (names[row], filled[row] > 1, -row))
     else:
-        usual = (
-            sorted(filter(None, filled))[len(list(filter(None, filled))) // 2] if any(filled) else 0
-        )
-        top = next((row for row, count in enumerate(filled) if count >= max(usual, 1)), 0)
+        counts = sorted(filter(None, filled)) or [1]
+        usual = counts[len(counts) // 2]
+        top = next((row for row, count in enumerate(filled) if count >= usual), 0)
     width = len(head[top]) if head else 0
     regular = sum(len(row) == width for row in head[top:]) if width > 1 else 0
     return (max(names, default=0) * (width > 1), regular, width), top
+
+
+def _misquoted(name: str, line: int, problem: object, delimiter: str) -> DatasetError:
+    return DatasetError(
+        f"{name}, line {line}: {problem}; put quotes around each cell that holds {delimiter!r}, "
+        "and double the quotes inside it"
+    )
+
+
+def _check_quotes(name: str, text: str, delimiter: str) -> None:
+    """An open quote swallows the rows after it."""
+    reader, line = _rows(text, delimiter, strict=True), 1
+    try:
+        for _ in reader:
+            line = reader.line_num + 1
+    except csv.Error:
+        raise _misquoted(name, line, "a quote is not closed", delimiter) from None
 
 
 def _from_text(name: str, text: str, wanted: list[str]) -> Table:
@@ -196,17 +216,13 @@ def _from_text(name: str, text: str, wanted: list[str]) -> Table:
             if "".join(row).strip() and row != header:
                 rows.append(row)
                 lines.append(reader.line_num)
-        if text.count('"') % 2:
-            reader = _rows(text, delimiter, strict=True)
-            sum(1 for _ in reader)  # an open quote would have swallowed the rows after it
     except csv.Error as error:
-        raise DatasetError(
-            f"{name}, line {reader.line_num}: {error}; put quotes around each cell that holds "
-            f"{delimiter!r}, and double the quotes inside it"
-        ) from None
+        raise _misquoted(name, reader.line_num, error, delimiter) from None
+    if text.count('"') % 2:
+        _check_quotes(name, text, delimiter)
     if not rows:
         raise DatasetError(
-            f"{name} has no rows; it needs a line of column names, then one an image"
+            f"{name} has no rows; it needs a line of column names, then a line for each image"
         )
     columns = [list(map(str.strip, cells)) for cells in zip(*rows, strict=True)]
     return Table(name, _by_name(name, header, columns), lines, delimiter)

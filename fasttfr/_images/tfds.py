@@ -18,13 +18,21 @@ _FILE_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 
 def _name_and_version(folder: Location) -> tuple[str, str]:
     """TFDS lays datasets out as name/1.0.0, and wants names in snake case."""
-    versioned = _VERSION.fullmatch(folder.name)
-    name = re.sub(r"[^a-z0-9]+", "_", (folder.parent if versioned else folder).name.lower()).strip(
-        "_"
-    )
-    return name if name[:1].isalpha() else f"images_{name}".strip(
-        "_"
-    ), folder.name if versioned else "1.0.0"
+    version = "1.0.0"
+    if _VERSION.fullmatch(folder.name):
+        folder, version = folder.parent, folder.name
+    name = re.sub(r"[^a-z0-9]+", "_", folder.name.lower()).strip("_")
+    if not name[:1].isalpha():
+        name = f"images_{name}".rstrip("_")
+    return name, version
+
+
+def check_split(name: str) -> None:
+    if name.lower() == "all" or not re.fullmatch(r"[\w-]+", name):
+        raise ValueError(
+            f"TensorFlow Datasets cannot read a split named {name!r}; use letters, digits, '_' "
+            "and '-', and not 'all'"
+        )
 
 
 def template(folder: Location) -> str:

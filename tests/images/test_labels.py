@@ -1,0 +1,109 @@
+"""Labels from folders, mappings and functions, and the classes that splits share."""
+
+import numpy as np
+import pytest
+from image_support import LABEL, TEXT, column, photos, reasons, rows, write_leniently
+
+from fasttfr import DatasetError, write_images
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+@pytest.fixture
+def write(tmp_path):
+    def call(paths, out="out", **options):
+        source = photos(tmp_path / f"in{len(list(tmp_path.iterdir()))}", *paths.split())
+        return write_images(source, tmp_path / out, **options)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("paths", "options", "classes"),
+    [
+        ("b/1.jpg a/1.jpg Z/1.jpg", {}, ["Z", "a", "b"]),
+        ("10/1.jpg 9/1.jpg", {}, ["9", "10"]),
+        ("e\u0301/1.jpg \xe9/2.jpg", {}, ["\xe9"]),
+        ("1.jpg 2.jpg", {}, None),
+        ("a/1.jpg", {"labels": None}, None),
+        ("x/a/1.jpg b/1.jpg", {"labels": "folder"}, ["a", "b"]),
+        ("x/a/1.jpg b/1.jpg", {"classes": ["b", "c", "a"]}, ["b", "c", "a"]),
+    ],
+)
+def test_classes_from_folders(write, paths, options, classes):
+    report = write(paths, **options)
+    assert report.classes == classes
+    for row in rows(report):
+        assert classes[row[LABEL]].encode() == row[TEXT] if classes else LABEL not in row
+
+
+@pytest.mark.parametrize("paths", ["a/1.jpg 2.jpg", "a/1.jpg b/c/2.jpg"])
+def test_an_unclear_layout_gets_no_labels(write, paths):
+    with pytest.warns(UserWarning, match="2.jpg.*labels='folder'"):
+        assert write(paths).classes is None
+
+
+@pytest.mark.parametrize(("out", "second"), [("out", "out"), ("a.record", "val-a.record")])
+def test_split_folders_are_shown_one_call_each(write, out, second):
+    with pytest.raises(DatasetError, match=f"split='train'.*\n.*/{second}', split='val'"):
+        write("train/a/1.jpg val/a/1.jpg", out)
+
+
+def test_splits_share_their_classes(write, tmp_path):
+    write("cat/1.jpg dog/1.jpg")
+    assert column(write("dog/1.jpg", split="val"), LABEL) == {"dog/1.jpg": 1}
+    with pytest.raises(DatasetError, match=r"DOG/1.jpg.*did you mean 'dog'"):
+        write("DOG/1.jpg", split="test")
+    assert not list(tmp_path.glob("out/**/test*"))
+    with pytest.warns(UserWarning, match="without labels"):
+        write("1.jpg", split="test")
+    with pytest.warns(UserWarning, match="'cat' is 1 here but 0"):
+        write("dog/1.jpg", split="dev", label_offset=1)
+
+
+def test_single_files_share_classes_only_if_all_are_known(write):
+    write("cat/1.jpg dog/1.jpg", "a.tfrecord")
+    assert write("dog/1.jpg", "b.tfrecord").classes == ["cat", "dog"]
+    assert write("oak/1.jpg", "c.tfrecord").classes == ["oak"]
+    with pytest.warns(UserWarning, match="some of these classes"):
+        assert write("dog/1.jpg elk/1.jpg", "d.tfrecord").classes == ["dog", "elk"]
+
+
+@pytest.mark.parametrize("twin", ["Cat", "cat ", "cat.", "\uff43at"])
+def test_classes_that_look_alike_warn(write, twin):
+    labels = {"1": "cat", "2": twin}
+    with pytest.warns(UserWarning, match="become two classes"):
+        write("1.jpg 2.jpg", labels=labels)
+    assert write("1.jpg 2.jpg", "b", labels=labels, classes=["cat", twin]).records == 2
+
+
+@pytest.mark.parametrize("labels", [{1: np.int64(7), "2.jpg": 3.0}, lambda p: 11 - 4 * int(p.stem)])
+def test_integer_labels_are_ids(write, labels):
+    report = write("1.jpg 2.jpg", labels=labels, label_offset=1)
+    assert column(report, LABEL) == {"1.jpg": 8, "2.jpg": 4}
+    assert (report.classes, report.class_counts) == (None, {4: 1, 8: 1})
+
+
+def test_a_mapping_takes_the_paths_of_the_list(tmp_path, monkeypatch):
+    monkeypatch.chdir(photos(tmp_path, "in/a/1.jpg", "in/b/1.jpg", "here/1.jpg") / "here")
+    for out, root in (("x", "../in"), ("y", tmp_path / "in")):
+        labels = {f"{root}/a/1.jpg": 5, f"{root}/b/1.jpg": 6}
+        report = write_images(list(labels), out, labels=labels)
+        assert column(report, LABEL) == {"a/1.jpg": 5, "b/1.jpg": 6}
+
+
+@pytest.mark.parametrize("given", [{"1": "a", "2": float("nan")}, {"1": None}])
+def test_an_image_without_a_label_is_a_skip(tmp_path, given):
+    source = photos(tmp_path / "in", "1.jpg", "2.jpg", "3.jpg")
+    report = write_leniently(source, tmp_path / "out", labels=given)
+    assert report.records == len(given) - 1
+    assert "no label" in reasons(report)["2.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("label", "message"), [(0.5, "integer id"), ([1], "several"), ("a", "all names or all ids")]
+)
+def test_a_bad_label_names_its_image(write, label, message):
+    with pytest.raises(DatasetError, match=message) as caught:
+        write("1.jpg 2.jpg", labels={"1": 0, "2": label})
+    assert "2.jpg" in str(caught.value)
