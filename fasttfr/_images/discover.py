@@ -30,7 +30,7 @@ def discover(
     if not is_path(source):
         if not isinstance(source, Iterable):
             raise TypeError(f"source must be a glob, a folder or a list of paths, got {source!r}")
-        return _listed([os.fsdecode(path) for path in cast("Iterable[PathLike]", source)], options)
+        return _listed(_paths(cast("Iterable[PathLike]", source)), options)
     location = locate(cast(PathLike, source), options)
     if location.is_folder():
         found = search(
@@ -49,8 +49,30 @@ def discover(
     return _matched(location, out, workers)
 
 
+def _paths(source: Iterable[PathLike]) -> list[str]:
+    items = list(source)
+    try:
+        paths = list(map(os.fsdecode, items))
+    except TypeError:
+        odd = next(item for item in items if not is_path(item))
+        raise TypeError(
+            f"source must hold paths, but one item is of type {type(odd).__name__}; pass labels "
+            "as labels={path: label}, and write pictures in memory with fasttfr.Writer"
+        ) from None
+    # A set's order differs from one process to the next.
+    return sorted(paths) if isinstance(source, set | frozenset) else paths
+
+
 def _loosely(name: str) -> str:
     return name.lower().replace(".jpeg", ".jpg")
+
+
+def _why_no_match(root: Location, parts: list[str]) -> str:
+    if not root.is_folder():
+        return f"there is no folder {root.absolute!r}"
+    if any("{" in part for part in parts):
+        return f"patterns have no {{a,b}}; to take all images, pass the folder {root.shown!r}"
+    return "check the pattern (** goes through all subfolders)"
 
 
 def _matched(pattern: Location, out: Location, workers: int) -> Found:
@@ -74,10 +96,9 @@ def _matched(pattern: Location, out: Location, workers: int) -> Found:
             f"to take all images, pass the folder {root.shown!r}"
         )
     if not len(found.names):
-        if not hint:
-            hint = "check the pattern (** goes through all subfolders)"
-            hint = hint if root.is_folder() else f"there is no folder {root.absolute!r}"
-        raise FileNotFoundError(f"no file matches {pattern.absolute!r}; {hint}")
+        raise FileNotFoundError(
+            f"no file matches {pattern.absolute!r}; {hint or _why_no_match(root, parts)}"
+        )
     if hint:
         warn(hint)
     return found

@@ -7,7 +7,6 @@ import math
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
-
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from .._shards.naming import template_fields
 from .._shards.split import Split
 from .._threads import map_all
 from .annotate import Annotations, spread
+from .discover import EXTENSIONS
 from .extras import Entries
 from .inputs import Inputs, digest
 from .pack import ImagePacker
@@ -31,6 +31,7 @@ Indexes = NDArray[np.int64]
 _SIZES_SAMPLED = 256
 _FEWEST_CONVERTED, _MOST_CONVERTED = 4, 32
 _RECORD_OVERHEAD = 200
+_MANY = 0.25
 
 
 def stratified(
@@ -106,8 +107,17 @@ class Plan:
             further += len(extras.entries(sample).encoded.data) // len(sample)
         if size and recipe.encoding == "raw" and recipe.request.fit not in ("shorter", "longer"):
             return size[0] * size[1] * (channels or 3) + further
-        converts = size is not None or recipe.encoding in ("png", "raw")
-        return (self._converted_size() if converts else self._file_size()) + further
+        return (self._converted_size() if self._converts_many() else self._file_size()) + further
+
+    def _converts_many(self) -> bool:
+        """Whether the options or the extensions make file sizes a poor guide to the records'."""
+        recipe = self.settings.recipe
+        if recipe.request.size or recipe.request.channels in (1, 4) or not recipe.keep.jpeg:
+            return True
+        names = self.inputs.found.names.take(spread(self._usable, _SIZES_SAMPLED))
+        kept = (b".jpg", b".jpeg", b".png") if recipe.keep.png else (b".jpg", b".jpeg")
+        converted = names.ends_with(EXTENSIONS, True) & ~names.ends_with(kept, True)
+        return bool(converted.mean() > _MANY)
 
     def _sample(self, count: int) -> ImagePacker:
         images = replace(self.images(spread(self._usable, count)), extras=None)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+Callback = Callable[[int, int], object]
 
 
 def _someone_is_watching() -> bool:
@@ -12,12 +14,32 @@ def _someone_is_watching() -> bool:
 
 
 @contextmanager
+def _bar(total: int, before: int) -> Iterator[Callback]:
+    from tqdm import tqdm
+
+    with tqdm(
+        total=total, initial=before, unit=" images", smoothing=0.1, dynamic_ncols=True
+    ) as bar:
+        yield lambda done, _: bar.update(done - bar.n)
+
+
+def _display(
+    progress: bool | Callback | None, total: int, before: int
+) -> AbstractContextManager[Callback]:
+    if callable(progress):
+        return nullcontext(progress)
+    if progress or (progress is None and _someone_is_watching()):
+        return _bar(total, before)
+    return nullcontext(lambda done, total: None)
+
+
+@contextmanager
 def showing(
-    progress: bool | Callable[[int, int], object] | None, total: int, before: int
+    progress: bool | Callback | None, total: int, before: int
 ) -> Iterator[Callable[[int], None]]:
     """Yields a function that takes the number of images done, beyond those done `before`."""
-    if callable(progress):
-        callback, latest = progress, None
+    with _display(progress, total, before) as callback:
+        latest = None
 
         def report(done: int) -> None:
             nonlocal latest
@@ -25,24 +47,6 @@ def showing(
                 latest = done
                 callback(before + done, total)
 
-    elif progress or (progress is None and _someone_is_watching()):
-        from tqdm import tqdm
-
-        with tqdm(
-            total=total, initial=before, unit=" images", smoothing=0.1, dynamic_ncols=True
-        ) as bar:
-
-            def advance(done: int) -> None:
-                bar.update(before + done - bar.n)
-
-            yield advance
-            advance(total - before)
-        return
-    else:
-
-        def report(done: int) -> None:
-            pass
-
-    report(0)
-    yield report
-    report(total - before)
+        report(0)
+        yield report
+        report(total - before)

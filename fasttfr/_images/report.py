@@ -68,14 +68,16 @@ class Report:
     _storage_options: Any = field(compare=False)
 
     def __str__(self) -> str:
-        what = f"{counted(self.records, 'image')} to {counted(len(self.shards), 'shard')} in {self._out}"
+        images, shards = counted(self.records, "image"), counted(len(self.shards), "shard")
+        what = f"{images} to {shards} in {self._out}"
         if self._dry_run:
             lines = [f"Would write {what} (about {size_text(self.bytes)})"]
         elif self.shards and self.resumed == len(self.shards):
             lines = [f"Up to date: an earlier call wrote {what} ({size_text(self.bytes)})"]
         else:
             lines = [f"Wrote {what} ({size_text(self.bytes)}) in {self.seconds:.1f} s"]
-            lines += [f"  resumed: {counted(self.resumed, 'shard')} reused"] * bool(self.resumed)
+            if self.resumed:
+                lines.append(f"  resumed: {counted(self.resumed, 'shard')} reused")
         if len(self.splits) > 1:
             lines.append(f"  splits: {_tally(self.splits)}")
         lines.append(
@@ -93,8 +95,8 @@ class Report:
                 *(f"    {each}" for each in self.skipped[:_LISTED]),
             ]
             if len(self.skipped) > _LISTED:
-                more = f"    and {len(self.skipped) - _LISTED:,} more"
-                lines.append(more + ", listed in _fasttfr/*.skipped.csv" * self.finished)
+                where = ", listed in _fasttfr/*.skipped.csv" if self.finished else ""
+                lines.append(f"    and {len(self.skipped) - _LISTED:,} more{where}")
         if not self.finished and not self._dry_run:
             lines.append("  unfinished: other parts are still to come")
         return "\n".join(map(printable, lines))

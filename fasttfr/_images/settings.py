@@ -62,6 +62,12 @@ def _names(option: str, value: object) -> list[str]:
     return names
 
 
+def _columns(value: object) -> str | list[str]:
+    if isinstance(value, str):
+        return "all" if value == "all" else _names("columns", [value])
+    return [] if value is None else _names("columns", value)
+
+
 def _skip_limit(value: object) -> int | float | None:
     if value is None or isinstance(value, numbers.Integral):
         return value if value is None else whole("max_skipped", value, 0)
@@ -96,15 +102,7 @@ class Settings:
         )
         self.id_column: str | None = options["id_column"]
         self.split_column: str | None = options["split_column"]
-        columns = options["columns"]
-        self.columns: str | list[str] = []
-        if columns is not None:
-            one = isinstance(columns, str)
-            self.columns = (
-                "all"
-                if one and columns == "all"
-                else _names("columns", [columns] if one else columns)
-            )
+        self.columns = _columns(options["columns"])
         self.classes = None if options["classes"] is None else _names("classes", options["classes"])
         offset = options["label_offset"]
         self.label_offset = int(self.preset == "imagenet")
@@ -140,11 +138,8 @@ class Settings:
 
     def _take_output(self, options: dict[str, Any]) -> None:
         self.storage_options = options["storage_options"]
-        out, split, name = (
-            locate(options["out"], self.storage_options),
-            options["split"],
-            options["name"],
-        )
+        out = locate(options["out"], self.storage_options)
+        split, name = options["split"], options["name"]
         self.split = _fractions(split) if isinstance(split, Mapping) else split_name(split)
         if self.split_column is not None and self.split != "train":
             raise ValueError("split_column names the splits, so leave split out")
@@ -167,8 +162,11 @@ class Settings:
         elif self.preset == "tfds":
             if name is not None or options["compression"]:
                 raise ValueError(
-                    "preset='tfds' fixes the file names and is uncompressed; drop name and compression"
+                    "preset='tfds' fixes the file names and is uncompressed; "
+                    "drop name and compression"
                 )
+            for each in [self.split] if isinstance(self.split, str) else self.split:
+                tfds.check_split(each)
             template = tfds.template(self.folder)
         else:
             default = (

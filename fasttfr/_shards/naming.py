@@ -44,7 +44,7 @@ def check_template(template: object) -> str:
         example = names.name(0, 1, 1)
         if "/" in example or "\0" in example or example.startswith(".") or not example:
             raise ValueError
-        if not names.matches(example):
+        if not names.matches(example) or not names.matches(names.name(1234, 5678, 9012)):
             raise ValueError
     except (ValueError, KeyError, IndexError):
         raise ValueError(
