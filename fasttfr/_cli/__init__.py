@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import io
 import os
 import signal
 import sys
 import warnings
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import click
 
 from .. import __version__
 from .._errors import Error
-from . import describe, images, maintain, pictures
-from .common import for_the_shell, tell
+from . import describe, head, images, index, pictures, repair, verify
+from .advice import in_flags
+from .common import tell
 
 _BAD_DATA, _BAD_USAGE, _SIGNALLED = 1, 2, 128
 
@@ -28,10 +31,6 @@ def _on_signal(number: int, frame: object) -> NoReturn:
     raise _Signalled(number)
 
 
-def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
-    tell(f"warning: {for_the_shell(str(message))}")
-
-
 @click.group(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Example: fasttfr images 'photos/*/*.jpg' out",
@@ -44,30 +43,37 @@ def cli() -> None:
 for _command in (
     images.images,
     describe.info,
-    describe.head,
+    head.head,
     describe.count,
-    maintain.verify,
-    maintain.index,
-    maintain.repair,
+    verify.verify,
+    index.index,
+    repair.repair,
     pictures.show,
     pictures.extract,
 ):
     cli.add_command(_command)
 
 
-def _run() -> int:
+def run(arguments: Sequence[str]) -> int:
+    """Runs a command line, and returns its exit status."""
+    command = cli.commands.get(arguments[0], cli) if arguments else cli
+
+    def show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+        tell(f"warning: {in_flags(str(message), command, arguments)}")
+
     try:
-        status = cli.main(prog_name="fasttfr", standalone_mode=False)
-        sys.stdout.flush()
+        with warnings.catch_warnings():
+            warnings.showwarning = show_warning
+            status = cli.main(list(arguments), "fasttfr", standalone_mode=False)
         return status if isinstance(status, int) else 0
     except click.ClickException as error:
         error.show()
         return error.exit_code
     except (Error, OSError, ImportError, MemoryError) as error:
-        tell(f"error: {for_the_shell(_explained(error))}")
+        tell(f"error: {in_flags(_explained(error), command, arguments)}")
         return _BAD_DATA
     except (ValueError, TypeError) as error:
-        tell(f"error: {for_the_shell(str(error))}")
+        tell(f"error: {in_flags(str(error), command, arguments, about_options=True)}")
         return _BAD_USAGE
 
 
@@ -78,13 +84,13 @@ def _explained(error: BaseException) -> str:
 
 
 def main() -> NoReturn:
-    warnings.showwarning = _show_warning
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _on_signal)
     try:
-        sys.exit(_run())
+        sys.exit(run(sys.argv[1:]))
     except _Signalled as signalled:
         resumable = sys.argv[1:2] == ["images"]
         tell(

@@ -6,44 +6,18 @@ import dataclasses
 import json
 import os
 import re
-import shlex
 import sys
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
 
 from .._options import printable
-from .._shards.location import Location, locate
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_FLAGS = (
-    "channels|check|classes|columns|compression|encoding|fit|id_column|image_key|label_key|"
-    "label_offset|labels|max_skipped|on_error|orientation|overwrite|preset|resize|shape|split"
-)
-_KEYWORD = re.compile(rf"\b({_FLAGS})=('[^']*'|\([^)]*\)|\[\.\.\.\]|[\w.]*\w|)")
-_BARE_KEYWORD = re.compile(
-    r"\b(id_column|label_offset|max_file_size|max_pixels|max_skipped|shard_size|split_column)\b"
-)
-_CALL = re.compile(r"(?:fasttfr\.)?write_images\((\.\.\.|'[^']*'), ('[^']*'), ([^)]*)\)")
-
-
-def _flag(match: re.Match[str]) -> str:
-    name, value = "--" + match[1].replace("_", "-"), match[2]
-    if value in ("True", ""):
-        return name
-    if value.startswith("'"):
-        return f"{name} {shlex.quote(value[1:-1])}"
-    return f"{name} " + {"None": "none", "[...]": "a,b,c"}.get(
-        value, value.strip("()").replace(", ", ",")
-    )
-
-
-def for_the_shell(message: str) -> str:
-    """Rewrites the library's advice, which names keyword arguments, in terms of flags."""
-    message = _KEYWORD.sub(_flag, _CALL.sub(r"fasttfr images \1 \2 \3", message))
-    return _BARE_KEYWORD.sub(lambda match: "--" + match[1].replace("_", "-"), message)
+_WIDEST_COLUMN = 40
 
 
 def tell(message: str) -> None:
@@ -56,13 +30,26 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
-def emit(text: object, data: object, as_json: bool) -> None:
-    """Prints a result. When the reader has had enough, as `head -1` has, ends quietly."""
+def emit(text: object, data: object, as_json: bool) -> bool:
+    """Prints a result. False means that the reader has had enough, as `head -1` soon has."""
     try:
         print(json.dumps(data, default=_plain) if as_json else text, flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise click.exceptions.Exit(0) from None
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit flushes again
+        if isinstance(error, BrokenPipeError):
+            return False
+        raise OSError(error.errno, error.strerror, "standard output") from None
+    return True
+
+
+def padded(names: Sequence[str]) -> list[str]:
+    """Escaped, and equally wide on a terminal unless they are very long."""
+    texts = [printable(name) for name in names]
+    widths = [
+        sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text) for text in texts
+    ]
+    widest = min(max(widths, default=0), _WIDEST_COLUMN)
+    return [text + " " * (widest - width) for text, width in zip(texts, widths, strict=True)]
 
 
 def one_or_many(sources: Sequence[str]) -> Any:
@@ -70,13 +57,11 @@ def one_or_many(sources: Sequence[str]) -> Any:
     return sources[0] if len(sources) == 1 else list(sources)
 
 
-def new_output(path: str, overwrite: bool) -> Location:
-    location = locate(path)
-    if location.exists() and not overwrite:
-        raise FileExistsError(
-            f"{location} exists already; choose another name, or pass --overwrite"
-        )
-    return location
+def sources_and_output(paths: Sequence[str], name: str) -> tuple[Sequence[str], str]:
+    """Given one path, click itself would call the source missing."""
+    if len(paths) < 2:
+        raise click.UsageError(f"Missing argument {name if paths else 'SOURCE'!r}.")
+    return paths[:-1], paths[-1]
 
 
 class Sides(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -85,11 +70,11 @@ class Sides(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     name = "HxW"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if not re.fullmatch(r"[0-9]+([x,][0-9]+)*", str(value)):
+        if not re.fullmatch(r"[0-9]+([xX,][0-9]+)*", str(value)):
             self.fail(
                 f"{value!r} is no size; write 224, or 224x160 with the height first", param, ctx
             )
-        sides = tuple(map(int, re.split("[x,]", str(value))))
+        sides = tuple(map(int, re.split("[xX,]", str(value))))
         return sides if len(sides) > 1 else sides[0]
 
 

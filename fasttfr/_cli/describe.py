@@ -1,30 +1,35 @@
-"""fasttfr info, head and count"""
+"""fasttfr info and count"""
 
 from __future__ import annotations
 
-import base64
-import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 import click
 
 from .._errors import FeatureError
-from .._images.recognise import Lens, labelled_lens
-from .._native import Decoder, probe
-from .._options import printable
-from .._records.scan import scanning
+from .._images.lens import Lens
+from .._images.recognise import labelled_lens, unclear_label
+from .._native import Decoder
+from .._records.scan import compression_in
 from .._records.survey import Info, count_split, describe
 from .._records.tf_specs import inferred_schema, spec_source
 from .._shards.catalog import Catalog, find_splits
+from .._shards.location import Location
 from .._shards.manifest import Manifest
-from .common import emit, json_option, label_key_option, one_or_many, sources_argument, split_option
+from .advice import in_flags
+from .common import (
+    emit,
+    json_option,
+    label_key_option,
+    one_or_many,
+    padded,
+    sources_argument,
+    split_option,
+)
 
 _CLASSES_SHOWN, _MOST_CLASSES, _BAR = 20, 100_000, 30
-_VALUES_SHOWN, _LETTERS_SHOWN = 8, 60
 
 
 class _Balance:
@@ -48,18 +53,41 @@ class _Balance:
             if (first and name is None) or len(self.counts) > _MOST_CLASSES:
                 self._active, self.counts = False, Counter()
 
-    def lines(self) -> list[str]:
-        ranked, total = self.counts.most_common(), self.counts.total()
-        shown = ranked if len(ranked) <= _CLASSES_SHOWN else ranked[:10] + ranked[-10:]
-        width = max(len("class"), *(len(printable(name)) for name, _ in shown))
+    def __str__(self) -> str:
+        if self._lens is not None and self._lens.rival_labels:
+            return f"No class balance: {in_flags(unclear_label(self._lens), info)}"
+        ranked = sorted(self.counts.items(), key=lambda pair: (-pair[1], pair[0]))
+        if not ranked:
+            return ""
+        half, total = _CLASSES_SHOWN // 2, self.counts.total()
+        shown = ranked if len(ranked) <= _CLASSES_SHOWN else ranked[:half] + ranked[-half:]
+        title, *names = padded(["class", *(name for name, _ in shown)])
         lines = [
-            f"{printable(name):<{width}}  {records:>9,}  {records / total:6.1%}  "
+            f"{name}  {records:>9,}  {records / total:6.1%}  "
             + "#" * math.ceil(_BAR * records / ranked[0][1])
-            for name, records in shown
+            for name, (_, records) in zip(names, shown, strict=True)
         ]
         if len(shown) < len(ranked):
-            lines.insert(10, f"({len(ranked) - len(shown):,} more)")
-        return [f"{'class':<{width}}  {'records':>9}", *lines]
+            lines.insert(half, f"({len(ranked) - len(shown):,} more)")
+        return "\n".join([f"{title}  {'records':>9}", *lines])
+
+
+def _shared_manifest(splits: dict[str, Catalog]) -> Manifest | None:
+    """One split's keys and class names may be wrong for another."""
+    manifests = [catalog.manifest for catalog in splits.values()]
+    meanings = [each and (each.image_keys, each.classes, each.label_offset) for each in manifests]
+    return manifests[0] if all(each == meanings[0] for each in meanings) else None
+
+
+def _compression_notes(splits: dict[str, Catalog]) -> list[str]:
+    """TensorFlow does not detect compression, and takes it for damage."""
+    files = [shard.source for catalog in splits.values() for shard in catalog.shards[:1]]
+    # A pipe has no size, and cannot be read again.
+    kinds = {compression_in(file) for file in files if isinstance(file, Location) and file.size()}
+    return [
+        f"# Open {kind} files with tf.data.TFRecordDataset(files, {kind.upper()!r})"
+        for kind in sorted(filter(None, kinds))
+    ]
 
 
 def _parsing_code(found: Info) -> str:
@@ -90,112 +118,14 @@ def _parsing_code(found: Info) -> str:
 @label_key_option
 @json_option
 def info(sources: tuple[str, ...], split: str | None, label_key: str | None, as_json: bool) -> None:
-    """Show splits, sizes, features, class balance and a TensorFlow spec."""
+    """Show splits, features, class balance and a TensorFlow spec."""
     splits = find_splits(one_or_many(sources), split, None)
-    balance = _Balance(next(iter(splits.values())).manifest, label_key)
+    balance = _Balance(_shared_manifest(splits), label_key)
     found = describe(splits, balance.add)
-    code = _parsing_code(found)
-    sections = [str(found), "\n".join(balance.lines()) if balance.counts else "", code]
+    code = "\n".join([*_compression_notes(splits), _parsing_code(found)]).strip()
+    sections = [str(found), str(balance), code]
     data = vars(found) | {"class_counts": dict(balance.counts), "tensorflow_spec": code}
     emit("\n\n".join(filter(None, sections)), data, as_json)
-
-
-def _bytes_text(data: bytes) -> str:
-    image = probe(data)
-    if image.sound:
-        return f"<{str(image.format).upper()} {image.width}x{image.height}, {len(data):,} bytes>"
-    try:
-        text: str | bytes = data.decode()
-    except UnicodeDecodeError:
-        text = data
-    shown = _LETTERS_SHOWN if isinstance(text, str) and "\0" not in text else _LETTERS_SHOWN // 4
-    return repr(text) if len(text) <= shown else f"{text[:shown]!r}... ({len(data):,} bytes)"
-
-
-def _shortened(items: list[str], count: int, noun: str) -> str:
-    more = f", ... ({count:,} {noun})" if count > len(items) else ""
-    return f"[{', '.join(items)}{more}]"
-
-
-def _values_text(values: Any) -> str:
-    if values is None:
-        return "(none)"
-    texts = [
-        _bytes_text(each) if isinstance(each, bytes) else str(each)
-        for each in values[:_VALUES_SHOWN]
-    ]
-    return texts[0] if len(values) == 1 else _shortened(texts, len(values), "values")
-
-
-def _json_value(value: Any) -> Any:
-    if isinstance(value, bytes):
-        try:
-            return value.decode()
-        except UnicodeDecodeError:
-            return {"base64": base64.b64encode(value).decode()}
-    if isinstance(value, dict):
-        return {key: _json_value(item) for key, item in value.items()}
-    if value is None:
-        return None
-    if isinstance(value, list) or value.ndim:
-        return [_json_value(item) for item in value]
-    if value.dtype.kind == "i":
-        return value.item()
-    return float(str(value)) if math.isfinite(value) else str(value)  # JSON has no NaN
-
-
-def _records(splits: dict[str, Catalog]) -> Iterator[tuple[str, int, bytes]]:
-    for catalog in splits.values():
-        for shard in catalog.checked().shards:
-            with scanning(shard) as scanner:
-                while records := scanner.records():
-                    for index, record in enumerate(records, scanner.index - len(records)):
-                        yield scanner.path, index, record
-
-
-def _parts(record: bytes, decoder: Decoder) -> dict[str, Any]:
-    with suppress(FeatureError):
-        features, lists = decoder.decode_sequence(record)
-        return {"features": features} | ({"feature_lists": lists} if lists else {})
-    with suppress(FeatureError):
-        return {"features": decoder.decode(record)}
-    return {"bytes": record}
-
-
-@click.command(epilog="Example: fasttfr head out -n 2")
-@sources_argument
-@click.option(
-    "-n",
-    "--records",
-    "most",
-    type=click.IntRange(0),
-    default=3,
-    show_default=True,
-    help="How many.",
-)
-@split_option
-@json_option
-def head(sources: tuple[str, ...], most: int, split: str | None, as_json: bool) -> None:
-    """Print the first records, with long values shortened.
-
-    With --json, each record is one line, with its values whole.
-    """
-    decoder = Decoder()
-    for path, index, record in itertools.islice(
-        _records(find_splits(one_or_many(sources), split, None)), most
-    ):
-        parts = _parts(record, decoder)
-        texts = {key: _values_text(values) for key, values in parts.get("features", {}).items()}
-        for key, steps in parts.get("feature_lists", {}).items():
-            texts[f"{key} (list)"] = _shortened(
-                [_values_text(step) for step in steps[:3]], len(steps), "steps"
-            )
-        if "bytes" in parts:
-            texts["(not an Example)"] = _bytes_text(record)
-        width = max((len(printable(key)) for key in texts), default=0)
-        lines = [f"  {printable(key):<{width}}  {text}" for key, text in sorted(texts.items())]
-        data = {"path": path, "index": index} | _json_value(parts) if as_json else None
-        emit("\n".join([printable(f"{path}: record {index}"), *lines]), data, as_json)
 
 
 @click.command(epilog="Example: fasttfr count 'out/train-*'")

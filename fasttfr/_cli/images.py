@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import os
 import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import click
 
-from .common import Sides, emit, json_option, one_or_many, sources_argument, workers_option
+from .advice import in_flags
+from .common import Sides, emit, json_option, one_or_many, sources_and_output, workers_option
 
 
 def _pairs(option: str, texts: Sequence[str], example: str) -> dict[str, str]:
     pairs = [text.partition("=") for text in texts]
-    if not all(name and equals for name, equals, _ in pairs) or len(
-        {pair[0] for pair in pairs}
-    ) < len(pairs):
-        raise click.BadParameter(f"write it as in {example}", param_hint=option)
+    names = {name.strip() for name, equals, _ in pairs if name.strip() and equals}
+    if len(names) < len(pairs):
+        raise click.BadParameter(f"write it as in {example}, each name once", param_hint=option)
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
@@ -81,8 +83,7 @@ def _choice(*names: str) -> click.Choice[str]:
 
 
 @click.command(epilog="Example: fasttfr images 'photos/*/*.jpg' out --resize 256 --fit shorter")
-@sources_argument
-@click.argument("out")
+@click.argument("paths", metavar="SOURCE OUT", nargs=-1)
 @workers_option
 @click.option(
     "--split", metavar="NAME", help="This set's name, or fractions: train=0.9,validation=0.1."
@@ -93,7 +94,7 @@ def _choice(*names: str) -> click.Choice[str]:
     "--shuffle/--no-shuffle", default=True, help="Shuffle across all shards.  [default: on]"
 )
 @click.option("--seed", type=int, help="Fixes the shuffle and the split.  [default: 0]")
-@click.option("--compression", type=_choice("gzip", "zlib"))
+@click.option("--compression", type=_choice("gzip", "zlib"), help="Saves little on JPEG or PNG.")
 @click.option("--labels", metavar="FROM", help="auto, folder, none or a column of --table.")
 @click.option("--classes", metavar="A,B,C", help="Class names in id order.")
 @click.option("--label-offset", type=int, help="Added to every id.")
@@ -102,16 +103,22 @@ def _choice(*names: str) -> click.Choice[str]:
 @click.option("--columns", metavar="A,B", help="Columns to store as features, or all.")
 @click.option("--split-column", metavar="NAME", help="The column that names each image's split.")
 @click.option(
-    "--encoding", type=_choice("original", "jpeg", "png", "raw"), help="[default: original]"
+    "--encoding",
+    type=_choice("original", "jpeg", "png", "raw"),
+    help="How pictures are stored.  [default: original]",
 )
 @click.option("--resize", type=Sides(), help="One side, or height x width.")
 @click.option(
-    "--fit", type=_choice("stretch", "crop", "pad", "shorter", "longer"), help="[default: stretch]"
+    "--fit",
+    type=_choice("stretch", "crop", "pad", "shorter", "longer"),
+    help="How --resize treats the aspect.  [default: stretch]",
 )
 @click.option(
     "--orientation", type=_choice("stored", "upright"), help="Whether to apply EXIF rotation."
 )
-@click.option("--channels", type=_choice("1", "3", "4"))
+@click.option(
+    "--channels", type=_choice("1", "3", "4"), help="[default: each image's own; 3 for raw]"
+)
 @click.option("--quality", type=int, help="Of JPEGs that are encoded anew.  [default: 95]")
 @click.option(
     "--key", "keys", multiple=True, metavar="OLD=NEW", help="Rename a feature; OLD= drops it."
@@ -120,7 +127,11 @@ def _choice(*names: str) -> click.Choice[str]:
 @click.option(
     "--name", metavar="TEMPLATE", help="Shard names, with {split} {index} {total} {count}."
 )
-@click.option("--check", type=_choice("structure", "decode"), help="[default: structure]")
+@click.option(
+    "--check",
+    type=_choice("structure", "decode"),
+    help="How deeply to check each image.  [default: structure]",
+)
 @click.option("--on-error", type=_choice("skip", "raise"), help="For a bad image.  [default: skip]")
 @click.option("--max-skipped", metavar="N", help="Fail past this count, or fraction such as 0.1.")
 @click.option("--max-pixels", type=int, help="Skip larger pictures.  [default: 178956970]")
@@ -130,15 +141,15 @@ def _choice(*names: str) -> click.Choice[str]:
 )
 @click.option("--fsync", is_flag=True, help="Make the result survive a power cut.")
 @click.option("--dry-run", is_flag=True, help="Show the plan and write nothing.")
-@click.option("--progress/--no-progress", default=None, help="[default: on a terminal]")
+@click.option(
+    "--progress/--no-progress", default=None, help="Show a bar.  [default: on a terminal]"
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Write the shards on this Dask cluster.")
 @click.option(
     "--part", metavar="I/N", help="Write every N-th shard from the I-th, counting from 0."
 )
 @json_option
-def images(
-    sources: tuple[str, ...], out: str, scheduler: str | None, as_json: bool, **given: Any
-) -> None:
+def images(paths: tuple[str, ...], scheduler: str | None, as_json: bool, **given: Any) -> None:
     """Convert images to shuffled, labelled shards.
 
     SOURCE is a folder or a quoted glob. OUT is a folder, or one file if it ends in .tfrecord.
@@ -148,8 +159,14 @@ def images(
     from .._images.job import SkipWarning
     from .._images.write import write_images
 
+    sources, out = sources_and_output(paths, "OUT")
     if out.lower().encode(errors="replace").endswith(EXTENSIONS):
         raise click.UsageError(f"OUT is missing: the last argument, {out!r}, is an image")
+    if len(sources) > 1 and os.path.isdir(sources[0]):
+        raise click.UsageError(
+            f"SOURCE is several paths, and {sources[0]!r} is a folder; name the one folder that "
+            "holds them all, or quote a glob of the images"
+        )
     options = {
         name: _PARSERS[name](value) if name in _PARSERS else value
         for name, value in given.items()
@@ -159,4 +176,6 @@ def images(
     with _cluster(scheduler) as executor:
         report = write_images(one_or_many(sources), out, executor=executor, **options)
     fields = {name: value for name, value in vars(report).items() if not name.startswith("_")}
-    emit(report, fields | {"skipped": [each._asdict() for each in report.skipped]}, as_json)
+    skipped = [each._replace(reason=in_flags(each.reason, images)) for each in report.skipped]
+    data = fields | {"skipped": [each._asdict() for each in skipped]}
+    emit(replace(report, skipped=skipped), data, as_json)

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from .._images.extract import extract_images
+from .._images.sheet import contact_sheet
 from .._options import counted, printable
 from .._shards.location import locate
 from .common import (
@@ -17,15 +19,14 @@ from .common import (
     label_key_option,
     one_or_many,
     shape_option,
-    sources_argument,
+    sources_and_output,
     split_option,
     workers_option,
 )
 
 
 @click.command(epilog="Example: fasttfr show out sheet.png --rows 2 --shuffle")
-@click.argument("source")
-@click.argument("out", default="sheet.png", required=False)
+@click.argument("paths", metavar="SOURCE [OUT]", nargs=-1)
 @click.option("--rows", default=4, show_default=True)
 @click.option("--columns", default=8, show_default=True)
 @click.option("--size", type=Sides(), default="128", show_default=True, help="Of each cell.")
@@ -36,13 +37,13 @@ from .common import (
 @label_key_option
 @shape_option
 @json_option
-def show(source: str, out: str, as_json: bool, **options: Any) -> None:
+def show(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Write a PNG sheet of captioned pictures, by default to sheet.png."""
-    from .._images.sheet import contact_sheet
-
-    if not out.lower().endswith(".png"):
-        raise click.UsageError(f"OUT must end in .png, got {out!r}; if SOURCE is a glob, quote it")
-    sheet, picture = contact_sheet(source, **options), io.BytesIO()
+    named = len(paths) > 1 and paths[-1].lower().endswith(".png")
+    sources, out = sources_and_output(paths if named else (*paths, "sheet.png"), "SOURCE")
+    if not named and len(sources) > 1 and not locate(sources[-1]).exists():
+        raise click.UsageError(f"OUT must end in .png, got {sources[-1]!r}")
+    sheet, picture = contact_sheet(one_or_many(sources), **options), io.BytesIO()
     sheet.save(picture, "PNG")
     locate(out).write(picture.getvalue())
     emit(
@@ -53,8 +54,7 @@ def show(source: str, out: str, as_json: bool, **options: Any) -> None:
 
 
 @click.command(epilog="Example: fasttfr extract out restored --limit 100")
-@sources_argument
-@click.argument("folder")
+@click.argument("paths", metavar="SOURCE FOLDER", nargs=-1)
 @click.option("--limit", type=int, help="Stop after this many pictures.")
 @split_option
 @workers_option
@@ -62,10 +62,9 @@ def show(source: str, out: str, as_json: bool, **options: Any) -> None:
 @label_key_option
 @shape_option
 @json_option
-def extract(sources: tuple[str, ...], folder: str, as_json: bool, **options: Any) -> None:
+def extract(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Save the pictures as files, in a folder for each class."""
-    from .._images.extract import extract_images
-
-    paths = extract_images(one_or_many(sources), folder, **options)
-    text = printable(f"Wrote {counted(len(paths), 'picture')} to {folder}")
-    emit(text, {"files": len(paths), "folder": folder}, as_json)
+    sources, folder = sources_and_output(paths, "FOLDER")
+    files = extract_images(one_or_many(sources), folder, **options)
+    text = printable(f"Wrote {counted(len(files), 'picture')} to {folder}")
+    emit(text, {"files": len(files), "folder": folder}, as_json)

@@ -2,65 +2,73 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from contextlib import suppress
 
 from .._errors import DatasetError, FeatureError
 from .._native import Decoder, probe
-from .._records.scan import scanning
 from .._records.stream import Record
 from .._records.verify import Problem
 from .._shards.catalog import Catalog
 from .._threads import map_ahead
 from .decode import Request, Unusable, decode
-from .read import chunks
-from .recognise import Lens, recognise
+from .lens import Lens
+from .recognise import recognise
+from .source import Item, chunks, records_in
 
-_CHUNK = 8
+_CHUNK, _RECORDS_TRIED = 8, 100
 
 
 def _good_records(catalog: Catalog) -> Iterator[Record]:
     for shard in catalog.shards:
-        # Damage to the files themselves is for verify() to report.
-        with suppress(DatasetError, OSError), scanning(shard, on_lost=lambda lost: None) as scanner:
-            while payloads := scanner.records():
-                for number, payload in enumerate(payloads, scanner.index - len(payloads)):
-                    yield Record(payload, scanner.path, number)
+        with suppress(DatasetError, OSError):  # verify() reports damage to the files themselves
+            yield from records_in(shard, on_lost=lambda lost: None)
 
 
-def bad_pictures(
-    catalog: Catalog, workers: int, image_key: str | None, shape: tuple[int, ...] | None
-) -> list[Problem]:
-    decoder = Decoder()
-    first = next(_good_records(catalog), None)
-    if first is None:
-        return []
-    lens = recognise(
-        decoder.decode(first.payload, first.place), catalog.manifest, image_key, None, shape
-    )
-
-    def check(records: list[Record]) -> list[Problem]:
-        return [problem for record in records if (problem := _check(record, decoder, lens))]
-
-    results = map_ahead(check, chunks(_good_records(catalog), _CHUNK), workers, 4 * workers)
-    return [problem for problems in results for problem in problems]
+def _lens(catalog: Catalog, image_key: str | None, shape: tuple[int, ...] | None) -> Lens | None:
+    """The first records may be the bad ones. None means that there is no record."""
+    failures = []
+    for record in itertools.islice(_good_records(catalog), _RECORDS_TRIED):
+        try:
+            row = Decoder().decode(record.payload, record.place)
+            return recognise(row, catalog.manifest, image_key, None, shape)
+        except FeatureError as error:
+            failures.append(str(error))
+        except DatasetError as error:
+            failures.append(f"{record.place()}: {error}")
+    if failures:
+        raise DatasetError(failures[0])
+    return None
 
 
 def _check(record: Record, decoder: Decoder, lens: Lens) -> Problem | None:
     try:
-        row = decoder.decode(record.payload)
+        item = Item(decoder.decode(record.payload), lens, record.path, record.number)
     except FeatureError:
         return Problem(record.path, f"record {record.number} is not an Example")
     try:
-        picture = lens.picture(row)
+        picture = lens.picture(item.row)
         if isinstance(picture, bytes):
             found = probe(picture)
             if found.format and not found.sound:  # Pillow may read it, but TensorFlow does not
                 raise Unusable(found.reason)
             decode(picture, Request(strict=True), found)
     except Unusable as problem:
-        name = lens.file_name(row)
-        return Problem(
-            record.path, f"record {record.number}{f' ({name})' if name else ''}: {problem}"
-        )
+        return Problem(record.path, item.fault(problem))
     return None
+
+
+def bad_pictures(
+    catalog: Catalog, workers: int, image_key: str | None, shape: tuple[int, ...] | None
+) -> list[Problem]:
+    lens = _lens(catalog, image_key, shape)
+    if lens is None:
+        return []
+
+    def check(records: list[Record]) -> list[Problem]:
+        decoder = Decoder()
+        return [problem for record in records if (problem := _check(record, decoder, lens))]
+
+    results = map_ahead(check, chunks(_good_records(catalog), _CHUNK), workers, 4 * workers)
+    return [problem for problems in results for problem in problems]

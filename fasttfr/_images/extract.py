@@ -19,19 +19,17 @@ from .formats import Unusable, open_image
 from .source import Item, Pictures
 
 _SUFFIXES = {b"\xff\xd8": (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"), b"\x89P": (".png", ".apng")}
-_LONGEST_NAME, _DEEPEST_PATH = 200, 8
+_LONGEST_NAME, _DEEPEST_PATH = 230, 8  # bytes, with room for a copy's number and a suffix
 
 
 def _safe(part: str) -> str:
     """One visible file name."""
     part = re.sub(r"[/\\\x00-\x1f\x7f]", "_", part)
-    part = "_" + part if part.startswith(".") or not part else part
+    part = "_" + part if part.startswith(".") else part
     encoded = part.encode(errors="surrogateescape")
-    return (
-        os.fsdecode(encoded)
-        if len(encoded) <= _LONGEST_NAME
-        else encoded[:_LONGEST_NAME].decode(errors="ignore")
-    )
+    if len(encoded) > _LONGEST_NAME:
+        encoded = encoded[:_LONGEST_NAME].decode(errors="ignore").encode() or b"_"
+    return os.fsdecode(encoded)
 
 
 def _suffixes(data: bytes) -> tuple[str, ...]:
@@ -45,25 +43,24 @@ def _suffixes(data: bytes) -> tuple[str, ...]:
 
 
 def _file(item: Item) -> tuple[list[str], str, str, bytes]:
-    """The folders, stem, suffix and bytes."""
+    """The folders as stored, and a safe stem, the suffix and the bytes."""
     picture = item.picture()
     data = picture if isinstance(picture, bytes) else encode_png(picture)
-    parts = [
-        part for part in re.split(r"[/\\]", item.lens.file_name(item.row) or "") if part.strip(".")
-    ]
+    stored = item.lens.file_name(item.row) or ""
+    parts = [part for part in re.split(r"[/\\]", stored) if part.strip(".")]
     stem, suffix = os.path.splitext(parts.pop() if parts else "")
-    if os.fsencode(suffix.lower()) not in EXTENSIONS:
+    if suffix.lower().encode(errors="replace") not in EXTENSIONS:
         stem, suffix = stem + suffix, ""
     fitting = _suffixes(data)
     if fitting and suffix.lower() not in fitting:
         suffix = fitting[0]
     name = item.lens.class_name(item.row)
     folders = parts[-_DEEPEST_PATH:] if name is None else [name]
-    return [_safe(folder) for folder in folders], stem and _safe(stem), suffix or ".bin", data
+    return folders, _safe(stem), suffix or ".bin", data
 
 
 class _Folder:
-    """Never follows a link out of the folder, and never replaces a file."""
+    """Never follows a link out of the folder, replaces a file or merges two classes."""
 
     def __init__(self, root: LocalPath) -> None:
         self._root = root
@@ -73,14 +70,14 @@ class _Folder:
 
     def _subfolder(self, parts: tuple[str, ...]) -> LocalPath:
         if parts not in self._folders:
-            parent = self._subfolder(parts[:-1])
+            parent, name = self._subfolder(parts[:-1]), _safe(parts[-1])
             for copy in itertools.count():
-                folder = parent / (f"{parts[-1]}-{copy}" if copy else parts[-1])
-                if not folder.exists() or (
-                    folder.is_folder() and not os.path.islink(folder.absolute)
-                ):
+                folder = parent / (f"{name}-{copy}" if copy else name)
+                real = folder.is_folder() and not os.path.islink(folder.absolute)
+                if folder.absolute not in self._taken and (real or not folder.exists()):
                     break
             folder.make_folder()
+            self._taken.add(folder.absolute)
             self._folders[parts] = folder
         return self._folders[parts]
 
@@ -131,7 +128,7 @@ def extract_images(
     """
     root, threads = locate(folder), worker_count(workers)
     if not isinstance(root, LocalPath):
-        raise ValueError(f"folder must be local, got {str(root)!r}")
+        raise ValueError(f"folder must be local, got {str(root)!r}; extract, then upload")
     pictures = Pictures(
         source,
         split=split,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator
 from contextlib import closing
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -18,29 +18,12 @@ from .._shards.location import StorageOptions
 from .._threads import map_ahead, worker_count
 from .decode import Request
 from .layout import LABEL
-from .source import Item, Pictures
+from .source import Item, Pictures, chunks
 
-T = TypeVar("T")
-Decoded = tuple[NDArray[Any], Any, str]  # the pixels, the label and where they come from
+Decoded = tuple[NDArray[Any], Any, Item]  # the pixels, the label and where they come from
+Batches = Generator[tuple[NDArray[Any], Any], None, None]
 
 _CHUNK = 4  # pictures a task: enough to hide its overhead, few enough to stop at once
-
-
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """If `items` fails, the items before the failure come first."""
-    chunk: list[T] = []
-    try:
-        for item in items:
-            chunk.append(item)
-            if len(chunk) == size:
-                yield chunk
-                chunk = []
-    except Exception:
-        if chunk:
-            yield chunk
-        raise
-    if chunk:
-        yield chunk
 
 
 def _scaling(dtype: DTypeLike, value_range: Any) -> NDArray[Any] | None:
@@ -62,16 +45,20 @@ def _scaling(dtype: DTypeLike, value_range: Any) -> NDArray[Any] | None:
 
 
 def _stacked(batch: list[Decoded]) -> tuple[NDArray[Any], NDArray[Any] | None]:
-    images, labels, places = zip(*batch, strict=True)
-    for image, label, place in batch:
+    images, labels, items = zip(*batch, strict=True)
+    for image, label, item in batch:
         if image.shape != images[0].shape:
+            what, advice = "sizes", "size=(height, width)"
+            if image.shape[:2] == images[0].shape[:2]:
+                what, advice = "channels", "channels=3"
             raise ImageError(
-                f"pictures of mixed sizes cannot share a batch: {places[0]} has shape "
-                f"{images[0].shape} and {place} has {image.shape}; pass size=(height, width)"
+                f"pictures of mixed {what} cannot share a batch: {items[0].place()} has shape "
+                f"{images[0].shape} and {item.place()} has {image.shape}; pass {advice}"
             )
         if getattr(label, "shape", None) != getattr(labels[0], "shape", None):
             raise FeatureError(
-                f"{place} and {places[0]} have labels of different lengths; leave batch_size out"
+                f"{items[0].place()} and {item.place()} have labels of different lengths or "
+                "kinds, which cannot share a batch; leave batch_size out"
             )
     if labels[0] is None:
         return np.stack(images), None
@@ -96,11 +83,12 @@ def read_images(
     label_key: str | None = None,
     shape: tuple[int, ...] | None = None,
     storage_options: StorageOptions = None,
-) -> Iterator[tuple[NDArray[Any], Any]]:
+) -> Batches:
     """Yield ``(images, labels)`` as NumPy arrays, decoded ahead on threads.
 
     Labels are ``None`` if the records have none. Pictures come as TensorFlow decodes them,
-    without EXIF rotation. Leaving the loop stops the threads.
+    without EXIF rotation. Leaving the loop, or ``close()`` on an iterator that you keep, stops
+    the threads.
 
     Args:
         source: A file, glob, list, dataset folder or URL, written by any tool.
@@ -148,13 +136,14 @@ def read_images(
         pixels, label = item.pixels(request), item.lens.label(item.row)
         if label is None and LABEL in item.lens.keys:
             raise FeatureError(
-                f"{item.place()} has no label under {item.lens.keys[LABEL]!r}, as others do"
+                f"{item.place()} has no label under {item.lens.keys[LABEL]!r}; keep records "
+                "without labels in files of their own"
             )
         if levels is not None:
             pixels = levels.take(pixels)
         elif batch_size is None:
             pixels = np.require(pixels, requirements=["C", "W"])
-        return pixels, label, item.place()
+        return pixels, label, item
 
     def decode_chunk(items: list[Item]) -> tuple[list[Decoded], Exception | None]:
         done: list[Decoded] = []
@@ -164,7 +153,7 @@ def read_images(
             return done, error
         return done, None
 
-    def one_epoch(epoch: int) -> Iterator[tuple[NDArray[Any], Any]]:
+    def one_epoch(epoch: int) -> Batches:
         ahead = 2 * per_batch // _CHUNK + 2 * threads
         batch: list[Decoded] = []
         with closing(
@@ -181,10 +170,10 @@ def read_images(
         if batch and not dropping:
             yield _stacked(batch)
 
-    def all_epochs() -> Iterator[tuple[NDArray[Any], Any]]:
+    def all_epochs() -> Batches:
         for epoch in passes:
             empty = True
-            with closing(one_epoch(epoch)) as batches:  # type: ignore[type-var]
+            with closing(one_epoch(epoch)) as batches:
                 for batch in batches:
                     empty = False
                     yield batch

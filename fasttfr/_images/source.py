@@ -2,20 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
-from .._errors import ImageError
+from .._errors import DatasetError, ImageError
 from .._native import Decoder
 from .._options import printable
+from .._records.scan import LostRange, scanning
 from .._records.stream import Record, Stream
-from .._shards.catalog import Source
+from .._shards.catalog import Shard, Source
 from .._shards.location import StorageOptions
 from .decode import Request, Unusable, decode
 from .formats import as_image, eight_bit_pixels
 from .geometry import Pixels, reshaped
-from .recognise import Lens, Row, checked_shape, recognise
+from .lens import Lens, Row
+from .recognise import checked_shape, recognise, unclear_label
+
+T = TypeVar("T")
+
+
+def records_in(
+    shard: Shard, on_lost: Callable[[LostRange], None] | None = None
+) -> Iterator[Record]:
+    with scanning(shard, on_lost=on_lost) as scanner:
+        while payloads := scanner.records():
+            for number, payload in enumerate(payloads, scanner.index - len(payloads)):
+                yield Record(payload, scanner.path, number)
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """If `items` fails, the items before the failure come first."""
+    chunk: list[T] = []
+    try:
+        for item in items:
+            chunk.append(item)
+            if len(chunk) == size:
+                yield chunk
+                chunk = []
+    except Exception:
+        if chunk:
+            yield chunk
+        raise
+    if chunk:
+        yield chunk
 
 
 class Item(NamedTuple):
@@ -26,33 +55,39 @@ class Item(NamedTuple):
     path: str
     number: int
 
-    def place(self) -> str:
+    def _title(self) -> str:
         name = self.lens.file_name(self.row)
-        return printable(f"{self.path}: record {self.number}" + (f" ({name})" if name else ""))
+        return f"record {self.number}" + (f" ({name})" if name else "")
 
-    @contextmanager
-    def _naming_faults(self) -> Iterator[None]:
-        try:
-            yield
-        except Unusable as problem:
-            raise ImageError(
-                f"{self.place()}: {problem}. `fasttfr verify --images` lists all such records"
-            ) from None
+    def place(self) -> str:
+        return printable(f"{self.path}: {self._title()}")
+
+    def fault(self, problem: Unusable) -> str:
+        # Only write_images has that option.
+        return f"{self._title()}: {str(problem).partition('; raise max_pixels')[0]}"
+
+    def _error(self, problem: Unusable) -> ImageError:
+        what = printable(f"{self.path}: {self.fault(problem)}")
+        return ImageError(f"{what}. `fasttfr verify --images` lists all such records")
 
     def picture(self) -> bytes | Pixels:
-        with self._naming_faults():
+        try:
             return self.lens.picture(self.row)
+        except Unusable as problem:
+            raise self._error(problem) from None
 
     def pixels(self, request: Request) -> Pixels:
-        with self._naming_faults():
-            return decoded(self.lens.picture(self.row), request)
+        try:
+            return _decoded(self.picture(), request)
+        except Unusable as problem:
+            raise self._error(problem) from None
 
 
-def decoded(picture: bytes | Pixels, request: Request) -> Pixels:
+def _decoded(picture: bytes | Pixels, request: Request) -> Pixels:
     if isinstance(picture, bytes):
         return decode(picture, request).pixels
-    if request.channels not in (None, picture.shape[2]):
-        picture = eight_bit_pixels(as_image(picture), request.channels or 0)
+    if request.channels is not None and request.channels != picture.shape[2]:
+        picture = eight_bit_pixels(as_image(picture), request.channels)
     stored = (picture.shape[0], picture.shape[1])
     return reshaped(picture, stored, 1, request.geometry(stored, 1), 1)
 
@@ -79,12 +114,22 @@ class Pictures:
         self._lens: Lens | None = None
         self._decoder = Decoder()
 
+    def first_path(self) -> str:
+        return next((shard.path for shard in self._stream._catalog.shards), "the source")
+
+    def _recognised(self, row: Row, record: Record) -> Lens:
+        try:
+            lens = recognise(row, self._stream._catalog.manifest, *self._choices)
+            if lens.rival_labels:
+                raise DatasetError(unclear_label(lens))
+        except DatasetError as error:
+            raise DatasetError(f"{printable(record.place())}: {error}") from None
+        return lens
+
     def _item(self, record: Record) -> Item:
         row = self._decoder.decode(record.payload, record.place)
         if self._lens is None:
-            lens = recognise(row, self._stream._catalog.manifest, *self._choices)
-            lens.require_clear_label()
-            self._lens = lens
+            self._lens = self._recognised(row, record)
         return Item(row, self._lens, record.path, record.number)
 
     def items(self, epoch: int = 0) -> Iterator[Item]:

@@ -1,0 +1,57 @@
+"""fasttfr verify"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from .._images.audit import bad_pictures
+from .._images.recognise import checked_shape
+from .._records.verify import verify as verify_records
+from .._shards.catalog import find_splits
+from .._threads import worker_count
+from .advice import in_flags
+from .common import (
+    emit,
+    image_key_option,
+    json_option,
+    one_or_many,
+    shape_option,
+    sources_argument,
+    split_option,
+    workers_option,
+)
+
+
+@click.command(epilog="Example: fasttfr verify out --images")
+@sources_argument
+@click.option("--images", is_flag=True, help="Also decode every picture.")
+@split_option
+@workers_option
+@image_key_option
+@shape_option
+@json_option
+def verify(
+    sources: tuple[str, ...],
+    images: bool,
+    split: str | None,
+    workers: int | None,
+    image_key: str | None,
+    shape: Any,
+    as_json: bool,
+) -> int:
+    """Check every checksum, and name each bad or missing shard."""
+    if (image_key or shape) and not images:
+        raise click.UsageError("--image-key and --shape go with --images")
+    source, shape = one_or_many(sources), checked_shape(shape)
+    result = verify_records(source, split=split, workers=workers)
+    for catalog in find_splits(source, split, None).values() if images else ():
+        found = bad_pictures(catalog, worker_count(workers), image_key, shape)
+        problems = [replace(each, reason=in_flags(each.reason, verify)) for each in found]
+        result = replace(
+            result, records=result.records - len(found), problems=result.problems + problems
+        )
+    emit(result, {"ok": result.ok, **vars(result)}, as_json)
+    return 0 if result.ok else 1
