@@ -1,0 +1,51 @@
+"""Train a small PyTorch network on the CPU, with no TensorFlow.
+
+Usage: python train_torch.py [FOLDER], where FOLDER holds a folder for each class.
+"""
+
+import sys
+
+import torch
+from sample_pictures import draw_folders
+from torch import nn
+
+import fasttfr
+
+EPOCHS = 15
+
+
+def network(classes: int) -> nn.Module:
+    layers: list[nn.Module] = []
+    for before, after in ((3, 16), (16, 32), (32, 64)):
+        layers += [nn.Conv2d(before, after, 3, 2, 1), nn.BatchNorm2d(after), nn.ReLU()]
+    return nn.Sequential(*layers, nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(64, classes))
+
+
+def main() -> None:
+    folder = sys.argv[1] if sys.argv[1:] else draw_folders("shapes")
+    report = fasttfr.write_images(folder, "training", labels="folder", resize=48, overwrite=True)
+    print(report)
+
+    torch.manual_seed(0)
+    torch.set_num_threads(1)  # more only slow down so small a network
+    model = network(len(report.class_counts))
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.003)
+    for epoch in range(EPOCHS):
+        total_loss, right = 0.0, 0
+        for images, labels in fasttfr.read_images(
+            "training", batch_size=24, shuffle=True, seed=epoch, dtype="float32"
+        ):
+            scores = model(torch.from_numpy(images).permute(0, 3, 1, 2))
+            targets = torch.from_numpy(labels)
+            loss = nn.functional.cross_entropy(scores, targets)
+            optimizer.zero_grad()
+            torch.autograd.backward(loss)
+            optimizer.step()
+            total_loss += loss.item() * len(labels)
+            right += int((scores.argmax(1) == targets).sum())
+        mean_loss, accuracy = total_loss / report.records, right / report.records
+        print(f"epoch {epoch + 1}: loss {mean_loss:.3f}, training accuracy {accuracy:.0%}")
+
+
+if __name__ == "__main__":
+    main()
