@@ -27,6 +27,9 @@ _PHRASES = {
     "as in {'train': 0.9, 'validation': 0.1}": "as in train=0.9,validation=0.1",
     "'folder' or None": "folder or none",
     "or None to mix them": "or --labels none to mix them",
+    ", not None": ", not none",
+    "with shuffle=True, not False": "with --shuffle, not --no-shuffle",
+    "with shuffle=False, not True": "with --no-shuffle, not --shuffle",
     "but labels is None": "but --labels is none",
 }
 _VALUES = {"None": "none", "[...]": "A,B,C", "(height, width, channels)": "HxWxC"}
