@@ -1,0 +1,63 @@
+# Checks of the C core that need no extension module. Run from the project's root.
+PYTHON ?= python3
+TEST_ENV ?=
+FUZZ_SECONDS ?= 30
+ARM_CC ?= aarch64-linux-gnu-gcc
+ARM_RUN ?= qemu-aarch64
+
+C_BUILD := build/c
+C_CORE := $(wildcard csrc/*.c)
+C_HEADERS := $(wildcard csrc/*.h tests/c/*.h) tests/c/c.mk
+C_TESTS := $(patsubst tests/c/%.c,%,$(wildcard tests/c/test_*.c))
+C_FUZZERS := $(patsubst tests/c/fuzz_%.c,%,$(wildcard tests/c/fuzz_*.c))
+C_FLAGS := -std=c11 -Icsrc
+C_WARNINGS := -O2 -Wall -Wextra -Wpedantic -Werror
+C_SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+
+# $(call c_variant,folder,compiler and flags)
+define c_variant
+$(C_BUILD)/$(1)/%.o: %.c $(C_HEADERS)
+	@mkdir -p $$(@D)
+	@$(2) $(C_FLAGS) -c $$< -o $$@
+endef
+c_objects = $(patsubst %.c,$(C_BUILD)/$(1)/%.o,$(2))
+
+$(eval $(call c_variant,gcc,gcc $(C_WARNINGS)))
+$(eval $(call c_variant,clang,clang $(C_WARNINGS)))
+$(eval $(call c_variant,native,$(CC) $(C_SANITIZE)))
+$(eval $(call c_variant,arm,$(ARM_CC) $(C_WARNINGS)))
+$(eval $(call c_variant,fuzz,clang $(C_SANITIZE) -fsanitize=fuzzer-no-link))
+
+C_NATIVE_TESTS := $(C_TESTS:%=$(C_BUILD)/native/%)
+C_ARM_TESTS := $(C_TESTS:%=$(C_BUILD)/arm/%)
+C_FUZZ_TARGETS := $(C_FUZZERS:%=$(C_BUILD)/fuzz/fuzz_%)
+
+$(C_NATIVE_TESTS): $(C_BUILD)/native/%: $(call c_objects,native,tests/c/%.c $(C_CORE))
+	@$(CC) $(C_SANITIZE) $^ -o $@
+
+$(C_ARM_TESTS): $(C_BUILD)/arm/%: $(call c_objects,arm,tests/c/%.c $(C_CORE))
+	@$(ARM_CC) -static $^ -o $@
+
+$(C_FUZZ_TARGETS): $(C_BUILD)/fuzz/%: $(call c_objects,fuzz,tests/c/%.c $(C_CORE))
+	@clang $(C_SANITIZE) -fsanitize=fuzzer $^ -o $@
+
+.PHONY: c-warnings test-c test-arm fuzz
+
+c-warnings: $(foreach each,gcc clang,$(call c_objects,$(each),$(C_CORE) $(wildcard tests/c/*.c)))
+
+test-c: $(C_NATIVE_TESTS)
+	@set -e; for test in $^; do echo $$test; $$test $(C_BUILD)/native; done
+
+test-arm: $(C_ARM_TESTS)
+	@set -e; for test in $^; do echo $$test; $(ARM_RUN) $$test $(C_BUILD)/arm; done
+
+# The corpus grows from run to run. A finding is saved beside the target's log.
+fuzz: $(C_FUZZ_TARGETS) | $(TEST_ENV)
+	$(PYTHON) tests/fuzz_seeds.py $(C_BUILD)/corpus
+	@for name in $(C_FUZZERS); do \
+	    target=$(C_BUILD)/fuzz/fuzz_$$name; \
+	    $$target $(C_BUILD)/corpus/$$name -max_total_time=$(FUZZ_SECONDS) -max_len=8192 \
+	        -timeout=20 -artifact_prefix=$$target- 2> $$target.log \
+	        || { tail -n 60 $$target.log; exit 1; }; \
+	    echo "$$name: $$(tail -n 1 $$target.log)"; \
+	done

@@ -1,0 +1,146 @@
+/* The image packer, on real files in a new folder below the one given as the argument. */
+#include "check.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "crc32c.h"
+#include "frame.h"
+#include "keys.h"
+#include "pack.h"
+
+#define TEXT(literal) ((ftr_span){(const uint8_t *)(literal), sizeof(literal) - 1})
+#define EIGHT_ONES "\1\1\1\1\1\1\1\1"
+#define ONE_HUFFMAN_CODE "\1\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0" "\0"
+
+/* Grey, 2 high and 3 wide: smaller numbers than the packer guesses, so its record is shorter. */
+static const char jpeg_head[] =
+    "\xff\xd8"
+    "\xff\xdb\0\x43" "\0" EIGHT_ONES EIGHT_ONES EIGHT_ONES EIGHT_ONES
+                          EIGHT_ONES EIGHT_ONES EIGHT_ONES EIGHT_ONES
+    "\xff\xc0\0\x0b" "\x08" "\0\x02\0\x03" "\x01" "\x01\x11\0"
+    "\xff\xc4\0\x26" "\0" ONE_HUFFMAN_CODE "\x10" ONE_HUFFMAN_CODE
+    "\xff\xda\0\x08" "\x01" "\x01\0" "\0\x3f\0";
+
+enum { COPIES = 40, LARGEST = 20000, TWO_BYTE_VARINTS_END = 16384 };
+
+static int root;
+static const int never;
+static uint8_t jpeg[LARGEST];
+static ftr_stamp stamps[COPIES];
+static int64_t record_sizes[COPIES];
+
+static ftr_span save_jpeg(size_t size) {
+    memset(jpeg, 0x3f, size);
+    memcpy(jpeg, jpeg_head, sizeof jpeg_head - 1);
+    memcpy(jpeg + size - 2, "\xff\xd9", 2);
+    int fd = openat(root, "a", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    CHECK(fd >= 0 && !ftr_write_all(fd, jpeg, size) && !close(fd));
+    return (ftr_span){jpeg, size};
+}
+
+/* Every image of this shard is the file "a". */
+static ftr_shard new_shard(void) {
+    static uint8_t names[COPIES], rotated[COPIES];
+    static int64_t offsets[COPIES + 1];
+    static const int32_t labels[COPIES];
+    memset(names, 'a', COPIES);
+    for (int i = 0; i <= COPIES; i++) offsets[i] = i;
+    return (ftr_shard){
+        .layout = {.keys = {TEXT("e"), TEXT("f"), TEXT("h"), TEXT("w"), TEXT("c"), TEXT("n")},
+                   .format_names = {[FTR_FORMAT_JPEG] = TEXT("jpeg")}},
+        .keep = {.jpeg = true, .max_pixels = 6, .max_file_size = LARGEST},
+        .root = root,
+        .names = {names, offsets},
+        .labels = labels,
+        .stamps = stamps,
+        .record_sizes = record_sizes,
+        .rotated = rotated,
+    };
+}
+
+static ftr_pack_result pack_first(const ftr_shard *shard, ftr_run *run, int *error) {
+    size_t next = 0;
+    ftr_pack_result result = ftr_pack_files(shard, run, &next, 1, NULL, SIZE_MAX, &never, error);
+    CHECK(next == (result == FTR_PACKED));
+    return result;
+}
+
+static void test_files_pack_as_memory_does_where_prefixes_change_width(void) {
+    const ftr_shard shard = new_shard();
+    for (size_t size = TWO_BYTE_VARINTS_END - 120; size < TWO_BYTE_VARINTS_END + 4; size++) {
+        ftr_span data = save_jpeg(size);
+        ftr_image image = ftr_probe(data.data, data.size);
+        ftr_run read = {0}, copied = {0};
+        int error;
+        uint64_t length;
+        CHECK(pack_first(&shard, &read, &error) == FTR_PACKED);
+        CHECK(!ftr_pack_image(&shard, &copied, 1, data, &image));
+        ftr_span record = {read.bytes.data, read.bytes.size};
+        CHECK(ftr_same_bytes(record, (ftr_span){copied.bytes.data, copied.bytes.size}));
+        CHECK(!ftr_frame_check(record, UINT64_MAX, &length));
+        CHECK(read.crc == ftr_crc32c(0, record.data, record.size));
+        CHECK(stamps[0].size == (int64_t)size && record_sizes[0] == (int64_t)record.size);
+        ftr_buffer_free(&read.bytes);
+        ftr_buffer_free(&copied.bytes);
+    }
+}
+
+static void test_runs_are_written_limited_and_cancelled(void) {
+    const ftr_shard shard = new_shard();
+    const int cancelled = 1;
+    ftr_output output = {.fd = openat(root, "shard", O_RDWR | O_CREAT, 0600)}, closed = {.fd = -1};
+    ftr_run run = {0};
+    size_t next = 0, got;
+    int error;
+    save_jpeg(LARGEST);
+    CHECK(!ftr_pack_files(&shard, &run, &next, COPIES, NULL, 1, &cancelled, &error) && next == 0);
+    CHECK(!ftr_pack_files(&shard, &run, &next, COPIES, NULL, 1, &never, &error) && next == 1);
+    CHECK(!ftr_pack_files(&shard, &run, &next, COPIES, &output, 1, &never, &error));
+    CHECK(next == COPIES && output.size && !ftr_run_write(&run, &output));
+    CHECK(output.size == (uint64_t)(COPIES * record_sizes[0]));
+
+    static uint8_t written[2 * COPIES * LARGEST];
+    CHECK(!lseek(output.fd, 0, SEEK_SET));
+    CHECK(!ftr_read_and_close(output.fd, written, sizeof written, &got) && got == output.size);
+    CHECK(output.crc == ftr_crc32c(0, written, got));
+
+    next = 0;
+    CHECK(ftr_pack_files(&shard, &run, &next, COPIES, &closed, 1, &never, &error) ==
+          FTR_WRITE_FAILED);
+    CHECK(error == EBADF && !unlinkat(root, "shard", 0));
+    ftr_buffer_free(&run.bytes);
+}
+
+static void test_what_cannot_be_packed_leaves_the_run_empty(void) {
+    ftr_shard shard = new_shard();
+    ftr_run run = {0};
+    int error;
+    save_jpeg(1000);
+    shard.keep.max_pixels = 5;
+    CHECK(pack_first(&shard, &run, &error) == FTR_NOT_KEPT);
+    shard = new_shard();
+    shard.keep.max_file_size = 999;
+    CHECK(pack_first(&shard, &run, &error) == FTR_NOT_KEPT);
+    CHECK(!unlinkat(root, "a", 0));
+    CHECK(pack_first(&shard, &run, &error) == FTR_READ_FAILED && error == ENOENT);
+    CHECK(stamps[0].size == -1 && stamps[0].modified_ns == -1);
+    CHECK(!mkfifoat(root, "a", 0600));
+    CHECK(pack_first(&shard, &run, &error) == FTR_READ_FAILED && error == ENXIO);
+    CHECK(!unlinkat(root, "a", 0) && !mkdirat(root, "a", 0700));
+    CHECK(pack_first(&shard, &run, &error) == FTR_READ_FAILED && error == EISDIR);
+    CHECK(!unlinkat(root, "a", AT_REMOVEDIR) && !run.bytes.size);
+    ftr_buffer_free(&run.bytes);
+}
+
+int main(int count, char **arguments) {
+    char folder[] = "pack-XXXXXX";
+    CHECK(count == 2 && !chdir(arguments[1]) && mkdtemp(folder));
+    CHECK((root = open(folder, O_RDONLY)) >= 0);
+    test_files_pack_as_memory_does_where_prefixes_change_width();
+    test_runs_are_written_limited_and_cancelled();
+    test_what_cannot_be_packed_leaves_the_run_empty();
+    CHECK(!rmdir(folder));
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,65 @@
+"""Writes the fuzzers' first inputs: python tests/fuzz_seeds.py FOLDER"""
+
+import io
+import sys
+
+from pictures import draw, encoded, save_files
+from PIL import Image
+
+import fasttfr
+
+ROWS = [
+    {},
+    {"name": "李雷", "age": 20, "height": 1.83, "likes": ["a", "", "b"], "none": None},
+    {"name": b"\xff", "age": [-1, 0, 2**40], "ключ": [0.5] * 40},
+    {f"key-{number}": number for number in range(20)},
+    {"name": b"x" * 2500},
+]
+UNUSUAL_EXAMPLES = [
+    b"\n\x0d\n\x0b\n\x01a\x12\x06\x1a\x04\x08\x01\x08\x02",  # integers that are not packed
+    b"\n\x0e\n\x0c\x12\x07\x12\x05\x0d\0\0\x80?\n\x01a",  # a float, and then its key
+    b"\x1b\x08\x01\x1c\n\0",  # an unknown group
+]
+
+
+def record_file(rows):
+    file = io.BytesIO()
+    with fasttfr.Writer(file) as writer:
+        for row in rows:
+            writer.write(fasttfr.encode_example(row))
+    return file.getvalue()
+
+
+def sequence_example():
+    file = io.BytesIO()
+    with fasttfr.Writer(file) as writer:
+        writer.write_sequence(ROWS[1], {"frames": [[0.1, 0.2], []], "words": [["a"], ["b", "c"]]})
+    return next(iter(fasttfr.Reader(io.BytesIO(file.getvalue())).records()))
+
+
+def pictures(format, modes, variants):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    picture = draw(0, 9, 17)
+    return [
+        encoded(picture.convert(mode), format, **options)
+        for mode in modes
+        for options in [{}, {"exif": exif}, *variants]
+    ]
+
+
+def seeds():
+    examples = [*map(fasttfr.encode_example, ROWS), *UNUSUAL_EXAMPLES, sequence_example()]
+    jpeg_variants = [{"progressive": True}, {"optimize": True}, {"restart_marker_blocks": 1}]
+    transparent = encoded(draw().convert("P"), "PNG", transparency=0)
+    return {
+        "framing": [record_file(ROWS[:count]) for count in range(len(ROWS) + 1)],
+        "example": examples,
+        "jpeg": pictures("JPEG", ["L", "RGB", "CMYK"], jpeg_variants),
+        "png": [*pictures("PNG", ["1", "L", "LA", "P", "RGB", "RGBA"], []), transparent],
+    }
+
+
+if __name__ == "__main__":
+    for target, inputs in seeds().items():
+        save_files(sys.argv[1], {f"{target}/seed-{n}": data for n, data in enumerate(inputs)})
