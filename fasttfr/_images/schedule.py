@@ -24,7 +24,7 @@ _LONG_IMAGES, _SHORT_IMAGES = 32, 4  # for those that Python looks at
 _WRITE_SIZE = 256 << 10
 _BUFFER_LIMIT = 2 << 20  # at which a run waits for its turn
 _POLL_SECONDS = 0.1
-_STOP_SECONDS = 1.0
+_STOP_SECONDS = 0.5
 
 
 class _Stopped(Exception):

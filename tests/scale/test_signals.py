@@ -1,6 +1,8 @@
 """Ctrl-C and SIGTERM, while the storage hangs."""
 
 import signal
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from scale_support import PATIENCE, SHARDS, assert_unfinished, command, started, tree, wait_until
@@ -21,3 +23,17 @@ def test_the_command_stops_and_says_how_to_go_on(photos, out, fault, undisturbed
     assert_unfinished(out)
     assert fasttfr.write_images(photos, out, shards=SHARDS).resumed >= 1
     assert tree(out) == undisturbed()
+
+
+def test_the_command_stops_while_it_plans(photos, out, fault):
+    def is_reading_a_sample():
+        with suppress(FileNotFoundError):
+            files = Path(f"/proc/{process.pid}/fd").iterdir()
+            return any(file.readlink().suffix == ".jpg" for file in files)
+
+    arguments = command("images", photos, out, "--resize", 8, "--workers", 2)
+    with started(arguments, fault("stall", photos)) as process:
+        wait_until(is_reading_a_sample)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(PATIENCE / 4) == 128 + signal.SIGTERM
+    assert not out.exists()
