@@ -3,9 +3,9 @@
 import os
 
 import pytest
+from pictures import jpeg, save_files
 
 import fasttfr
-from pictures import jpeg, save_files
 
 COPIES, PADDING = 260, 16 << 20
 
