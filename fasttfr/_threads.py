@@ -88,8 +88,8 @@ def map_ahead(
             yield pending.popleft().result()
         if failure is not None:
             raise failure
-    except KeyboardInterrupt:
-        interrupted = True
+    except BaseException as error:
+        interrupted = not isinstance(error, Exception | GeneratorExit)  # then do not wait
         raise
     finally:
         pool.shutdown(wait=not interrupted, cancel_futures=True)

@@ -12,7 +12,7 @@ enum { WRITE_SIZE = 192 << 10, LARGEST_FILE = 32 << 20 };
 volatile uint32_t last_checksum;
 
 int copy_files(const char **paths, int count, const char *target) {
-    char *buffer = malloc(WRITE_SIZE + LARGEST_FILE);
+    char *buffer = aligned_alloc(4096, WRITE_SIZE + LARGEST_FILE);
     int out = open(target, O_WRONLY | O_CREAT | O_TRUNC, 0644), copied = 0;
     uint32_t checksum = 0;
     for (ssize_t filled = 0; buffer && out >= 0 && copied < count; copied++) {

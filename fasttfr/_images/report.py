@@ -69,7 +69,9 @@ class Report:
 
     def __str__(self) -> str:
         images, shards = counted(self.records, "image"), counted(len(self.shards), "shard")
-        what = f"{images} to {shards} in {self._out}"
+        what = f"{images} to " + (
+            self.shards[0] if len(self.shards) == 1 else f"{shards} in {self._out}"
+        )
         if self._dry_run:
             lines = [f"Would write {what} (about {size_text(self.bytes)})"]
         elif self.shards and self.resumed == len(self.shards):
@@ -86,7 +88,9 @@ class Report:
         if self.converted:
             lines.append(f"  converted: {self.converted:,}")
         if self.rotated:
-            lines.append(f"  rotated by EXIF: {self.rotated:,}, stored unturned (see orientation)")
+            lines.append(
+                f"  rotated by EXIF: {self.rotated:,}, stored unturned; set orientation to upright to turn them"
+            )
         if self.unused_rows:
             lines.append(f"  rows without an image: {self.unused_rows:,}")
         if self.skipped:

@@ -141,11 +141,21 @@ def _joined(locations: list[Location], split: str | None, options: StorageOption
 
 def _common(manifests: list[Manifest | None]) -> Manifest | None:
     """A manifest whose description fits all the files, if there is one."""
-    meanings = [
-        None if each is None else (each.schema, each.classes, each.label_offset, each.image_keys)
-        for each in manifests
-    ]
-    return manifests[0] if all(meaning == meanings[0] for meaning in meanings) else None
+
+    def meaning(manifest: Manifest) -> tuple[object, ...]:
+        shapes = {tuple(shape) for shard in manifest.shards for shape in shard.shapes}
+        labels = (manifest.classes, manifest.label_offset)
+        return (
+            manifest.schema,
+            labels,
+            manifest.image_keys,
+            manifest.options.get("encoding") == "raw",
+            shapes,
+        )
+
+    distinct = {id(manifest): manifest for manifest in manifests}.values()
+    meanings = [manifest and meaning(manifest) for manifest in distinct]
+    return manifests[0] if all(each == meanings[0] for each in meanings) else None
 
 
 def _files(location: Location) -> list[Location]:

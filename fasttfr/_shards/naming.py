@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import string
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ SPLIT_WORDS = frozenset({"train", "training", "val", "valid", "validation", "tes
 
 _SINGLE_FILE = re.compile(r".*\.(tfrecords?|tfrec|record)(\.gz)?", re.IGNORECASE | re.DOTALL)
 _SPLIT_NAME = re.compile(r"\w[\w.+-]{0,99}")
+_LONGEST_NAME = 200  # leaves room for a longer split, .gz and .idx
 _NUMBERS = ("index", "total", "count")
 
 
@@ -51,6 +53,8 @@ def check_template(template: object) -> str:
             "name must be a visible file name without '/', and may hold {split}, {index}, {total} "
             f"and {{count}}, as in {DEFAULT_TEMPLATE!r}; got {template!r}"
         ) from None
+    if len(os.fsencode(example)) > _LONGEST_NAME:
+        raise ValueError(f"name must give file names of at most {_LONGEST_NAME} bytes; shorten it")
     return template
 
 
