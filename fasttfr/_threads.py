@@ -18,7 +18,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _SPARE_DESCRIPTORS = 32
-_DESCRIPTORS_PER_WORKER = 3  # the source folder, one image and one shard
+_DESCRIPTORS_PER_WORKER = 5  # an image, and two shards that each hold the source folder
 
 
 def _words(path: str) -> list[str]:

@@ -23,3 +23,9 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the sample files in ../shared/data are absent")
     return SHARED
+
+
+@pytest.fixture
+def many_cores(monkeypatch):
+    """Makes write_images start all its workers at once, as on a large machine."""
+    monkeypatch.setattr("fasttfr._images.schedule.usable_cpus", lambda: 64)

@@ -2,11 +2,14 @@
 
 The kernel serialises writes to one file, so workers take different shards. When too few
 remain they share one: each packs a short run of images, and the runs land in order.
+Workers beyond the number of cores only get in each other's way unless storage is slow, so
+they start when cores are seen to be idle.
 """
 
 from __future__ import annotations
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 
@@ -23,6 +26,8 @@ _LONG_RUN, _SHORT_RUN = 8 << 20, 512 << 10  # bytes, for files that are copied n
 _LONG_IMAGES, _SHORT_IMAGES = 32, 4  # for those that Python looks at
 _WRITE_SIZE = 256 << 10
 _BUFFER_LIMIT = 2 << 20  # at which a run waits for its turn
+_LARGEST_ROTATED = 1 << 30  # rotating delays publishing, which a kill would make costly
+_BUSY = 0.75  # of the cores' time
 _POLL_SECONDS = 0.1
 _STOP_SECONDS = 0.5
 
@@ -48,6 +53,14 @@ class _Shard:
         except BaseException:
             self.packer.close()
             raise
+
+    @property
+    def rotates(self) -> bool:
+        return self.packer.copies_natively and self.size * self.task.image_size <= _LARGEST_ROTATED
+
+    def need(self) -> tuple[bool, float]:
+        """How much it wants one more worker."""
+        return not self.workers, (self.size - self.claimed) / (self.workers + 1)
 
     def run_length(self) -> int:
         shared = self.workers > 1
@@ -91,8 +104,9 @@ class Scheduler:
     ) -> None:
         self._before_publishing = before_publishing
         self._waiting = deque(enumerate(tasks))
-        self._workers, self._budget = workers, budget
-        self._deflate_threads = -(-min(workers, usable_cpus()) // max(len(tasks), 1))
+        self._workers, self._most_workers, self._budget = 0, workers if tasks else 0, budget
+        self._cores = min(workers, usable_cpus())
+        self._deflate_threads = -(-self._cores // max(len(tasks), 1))
         self._changed = threading.Condition(threading.Lock())
         self._open: list[_Shard] = []
         self._spare: list[Run] = []
@@ -106,12 +120,10 @@ class Scheduler:
         count, self._running = len(self._waiting), 1
         try:
             try:
-                for _ in range(self._workers if count else 0):
-                    self._start_worker()
+                self._start_workers(self._cores)
             finally:
                 self._leave()
-            while not self._finished.wait(_POLL_SECONDS):
-                report(self._done)
+            self._supervise(report)
         except BaseException as error:
             self._fail(error)
             # A worker stuck in slow storage or in the user's function clears up when it can.
@@ -121,14 +133,28 @@ class Scheduler:
             raise self._failure
         return [self._entries[number] for number in range(count)]
 
-    def _start_worker(self) -> None:
-        with self._changed:
-            self._running += 1
-        try:
-            threading.Thread(target=self._work, name="fasttfr", daemon=True).start()
-        except RuntimeError:
-            self._leave()
-            raise
+    def _supervise(self, report: Callable[[int], None]) -> None:
+        while True:
+            wall, cpu = time.perf_counter(), time.process_time()
+            if self._finished.wait(_POLL_SECONDS):
+                return
+            busy = (time.process_time() - cpu) / (time.perf_counter() - wall) / self._cores
+            if busy < _BUSY:
+                self._start_workers(round(self._workers / max(busy, 1 / 8)))
+            report(self._done)
+
+    def _start_workers(self, total: int) -> None:
+        before, self._workers = self._workers, min(total, self._most_workers)
+        for _ in range(before, self._workers):
+            with self._changed:
+                if not self._running:
+                    return
+                self._running += 1
+            try:
+                threading.Thread(target=self._work, name="fasttfr", daemon=True).start()
+            except RuntimeError:
+                self._leave()
+                raise
 
     def _fail(self, error: BaseException) -> None:
         with self._changed:
@@ -153,6 +179,11 @@ class Scheduler:
             while (shard := self._next_shard()) is not None:
                 while (claim := self._claim(shard)) is not None:
                     run = self._commit(shard, self._pack(shard, run, *claim), *claim)
+                    # Taking turns on the last shards ends them together, so none is shared.
+                    if len(self._waiting) < self._workers and shard.rotates:
+                        break
+                with self._changed:
+                    shard.workers -= 1
         except _Stopped:
             pass
         except BaseException as error:
@@ -173,7 +204,7 @@ class Scheduler:
                 unclaimed = [shard for shard in self._open if shard.claimed < shard.size]
                 if not unclaimed:
                     return None
-                shard = max(unclaimed, key=lambda each: (each.size - each.claimed) / each.workers)
+                shard = max(unclaimed, key=_Shard.need)
                 shard.workers += 1
                 return shard
             number, make_task = self._waiting.popleft()

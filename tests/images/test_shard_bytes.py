@@ -69,6 +69,7 @@ def mixed(tmp_path_factory):
     return save_files(root, padded | {"cat/cut.jpg": jpeg()[:-9], "cat/a.png": png()})
 
 
+@pytest.mark.usefixtures("many_cores")
 @pytest.mark.parametrize("shards", [1, 7])
 @pytest.mark.parametrize(
     "options",

@@ -1,6 +1,7 @@
 """Many shards and many workers, with few descriptors and nothing left over."""
 
 import os
+import sys
 import threading
 
 import pytest
@@ -8,13 +9,22 @@ from pictures import jpeg, save_files
 from scale_support import Interrupted, command, run, stored_names, tree, wait_until
 
 import fasttfr
+from fasttfr._shards.shard_file import ShardFile
+
+ON_64_CORES = """
+from fasttfr import _cli
+from fasttfr._images import schedule
+schedule.usable_cpus = lambda: 64
+_cli.main()
+"""
 
 
 def test_two_thousand_shards_with_128_descriptors(tmp_path, out):
     picture, names = jpeg(0, 8, 8), [f"{n % 4}/{n}.jpg" for n in range(2000)]
     photos = save_files(tmp_path / "photos", dict.fromkeys(names, picture))
     limited = ["sh", "-c", 'ulimit -n 128 && exec "$@"', "sh"]
-    convert = command("images", photos, out, "--shards", 2000, "--workers", 64)
+    arguments = ["images", str(photos), str(out), "--shards", "2000", "--workers", "64"]
+    convert = [sys.executable, "-c", ON_64_CORES, *arguments]
     for arguments, phrase in [(convert, "Wrote 2,000 images"), (convert, "Up to date")]:
         result = run([*limited, *arguments])
         assert phrase in result.stdout, result.stderr
@@ -23,6 +33,7 @@ def test_two_thousand_shards_with_128_descriptors(tmp_path, out):
     assert sorted(stored_names(out)) == sorted(names)
 
 
+@pytest.mark.usefixtures("many_cores")
 @pytest.mark.parametrize("options", [{}, {"compression": "zlib"}, {"resize": 64}])
 @pytest.mark.parametrize("shards", [1, 3])
 def test_workers_that_share_shards_write_the_same_bytes(photos, out, undisturbed, options, shards):
@@ -34,6 +45,21 @@ def test_workers_that_share_shards_write_the_same_bytes(photos, out, undisturbed
         assert tree(out / str(workers)) == expected
 
 
+def test_idle_cores_bring_in_the_remaining_workers(photos, out, undisturbed, monkeypatch):
+    expected, all_started = undisturbed(shards=8), threading.Barrier(8, timeout=60)
+    finish = ShardFile.finish
+
+    def wait_for_the_others(file, sizes):
+        all_started.wait()
+        return finish(file, sizes)
+
+    monkeypatch.setattr("fasttfr._images.schedule.usable_cpus", lambda: 1)
+    monkeypatch.setattr(ShardFile, "finish", wait_for_the_others)
+    fasttfr.write_images(photos, out, shards=8, workers=8)
+    assert tree(out) == expected
+
+
+@pytest.mark.usefixtures("many_cores")
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs /proc")
 @pytest.mark.parametrize("compression", [None, "gzip"])
 def test_no_descriptor_or_thread_outlives_a_call(photos, out, tmp_path, compression):
