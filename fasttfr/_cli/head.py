@@ -11,9 +11,10 @@ from typing import Any
 import click
 
 from .._errors import FeatureError
-from .._images.source import records_in
 from .._native import Decoder, probe
 from .._options import printable
+from .._records.record import records_of
+from .._records.scan import scanning
 from .._shards.catalog import find_splits
 from .common import emit, json_option, one_or_many, padded, sources_argument, split_option
 
@@ -105,7 +106,8 @@ def head(sources: tuple[str, ...], most: int, split: str | None, as_json: bool) 
     """
     catalogs = find_splits(one_or_many(sources), split, None).values()
     shards = (shard for catalog in catalogs for shard in catalog.checked().shards)
-    records, decoder = itertools.chain.from_iterable(map(records_in, shards)), Decoder()
+    records = (record for shard in shards for record in records_of(scanning(shard)))
+    decoder = Decoder()
     for record in itertools.islice(records, most):
         parts = _parts(record.payload, decoder)
         text = "\n".join([printable(record.place()), *_lines(parts)])

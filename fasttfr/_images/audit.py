@@ -8,14 +8,15 @@ from contextlib import suppress
 
 from .._errors import DatasetError, FeatureError
 from .._native import Decoder, probe
-from .._records.stream import Record
+from .._records.record import Record, records_of
+from .._records.scan import scanning
 from .._records.verify import Problem
 from .._shards.catalog import Catalog
 from .._threads import map_ahead
 from .decode import Request, Unusable, decode
 from .lens import Lens
 from .recognise import recognise
-from .source import Item, chunks, records_in
+from .source import Item, chunks
 
 _CHUNK, _RECORDS_TRIED = 8, 100
 
@@ -23,7 +24,7 @@ _CHUNK, _RECORDS_TRIED = 8, 100
 def _good_records(catalog: Catalog) -> Iterator[Record]:
     for shard in catalog.shards:
         with suppress(DatasetError, OSError):  # verify() reports damage to the files themselves
-            yield from records_in(shard, on_lost=lambda lost: None)
+            yield from records_of(scanning(shard, on_lost=lambda lost: None))
 
 
 def _lens(catalog: Catalog, image_key: str | None, shape: tuple[int, ...] | None) -> Lens | None:

@@ -89,7 +89,8 @@ class Report:
             lines.append(f"  converted: {self.converted:,}")
         if self.rotated:
             lines.append(
-                f"  rotated by EXIF: {self.rotated:,}, stored unturned; set orientation to upright to turn them"
+                f"  rotated by EXIF: {self.rotated:,}, stored unturned; "
+                "set orientation to upright to turn them"
             )
         if self.unused_rows:
             lines.append(f"  rows without an image: {self.unused_rows:,}")

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from .._errors import DatasetError, ImageError
 from .._native import Decoder
 from .._options import printable
-from .._records.scan import LostRange, scanning
-from .._records.stream import Record, Stream
-from .._shards.catalog import Shard, Source
+from .._records.record import Record
+from .._records.stream import Stream
+from .._shards.catalog import Source
 from .._shards.location import StorageOptions
 from .decode import Request, Unusable, decode
 from .formats import as_image, eight_bit_pixels
@@ -19,15 +19,6 @@ from .lens import Lens, Row
 from .recognise import checked_shape, recognise, unclear_label
 
 T = TypeVar("T")
-
-
-def records_in(
-    shard: Shard, on_lost: Callable[[LostRange], None] | None = None
-) -> Iterator[Record]:
-    with scanning(shard, on_lost=on_lost) as scanner:
-        while payloads := scanner.records():
-            for number, payload in enumerate(payloads, scanner.index - len(payloads)):
-                yield Record(payload, scanner.path, number)
 
 
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:

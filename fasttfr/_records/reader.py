@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from functools import partial
 from types import TracebackType
 from typing import Any, Literal
 
@@ -15,13 +14,10 @@ from .._shards.catalog import Shard, Source, find_one
 from .._shards.compression import compression_of
 from .._shards.location import StorageOptions
 from .batches import new_batch, take_batch
+from .record import place_of, records_of
 from .scan import MAX_RECORD_SIZE, LostRange, scanning
 from .schema import SchemaLike, checked_schema, example_schema
 from .sequences import shape_lists
-
-
-def place_of(path: str, index: int) -> str:
-    return f"{path}: record {index}"
 
 
 class Reader:
@@ -174,14 +170,12 @@ class Reader:
         decoder = Decoder(self._schema if context is None else example_schema(context))
         lists_schema = checked_schema(feature_lists)
         for opened in self._pass():
-            with opened as scanner:
-                while self._check_open() and (records := scanner.records()):
-                    for index, record in enumerate(records, scanner.index - len(records)):
-                        place = partial(place_of, scanner.path, index)
-                        row, lists = decoder.decode_sequence(record, place)
-                        if lists_schema is not None:
-                            lists = shape_lists(lists, lists_schema, place)
-                        yield row, lists
+            for record in records_of(opened):
+                self._check_open()
+                row, lists = decoder.decode_sequence(record.payload, record.place)
+                if lists_schema is not None:
+                    lists = shape_lists(lists, lists_schema, record.place)
+                yield row, lists
 
     def close(self) -> None:
         """Refuse further reading. Files are open only during a pass, so this is optional."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from .._native import Decoder
 from .._options import choice, seed_of, whole
@@ -12,18 +12,9 @@ from .._shards.location import StorageOptions
 from .._threads import map_all, worker_count
 from .dataset import checked_transform
 from .order import Stretch, buffered_shuffle, generator, rank_span, shard_order, stretches
-from .reader import place_of
+from .record import Record, records_of
 from .scan import count_quickly, scanning
 from .schema import SchemaLike, example_schema
-
-
-class Record(NamedTuple):
-    payload: bytes
-    path: str
-    number: int
-
-    def place(self) -> str:
-        return place_of(self.path, self.number)
 
 
 class Stream:
@@ -116,10 +107,8 @@ class Stream:
 
     def _read(self, plan: list[Stretch]) -> Iterator[Record]:
         for shard, start, length in plan:
-            with scanning(self._catalog.shards[shard], start=start, count=length) as scanner:
-                while payloads := scanner.records():
-                    for number, payload in enumerate(payloads, scanner.index - len(payloads)):
-                        yield Record(payload, scanner.path, number)
+            opened = scanning(self._catalog.shards[shard], start=start, count=length)
+            yield from records_of(opened)
 
     def _rows(self, records: Iterator[Record]) -> Iterator[Any]:
         decode, transform = Decoder(self._schema).decode, self._transform

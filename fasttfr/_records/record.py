@@ -1,0 +1,29 @@
+"""Records that know where they come from, for errors that name the place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from .._native import Scanner
+
+
+def place_of(path: str, index: int) -> str:
+    return f"{path}: record {index}"
+
+
+class Record(NamedTuple):
+    payload: bytes
+    path: str
+    number: int
+
+    def place(self) -> str:
+        return place_of(self.path, self.number)
+
+
+def records_of(opened: AbstractContextManager[Scanner]) -> Iterator[Record]:
+    with opened as scanner:
+        while payloads := scanner.records():
+            for number, payload in enumerate(payloads, scanner.index - len(payloads)):
+                yield Record(payload, scanner.path, number)
