@@ -34,7 +34,7 @@ lint: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-lint
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/cython-lint fasttfr/_native/*.pyx fasttfr/_native/*.px[di]
 	$(VENV)/bin/mypy
-	$(VENV)/bin/stubtest fasttfr._native.core --allowlist fasttfr/_native/stubtest-allowlist.txt
+	$(VENV)/bin/stubtest fasttfr._native.core --mypy-config-file pyproject.toml
 
 bench: $(TEST_ENV) $(VENV)/.group-bench
 	$(PYTHON) -m pytest benches/bench_images.py benches/bench_records.py $(BENCH)
@@ -57,5 +57,5 @@ $(VENV)/.group-%: pyproject.toml | $(VENV)/.created
 	touch $@
 
 $(PACKAGE): pyproject.toml $(NATIVE_SOURCES) | $(VENV)/.group-build
-	$(INSTALL) --no-build-isolation --editable .
+	PYTHONWARNINGS="ignore:Editable installation" $(INSTALL) --no-build-isolation --editable .
 	touch $@

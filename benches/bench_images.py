@@ -23,6 +23,7 @@ def test_photographs(race, out):
         "fasttfr": (two := ours(pattern, out)),
         "copy loop": (loop := Contestant("limits.copy_loop", **where)),
         "fasttfr, 16 workers": (many := ours(pattern, out, 16)),
+        "fasttfr, 16 workers forced to start": (crowd := ours(pattern, out, 16, crowded=True)),
         "fasttfr, one shard": (single := ours(pattern, out, shards=1)),
         "fasttfr, 1 worker": (one := ours(pattern, out, 1)),
         "copy loop, 1 thread": (lone_loop := Contestant("limits.copy_loop", threads=1, **where)),
@@ -34,6 +35,7 @@ def test_photographs(race, out):
     race.note("against tuned tf.io", two.over(tuned), floor=1.8)
     race.note("against the tutorial script", two.over(tutorial), floor=30)
     race.note("16 workers against 2", many.over(two), floor=0.9)
+    race.note("16 workers forced to start against 2", crowd.over(two))
     race.note("copy loop, 2 threads against 1", scaling := loop.over(lone_loop))
     race.note("2 workers against 1", two.over(one), floor=1.6 if scaling >= 1.6 else None)
     race.note("2 workers on one shard against 1 worker", single.over(one))

@@ -41,11 +41,16 @@ def test_write_rows(race, out):
         "write(dict)": (each := Contestant("ours.write_rows", **many)),
         "write_batch": (batch := Contestant("ours.write_batch", columns="small_columns", **many)),
         "tuned tf.io": (tuned := Contestant("tf_write.rows", count=200_000, out=out)),
+        "tf.io, fields looked up by key": (
+            keyed := Contestant("tf_write.rows_by_key", count=100_000, out=out)
+        ),
         "tfrecord": (package := Contestant("packages.tfrecord_write", count=10_000, out=out)),
     }
     race.run("Write rows of 4 small features", "rows/s", 1_000_000, contestants)
     race.note("write(dict) against tuned tf.io", each.over(tuned), floor=10, goal=15)
     race.note("write_batch against tuned tf.io", batch.over(tuned), floor=25)
+    race.note("write(dict) against tf.io by key", each.over(keyed))
+    race.note("write_batch against tf.io by key", batch.over(keyed))
     race.note("write(dict) against tfrecord", each.over(package))
     race.require_targets()
 

@@ -25,9 +25,18 @@ def out():
     shutil.rmtree(folder)
 
 
+def touch_free_memory(file, size):
+    """A virtual machine's host takes idle memory back, and whoever wrote next would pay."""
+    if size and hasattr(os, "posix_fallocate"):
+        with open(file, "wb") as filler:
+            os.posix_fallocate(filler.fileno(), 0, size)
+        file.unlink()
+
+
 class Race:
     def __init__(self, benchmark, out):
         self._benchmark, self._out = benchmark, out
+        self._largest = 0
         self.work = ""
         self.figures = []
 
@@ -39,7 +48,9 @@ class Race:
         def prepare():
             if after_each:
                 after_each()
+            self._largest = max(self._largest, sum(map(os.path.getsize, self._out.glob("*"))))
             empty(self._out)
+            touch_free_memory(self._out / "filler", self._largest)
 
         def run_others():
             for other in others:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import inputs
 import numpy as np
+from contestants.ours import start_every_worker
 from harness import empty
 
 import fasttfr
@@ -34,6 +35,7 @@ def _peak_megabytes() -> float:
 
 def conversion_memory(pattern: str, out: Path, **options: Any) -> float:
     empty(out)
+    start_every_worker()
     fasttfr.write_images(pattern, out, progress=False, **options)
     return _peak_megabytes()
 

@@ -21,7 +21,16 @@ SMALL_SCHEMA = {
 }
 
 
-def write_images(pattern: str, out: Path, **options: Any) -> Work:
+def start_every_worker() -> None:
+    """As on a large machine. Otherwise, workers beyond the cores wait until cores are idle."""
+    from fasttfr._images import schedule
+
+    vars(schedule)["usable_cpus"] = lambda: 1024
+
+
+def write_images(pattern: str, out: Path, crowded: bool = False, **options: Any) -> Work:
+    if crowded:
+        start_every_worker()
     return lambda: fasttfr.write_images(pattern, out, progress=False, **options).records
 
 

@@ -125,6 +125,25 @@ def rows(count: int, out: Path) -> Work:
     return work
 
 
+def rows_by_key(count: int, out: Path) -> Work:
+    """Also one Example filled in place, but each field is looked up for each row."""
+    given = inputs.small_rows(count)
+
+    def work() -> int:
+        example = tf.train.Example()
+        features = example.features.feature
+        with _writer(out) as writer:
+            for row in given:
+                features["id"].int64_list.value[:] = [row["id"]]
+                features["score"].float_list.value[:] = [row["score"]]
+                features["name"].bytes_list.value[:] = [row["name"]]
+                features["tags"].int64_list.value[:] = row["tags"]
+                writer.write(example.SerializeToString())
+        return count
+
+    return work
+
+
 def vectors(count: int, out: Path) -> Work:
     given = inputs.vectors(count)["vector"]
 

@@ -12,6 +12,7 @@ from fasttfr._errors import Misfit
 
 
 @cython.final
+@cython.internal
 cdef class Column:
     """Built from a Layout, or from a list with one Python value a row."""
     cdef Slot slot
@@ -64,7 +65,7 @@ cdef class Column:
         self.splits, self.present = np.zeros(self.rows + 1, np.int64), np.ones(self.rows, bool)
         try:
             return self.gather_rows_as(source, self.slot.kind)
-        except FloatAmongIntegers:
+        except _FloatAmongIntegers:
             if self.slot.kind != c.FTR_KINDLESS:
                 raise
         return self.gather_rows_as(source, c.FTR_FLOAT)
@@ -170,6 +171,7 @@ cdef class Column:
 
 
 @cython.final
+@cython.internal
 cdef class Table:
     """Equally long columns, ready to be appended without the GIL.
 

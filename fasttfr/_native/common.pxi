@@ -16,7 +16,7 @@ cdef enum:
     # Below this many bytes, dropping and retaking the GIL costs more than the work.
     NOGIL_FROM = 32 << 10
 
-KINDS = (None, "string", "float32", "int64")
+cdef object KINDS = (None, "string", "float32", "int64")
 
 
 cdef inline int check_memory(c.ftr_status status) except -1:
@@ -73,6 +73,7 @@ cdef inline int64_t *int64_data(cnp.ndarray array) noexcept:
 
 @cython.final
 @cython.freelist(8)
+@cython.internal
 cdef class Held:
     """Keeps the bytes of any contiguous buffer in place."""
     cdef Py_buffer view
@@ -88,6 +89,7 @@ cdef class Held:
 
 
 @cython.final
+@cython.internal
 cdef class Block:
     """Owns a buffer. Once Python can see it, the buffer no longer changes."""
     cdef c.ftr_buffer buffer

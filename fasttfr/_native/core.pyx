@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-# cython: auto_pickle=False, annotation_typing=False
+# cython: auto_pickle=False, annotation_typing=False, autotestdict=False
 """The one extension module: holds buffers, converts values, drops the GIL and raises."""
 
 include "common.pxi"

@@ -40,6 +40,7 @@ cdef wrong_kind(c.ftr_kind expected, c.ftr_kind found, bint by_schema):
 
 
 @cython.final
+@cython.internal
 cdef class Parser:
     cdef c.ftr_parser raw
     cdef c.ftr_buffer chosen
@@ -107,6 +108,7 @@ cdef class Parser:
 
 
 @cython.final
+@cython.internal
 cdef class Wanted:
     """A schema's key. Its spec's _finish handles whatever is not plain."""
     cdef str key
@@ -229,7 +231,7 @@ cdef class Survey:
     cdef readonly size_t others
     cdef Parser parser
 
-    def __init__(self):
+    def __cinit__(self):
         self.features, self.feature_lists, self.parser = {}, {}, Parser()
 
     def add(self, bytes payload not None):

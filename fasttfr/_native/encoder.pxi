@@ -33,6 +33,7 @@ cdef class Tally:
 
 
 @cython.final
+@cython.internal
 cdef class Slot(Tally):
     """A key, and the rules that a schema gives it."""
     cdef bytes key

@@ -40,6 +40,7 @@ cdef class Descriptor:
 @cython.final
 @cython.freelist(4)
 @cython.no_gc
+@cython.internal
 cdef class Place:
     cdef str path
     cdef Py_ssize_t index

@@ -13,7 +13,7 @@ cdef enum:
     MOST_SCANNED = 4096
     MOST_ROWS = 64  # handed out at a time
 
-REPAIR = "; copy the file again, or save its good records with `fasttfr repair`"
+cdef str REPAIR = "; copy the file again, or save its good records with `fasttfr repair`"
 
 
 cdef str damage(c.ftr_status status, uint64_t length, uint64_t limit):
@@ -229,6 +229,7 @@ cdef class Scanner:
 
 
 @cython.final
+@cython.internal
 cdef class Rows:
     """Makes each dict only when it is asked for, so that it reuses the last one's memory."""
     cdef Scanner scanner

@@ -76,6 +76,7 @@ cdef inline uint8_t *put_short_entry(uint8_t *entry, ShortKey *known, PyObject *
 
 
 @cython.final
+@cython.internal
 cdef class ShortRows:
     """Takes rows with the very keys of an earlier one, in its order, and declines all others.
 

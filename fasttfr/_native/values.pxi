@@ -27,7 +27,7 @@ cdef tuple EXPECTED = (
 )
 
 
-class FloatAmongIntegers(Misfit):
+class _FloatAmongIntegers(Misfit):
     """If nothing has fixed the kind yet, the caller starts again with floats."""
 
 
@@ -53,6 +53,7 @@ cdef bint has_nulls(value) except -1:
 
 
 @cython.final
+@cython.internal
 cdef class Values:
     """Gathers one feature after another into one scratch buffer, each aligned to 8 bytes."""
     cdef c.ftr_buffer scratch
@@ -96,7 +97,7 @@ cdef class Values:
             return self.add(value, -1)
         try:
             return self.add(value, -1)
-        except FloatAmongIntegers:
+        except _FloatAmongIntegers:
             self.restart(c.FTR_FLOAT)
         return self.add(value, -1)
 
@@ -181,7 +182,7 @@ cdef class Values:
                 value,
                 "; to store floats, make the key's first value a float, or declare it in the "
                 "schema as FixedLenFeature([], 'float32') or VarLenFeature('float32')",
-                FloatAmongIntegers,
+                _FloatAmongIntegers,
             )
         elif self.kind != kind and not (self.kind == c.FTR_FLOAT and kind == c.FTR_INT64):
             raise self.misfit(
