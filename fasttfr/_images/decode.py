@@ -6,9 +6,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._native import Probe, probe
+from .formats import (
+    Pixels,
+    Size,
+    eight_bit_pixels,
+    is_lossy,
+    open_image,
+    orientation_of,
+    own_channels,
+)
 from .formats import Unusable as Unusable
-from .formats import eight_bit_pixels, is_lossy, open_image, orientation_of, own_channels
-from .geometry import Geometry, Pixels, Size, geometry_for, reshaped, turned_back
+from .geometry import Geometry, geometry_for, reshaped, turned_back
 from .jpeg import DamagedScan, decode_jpeg, is_lossless
 
 MAX_PIXELS = 2**29 // 3  # TensorFlow decodes no larger colour JPEG

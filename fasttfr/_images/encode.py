@@ -8,8 +8,7 @@ from typing import IO
 
 import numpy as np
 
-from .formats import ORIENTATION_TAG, as_image
-from .geometry import Pixels
+from .formats import ORIENTATION_TAG, Pixels, as_image
 
 _FULL_CHROMA_FROM = 90  # at such qualities, halving the colour would be the larger loss
 _PNG_LEVEL = 4

@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+Pixels = NDArray[np.uint8]  # [height, width, channels]
+Size = tuple[int, int]  # height, width
+
 ORIENTATION_TAG = 0x0112
 _BITS_TAG, _PHOTOMETRIC_TAG, _WHITE_IS_ZERO = 0x0102, 0x0106, 0
 
@@ -102,18 +105,18 @@ def own_channels(image: Image) -> int:
     return (1 if grey else 3) + image.has_transparency_data
 
 
-def _high_bytes(image: Image) -> NDArray[np.uint8]:
+def _high_bytes(image: Image) -> Pixels:
     """Of deep grey. Pillow's own conversion clips at 255, which turns most such pictures white."""
     if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
         raise Unusable("32-bit or signed samples have no agreed range; save it with 8 or 16 bits")
     # Pillow hands over a TIFF's samples as they are stored.
     tags = getattr(image, "tag_v2", {})
     bits = tags.get(_BITS_TAG, (16,))[0]
-    high: NDArray[np.uint8] = (np.asarray(image) >> (bits - 8)).astype(np.uint8)
+    high: Pixels = (np.asarray(image) >> (bits - 8)).astype(np.uint8)
     return ~high if tags.get(_PHOTOMETRIC_TAG) == _WHITE_IS_ZERO else high
 
 
-def eight_bit_pixels(image: Image, channels: int) -> NDArray[np.uint8]:
+def eight_bit_pixels(image: Image, channels: int) -> Pixels:
     from PIL import Image
 
     if image.mode.startswith(("I", "F")):
@@ -127,7 +130,7 @@ def eight_bit_pixels(image: Image, channels: int) -> NDArray[np.uint8]:
     return np.asarray(image).reshape(image.height, image.width, channels)
 
 
-def as_image(pixels: NDArray[np.uint8]) -> Image:
+def as_image(pixels: Pixels) -> Image:
     from PIL import Image
 
     return Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)

@@ -5,10 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-import numpy as np
-from numpy.typing import NDArray
-
 from .._native import Probe
+from .formats import Pixels
 
 _DAMAGE = re.compile(
     r"premature end|bad Huffman|bad arithmetic|instead of RST|Inconsistent progression",
@@ -68,7 +66,7 @@ def _check_scans(data: bytes, colours: str) -> None:
 
 def decode_jpeg(
     data: bytes, found: Probe, channels: int, shrink: int, strict: bool
-) -> NDArray[np.uint8] | None:
+) -> Pixels | None:
     """The pixels of a sound JPEG at 1/shrink of its size, or None if it needs Pillow."""
     import simplejpeg
 
@@ -80,7 +78,7 @@ def decode_jpeg(
     size = {}
     if shrink > 1:
         size = {"min_height": -(-found.height // shrink), "min_width": -(-found.width // shrink)}
-    pixels: NDArray[np.uint8] | None
+    pixels: Pixels | None
     try:
         pixels = simplejpeg.decode_jpeg(data, colours, **size)
     except ValueError:

@@ -12,8 +12,7 @@ import numpy as np
 
 from .._native import probe
 from .._options import counted
-from .formats import Unusable, open_image
-from .geometry import Pixels
+from .formats import Pixels, Unusable, open_image
 from .layout import CHANNELS, ENCODED, FILENAME, FORMAT, HEIGHT, LABEL, TEXT, WIDTH
 
 Row = dict[str, Any]

@@ -12,8 +12,7 @@ from .._shards.catalog import Source
 from .._shards.location import StorageOptions
 from .._threads import map_ahead, worker_count
 from .decode import Request
-from .formats import as_image
-from .geometry import Pixels
+from .formats import Pixels, as_image
 from .source import Item, Pictures
 
 if TYPE_CHECKING:

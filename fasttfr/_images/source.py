@@ -13,8 +13,8 @@ from .._records.stream import Stream
 from .._shards.catalog import Source
 from .._shards.location import StorageOptions
 from .decode import Request, Unusable, decode
-from .formats import as_image, eight_bit_pixels
-from .geometry import Pixels, reshaped
+from .formats import Pixels, as_image, eight_bit_pixels
+from .geometry import reshaped
 from .lens import Lens, Row
 from .recognise import checked_shape, recognise, unclear_label
 

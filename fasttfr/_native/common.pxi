@@ -102,3 +102,13 @@ cdef class Block:
 
     cdef bytes to_bytes(self):
         return bytes_of(make_span(self.buffer.data, self.buffer.size))
+
+
+def bytes_without_gil(data):
+    """A copy of a contiguous buffer. Other threads run while it is made."""
+    cdef Held held = Held(data)
+    copy = PyBytes_FromStringAndSize(NULL, held.span.size)
+    cdef uint8_t *out = <uint8_t *>PyBytes_AS_STRING(copy)
+    with nogil:
+        c.ftr_copy(out, held.span.data, held.span.size)
+    return copy
