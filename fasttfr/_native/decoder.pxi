@@ -1,5 +1,6 @@
 # Turns parsed features into Python values.
 cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t
@@ -14,8 +15,29 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef enum:
     MOST_CACHED_KEYS = 4096
+    CELL_VALUES = 8
 
 cdef cnp.dtype FLOAT32 = cnp.PyArray_DescrFromType(cnp.NPY_FLOAT32)
+
+
+@cython.final
+@cython.freelist(32)
+@cython.internal
+cdef class Cell:
+    """The memory of one short array, for which NumPy's allocator costs more than parsing."""
+    cdef int64_t values[CELL_VALUES]
+
+    def __getbuffer__(self, Py_buffer *view, int flags):
+        PyBuffer_FillInfo(view, self, self.values, sizeof(self.values), False, flags)
+
+
+cdef inline cnp.ndarray new_values(cnp.npy_intp count, int element_type):
+    if count > CELL_VALUES:
+        return new_array(count, element_type)
+    cdef Cell cell = Cell.__new__(Cell)
+    cdef cnp.ndarray array = cnp.PyArray_SimpleNewFromData(1, &count, element_type, cell.values)
+    cnp.set_array_base(array, cell)
+    return array
 
 
 cdef parse_error(c.ftr_status status, str place, bint sequence):
@@ -78,7 +100,7 @@ cdef class Parser:
                 Py_INCREF(item)
                 PyList_SET_ITEM(items, i, item)
             return items
-        array = new_array(
+        array = new_values(
             feature.count, cnp.NPY_FLOAT32 if feature.kind == c.FTR_FLOAT else cnp.NPY_INT64
         )
         c.ftr_parsed_values(&self.raw, feature, cnp.PyArray_DATA(array))

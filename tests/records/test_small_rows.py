@@ -1,6 +1,7 @@
 """Small rows take shortcuts when written and when batched. They must change nothing."""
 
 import json
+import pickle
 import random
 
 import numpy as np
@@ -123,3 +124,19 @@ def test_an_unfinished_varint_in_a_plain_row_is_refused(tmp_path):
         writer.write(fasttfr.encode_example({"a": 1})[:-1] + b"\x81")
     with pytest.raises(fasttfr.FeatureError, match="record 3 is not an Example"):
         list(fasttfr.Reader(tmp_path / "a", {"a": fasttfr.VarLenFeature("int64")}).batches(9))
+
+
+@pytest.mark.parametrize("length", [0, 1, 8, 9])
+@pytest.mark.parametrize("dtype", [np.int64, np.float32])
+def test_short_arrays_have_memory_of_their_own(tmp_path, length, dtype):
+    given = np.arange(200 * length, dtype=dtype).reshape(200, length)
+    with fasttfr.Writer(tmp_path / "rows.tfrecord") as writer:
+        writer.write_batch({"values": given})
+    rows = enumerate(fasttfr.Reader(tmp_path / "rows.tfrecord"))
+    views = [row["values"][:] for number, row in rows if number % 2]
+    for view in views:
+        assert view.dtype == dtype and view.flags.aligned
+        view.flags.writeable = False
+        view.flags.writeable = True
+        view += 1
+    assert np.array_equal(pickle.loads(pickle.dumps(views)), given[1::2] + 1)
