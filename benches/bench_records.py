@@ -1,5 +1,6 @@
 """The record API beside its peers and limits."""
 
+import compileall
 import statistics
 import subprocess
 import sys
@@ -165,6 +166,7 @@ def test_import(race):
             milliseconds(code) - milliseconds("import numpy") for _ in range(21)
         )
 
+    compileall.compile_dir(fasttfr.__path__[0], quiet=1)  # as pip does when it installs
     race.work = "Import time beyond NumPy's"
     race.note("import fasttfr", beyond_numpy("import fasttfr"), "ms", 50, ceiling=True)
     race.note("with Writer and Reader", beyond_numpy("from fasttfr import Reader, Writer"), "ms")

@@ -1,4 +1,3 @@
-import json
 import os
 import shutil
 import tempfile
@@ -90,7 +89,4 @@ def pytest_terminal_summary(terminalreporter):
     terminalreporter.section("ratios")
     for line in RESULTS.lines():
         terminalreporter.write_line(line)
-    BUILD.mkdir(parents=True, exist_ok=True)
-    (BUILD / "results.json").write_text(
-        json.dumps([vars(each) for each in RESULTS.figures], indent=1)
-    )
+    RESULTS.save(BUILD / "results.json")

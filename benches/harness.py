@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import json
 import multiprocessing
 import shutil
 import statistics
@@ -111,6 +112,18 @@ class Figure:
 @dataclass
 class Results:
     figures: list[Figure] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, path: Path) -> Results:
+        stored = json.loads(path.read_text()) if path.exists() else []
+        return cls([Figure(**each) for each in stored])
+
+    def save(self, path: Path) -> None:
+        """Keeps the stored figures of work that was not run this time."""
+        works = {figure.work for figure in self.figures}
+        kept = [figure for figure in self.load(path).figures if figure.work not in works]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps([vars(each) for each in kept + self.figures], indent=1))
 
     def lines(self) -> list[str]:
         lines = []

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import glob
+import mmap
 import os
 import random
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -54,11 +54,11 @@ def decode(pattern: str) -> Work:
 
 
 def read_files(source: str, records: int) -> Work:
-    pool, local = ThreadPoolExecutor(CORES), threading.local()
+    pool = ThreadPoolExecutor(CORES)
 
     def read(path: str) -> None:
-        buffer = vars(local).setdefault("buffer", bytearray(256 << 10))
-        with open(path, "rb", buffering=0) as file:
+        # Page-aligned: on Zen 3, a read to just past a page's start is three times as slow.
+        with mmap.mmap(-1, 256 << 10) as buffer, open(path, "rb", buffering=0) as file:
             while file.readinto(buffer):
                 pass
 

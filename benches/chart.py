@@ -1,0 +1,48 @@
+"""Draws docs/benchmarks.png from the last results of make bench: python benches/chart.py"""
+
+from __future__ import annotations
+
+from harness import Results
+from inputs import BUILD, ROOT
+from matplotlib.figure import Figure
+
+PANELS = {
+    "10,000 photographs of 100 KB": ("fasttfr", "copy loop", "tuned tf.io", "tutorial script"),
+    "100,000 JPEGs of 4 KB": ("fasttfr", "copy loop", "tuned tf.io"),
+    "Photographs to 224 x 224 raw": ("fasttfr", "decoding alone", "Pillow and tf.io"),
+    "Write rows of 4 small features": ("write_batch", "write(dict)", "tuned tf.io", "tfrecord"),
+    "Read small rows one by one": ("dicts", "tf_record_iterator and protobuf", "tfrecord-lite"),
+    "Read small rows in batches of 4096": ("fasttfr", "tf.data"),
+}
+COLOURS = {
+    **dict.fromkeys(("fasttfr", "write_batch", "write(dict)", "dicts"), "#1f6fb2"),
+    **dict.fromkeys(("copy loop", "decoding alone"), "#d5d5d5"),
+}
+PEER_COLOUR = "#7a7a7a"
+
+
+def main() -> None:
+    figures = {
+        (each.work, each.what): each for each in Results.load(BUILD / "results.json").figures
+    }
+    chart = Figure(figsize=(11, 6), layout="constrained")
+    chart.suptitle(
+        "fasttfr (blue), its peers (dark) and the machine's limits (light), on two cores"
+    )
+    for axes, (work, names) in zip(chart.subplots(3, 2).T.flat, PANELS.items(), strict=True):
+        bars = axes.barh(
+            [name.replace(" and ", "\nand ") for name in names],
+            [figures[work, name].value for name in names],
+            color=[COLOURS.get(name, PEER_COLOUR) for name in names],
+        )
+        axes.bar_label(bars, fmt="{:,.0f}", padding=3)
+        axes.set_title(f"{work}, {figures[work, names[0]].unit}", loc="left", fontsize=10)
+        axes.margins(x=0.2)
+        axes.invert_yaxis()
+        axes.set_xticks([])
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    chart.savefig(ROOT / "docs" / "benchmarks.png", dpi=90)
+
+
+if __name__ == "__main__":
+    main()
