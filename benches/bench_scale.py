@@ -1,7 +1,9 @@
 """A million files, a file past 4 GiB, and a cold page cache. Needs about 15 GB of disk."""
 
+import functools
 import glob
 import os
+import resource
 import shutil
 import tempfile
 from pathlib import Path
@@ -9,7 +11,7 @@ from pathlib import Path
 import inputs
 import probes
 import pytest
-from harness import CORES, Contestant
+from harness import CORES, Contestant, empty
 
 import fasttfr
 
@@ -22,6 +24,18 @@ def on_disk():
     shutil.rmtree(folder)
 
 
+def warm(out, *patterns):
+    """Converts until little comes from the disk, since some machines drop idle pages quickly."""
+    for pattern in patterns:
+        for _ in range(5):
+            empty(out)
+            before = resource.getrusage(resource.RUSAGE_SELF).ru_inblock
+            report = fasttfr.write_images(pattern, out, workers=16, progress=False)
+            read = 512 * (resource.getrusage(resource.RUSAGE_SELF).ru_inblock - before)
+            if read < report.bytes / 20:
+                break
+
+
 def test_a_million_files(race, out):
     small, large = inputs.thumbnails(100_000), inputs.thumbnails(1_000_000)
     contestants = {
@@ -30,7 +44,8 @@ def test_a_million_files(race, out):
         ),
         "100,000": (tenth := Contestant("ours.write_images", pattern=small, out=out, workers=16)),
     }
-    race.run("Small JPEGs, 16 workers", "images/s", 1_000_000, contestants, rounds=5)
+    rewarm = functools.partial(warm, out, large, small)
+    race.run("Small JPEGs, 16 workers", "images/s", 1_000_000, contestants, 5, rewarm)
     race.note(
         "growth of the time for an image", 100 * (tenth.over(million) - 1), "%", 20, ceiling=True
     )
