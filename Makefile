@@ -32,7 +32,7 @@ test-versions:
 lint: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-lint
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
-	$(VENV)/bin/cython-lint fasttfr/_native/*.pyx fasttfr/_native/*.px[di]
+	PATH="$(VENV)/bin:$$PATH" cython-lint fasttfr/_native/*.pyx fasttfr/_native/*.px[di]
 	$(VENV)/bin/mypy
 	$(VENV)/bin/stubtest fasttfr._native.core --mypy-config-file pyproject.toml
 
