@@ -38,7 +38,7 @@ def _names(text: str) -> list[str]:
 
 
 def _split(text: str) -> str | dict[str, float]:
-    if "=" not in text:
+    if "=" not in text and not re.fullmatch(r"0?\.\d+", text):
         return text
     pairs = _pairs("--split", text.split(","), "train=0.9,validation=0.1")
     return {name: _number("--split", share) for name, share in pairs.items()}

@@ -21,6 +21,7 @@ from .classes import UNLABELLED, Labels, distinct_labels, label_value, numbered
 from .extras import Extras, call_for_image, check_free, mapping_ids
 from .folders import folder_labels
 from .inputs import Inputs
+from .label_column import column_labels
 from .matching import NONE, Matcher
 from .settings import Settings
 from .table import Table, read_table, tidy
@@ -105,6 +106,11 @@ class Annotator:
         ids = table.texts(self._id_column)
         self._rows, self._result.unused_rows = self._matcher.join(ids, table.name, table.place)
         self._leave_out(self._rows == NONE, "the table has no row for it; add one")
+        if settings.labels == "folder" and "folder" in table.columns:
+            warn(
+                f"the labels are the names of the images' own folders, and not the column 'folder' "
+                f"of {table.name}; to use that column, rename it"
+            )
 
     def _join_mapping(self, mapping: Mapping[Any, Any], name: str) -> list[Any]:
         ids = mapping_ids(mapping)
@@ -120,6 +126,12 @@ class Annotator:
         value = call_for_image(function, self._found, index)
         return label_value(value, partial(self._image, index))
 
+    def _known(self) -> list[str]:
+        """The classes that were given, or else those of the splits beside this one."""
+        one_file = bool(self._settings.file_name)
+        alike = [other for other in self._neighbours.values() if other.single_file == one_file]
+        return self._settings.classes or [name for other in alike for name in other.classes or ()]
+
     def _raw_labels(self) -> tuple[list[Any], NDArray[np.int64]] | None:
         settings, labels, column = self._settings, self._settings.labels, self._label_column
         if labels is None:
@@ -130,21 +142,10 @@ class Annotator:
             values = [self._label_from_function(labels, index) for index in range(self._count)]
             self._result.function_labels = values
         elif self._table is not None and column is not None:
-            texts = self._table.texts(column) if settings.classes else ()
-            # Numerals that the user lists as classes are names, not ids.
-            named = texts and set(texts) <= {"", *(settings.classes or ())}
-            values = self._by_image(texts if named else self._table.values(column), self._rows)
+            values = self._by_image(column_labels(self._table, column, self._known()), self._rows)
         else:
-            neighbours = [
-                other
-                for other in self._neighbours.values()
-                if other.single_file == bool(settings.file_name)
-            ]
-            known = settings.classes or [
-                name for other in neighbours for name in other.classes or ()
-            ]
             out = settings.folder / settings.file_name if settings.file_name else settings.folder
-            return folder_labels(self._found, out, labels == "auto", known)
+            return folder_labels(self._found, out, labels == "auto", self._known())
         return distinct_labels(values, self._image)
 
     def _label(self) -> None:

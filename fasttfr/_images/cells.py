@@ -10,7 +10,7 @@ from typing import Any
 from .._errors import DatasetError
 from .._options import warn
 
-_MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "-"})
+MISSING_MARKS = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "-"})
 _INTEGER = re.compile(r"[+-]?(?:0|[1-9][0-9]*)")
 _PADDED = re.compile(r"[+-]?0[0-9]+")
 _SPACES = str.maketrans("\u2212", "-", " '\u00a0\u202f\u2019")
@@ -95,10 +95,10 @@ def typed(cells: Sequence[str], delimiter: str, place: Callable[[str], str]) -> 
     `place` says where a cell with some text is.
     """
     distinct = set(cells)
-    filled = distinct - {""} - _MISSING
+    filled = distinct - {""} - MISSING_MARKS
     if _FULL_WIDTH_DIGIT.search("".join(filled)):
         narrow = [cell.translate(_NARROW) for cell in cells]
-        if all(map(_is_number, set(narrow) - {""} - _MISSING)):
+        if all(map(_is_number, set(narrow) - {""} - MISSING_MARKS)):
             return typed(narrow, delimiter, lambda cell: place(cells[narrow.index(cell)]))
     numbers = _numbers(filled, delimiter, place) if filled else None
     if numbers is not None:

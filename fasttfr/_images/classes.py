@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from .._errors import DatasetError
 from .._options import listed, suggestion, warn
 from .._shards.manifest import Manifest
+from .layout import LABEL
 
 UNLABELLED = -1
 
@@ -105,13 +106,25 @@ def _shared_classes(
     return None, ""
 
 
-def _warn_of_other_ids(classes: list[str], offset: int, neighbours: dict[str, Manifest]) -> None:
-    ours = {_composed(name): id_ for id_, name in enumerate(classes, offset)}
+def _ids_by_name(ids: Sequence[int], classes: list[str] | None, offset: int) -> dict[str, int]:
+    """Without classes, a label's name is the numeral that it was given as."""
+    names = [str(id_ - offset) for id_ in ids] if classes is None else map(_composed, classes)
+    return dict(zip(names, ids, strict=True))
+
+
+def _warn_of_other_ids(labels: Labels, offset: int, neighbours: dict[str, Manifest]) -> None:
+    ours = _ids_by_name(labels.ids or [], labels.classes, offset)
     for stem, other in neighbours.items():
-        for id_, name in enumerate(other.classes or (), other.label_offset):
-            if ours.get(_composed(name), id_) != id_:
+        theirs = {}
+        if other.classes is not None:
+            names = map(_composed, other.classes)
+            theirs = {name: id_ for id_, name in enumerate(names, other.label_offset)}
+        elif LABEL in (other.image_keys or ()):
+            theirs = {name: int(name) + other.label_offset for name in ours if name.isdecimal()}
+        for name, id_ in theirs.items():
+            if ours.get(name, id_) != id_:
                 warn(
-                    f"class {name!r} is {ours[_composed(name)]} here but {id_} in {stem!r}; write "
+                    f"class {name!r} is {ours[name]} here but {id_} in {stem!r}; write "
                     "both with the same classes and label_offset"
                 )
                 return
@@ -160,8 +173,13 @@ def numbered(
                 "split with the full list as classes=[...]"
             )
     renumbering = np.array([numbering.get(label, UNLABELLED) for label in labels], np.int32)
-    if classes is None:
-        return Labels(renumbering[positions], [key + offset for key in keys])
-    if origin or given:
-        _warn_of_other_ids(classes, offset, neighbours)
-    return Labels(renumbering[positions], list(range(offset, offset + len(classes))), classes)
+    ids = [key + offset for key in (keys if classes is None else range(len(classes)))]
+    result = Labels(renumbering[positions], ids, classes)
+    related = {
+        stem: other
+        for stem, other in neighbours.items()
+        if origin or given or not (single_file or other.single_file)
+    }
+    if related:
+        _warn_of_other_ids(result, offset, related)
+    return result

@@ -24,6 +24,13 @@ _BITS_TAG, _PHOTOMETRIC_TAG, _WHITE_IS_ZERO = 0x0102, 0x0106, 0
 _NEVER = frozenset({"EPS", "WMF", "BUFR", "GRIB", "HDF5", "MPEG", "IM", "IMT", "IPTC", "SPIDER"})
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
+_BRANDS = {b"ftypavif": "AVIF", b"ftypavis": "AVIF"} | {b"ftyp" + b: "HEIF" for b in _HEIC_BRANDS}
+# Manifests store these reasons, and a repeated call knows them by their words.
+_NO_DECODER = {
+    "AVIF": "AVIF that this Pillow cannot read; pip install 'Pillow>=11.3'",
+    "HEIF": "HEIC needs a decoder; pip install pillow-heif, and it is converted",
+    "JXL": "JPEG XL needs a decoder; pip install pillow-jxl-plugin, and it is converted",
+}
 _JPEG_XL = (b"\xff\x0a", b"\x00\x00\x00\x0cJXL ")
 
 
@@ -44,13 +51,27 @@ def _load_plugins() -> None:
         __import__("pillow_jxl")
 
 
-def _why_unknown(data: bytes) -> str:
-    if data[4:8] == b"ftyp" and data[8:12] in (b"avif", b"avis"):
-        return "AVIF that this Pillow cannot read; pip install 'Pillow>=11.3'"
-    if data[4:8] == b"ftyp" and data[8:12] in _HEIC_BRANDS:
-        return "HEIC needs a decoder; pip install pillow-heif, and it is converted"
-    if data.startswith(_JPEG_XL):
-        return "JPEG XL needs a decoder; pip install pillow-jxl-plugin, and it is converted"
+def _has_decoder(name: str) -> bool:
+    from PIL import Image
+
+    return name in Image.OPEN
+
+
+def can_be_decoded_now(reason: str) -> bool:
+    """Whether a file was skipped for want of a decoder that has since been installed."""
+    wanted = [name for name, text in _NO_DECODER.items() if text == reason]
+    if wanted and not _has_decoder(wanted[0]):
+        _load_plugins.cache_clear()  # it may have been installed while this process ran
+        _load_plugins()
+    return any(map(_has_decoder, wanted))
+
+
+def _why_unread(data: bytes, complaint: str | None) -> str:
+    name = "JXL" if data.startswith(_JPEG_XL) else _BRANDS.get(data[4:12])
+    if name and not _has_decoder(name):
+        return _NO_DECODER[name]
+    if complaint or name:
+        return complaint or f"{name} that cannot be read; save it again"
     if data[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"{")):
         return "not an image but text, such as a web page or an error message; download it again"
     if data.startswith(b"version https://git-lfs"):
@@ -75,7 +96,7 @@ def open_image(data: bytes) -> Image:
         except Exception as error:
             if accepts is not None and not isinstance(error, IndexError | struct.error):
                 problem = problem or f"{name} that cannot be read ({error}); save it again"
-    raise Unusable(problem or _why_unknown(data))
+    raise Unusable(_why_unread(data, problem))
 
 
 def orientation_of(image: Image) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from functools import partial
 
@@ -19,6 +19,7 @@ from .discover import discover
 from .inputs import Inputs, with_vanished
 from .plan import Plan, SplitPlan
 from .progress import showing
+from .recipe import DEFAULT_QUALITY
 from .report import Report, Skipped
 from .resume import SplitJob
 from .schedule import Scheduler
@@ -33,6 +34,20 @@ def _is_own(split: Split, state: SplitState, settings: Settings) -> bool:
     if settings.file_name is not None:
         return split.stem == settings.file_name
     return split.stem in ([settings.split] if isinstance(settings.split, str) else settings.split)
+
+
+def _warn_of_leftovers(
+    states: dict[Split, SplitState], own: Collection[Split], written: set[str]
+) -> None:
+    """A split of an earlier division of the images would leak into those that replace it."""
+    for split, state in states.items():
+        division = state.manifest.options.get("split") if state.manifest else None
+        replaced = split in own or (isinstance(division, dict) and written & division.keys())
+        if replaced and split.stem not in written:
+            warn(
+                f"split {split.stem!r} is left from an earlier division, and may share images with "
+                f"the new splits; delete its shards and {split.manifest_file}"
+            )
 
 
 class Job:
@@ -71,6 +86,7 @@ class Job:
             self._splits.append(SplitJob(SplitPlan(plan, split, name, members, count), left_out))
             if not len(members):
                 warn(f"split {name!r} gets no image")
+        _warn_of_leftovers(states, own, {job.split.stem for job in self._splits})
 
     def _spend(self, skips: Iterable[tuple[int, str]]) -> None:
         for image, reason in skips:
@@ -176,6 +192,13 @@ class Job:
             warn(
                 f"the raw rows differ in shape, as {shapes[0]} and {shapes[1]} do, so they cannot "
                 "be batched as they are; pass resize for one shape"
+            )
+        recipe = self._settings.recipe
+        encodes_jpeg = report.converted and recipe.encoding in ("original", "jpeg")
+        if recipe.quality != DEFAULT_QUALITY and report.finished and not encodes_jpeg:
+            warn(
+                "quality had no effect, since no new JPEG was made; a picture that fits the "
+                "request keeps its bytes, so pass resize for smaller shards"
             )
         if report.skipped:
             lists = [

@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 from .._errors import DatasetError
 from .._options import counted, listed, warn
 from .._shards.search import Found
+from .discover import EXTENSIONS
 from .table import Table
 
 NONE, SEVERAL = -1, -2
 
 _EXTENSION = re.compile(r"\.[^./\0]*(?=\0)")
 _LEADING_DOTS = re.compile(r"\0(?:\.\.?/)+")
+_COUNT = re.compile(r"0|[1-9][0-9]*")
 _SAMPLE_ROWS = 500
 
 
@@ -40,6 +42,10 @@ def _positions(keys: list[str]) -> dict[str, int]:
 
 def _has_extension(id_: str) -> bool:
     return "." in id_ and id_[-1].isalpha()
+
+
+def _is_image_name(text: str) -> bool:
+    return text.lower().encode(errors="replace").endswith(EXTENSIONS)
 
 
 class Matcher:
@@ -188,6 +194,14 @@ class Matcher:
             raise DatasetError(
                 f"in {table.name}, the columns {listed([best, *rivals])} all name images; "
                 f"choose one, as in id_column={best!r}"
+            )
+        # Any count or row number fits images that are named 1.jpg, 2.jpg and so on.
+        files = [name for name in whole if _is_image_name(texts[name][0]) and not scores[name]]
+        if files and all(map(_COUNT.fullmatch, filter(None, texts[best]))):
+            raise DatasetError(
+                f"in {table.name}, only the numbers in column {best!r} fit the images, which are "
+                f"named like {listed(self._paths[:3])}, and no name in {files[0]!r} does, such as "
+                f"{texts[files[0]][0]!r}; correct those names, or pass id_column={best!r}"
             )
         return best
 

@@ -12,6 +12,7 @@ from .._options import byte_size, choice, height_and_width, whole
 from .decode import Request, Unusable, decode
 from .encode import encode_jpeg, encode_png
 
+DEFAULT_QUALITY = 95
 _LARGEST_SIDE = {"jpeg": 65500, "png": 1_000_000}
 _TENSORFLOW_LIMIT = 2**29
 

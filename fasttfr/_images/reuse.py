@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .._shards.manifest import ShardEntry
 from .._threads import map_all
+from .formats import can_be_decoded_now
 from .pack import ImagePacker
 from .plan import SplitPlan
 
@@ -46,6 +47,7 @@ class ShardInspector:
             if entry.name == plan.shard_name(index, entry.records)
             and sizes.get(entry.name) == entry.size
             and (plan.job.compression or f"{entry.name}.idx" in meta_files)
+            and not any(map(can_be_decoded_now, {reason for _, reason in entry.skipped}))
         ]
         return [
             index

@@ -188,12 +188,15 @@ def _misquoted(name: str, line: int, problem: object, delimiter: str) -> Dataset
 
 def _check_quotes(name: str, text: str, delimiter: str) -> None:
     """An open quote swallows the rows after it."""
-    reader, line = _rows(text, delimiter, strict=True), 1
-    try:
-        for _ in reader:
-            line = reader.line_num + 1
-    except csv.Error:
-        raise _misquoted(name, line, "a quote is not closed", delimiter) from None
+    reader, odd = _rows(text, delimiter, strict=True), text.count('"') % 2
+    while True:
+        line = reader.line_num + 1
+        try:
+            if next(reader, None) is None:
+                return
+        except csv.Error:
+            if odd or reader.line_num > line:
+                raise _misquoted(name, line, "a quote is not closed", delimiter) from None
 
 
 def _from_text(name: str, text: str, wanted: list[str]) -> Table:
@@ -218,7 +221,7 @@ def _from_text(name: str, text: str, wanted: list[str]) -> Table:
                 lines.append(reader.line_num)
     except csv.Error as error:
         raise _misquoted(name, reader.line_num, error, delimiter) from None
-    if text.count('"') % 2:
+    if '"' in text:
         _check_quotes(name, text, delimiter)
     if not rows:
         raise DatasetError(

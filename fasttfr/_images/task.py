@@ -105,13 +105,11 @@ class SkipBudget:
                 self._examples.append(printable(f"  {path}: {reason}"))
             if self._count <= self._limit:
                 return
-        every = self._count >= self._total
-        extent = (
-            "every image is"
-            if every
-            else f"over {self._limit:,} of {counted(self._total, 'image')} are"
-        )
-        raise ImageError(
-            f"{extent} unusable, such as:\n" + "\n".join(self._examples) + "\nFix them, or repeat "
-            "the call with a higher max_skipped (1.0 allows any number) to go on without them"
-        )
+        extent, advice = "every image is", "Fix them, or check the source"
+        if self._count < self._total:
+            extent = f"over {self._limit:,} of {counted(self._total, 'image')} are"
+            advice = (
+                "Fix them, or repeat the call with a higher max_skipped (1.0 allows any number) "
+                "to go on without them"
+            )
+        raise ImageError("\n".join([f"{extent} unusable, such as:", *self._examples, advice]))

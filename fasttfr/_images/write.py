@@ -8,6 +8,7 @@ from typing import Any, Literal
 from .._shards.location import PathLike, StorageOptions
 from .decode import MAX_PIXELS
 from .job import Job
+from .recipe import DEFAULT_QUALITY
 from .report import Report
 from .settings import Settings
 
@@ -36,7 +37,7 @@ def write_images(
     fit: Literal["stretch", "crop", "pad", "shorter", "longer"] = "stretch",
     orientation: Literal["stored", "upright"] | None = None,
     channels: Literal[1, 3, 4] | None = None,
-    quality: int = 95,
+    quality: int = DEFAULT_QUALITY,
     keys: Mapping[str, str | None] | None = None,
     preset: Literal["imagenet", "tfds"] | None = None,
     name: str | None = None,

@@ -152,3 +152,7 @@ def test_a_terminal_gets_a_bar_with_the_rate_and_the_time_left():
         assert process.stdout.read().startswith(b"Wrote 12 images")
     os.close(screen)
     assert re.search(rb"100%.* 12/12 \[\d\d:\d\d<00:00, +[\d.]+( images/s|s/ images)", shown)
+
+
+def test_a_bare_fraction_is_no_name_for_a_split(photos):
+    assert "train=0.9,validation=0.1" in failure(2, "images", photos, "out", "--split", "0.8")

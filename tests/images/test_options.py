@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from image_support import convert_one, shape_of
+from image_support import convert_one, photos, shape_of
 from pictures import jpeg, save_files
 
 from fasttfr import write_images
@@ -84,3 +84,11 @@ def test_the_tightest_cpu_quota_counts(tmp_path):
     files = {"cpu.max": b"max 100", "a/cpu.max": b"150 100", "a/b/cpu.max": b"400 100"}
     save_files(tmp_path, files | {"self": b"0::/a/b\n"})
     assert cpu_quota(str(tmp_path), str(tmp_path / "self")) == 1.5
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_quality_that_changes_nothing_warns(tmp_path):
+    source = photos(tmp_path / "some", "a.jpg")
+    with pytest.warns(UserWarning, match="quality had no effect"):
+        write_images(source, tmp_path / "kept", encoding="jpeg", quality=30)
+    assert write_images(source, tmp_path / "small", resize=8, quality=30).converted == 1

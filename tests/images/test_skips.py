@@ -42,5 +42,7 @@ def test_the_limit_is_exact(tmp_path, limit, total, most):
     source = folder(tmp_path / "a", total - most, most)
     assert len(write_leniently(source, tmp_path / "out-a", max_skipped=limit).skipped) == most
     source = folder(tmp_path / "b", total - most - 1, most + 1)
-    with pytest.raises(ImageError, match="max_skipped"):
+    with pytest.raises(
+        ImageError, match="check the source" if most + 1 == total else "max_skipped"
+    ):
         write_images(source, tmp_path / "out-b", max_skipped=limit)
