@@ -61,10 +61,12 @@ def dataset(source: Source, *, split: str | None = None) -> Any:
             if isinstance(spec, VarLenFeature):
                 row[key] = row[key].values
             elif isinstance(spec, RawFeature) and spec.dtype.kind in "biufc":
-                dtype = tf.as_dtype(spec.dtype.name)
-                row[key] = tf.reshape(
-                    tf.io.decode_raw(row[key], dtype, spec.dtype.isnative), spec.shape
-                )
+                # decode_raw lacks the wider unsigned types.
+                signed = tf.as_dtype(spec.dtype.name.replace("uint", "int"))
+                values = tf.io.decode_raw(row[key], signed, spec.dtype.isnative)
+                if spec.dtype.kind == "u":
+                    values = tf.bitcast(values, spec.dtype.name)
+                row[key] = tf.reshape(values, spec.shape)
         return row
 
     paths = tf.constant([file.absolute for file in files], tf.string)

@@ -12,7 +12,7 @@ import click
 from .._errors import DatasetError
 from .._options import counted, listed, printable
 from .._records.reader import Reader
-from .._records.scan import LostRange
+from .._records.scan import TRY_REPAIR, LostRange
 from .._records.writer import Writer
 from .._shards.catalog import find_splits
 from .._shards.location import Location, locate
@@ -41,7 +41,8 @@ def _salvage(files: list[Location], out: str) -> tuple[int, list[LostRange]]:
                     saved += 1
             lost += [replace(each, path=str(file)) for each in reader.skipped]
         if lost and not saved:
-            raise DatasetError(f"found no good record, so nothing was written. {lost[0]}")
+            first = str(lost[0]).removesuffix(TRY_REPAIR)
+            raise DatasetError(f"found no good record, so nothing was written. {first}")
     return saved, lost
 
 

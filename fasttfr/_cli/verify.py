@@ -24,6 +24,11 @@ from .common import (
     workers_option,
 )
 
+_MEND = (
+    "To mend a damaged shard, delete it and repeat the command that wrote it, or save its good "
+    "records with `fasttfr repair`."
+)
+
 
 @click.command(epilog="Example: fasttfr verify out --images")
 @sources_argument
@@ -53,5 +58,6 @@ def verify(
         result = replace(
             result, records=result.records - len(found), problems=result.problems + problems
         )
-    emit(result, {"ok": result.ok, **vars(result)}, as_json)
+    damaged = any(problem.offset is not None for problem in result.problems)
+    emit(f"{result}\n{_MEND}" if damaged else result, {"ok": result.ok, **vars(result)}, as_json)
     return 0 if result.ok else 1

@@ -134,10 +134,11 @@ def read_images(
 
     def decode_one(item: Item) -> Decoded:
         pixels, label = item.pixels(request), item.lens.label(item.row)
-        if label is None and LABEL in item.lens.keys:
+        if LABEL in item.lens.keys and (label is None or pictures.unlabelled):
             raise FeatureError(
-                f"{item.place()} has no label under {item.lens.keys[LABEL]!r}; keep records "
-                "without labels in files of their own"
+                f"{pictures.unlabelled or item.place()} has no label under "
+                f"{item.lens.keys[LABEL]!r}; keep records without labels in files of their own, "
+                "and read those by themselves"
             )
         if levels is not None:
             pixels = levels.take(pixels)

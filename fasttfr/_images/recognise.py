@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._errors import DatasetError
-from .._options import listed, suggestion, whole
+from .._options import listed, suggestion, warn, whole
+from .._records.schema import schema_from_json
+from .._records.specs import RawFeature
 from .._shards.manifest import Manifest
 from .layout import CHANNELS, ENCODED, FILENAME, FORMAT, HEIGHT, LABEL, TEXT, WIDTH
 from .lens import SHAPE, Lens, Row, is_encoded, shape_advice, summary
@@ -150,6 +152,32 @@ def _picture_key(row: Row, lens: Lens) -> str:
     return keys[0]
 
 
+def _take_declared_shape(lens: Lens, manifest: Manifest | None) -> None:
+    key = lens.keys[ENCODED]
+    spec = schema_from_json(manifest.schema or {}).get(key) if manifest else None
+    if not isinstance(spec, RawFeature):
+        return
+    if spec.dtype != np.uint8:
+        raise DatasetError(
+            f"{key!r} holds {spec.dtype} values, and pictures are uint8; read it as arrays with "
+            "Reader(source, 'auto')"
+        )
+    if lens.shape is None and (len(spec.shape) == 2 or spec.shape[2:] in ((1,), (2,), (3,), (4,))):
+        lens.shape, lens.raw = tuple(spec.shape), True
+
+
+def _warn_of_wide_samples(lens: Lens, row: Row, data: Any) -> None:
+    """One channel of uint16 or float32 takes as many bytes as two or four of uint8."""
+    guessed = lens.shape is None and lens.is_raw(row) is None and len(lens.sides(row) or ()) == 2
+    pixels = lens.raw_pixels(row, data) if guessed and isinstance(data, bytes) else None
+    if pixels is not None and pixels.shape[2] in (2, 4) and not is_encoded(data):
+        warn(
+            f"{lens.keys[ENCODED]!r} is read as {pixels.shape[2]} channels of uint8. If that is "
+            f"right, pass shape={pixels.shape} to silence this; read wider values, such as "
+            "float32, with a RawFeature"
+        )
+
+
 def recognise(
     row: Row,
     manifest: Manifest | None,
@@ -168,10 +196,14 @@ def recognise(
         if image_key != ENCODED:
             lens.keys.pop(FORMAT, None)  # it may describe another feature
     key = lens.keys[ENCODED]
+    _take_declared_shape(lens, manifest)
     values = row.get(key)
-    if values is None or not len(values) or lens.sides(row) is not None:
+    if values is None or not len(values):
         return lens
     data = values[0] if isinstance(values, list) else values
+    if lens.sides(row) is not None:
+        _warn_of_wide_samples(lens, row, data)
+        return lens
     raw = lens.is_raw(row)
     if raw is None:
         raw = not isinstance(data, bytes) or (bool(data) and not is_encoded(data))

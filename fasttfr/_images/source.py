@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from .._errors import DatasetError, ImageError
@@ -15,8 +16,9 @@ from .._shards.location import StorageOptions
 from .decode import Request, Unusable, decode
 from .formats import Pixels, as_image, eight_bit_pixels
 from .geometry import reshaped
+from .layout import LABEL, TEXT
 from .lens import Lens, Row
-from .recognise import checked_shape, recognise, unclear_label
+from .recognise import checked_shape, labelled_lens, recognise, unclear_label
 
 T = TypeVar("T")
 
@@ -84,7 +86,7 @@ def _decoded(picture: bytes | Pixels, request: Request) -> Pixels:
 
 
 class Pictures:
-    """The keys are recognised in the first record that comes."""
+    """The keys are recognised in the first record that comes, and a label's in any later one."""
 
     def __init__(
         self,
@@ -104,6 +106,8 @@ class Pictures:
         )
         self._lens: Lens | None = None
         self._decoder = Decoder()
+        self._unlabelled_keys: set[str] = set()
+        self.unlabelled: str | None = None  # the first record's place, if it had no label
 
     def first_path(self) -> str:
         return next((shard.path for shard in self._stream._catalog.shards), "the source")
@@ -117,10 +121,21 @@ class Pictures:
             raise DatasetError(f"{printable(record.place())}: {error}") from None
         return lens
 
+    def _with_late_label(self, lens: Lens, row: Row) -> Lens:
+        filled = {key for key, values in row.items() if values is not None and len(values)}
+        if filled <= self._unlabelled_keys:
+            return lens
+        self._unlabelled_keys |= filled
+        keys = labelled_lens(row, self._stream._catalog.manifest).keys
+        return replace(lens, keys=lens.keys | {r: keys[r] for r in (LABEL, TEXT) if r in keys})
+
     def _item(self, record: Record) -> Item:
         row = self._decoder.decode(record.payload, record.place)
         if self._lens is None:
             self._lens = self._recognised(row, record)
+        if LABEL not in self._lens.keys:
+            self.unlabelled = self.unlabelled or printable(record.place())
+            self._lens = self._with_late_label(self._lens, row)
         return Item(row, self._lens, record.path, record.number)
 
     def items(self, epoch: int = 0) -> Iterator[Item]:

@@ -95,7 +95,8 @@ cdef class Sink:
         if not isinstance(record, (bytes, bytearray, memoryview)):
             if not hasattr(record, "SerializeToString"):
                 raise self._encoder.refusal(
-                    f"expected a dict, bytes or a protobuf message, got {describe(record)}"
+                    f"expected a dict, bytes or a protobuf message, got {describe(record)}; "
+                    "write rows one by one, or columns with write_batch"
                 )
             record = record.SerializeToString(deterministic=True)
         elif isinstance(record, memoryview) and not record.c_contiguous:

@@ -202,6 +202,9 @@ def _arrow_plain(array: Any) -> Any:
     import pyarrow as pa
 
     if isinstance(array, pa.ExtensionArray):
+        order = getattr(array.type, "permutation", None) or []
+        if order != sorted(order):
+            raise Misfit("expected row-major tensors; pass the column's to_numpy_ndarray()")
         array = array.storage
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
 

@@ -19,11 +19,12 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 MAX_RECORD_SIZE = 2 << 30
+TRY_REPAIR = " (try `fasttfr repair`)"
 
 _TEXT_FILE = "the file is open as text; open it with 'rb'"
 _OTHER_FILES = {
-    b"\xff\xd8\xff": "a JPEG image",
-    b"\x89PNG": "a PNG image",
+    b"\xff\xd8\xff": "a JPEG image; write_images converts those",
+    b"\x89PNG": "a PNG image; write_images converts those",
     b"PK\x03\x04": "a ZIP archive",
     b"PAR1": "a Parquet file",
     b"version http": "a Git LFS pointer; run `git lfs pull`",
@@ -100,7 +101,7 @@ def _first_problem(head: bytes, compression: str | None) -> str:
     what = next((text for magic, text in _OTHER_FILES.items() if head.startswith(magic)), None)
     if what:
         return f"this is not a TFRecord file: it is {what}"
-    return "this is not a TFRecord file, or its first header is damaged (try `fasttfr repair`)"
+    return "this is not a TFRecord file, or its first header is damaged" + TRY_REPAIR
 
 
 @contextmanager
@@ -161,12 +162,16 @@ def _compare(shard: Shard, records: int, crc: int | None = None) -> None:
         if records != entry.records:
             detail = f"{records:,} records and its manifest says {entry.records:,}"
         raise DatasetError(
-            f"{shard.path} has {detail}; delete it, and repeat the call that wrote it"
+            f"{shard.path} has {detail}. If it was replaced on purpose, move it away from the "
+            "_fasttfr folder beside it; otherwise delete it, and repeat the call that wrote it"
         )
 
 
 def compression_in(file: Location) -> str | None:
+    """For those who will open the file again."""
     with file.open() as stream:
+        if not stream.seekable():
+            raise DatasetError(f"{file} is a pipe, which can be read only once; save it to a file")
         return detect(stream.read(HEAD_SIZE))
 
 
@@ -176,7 +181,7 @@ def record_offsets(shard: Shard, trust_index: bool = True) -> Offsets:
     if not isinstance(file, Location):
         raise TypeError("random access needs a path or URL, not a file object")
     size = file.size()
-    offsets = stored_offsets(file, size) if trust_index else None
+    offsets = stored_offsets(file, size) if trust_index and size else None
     if offsets is None:
         if kind := compression_in(file):
             raise DatasetError(

@@ -26,7 +26,10 @@ def checked_schema(schema: object) -> Schema | None:
     if schema is None:
         return None
     if not isinstance(schema, Mapping):
-        raise TypeError(f"schema must be a dict of feature specs, got {schema!r}")
+        hint = ""
+        if isinstance(schema, str) and schema.lower() in ("gzip", "zlib"):
+            hint = f"; for compression, pass compression={schema!r}"
+        raise TypeError(f"schema must be a dict of feature specs, got {schema!r}{hint}")
     checked = {}
     for key, spec in schema.items():
         if type(spec).__name__ in _SPECS and hasattr(spec, "_asdict"):

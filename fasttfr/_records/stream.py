@@ -20,7 +20,8 @@ from .schema import SchemaLike, example_schema
 class Stream:
     """Iterate over one rank's share of a dataset, as dicts.
 
-    Across ranks every record comes exactly once an epoch, however few the shards.
+    Across ranks every record comes exactly once an epoch, however few the shards. For
+    PyTorch's DataLoader, use ``fasttfr.torch.Stream``.
 
     Args:
         source: A file, glob, list, dataset folder or URL.

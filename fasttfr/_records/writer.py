@@ -221,6 +221,8 @@ class Writer(BaseWriter):
     ) -> None:
         schema, fsync = checked_schema(schema), flag("fsync", fsync)
         location = locate(target, storage_options) if is_path(target) else None  # type: ignore[arg-type]
+        if location is not None and location.shown.endswith("/"):
+            raise IsADirectoryError(f"{location} names a folder; name a file, or use ShardWriter")
         compression = compression_of(compression, location.name if location else "")
         if location is not None:
             self._attach(location.create(fsync=fsync), compression)

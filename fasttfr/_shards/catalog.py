@@ -4,26 +4,19 @@ from __future__ import annotations
 
 import errno
 import os
-import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import IO, TypeAlias, cast
 
 from .._errors import DatasetError
 from .._options import listed, warn
-from .compression import HEAD_SIZE, detect, starts_with_record
+from .foreign import files_by_split, gaps, named_like_a_shard
 from .location import Location, PathLike, StorageOptions, is_path, locate
 from .manifest import Manifest, ShardEntry
-from .naming import SPLIT_WORDS
 from .search import has_magic, search, split_pattern
-from .split import Split
+from .split import META_FOLDER, Split
 
 Source: TypeAlias = "PathLike | IO[bytes] | Iterable[PathLike]"
-
-_SIDE_FILES = (".idx", ".index", ".tfindex", ".json", ".txt", ".csv", ".md", ".pbtxt", ".crc")
-_SHARD_LIKE = re.compile(r"tfrec|\.tfr\b|\.records?\b|\d-of-\d", re.IGNORECASE)
-_NUMBERED = re.compile(r"(.*?)(\d+)-of-(\d+)(.*)")
-_AGAIN = "repeat the call that wrote it, or read the shards that are there through a glob"
 
 
 @dataclass
@@ -67,6 +60,7 @@ class Catalog:
     shards: list[Shard]
     manifest: Manifest | None = None
     flaws: list[Flaw] = field(default_factory=list)
+    manifests: list[Manifest | None] = field(default_factory=list)  # of files from several jobs
 
     def checked(self) -> Catalog:
         for flaw in self.flaws:
@@ -81,7 +75,21 @@ class Catalog:
 
 def find_one(source: Source, split: str | None, storage_options: StorageOptions) -> Catalog:
     """The shards of the one split that is meant."""
-    return _only(source, split, storage_options).checked()
+    catalog = _only(source, split, storage_options).checked()
+    _warn_of_shared_ids(catalog.manifests)
+    return catalog
+
+
+def _warn_of_shared_ids(manifests: list[Manifest | None]) -> None:
+    names: dict[int, str] = {}
+    for manifest in {id(each): each for each in manifests if each}.values():
+        for id_, name in enumerate(manifest.classes or (), manifest.label_offset):
+            if names.setdefault(id_, name) != name:
+                warn(
+                    f"label {id_} is {names[id_]!r} in some of these files and {name!r} in others; "
+                    "to train on them together, write all with the same classes=[...]"
+                )
+                return
 
 
 def _only(source: Source, split: str | None, storage_options: StorageOptions) -> Catalog:
@@ -105,11 +113,13 @@ def find_splits(
     elif is_path(source):
         location = locate(source, storage_options)  # type: ignore[arg-type]
         if location.is_folder():
-            splits = _own_splits(location) or _foreign_splits(location, split)
+            splits = _own_splits(location, split) or _foreign_splits(location, split)
         else:
             splits = _loose(_files(location))
     elif isinstance(source, Iterable):
         locations = [locate(path, storage_options) for path in cast("Iterable[PathLike]", source)]
+        # A shell puts it among the files of out/*.
+        locations = [each for each in locations if each.name != META_FOLDER] or locations
         if not locations:
             raise FileNotFoundError("the list of files to read is empty")
         if any(location.is_folder() for location in locations):
@@ -136,7 +146,8 @@ def _joined(locations: list[Location], split: str | None, options: StorageOption
     ]
     shards = [shard for part in parts for shard in part.shards]
     flaws = [flaw for part in parts for flaw in part.flaws]
-    return Catalog(shards, _common([part.manifest for part in parts]), flaws)
+    manifests = [each for part in parts for each in part.manifests or [part.manifest]]
+    return Catalog(shards, _common(manifests), flaws, manifests)
 
 
 def _common(manifests: list[Manifest | None]) -> Manifest | None:
@@ -191,12 +202,17 @@ def _loose(files: list[Location]) -> dict[str, Catalog]:
             manifest = entry = None
         catalog.shards.append(Shard(file, entry))
         manifests.append(manifest)
-    catalog.manifest = _common(manifests)
+    catalog.manifest, catalog.manifests = _common(manifests), manifests
     names = {manifest.split if manifest else "" for manifest in manifests}
     return {names.pop() if len(names) == 1 else "": catalog}
 
 
-def _own_splits(folder: Location) -> dict[str, Catalog]:
+def _again(manifest: Manifest) -> str:
+    how = "" if manifest.inputs else " with overwrite=True"  # a ShardWriter cannot resume
+    return f"repeat the call that wrote it{how}, or read the shards that are there through a glob"
+
+
+def _own_splits(folder: Location, wanted: str | None) -> dict[str, Catalog]:
     splits = {}
     sizes: dict[str, int] | None = None
     for split in Split.all_in(folder):
@@ -208,23 +224,37 @@ def _own_splits(folder: Location) -> dict[str, Catalog]:
         if state.finished:
             _compare(catalog, split, state.manifest, sizes)
         else:
-            problem = f"has an unfinished split {split.stem!r}; {_AGAIN}"
+            problem = f"has an unfinished split {split.stem!r}; {_again(state.manifest)}"
             catalog.flaws.append(Flaw(str(folder), problem))
             published = sorted(split.own_files(state.manifest, sizes))
             catalog.shards = [Shard(folder / name) for name in published]
         short = split.stem.partition(".")[0] if state.manifest.single_file else split.stem
         splits[split.stem if short in splits or not short else short] = catalog
+    if splits and wanted is None:
+        next(iter(splits.values())).flaws += _strangers(folder, sizes or {}, splits.values())
     return splits
+
+
+def _strangers(folder: Location, names: Iterable[str], catalogs: Collection[Catalog]) -> list[Flaw]:
+    """The files that look like shards, and that reading the folder would pass over."""
+    known = {shard.path for catalog in catalogs for shard in catalog.shards}
+    known |= {flaw.path for catalog in catalogs for flaw in catalog.flaws}
+    problem = "is in no manifest, so it is left out; read it by its name or a glob, or move it"
+    return [
+        Flaw(str(folder / name), problem, fatal=False)
+        for name in sorted(names)
+        if named_like_a_shard(name) and str(folder / name) not in known
+    ]
 
 
 def _compare(catalog: Catalog, split: Split, manifest: Manifest, sizes: dict[str, int]) -> None:
     for entry in manifest.shards:
         file = split.folder / entry.name
         if entry.name not in sizes:
-            catalog.flaws.append(Flaw(str(file), f"is missing; {_AGAIN}"))
+            catalog.flaws.append(Flaw(str(file), f"is missing; {_again(manifest)}"))
         elif sizes[entry.name] != entry.size:
             problem = f"has {sizes[entry.name]:,} bytes and its manifest says {entry.size:,}"
-            catalog.flaws.append(Flaw(str(file), f"{problem}; {_AGAIN}"))
+            catalog.flaws.append(Flaw(str(file), f"{problem}; {_again(manifest)}"))
             catalog.shards.append(Shard(file))
         else:
             catalog.shards.append(Shard(file, entry))
@@ -234,50 +264,12 @@ def _compare(catalog: Catalog, split: Split, manifest: Manifest, sizes: dict[str
         catalog.flaws.append(Flaw(str(split.folder / name), problem))
 
 
-def _holds_records(file: Location) -> bool:
-    if file.name.lower().endswith(_SIDE_FILES):
-        return False
-    if _SHARD_LIKE.search(file.name):
-        return True
-    with file.open() as stream:
-        head = stream.read(HEAD_SIZE)
-    return starts_with_record(head) or detect(head) is not None
-
-
 def _foreign_splits(folder: Location, wanted: str | None) -> dict[str, Catalog]:
-    """Without a manifest, a word such as "train" in a file's name gives its split."""
-    names = [name for name in sorted(folder.sizes()) if not name.startswith(".")]
-    splits: dict[str, list[str]] = {}
-    for name in names:
-        if _holds_records(folder / name):
-            words = re.split(r"[\W_]+", name)
-            split = next((word for word in words if word in SPLIT_WORDS or word == "eval"), "")
-            if wanted and re.search(rf"(?<![^\W_]){re.escape(wanted)}(?![^\W_])", name):
-                split = wanted
-            splits.setdefault(split, []).append(name)
-    if not splits:
-        raise FileNotFoundError(
-            f"{folder.absolute} holds no TFRecord file; name the folder that does, or a glob"
-        )
-    if "" in splits and len(splits) > 1:
-        splits["other"] = splits.pop("") + splits.get("other", [])
+    problem = "is missing from its series"
     return {
-        split: Catalog([Shard(folder / name) for name in files], flaws=_gaps(folder, files))
-        for split, files in splits.items()
+        split: Catalog(
+            [Shard(folder / name) for name in names],
+            flaws=[Flaw(str(folder / name), problem, fatal=False) for name in gaps(names)],
+        )
+        for split, names in files_by_split(folder, wanted).items()
     }
-
-
-def _gaps(folder: Location, names: list[str]) -> list[Flaw]:
-    """The shards that names such as x-00001-of-00004 promise and the folder lacks."""
-    series: dict[tuple[str, int, str, str], set[int]] = {}
-    for match in filter(None, map(_NUMBERED.fullmatch, names)):
-        start, index, total, end = match.groups()
-        series.setdefault((start, len(index), total, end), set()).add(int(index))
-    flaws = []
-    for (start, width, total, end), present in series.items():
-        first = int(0 not in present and int(total) in present)  # some tools count from 1
-        for missing in range(first, first + min(int(total), 100_000)):
-            if missing not in present:
-                name = f"{start}{missing:0{width}d}-of-{total}{end}"
-                flaws.append(Flaw(str(folder / name), "is missing from its series", fatal=False))
-    return flaws

@@ -57,3 +57,21 @@ def test_images_of_raw_pixels():
     status, out, _ = command("verify", source, "--images", "--shape", "24x32x3")
     assert status == 1 and "record 1: the 5 bytes" in out and "pass --shape" in out
     assert "go with --images" in failure(2, "verify", source, "--shape", "24x32")
+
+
+def test_a_file_that_no_manifest_lists_is_not_passed_over(shards):
+    records([{"id": 1}], "out/more.tfrecord")
+    outcome = command("verify", "out")
+    assert outcome.status == 1 and "more.tfrecord: is in no manifest" in outcome.out
+    with pytest.warns(UserWarning, match=r"more\.tfrecord is in no manifest"):
+        assert fasttfr.count("out") == 12
+    assert command("verify", "out", "--split", "train").status == 0
+
+
+def test_what_a_shell_makes_of_a_star(shards):
+    assert command("verify", "out/_fasttfr", *shards).out == "OK: 12 good records in 3 files\n"
+
+
+def test_damage_comes_with_a_next_step(shards):
+    flip_byte(shards[0], 100)
+    assert "delete it and repeat the command" in command("verify", "out").out

@@ -69,6 +69,7 @@ def test_floats_span_the_value_range(dtype):
 @pytest.mark.parametrize(("channels", "mode"), [(1, "L"), (3, "RGB"), (4, "RGBA")])
 @pytest.mark.parametrize("stored", ["L", "LA", "RGB", "RGBA"])
 @pytest.mark.parametrize("raw", [False, True])
+@pytest.mark.filterwarnings("ignore:.*channels of uint8")
 def test_channels(channels, mode, stored, raw):
     picture = draw().convert(stored)
     data = picture.tobytes() if raw else encoded(picture, "PNG")

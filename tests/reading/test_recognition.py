@@ -125,3 +125,41 @@ def test_folders_of_different_encodings_and_sizes_can_be_read_together():
     fasttfr.write_images(photos, "files")
     shapes = [image.shape[:2] for image, _ in fasttfr.read_images(["tall", "wide", "files"])]
     assert shapes == [(32, 24), (24, 32), (24, 32)]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(("dtype", "channels"), [("uint16", 2), ("float32", 4)])
+def test_wide_samples_are_not_silently_taken_for_channels(dtype, channels):
+    row = {"image_raw": np.ones((24, 32), dtype).tobytes(), **SIDES}
+    with pytest.warns(UserWarning, match=rf"pass shape=\(24, 32, {channels}\)"):
+        only(row)
+    assert only(row, shape=(24, 32, channels), channels=None)[0].shape == (24, 32, channels)
+
+    with fasttfr.ShardWriter("out", {"image_raw": fasttfr.RawFeature([24, 32], dtype)}) as writer:
+        writer.write(row)
+    with pytest.raises(fasttfr.DatasetError, match=f"holds {dtype} values"):
+        list(fasttfr.read_images("out"))
+
+
+def test_a_raw_feature_in_the_manifest_gives_the_shape():
+    with fasttfr.ShardWriter("out", {"image": fasttfr.RawFeature([24, 32, 3], "uint8")}) as writer:
+        writer.write({"image": pixels()})
+    ((image, _),) = fasttfr.read_images("out")
+    assert np.array_equal(image, pixels())
+
+
+@pytest.mark.parametrize("blank", [{}, {"label": None}])
+def test_labels_that_start_after_the_first_record_are_not_lost(blank):
+    path = records([{"image": PNG, **blank}, {"image": PNG, "label": 7}])
+    with pytest.raises(fasttfr.FeatureError, match="record 0 has no label under 'label'"):
+        list(fasttfr.read_images(path))
+    fasttfr.extract_images(path, "restored")
+    assert len(files_in("restored")) == 2 and len(files_in("restored/7")) == 1
+
+
+@pytest.mark.parametrize("source", [["pets", "wild"], "*/train-*"])
+def test_datasets_whose_ids_mean_other_classes_warn(source):
+    fasttfr.write_images(collection("a", 1, ("cat", "dog")), "pets")
+    fasttfr.write_images(collection("b", 1, ("ant", "zebra")), "wild")
+    with pytest.warns(UserWarning, match="label 0 is 'cat' in some of these files and 'ant'"):
+        assert len(list(fasttfr.read_images(source))) == 4

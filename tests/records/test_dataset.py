@@ -109,3 +109,15 @@ def test_a_fork_and_more_shards_than_descriptors(tmp_path):
         print(total)
     """
     assert run_python(code, tmp_path).stdout.split() == ["4950"] * 2
+
+
+@pytest.mark.parametrize(
+    "opener", [fasttfr.Dataset, lambda p: list(fasttfr.Stream(p, world_size=2))]
+)
+def test_a_pipe_is_not_taken_for_an_empty_file(tmp_path, opener):
+    reading, writing = os.pipe()
+    os.write(writing, write_rows(tmp_path / "a", [{"id": 1}]).read_bytes())
+    with pytest.raises(fasttfr.DatasetError, match="is a pipe"):
+        opener(f"/dev/fd/{reading}")
+    os.close(reading)
+    os.close(writing)

@@ -94,3 +94,12 @@ def test_what_no_spec_can_parse(tf, tmp_path):
         rows_of(write_rows(tmp_path / "b", [b"text"]))
     with pytest.raises(TypeError, match="needs a path"):
         rows_of(io.BytesIO())
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "<u2", ">u4", "<u4", "<u8"])
+def test_unsigned_raw_features_reach_tensorflow(tf, tmp_path, dtype):
+    values = np.array([1, np.iinfo(dtype).max - 1], dtype)
+    with fasttfr.ShardWriter(tmp_path, {"x": fasttfr.RawFeature([2], dtype)}) as writer:
+        writer.write({"x": values})
+    (row,) = fasttfr.tensorflow.dataset(tmp_path)
+    assert row["x"].numpy().tolist() == values.tolist()

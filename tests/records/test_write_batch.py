@@ -236,3 +236,13 @@ def test_a_column_of_nulls_fits_any_kind(pd, pa, dtype):
     columns = [pd.Series([np.nan]), pa.array([None], pa.float64()), np.ma.masked_all(1)]
     rows = written(*({"k": column} for column in columns), schema={"k": VarLenFeature(dtype)})
     assert rows == [{"k": (None, [])}] * 3
+
+
+@pytest.mark.parametrize("schema", [None, {"x": fasttfr.RawFeature([3, 2], "int64")}])
+def test_permuted_arrow_tensors_are_not_scrambled(pa, schema):
+    column = pa.FixedShapeTensorArray.from_numpy_ndarray(GRID.reshape(1, 2, 3).transpose(0, 2, 1))
+    with (
+        fasttfr.Writer(io.BytesIO(), schema) as writer,
+        pytest.raises(FeatureError, match="row-major"),
+    ):
+        writer.write_batch({"x": column})

@@ -211,3 +211,9 @@ def test_memory_does_not_grow_with_the_rows(tmp_path):
         print(-work(5) + work(50))
     """
     assert int(run_python(code, tmp_path).stdout) < 8 << 20
+
+
+def test_a_name_that_ends_in_a_slash_is_no_file(tmp_path):
+    with pytest.raises(IsADirectoryError, match="ShardWriter"):
+        fasttfr.Writer(f"{tmp_path}/new/")
+    assert not list(tmp_path.iterdir())
