@@ -203,7 +203,7 @@ FOREIGN = {
 @pytest.fixture(scope="module")
 def tensorflow_shape():
     """A function from bytes to the shape that TensorFlow decodes, or None if it raises."""
-    import tensorflow as tf
+    tf = pytest.importorskip("tensorflow")
 
     def decode(data):
         try:
