@@ -47,7 +47,7 @@ def test_write_rows(race, out):
         ),
         "tfrecord": (package := Contestant("packages.tfrecord_write", count=10_000, out=out)),
     }
-    race.run("Write rows of 4 small features", "rows/s", 1_000_000, contestants)
+    race.run("Write rows of 4 small features", "rows/s", 1_000_000, contestants, rounds=11)
     race.note("write(dict) against tuned tf.io", each.over(tuned), floor=10, goal=15)
     race.note("write_batch against tuned tf.io", batch.over(tuned), floor=25)
     race.note("write(dict) against tf.io by key", each.over(keyed))
@@ -126,7 +126,7 @@ def test_large_records(race, out):
             limit := Contestant("limits.read_files", source=shards, records=10_000)
         ),
     }
-    race.run("Read records of 100 KB", "records/s", 10_000, contestants)
+    race.run("Read records of 100 KB", "records/s", 10_000, contestants, rounds=11)
     race.note("against tf.data", reader.over(peer), floor=3)
     race.note("verify against only reading", verify.over(limit), floor=0.7)
     race.require_targets()

@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import tempfile
 from pathlib import Path
@@ -8,6 +9,7 @@ from harness import CORES, Figure, Results, empty
 from inputs import BUILD
 
 RESULTS = Results()
+WORKING_MEMORY = 512 << 20
 
 
 def pytest_configure(config):
@@ -26,7 +28,7 @@ def out():
 
 def touch_free_memory(file, size):
     """A virtual machine's host takes idle memory back, and whoever wrote next would pay."""
-    if size and hasattr(os, "posix_fallocate"):
+    if hasattr(os, "posix_fallocate"):
         with open(file, "wb") as filler:
             os.posix_fallocate(filler.fileno(), 0, size)
         file.unlink()
@@ -43,16 +45,17 @@ class Race:
         """The first contestant is the one that pytest-benchmark lists. Round 0 warms up."""
         self.work = work
         first, *others = contestants.values()
+        turns = random.Random(0)  # in a fixed order, a periodic disturbance hits the same one
 
         def prepare():
             if after_each:
                 after_each()
             self._largest = max(self._largest, sum(map(os.path.getsize, self._out.glob("*"))))
             empty(self._out)
-            touch_free_memory(self._out / "filler", self._largest)
+            touch_free_memory(self._out / "filler", self._largest + WORKING_MEMORY)
 
         def run_others():
-            for other in others:
+            for other in turns.sample(others, len(others)):
                 prepare()
                 other.run()
             prepare()
