@@ -22,7 +22,7 @@ from .._threads import usable_cpus
 from .pack import ImagePacker
 from .task import ShardTask, SkipBudget
 
-_LONG_RUN, _SHORT_RUN = 8 << 20, 512 << 10  # bytes, for files that are copied natively
+_LONG_RUN, _SHORT_RUN = 24 << 20, 512 << 10  # bytes, for files that are copied natively
 _LONG_IMAGES, _SHORT_IMAGES = 32, 4  # for those that Python looks at
 _WRITE_SIZE = 256 << 10
 _BUFFER_LIMIT = 2 << 20  # at which a run waits for its turn
