@@ -98,6 +98,7 @@ class Survey:
 
 @final
 class Scanner:
+    fd: int
     @property
     def path(self) -> str: ...
     @property

@@ -1,8 +1,10 @@
 # Reads the records of one stream, checks them, and finds its way past damage.
 cimport cython
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
+from libc.errno cimport EINTR, errno
 from libc.stdint cimport SIZE_MAX, uint32_t, uint64_t
 from libc.string cimport memmove
+from posix.unistd cimport pread
 
 from fasttfr._native cimport csrc as c
 
@@ -12,6 +14,7 @@ cdef enum:
     READ_SIZE = 256 << 10
     MOST_SCANNED = 4096
     MOST_ROWS = 64  # handed out at a time
+    LONGEST_PASS = 8 << 20  # bytes, before signals get a chance
 
 cdef str REPAIR = "; copy the file again, or save its good records with `fasttfr repair`"
 
@@ -32,19 +35,22 @@ cdef class Scanner:
     """For one thread. Each reading method returns nothing only at the end.
 
     With `on_skip`, damage goes to on_skip(start, end, reason) instead of being raised.
-    `first_problem` explains a bad first header. At most `count` records are read.
+    `first_problem` explains a bad first header. At most `count` records are read. If `fd` is
+    set to the stream's own seekable file, that is read instead, without the GIL.
     """
     cdef object stream, on_skip, stream_damage
     cdef str first_problem
     cdef readonly str path
     cdef readonly size_t index  # of the next record to hand out
     cdef readonly uint32_t crc  # of all the good records read
+    cdef public int fd
     cdef size_t remaining
     cdef uint64_t limit
     cdef bint ended
     # buffer[start:end] is read but not scanned, and begins at `offset` in the stream.
     cdef bytearray buffer
-    cdef size_t start, end
+    cdef char *base
+    cdef size_t start, end, capacity
     cdef readonly uint64_t offset
     # payloads[next:scanned] are good and not handed out; those before `parsed` are in `parser`.
     cdef c.ftr_span payloads[MOST_SCANNED]
@@ -59,7 +65,8 @@ cdef class Scanner:
         self.stream, self.path, self.limit, self.on_skip = stream, path, limit, on_skip
         self.first_problem, self.index, self.offset = first_problem, index, offset
         self.remaining = SIZE_MAX if count is None else count
-        self.buffer, self.parser = bytearray(), Parser()
+        self.buffer, self.parser, self.fd = bytearray(), Parser(), -1
+        self.base = PyByteArray_AS_STRING(self.buffer)
 
     @property
     def passed_over_lists(self):
@@ -68,32 +75,54 @@ cdef class Scanner:
     def place(self):
         return f"{self.path}: record {self.index}"
 
-    cdef inline c.ftr_span unread(self):
-        return make_span(PyByteArray_AS_STRING(self.buffer) + self.start, self.end - self.start)
+    cdef inline c.ftr_span unread(self) noexcept nogil:
+        return make_span(self.base + self.start, self.end - self.start)
 
-    cdef inline void discard(self, size_t size) noexcept:
+    cdef inline void discard(self, size_t size) noexcept nogil:
         self.start += size
         self.offset += size
 
-    cdef bint read_more(self, uint64_t wanted) except -1:
-        """The buffer grows with the data that has come, never with what a header claims."""
-        cdef size_t kept = self.end - self.start, size
-        if self.ended:
-            return False
+    cdef size_t prepare_read(self, uint64_t wanted) noexcept nogil:
+        """Returns how much to read. It grows with the data, never with what a header claims."""
+        cdef size_t kept = self.end - self.start
         if self.start:
-            memmove(PyByteArray_AS_STRING(self.buffer), self.unread().data, kept)
+            memmove(self.base, self.unread().data, kept)
             self.start, self.end = 0, kept
-        size = READ_SIZE
         if kept >= READ_SIZE // 16 and wanted > kept:
             # Stop just after the next header: large records then never have to be moved.
-            size = min(wanted - kept + c.FTR_FRAME_HEADER, max(kept // 8, <size_t>READ_SIZE))
-        elif READ_SIZE // 8 <= wanted <= READ_SIZE and wanted > kept:
-            size = wanted - kept + c.FTR_FRAME_HEADER
-        if <size_t>len(self.buffer) < kept + size:
-            PyByteArray_Resize(self.buffer, kept + size)
+            return min(wanted - kept + c.FTR_FRAME_HEADER, max(kept // 8, <size_t>READ_SIZE))
+        if READ_SIZE // 8 <= wanted <= READ_SIZE and wanted > kept:
+            return wanted - kept + c.FTR_FRAME_HEADER
+        return READ_SIZE
+
+    cdef Py_ssize_t read_file(self, size_t size) noexcept nogil:
+        """After prepare_read. Returns the count, or minus errno."""
+        cdef Py_ssize_t got
+        while True:
+            got = pread(self.fd, self.base + self.end, size, self.offset + self.end)
+            if got >= 0 or errno != EINTR:
+                return got if got >= 0 else -errno
+
+    cdef read_stream(self, size_t size):
+        cdef Py_ssize_t got
+        if self.fd >= 0:
+            with nogil:
+                got = self.read_file(size)
+            if got < 0:
+                raise os_error(-got, self.path)
+            return got
+        with memoryview(self.buffer) as whole, whole[self.end:self.end + size] as room:
+            return self.stream.readinto(room)
+
+    cdef bint read_more(self, uint64_t wanted) except -1:
+        if self.ended:
+            return False
+        cdef size_t size = self.prepare_read(wanted)
+        if self.capacity < self.end + size:
+            PyByteArray_Resize(self.buffer, self.end + size)
+            self.base, self.capacity = PyByteArray_AS_STRING(self.buffer), self.end + size
         try:
-            with memoryview(self.buffer) as whole, whole[kept:kept + size] as room:
-                got = self.stream.readinto(room)
+            got = self.read_stream(size)
         except StreamDamage as problem:
             got, self.stream_damage = 0, str(problem)
         if got is None or not 0 <= got <= size:
@@ -157,26 +186,30 @@ cdef class Scanner:
             self.on_skip(start, self.offset, problem)
         return 0
 
+    cdef size_t scan(self, size_t most) noexcept nogil:
+        """Replaces the payloads by the good ones at the front of the buffer."""
+        cdef c.ftr_span data = self.unread(), last
+        most = min(most, self.remaining, <size_t>MOST_SCANNED)
+        self.next = self.parsed = 0
+        self.scanned = c.ftr_frame_scan(data, self.limit, self.payloads, most)
+        if self.scanned:
+            self.crc = c.ftr_frame_extend_crc(self.crc, self.payloads, self.scanned)
+            last = self.payloads[self.scanned - 1]
+            self.discard(last.data + last.size + 4 - data.data)
+            self.remaining -= self.scanned
+        return self.scanned
+
     cdef Py_ssize_t ready(self) except -1:
         """The number of good payloads waiting, after reading more if there were none."""
-        cdef c.ftr_span data, last
         cdef c.ftr_status status
         cdef uint64_t length
         while self.next == self.scanned and self.remaining:
-            self.next = self.scanned = self.parsed = 0
-            data = self.unread()
-            if data.size >= c.FTR_FRAME_OVERHEAD:
+            if self.end - self.start >= c.FTR_FRAME_OVERHEAD:
                 with nogil:
-                    self.scanned = c.ftr_frame_scan(
-                        data, self.limit, self.payloads, min(self.remaining, <size_t>MOST_SCANNED)
-                    )
-                    self.crc = c.ftr_frame_extend_crc(self.crc, self.payloads, self.scanned)
-            if self.scanned:
-                last = self.payloads[self.scanned - 1]
-                self.discard(last.data + last.size + 4 - data.data)
-                self.remaining -= self.scanned
-                break
-            status = c.ftr_frame_check(data, self.limit, &length)
+                    self.scan(SIZE_MAX)
+                if self.scanned:
+                    break
+            status = c.ftr_frame_check(self.unread(), self.limit, &length)
             if status == c.FTR_CUT and self.read_more(length + c.FTR_FRAME_OVERHEAD):
                 continue
             if self.start == self.end and self.stream_damage is None:
@@ -184,7 +217,7 @@ cdef class Scanner:
             self.meet_damage(status, length)
         return self.scanned - self.next
 
-    cdef inline void advance(self, size_t count) noexcept:
+    cdef inline void advance(self, size_t count) noexcept nogil:
         self.next += count
         self.index += count
 
@@ -194,10 +227,34 @@ cdef class Scanner:
         self.advance(count)
         return records
 
+    cdef size_t pass_over(self, size_t most) noexcept nogil:
+        """Reads and checks in one go, and leaves anything unusual to ready()."""
+        cdef uint64_t length, stop = self.offset + LONGEST_PASS
+        cdef size_t size, passed = 0
+        cdef Py_ssize_t got
+        while passed < most and self.remaining and self.offset < stop:
+            if self.scan(most - passed):
+                passed += self.scanned
+                self.advance(self.scanned)
+                continue
+            if c.ftr_frame_check(self.unread(), self.limit, &length) != c.FTR_CUT:
+                break
+            size = self.prepare_read(length + c.FTR_FRAME_OVERHEAD)
+            got = 0 if self.ended or self.capacity < self.end + size else self.read_file(size)
+            if got <= 0:
+                break
+            self.end += got
+        return passed
+
     def skip(self, size_t most=SIZE_MAX):
         """Checks and passes over records, and returns how many."""
-        cdef size_t count = min(<size_t>self.ready(), most)
-        self.advance(count)
+        cdef size_t count = 0
+        if self.fd >= 0 and self.next == self.scanned:
+            with nogil:
+                count = self.pass_over(most)
+        if not count:
+            count = min(<size_t>self.ready(), most)
+            self.advance(count)
         return count
 
     cdef void parse_waiting(self) noexcept nogil:

@@ -13,6 +13,7 @@ from .._native import Scanner
 from .._shards.catalog import Shard
 from .._shards.compression import HEAD_SIZE, Inflater, detect
 from .._shards.index import Offsets, scanned_offsets, stored_offsets
+from .._shards.local import LocalPath
 from .._shards.location import Location
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class _Peeked(io.RawIOBase):
         if isinstance(file, io.TextIOBase):
             raise TypeError(_TEXT_FILE)
         self._file, self.head = file, b""
-        self._origin = file.tell() if getattr(file, "seekable", bool)() else None
+        self.origin = file.tell() if getattr(file, "seekable", bool)() else None
         self._readinto = getattr(file, "readinto", self._read_and_copy)
         while len(self.head) < HEAD_SIZE and (more := file.read(HEAD_SIZE - len(self.head))):
             if isinstance(more, str):
@@ -69,14 +70,14 @@ class _Peeked(io.RawIOBase):
         return True
 
     def seekable(self) -> bool:
-        return self._origin is not None
+        return self.origin is not None
 
     def tell(self) -> int:
-        return self._file.tell() - len(self._unread) - (self._origin or 0)
+        return self._file.tell() - len(self._unread) - (self.origin or 0)
 
     def seek(self, offset: int, whence: int = 0) -> int:
         self._unread = b""
-        self._file.seek((self._origin or 0) + offset)
+        self._file.seek((self.origin or 0) + offset)
         return offset
 
     def readinto(self, buffer: WriteableBuffer) -> int:
@@ -144,6 +145,8 @@ def scanning(
             offset,
             None if count is None else start - index + count,
         )
+        if not found and isinstance(shard.source, LocalPath) and stream.origin == 0:
+            scanner.fd = file.fileno()
         while scanner.index < start and scanner.skip(start - scanner.index):
             pass
         yield scanner
