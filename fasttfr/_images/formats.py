@@ -59,11 +59,13 @@ def _has_decoder(name: str) -> bool:
 
 def can_be_decoded_now(reason: str) -> bool:
     """Whether a file was skipped for want of a decoder that has since been installed."""
-    wanted = [name for name, text in _NO_DECODER.items() if text == reason]
-    if wanted and not _has_decoder(wanted[0]):
+    name = next((name for name, text in _NO_DECODER.items() if text == reason), None)
+    if name is None:
+        return False
+    if not _has_decoder(name):
         _load_plugins.cache_clear()  # it may have been installed while this process ran
         _load_plugins()
-    return any(map(_has_decoder, wanted))
+    return _has_decoder(name)
 
 
 def _why_unread(data: bytes, complaint: str | None) -> str:

@@ -26,8 +26,8 @@ def _refuse_grouped(table: Table, column: str, values: list[Any]) -> None:
 
 def column_labels(table: Table, column: str, known: Collection[str]) -> Sequence[Any]:
     """Each row's label. Numerals are names, not ids, if all are among the `known` classes."""
-    if known and set(table.texts(column)) <= {"", *known}:
-        return table.texts(column)
+    if known and set(texts := table.texts(column)) <= {"", *known}:
+        return texts
     values = table.values(column)
     distinct = [value for value in _distinct(values) if value is not None]
     if distinct and all(type(value) is int or is_whole_float(value) for value in distinct):
