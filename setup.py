@@ -12,8 +12,10 @@ core = Extension(
     depends=sorted(glob("csrc/*/*.h")),
     include_dirs=["csrc", numpy.get_include()],
     define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+    libraries=["m"],
     # Hidden symbols make calls between the C files direct.
     extra_compile_args=["-O3", "-g1", "-fvisibility=hidden"],
 )
 
-setup(ext_modules=cythonize([core], build_dir="build/cython"))
+# Forced, because Cython does not notice a change in csrc.pxd alone.
+setup(ext_modules=cythonize([core], build_dir="build/cython", force=True))

@@ -2,9 +2,11 @@
 
 import csv
 import glob
+from functools import partial
 from pathlib import Path
 
 import inputs
+import peers
 import probes
 import pytest
 from harness import CORES, Contestant
@@ -73,37 +75,72 @@ def test_small_jpegs(race, out, tmp_path):
     race.require_targets()
 
 
+def beside_release_1(pattern, out, **options):
+    packages = peers.release_1()
+    assert packages, "release 1 could not be built; it needs the repository's history"
+    return {
+        "fasttfr": ours(pattern, out, **options),
+        "release 1": ours(pattern, out, packages=packages, **options),
+    }
+
+
+def note_against(race, contestants, floors):
+    for name, floor in floors.items():
+        if name in contestants:
+            race.note(
+                f"against {name}", contestants["fasttfr"].over(contestants[name]), floor=floor
+            )
+    race.require_targets()
+
+
 def test_resize_to_raw(race, out):
     pattern = inputs.photographs(1000)
-    contestants = {
-        "fasttfr": (fast := ours(pattern, out, resize=224, encoding="raw")),
-        "decoding alone": (limit := Contestant("limits.decode", pattern=pattern)),
-        "Pillow and tf.io": (
-            script := Contestant(
-                "tf_write.images", CORES, pattern=pattern, out=out, side=224, raw=True
-            )
-        ),
+    script = partial(
+        Contestant, "tf_write.images", CORES, pattern=pattern, out=out, side=224, raw=True
+    )
+    contestants = beside_release_1(pattern, out, resize=224, encoding="raw") | {
+        "libjpeg-turbo alone": Contestant("limits.decode", pattern=pattern),
+        "Pillow and tf.io": script(),
+        "OpenCV and tf.io": script(opencv=True),
     }
+    if packages := peers.pillow_simd():
+        contestants["Pillow-SIMD and tf.io"] = script(packages=packages)
     race.run("Photographs to 224 x 224 raw", "images/s", 1000, contestants)
-    race.note("against Pillow and tf.io", fast.over(script), floor=1.7)
-    race.note("against decoding alone", fast.over(limit), floor=0.7, goal=0.85)
-    race.require_targets()
+    floors = {
+        "release 1": 1.8,
+        "libjpeg-turbo alone": None,
+        "Pillow and tf.io": 3.3,
+        "OpenCV and tf.io": 1.8,
+        "Pillow-SIMD and tf.io": 1.8,
+    }
+    note_against(race, contestants, floors)
+
+
+def test_resize_to_jpeg(race, out):
+    contestants = beside_release_1(inputs.photographs(1000), out, resize=256, fit="shorter")
+    race.run("Photographs to a shorter side of 256, JPEG", "images/s", 1000, contestants)
+    note_against(race, contestants, {"release 1": 1.4})
 
 
 def test_camera_files(race, out):
     pattern = inputs.camera_files(100)
-    script = {"pattern": pattern, "out": out, "side": 512}
-    contestants = {
-        "fasttfr": (fast := ours(pattern, out, resize=512)),
-        "Pillow and tf.io": (plain := Contestant("tf_write.images", CORES, **script)),
-        "the same with draft()": (
-            draft := Contestant("tf_write.images", CORES, draft=True, **script)
-        ),
+    script = partial(Contestant, "tf_write.images", CORES, pattern=pattern, out=out, side=512)
+    contestants = beside_release_1(pattern, out, resize=512) | {
+        "Pillow and tf.io": script(),
+        "the same with draft()": script(draft=True),
     }
     race.run("12 megapixels to 512 x 512 JPEG", "images/s", 100, contestants, rounds=3)
-    race.note("against Pillow and tf.io", fast.over(plain), floor=3)
-    race.note("against the same with draft()", fast.over(draft))
-    race.require_targets()
+    floors = {"release 1": 1.4, "Pillow and tf.io": 3, "the same with draft()": None}
+    note_against(race, contestants, floors)
+
+
+def test_checking_scans(race, out):
+    pattern = inputs.photographs(1000)
+    contestants = beside_release_1(pattern, out, check="decode") | {
+        "tuned tf.io, unchecked": Contestant("tf_write.images", CORES, pattern=pattern, out=out)
+    }
+    race.run('Photographs kept, with check="decode"', "images/s", 1000, contestants)
+    note_against(race, contestants, {"release 1": 3, "tuned tf.io, unchecked": None})
 
 
 def test_read_images(race, out):
@@ -121,8 +158,9 @@ def test_read_images(race, out):
 PATHS = {
     "photographs": (lambda: inputs.photographs(10_000), {}, 2),
     "small JPEGs": (lambda: inputs.thumbnails(100_000), {}, 2),
-    "resizing to raw": (lambda: inputs.photographs(1000), {"resize": 224, "encoding": "raw"}, 5),
-    "resizing to JPEG": (lambda: inputs.photographs(1000), {"resize": 224}, 5),
+    "resizing to raw": (lambda: inputs.photographs(1000), {"resize": 224, "encoding": "raw"}, 2),
+    "checking scans": (lambda: inputs.photographs(1000), {"check": "decode"}, 2),
+    "resizing to JPEG": (lambda: inputs.photographs(1000), {"resize": 256, "fit": "shorter"}, 5),
     "resizing camera files": (lambda: inputs.camera_files(100), {"resize": 512}, 5),
 }
 

@@ -9,14 +9,19 @@ from matplotlib.figure import Figure
 PANELS = {
     "10,000 photographs of 100 KB": ("fasttfr", "copy loop", "tuned tf.io", "tutorial script"),
     "100,000 JPEGs of 4 KB": ("fasttfr", "copy loop", "tuned tf.io"),
-    "Photographs to 224 x 224 raw": ("fasttfr", "decoding alone", "Pillow and tf.io"),
+    "Photographs to 224 x 224 raw": (
+        "fasttfr",
+        "Pillow-SIMD and tf.io",
+        "OpenCV and tf.io",
+        "Pillow and tf.io",
+    ),
     "Write rows of 4 small features": ("write_batch", "write(dict)", "tuned tf.io", "tfrecord"),
     "Read small rows one by one": ("dicts", "tf_record_iterator and protobuf", "tfrecord-lite"),
     "Read small rows in batches of 4096": ("fasttfr", "tf.data"),
 }
 COLOURS = {
     **dict.fromkeys(("fasttfr", "write_batch", "write(dict)", "dicts"), "#1f6fb2"),
-    **dict.fromkeys(("copy loop", "decoding alone"), "#d5d5d5"),
+    "copy loop": "#d5d5d5",
 }
 PEER_COLOUR = "#7a7a7a"
 

@@ -7,6 +7,7 @@ import json
 import multiprocessing
 import shutil
 import statistics
+import sys
 import time
 import traceback
 from dataclasses import dataclass, field
@@ -17,10 +18,15 @@ from typing import Any
 CORES = 2
 
 
-def _serve(pipe: Connection, name: str, arguments: dict[str, Any]) -> None:
+def _serve(pipe: Connection, name: str, arguments: dict[str, Any], packages: str | None) -> None:
     try:
+        if packages:
+            sys.path.insert(0, packages)
         module, function = name.split(".")
         work = getattr(importlib.import_module(f"contestants.{module}"), function)(**arguments)
+        files = [str(vars(each).get("__file__")) for each in list(sys.modules.values()) if each]
+        if packages and not any(file.startswith(packages) for file in files):
+            raise ImportError(f"nothing was imported from {packages}")
         pipe.send(0)
         while pipe.recv():
             pipe.send(work())
@@ -30,10 +36,14 @@ def _serve(pipe: Connection, name: str, arguments: dict[str, Any]) -> None:
 
 class Contestant:
     """`name` is a function in contestants/. It prepares, untimed, and returns the timed work,
-    which returns how many items it handled. With several processes, each gets a `share`."""
+    which returns how many items it handled. With several processes, each gets a `share`.
+    `packages` is a folder whose packages it imports in place of the installed ones."""
 
-    def __init__(self, name: str, processes: int = 1, **arguments: Any) -> None:
+    def __init__(
+        self, name: str, processes: int = 1, packages: str | None = None, **arguments: Any
+    ) -> None:
         self._name, self._count, self._arguments = name, processes, arguments
+        self._packages = packages
         self._pipes: list[Connection] = []
         self._processes: list[Any] = []
         self.rates: list[float] = []
@@ -45,7 +55,7 @@ class Contestant:
             share = {"share": slice(rank, None, self._count)} if self._count > 1 else {}
             ours, theirs = context.Pipe()
             process = context.Process(
-                target=_serve, args=(theirs, self._name, self._arguments | share)
+                target=_serve, args=(theirs, self._name, self._arguments | share, self._packages)
             )
             process.start()
             theirs.close()

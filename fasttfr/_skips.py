@@ -29,6 +29,11 @@ _PROBLEM_AND_ADVICE = {
         "{width} x {height} pixels is more than TensorFlow decodes",
         "pass {@resize}",
     ),
+    "large_target": (
+        "{width} x {height} pixels is more than a record can hold or TensorFlow decodes",
+        "ask for a smaller size",
+    ),
+    "too_long": ("{width} x {height} pixels is too long and thin to resize", _REPLACE),
     "structure": ("{finding}", ""),  # the native probe's findings end in their own advice
     "damaged_scan": ("JPEG scan is damaged ({detail})", _AGAIN),
     "undecodable": ("{format} that cannot be decoded ({detail})", _AGAIN),

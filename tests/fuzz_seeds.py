@@ -1,8 +1,10 @@
 """Writes the fuzzers' first inputs: python tests/fuzz_seeds.py FOLDER"""
 
 import io
+import random
 import sys
 
+from jpeg_support import SAMPLINGS, generated, sampled
 from pictures import draw, encoded, save_files
 from PIL import Image
 
@@ -48,6 +50,13 @@ def pictures(format, modes, variants):
     ]
 
 
+def scans():
+    """Each ends in bytes that choose its options. The flat ones are large enough to be halved."""
+    small = [data for each in SAMPLINGS for data in generated(each, 70) if len(data) < 2000]
+    flat = [sampled(Image.new("RGB", (530, 520), "red"), each, optimize=True) for each in SAMPLINGS]
+    return [data + random.Random(number).randbytes(48) for number, data in enumerate(small + flat)]
+
+
 def seeds():
     examples = [*map(fasttfr.encode_example, ROWS), *UNUSUAL_EXAMPLES, sequence_example()]
     jpeg_variants = [{"progressive": True}, {"optimize": True}, {"restart_marker_blocks": 1}]
@@ -56,6 +65,8 @@ def seeds():
         "framing": [record_file(ROWS[:count]) for count in range(len(ROWS) + 1)],
         "example": examples,
         "jpeg": pictures("JPEG", ["L", "RGB", "CMYK"], jpeg_variants),
+        "decode": scans(),
+        "resize": [random.Random(seed).randbytes(200) for seed in range(64)],
         "png": [*pictures("PNG", ["1", "L", "LA", "P", "RGB", "RGBA"], []), transparent],
     }
 

@@ -38,10 +38,11 @@ FINISHED = {
 }
 # Only the part (0, 2) of these has run. "replacing" took the place of a finished split.
 UNFINISHED = {
-    "half-resized": {"resize": 6, "encoding": "raw", "shards": 4},
     "half-gzip": {"compression": "gzip", "shards": 4, **STEMS},
     "replacing": {"name": "{split}_{index}.tfrecord", "shards": 4, "overwrite": True},
 }
+# The same, but its shards cannot stay, since pictures are now resized slightly differently.
+HALF_RESIZED = {"half-resized": {"resize": 6, "encoding": "raw", "shards": 4}}
 STREAMS = [
     {"shuffle": True, "seed": 3},
     {"shuffle": 5, "seed": 3},
@@ -55,7 +56,7 @@ def convert(folder, out, **more):
     """A checkout gives files new times, which would make their shards stale."""
     for file in (folder / "photos").glob("*/*"):
         os.utime(file, (SOURCE_TIME, SOURCE_TIME))
-    options = (FINISHED | UNFINISHED).get(out, {}) | more
+    options = (FINISHED | UNFINISHED | HALF_RESIZED).get(out, {}) | more
     if "table" in options:
         options["table"] = folder / options["table"]
     with warnings.catch_warnings():
@@ -87,7 +88,7 @@ def store(folder):
     for out in FINISHED:
         convert(folder, out)
     convert(folder, "replacing", name=None, shards=2)
-    for out in UNFINISHED:
+    for out in UNFINISHED | HALF_RESIZED:
         convert(folder, out, part=(0, 2))
     with fasttfr.ShardWriter(folder / "rows", records_per_shard=6) as writer:
         writer.write_batch({"id": list(range(20))})

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import io
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import inputs
+import numpy as np
 import tensorflow as tf
 from PIL import Image
 
@@ -48,6 +50,45 @@ def tutorial(pattern: str, out: Path, count: int) -> Work:
     return work
 
 
+Picture = tuple[bytes, int, int, int]  # what is stored, and its height, width and channels
+
+
+def _by_pillow(side: int, raw: bool, draft: bool) -> Callable[[bytes], Picture]:
+    def convert(data: bytes) -> Picture:
+        image: Image.Image = Image.open(io.BytesIO(data), formats=["JPEG"])
+        if not side:
+            return data, image.height, image.width, len(image.mode)
+        if draft:
+            image.draft("RGB", (2 * side, 2 * side))
+        image = image if image.mode == "RGB" else image.convert("RGB")
+        image = image.resize((side, side), Image.Resampling.BICUBIC)
+        if raw:
+            return image.tobytes(), side, side, 3
+        file = io.BytesIO()
+        image.save(file, "JPEG", quality=95)
+        return file.getvalue(), side, side, 3
+
+    return convert
+
+
+def _raw_by_opencv(side: int) -> Callable[[bytes], Picture]:
+    """The area filter is the only one that OpenCV antialiases."""
+    import cv2
+
+    cv2.setNumThreads(1)  # there is a process for each core
+
+    def convert(data: bytes) -> Picture:
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
+        return (
+            cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA).tobytes(),
+            side,
+            side,
+            3,
+        )
+
+    return convert
+
+
 def images(
     pattern: str,
     out: Path,
@@ -55,8 +96,10 @@ def images(
     side: int = 0,
     raw: bool = False,
     draft: bool = False,
+    opencv: bool = False,
 ) -> Work:
-    """Keeps the bytes, or resizes with Pillow to `side`."""
+    """Keeps the bytes, or resizes to `side`."""
+    convert = _raw_by_opencv(side) if opencv else _by_pillow(side, raw, draft)
     files, example = labelled_files(pattern)[share], tf.train.Example()
     texts = ("encoded", "filename", "class/text")
     encoded, filename, text = (_values(example, f"image/{key}", "bytes", b"") for key in texts)
@@ -66,17 +109,6 @@ def images(
     )
     _values(example, "image/format", "bytes", b"raw" if raw else b"jpeg")
     root = len(pattern.partition("*")[0])
-
-    def resized(image: Image.Image) -> tuple[Image.Image, bytes]:
-        if draft:
-            image.draft("RGB", (2 * side, 2 * side))
-        image = image if image.mode == "RGB" else image.convert("RGB")
-        image = image.resize((side, side), Image.Resampling.BICUBIC)
-        if raw:
-            return image, image.tobytes()
-        file = io.BytesIO()
-        image.save(file, "JPEG", quality=95)
-        return image, file.getvalue()
 
     def work() -> int:
         nonlocal example, encoded, filename, text, height, width, channels, label
@@ -91,13 +123,8 @@ def images(
                         _values(example, f"image/{key}", "int64") for key in numbers
                     )
                 with open(path, "rb", buffering=0) as file:
-                    data = file.read()
-                image: Image.Image = Image.open(io.BytesIO(data), formats=["JPEG"])
-                if side:
-                    image, data = resized(image)
-                encoded[0], filename[0], text[0] = data, path[root:].encode(), class_name
-                width[0], height[0] = image.size
-                channels[0], label[0] = len(image.mode), class_id
+                    encoded[0], height[0], width[0], channels[0] = convert(file.read())
+                filename[0], text[0], label[0] = path[root:].encode(), class_name, class_id
                 writer.write(example.SerializeToString())
         return len(files)
 

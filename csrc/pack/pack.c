@@ -76,7 +76,7 @@ static void describe(record *parts, const ftr_shard *shard, const ftr_run *run, 
 
 /* Writes everything around the image, which is already in place at the run's end. */
 static void finish(const record *parts, const ftr_shard *shard, ftr_run *run, size_t index,
-                   const ftr_image *image) {
+                   const ftr_image *image, bool converted) {
     uint8_t *start = run->bytes.data + run->bytes.size;
     uint8_t *at = ftr_put_field_head(start + FTR_FRAME_HEADER, FTR_TAG_1, parts->entries_size);
     at = ftr_put_bytes_entry_head(at, shard->layout.keys[FTR_KEY_ENCODED], parts->image_size);
@@ -89,26 +89,90 @@ static void finish(const record *parts, const ftr_shard *shard, ftr_run *run, si
     run->crc = ftr_frame_extend_crc(run->crc, &payload, 1);
     run->bytes.size += parts->record_size;
     shard->record_sizes[index] = (int64_t)parts->record_size;
-    shard->rotated[index] = image->orientation > 1;
+    shard->outcomes[index] = (ftr_outcome){image->height, image->width, (uint8_t)image->channels,
+                                           (uint8_t)image->orientation, converted};
 }
 
 ftr_status ftr_pack_image(const ftr_shard *shard, ftr_run *run, size_t index, ftr_span data,
-                          const ftr_image *image) {
+                          const ftr_image *image, bool converted) {
     record parts;
     describe(&parts, shard, run, index, image, data.size);
     if (!ftr_example_fits(parts.entries_size)) return FTR_TOO_LARGE;
     if (!ftr_buffer_reserve(&run->bytes, parts.record_size)) return FTR_NO_MEMORY;
     ftr_copy(run->bytes.data + run->bytes.size + parts.image_offset, data.data, data.size);
-    finish(&parts, shard, run, index, image);
+    finish(&parts, shard, run, index, image, converted);
     return FTR_OK;
 }
 
-bool ftr_keeps(const ftr_keep *keep, const ftr_image *image) {
-    return image->verdict == FTR_IMAGE_SOUND &&
-           (image->format == FTR_FORMAT_JPEG ? keep->jpeg : keep->png) &&
-           (keep->cmyk || !image->cmyk) && (keep->rotated || image->orientation == 1) &&
-           (!keep->channels || keep->channels == image->channels) &&
-           (uint64_t)image->height * image->width <= keep->max_pixels;
+static uint64_t pixels_in(ftr_size size) { return (uint64_t)size.height * size.width; }
+
+static ftr_size size_of(const ftr_image *image) { return (ftr_size){image->height, image->width}; }
+
+static ftr_transform transform_of(const ftr_recipe *recipe, const ftr_image *image) {
+    return ftr_transform_fitting(size_of(image), recipe->rotated ? 1 : image->orientation,
+                                 recipe->size, recipe->fit);
+}
+
+bool ftr_keeps(const ftr_recipe *recipe, const ftr_image *image) {
+    const bool may_keep = image->verdict == FTR_IMAGE_SOUND && !recipe->raw &&
+                          (image->format == FTR_FORMAT_JPEG ? recipe->jpeg : recipe->png) &&
+                          (recipe->cmyk || !image->cmyk) &&
+                          (recipe->rotated || image->orientation == 1) &&
+                          (!recipe->channels || recipe->channels == image->channels) &&
+                          pixels_in(size_of(image)) <= recipe->max_pixels;
+    if (!may_keep || !recipe->size.height) return may_keep;
+    const ftr_transform transform = transform_of(recipe, image);
+    return ftr_transform_changes_nothing(&transform);
+}
+
+/* Whatever goes wrong here, the file is handed back, and the caller finds the same and says it. */
+static ftr_pack_result decode_file(const ftr_shard *shard, ftr_run *run, size_t index,
+                                   const ftr_image *image, const ftr_jpeg_scan *scan) {
+    const ftr_recipe *recipe = &shard->recipe;
+    const uint64_t stored = pixels_in(size_of(image));
+    if (!scan->ordinary || stored > recipe->max_pixels || stored > recipe->small_pixels)
+        return FTR_NOT_KEPT;
+    const ftr_transform transform = transform_of(recipe, image);
+    if (pixels_in(transform.canvas) > recipe->small_pixels ||
+        (run->has_objects && ftr_transform_moves_objects(&transform)))
+        return FTR_NOT_KEPT;
+
+    run->decoded = (ftr_image){.format = FTR_FORMAT_RAW,
+                               .height = transform.canvas.height,
+                               .width = transform.canvas.width,
+                               .channels = recipe->channels ? recipe->channels : image->channels,
+                               .orientation = recipe->rotated ? image->orientation : 1};
+    const size_t size = pixels_in(transform.canvas) * run->decoded.channels;
+    record parts;
+    uint8_t *out;
+    if (recipe->raw) {
+        describe(&parts, shard, run, index, &run->decoded, size);
+        if (!ftr_example_fits(parts.entries_size) ||
+            !ftr_buffer_reserve(&run->bytes, parts.record_size))
+            return FTR_NOT_KEPT;
+        out = run->bytes.data + run->bytes.size + parts.image_offset;
+    } else if (!(out = ftr_buffer_scratch(&run->pixels, size))) {
+        return FTR_NOT_KEPT;
+    }
+    if (ftr_jpeg_decode(run->workspace, scan, &transform, run->decoded.channels, true, out))
+        return FTR_NOT_KEPT;
+    if (!recipe->raw) return FTR_DECODED;
+    finish(&parts, shard, run, index, &run->decoded, true);
+    return FTR_PACKED;
+}
+
+/* Where to read a file of this size. NULL if memory runs out. */
+static uint8_t *room_for_file(const ftr_shard *shard, ftr_run *run, size_t index, size_t size) {
+    if (shard->recipe.raw) {
+        ftr_buffer_reset(&run->file);
+        return ftr_buffer_scratch(&run->file, size);
+    }
+    /* The image's place depends on features that only the image can tell, so guess them. */
+    static const ftr_image typical = {.format = FTR_FORMAT_JPEG, .height = 256, .width = 256};
+    record parts;
+    describe(&parts, shard, run, index, &typical, size);
+    if (!ftr_buffer_reserve(&run->bytes, parts.record_size + WIDEST_GROWTH)) return NULL;
+    return run->bytes.data + run->bytes.size + parts.image_offset;
 }
 
 static ftr_pack_result pack_file(const ftr_shard *shard, ftr_run *run, size_t index, int *error) {
@@ -117,31 +181,31 @@ static ftr_pack_result pack_file(const ftr_shard *shard, ftr_run *run, size_t in
                                   &shard->stamps[index])))
         return FTR_READ_FAILED;
     size_t size = (size_t)shard->stamps[index].size;
-    if (size > shard->keep.max_file_size) {
+    if (size > shard->recipe.max_file_size) {
         close(fd);
         run->handed_back = (ftr_span){0};
         return FTR_NOT_KEPT;
     }
-
-    /* The image's place depends on features that only the image can tell, so guess them. */
-    static const ftr_image typical = {.format = FTR_FORMAT_JPEG, .height = 256, .width = 256};
-    record parts;
-    describe(&parts, shard, run, index, &typical, size);
-    if (!ftr_buffer_reserve(&run->bytes, parts.record_size + WIDEST_GROWTH)) {
+    uint8_t *data = room_for_file(shard, run, index, size);
+    if (!data) {
         close(fd);
         *error = ENOMEM;
         return FTR_READ_FAILED;
     }
-    uint8_t *start = run->bytes.data + run->bytes.size, *guessed = start + parts.image_offset;
-    if ((*error = ftr_read_and_close(fd, guessed, size, &size))) return FTR_READ_FAILED;
+    if ((*error = ftr_read_and_close(fd, data, size, &size))) return FTR_READ_FAILED;
 
-    run->handed_back = (ftr_span){guessed, size};
-    ftr_image image = ftr_probe(guessed, size);
-    if (!ftr_keeps(&shard->keep, &image)) return FTR_NOT_KEPT;
+    run->handed_back = (ftr_span){data, size};
+    ftr_jpeg_scan scan;
+    const ftr_image image = ftr_probe(data, size, &scan);
+    if (!ftr_keeps(&shard->recipe, &image)) return decode_file(shard, run, index, &image, &scan);
+    if (shard->recipe.checks && (!scan.ordinary || ftr_jpeg_check(run->workspace, &scan)))
+        return FTR_NOT_KEPT;
+    record parts;
     describe(&parts, shard, run, index, &image, size);
     if (!ftr_example_fits(parts.entries_size)) return FTR_NOT_KEPT;
-    if (start + parts.image_offset != guessed) memmove(start + parts.image_offset, guessed, size);
-    finish(&parts, shard, run, index, &image);
+    uint8_t *place = run->bytes.data + run->bytes.size + parts.image_offset;
+    if (place != data) memmove(place, data, size);
+    finish(&parts, shard, run, index, &image, false);
     return FTR_PACKED;
 }
 
@@ -153,6 +217,12 @@ static void read_ahead_if_cold(const ftr_shard *shard, ftr_run *run, size_t next
     if (run->prefetched < next || run->prefetched > stop) run->prefetched = next;
     for (; run->prefetched < stop && run->prefetched < next + READ_AHEAD; run->prefetched++)
         ftr_prefetch(shard->root, item(shard->names, run->prefetched));
+}
+
+void ftr_run_free(ftr_run *run) {
+    ftr_buffer_free(&run->bytes);
+    ftr_buffer_free(&run->file);
+    ftr_buffer_free(&run->pixels);
 }
 
 int ftr_run_write(ftr_run *run, ftr_output *output) {

@@ -1,9 +1,10 @@
-/* Turns image files into records. Each file is read straight to its place in the output. */
+/* Turns image files into records. A file that keeps its bytes is read straight to its place in the
+ * output, and raw pixels are decoded straight to theirs. */
 #ifndef FTR_PACK_H
 #define FTR_PACK_H
 
 #include "os/files.h"
-#include "probe/probe.h"
+#include "pixels/pixels.h"
 
 /* Item i is data[offsets[i] .. offsets[i + 1]). Without offsets, every item is empty. */
 typedef struct {
@@ -28,24 +29,36 @@ typedef struct {
     uint32_t stated_channels;                  /* 0 stores each image's own */
 } ftr_layout;
 
-/* Which images keep their bytes. */
+/* Which images keep their bytes, and what becomes of the others. */
 typedef struct {
-    bool jpeg, png, cmyk, rotated;
-    uint32_t channels; /* 0 for any */
+    bool jpeg, png, cmyk, rotated; /* the kinds that are kept; unless `rotated`, all are turned */
+    uint32_t channels;             /* 0 for each image's own */
     uint64_t max_pixels, max_file_size;
-} ftr_keep;
+    uint64_t small_pixels; /* larger pictures are handed back, to limit how many are in memory */
+    ftr_size size; /* with a height of 0, each image's own */
+    ftr_fit fit;
+    bool raw;      /* records hold pixels */
+    bool checks;   /* the whole scan of an image that is kept */
+} ftr_recipe;
+
+/* What a record's image is. All zeros until it is packed. */
+typedef struct {
+    uint32_t height, width;
+    uint8_t channels, orientation;
+    bool converted;
+} ftr_outcome;
 
 /* One shard's work. Threads may share it, as long as they pack different images. */
 typedef struct {
     ftr_layout layout;
-    ftr_keep keep;
+    ftr_recipe recipe;
     int root;
     ftr_strings names;
     ftr_strings label_entries; /* encoded map entries for each label... */
     const int32_t *labels;     /* ...and each image's label */
     ftr_stamp *stamps;         /* results, one an image */
     int64_t *record_sizes;
-    uint8_t *rotated;
+    ftr_outcome *outcomes;
 } ftr_shard;
 
 /* One thread's records on their way to a shard. All zeros is an empty run. */
@@ -54,9 +67,14 @@ typedef struct {
     uint32_t crc;        /* of `bytes` */
     ftr_strings extras;  /* further map entries; item 0 is for image `first_extra` */
     size_t first_extra;
+    bool has_objects;    /* some extras are boxes or masks, so no picture may be moved here */
     long storage_reads;  /* read-ahead state */
     size_t prefetched;
-    ftr_span handed_back; /* after FTR_NOT_KEPT: the file, in the spare room of `bytes` */
+    ftr_workspace *workspace; /* of the thread that packs */
+    ftr_buffer file;          /* where a file is read if its place in `bytes` is for pixels */
+    ftr_span handed_back;     /* after FTR_NOT_KEPT: the file, until the run next changes */
+    ftr_buffer pixels;        /* after FTR_DECODED, with their shape and orientation in `decoded` */
+    ftr_image decoded;
 } ftr_run;
 
 typedef struct {
@@ -68,11 +86,12 @@ typedef struct {
 typedef enum {
     FTR_PACKED,      /* the range is done, the run is full or the job is cancelled */
     FTR_NOT_KEPT,    /* image `*next` needs a closer look; past the size limit, it is not read */
+    FTR_DECODED,     /* image `*next` has only to be encoded */
     FTR_READ_FAILED, /* errno is in `error` */
     FTR_WRITE_FAILED,
 } ftr_pack_result;
 
-bool ftr_keeps(const ftr_keep *keep, const ftr_image *image);
+bool ftr_keeps(const ftr_recipe *recipe, const ftr_image *image);
 
 /* Packs images from `*next` up to `stop`, advancing `*next`. With an `output`, the run is
  * written whenever it has filled the cache; without, packing ends at `limit` bytes.
@@ -82,7 +101,9 @@ ftr_pack_result ftr_pack_files(const ftr_shard *shard, ftr_run *run, size_t *nex
 
 /* Packs image `index` from memory. */
 ftr_status ftr_pack_image(const ftr_shard *shard, ftr_run *run, size_t index, ftr_span data,
-                          const ftr_image *image);
+                          const ftr_image *image, bool converted);
+
+void ftr_run_free(ftr_run *run);
 
 /* Writes and empties the run. Returns 0 or an errno. */
 int ftr_run_write(ftr_run *run, ftr_output *output);

@@ -38,7 +38,9 @@ static const char *read_segment(jpeg_walk *walk, uint8_t marker, const uint8_t *
     case JPEG_DAC:
         return ftr_jpeg_read_conditioning(body, size);
     case JPEG_DRI:
-        return size == 2 ? NULL : JPEG_DAMAGE("bad restart interval");
+        if (size != 2) return JPEG_DAMAGE("bad restart interval");
+        walk->restart_interval = big_endian_16(body);
+        return NULL;
     case JPEG_DNL:
         walk->has_line_count = true;
         return NULL;
@@ -46,6 +48,12 @@ static const char *read_segment(jpeg_walk *walk, uint8_t marker, const uint8_t *
         return walk->has_frame ? unknown_marker : ftr_jpeg_read_frame(walk, marker, body, size);
     case JPEG_EXP:
         return walk->hierarchical ? NULL : unknown_marker;
+    case JPEG_APP0:
+        ftr_jpeg_read_jfif(walk, body, size);
+        return NULL;
+    case JPEG_APP14:
+        ftr_jpeg_read_adobe(walk, body, size);
+        return NULL;
     case JPEG_APP1:
         read_exif(walk, body, size);
         return NULL;
@@ -72,13 +80,16 @@ static const char *walk_markers(jpeg_walk *walk, const uint8_t *data, size_t siz
         if (in_trailer && data[at] != 0xff) return stray_marker;
         /* The search is for picture data and junk; most segments follow each other directly. */
         if (data[at] != 0xff || !starts_segment(data[at + 1])) {
+            walk->irregular |= !walk->has_scan;
             at += ftr_jpeg_find_marker(data + at, size - at);
             if (at == size) break;
         }
         uint8_t marker = data[at + 1];
+        walk->scan_end = data + at;
         at += 2;
         if (marker == JPEG_EOI) return check_at_end(walk);
         in_trailer = walk->complete;
+        walk->irregular |= in_trailer;
         if (marker == JPEG_TEM) continue;
         if (!walk->has_frame && (marker == JPEG_LS_FRAME || marker == JPEG_LS_PARAMETERS)) {
             /* Its picture data is stuffed by other rules, so the walk ends here. */
@@ -93,6 +104,7 @@ static const char *walk_markers(jpeg_walk *walk, const uint8_t *data, size_t siz
         if (length < 2) {
             if (!is_metadata(marker)) return JPEG_DAMAGE("bad segment length");
             length = 2;
+            walk->irregular = true;
         }
         const char *damage = read_segment(walk, marker, data + at + 2, length - 2);
         if (damage != NULL) return in_trailer ? stray_marker : damage;
@@ -101,8 +113,10 @@ static const char *walk_markers(jpeg_walk *walk, const uint8_t *data, size_t siz
     return cut_short;
 }
 
-probe_findings ftr_probe_jpeg(const uint8_t *data, size_t size, ftr_image *image) {
+probe_findings ftr_probe_jpeg(const uint8_t *data, size_t size, ftr_image *image,
+                              ftr_jpeg_scan *scan) {
     jpeg_walk walk = {.image = image};
     const char *damage = walk_markers(&walk, data, size);
+    if (scan && !damage && !walk.foreign) ftr_jpeg_describe_scan(&walk, scan);
     return (probe_findings){damage, walk.foreign};
 }

@@ -27,6 +27,7 @@ enum {
     JPEG_EXP = 0xdf,
     JPEG_APP0 = 0xe0,
     JPEG_APP1 = 0xe1,
+    JPEG_APP14 = 0xee,
     JPEG_APP15 = 0xef,
     JPEG_LS_FRAME = 0xf7,
     JPEG_LS_PARAMETERS = 0xf8,
@@ -39,7 +40,13 @@ enum { JPEG_MAX_COMPONENTS = 4, JPEG_TABLE_SLOTS = 4 };
 typedef enum { HUFFMAN_UNDEFINED, HUFFMAN_GOOD, HUFFMAN_BAD } huffman_status;
 
 typedef struct {
+    huffman_status status;
+    const uint8_t *counts;
+} jpeg_huffman_slot;
+
+typedef struct {
     uint8_t id, horizontal_sampling, vertical_sampling, quantisation_slot;
+    uint8_t huffman_slots; /* DC in the high half, AC in the low */
     bool scanned;
 } jpeg_component;
 
@@ -51,8 +58,15 @@ typedef struct {
     bool complete; /* one sequential scan held the whole picture */
     size_t component_count;
     jpeg_component components[JPEG_MAX_COMPONENTS];
-    bool has_quantisation[JPEG_TABLE_SLOTS];
-    huffman_status dc_tables[JPEG_TABLE_SLOTS], ac_tables[JPEG_TABLE_SLOTS];
+    const uint8_t *quantisation[JPEG_TABLE_SLOTS]; /* from the byte that names the slot */
+    jpeg_huffman_slot dc_tables[JPEG_TABLE_SLOTS], ac_tables[JPEG_TABLE_SLOTS];
+
+    /* These matter only to whether the JPEG is ordinary. */
+    bool irregular; /* something that decoders put up with, but not all in the same way */
+    bool has_jfif, has_adobe;
+    uint8_t adobe_transform;
+    uint32_t restart_interval;
+    const uint8_t *scan_start, *scan_end;
 } jpeg_walk;
 
 /* Each takes the body of a segment: what follows its length field. */
@@ -61,5 +75,10 @@ const char *ftr_jpeg_read_scan(jpeg_walk *walk, const uint8_t *body, size_t size
 const char *ftr_jpeg_read_quantisation(jpeg_walk *walk, const uint8_t *body, size_t size);
 const char *ftr_jpeg_read_huffman(jpeg_walk *walk, const uint8_t *body, size_t size);
 const char *ftr_jpeg_read_conditioning(const uint8_t *body, size_t size);
+void ftr_jpeg_read_jfif(jpeg_walk *walk, const uint8_t *body, size_t size);
+void ftr_jpeg_read_adobe(jpeg_walk *walk, const uint8_t *body, size_t size);
+
+/* After a walk that found the file sound. */
+void ftr_jpeg_describe_scan(const jpeg_walk *walk, ftr_jpeg_scan *scan);
 
 #endif

@@ -87,7 +87,7 @@ const char *ftr_jpeg_read_frame(jpeg_walk *walk, uint8_t marker, const uint8_t *
         const uint8_t *entry = body + FRAME_HEADER_BYTES + 3 * i;
         uint8_t horizontal = entry[1] >> 4, vertical = entry[1] & 15;
         if (!is_sampling_factor(horizontal) || !is_sampling_factor(vertical)) return bad_sampling;
-        walk->components[i] = (jpeg_component){entry[0], horizontal, vertical, entry[2], false};
+        walk->components[i] = (jpeg_component){entry[0], horizontal, vertical, entry[2], 0, false};
     }
     walk->foreign = why_frame_is_foreign(walk, lossless, precision);
     return NULL;
@@ -100,9 +100,9 @@ static bool is_valid_progression(scan_band band, size_t components) {
     return band.first <= band.last && band.last <= LAST_COEFFICIENT && components == 1;
 }
 
-static const char *check_huffman_slot(const jpeg_walk *walk, const huffman_status *tables,
+static const char *check_huffman_slot(const jpeg_walk *walk, const jpeg_huffman_slot *tables,
                                       size_t slot) {
-    huffman_status status = slot < JPEG_TABLE_SLOTS ? tables[slot] : HUFFMAN_UNDEFINED;
+    huffman_status status = slot < JPEG_TABLE_SLOTS ? tables[slot].status : HUFFMAN_UNDEFINED;
     if (status == HUFFMAN_GOOD) return NULL;
     if (status == HUFFMAN_BAD) return JPEG_DAMAGE("bad Huffman table");
     /* Motion JPEG frames leave out the standard tables, and the sequential decoder knows them. */
@@ -138,6 +138,8 @@ const char *ftr_jpeg_read_scan(jpeg_walk *walk, const uint8_t *body, size_t size
     const uint8_t *tail = body + 1 + 2 * count;
     scan_band band = {tail[0], tail[1], tail[2] >> 4, tail[2] & 15};
     if (walk->progressive && !is_valid_progression(band, count)) return bad_scan;
+    walk->irregular |= band.first || band.last != LAST_COEFFICIENT || band.previous_bit || band.bit;
+    walk->scan_start = body + size;
 
     unsigned blocks = 0, seen = 0;
     for (size_t i = 0; i < count; i++) {
@@ -146,9 +148,11 @@ const char *ftr_jpeg_read_scan(jpeg_walk *walk, const uint8_t *body, size_t size
         seen |= 1u << index;
         jpeg_component *component = &walk->components[index];
         component->scanned = true;
+        component->huffman_slots = body[2 + 2 * i];
+        walk->irregular |= index != i;
         blocks += (unsigned)component->horizontal_sampling * component->vertical_sampling;
         if (component->quantisation_slot >= JPEG_TABLE_SLOTS ||
-            !walk->has_quantisation[component->quantisation_slot]) {
+            !walk->quantisation[component->quantisation_slot]) {
             return JPEG_DAMAGE("missing quantisation table");
         }
         if (walk->arithmetic) continue;

@@ -17,7 +17,7 @@ const char *ftr_jpeg_read_quantisation(jpeg_walk *walk, const uint8_t *body, siz
         if (slot >= JPEG_TABLE_SLOTS || table_bytes > size) {
             return JPEG_DAMAGE("bad quantisation table");
         }
-        walk->has_quantisation[slot] = true;
+        walk->quantisation[slot] = body;
         body += table_bytes;
         size -= table_bytes;
     }
@@ -45,12 +45,10 @@ const char *ftr_jpeg_read_huffman(jpeg_walk *walk, const uint8_t *body, size_t s
         }
         /* The code of all ones is reserved, so some of the space must be left. */
         bool good = code_space < (size_t)1 << MAX_CODE_BITS;
-        if (body[0] & AC_CLASS) {
-            walk->ac_tables[slot] = good ? HUFFMAN_GOOD : HUFFMAN_BAD;
-        } else {
-            good = good && are_dc_symbols(body + HUFFMAN_HEADER_BYTES, symbols);
-            walk->dc_tables[slot] = good ? HUFFMAN_GOOD : HUFFMAN_BAD;
-        }
+        bool is_ac = (body[0] & AC_CLASS) != 0;
+        good = good && (is_ac || are_dc_symbols(body + HUFFMAN_HEADER_BYTES, symbols));
+        (is_ac ? walk->ac_tables : walk->dc_tables)[slot] =
+            (jpeg_huffman_slot){good ? HUFFMAN_GOOD : HUFFMAN_BAD, body + 1};
         body += table_bytes;
         size -= table_bytes;
     }

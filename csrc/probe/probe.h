@@ -24,7 +24,28 @@ typedef struct {
     const char *reason;     /* static text for the user; NULL if sound */
 } ftr_image;
 
-/* Reads only data[0..size) and allocates nothing. Safe from any thread. */
-ftr_image ftr_probe(const uint8_t *data, size_t size);
+/* Tables as their segments hold them, after the byte that names the slot. */
+typedef struct {
+    const uint8_t *quantisation; /* 64 values in zigzag order */
+    bool wide_quantisation;      /* each of two bytes */
+    const uint8_t *dc, *ac;      /* 16 counts, then the symbols; the codes fit their space */
+} ftr_jpeg_tables;
+
+/* The one scan of an ordinary JPEG: 8-bit sequential Huffman, grey or YCbCr, with up to 2 x 2
+ * luma blocks to a block of chroma, and with no header that libjpeg would warn of. It has at least
+ * two bits for each block, so its size in pixels is no empty claim. It points into the file. */
+typedef struct {
+    bool ordinary; /* if not, the rest means nothing */
+    uint32_t height, width, components;
+    uint32_t luma_down, luma_across; /* blocks in a minimum coded unit (MCU); 1 x 1 if grey */
+    uint32_t mcus_down, mcus_across;
+    uint32_t restart_interval;       /* in MCUs; 0 for none */
+    ftr_jpeg_tables tables[3];
+    const uint8_t *data; /* from the scan's header up to the end marker */
+    size_t size;
+} ftr_jpeg_scan;
+
+/* Reads only data[0..size) and allocates nothing. Safe from any thread. `scan` may be NULL. */
+ftr_image ftr_probe(const uint8_t *data, size_t size, ftr_jpeg_scan *scan);
 
 #endif

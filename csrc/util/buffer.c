@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+#if defined(FTR_CHECKED_SCRATCH)
+#include <sanitizer/asan_interface.h>
+#endif
+
 enum { SMALLEST = 256, LARGEST_KEPT = 16 << 20, LARGEST_IN_CACHE = 1 << 20 };
 
 bool ftr_buffer_grow(ftr_buffer *buffer, size_t extra) {
@@ -14,6 +18,16 @@ bool ftr_buffer_grow(ftr_buffer *buffer, size_t extra) {
     buffer->data = data;
     buffer->capacity = capacity;
     return true;
+}
+
+void *ftr_buffer_scratch(ftr_buffer *buffer, size_t size) {
+    if (buffer->capacity <= size) ftr_buffer_free(buffer); /* so that growing copies nothing */
+    if (!ftr_buffer_reserve(buffer, size)) return NULL;
+#if defined(FTR_CHECKED_SCRATCH)
+    __asan_unpoison_memory_region(buffer->data, size);
+    __asan_poison_memory_region(buffer->data + size, buffer->capacity - size);
+#endif
+    return buffer->data;
 }
 
 void ftr_buffer_free(ftr_buffer *buffer) {

@@ -21,6 +21,7 @@ typedef enum {
     FTR_MALFORMED,     /* protobuf would refuse these bytes */
     FTR_OTHER_MESSAGE, /* well-formed, but with none of the expected fields */
     FTR_WRONG_KIND,
+    FTR_SUSPECT, /* a JPEG's scan is not as an encoder writes it */
 } ftr_status;
 
 /* Borrowed bytes: whoever made the span keeps them alive. */
@@ -52,6 +53,10 @@ static inline void *ftr_buffer_extend(ftr_buffer *buffer, size_t size) {
     buffer->size += size;
     return buffer->data + buffer->size - size;
 }
+
+/* Room for `size` bytes in a buffer that stays empty, and whose bytes need not be kept. NULL if
+ * memory runs out. With FTR_CHECKED_SCRATCH, AddressSanitizer reports a byte past the room. */
+void *ftr_buffer_scratch(ftr_buffer *buffer, size_t size);
 
 /* For large values, which stay in the cache better than they would through one memcpy. */
 void ftr_copy_large(uint8_t *out, const uint8_t *in, size_t size);

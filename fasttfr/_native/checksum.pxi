@@ -43,23 +43,10 @@ def crc32c_backend():
 
 
 def crc32c_kernels():
-    names = []
-    while c.ftr_crc32c_available(len(names)) != NULL:
-        names.append(c.ftr_crc32c_available(len(names)).decode())
-    return names
+    return kernel_names(c.ftr_crc32c_available)
 
 
-cdef select_kernel(str name):
-    if not name:
-        c.ftr_crc32c_select(NULL)
-    elif not c.ftr_crc32c_select(os.fsencode(name.lower())):
-        raise ImportError(
-            f"FASTTFR_CRC32C={name} names no kernel that this CPU can run; "
-            f"unset it, or choose from {', '.join(crc32c_kernels())}"
-        )
-
-
-select_kernel(os.environ.get("FASTTFR_CRC32C", ""))
+c.ftr_crc32c_select(chosen_kernel("FASTTFR_CRC32C", crc32c_kernels()))
 
 
 def walk_frames(data):

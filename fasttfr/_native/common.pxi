@@ -104,11 +104,33 @@ cdef class Block:
         return bytes_of(make_span(self.buffer.data, self.buffer.size))
 
 
-def bytes_without_gil(data):
-    """A copy of a contiguous buffer. Other threads run while it is made."""
-    cdef PinnedBuffer pinned = PinnedBuffer(data)
-    copy = PyBytes_FromStringAndSize(NULL, pinned.span.size)
+cdef bytes copy_of(c.ftr_span span):
+    """As bytes_of, but other threads run while a large copy is made."""
+    if span.size < NOGIL_FROM:
+        return bytes_of(span)
+    copy = PyBytes_FromStringAndSize(NULL, span.size)
     cdef uint8_t *out = <uint8_t *>PyBytes_AS_STRING(copy)
     with nogil:
-        c.ftr_copy(out, pinned.span.data, pinned.span.size)
+        c.ftr_copy(out, span.data, span.size)
     return copy
+
+
+ctypedef const char *(*kernel_lister)(size_t position) noexcept nogil
+
+
+cdef list kernel_names(kernel_lister available):
+    names = []
+    while available(len(names)) != NULL:
+        names.append(available(len(names)).decode())
+    return names
+
+
+cdef bytes chosen_kernel(str variable, list names):
+    """The kernel that an environment variable forces, or else the first."""
+    name = os.environ.get(variable) or names[0]
+    if name.lower() not in names:
+        raise ImportError(
+            f"{variable}={name} names no kernel that this CPU can run; "
+            f"unset it, or choose from {', '.join(names)}"
+        )
+    return name.lower().encode()

@@ -13,6 +13,7 @@ cdef extern from "util/buffer.h" nogil:
         FTR_MALFORMED
         FTR_OTHER_MESSAGE
         FTR_WRONG_KIND
+        FTR_SUSPECT
     ctypedef struct ftr_span:
         const uint8_t *data
         size_t size
@@ -181,15 +182,65 @@ cdef extern from "probe/probe.h" nogil:
         uint32_t orientation
         bint cmyk
         const char *reason
-    ftr_image ftr_probe(const uint8_t *, size_t)
+    ctypedef struct ftr_jpeg_scan:
+        bint ordinary
+    ftr_image ftr_probe(const uint8_t *, size_t, ftr_jpeg_scan *)
+
+cdef extern from "pixels/transform.h" nogil:
+    enum:
+        FTR_MOST_HALVINGS
+    ctypedef struct ftr_size:
+        uint32_t height
+        uint32_t width
+    ctypedef struct ftr_region:
+        uint32_t top
+        uint32_t left
+    ctypedef struct ftr_crop:
+        double top
+        double left
+        double height
+        double width
+    ctypedef struct ftr_transform:
+        ftr_size stored
+        ftr_crop crop
+        ftr_size size
+        uint32_t orientation
+        ftr_size canvas
+        bint flip
+    ctypedef enum ftr_fit:
+        pass
+    ftr_transform ftr_transform_fitting(ftr_size, uint32_t, ftr_size, ftr_fit)
+    bint ftr_transform_is_valid(const ftr_transform *)
+    bint ftr_transform_moves_objects(const ftr_transform *)
+    unsigned ftr_transform_halvings(const ftr_transform *, ftr_size)
+    ftr_region ftr_transform_place(const ftr_transform *)
+    void ftr_transform_turn(const ftr_transform *, const uint8_t *, size_t, uint8_t *)
+
+cdef extern from "pixels/pixels.h" nogil:
+    ctypedef struct ftr_workspace:
+        pass
+    ctypedef struct ftr_picture:
+        const uint8_t *data
+        ftr_size size
+        uint32_t channels
+    bint ftr_pixels_select(const char *)
+    const char *ftr_pixels_backend()
+    const char *ftr_pixels_available(size_t)
+    ftr_workspace *ftr_workspace_new()
+    void ftr_workspace_free(ftr_workspace *)
+    ftr_status ftr_jpeg_check(ftr_workspace *, const ftr_jpeg_scan *)
+    ftr_status ftr_jpeg_decode(
+        ftr_workspace *, const ftr_jpeg_scan *, const ftr_transform *, uint32_t, bint, uint8_t *
+    )
+    ftr_status ftr_picture_transform(
+        ftr_workspace *, ftr_picture, unsigned, const ftr_transform *, uint8_t *
+    )
 
 cdef extern from "os/files.h" nogil:
     ctypedef struct ftr_stamp:
         int64_t size
         int64_t modified_ns
-    int ftr_open_source(int, ftr_span, int *, ftr_stamp *)
     int ftr_stamp_file(int, ftr_span, ftr_stamp *)
-    int ftr_read_and_close(int, uint8_t *, size_t, size_t *)
     void ftr_start_writeback(int)
     int ftr_list_folder(const char *, ftr_buffer *, ftr_buffer *, ftr_poll) except -1
 
@@ -204,7 +255,7 @@ cdef extern from "pack/pack.h" nogil:
         ftr_span format_names[4]
         bint base_names
         uint32_t stated_channels
-    ctypedef struct ftr_keep:
+    ctypedef struct ftr_recipe:
         bint jpeg
         bint png
         bint cmyk
@@ -212,22 +263,33 @@ cdef extern from "pack/pack.h" nogil:
         uint32_t channels
         uint64_t max_pixels
         uint64_t max_file_size
+        uint64_t small_pixels
+        ftr_size size
+        ftr_fit fit
+        bint raw
+        bint checks
+    ctypedef struct ftr_outcome:
+        pass
     ctypedef struct ftr_shard:
         ftr_layout layout
-        ftr_keep keep
+        ftr_recipe recipe
         int root
         ftr_strings names
         ftr_strings label_entries
         const int32_t *labels
         ftr_stamp *stamps
         int64_t *record_sizes
-        uint8_t *rotated
+        ftr_outcome *outcomes
     ctypedef struct ftr_run:
         ftr_buffer bytes
         uint32_t crc
         ftr_strings extras
         size_t first_extra
+        bint has_objects
+        ftr_workspace *workspace
         ftr_span handed_back
+        ftr_buffer pixels
+        ftr_image decoded
     ctypedef struct ftr_output:
         int fd
         uint32_t crc
@@ -235,13 +297,17 @@ cdef extern from "pack/pack.h" nogil:
     ctypedef enum ftr_pack_result:
         FTR_PACKED
         FTR_NOT_KEPT
+        FTR_DECODED
         FTR_READ_FAILED
         FTR_WRITE_FAILED
-    bint ftr_keeps(const ftr_keep *, const ftr_image *)
+    bint ftr_keeps(const ftr_recipe *, const ftr_image *)
     ftr_pack_result ftr_pack_files(
         const ftr_shard *, ftr_run *, size_t *, size_t, ftr_output *, size_t, const int *, int *
     )
-    ftr_status ftr_pack_image(const ftr_shard *, ftr_run *, size_t, ftr_span, const ftr_image *)
+    ftr_status ftr_pack_image(
+        const ftr_shard *, ftr_run *, size_t, ftr_span, const ftr_image *, bint
+    )
+    void ftr_run_free(ftr_run *)
     int ftr_run_write(ftr_run *, ftr_output *)
 
 cdef extern from "util/sort.h" nogil:

@@ -1,7 +1,7 @@
-# Probes images and packs them into a shard's records.
+# Packs images into a shard's records.
 cimport cython
 from libc.errno cimport EFBIG
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t
 
 from fasttfr._native cimport csrc as c
 
@@ -11,40 +11,14 @@ cdef extern from *:
     void store_atomically "__atomic_store_n"(int *, int, int) nogil
     const int RELAXED "__ATOMIC_RELAXED"
 
-cdef tuple FORMATS = (None, "jpeg", "png", "raw")
-
-
-@cython.final
-cdef class Probe:
-    """What is known of an image without decoding it."""
-    cdef c.ftr_image raw
-    cdef readonly object format, reason
-    cdef readonly uint32_t height, width, channels, orientation
-    cdef readonly bint sound, damaged, cmyk
-
-    def __init__(self, format, height, width, channels, orientation=1):
-        """Describes an image that we encoded ourselves."""
-        self.raw.verdict, self.raw.format = c.FTR_IMAGE_SOUND, <c.ftr_format>FORMATS.index(format)
-        self.raw.height, self.raw.width = height, width
-        self.raw.channels, self.raw.orientation = channels, orientation
-        self.publish()
-
-    cdef publish(self):
-        self.format = FORMATS[self.raw.format]
-        self.reason = None if self.raw.reason == NULL else self.raw.reason.decode()
-        self.height, self.width, self.cmyk = self.raw.height, self.raw.width, self.raw.cmyk
-        self.channels, self.orientation = self.raw.channels, self.raw.orientation
-        self.sound = self.raw.verdict == c.FTR_IMAGE_SOUND
-        self.damaged = self.raw.verdict == c.FTR_IMAGE_DAMAGED
-
-
-def probe(bytes data not None):
-    cdef Probe found = Probe.__new__(Probe)
-    cdef c.ftr_span span = span_of(data)
-    with nogil:
-        found.raw = c.ftr_probe(span.data, span.size)
-    found.publish()
-    return found
+# Mirrors ftr_outcome.
+cdef object OUTCOME = np.dtype(
+    {
+        "names": ["height", "width", "channels", "orientation", "converted"],
+        "formats": ["u4", "u4", "u1", "u1", "?"],
+        "itemsize": sizeof(c.ftr_outcome),
+    }
+)
 
 
 @cython.final
@@ -76,13 +50,14 @@ cdef class Run:
     cdef size_t extras_end
 
     def __dealloc__(self):
-        c.ftr_buffer_free(&self.raw.bytes)
+        c.ftr_run_free(&self.raw)
 
     def __len__(self):
         return self.raw.bytes.size
 
-    def set_extras(self, Strings extras, size_t first):
+    def set_extras(self, Strings extras, size_t first, bint has_objects):
         """Item i of `extras` is for image first + i."""
+        self.raw.has_objects = has_objects
         self.extras, self.raw.first_extra, self.raw.extras.offsets = extras, first, NULL
         if extras is not None:
             self.raw.extras, self.extras_end = extras.raw, first + extras.count
@@ -96,6 +71,13 @@ cdef class Run:
             error = c.ftr_run_write(&self.raw, &output.raw)
         if error:
             raise os_error(error)
+
+    cdef take_pixels(self):
+        cdef Block block = Block()
+        cdef c.ftr_image image = self.raw.decoded
+        block.buffer, self.raw.pixels = self.raw.pixels, block.buffer
+        block.buffer.size = <size_t>image.height * image.width * image.channels
+        return np.ndarray((image.height, image.width, image.channels), np.uint8, block)
 
     def take(self):
         data = bytes_of(make_span(self.raw.bytes.data, self.raw.bytes.size))
@@ -111,10 +93,10 @@ cdef class Packer:
     cdef Strings names
     cdef object owners
     cdef int cancel_flag
-    cdef readonly object record_sizes, rotated
+    cdef readonly object record_sizes, outcomes
 
     def __init__(
-        self, layout, keep, int root, Strings names not None, stamps, Strings entries, labels
+        self, layout, recipe, int root, Strings names not None, stamps, Strings entries, labels
     ):
         """Files are opened below the descriptor `root`, and each sets its row of `stamps`."""
         labels = np.array(labels, np.int32).reshape(names.count)
@@ -130,14 +112,15 @@ cdef class Packer:
             self.raw.layout.format_names[i] = span_of(format_names[i])
         self.raw.layout.base_names = layout.base_names
         self.raw.layout.stated_channels = layout.stated_channels
-        self.raw.keep = keep._asdict()
+        size = dict(zip(("height", "width"), recipe.size or (0, 0)))
+        self.raw.recipe = recipe._asdict() | {"size": size, "fit": FITS.index(recipe.fit)}
         self.raw.root, self.raw.names, self.raw.label_entries = root, names.raw, entries.raw
         self.raw.labels = <int32_t *>cnp.PyArray_DATA(labels)
         self.record_sizes = np.zeros(names.count, np.int64)
-        self.rotated = np.zeros(names.count, np.uint8)
+        self.outcomes = np.zeros(names.count, OUTCOME)
         self.raw.stamps = stamp_rows(stamps, names)
         self.raw.record_sizes = <int64_t *>cnp.PyArray_DATA(self.record_sizes)
-        self.raw.rotated = <uint8_t *>cnp.PyArray_DATA(self.rotated)
+        self.raw.outcomes = <c.ftr_outcome *>cnp.PyArray_DATA(self.outcomes)
 
     def cancel(self):
         store_atomically(&self.cancel_flag, 1, RELAXED)
@@ -152,17 +135,19 @@ cdef class Packer:
         return 0
 
     def keeps(self, Probe image not None):
-        return c.ftr_keeps(&self.raw.keep, &image.raw)
+        return c.ftr_keeps(&self.raw.recipe, &image.raw)
 
     def pack_files(self, Run run not None, size_t start, size_t stop, Output output, size_t limit):
-        """Returns the next image and, if that one stopped the packing, its bytes or an errno.
+        """Returns the next image and, if that one stopped the packing, why.
 
-        The errno for a file past the size limit is EFBIG.
+        That is its bytes; or its pixels, with the orientation that they still have; or an errno,
+        which for a file past the size limit is EFBIG.
         """
         cdef c.ftr_output *direct = NULL if output is None else &output.raw
         cdef c.ftr_pack_result result
         cdef int error = 0
         self.check_range(start, stop, run)
+        run.raw.workspace = own_workspace()
         with nogil:
             result = c.ftr_pack_files(
                 &self.raw, &run.raw, &start, stop, direct, limit, &self.cancel_flag, &error
@@ -170,15 +155,21 @@ cdef class Packer:
         if result == c.FTR_WRITE_FAILED:
             raise os_error(error)
         if result == c.FTR_NOT_KEPT:
-            return start, bytes_of(run.raw.handed_back) if run.raw.handed_back.data else EFBIG
+            return start, copy_of(run.raw.handed_back) if run.raw.handed_back.data else EFBIG
+        if result == c.FTR_DECODED:
+            return start, (run.take_pixels(), run.raw.decoded.orientation)
         return start, None if result == c.FTR_PACKED else error
 
-    def pack_image(self, Run run not None, size_t index, data, Probe image not None):
+    def pack_image(
+        self, Run run not None, size_t index, data, Probe image not None, bint converted
+    ):
         """False if the record would be too large for an Example."""
         cdef PinnedBuffer pinned = PinnedBuffer(data)
         cdef c.ftr_status status
         self.check_range(index, index + 1, run)
         with nogil:
-            status = c.ftr_pack_image(&self.raw, &run.raw, index, pinned.span, &image.raw)
+            status = c.ftr_pack_image(
+                &self.raw, &run.raw, index, pinned.span, &image.raw, converted
+            )
         check_memory(status)
         return status == c.FTR_OK

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from .._native import Probe, probe
+from .._messages import Message
+from .._native import Probe, decode_scan, probe, scan_is_whole
 from .._skips import TOO_MANY_PIXELS, UnusableImage
 from .formats import (
     Size,
@@ -24,7 +25,9 @@ from .loading import load_whole
 from .losses import losses_of
 from .transform import Transform, oriented, turned_back
 
-MAX_PIXELS = 2**29 // 3  # TensorFlow decodes no larger colour JPEG
+TENSORFLOW_LIMIT = 2**29  # it decodes only JPEGs of fewer samples
+MAX_PIXELS = TENSORFLOW_LIMIT // 3
+RECORD_LIMIT = 2**31  # bytes
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class DecodeOptions:
 
     `channels` of None keeps the image's own, without alpha if `opaque`. `strict` refuses
     damaged scans. With `deep`, grey of more than 8 bits comes as uint16 unless it is resized.
+    A picture that `size` would give `size_limit` samples or more is refused before it is made.
     """
 
     channels: int | None = None
@@ -44,6 +48,7 @@ class DecodeOptions:
     opaque: bool = False
     deep: bool = False
     finds_losses: bool = False
+    size_limit: int = RECORD_LIMIT
 
     def transform(self, stored: Size, orientation: int = 1) -> Transform:
         return Transform.fitting(stored, orientation if self.upright else 1, self.size, self.fit)
@@ -51,6 +56,14 @@ class DecodeOptions:
     def check_size(self, height: int, width: int) -> None:
         if height * width > self.max_pixels:
             raise UnusableImage(TOO_MANY_PIXELS, width=width, height=height, limit=self.max_pixels)
+
+    def checked_transform(self, stored: Size, orientation: int, channels: int) -> Transform:
+        transform = self.transform(stored, orientation)
+        height, width = transform.canvas
+        # An encoder may yet drop the alpha channel.
+        if self.size and height * width * min(channels, 3) >= self.size_limit:
+            raise UnusableImage("large_target", width=width, height=height)
+        return transform
 
 
 class Picture(NamedTuple):
@@ -92,23 +105,31 @@ def _decode_with_pillow(
     return turned_back(pixels, turn), orientation, lossy, losses
 
 
+def _decode_jpeg(
+    data: bytes, found: Probe, transform: Transform, options: DecodeOptions
+) -> NDArray[Any] | None:
+    """By the core, or else by libjpeg, which has the last word on damage. None needs Pillow."""
+    channels = options.channels or found.channels
+    if (pixels := decode_scan(found, transform, channels, options.strict)) is not None:
+        return pixels
+    try:
+        pixels = decode_jpeg(data, found, channels, transform.halvings, options.strict)
+    except DamagedScan as damage:
+        raise UnusableImage("damaged_scan", detail=str(damage)) from None
+    return None if pixels is None else transform.pixels(pixels, transform.halvings)
+
+
 def decode(data: bytes, options: DecodeOptions, found: Probe | None = None) -> Picture:
     found = found or probe(data)
     if found.damaged:
         raise UnusableImage("structure", finding=found.reason)
     options.check_size(found.height, found.width)
-    pixels, shrink = None, 1
+    pixels, orientation, lossy = None, found.orientation, True
     losses: tuple[str, ...] = ()
     if found.sound and found.format == "jpeg":
-        stored, orientation, lossy = (found.height, found.width), found.orientation, True
-        transform = options.transform(stored, orientation)
-        shrink = transform.shrink
-        try:
-            pixels = decode_jpeg(
-                data, found, options.channels or found.channels, shrink, options.strict
-            )
-        except DamagedScan as damage:
-            raise UnusableImage("damaged_scan", detail=str(damage)) from None
+        channels = options.channels or found.channels
+        transform = options.checked_transform((found.height, found.width), orientation, channels)
+        pixels = _decode_jpeg(data, found, transform, options)
     if pixels is None:
         try:
             pixels, orientation, lossy, losses = _decode_with_pillow(data, found, options)
@@ -116,7 +137,28 @@ def decode(data: bytes, options: DecodeOptions, found: Probe | None = None) -> P
             if found.format and not found.sound:
                 raise UnusableImage("structure", finding=found.reason) from None
             raise
-        stored, shrink = (pixels.shape[0], pixels.shape[1]), 1
-        transform = options.transform(stored, orientation)
-    remaining = 1 if options.upright else orientation
-    return Picture(transform.pixels(pixels, shrink), remaining, lossy, transform, losses)
+        height, width, channels = pixels.shape
+        transform = options.checked_transform((height, width), orientation, channels)
+        pixels = transform.pixels(pixels)
+    return Picture(pixels, 1 if options.upright else orientation, lossy, transform, losses)
+
+
+def check(data: bytes, options: DecodeOptions, found: Probe) -> None:
+    """Raises what a strict decode would, but makes no pixels of an ordinary JPEG."""
+    if scan_is_whole(found):
+        options.check_size(found.height, found.width)
+    else:
+        decode(
+            data, replace(options, size=None, upright=False, strict=True, finds_losses=False), found
+        )
+
+
+def out_of_memory(place: str) -> MemoryError:
+    return MemoryError(
+        Message(
+            "out_of_memory",
+            "{place!p}: there is not enough memory to decode or resize this picture; ask for a "
+            "smaller size, use fewer {@workers}, or allow the process more memory",
+            place=place,
+        )
+    )

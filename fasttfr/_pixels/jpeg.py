@@ -1,4 +1,4 @@
-"""The fast JPEG decoder, and which of its complaints mean a damaged picture."""
+"""libjpeg, for the JPEGs that the core leaves, and which of its complaints mean damage."""
 
 from __future__ import annotations
 
@@ -65,9 +65,9 @@ def _check_scans(data: bytes, colours: str) -> None:
 
 
 def decode_jpeg(
-    data: bytes, found: Probe, channels: int, shrink: int, strict: bool
+    data: bytes, found: Probe, channels: int, halvings: int, strict: bool
 ) -> Pixels | None:
-    """The pixels of a sound JPEG at 1/shrink of its size, or None if it needs Pillow."""
+    """The pixels of a sound JPEG halved so many times, or None if it needs Pillow."""
     import simplejpeg
 
     if found.cmyk:
@@ -76,8 +76,11 @@ def decode_jpeg(
         return None
     colours = {1: "GRAY", 3: "RGB", 4: "RGBA"}[channels]
     size = {}
-    if shrink > 1:
-        size = {"min_height": -(-found.height // shrink), "min_width": -(-found.width // shrink)}
+    if halvings:
+        size = {
+            "min_height": -(-found.height >> halvings),
+            "min_width": -(-found.width >> halvings),
+        }
     pixels: Pixels | None
     try:
         pixels = simplejpeg.decode_jpeg(data, colours, **size)

@@ -56,6 +56,7 @@ class ShardEntry:
     features: dict[str, list[Any]] = field(default_factory=dict)
     # For each kind of loss in conversion: how many images, and the first one's place in the plan.
     losses: dict[str, list[int]] = field(default_factory=dict)
+    resampler: int | None = None  # which one resized its pictures; release 1 does not say
 
     def __post_init__(self) -> None:
         if "/" in self.name or self.name in ("", ".", ".."):
@@ -64,8 +65,9 @@ class ShardEntry:
 
     def to_json(self) -> dict[str, Any]:
         stored = vars(self) | {"skipped": [(at, skip.message()) for at, skip in self.skipped]}
-        if not self.losses:
-            del stored["losses"]
+        for optional in ("losses", "resampler"):
+            if not stored[optional]:
+                del stored[optional]
         return stored | ({"skip_codes": [skip for _, skip in self.skipped]} if self.skipped else {})
 
     @classmethod

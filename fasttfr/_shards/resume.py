@@ -63,6 +63,9 @@ class ResumableSplit:
         self._survey(fitting)
         return {i: each for i, each in fitting.items() if self._is_unchanged(i, each)}
 
+    def _current(self, shards: Mapping[int, Receipt]) -> dict[int, Receipt]:
+        return {i: each for i, each in shards.items() if self._source_of(i).is_current(each.entry)}
+
     def _receipts(self, folder: WorkFolder, among: Collection[int]) -> dict[int, Receipt]:
         indexes = [index for index in folder.receipt_indexes() if index in among]
         receipts = map_all(folder.receipt, indexes, self._workers)
@@ -124,6 +127,8 @@ class ResumableSplit:
         if transaction.staged:
             others = {index: each for index, each in seen.items() if index not in kept}
             kept |= self._reusable(transaction.complete_shards(others))
+        if len(kept) < self._count or len({each.entry.resampler for each in kept.values()}) > 1:
+            kept = self._current(kept)  # an earlier release's shards stay only all together
         self._vouch_for(kept, seen)
         self.entries, self.reused = {i: each.entry for i, each in kept.items()}, set(kept)
         if not transaction.overwrite:
@@ -214,6 +219,9 @@ class ResumableSplit:
                     self._warn_of_other_features(complete[index])
                 return False
             found |= fitting
+        if earlier := found.keys() - self._current(found).keys():
+            self._warn_of_earlier_release(found[min(earlier)])
+            return False
         self._vouch_for(found, seen)
         self.entries |= {index: each.entry for index, each in found.items()}
         return True
@@ -229,6 +237,17 @@ class ResumableSplit:
                     shard=receipt.entry.name,
                 )
             )
+
+    def _warn_of_earlier_release(self, receipt: Receipt) -> None:
+        warn(
+            Message(
+                "parts_of_two_releases",
+                "{split} stays unfinished, because an earlier release of fasttfr wrote {shard}, "
+                "and resized its pictures slightly differently; run that part again",
+                split=described(self._split, self.transaction.job),
+                shard=receipt.entry.name,
+            )
+        )
 
     def _may_be_complete(self, others: set[int]) -> bool:
         """Spares most parts of a job array from reading every receipt."""

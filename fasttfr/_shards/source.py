@@ -65,6 +65,9 @@ class ShardSource(Protocol):
     def would_retry(self, skip: Skip) -> bool:
         """Whether an unchanged item that was skipped for this reason could be used by now."""
 
+    def is_current(self, entry: ShardEntry) -> bool:
+        """Whether this release makes such records as that shard has, so that the two may mix."""
+
     def portable(self) -> ShardSource:
         """A copy that pickles, and holds only what this shard needs."""
 

@@ -1,4 +1,4 @@
-# Checks of the C core that need no extension module. Run from the project's root.
+# Checks of the C core by itself. Run from the project's root.
 PYTHON ?= python3
 TEST_ENV ?=
 FUZZ_SECONDS ?= 30
@@ -10,15 +10,17 @@ C_CORE := $(wildcard csrc/*/*.c)
 C_HEADERS := $(wildcard csrc/*/*.h tests/c/*.h) tests/c/c.mk
 C_TESTS := $(patsubst tests/c/%.c,%,$(wildcard tests/c/test_*.c))
 C_FUZZERS := $(patsubst tests/c/fuzz_%.c,%,$(wildcard tests/c/fuzz_*.c))
+FUZZERS ?= $(C_FUZZERS)
 C_FLAGS := -std=c11 -Icsrc
 C_WARNINGS := -O2 -Wall -Wextra -Wpedantic -Werror
-C_SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+C_SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all \
+    -DFTR_CHECKED_SCRATCH
 
 # $(call c_variant,folder,compiler and flags)
 define c_variant
 $(C_BUILD)/$(1)/%.o: %.c $(C_HEADERS)
 	@mkdir -p $$(@D)
-	@$(2) $(C_FLAGS) -c $$< -o $$@
+	@$(2) $$(C_FLAGS) -c $$< -o $$@
 endef
 c_objects = $(patsubst %.c,$(C_BUILD)/$(1)/%.o,$(2))
 
@@ -28,33 +30,40 @@ $(eval $(call c_variant,native,$(CC) $(C_SANITIZE)))
 $(eval $(call c_variant,arm,$(ARM_CC) $(C_WARNINGS)))
 $(eval $(call c_variant,fuzz,clang $(C_SANITIZE) -fsanitize=fuzzer-no-link))
 
+# The comparisons in loops over pixels teach a fuzzer nothing, and tracing them is slow.
+$(call c_objects,fuzz,$(wildcard $(addprefix csrc/pixels/,filter_*.c idct_*.c colour.c picture.c))): \
+    C_FLAGS += -fno-sanitize-coverage=trace-cmp
+
 C_NATIVE_TESTS := $(C_TESTS:%=$(C_BUILD)/native/%)
 C_ARM_TESTS := $(C_TESTS:%=$(C_BUILD)/arm/%)
 C_FUZZ_TARGETS := $(C_FUZZERS:%=$(C_BUILD)/fuzz/fuzz_%)
 
 $(C_NATIVE_TESTS): $(C_BUILD)/native/%: $(call c_objects,native,tests/c/%.c $(C_CORE))
-	@$(CC) $(C_SANITIZE) $^ -o $@
+	@$(CC) $(C_SANITIZE) $^ -lm -o $@
 
 $(C_ARM_TESTS): $(C_BUILD)/arm/%: $(call c_objects,arm,tests/c/%.c $(C_CORE))
-	@$(ARM_CC) -static $^ -o $@
+	@$(ARM_CC) -static $^ -lm -o $@
 
 $(C_FUZZ_TARGETS): $(C_BUILD)/fuzz/%: $(call c_objects,fuzz,tests/c/%.c $(C_CORE))
-	@clang $(C_SANITIZE) -fsanitize=fuzzer $^ -o $@
+	@clang $(C_SANITIZE) -fsanitize=fuzzer $^ -ljpeg -lm -o $@
 
-.PHONY: c-warnings test-c test-arm fuzz
+.PHONY: c-pictures c-warnings test-c test-arm fuzz
 
 c-warnings: $(foreach each,gcc clang,$(call c_objects,$(each),$(C_CORE) $(wildcard tests/c/*.c)))
 
-test-c: $(C_NATIVE_TESTS)
+c-pictures: $(TEST_ENV)
+	$(PYTHON) tests/c_pictures.py $(C_BUILD)/pictures
+
+test-c: $(C_NATIVE_TESTS) | c-pictures
 	@set -e; for test in $^; do echo $$test; $$test $(C_BUILD)/native; done
 
-test-arm: $(C_ARM_TESTS)
+test-arm: $(C_ARM_TESTS) | c-pictures
 	@set -e; for test in $^; do echo $$test; $(ARM_RUN) $$test $(C_BUILD)/arm; done
 
 # The corpus grows from run to run. A finding is saved beside the target's log.
 fuzz: $(C_FUZZ_TARGETS) | $(TEST_ENV)
 	$(PYTHON) tests/fuzz_seeds.py $(C_BUILD)/corpus
-	@for name in $(C_FUZZERS); do \
+	@for name in $(FUZZERS); do \
 	    target=$(C_BUILD)/fuzz/fuzz_$$name; \
 	    $$target $(C_BUILD)/corpus/$$name -max_total_time=$(FUZZ_SECONDS) -max_len=8192 \
 	        -timeout=20 -artifact_prefix=$$target- 2> $$target.log \

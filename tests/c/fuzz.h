@@ -19,7 +19,10 @@ static inline uint8_t *copy_of(const uint8_t *data, size_t size) {
 }
 
 static inline void check_probe(const uint8_t *data, size_t size) {
-    ftr_image image = ftr_probe(data, size);
+    ftr_jpeg_scan scan;
+    ftr_image image = ftr_probe(data, size, &scan);
+    CHECK(!scan.ordinary ||
+          (image.verdict == FTR_IMAGE_SOUND && scan.data + scan.size < data + size));
     CHECK(image.orientation >= 1 && image.orientation <= 8);
     if (image.verdict != FTR_IMAGE_SOUND) {
         CHECK(image.reason && strlen(image.reason));

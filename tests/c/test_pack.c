@@ -42,7 +42,8 @@ static ftr_span save_jpeg(size_t size) {
 
 /* Every image of this shard is the file "a". */
 static ftr_shard new_shard(void) {
-    static uint8_t names[COPIES], rotated[COPIES];
+    static uint8_t names[COPIES];
+    static ftr_outcome outcomes[COPIES];
     static int64_t offsets[COPIES + 1];
     static const int32_t labels[COPIES];
     memset(names, 'a', COPIES);
@@ -50,13 +51,13 @@ static ftr_shard new_shard(void) {
     return (ftr_shard){
         .layout = {.keys = {TEXT("e"), TEXT("f"), TEXT("h"), TEXT("w"), TEXT("c"), TEXT("n")},
                    .format_names = {[FTR_FORMAT_JPEG] = TEXT("jpeg")}},
-        .keep = {.jpeg = true, .max_pixels = 6, .max_file_size = LARGEST},
+        .recipe = {.jpeg = true, .max_pixels = 6, .max_file_size = LARGEST},
         .root = root,
         .names = {names, offsets},
         .labels = labels,
         .stamps = stamps,
         .record_sizes = record_sizes,
-        .rotated = rotated,
+        .outcomes = outcomes,
     };
 }
 
@@ -71,12 +72,12 @@ static void test_files_pack_as_memory_does_where_prefixes_change_width(void) {
     const ftr_shard shard = new_shard();
     for (size_t size = TWO_BYTE_VARINTS_END - 120; size < TWO_BYTE_VARINTS_END + 4; size++) {
         ftr_span data = save_jpeg(size);
-        ftr_image image = ftr_probe(data.data, data.size);
+        ftr_image image = ftr_probe(data.data, data.size, NULL);
         ftr_run read = {0}, copied = {0};
         int error;
         uint64_t length;
         CHECK(pack_first(&shard, &read, &error) == FTR_PACKED);
-        CHECK(!ftr_pack_image(&shard, &copied, 1, data, &image));
+        CHECK(!ftr_pack_image(&shard, &copied, 1, data, &image, false));
         ftr_span record = {read.bytes.data, read.bytes.size};
         CHECK(ftr_same_bytes(record, (ftr_span){copied.bytes.data, copied.bytes.size}));
         CHECK(!ftr_frame_check(record, UINT64_MAX, &length));
@@ -113,15 +114,41 @@ static void test_runs_are_written_limited_and_cancelled(void) {
     ftr_buffer_free(&run.bytes);
 }
 
+static void test_raw_pixels_pack_as_those_handed_back_do(void) {
+    ftr_shard shard = new_shard();
+    shard.recipe.small_pixels = 20;
+    shard.recipe.size = (ftr_size){5, 4};
+    ftr_run direct = {.workspace = ftr_workspace_new()}, handed = direct;
+    int error;
+    save_jpeg(sizeof jpeg_head + 2); /* the one block takes one byte */
+    CHECK(pack_first(&shard, &handed, &error) == FTR_DECODED && !handed.bytes.size);
+    CHECK(!ftr_pack_image(&shard, &handed, 0, (ftr_span){handed.pixels.data, 20}, &handed.decoded,
+                          true));
+    shard.recipe.raw = true;
+    CHECK(pack_first(&shard, &direct, &error) == FTR_PACKED && shard.outcomes[0].converted);
+    CHECK(direct.bytes.size == handed.bytes.size && direct.crc == handed.crc);
+
+    ftr_span padded = save_jpeg(1000);
+    for (int checks = 0; checks < 2; checks++) {
+        CHECK(pack_first(&shard, &direct, &error) == FTR_NOT_KEPT);
+        CHECK(ftr_same_bytes(direct.handed_back, padded) && direct.crc == handed.crc);
+        shard = new_shard();
+        shard.recipe.checks = true;
+    }
+    ftr_workspace_free(direct.workspace);
+    ftr_run_free(&direct);
+    ftr_run_free(&handed);
+}
+
 static void test_what_cannot_be_packed_leaves_the_run_empty(void) {
     ftr_shard shard = new_shard();
     ftr_run run = {0};
     int error;
     save_jpeg(1000);
-    shard.keep.max_pixels = 5;
+    shard.recipe.max_pixels = 5;
     CHECK(pack_first(&shard, &run, &error) == FTR_NOT_KEPT);
     shard = new_shard();
-    shard.keep.max_file_size = 999;
+    shard.recipe.max_file_size = 999;
     CHECK(pack_first(&shard, &run, &error) == FTR_NOT_KEPT);
     CHECK(!unlinkat(root, "a", 0));
     CHECK(pack_first(&shard, &run, &error) == FTR_READ_FAILED && error == ENOENT);
@@ -140,6 +167,7 @@ int main(int count, char **arguments) {
     CHECK((root = open(folder, O_RDONLY)) >= 0);
     test_files_pack_as_memory_does_where_prefixes_change_width();
     test_runs_are_written_limited_and_cancelled();
+    test_raw_pixels_pack_as_those_handed_back_do();
     test_what_cannot_be_packed_leaves_the_run_empty();
     CHECK(!rmdir(folder));
     return EXIT_SUCCESS;

@@ -104,7 +104,7 @@ static void test_every_prefix_of_exif_is_upright(void) {
 }
 
 static void test_whole_file_is_sound(const char *file, size_t size, ftr_format format) {
-    ftr_image image = ftr_probe(copy_before_guard(file, size), size);
+    ftr_image image = ftr_probe(copy_before_guard(file, size), size, NULL);
     CHECK(image.verdict == FTR_IMAGE_SOUND && image.reason == NULL && image.format == format);
     CHECK(image.height == 2 && image.width == 3 && image.channels == 1);
     CHECK(image.orientation == ROTATED && !image.cmyk);
@@ -112,7 +112,7 @@ static void test_whole_file_is_sound(const char *file, size_t size, ftr_format f
 
 static void test_every_prefix_is_cut_short(const char *file, size_t whole) {
     for (size_t size = 0; size < whole; size++) {
-        ftr_image image = ftr_probe(copy_before_guard(file, size), size);
+        ftr_image image = ftr_probe(copy_before_guard(file, size), size, NULL);
         CHECK(image.verdict == FTR_IMAGE_DAMAGED);
         CHECK(strstr(image.reason, size == 0 ? "empty" : "cut short") != NULL);
     }
@@ -123,7 +123,7 @@ static void test_every_changed_byte_stays_in_bounds(const char *file, size_t siz
         uint8_t *data = copy_before_guard(file, size);
         for (unsigned value = 0; value <= 0xff; value++) {
             data[at] = (uint8_t)value;
-            ftr_image image = ftr_probe(data, size);
+            ftr_image image = ftr_probe(data, size, NULL);
             CHECK((image.reason == NULL) == (image.verdict == FTR_IMAGE_SOUND));
             CHECK(image.reason != NULL || (image.height > 0 && image.width > 0));
             CHECK(image.orientation >= 1 && image.orientation <= 8);

@@ -15,6 +15,7 @@ from image_support import (
     shape_of,
     write_leniently,
 )
+from pictures import encoded, save_files
 from PIL import Image
 
 import fasttfr
@@ -54,12 +55,23 @@ def test_tensorflow_reads_and_decodes_the_photographs(tf, shared, tmp_path):
 
 
 @pytest.mark.parametrize("side", [224, 64])
-def test_resized_photographs_are_within_40_db_of_pillow(shared, tmp_path, side):
-    report = fasttfr.write_images(shared / "photos", tmp_path, resize=side, encoding="raw")
-    assert report.records == 160
-    for name, row in by_name(report).items():
-        wanted = reference(shared / "photos" / name).resize((side, side), Image.BICUBIC)
-        assert psnr(pixels_of(row), wanted) >= 40, name
+@pytest.mark.parametrize("sampling", [None, "4:2:0"])
+def test_resized_photographs_are_within_48_db_of_pillow_and_40_at_worst(
+    shared, tmp_path, side, sampling
+):
+    source = shared / "photos"
+    if sampling:
+        files = {
+            p.name: encoded(reference(p), subsampling=sampling) for p in source.glob("*/*.jpg")
+        }
+        source = save_files(tmp_path / "in", files)
+    report = fasttfr.write_images(source, tmp_path / "out", resize=side, encoding="raw")
+    scores = [
+        psnr(pixels_of(row), reference(source / name).resize((side, side), Image.BICUBIC))
+        for name, row in by_name(report).items()
+    ]
+    assert len(scores) == 160
+    assert np.mean(scores) >= 48 and min(scores) >= 40
 
 
 @pytest.mark.filterwarnings("ignore")

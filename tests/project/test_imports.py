@@ -29,7 +29,6 @@ LAYERS = [
 HEAVY = {
     "PIL",
     "click",
-    "cykooz_resizer",
     "distributed",
     "fsspec",
     "google.protobuf",

@@ -47,7 +47,7 @@ def test_no_more_large_pictures_are_decoded_at_once_than_there_are_cores(
     large = encoded(draw().resize((1100, 1000)), kind)
     source = save_files(tmp_path / "in", {f"{n}.png": large for n in range(6)})
     arrived, inside, counts = set(), set(), []
-    enter, convert = _threads.CoreSlots.__enter__, Recipe.convert
+    enter, convert = _threads.CoreSlots.__enter__, Recipe.decode
 
     def noting_arrival(slots):
         arrived.add(threading.get_ident())
@@ -62,6 +62,6 @@ def test_no_more_large_pictures_are_decoded_at_once_than_there_are_cores(
 
     monkeypatch.setattr(_threads, "usable_cpus", lambda: 2)
     monkeypatch.setattr(_threads.CoreSlots, "__enter__", noting_arrival)
-    monkeypatch.setattr(Recipe, "convert", once_all_have_arrived)
+    monkeypatch.setattr(Recipe, "decode", once_all_have_arrived)
     report = fasttfr.write_images(source, tmp_path / "out", resize=8, shards=6, workers=6)
     assert (report.records, max(counts), _threads.CORES.taken) == (6, 2, 0)

@@ -1,4 +1,4 @@
-"""Decodes every picture in some records, and lists those that fail."""
+"""Checks every picture in some records, and lists those that fail."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from contextlib import suppress
 from ..._errors import DatasetError, FeatureError
 from ..._messages import Message, located, message_of
 from ..._native import Decoder, probe
-from ..._pixels.decode import DecodeOptions, decode
+from ..._pixels.decode import DecodeOptions, check
 from ..._records.record import Record, records_of
 from ..._records.scan import scanning
 from ..._records.verify import Problem
@@ -58,7 +58,7 @@ def _fault(item: ImageRecord) -> Message | None:
             found = probe(picture)
             if found.format and not found.sound:  # Pillow may read it, but TensorFlow does not
                 raise UnusableImage("structure", finding=found.reason)
-            decode(picture, DecodeOptions(strict=True), found)
+            check(picture, DecodeOptions(), found)
     except UnusableImage as problem:
         return item.fault(problem)
     return None
@@ -86,9 +86,9 @@ def bad_pictures(
     if fields is None:
         return []
 
-    def check(records: list[Record]) -> list[Problem]:
+    def check_all(records: list[Record]) -> list[Problem]:
         decoder = Decoder()
         return [problem for record in records if (problem := _check(record, decoder, fields))]
 
-    results = map_ahead(check, chunks(_good_records(catalog), _CHUNK), workers, 4 * workers)
+    results = map_ahead(check_all, chunks(_good_records(catalog), _CHUNK), workers, 4 * workers)
     return [problem for problems in results for problem in problems]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from ..._errors import DatasetError, ImageError
 from ..._messages import Message, located, message_of, printable
 from ..._native import Decoder
-from ..._pixels.decode import DecodeOptions, decode
+from ..._pixels.decode import DecodeOptions, decode, out_of_memory
 from ..._pixels.formats import Pixels, as_image, eight_bit_pixels
 from ..._records.record import Record
 from ..._records.stream import Stream
@@ -83,6 +83,8 @@ class ImageRecord(NamedTuple):
             return _decoded(self.picture(), decoding)
         except UnusableImage as problem:
             raise self._error(problem) from None
+        except MemoryError:
+            raise out_of_memory(self.place()) from None
 
 
 def pictures_in(features: RecordFeatures, fields: ImageFields, record: Record) -> list[ImageRecord]:
@@ -96,7 +98,8 @@ def _decoded(picture: bytes | Pixels, decoding: DecodeOptions) -> Pixels:
         return decode(picture, decoding).pixels
     if decoding.channels is not None and decoding.channels != picture.shape[2]:
         picture = eight_bit_pixels(as_image(picture), decoding.channels)
-    return decoding.transform((picture.shape[0], picture.shape[1])).pixels(picture)
+    height, width, channels = picture.shape
+    return decoding.checked_transform((height, width), 1, channels).pixels(picture)
 
 
 class ImageRecords:

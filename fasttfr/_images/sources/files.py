@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
-from ..._native import Strings, read_file, stamp_files
+from ..._native import Strings, stamp_files
 from ..._skips import MISSING, Skip
-from .source import ImageReader, ImageSource, Indexes, Stamps, no_stamps, too_large
+from .source import ImageFolder, ImageSource, Indexes, Stamps, no_stamps, too_large
 
 _IMAGE_FAULTS = {
     errno.ENOENT: MISSING,
@@ -37,17 +36,17 @@ class ImageFiles(ImageSource):
         return ImageFiles(self.root, names)
 
     def stamps(self) -> Stamps:
-        with closing(self.open()) as reader:
-            stamp_files(reader.folder, self.names, reader.stamps)
-            for index in np.flatnonzero(reader.stamps[:, 0] < 0).tolist():
+        with closing(self.open()) as folder:
+            stamp_files(folder.descriptor, self.names, folder.stamps)
+            for index in np.flatnonzero(folder.stamps[:, 0] < 0).tolist():
                 try:
-                    os.stat(self.names[index], dir_fd=reader.folder)
+                    os.stat(self.names[index], dir_fd=folder.descriptor)
                 except OSError as error:
                     _image_fault(self, index, error.errno or 0)
-        return reader.stamps
+        return folder.stamps
 
-    def open(self) -> _FileReader:
-        return _FileReader(self)
+    def open(self) -> _OpenFolder:
+        return _OpenFolder(self)
 
 
 def _image_fault(source: ImageFiles, index: int, error: int) -> Skip:
@@ -61,16 +60,10 @@ def _image_fault(source: ImageFiles, index: int, error: int) -> Skip:
     return Skip.of(_IMAGE_FAULTS[error])
 
 
-class _FileReader(ImageReader):
-    folder: int
-
+class _OpenFolder(ImageFolder):
     def __init__(self, source: ImageFiles) -> None:
         self._source, self.stamps = source, no_stamps(len(source))
-        self.folder = os.open(source.root.absolute, os.O_RDONLY | os.O_DIRECTORY)
-
-    def read(self, start: int, stop: int, largest: int) -> Iterator[bytes | Skip]:
-        data = read_file(self.folder, self._source.names, self.stamps, start, largest)
-        yield self.skip_for(start, data, largest) if isinstance(data, int) else data
+        self.descriptor = os.open(source.root.absolute, os.O_RDONLY | os.O_DIRECTORY)
 
     def skip_for(self, index: int, error: int, largest: int) -> Skip:
         if error == errno.EFBIG:
@@ -78,6 +71,6 @@ class _FileReader(ImageReader):
         return _image_fault(self._source, index, error)
 
     def close(self) -> None:
-        folder, self.folder = self.folder, -1
-        if folder >= 0:
-            os.close(folder)
+        descriptor, self.descriptor = self.descriptor, -1
+        if descriptor >= 0:
+            os.close(descriptor)

@@ -35,11 +35,27 @@ def too_large(size: int, limit: int) -> Skip:
     return Skip.of("large_file", size=size_text(size), limit=size_text(limit))
 
 
-class ImageReader(ABC):
-    """An open source, which threads may share if they read different images."""
+class OpenSource:
+    """Threads may share it if they read different images."""
 
     stamps: Stamps  # a row is right once its image has been read
-    folder: int | None = None  # a descriptor below which C can open the images by their names
+
+    def close(self) -> None:
+        """May be repeated."""
+
+
+class ImageFolder(OpenSource, ABC):
+    """Images that C opens by their names."""
+
+    descriptor: int
+
+    @abstractmethod
+    def skip_for(self, index: int, error: int, largest: int) -> Skip:
+        """Why C could not read an image, from its errno. Raises as `ImageReader.read` does."""
+
+
+class ImageReader(OpenSource, ABC):
+    """Images that come through Python."""
 
     @abstractmethod
     def read(self, start: int, stop: int, largest: int) -> Iterator[bytes | Skip]:
@@ -47,13 +63,6 @@ class ImageReader(ABC):
 
         Raises if the storage is to blame, since the image would then be lost for no reason.
         """
-
-    def skip_for(self, index: int, error: int, largest: int) -> Skip:
-        """Why C could not read an image below `folder`, from its errno. Raises as `read` does."""
-        raise NotImplementedError
-
-    def close(self) -> None:  # noqa: B027 - not every reader holds something
-        """May be repeated."""
 
 
 @dataclass(frozen=True)
@@ -89,4 +98,4 @@ class ImageSource(ABC):
         """What reading would give as the stamps, without opening an image."""
 
     @abstractmethod
-    def open(self) -> ImageReader: ...
+    def open(self) -> ImageFolder | ImageReader: ...

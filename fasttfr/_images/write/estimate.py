@@ -35,10 +35,10 @@ def record_size(plan: Plan) -> float:
 def _converts_many(plan: Plan) -> bool:
     """Whether the options or the extensions make file sizes a poor guide to the records'."""
     recipe = plan.options.recipe
-    if recipe.decoding.size or recipe.decoding.channels in (1, 4) or not recipe.keep.jpeg:
+    if not recipe.keeps_most:
         return True
     names = plan.inputs.source.names.take(spread(plan.usable, _SIZES_SAMPLED))
-    kept = (b".jpg", b".jpeg", b".png") if recipe.keep.png else (b".jpg", b".jpeg")
+    kept = (b".jpg", b".jpeg", b".png") if recipe.native.png else (b".jpg", b".jpeg")
     converted = names.ends_with(EXTENSIONS, True) & ~names.ends_with(kept, True)
     return bool(converted.mean() > _MANY)
 

@@ -1,4 +1,4 @@
-"""Packs a shard's images: natively where bytes are kept, and through the codecs where not."""
+"""Packs a shard's images: natively as far as that goes, and then through the codecs."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from ..._errors import FeatureError
 from ..._messages import Message
 from ..._native import Output, Packer, Probe, Run, Strings, probe
-from ..._pixels.formats import can_be_decoded_now
+from ..._pixels.decode import out_of_memory
+from ..._pixels.formats import Pixels, can_be_decoded_now
 from ..._records.examples import decode_example
 from ..._records.schema import Usage, join_usages
 from ..._shards.manifest import ShardEntry
@@ -23,13 +24,13 @@ from ..._threads import CORES
 from ..keys import RecordKeys
 from ..labels.features import Entries
 from ..sources.inputs import digest
-from ..sources.source import ImageSource, Stamps
+from ..sources.source import ImageFolder, ImageSource, Stamps
 from .recipe import Recipe
 
 _OBJECTS = "image/object/"
 _SURVEYED_AT_ONCE = 64  # images' features, which can be as large as the images
-_SHORT_RUN, _SHORT_DOWNLOAD = 4, 32
-_SMALL_PICTURE = 1 << 20  # pixels, of which any number of workers may hold one
+_SHORT_RUN, _SHORT_DOWNLOAD = 8, 32
+_RESAMPLER = 2  # stored with shards, so it has to change whenever resized pixels do
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,12 @@ class ImageShard:
     def would_retry(self, skip: Skip) -> bool:
         return skip.code == NO_DECODER and can_be_decoded_now(skip.facts["format"])
 
+    def is_current(self, entry: ShardEntry) -> bool:
+        return entry.resampler == _RESAMPLER or not self.resamples(entry)
+
+    def resamples(self, entry: ShardEntry) -> bool:
+        return self.recipe.decoding.size is not None and entry.converted > 0
+
     def portable(self) -> ImageShard:
         """With only its own labels, and with the user's function called here."""
         used, labels = np.unique(self.labels, return_inverse=True)
@@ -89,27 +96,25 @@ def _stored_entries(entries: Entries, start: int, stop: int) -> Entries:
 
 
 class ImagePacker:
-    """The ShardPacker of an ImageShard. C packs the files that it can open and keep as they are,
-    and hands the others back to be converted."""
+    """The ShardPacker of an ImageShard. C packs the files that it can open and keep, or decode
+    to raw pixels. It hands the others back, as pixels if it could decode them."""
 
     def __init__(self, shard: ImageShard, on_skip: Callable[[str, Skip], None]) -> None:
         self._shard, self._recipe, self._on_skip = shard, shard.recipe, on_skip
         self._reader = reader = shard.images.open()
         self._native = Packer(
             shard.keys,
-            shard.recipe.keep,
-            -1 if reader.folder is None else reader.folder,
+            shard.recipe.native,
+            reader.descriptor if isinstance(reader, ImageFolder) else -1,
             shard.images.names,
             reader.stamps,
             shard.label_entries,
             shard.labels,
         )
-        self._copies = shard.recipe.copies_natively and reader.folder is not None
-        self.is_native = self._copies and not shard.calls_user
-        self.short_run = _SHORT_DOWNLOAD if reader.folder is None else _SHORT_RUN
+        is_folder = isinstance(reader, ImageFolder)
+        self.is_native = is_folder and shard.recipe.keeps_most and not shard.calls_user
+        self.short_run = _SHORT_RUN if is_folder else _SHORT_DOWNLOAD
         self._skipped: dict[int, Skip] = {}
-        self._converted = np.zeros(len(shard), np.bool_)
-        self._shapes: set[tuple[int, int, int]] = set()
         self._losses: dict[str, list[int]] = {}
         self._usages: dict[str, Usage] = {}
         self._extra_hashes = np.zeros(len(shard) if shard.extras else 0, np.uint64)
@@ -128,71 +133,75 @@ class ImagePacker:
         self._native.cancel()
 
     def begin_run(self, run: Run, start: int, stop: int) -> None:
-        encoded = None
+        encoded, has_objects = None, False
         if self._shard.extras is not None:
             encoded, usages = self._shard.extras(start, stop)
             self._extra_hashes[start:stop] = encoded.hashes(0)
+            has_objects = _OBJECTS.encode() in encoded.data
             with self._lock:
                 join_usages(self._usages, usages)
-        run.set_extras(encoded, start)
+        run.set_extras(encoded, start, has_objects)
 
     def pack(self, run: Run, start: int, stop: int, output: Output | None, limit: int) -> int:
-        largest = self._recipe.max_file_size
-        if self._copies:
-            start, found = self._native.pack_files(run, start, stop, output, limit)
-            if found is None:
+        reader, largest = self._reader, self._recipe.max_file_size
+        if isinstance(reader, ImageFolder):
+            start, left = self._native.pack_files(run, start, stop, output, limit)
+            if left is None:
                 return start
             self._add(
-                run,
-                start,
-                self._reader.skip_for(start, found, largest) if isinstance(found, int) else found,
+                run, start, reader.skip_for(start, left, largest) if isinstance(left, int) else left
             )
             return start + 1
         while start < stop and len(run) < limit and not self._cancelled:
-            for data in self._reader.read(start, stop, largest):
+            for data in reader.read(start, stop, largest):
                 self._add(run, start, data)
                 start += 1
                 if self._cancelled:
                     break
         return start
 
-    def _add(self, run: Run, index: int, data: bytes | Skip) -> None:
+    def _add(self, run: Run, index: int, found: bytes | tuple[Pixels, int] | Skip) -> None:
+        """`found` is a file, a JPEG's pixels with their orientation, or why there is neither."""
         try:
-            if isinstance(data, bytes):
-                return self._pack_bytes(run, index, data)
+            if isinstance(found, bytes):
+                return self._pack_bytes(run, index, found)
+            if not isinstance(found, Skip):
+                return self._store(run, index, *self._recipe.encode(*found, lossy=True), True)
         except UnusableImage as problem:
-            data = problem.skip
-        self._skipped[index] = data
-        self._on_skip(self._shard.place(index), data)
+            found = problem.skip
+        except MemoryError:  # not a skip, since that would make the shards depend on the machine
+            raise out_of_memory(self._shard.place(index)) from None
+        self._skipped[index] = found
+        self._on_skip(self._shard.place(index), found)
 
     def _pack_bytes(self, run: Run, index: int, data: bytes) -> None:
         recipe, image = self._recipe, probe(data)
-        kept = self._native.keeps(image) and recipe.has_right_size(image)
-        small = 0 < image.height * image.width <= _SMALL_PICTURE  # other formats' sizes are unknown
-        if small or (kept and recipe.check == "structure"):
+        kept = self._native.keeps(image)
+        if recipe.is_small(image) or (kept and recipe.check == "structure"):
             return self._pack_picture(run, index, data, image, kept)
         with CORES:
             if not self._cancelled:
                 self._pack_picture(run, index, data, image, kept)
 
     def _pack_picture(self, run: Run, index: int, data: bytes, image: Probe, kept: bool) -> None:
-        stored: bytes | memoryview = data
-        losses: tuple[str, ...] = ()
         if kept:
             self._recipe.check_kept(data, image)
-        else:
-            stored, image, transform, losses = self._recipe.convert(data, image)
-            if transform.moves_objects:
-                self._refuse_objects(run.extras_of(index), index)
-        if not self._native.pack_image(run, index, stored, image):
-            raise UnusableImage("large_record")
-        self._converted[index] = stored is not data
-        for code in losses:
+            return self._store(run, index, data, image, False)
+        picture = self._recipe.decode(data, image)
+        encoded = self._recipe.encode(picture.pixels, picture.orientation, picture.lossy)
+        if picture.transform.moves_objects:
+            self._refuse_objects(run.extras_of(index), index)
+        self._store(run, index, *encoded, True)
+        for code in picture.losses:
             with self._lock:
                 count, first = self._losses.get(code, (0, index))
                 self._losses[code] = [count + 1, min(first, index)]
-        if image.format == "raw":
-            self._shapes.add((image.height, image.width, image.channels))
+
+    def _store(
+        self, run: Run, index: int, data: bytes | memoryview, image: Probe, converted: bool
+    ) -> None:
+        if not self._native.pack_image(run, index, data, image, converted):
+            raise UnusableImage("large_record")
 
     def _refuse_objects(self, entries: bytes, index: int) -> None:
         if _OBJECTS.encode() not in entries:
@@ -214,10 +223,14 @@ class ImagePacker:
     def describe(self, entry: ShardEntry) -> None:
         entry.fingerprint = self._shard.fingerprint(self._reader.stamps, self._extra_hashes)
         entry.skipped = sorted(self._skipped.items())
-        entry.converted = int(self._converted.sum())
-        entry.rotated = int(self._native.rotated.sum())
+        outcomes = self._native.outcomes[self.record_sizes > 0]
+        entry.converted = int(outcomes["converted"].sum())
+        entry.rotated = int((outcomes["orientation"] > 1).sum())
+        entry.resampler = _RESAMPLER if self._shard.resamples(entry) else None
         entry.losses = dict(sorted(self._losses.items()))
-        entry.shapes = [list(shape) for shape in sorted(self._shapes)[:2]]
+        if self._recipe.encoding == "raw":
+            shapes = np.column_stack([outcomes[side] for side in ("height", "width", "channels")])
+            entry.shapes = np.unique(shapes, axis=0)[:2].tolist()
         entry.features = {key: list(usage) for key, usage in sorted(self._usages.items())}
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -10,18 +11,18 @@ import numpy as np
 from ..._messages import Message
 from ..._native import Probe
 from ..._options import byte_size, checked_int, choice, height_and_width
-from ..._pixels.decode import DecodeOptions, decode
+from ..._pixels.decode import RECORD_LIMIT, TENSORFLOW_LIMIT, DecodeOptions, Picture, check, decode
 from ..._pixels.encode import encode_jpeg, encode_png
-from ..._pixels.transform import Transform
+from ..._pixels.formats import Pixels, Size
 from ..._skips import UnusableImage
 
 DEFAULT_QUALITY = 95
+_SMALL_PICTURE = 1 << 20  # pixels, of which any number of workers may hold one
 _LARGEST_SIDE = {"jpeg": 65500, "png": 1_000_000}
-_TENSORFLOW_LIMIT = 2**29
 
 
-class KeepRules(NamedTuple):
-    """Mirrors ftr_keep."""
+class NativeRecipe(NamedTuple):
+    """Mirrors ftr_recipe."""
 
     jpeg: bool
     png: bool
@@ -30,13 +31,14 @@ class KeepRules(NamedTuple):
     channels: int
     max_pixels: int
     max_file_size: int
+    small_pixels: int
+    size: Size | None
+    fit: str
+    raw: bool
+    checks: bool
 
 
-class Converted(NamedTuple):
-    data: bytes | memoryview
-    image: Probe
-    transform: Transform
-    losses: tuple[str, ...]
+Encoded = tuple[bytes | memoryview, Probe]
 
 
 def _too_large(height: int, width: int) -> UnusableImage:
@@ -109,6 +111,7 @@ class Recipe:
             opaque=encoding == "jpeg",
             deep=encoding in ("original", "png"),
             finds_losses=True,
+            size_limit=RECORD_LIMIT if encoding == "raw" else TENSORFLOW_LIMIT,
         )
         return cls(
             decoding,
@@ -121,14 +124,13 @@ class Recipe:
         )
 
     @property
-    def copies_natively(self) -> bool:
-        """Whether most files go from disk to record without a look from Python."""
-        plain = self.decoding.size is None and self.check == "structure"
-        return plain and self.encoding in ("original", "jpeg")
+    def keeps_most(self) -> bool:
+        """Whether an ordinary JPEG goes from disk to record as it is."""
+        return self.native.jpeg and not self.decoding.size and self.decoding.channels in (None, 3)
 
     @property
-    def keep(self) -> KeepRules:
-        return KeepRules(
+    def native(self) -> NativeRecipe:
+        return NativeRecipe(
             jpeg=self.encoding in ("original", "jpeg"),
             png=self.encoding in ("original", "png"),
             cmyk=self.keeps_cmyk,
@@ -136,39 +138,47 @@ class Recipe:
             channels=self.decoding.channels or 0,
             max_pixels=self.decoding.max_pixels,
             max_file_size=self.max_file_size,
+            small_pixels=_SMALL_PICTURE,
+            size=self.decoding.size,
+            fit=self.decoding.fit,
+            raw=self.encoding == "raw",
+            checks=self.check == "decode",
         )
 
-    def has_right_size(self, found: Probe) -> bool:
-        return self.decoding.transform((found.height, found.width)).changes_nothing
+    def is_small(self, found: Probe) -> bool:
+        """Before and after resizing. The size of a format other than JPEG or PNG is not known."""
+        target = math.prod(self.decoding.size or ())
+        return 0 < found.height * found.width <= _SMALL_PICTURE and target <= _SMALL_PICTURE
 
     def check_kept(self, data: bytes, found: Probe) -> None:
         if self.check == "decode":
-            options = replace(self.decoding, size=None, upright=False, finds_losses=False)
-            decode(data, options, found)
+            check(data, self.decoding, found)
 
-    def convert(self, data: bytes, found: Probe) -> Converted:
+    def decode(self, data: bytes, found: Probe) -> Picture:
         if found.format and not found.damaged and self.encoding != "raw" and not self.decoding.size:
             self.decoding.check_size(found.height, found.width)
             channels = self.decoding.channels or min(found.channels, 3)
-            if found.height * found.width * channels >= _TENSORFLOW_LIMIT:
+            if found.height * found.width * channels >= TENSORFLOW_LIMIT:
                 raise _too_large(found.height, found.width)  # before gigabytes are decoded
-        picture = decode(data, self.decoding, found)
-        pixels, encoding = picture.pixels, self.encoding
+        return decode(data, self.decoding, found)
+
+    def encode(self, pixels: Pixels, orientation: int, lossy: bool) -> Encoded:
+        """`orientation` is still to be applied, and `lossy` is of the source."""
+        encoding = self.encoding
         alpha = pixels.shape[2] in (2, 4)
         if encoding == "original":
             opaque = not alpha or (self.decoding.channels is None and pixels[..., -1].min() == 255)
-            encoding = "jpeg" if picture.lossy and opaque else "png"
+            encoding = "jpeg" if lossy and opaque else "png"
         if encoding == "jpeg" and alpha:
             pixels = pixels[..., :-1]
         height, width, channels = pixels.shape
         encoded: bytes | memoryview
         if encoding == "raw":
             encoded = np.ascontiguousarray(pixels).reshape(-1).data
-        elif max(height, width) > _LARGEST_SIDE[encoding] or pixels.size >= _TENSORFLOW_LIMIT:
+        elif max(height, width) > _LARGEST_SIDE[encoding] or pixels.size >= TENSORFLOW_LIMIT:
             raise _too_large(height, width)
         elif encoding == "jpeg":
-            encoded = encode_jpeg(pixels, self.quality, picture.orientation)
+            encoded = encode_jpeg(pixels, self.quality, orientation)
         else:
-            encoded = encode_png(pixels, picture.orientation)
-        image = Probe(encoding, height, width, channels, picture.orientation)
-        return Converted(encoded, image, picture.transform, picture.losses)
+            encoded = encode_png(pixels, orientation)
+        return encoded, Probe(encoding, height, width, channels, orientation)

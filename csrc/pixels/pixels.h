@@ -1,0 +1,55 @@
+/* Decodes and checks ordinary JPEGs, and resizes any 8-bit picture.
+ *
+ * All arithmetic on samples is in integers, so every CPU and kernel set gives the same bytes.
+ * Pixels that are not resized equal libjpeg-turbo's. */
+#ifndef FTR_PIXELS_H
+#define FTR_PIXELS_H
+
+#include "pixels/transform.h"
+#include "probe/probe.h"
+
+/* Chooses the kernel set called `name`, or the fastest one for NULL. Returns false, and changes
+ * nothing, if this CPU cannot run it. Call it while no thread works on pixels; until then the
+ * portable set is in use. */
+bool ftr_pixels_select(const char *name);
+
+/* The name of the kernel set in use. */
+const char *ftr_pixels_backend(void);
+
+/* The names of the kernel sets this CPU can run, fastest first; NULL past the end. */
+const char *ftr_pixels_available(size_t position);
+
+/* One thread's tables and scratch memory, which are kept from one picture to the next. */
+typedef struct ftr_workspace ftr_workspace;
+
+/* NULL if memory runs out. */
+ftr_workspace *ftr_workspace_new(void);
+void ftr_workspace_free(ftr_workspace *workspace);
+
+/* Dense rows of interleaved samples. The last of 2 or 4 channels is alpha. */
+typedef struct {
+    const uint8_t *data;
+    ftr_size size;
+    uint32_t channels;
+} ftr_picture;
+
+/* The functions below fail with FTR_NO_MEMORY, or with
+ * - FTR_SUSPECT if the scan is not exactly as an encoder writes it. It may be damaged, which
+ *   is for another decoder to say;
+ * - FTR_TOO_LARGE, before they allocate, if the picture is too long and thin to resize.
+ * Their `out` has room for the transform's canvas, and is written only if they succeed. */
+
+/* Reads an ordinary scan to its end without computing a pixel. */
+ftr_status ftr_jpeg_check(ftr_workspace *workspace, const ftr_jpeg_scan *scan);
+
+/* Decodes an ordinary scan, whose size is the transform's `stored`, to 1, 3 or 4 channels.
+ * Unless it `checks_all`, it stops after the last row that the crop needs. */
+ftr_status ftr_jpeg_decode(ftr_workspace *workspace, const ftr_jpeg_scan *scan,
+                           const ftr_transform *transform, uint32_t channels, bool checks_all,
+                           uint8_t *out);
+
+/* `picture` is the stored one, halved so many times with its sides rounded up. */
+ftr_status ftr_picture_transform(ftr_workspace *workspace, ftr_picture picture, unsigned halvings,
+                                 const ftr_transform *transform, uint8_t *out);
+
+#endif

@@ -1,0 +1,75 @@
+/* Tells whether a JPEG is ordinary, and if so gathers what decoding its scan takes. */
+#include <string.h>
+
+#include "probe/jpeg.h"
+
+enum {
+    JFIF_BYTES = 14,
+    JFIF_MAJOR_VERSION_AT = 5,
+    ADOBE_BYTES = 12,
+    ADOBE_TRANSFORM_AT = 11,
+    ADOBE_YCBCR = 1,
+    MAX_LUMA_SAMPLING = 2,
+    BLOCK_SIDE = 8,
+    FEWEST_BITS_IN_BLOCK = 2,
+};
+
+void ftr_jpeg_read_jfif(jpeg_walk *walk, const uint8_t *body, size_t size) {
+    if (size < JFIF_BYTES || memcmp(body, "JFIF\0", 5) != 0) return;
+    walk->has_jfif = true;
+    walk->irregular |= body[JFIF_MAJOR_VERSION_AT] != 1;
+}
+
+void ftr_jpeg_read_adobe(jpeg_walk *walk, const uint8_t *body, size_t size) {
+    if (size < ADOBE_BYTES || memcmp(body, "Adobe", 5) != 0) return;
+    walk->has_adobe = true;
+    walk->adobe_transform = body[ADOBE_TRANSFORM_AT];
+}
+
+/* By the signs that libjpeg goes by, in its order. */
+static bool is_ycbcr(const jpeg_walk *walk) {
+    const jpeg_component *c = walk->components;
+    if (walk->has_jfif) return true;
+    if (walk->has_adobe) return walk->adobe_transform == ADOBE_YCBCR;
+    return !(c[0].id == 'R' && c[1].id == 'G' && c[2].id == 'B');
+}
+
+static bool is_sampled_up_to(const jpeg_component *component, unsigned most) {
+    return component->horizontal_sampling <= most && component->vertical_sampling <= most;
+}
+
+static bool has_ordinary_colour(const jpeg_walk *walk) {
+    const jpeg_component *c = walk->components;
+    return walk->component_count == 3 && is_ycbcr(walk) && is_sampled_up_to(c, MAX_LUMA_SAMPLING) &&
+           is_sampled_up_to(c + 1, 1) && is_sampled_up_to(c + 2, 1);
+}
+
+void ftr_jpeg_describe_scan(const jpeg_walk *walk, ftr_jpeg_scan *scan) {
+    const bool grey = walk->component_count == 1;
+    scan->ordinary = false;
+    if (!walk->complete || walk->arithmetic || walk->irregular) return;
+    if (!grey && !has_ordinary_colour(walk)) return;
+
+    /* Since nothing follows the scan, the slots still hold the tables that it was checked with. */
+    for (size_t i = 0; i < walk->component_count; i++) {
+        const jpeg_component *component = &walk->components[i];
+        const uint8_t *quantisation = walk->quantisation[component->quantisation_slot];
+        const uint8_t *dc = walk->dc_tables[component->huffman_slots >> 4].counts;
+        const uint8_t *ac = walk->ac_tables[component->huffman_slots & 15].counts;
+        if (!dc || !ac) return; /* a Motion JPEG frame */
+        scan->tables[i] = (ftr_jpeg_tables){quantisation + 1, quantisation[0] >> 4 != 0, dc, ac};
+    }
+    scan->height = walk->image->height;
+    scan->width = walk->image->width;
+    scan->components = (uint32_t)walk->component_count;
+    scan->luma_down = grey ? 1 : walk->components[0].vertical_sampling;
+    scan->luma_across = grey ? 1 : walk->components[0].horizontal_sampling;
+    scan->mcus_down = (scan->height - 1) / (BLOCK_SIDE * scan->luma_down) + 1;
+    scan->mcus_across = (scan->width - 1) / (BLOCK_SIDE * scan->luma_across) + 1;
+    scan->restart_interval = walk->restart_interval;
+    scan->data = walk->scan_start;
+    scan->size = (size_t)(walk->scan_end - walk->scan_start);
+    const size_t blocks = (size_t)scan->mcus_down * scan->mcus_across *
+                          (scan->luma_down * scan->luma_across + scan->components - 1);
+    scan->ordinary = blocks * FEWEST_BITS_IN_BLOCK / 8 <= scan->size;
+}
