@@ -37,7 +37,7 @@ lint: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-lint
 	$(VENV)/bin/stubtest fasttfr._native.core --mypy-config-file pyproject.toml
 
 bench: $(TEST_ENV) $(VENV)/.group-bench
-	$(PYTHON) -m pytest benches/bench_images.py benches/bench_records.py $(BENCH)
+	$(PYTHON) -m pytest benches/bench_images.py benches/bench_sources.py benches/bench_records.py $(BENCH)
 
 bench-scale: $(TEST_ENV) $(VENV)/.group-bench
 	$(PYTHON) -m pytest benches/bench_scale.py $(BENCH)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+import glob
 import io
 import os
 import random
 import subprocess
-from collections.abc import Callable
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +96,71 @@ def camera_files(count: int) -> str:
         return files
 
     return _folder("camera", count, 50, make)
+
+
+def _packed(name: str, write: Callable[[Path], None]) -> str:
+    path = BUILD / name
+    if not path.exists():
+        BUILD.mkdir(parents=True, exist_ok=True)
+        write(path.with_suffix(".part"))
+        path.with_suffix(".part").rename(path)
+        os.sync()
+    return str(path)
+
+
+def _named_files(pattern: str) -> Iterator[tuple[str, bytes]]:
+    for path in sorted(glob.glob(pattern)):
+        yield path[len(pattern.partition("*")[0]) :], Path(path).read_bytes()
+
+
+def _write_tar(files: Iterable[tuple[str, bytes]], path: Path) -> None:
+    with open(path, "wb") as tar:
+        for name, data in files:
+            entry = tarfile.TarInfo(name)
+            entry.size = len(data)
+            tar.write(entry.tobuf(tarfile.GNU_FORMAT) + data + bytes(-len(data) % 512))
+        tar.write(bytes(1024))
+
+
+def _name_of(pattern: str) -> str:
+    return Path(pattern.partition("*")[0]).name
+
+
+def as_tar(pattern: str) -> str:
+    return _packed(f"{_name_of(pattern)}.tar", functools.partial(_write_tar, _named_files(pattern)))
+
+
+def tar_of_icons(count: int) -> str:
+    """Of 16 x 16 pixels, so that a million take one gigabyte."""
+    icon = _jpeg(_opened()[0].resize((16, 16)), 75)
+    files = ((f"class{n // 1000:04d}/image_{n:07d}.jpg", icon) for n in range(count))
+    return _packed(f"icons-{count}.tar", functools.partial(_write_tar, files))
+
+
+def as_zip(pattern: str) -> str:
+    def write(path: Path) -> None:
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, data in _named_files(pattern):
+                archive.writestr(name, data)
+
+    return _packed(f"{_name_of(pattern)}.zip", write)
+
+
+def as_parquet(pattern: str) -> str:
+    """As Hugging Face has pictures: with their paths, in row groups of 100, under Snappy."""
+
+    def write(path: Path) -> None:
+        import pyarrow
+        from pyarrow import parquet
+
+        # Bytes after the end make the copies differ, or Parquet would store each only once.
+        rows = [
+            {"image": {"bytes": data + name.encode(), "path": name}, "label": number // 500}
+            for number, (name, data) in enumerate(_named_files(pattern))
+        ]
+        parquet.write_table(pyarrow.Table.from_pylist(rows), path, row_group_size=100)
+
+    return _packed(f"{_name_of(pattern)}.parquet", write)
 
 
 def raw_pixels(count: int) -> list[bytes]:

@@ -15,6 +15,20 @@ _PROBLEM_AND_ADVICE = {
     "link_loop": ("it is a loop of symbolic links", "remove it"),
     "folder": ("it is a folder", "pass the images in it"),
     "special_file": ("it is a pipe, socket or device, not a file", "remove it"),
+    "broken_link": ("it is a link to something that is not in the archive", "pack the file itself"),
+    "sparse_member": ("tar stored it as a sparse file", "pack it again without --sparse"),
+    "no_bytes": (
+        "the row holds no picture, at most its path",
+        "embed the pictures, or pass their folder as the source and the rows as {@table}",
+    ),
+    "array_shape": (
+        "an array of shape {shape} is not [height, width] or [height, width, 1 to 4 channels]",
+        "move the channels to the last axis",
+    ),
+    "array_type": (
+        "{dtype} values are not levels from 0 to 255",
+        "scale them to that range, and cast them to uint8",
+    ),
     "long_name": ("its name is too long for this system", "rename it"),
     "large_file": (
         "{size} is past the limit of {limit}",

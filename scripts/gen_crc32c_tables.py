@@ -1,4 +1,4 @@
-"""Write the constant tables of CRC-32C and of PNG's CRC-32 into csrc/.
+"""Write the constant tables of CRC-32C and of the CRC-32 of PNG and zip into csrc/.
 
 A polynomial is an int with x^0 in bit 31 and x^31 in bit 0, as in a CRC register.
 """
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 CASTAGNOLI = 0x82F63B78
-PNG = 0xEDB88320
+CRC32 = 0xEDB88320
 ONE = 1 << 31
 X = ONE >> 1
 SLICES = 8
@@ -100,7 +100,7 @@ def main() -> None:
         "crc32c/hardware_tables.h", word_shifts(), folds("CRC32C", CASTAGNOLI, (16, 32, 64, 128))
     )
     write_header(
-        "probe/png_tables.h", slices("png_crc_slices", PNG), folds("PNG_CRC", PNG, (16, 64))
+        "util/crc32_tables.h", slices("crc32_slices", CRC32), folds("CRC32", CRC32, (16, 64))
     )
 
 

@@ -15,7 +15,7 @@ from fasttfr._cli import cli
 from fasttfr._shards.manifest import FORMAT_VERSION
 
 PINNED = Path(__file__).with_name("compatibility")
-SURFACE = PINNED / "surface.json"
+RELEASED_SURFACE, SURFACE = PINNED / "surface.json", PINNED / "surface_2.json"
 OWNERS = ["fasttfr ", "fasttfr.compat", "fasttfr.tensorflow", "fasttfr.torch", "fasttfr"]
 SOURCE_TIME = 1_700_000_000
 
@@ -92,6 +92,10 @@ def _members(name, thing):
             yield from _members(f"{name}.{member}", getattr(thing, member, None))
 
 
+# These still mean the pinned default, except where that was an error.
+WIDENED_DEFAULTS = {("fasttfr.write_images", "split"): "None"}
+
+
 def surface_of(module):
     return dict(_members(module.__name__, module))
 
@@ -106,8 +110,16 @@ def flags():
     }
 
 
+def pinned_surface():
+    """Release 1's names and parameters, and those that have been added since."""
+    stored = json.loads(RELEASED_SURFACE.read_text())
+    for name, parameters in (json.loads(SURFACE.read_text()) if SURFACE.exists() else {}).items():
+        stored[name] = stored.get(name, []) + parameters
+    return stored
+
+
 def surface_problems(owner, present):
-    stored = json.loads(SURFACE.read_text())
+    stored = pinned_surface()
     pinned = [name for name in stored if next(filter(name.startswith, OWNERS)) == owner]
     assert pinned
     problems = [f"{name} is gone" for name in pinned if name not in present]
@@ -115,6 +127,7 @@ def surface_problems(owner, present):
     for name in present.keys() & pinned:
         now = {parameter: (place, default) for parameter, place, default in present[name]}
         for parameter, place, default in stored[name]:
+            default = WIDENED_DEFAULTS.get((name, parameter), default)
             if now.pop(parameter, None) != (place, default):
                 problems.append(f"{name}({parameter}) has moved, gone or a new default")
         problems += [f"{name}({new}) is new; give it a default and pin it" for new in now]
@@ -125,10 +138,12 @@ if __name__ == "__main__":
     surface = flags()
     for module in (fasttfr, compat, fasttfr.tensorflow, fasttfr.torch):
         surface |= surface_of(module)
-    for name, parameters in (json.loads(SURFACE.read_text()) if SURFACE.exists() else {}).items():
-        known = {parameter[0] for parameter in parameters}
-        surface[name] = parameters + [new for new in surface.get(name, []) if new[0] not in known]
-    lines = (f"{json.dumps(name)}: {json.dumps(surface[name])}" for name in sorted(surface))
+    pinned, added = pinned_surface(), json.loads(SURFACE.read_text()) if SURFACE.exists() else {}
+    for name, parameters in surface.items():
+        known = {parameter[0] for parameter in pinned.get(name, ())}
+        if (new := [each for each in parameters if each[0] not in known]) or name not in pinned:
+            added[name] = added.get(name, []) + new
+    lines = (f"{json.dumps(name)}: {json.dumps(added[name])}" for name in sorted(added))
     SURFACE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     if not (datasets := PINNED / f"format_{FORMAT_VERSION}").exists():
         store_datasets(datasets)

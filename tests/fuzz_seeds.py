@@ -4,6 +4,7 @@ import io
 import random
 import sys
 
+from archive_support import KINDS, link, tar_of, zip_of
 from jpeg_support import SAMPLINGS, generated, sampled
 from pictures import draw, encoded, save_files
 from PIL import Image
@@ -57,6 +58,16 @@ def scans():
     return [data + random.Random(number).randbytes(48) for number, data in enumerate(small + flat)]
 
 
+def archives():
+    files = {"a/1.jpg": b"one", "./长/" + "x" * 120 + "/2.jpg": bytes(600), "b/../3": b""}
+    links = {"hard": link("a/1.jpg", hard=True), "soft": link("../" + "y" * 90)}
+    tars = [tar_of(files | links, format) for format in range(3)]
+    return {
+        "tar": [data[: len(data.rstrip(b"\0")) // 512 * 512 + 1536] for data in tars],
+        "zip": [zip_of({}), *(KINDS[kind][1](files) for kind in KINDS if "zip" in kind.split())],
+    }
+
+
 def seeds():
     examples = [*map(fasttfr.encode_example, ROWS), *UNUSUAL_EXAMPLES, sequence_example()]
     jpeg_variants = [{"progressive": True}, {"optimize": True}, {"restart_marker_blocks": 1}]
@@ -65,6 +76,7 @@ def seeds():
         "framing": [record_file(ROWS[:count]) for count in range(len(ROWS) + 1)],
         "example": examples,
         "jpeg": pictures("JPEG", ["L", "RGB", "CMYK"], jpeg_variants),
+        **archives(),
         "decode": scans(),
         "resize": [random.Random(seed).randbytes(200) for seed in range(64)],
         "png": [*pictures("PNG", ["1", "L", "LA", "P", "RGB", "RGBA"], []), transparent],

@@ -4,7 +4,9 @@ import inspect
 import re
 import subprocess
 import sys
+import tarfile
 import textwrap
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +43,15 @@ def furnish():
     collection("photos", per_class=8)
     save_files("flat", {f"{number}.jpg": jpeg(number) for number in range(3)})
     Path("labels.csv").write_text("file,breed,age\n0.jpg,pug,3\n1.jpg,collie,\n2.jpg,pug,11\n")
+    with tarfile.open("photos.tar", "w") as tar:
+        tar.add("photos", ".")
+    with zipfile.ZipFile("kaggle.zip", "w") as archive:
+        archive.write("labels.csv", "train.csv")
+        for path in Path("flat").iterdir():
+            archive.write(path, f"train/{path.name}")
+    save_files("samples", {"0.jpg": jpeg(), "0.cls": b"3", "0.txt": b"a pug"})
+    with tarfile.open("samples.tar", "w") as tar:
+        tar.add("samples", ".")
     fasttfr.write_images("photos", "out", shards=2)
     with fasttfr.Writer("members.tfrecord") as writer:
         writer.write({"name": "a", "age": 36, "likes": ["b", "c"]})

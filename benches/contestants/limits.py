@@ -7,6 +7,7 @@ import glob
 import mmap
 import os
 import random
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import inputs
 import simplejpeg
 from harness import CORES
 
-from . import Work, labelled_files
+from . import EVERYTHING, Work, labelled_files
 
 
 def copy_loop(pattern: str, out: Path, threads: int = CORES, shuffled: bool = False) -> Work:
@@ -79,5 +80,24 @@ def pread(source: str, index: str, reads: int) -> Work:
         for offset, size in order:
             read(descriptor, size, offset)
         return reads
+
+    return work
+
+
+def inflate(source: str, share: slice = EVERYTHING) -> Work:
+    """Reads a zip's members and inflates them with ISA-L. It checks and keeps nothing."""
+    from isal import isal_zlib
+
+    with zipfile.ZipFile(source) as archive:
+        members = [
+            (m.header_offset + 30 + len(m.filename), m.compress_size, m.file_size)
+            for m in archive.infolist()[share]
+        ]
+
+    def work() -> int:
+        with open(source, "rb", buffering=0) as file:
+            for offset, packed_size, size in members:
+                isal_zlib.decompress(os.pread(file.fileno(), packed_size, offset), -15, size + 1)
+        return len(members)
 
     return work

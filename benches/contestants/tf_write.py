@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable
+import random
+import tarfile
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +91,46 @@ def _raw_by_opencv(side: int) -> Callable[[bytes], Picture]:
     return convert
 
 
+Labelled = tuple[bytes, str, int, bytes]  # a file's bytes and name, and its class's id and name
+
+
+def _write_pictures(
+    pictures: Callable[[], Iterable[Labelled]],
+    convert: Callable[[bytes], Picture],
+    out: Path,
+    raw: bool = False,
+) -> Work:
+    texts = ("encoded", "filename", "class/text")
+    numbers = ("height", "width", "channels", "class/label")
+    empty = tf.train.Example()
+    for key in texts:
+        _values(empty, f"image/{key}", "bytes", b"")
+    for key in numbers:
+        _values(empty, f"image/{key}", "int64", 0)
+    _values(empty, "image/format", "bytes", b"raw" if raw else b"jpeg")
+    template = empty.SerializeToString()
+
+    def work() -> int:
+        count = 0
+        with _writer(out) as writer:
+            for data, name, class_id, class_name in pictures():
+                if count % 16 == 0:  # protobuf frees replaced values only with their message
+                    example = tf.train.Example.FromString(template)
+                    encoded, filename, text = (
+                        _values(example, f"image/{key}", "bytes") for key in texts
+                    )
+                    height, width, channels, label = (
+                        _values(example, f"image/{key}", "int64") for key in numbers
+                    )
+                encoded[0], height[0], width[0], channels[0] = convert(data)
+                filename[0], text[0], label[0] = name.encode(), class_name, class_id
+                writer.write(example.SerializeToString())
+                count += 1
+        return count
+
+    return work
+
+
 def images(
     pattern: str,
     out: Path,
@@ -99,36 +141,46 @@ def images(
     opencv: bool = False,
 ) -> Work:
     """Keeps the bytes, or resizes to `side`."""
+    files, root = labelled_files(pattern)[share], len(pattern.partition("*")[0])
+
+    def pictures() -> Iterator[Labelled]:
+        for path, class_id, class_name in files:
+            with open(path, "rb", buffering=0) as file:
+                yield file.read(), path[root:], class_id, class_name
+
     convert = _raw_by_opencv(side) if opencv else _by_pillow(side, raw, draft)
-    files, example = labelled_files(pattern)[share], tf.train.Example()
-    texts = ("encoded", "filename", "class/text")
-    encoded, filename, text = (_values(example, f"image/{key}", "bytes", b"") for key in texts)
-    numbers = ("height", "width", "channels", "class/label")
-    height, width, channels, label = (
-        _values(example, f"image/{key}", "int64", 0) for key in numbers
-    )
-    _values(example, "image/format", "bytes", b"raw" if raw else b"jpeg")
-    root = len(pattern.partition("*")[0])
+    return _write_pictures(pictures, convert, out, raw)
 
-    def work() -> int:
-        nonlocal example, encoded, filename, text, height, width, channels, label
-        with _writer(out) as writer:
-            for number, (path, class_id, class_name) in enumerate(files):
-                if number % 16 == 0:  # protobuf frees replaced values only with their message
-                    example = tf.train.Example.FromString(example.SerializeToString())
-                    encoded, filename, text = (
-                        _values(example, f"image/{key}", "bytes") for key in texts
-                    )
-                    height, width, channels, label = (
-                        _values(example, f"image/{key}", "int64") for key in numbers
-                    )
-                with open(path, "rb", buffering=0) as file:
-                    encoded[0], height[0], width[0], channels[0] = convert(file.read())
-                filename[0], text[0], label[0] = path[root:].encode(), class_name, class_id
-                writer.write(example.SerializeToString())
-        return len(files)
 
-    return work
+def from_tar(source: str, out: Path, share: slice = EVERYTHING) -> Work:
+    """Each process lists the tar, and then reads its share of the members in shuffled order."""
+
+    def pictures() -> Iterator[Labelled]:
+        with tarfile.open(source) as tar, open(source, "rb", buffering=0) as file:
+            members = [member for member in tar if member.isfile()]
+            classes = sorted({member.name.partition("/")[0] for member in members})
+            ids = {name: label for label, name in enumerate(classes)}
+            random.Random(0).shuffle(members)
+            for member in members[share]:
+                data = os.pread(file.fileno(), member.size, member.offset_data)
+                folder = member.name.partition("/")[0]
+                yield data, member.name, ids[folder], folder.encode()
+
+    return _write_pictures(pictures, _by_pillow(0, False, False), out)
+
+
+def from_parquet(source: str, out: Path, share: slice = EVERYTHING) -> Work:
+    """Each process takes its share of the row groups, in their order and so without a shuffle."""
+    from pyarrow import parquet
+
+    def pictures() -> Iterator[Labelled]:
+        file = parquet.ParquetFile(source, pre_buffer=False)
+        groups = list(range(file.num_row_groups))[share]
+        for batch in file.iter_batches(16, groups, use_threads=False):
+            for row in batch.to_pylist():
+                yield row["image"]["bytes"], row["image"]["path"], row["label"], b""
+
+    return _write_pictures(pictures, _by_pillow(0, False, False), out)
 
 
 def rows(count: int, out: Path) -> Work:

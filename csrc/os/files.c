@@ -78,6 +78,16 @@ int ftr_read_and_close(int fd, uint8_t *out, size_t size, size_t *got) {
     return error;
 }
 
+int ftr_read_at(int fd, int64_t offset, size_t size, uint8_t *out) {
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pread(fd, out + done, transfer_size(size - done), offset + (int64_t)done);
+        if (!count) return EBADMSG;
+        if (count > 0) done += (size_t)count;
+        else if (errno != EINTR) return errno;
+    }
+    return 0;
+}
+
 int ftr_write_all(int fd, const uint8_t *data, size_t size) {
     for (size_t done = 0; done < size;) {
         ssize_t count = write(fd, data + done, transfer_size(size - done));
@@ -96,6 +106,10 @@ void ftr_prefetch(int root, ftr_span name) {
     close(fd);
 }
 
+void ftr_prefetch_range(int fd, int64_t offset, int64_t size) {
+    if (size) posix_fadvise(fd, offset, size, POSIX_FADV_WILLNEED);
+}
+
 long ftr_storage_reads(void) {
     struct rusage usage;
     return getrusage(RUSAGE_THREAD, &usage) ? 0 : usage.ru_inblock;
@@ -104,6 +118,9 @@ long ftr_storage_reads(void) {
 void ftr_start_writeback(int fd) { sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE); }
 #else
 void ftr_prefetch(int root, ftr_span name) { (void)root, (void)name; }
+void ftr_prefetch_range(int fd, int64_t offset, int64_t size) {
+    (void)fd, (void)offset, (void)size;
+}
 long ftr_storage_reads(void) { return 0; }
 void ftr_start_writeback(int fd) { (void)fd; }
 #endif

@@ -19,10 +19,14 @@ int ftr_stamp_file(int root, ftr_span name, ftr_stamp *stamp);
 /* Reads `size` bytes, or as many as there are, and closes the file. */
 int ftr_read_and_close(int fd, uint8_t *out, size_t size, size_t *got);
 
+/* EBADMSG if the file ends before `size` bytes. */
+int ftr_read_at(int fd, int64_t offset, size_t size, uint8_t *out);
+
 int ftr_write_all(int fd, const uint8_t *data, size_t size);
 
 /* Asks the kernel to start loading a file. Failures show when it is read. */
 void ftr_prefetch(int root, ftr_span name);
+void ftr_prefetch_range(int fd, int64_t offset, int64_t size);
 
 /* Grows whenever this thread's reads go past the page cache; constant where unknown. */
 long ftr_storage_reads(void);

@@ -1,8 +1,6 @@
-#define _POSIX_C_SOURCE 200809L
 #include "pack/pack.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "crc32c/crc32c.h"
 #include "example/encode.h"
@@ -14,12 +12,6 @@ enum {
     COLD_CHECK_INTERVAL = 32,
     WIDEST_GROWTH = 64, /* how much longer a record can be than its guess */
 };
-
-static ftr_span item(ftr_strings strings, size_t index) {
-    if (!strings.offsets) return (ftr_span){0};
-    const int64_t *bounds = strings.offsets + index;
-    return (ftr_span){strings.data + bounds[0], (size_t)(bounds[1] - bounds[0])};
-}
 
 static ftr_span base_name(ftr_span name) {
     size_t start = name.size;
@@ -57,10 +49,10 @@ static void measure(record *parts, const ftr_layout *layout, size_t image_size) 
 static void describe(record *parts, const ftr_shard *shard, const ftr_run *run, size_t index,
                      const ftr_image *image, size_t image_size) {
     const ftr_layout *layout = &shard->layout;
-    parts->name = item(shard->names, index);
+    parts->name = ftr_string_at(shard->source.names, index);
     if (layout->base_names) parts->name = base_name(parts->name);
-    parts->label = item(shard->label_entries, (size_t)shard->labels[index]);
-    parts->extras = item(run->extras, index - run->first_extra);
+    parts->label = ftr_string_at(shard->label_entries, (size_t)shard->labels[index]);
+    parts->extras = ftr_string_at(run->extras, index - run->first_extra);
     parts->numbers[FTR_KEY_HEIGHT] = image->height;
     parts->numbers[FTR_KEY_WIDTH] = image->width;
     parts->numbers[FTR_KEY_CHANNELS] =
@@ -176,24 +168,18 @@ static uint8_t *room_for_file(const ftr_shard *shard, ftr_run *run, size_t index
 }
 
 static ftr_pack_result pack_file(const ftr_shard *shard, ftr_run *run, size_t index, int *error) {
-    int fd;
-    if ((*error = ftr_open_source(shard->root, item(shard->names, index), &fd,
-                                  &shard->stamps[index])))
-        return FTR_READ_FAILED;
-    size_t size = (size_t)shard->stamps[index].size;
-    if (size > shard->recipe.max_file_size) {
-        close(fd);
-        run->handed_back = (ftr_span){0};
-        return FTR_NOT_KEPT;
-    }
-    uint8_t *data = room_for_file(shard, run, index, size);
+    ftr_open_image file;
+    if ((*error = ftr_source_open(&shard->source, index, &file))) return FTR_READ_FAILED;
+    const bool too_large = file.size > shard->recipe.max_file_size;
+    uint8_t *data = too_large ? NULL : room_for_file(shard, run, index, file.size);
     if (!data) {
-        close(fd);
-        *error = ENOMEM;
+        ftr_source_close(&file);
+        *error = too_large ? EFBIG : ENOMEM;
         return FTR_READ_FAILED;
     }
-    if ((*error = ftr_read_and_close(fd, data, size, &size))) return FTR_READ_FAILED;
+    if ((*error = ftr_source_read(&shard->source, index, &file, data))) return FTR_READ_FAILED;
 
+    const size_t size = file.size;
     run->handed_back = (ftr_span){data, size};
     ftr_jpeg_scan scan;
     const ftr_image image = ftr_probe(data, size, &scan);
@@ -209,14 +195,14 @@ static ftr_pack_result pack_file(const ftr_shard *shard, ftr_run *run, size_t in
     return FTR_PACKED;
 }
 
-/* Read-ahead costs a second open, so it runs only while reads reach the storage. */
+/* Read-ahead costs further calls, so it runs only while reads reach the storage. */
 static void read_ahead_if_cold(const ftr_shard *shard, ftr_run *run, size_t next, size_t stop) {
     long reads = ftr_storage_reads();
     if (reads == run->storage_reads) return;
     run->storage_reads = reads;
     if (run->prefetched < next || run->prefetched > stop) run->prefetched = next;
     for (; run->prefetched < stop && run->prefetched < next + READ_AHEAD; run->prefetched++)
-        ftr_prefetch(shard->root, item(shard->names, run->prefetched));
+        ftr_source_prefetch(&shard->source, run->prefetched);
 }
 
 void ftr_run_free(ftr_run *run) {

@@ -3,14 +3,8 @@
 #ifndef FTR_PACK_H
 #define FTR_PACK_H
 
-#include "os/files.h"
+#include "pack/source.h"
 #include "pixels/pixels.h"
-
-/* Item i is data[offsets[i] .. offsets[i + 1]). Without offsets, every item is empty. */
-typedef struct {
-    const uint8_t *data;
-    const int64_t *offsets;
-} ftr_strings;
 
 typedef enum {
     FTR_KEY_ENCODED,
@@ -52,12 +46,10 @@ typedef struct {
 typedef struct {
     ftr_layout layout;
     ftr_recipe recipe;
-    int root;
-    ftr_strings names;
+    ftr_source source;
     ftr_strings label_entries; /* encoded map entries for each label... */
     const int32_t *labels;     /* ...and each image's label */
-    ftr_stamp *stamps;         /* results, one an image */
-    int64_t *record_sizes;
+    int64_t *record_sizes;     /* results, one an image */
     ftr_outcome *outcomes;
 } ftr_shard;
 
@@ -85,9 +77,9 @@ typedef struct {
 
 typedef enum {
     FTR_PACKED,      /* the range is done, the run is full or the job is cancelled */
-    FTR_NOT_KEPT,    /* image `*next` needs a closer look; past the size limit, it is not read */
+    FTR_NOT_KEPT,    /* image `*next` needs a closer look */
     FTR_DECODED,     /* image `*next` has only to be encoded */
-    FTR_READ_FAILED, /* errno is in `error` */
+    FTR_READ_FAILED, /* errno is in `error`; EFBIG for an image past the size limit */
     FTR_WRITE_FAILED,
 } ftr_pack_result;
 

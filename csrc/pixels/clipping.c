@@ -44,6 +44,5 @@ bool ftr_colours_clip(const ftr_jpeg_scan *scan, const plane *planes) {
             squares += (uint32_t)(clipped * clipped);
         }
     }
-    /* Halving has averaged away some of what the pixels would lose. */
-    return (uint64_t)squares << 2 * to_pixels > MOST_CLIPPED * 3 * points;
+    return squares > MOST_CLIPPED * 3 * points;
 }

@@ -138,6 +138,8 @@ static void write_resized(const decoding *job) {
     }
 }
 
+/* Not for a picture that is large enough to be halved, whose whole pixels would take much memory.
+ */
 static ftr_status convert_then_resize(decoding *job, uint8_t *out) {
     ftr_workspace *workspace = job->workspace;
     ftr_status status = ftr_picture_prepare(workspace, job->channels, 0, job->transform);
@@ -161,7 +163,7 @@ static ftr_status decode(decoding *job, uint8_t *out) {
     if (status) return status;
     if (!only_cuts) {
         if (job->plane_count > 1 && ftr_colours_clip(job->scan, job->planes))
-            return convert_then_resize(job, out);
+            return job->planes[0].halvings ? FTR_SUSPECT : convert_then_resize(job, out);
         if (!allocate_rows(job, transform->size.width, LANES * strip_stride(resizer_of(job, 0))))
             return FTR_NO_MEMORY;
     }

@@ -35,7 +35,7 @@ typedef struct {
 
 /* The functions below fail with FTR_NO_MEMORY, or with
  * - FTR_SUSPECT if the scan is not exactly as an encoder writes it. It may be damaged, which
- *   is for another decoder to say;
+ *   is for another decoder to say. So is a large picture left to that one if its colours clip;
  * - FTR_TOO_LARGE, before they allocate, if the picture is too long and thin to resize.
  * Their `out` has room for the transform's canvas, and is written only if they succeed. */
 

@@ -23,9 +23,6 @@ probe_findings ftr_probe_png(const uint8_t *data, size_t size, ftr_image *image)
  * FF (fill) or a restart marker; `size` if there is none. */
 size_t ftr_jpeg_find_marker(const uint8_t *data, size_t size);
 
-/* The checksum of a PNG chunk. */
-uint32_t ftr_png_crc32(const uint8_t *data, size_t size);
-
 /* The orientation in an EXIF block, with or without its "Exif" prefix; 1 if it has none. */
 uint32_t ftr_exif_orientation(const uint8_t *data, size_t size);
 

@@ -51,6 +51,9 @@ static const char *read_segment(jpeg_walk *walk, uint8_t marker, const uint8_t *
     case JPEG_APP0:
         ftr_jpeg_read_jfif(walk, body, size);
         return NULL;
+    case JPEG_APP2:
+        ftr_jpeg_read_profile(walk, body, size);
+        return NULL;
     case JPEG_APP14:
         ftr_jpeg_read_adobe(walk, body, size);
         return NULL;

@@ -27,6 +27,7 @@ enum {
     JPEG_EXP = 0xdf,
     JPEG_APP0 = 0xe0,
     JPEG_APP1 = 0xe1,
+    JPEG_APP2 = 0xe2,
     JPEG_APP14 = 0xee,
     JPEG_APP15 = 0xef,
     JPEG_LS_FRAME = 0xf7,
@@ -65,6 +66,7 @@ typedef struct {
     bool irregular; /* something that decoders put up with, but not all in the same way */
     bool has_jfif, has_adobe;
     uint8_t adobe_transform;
+    unsigned profile_parts, profile_parts_seen; /* of an ICC profile */
     uint32_t restart_interval;
     const uint8_t *scan_start, *scan_end;
 } jpeg_walk;
@@ -76,6 +78,7 @@ const char *ftr_jpeg_read_quantisation(jpeg_walk *walk, const uint8_t *body, siz
 const char *ftr_jpeg_read_huffman(jpeg_walk *walk, const uint8_t *body, size_t size);
 const char *ftr_jpeg_read_conditioning(const uint8_t *body, size_t size);
 void ftr_jpeg_read_jfif(jpeg_walk *walk, const uint8_t *body, size_t size);
+void ftr_jpeg_read_profile(jpeg_walk *walk, const uint8_t *body, size_t size);
 void ftr_jpeg_read_adobe(jpeg_walk *walk, const uint8_t *body, size_t size);
 
 /* After a walk that found the file sound. */

@@ -6,6 +6,8 @@
 enum {
     JFIF_BYTES = 14,
     JFIF_MAJOR_VERSION_AT = 5,
+    PROFILE_NUMBER_AT = 12, /* of this part, from 1, and then of all parts */
+    PROFILE_DATA_AT = 14,
     ADOBE_BYTES = 12,
     ADOBE_TRANSFORM_AT = 11,
     ADOBE_YCBCR = 1,
@@ -18,6 +20,14 @@ void ftr_jpeg_read_jfif(jpeg_walk *walk, const uint8_t *body, size_t size) {
     if (size < JFIF_BYTES || memcmp(body, "JFIF\0", 5) != 0) return;
     walk->has_jfif = true;
     walk->irregular |= body[JFIF_MAJOR_VERSION_AT] != 1;
+}
+
+void ftr_jpeg_read_profile(jpeg_walk *walk, const uint8_t *body, size_t size) {
+    if (size < PROFILE_DATA_AT || memcmp(body, "ICC_PROFILE", PROFILE_NUMBER_AT) != 0) return;
+    if (!walk->profile_parts_seen++) walk->profile_parts = body[PROFILE_NUMBER_AT + 1];
+    walk->irregular |= size == PROFILE_DATA_AT ||
+                       body[PROFILE_NUMBER_AT] != walk->profile_parts_seen ||
+                       body[PROFILE_NUMBER_AT + 1] != walk->profile_parts;
 }
 
 void ftr_jpeg_read_adobe(jpeg_walk *walk, const uint8_t *body, size_t size) {
@@ -48,6 +58,7 @@ void ftr_jpeg_describe_scan(const jpeg_walk *walk, ftr_jpeg_scan *scan) {
     const bool grey = walk->component_count == 1;
     scan->ordinary = false;
     if (!walk->complete || walk->arithmetic || walk->irregular) return;
+    if (walk->profile_parts_seen != walk->profile_parts) return;
     if (!grey && !has_ordinary_colour(walk)) return;
 
     /* Since nothing follows the scan, the slots still hold the tables that it was checked with. */

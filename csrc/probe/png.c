@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "probe/internal.h"
+#include "util/crc32.h"
 
 #define PNG_DAMAGE(what) "PNG is damaged (" what "); replace it with a good copy"
 
@@ -46,7 +47,7 @@ static bool has_valid_type(png_chunk chunk) {
 }
 
 static bool has_valid_checksum(png_chunk chunk) {
-    return ftr_png_crc32(chunk.type, 4 + chunk.size) == big_endian_32(chunk.body + chunk.size);
+    return ftr_crc32(chunk.type, 4 + chunk.size) == big_endian_32(chunk.body + chunk.size);
 }
 
 /* Zero if the colour type is unknown or does not come in that depth. */

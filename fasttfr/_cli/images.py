@@ -107,7 +107,7 @@ def _choice(*names: str) -> click.Choice[str]:
 )
 @click.option("--seed", type=int, help="Fixes the shuffle and the split.  [default: 0]")
 @click.option("--compression", type=_choice("gzip", "zlib"), help="Saves little on JPEG or PNG.")
-@click.option("--labels", metavar="FROM", help="auto, folder, none or a column of --table.")
+@click.option("--labels", metavar="FROM", help="auto, folder, none or a column.")
 @click.option("--classes", metavar="A,B,C", help="Class names in id order.")
 @click.option("--label-offset", type=int, help="Added to every id.")
 @click.option("--table", metavar="FILE", help="A CSV, TSV or Parquet file with a row an image.")
@@ -117,6 +117,8 @@ def _choice(*names: str) -> click.Choice[str]:
     metavar="A,B",
     help="Columns to store as features, or all. A type may follow: 'age:int64,box:float32[]'.",
 )
+@click.option("--sidecars", is_flag=True, help="Take files with an image's stem as its columns.")
+@click.option("--image-column", metavar="NAME", help="The Parquet column that holds the pictures.")
 @click.option("--split-column", metavar="NAME", help="The column that names each image's split.")
 @click.option(
     "--encoding",
@@ -155,6 +157,7 @@ def _choice(*names: str) -> click.Choice[str]:
 @click.option(
     "--overwrite", is_flag=True, help="Replace a split written from other files or options."
 )
+@click.option("--scratch", metavar="FOLDER", help="For a copy of what can only be read in order.")
 @click.option("--fsync", is_flag=True, help="Make the result survive a power cut.")
 @click.option("--dry-run", is_flag=True, help="Show the plan and write nothing.")
 @click.option(
@@ -168,16 +171,24 @@ def _choice(*names: str) -> click.Choice[str]:
 def images(paths: tuple[str, ...], scheduler: str | None, as_json: bool, **given: Any) -> None:
     """Convert images to shuffled, labelled shards.
 
-    SOURCE is a folder or a quoted glob. OUT is a folder, or one file if it ends in .tfrecord.
-    After an interruption, the same command finishes the job.
+    SOURCE is a folder, a tar or zip, Parquet files, or a quoted glob, which may go on through an
+    archive. OUT is a folder, or one file if it ends in .tfrecord. After an interruption, the same
+    command finishes the job.
     """
-    from .._images.sources.discover import EXTENSIONS
+    from .._images.sources.matches import EXTENSIONS
     from .._images.write.convert import write_images
     from .._images.write.summary import SkipWarning
+    from .._storage.unpacking import ARCHIVE_ENDINGS
 
     sources, out = sources_and_output(paths, "OUT")
     if out.lower().encode(errors="replace").endswith(EXTENSIONS):
         raise click.UsageError(f"OUT is missing: the last argument, {out!r}, is an image")
+    if out.lower().encode(errors="replace").endswith(
+        (*ARCHIVE_ENDINGS, b".parquet")
+    ) and os.path.isfile(out):
+        raise click.UsageError(
+            f"OUT is missing: the last argument, {out!r}, is a file of the source"
+        )
     if len(sources) > 1 and os.path.isdir(sources[0]):
         raise click.UsageError(
             f"SOURCE is several paths, and {sources[0]!r} is a folder; name the one folder that "

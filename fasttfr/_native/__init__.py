@@ -1,6 +1,7 @@
 """The compiled core."""
 
 from .core import (
+    MEMBER,
     Batch,
     Decoder,
     Descriptor,
@@ -14,6 +15,7 @@ from .core import (
     Run,
     Scanner,
     Sink,
+    Source,
     Strings,
     Survey,
     Tally,
@@ -24,6 +26,8 @@ from .core import (
     fitted,
     halvings_of,
     index_lines,
+    is_tar_header,
+    list_archive,
     list_folder,
     margins_of,
     moves_objects,
@@ -38,9 +42,11 @@ from .core import (
     transformed,
     uninterrupted,
     walk_frames,
+    zip_data_offset,
 )
 
 __all__ = [
+    "MEMBER",
     "Batch",
     "Decoder",
     "Descriptor",
@@ -54,6 +60,7 @@ __all__ = [
     "Run",
     "Scanner",
     "Sink",
+    "Source",
     "Strings",
     "Survey",
     "Tally",
@@ -64,6 +71,8 @@ __all__ = [
     "fitted",
     "halvings_of",
     "index_lines",
+    "is_tar_header",
+    "list_archive",
     "list_folder",
     "margins_of",
     "moves_objects",
@@ -78,4 +87,5 @@ __all__ = [
     "transformed",
     "uninterrupted",
     "walk_frames",
+    "zip_data_offset",
 ]

@@ -241,15 +241,55 @@ cdef extern from "os/files.h" nogil:
         int64_t size
         int64_t modified_ns
     int ftr_stamp_file(int, ftr_span, ftr_stamp *)
+    int ftr_read_at(int, int64_t, size_t, uint8_t *)
     void ftr_start_writeback(int)
     int ftr_list_folder(const char *, ftr_buffer *, ftr_buffer *, ftr_poll) except -1
+
+cdef extern from "archive/archive.h" nogil:
+    enum:
+        FTR_TAR_BLOCK
+        FTR_ZIP_LOCAL_HEADER
+    ctypedef struct ftr_member:
+        pass
+    ctypedef struct ftr_string_list:
+        ftr_buffer bytes
+        ftr_buffer ends
+    ctypedef struct ftr_listing:
+        ftr_buffer members
+        ftr_string_list names
+        ftr_string_list targets
+        const char *problem
+        int64_t problem_at
+        int64_t odd_zeros_at
+    ctypedef struct ftr_archive:
+        int (*read)(void *, int64_t, size_t, uint8_t *) noexcept nogil
+        void *context
+        int64_t start
+        int64_t size
+        ftr_poll poll
+    int ftr_list_tar(const ftr_archive *, ftr_listing *) except -1
+    int ftr_list_zip(const ftr_archive *, ftr_listing *) except -1
+    void ftr_listing_free(ftr_listing *)
+    bint ftr_is_tar_header(const uint8_t *)
+    size_t ftr_zip_data_offset(const uint8_t *)
+
+cdef extern from "pack/source.h" nogil:
+    ctypedef struct ftr_strings:
+        const uint8_t *data
+        const int64_t *offsets
+    ctypedef struct ftr_volume:
+        pass
+    ctypedef struct ftr_source:
+        ftr_strings names
+        int folder
+        ftr_stamp *stamps
+        const ftr_member *members
+        const ftr_volume *volumes
+        ftr_strings volume_paths
 
 cdef extern from "pack/pack.h" nogil:
     enum:
         FTR_KEY_COUNT
-    ctypedef struct ftr_strings:
-        const uint8_t *data
-        const int64_t *offsets
     ctypedef struct ftr_layout:
         ftr_span keys[6]
         ftr_span format_names[4]
@@ -273,11 +313,9 @@ cdef extern from "pack/pack.h" nogil:
     ctypedef struct ftr_shard:
         ftr_layout layout
         ftr_recipe recipe
-        int root
-        ftr_strings names
+        ftr_source source
         ftr_strings label_entries
         const int32_t *labels
-        ftr_stamp *stamps
         int64_t *record_sizes
         ftr_outcome *outcomes
     ctypedef struct ftr_run:

@@ -1,6 +1,5 @@
 # Packs images into a shard's records.
 cimport cython
-from libc.errno cimport EFBIG
 from libc.stdint cimport int32_t, int64_t
 
 from fasttfr._native cimport csrc as c
@@ -95,15 +94,13 @@ cdef class Packer:
     cdef int cancel_flag
     cdef readonly object record_sizes, outcomes
 
-    def __init__(
-        self, layout, recipe, int root, Strings names not None, stamps, Strings entries, labels
-    ):
-        """Files are opened below the descriptor `root`, and each sets its row of `stamps`."""
+    def __init__(self, layout, recipe, Source source not None, Strings entries not None, labels):
+        cdef Strings names = source.names
         labels = np.array(labels, np.int32).reshape(names.count)
         if names.count and not 0 <= labels.min() <= labels.max() < len(entries):
             raise IndexError("a label has no entry")
         keys, format_names = tuple(layout.keys), (b"", *layout.format_names)
-        self.names, self.owners = names, (keys, format_names, entries, labels, stamps)
+        self.names, self.owners = names, (keys, format_names, entries, labels, source)
         cdef int i
         for i in range(c.FTR_KEY_COUNT):
             if keys[i] is not None:
@@ -114,11 +111,10 @@ cdef class Packer:
         self.raw.layout.stated_channels = layout.stated_channels
         size = dict(zip(("height", "width"), recipe.size or (0, 0)))
         self.raw.recipe = recipe._asdict() | {"size": size, "fit": FITS.index(recipe.fit)}
-        self.raw.root, self.raw.names, self.raw.label_entries = root, names.raw, entries.raw
+        self.raw.source, self.raw.label_entries = source.raw, entries.raw
         self.raw.labels = <int32_t *>cnp.PyArray_DATA(labels)
         self.record_sizes = np.zeros(names.count, np.int64)
         self.outcomes = np.zeros(names.count, OUTCOME)
-        self.raw.stamps = stamp_rows(stamps, names)
         self.raw.record_sizes = <int64_t *>cnp.PyArray_DATA(self.record_sizes)
         self.raw.outcomes = <c.ftr_outcome *>cnp.PyArray_DATA(self.outcomes)
 
@@ -147,6 +143,8 @@ cdef class Packer:
         cdef c.ftr_pack_result result
         cdef int error = 0
         self.check_range(start, stop, run)
+        if self.raw.source.stamps == NULL and self.raw.source.members == NULL:
+            raise ValueError("these images are not for C to read")
         run.raw.workspace = own_workspace()
         with nogil:
             result = c.ftr_pack_files(
@@ -155,7 +153,7 @@ cdef class Packer:
         if result == c.FTR_WRITE_FAILED:
             raise os_error(error)
         if result == c.FTR_NOT_KEPT:
-            return start, copy_of(run.raw.handed_back) if run.raw.handed_back.data else EFBIG
+            return start, copy_of(run.raw.handed_back)
         if result == c.FTR_DECODED:
             return start, (run.take_pixels(), run.raw.decoded.orientation)
         return start, None if result == c.FTR_PACKED else error

@@ -1,4 +1,5 @@
-# Stamps source files without the GIL.
+# Tells the packer where images are, and stamps source files without the GIL.
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 
 from fasttfr._native cimport csrc as c
@@ -25,3 +26,35 @@ def stamp_files(int root, Strings names not None, stamps not None):
             for i in range(start, min(start + STAMPS_AT_ONCE, names.count)):
                 c.ftr_stamp_file(root, names.item(i), rows + i)
         PyErr_CheckSignals()
+
+
+@cython.final
+cdef class Source:
+    """Images' names, and where C reads them. With names alone, it reads none."""
+    cdef c.ftr_source raw
+    cdef Strings names
+    cdef object owners
+
+    def __init__(self, Strings names not None):
+        self.names, self.raw.names = names, names.raw
+
+    @staticmethod
+    def of_folder(Strings names not None, int descriptor, stamps not None):
+        """Each file that is opened sets its row of `stamps`."""
+        cdef Source source = Source(names)
+        source.raw.folder, source.raw.stamps = descriptor, stamp_rows(stamps, names)
+        source.owners = stamps
+        return source
+
+    @staticmethod
+    def of_members(Strings names not None, members, Strings paths not None, volumes):
+        """`volumes` has a row for each of `paths`: its size, its time, and a descriptor or -1."""
+        cdef Source source = Source(names)
+        members = np.ascontiguousarray(members, MEMBER).reshape(names.count)
+        volumes = np.ascontiguousarray(volumes, np.int64).reshape(paths.count, 3)
+        if ((members["volume"] < 0) | (members["volume"] >= paths.count)).any():
+            raise IndexError("a member has no volume")
+        source.raw.members = <c.ftr_member *>cnp.PyArray_DATA(members)
+        source.raw.volumes = <c.ftr_volume *>cnp.PyArray_DATA(volumes)
+        source.raw.volume_paths, source.owners = paths.raw, (members, paths, volumes)
+        return source

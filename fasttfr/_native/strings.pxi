@@ -168,6 +168,51 @@ cdef class Strings:
                 return False
         return True
 
+    def order(self):
+        """The items' indexes in sorted order, with equal ones as they come. None may hold a NUL."""
+        cdef cnp.ndarray spans = np.empty((self.count, 2), np.int64)
+        cdef c.ftr_span *items = <c.ftr_span *>cnp.PyArray_DATA(spans)
+        cdef Py_ssize_t i
+        cdef int error
+        with nogil:
+            for i in range(self.count):
+                items[i] = self.item(i)
+            error = c.ftr_sort_spans(items, self.count, check_signals)
+        if error:
+            raise MemoryError()
+        # An item is known by where it starts, but an empty one starts where the next does.
+        order = np.searchsorted(self.offsets, spans[:, 0] - <Py_ssize_t>self.raw.data, "right") - 1
+        empty = np.flatnonzero(np.diff(self.offsets) == 0)
+        order[: len(empty)] = empty
+        return order
+
+    def repeats(self):
+        """Which items equal the one after them."""
+        cdef cnp.ndarray mask = np.zeros(self.count, bool)
+        cdef uint8_t *found = <uint8_t *>cnp.PyArray_DATA(mask)
+        cdef Py_ssize_t i
+        cdef size_t work = 0
+        for i in range(1, self.count):
+            count_work(&work, ITEM_WORK)
+            found[i - 1] = c.ftr_same_bytes(self.item(i - 1), self.item(i))
+        return mask
+
+    def tails(self, Py_ssize_t skipped):
+        """Each item without its first bytes."""
+        sizes = np.diff(self.offsets) - skipped
+        if skipped < 0 or (sizes < 0).any():
+            raise ValueError("an item is too short")
+        cdef Strings result = new_strings(self.count, sizes.sum())
+        cdef c.ftr_span item
+        cdef Py_ssize_t i
+        cdef size_t work = 0
+        for i in range(self.count):
+            count_work(&work, ITEM_WORK)
+            item = self.item(i)
+            item = make_span(item.data + skipped, item.size - skipped)
+            result.append_parts(i, item, make_span(NULL, 0))
+        return result
+
     def ends_with(self, suffixes, bint any_case=False):
         """Which items end in one of the suffixes, which are lower-case for any_case."""
         cdef Strings endings = Strings.of(suffixes)

@@ -70,12 +70,12 @@ def _sixteen_bit_png(pixels: NDArray[np.uint16], exif: bytes) -> bytes:
     return b"".join([b"\x89PNG\r\n\x1a\n", *map(_png_chunk, chunks, chunks.values())])
 
 
-def encode_png(pixels: NDArray[Any], orientation: int = 1) -> bytes:
-    """Of uint8 or uint16."""
+def encode_png(pixels: NDArray[Any], orientation: int = 1, quick: bool = False) -> bytes:
+    """Of uint8 or uint16. `quick` is for a file that will only be decoded again."""
     exif = b"" if orientation == 1 else _exif(orientation)
     if pixels.dtype == np.uint16:
         return _sixteen_bit_png(pixels, exif)
     with _scratch_file() as file:
-        as_image(pixels).save(file, "PNG", compress_level=_PNG_LEVEL, exif=exif)
+        as_image(pixels).save(file, "PNG", compress_level=0 if quick else _PNG_LEVEL, exif=exif)
         file.seek(0)
         return file.read()

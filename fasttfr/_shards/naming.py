@@ -23,6 +23,10 @@ def names_one_file(name: str) -> bool:
     return _SINGLE_FILE.fullmatch(name) is not None
 
 
+def split_words_in(name: str) -> list[str]:
+    return [word for word in re.findall("[a-z]+", name.lower()) if word in SPLIT_WORDS]
+
+
 def split_name(name: object) -> str:
     if not isinstance(name, str) or not _SPLIT_NAME.fullmatch(name) or names_one_file(name):
         raise ValueError(

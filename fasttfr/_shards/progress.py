@@ -2,15 +2,37 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from typing import Any
 
 Callback = Callable[[int, int], object]
 
 
 def _someone_is_watching() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+def _shows_bar(progress: bool | Callback | None) -> bool:
+    return _someone_is_watching() if progress is None else not callable(progress) and bool(progress)
+
+
+@contextmanager
+def showing_bytes(progress: bool | Callback | None) -> Iterator[Callable[[int], object]]:
+    """Yields a function that counts spooled bytes. A bar appears with the first of them."""
+    with ExitStack() as stack:
+
+        @functools.cache
+        def bar() -> Any:
+            from tqdm import tqdm
+
+            return stack.enter_context(
+                tqdm(desc="spooling", unit="B", unit_scale=True, leave=False)
+            )
+
+        yield (lambda size: bar().update(size)) if _shows_bar(progress) else (lambda size: None)
 
 
 @contextmanager
@@ -28,7 +50,7 @@ def _display(
 ) -> AbstractContextManager[Callback]:
     if callable(progress):
         return nullcontext(progress)
-    if progress or (progress is None and _someone_is_watching()):
+    if _shows_bar(progress):
         return _bar(total, before)
     return nullcontext(lambda done, total: None)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from functools import cached_property
 
 from .._messages import Message
 from .._options import warn
@@ -39,6 +40,8 @@ class ResumableSplit:
         self.entries: dict[int, ShardEntry] = {}
         self.reused: set[int] = set()
         self.finished = False
+        # Whether shards that an earlier release made differently stay. None may then be written.
+        self.keeps_earlier = False
         # Each shard is surveyed once, since that may call the user's function.
         self._surveys: dict[int, SourceState] = {}
         self._predecessors: dict[int, Predecessor] = {}
@@ -63,8 +66,11 @@ class ResumableSplit:
         self._survey(fitting)
         return {i: each for i, each in fitting.items() if self._is_unchanged(i, each)}
 
-    def _current(self, shards: Mapping[int, Receipt]) -> dict[int, Receipt]:
-        return {i: each for i, each in shards.items() if self._source_of(i).is_current(each.entry)}
+    def _earlier(self, shards: Mapping[int, ShardEntry]) -> list[int]:
+        """The shards whose records this release would make differently."""
+        return [
+            i for i, entry in sorted(shards.items()) if not self._source_of(i).is_current(entry)
+        ]
 
     def _receipts(self, folder: WorkFolder, among: Collection[int]) -> dict[int, Receipt]:
         indexes = [index for index in folder.receipt_indexes() if index in among]
@@ -96,20 +102,31 @@ class ResumableSplit:
                 file = self._source_of(index).place(lost[0])
                 refuse(self._split, job, Message("sources_gone", template, file=file))
 
-    def adopt_finished(self, needs: Collection[Location] = ()) -> bool:
-        """Takes the split as it is, if it is finished and this call would change nothing.
-
-        That takes no write access. `needs` are further files that the split must have.
-        """
+    @cached_property
+    def _intact(self) -> tuple[Manifest, dict[int, Receipt]] | None:
         job, state = self.transaction.job, self.transaction.state()
         manifest = state.manifest
         if manifest is None or not state.finished or state.commit or manifest.job != job.job:
-            return False
+            return None
         if state.replacement and state.replacement.job == job.job:
-            return False  # other parts may be waiting for this one
+            return None  # other parts may be waiting for this one
         own = {i: Receipt(each, job.job) for i, each in enumerate(manifest.shards) if i in self.own}
         reusable = self._reusable(self.transaction.complete_shards(own))
-        if len(reusable) < len(self.own) or not all(file.exists() for file in needs):
+        return (manifest, reusable) if len(reusable) == len(self.own) else None
+
+    def is_intact(self) -> bool:
+        """Whether the split was finished when first asked, and needs none of the own shards."""
+        return self._intact is not None
+
+    def adopt_finished(self, needs: Collection[Location] = ()) -> bool:
+        """Takes the split as it is, if it is intact.
+
+        That takes no write access. `needs` are further files that the split must have.
+        """
+        if self._intact is None or not all(file.exists() for file in needs):
+            return False
+        manifest, reusable = self._intact
+        if not self.keeps_earlier and self._earlier({i: r.entry for i, r in reusable.items()}):
             return False
         self.entries, self.reused = dict(enumerate(manifest.shards)), set(reusable)
         self.finished = True
@@ -127,8 +144,9 @@ class ResumableSplit:
         if transaction.staged:
             others = {index: each for index, each in seen.items() if index not in kept}
             kept |= self._reusable(transaction.complete_shards(others))
-        if len(kept) < self._count or len({each.entry.resampler for each in kept.values()}) > 1:
-            kept = self._current(kept)  # an earlier release's shards stay only all together
+        if not self.keeps_earlier:
+            for index in self._earlier({i: each.entry for i, each in kept.items()}):
+                del kept[index]
         self._vouch_for(kept, seen)
         self.entries, self.reused = {i: each.entry for i, each in kept.items()}, set(kept)
         if not transaction.overwrite:
@@ -219,11 +237,13 @@ class ResumableSplit:
                     self._warn_of_other_features(complete[index])
                 return False
             found |= fitting
-        if earlier := found.keys() - self._current(found).keys():
-            self._warn_of_earlier_release(found[min(earlier)])
+        entries = self.entries | {index: each.entry for index, each in found.items()}
+        mixes = not self.keeps_earlier or any(each.staged for each in found.values())
+        if mixes and (earlier := self._earlier(entries)):
+            self._warn_of_earlier_release(entries[earlier[0]])
             return False
         self._vouch_for(found, seen)
-        self.entries |= {index: each.entry for index, each in found.items()}
+        self.entries = entries
         return True
 
     def _warn_of_other_features(self, receipt: Receipt) -> None:
@@ -238,14 +258,14 @@ class ResumableSplit:
                 )
             )
 
-    def _warn_of_earlier_release(self, receipt: Receipt) -> None:
+    def _warn_of_earlier_release(self, entry: ShardEntry) -> None:
         warn(
             Message(
                 "parts_of_two_releases",
                 "{split} stays unfinished, because an earlier release of fasttfr wrote {shard}, "
                 "and resized its pictures slightly differently; run that part again",
                 split=described(self._split, self.transaction.job),
-                shard=receipt.entry.name,
+                shard=entry.name,
             )
         )
 

@@ -13,6 +13,7 @@ from .._messages import Message
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
+    from numpy.typing import NDArray
 
     from .._native import Strings
 
@@ -161,6 +162,10 @@ class Location(ABC):
     @abstractmethod
     def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
         """The sorted names of the folder's files and of its folders."""
+
+    def detailed_list(self, hidden: bool) -> tuple[Strings, Strings, NDArray[Any] | None]:
+        """As `list`, and a row for each file with whatever else the listing has shown of it."""
+        return *self.list(hidden), None
 
     @abstractmethod
     def version(self) -> FileVersion: ...

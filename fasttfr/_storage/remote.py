@@ -10,6 +10,9 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .._messages import Message, located
 from .._native import Strings, crc32c
 from .._options import warn
@@ -136,7 +139,16 @@ class RemotePath(Location):
         return dict(sorted(found.items()))
 
     def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
-        return split_entries(self.entries(), hidden)
+        return self.detailed_list(hidden)[:2]
+
+    def detailed_list(self, hidden: bool) -> tuple[Strings, Strings, NDArray[np.int64]]:
+        """With each file's stamp."""
+        entries = self.entries()
+        names = [name for name in entries if hidden or not name.startswith(b".")]
+        files = [name for name in names if entries[name] is not None]
+        folders = [name for name in names if entries[name] is None]
+        stamps = np.array([entries[name] for name in files], np.int64).reshape(-1, 2)
+        return Strings.of(files), Strings.of(folders), stamps
 
     def version(self) -> FileVersion:
         return FileVersion(*_stamp(self._call("info")))
@@ -217,12 +229,6 @@ class RemotePath(Location):
 
     def sync(self) -> None:
         """A finished upload is as durable as the store makes it."""
-
-
-def split_entries(entries: dict[bytes, Stamp | None], hidden: bool) -> tuple[Strings, Strings]:
-    names = [name for name in entries if hidden or not name.startswith(b".")]
-    files = Strings.of([name for name in names if entries[name] is not None])
-    return files, Strings.of([name for name in names if entries[name] is None])
 
 
 class RangeReader:

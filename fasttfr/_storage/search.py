@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from .._native import Strings
 from .._threads import map_all
 from .location import Location
-from .remote import RemotePath, split_entries
 
 _MAGIC = re.compile(r"[*?[]")
 _JUNK_FOLDERS = (b"__MACOSX", b"_fasttfr")
@@ -26,15 +25,15 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class FileList:
-    """Files below `root`. For URLs, `stamps` has the size and version of each."""
+    """Files below `root`. `details` has what their listing showed: see Location.detailed_list."""
 
     root: Location
     names: Strings
-    stamps: NDArray[np.int64] | None = None
+    details: NDArray[Any] | None = None
 
     def take(self, chosen: NDArray[np.int64]) -> FileList:
-        stamps = None if self.stamps is None else self.stamps[chosen]
-        return FileList(self.root, self.names.take(chosen), stamps)
+        details = None if self.details is None else self.details[chosen]
+        return FileList(self.root, self.names.take(chosen), details)
 
     def location(self, index: int) -> Location:
         return self.root / os.fsdecode(self.names[index])
@@ -70,8 +69,7 @@ class _Visit(NamedTuple):
 
 class _Listing(NamedTuple):
     prefix: bytes
-    files: Strings
-    stamps: list[tuple[int, int] | None]
+    files: FileList
     children: list[_Visit]
 
 
@@ -108,25 +106,24 @@ def search(
         folder = root / os.fsdecode(visit.prefix) if visit.prefix else root
         identity = folder.identity()
         if identity in visit.ancestors:
-            return _Listing(visit.prefix, Strings.of([]), [], [])
+            return _Listing(visit.prefix, FileList(folder, Strings.of([])), [])
         hidden = any(parts[part].startswith(".") for part in visit.parts)
-        entries = folder.entries() if isinstance(folder, RemotePath) else None
-        files, folders = folder.list(hidden) if entries is None else split_entries(entries, hidden)
+        files, folders, details = folder.detailed_list(hidden)
         chosen = choose(files, parts[last]) if last in visit.parts else np.zeros(len(files), bool)
         for index in np.flatnonzero(files.ends_with(_JUNK_FILES)):
             chosen[index] &= files[index] not in _JUNK_FILES
         if hidden and not parts[last].startswith("."):
             chosen &= ~matching(files, ".*")
-        files = files if chosen.all() else files.take(np.flatnonzero(chosen))
+        found = FileList(folder, files, details)
+        found = found if chosen.all() else found.take(np.flatnonzero(chosen))
         if matched_folders is not None and last in visit.parts:
             matched_folders.extend(
                 os.fsdecode(visit.prefix + name)
                 for name in folders.take(np.flatnonzero(matching(folders, parts[last])))
                 if name not in _JUNK_FOLDERS and not name.startswith(b".")
             )
-        stamps = [] if entries is None else [entries[name] for name in files]
         onward = children(visit, folders, (*visit.ancestors, identity))
-        return _Listing(visit.prefix, files, stamps, onward)
+        return _Listing(visit.prefix, found, onward)
 
     listings: list[_Listing] = []
     visits = [_Visit(b"", frozenset(reachable(0)), ())] if root.is_folder() else []
@@ -134,13 +131,15 @@ def search(
         level = map_all(list_one, visits, workers)
         listings += level
         visits = [child for listing in level for child in listing.children]
-    return _gather(root, sorted(listings, key=lambda listing: listing.prefix))
+    return gathered(root, [(listing.prefix, listing.files) for listing in listings])
 
 
-def _gather(root: Location, listings: list[_Listing]) -> FileList:
-    names = Strings.join([(listing.prefix, listing.files) for listing in listings])
-    stamps = [stamp for listing in listings for stamp in listing.stamps]
-    found = FileList(root, names, np.array(stamps, np.int64) if stamps else None)
-    if names.is_sorted():
-        return found
-    return found.take(np.array(sorted(range(len(names)), key=names.__getitem__), np.int64))
+def gathered(root: Location, parts: list[tuple[bytes, FileList]]) -> FileList:
+    """The files of several folders, each under its prefix, in sorted order."""
+    parts = sorted(parts, key=lambda part: part[0])
+    names = Strings.join([(prefix, files.names) for prefix, files in parts])
+    details = [files.details for _, files in parts if files.details is not None]
+    found = FileList(
+        root, names, np.concatenate(details, dtype=details[0].dtype) if details else None
+    )
+    return found if names.is_sorted() else found.take(names.order())

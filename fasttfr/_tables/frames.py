@@ -17,7 +17,7 @@ NamedColumns = list[tuple[Any, list[Any]]]
 _CONVERTED = (datetime.date, datetime.time, decimal.Decimal, uuid.UUID)
 
 
-def _pyarrow(subject: str) -> Any:
+def require_pyarrow(subject: str) -> Any:
     try:
         import pyarrow
     except ImportError as error:
@@ -25,7 +25,7 @@ def _pyarrow(subject: str) -> Any:
     return pyarrow
 
 
-def _is_pandas(frame: Any) -> bool:
+def is_pandas(frame: Any) -> bool:
     return hasattr(frame, "isna") and hasattr(frame, "columns")
 
 
@@ -106,7 +106,7 @@ def _refuse_polars_objects(frame: Any) -> None:
 
 def collected(frame: Any) -> Any:
     """A pandas frame or an Arrow table. Both can be read again, which a stream cannot."""
-    if _is_pandas(frame):
+    if is_pandas(frame):
         return frame
     kind = type(frame).__name__
     if not hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "__arrow_c_array__"):
@@ -119,9 +119,13 @@ def collected(frame: Any) -> Any:
             )
         )
     _refuse_polars_objects(frame)
-    pyarrow = _pyarrow(f"tables of type {kind}")
+    pyarrow = require_pyarrow(f"tables of type {kind}")
     try:
-        return frame if isinstance(frame, pyarrow.Table) else pyarrow.table(frame)
+        return (
+            frame
+            if isinstance(frame, pyarrow.Table | pyarrow.RecordBatch)
+            else pyarrow.table(frame)
+        )
     except pyarrow.ArrowException as error:
         raise DatasetError(
             Message(
@@ -137,24 +141,24 @@ def collected(frame: Any) -> Any:
 def frame_columns(frame: Any) -> NamedColumns:
     """Each column's name and its Python values, with None for blanks."""
     frame = collected(frame)
-    if _is_pandas(frame):
+    if is_pandas(frame):
         return _pandas_columns(frame)
     return _arrow_columns(frame)
 
 
+def damaged_parquet(name: str, error: object) -> DatasetError:
+    template = "{location} is damaged ({error}); copy it again"
+    return DatasetError(
+        Message("damaged_parquet", template, location=name, error=str(error).strip())
+    )
+
+
 def parquet_columns(name: str, data: bytes) -> NamedColumns:
-    _pyarrow("Parquet tables")
+    require_pyarrow("Parquet tables")
     from pyarrow import parquet
 
     try:
         table = parquet.ParquetFile(io.BytesIO(data)).read()
     except (OSError, ValueError) as error:
-        raise DatasetError(
-            Message(
-                "damaged_parquet",
-                "{location} is damaged ({error}); copy it again",
-                location=name,
-                error=str(error),
-            )
-        ) from error
+        raise damaged_parquet(name, error) from error
     return _arrow_columns(table)

@@ -16,7 +16,7 @@ from typing import Any
 from .._errors import DatasetError
 from .._messages import Message
 from .._options import listed, suggestion
-from .._storage.location import StorageOptions, is_path, locate
+from .._storage.location import Location
 from .cells import inferred_values
 from .column import Column, text_of, tidy
 from .frames import NamedColumns, frame_columns, parquet_columns
@@ -71,15 +71,16 @@ class Table:
         return inferred_values(column) if self.delimiter else list(column.cells)
 
 
-def load_table(source: Any, wanted: Sequence[str], options: StorageOptions) -> Table:
-    """`wanted` are columns that it must have, which tell the header from a title."""
-    if not is_path(source):
-        return _from_frame("the table", frame_columns(source))
-    location = locate(source, options)
+def load_table(source: Any, wanted: Sequence[str]) -> Table:
+    """From a location or a frame. `wanted` are columns that it must have, which tell the header
+    from a title."""
+    if not isinstance(source, Location):
+        return table_of_columns("the table", frame_columns(source))
+    location = source
     with location.open() as file:
         data = file.read()
     if data.startswith(b"PAR1"):
-        return _from_frame(str(location), parquet_columns(str(location), data))
+        return table_of_columns(str(location), parquet_columns(str(location), data))
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise DatasetError(
             Message(
@@ -108,7 +109,7 @@ def load_table(source: Any, wanted: Sequence[str], options: StorageOptions) -> T
         csv.field_size_limit(limit)
 
 
-def _from_frame(name: str, named: NamedColumns) -> Table:
+def table_of_columns(name: str, named: NamedColumns) -> Table:
     if not named or not named[0][1]:
         raise DatasetError(
             Message("empty_table", "{name} has no rows; check what made it", name=name)

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "probe/internal.h"
+#include "util/crc32.h"
 
 enum { SIGNATURE = 8, CHUNK_FRAMING = 12 };
 
@@ -9,7 +10,7 @@ static void mend_checksums(uint8_t *data, size_t size) {
     for (size_t at = SIGNATURE; at + CHUNK_FRAMING <= size;) {
         size_t length = big_endian_32(data + at);
         if (length > size - at - CHUNK_FRAMING) return;
-        uint32_t crc = __builtin_bswap32(ftr_png_crc32(data + at + 4, length + 4));
+        uint32_t crc = __builtin_bswap32(ftr_crc32(data + at + 4, length + 4));
         at += CHUNK_FRAMING + length;
         memcpy(data + at - sizeof crc, &crc, sizeof crc);
     }

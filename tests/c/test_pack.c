@@ -52,10 +52,8 @@ static ftr_shard new_shard(void) {
         .layout = {.keys = {TEXT("e"), TEXT("f"), TEXT("h"), TEXT("w"), TEXT("c"), TEXT("n")},
                    .format_names = {[FTR_FORMAT_JPEG] = TEXT("jpeg")}},
         .recipe = {.jpeg = true, .max_pixels = 6, .max_file_size = LARGEST},
-        .root = root,
-        .names = {names, offsets},
+        .source = {{names, offsets}, root, .stamps = stamps},
         .labels = labels,
-        .stamps = stamps,
         .record_sizes = record_sizes,
         .outcomes = outcomes,
     };
@@ -149,7 +147,7 @@ static void test_what_cannot_be_packed_leaves_the_run_empty(void) {
     CHECK(pack_first(&shard, &run, &error) == FTR_NOT_KEPT);
     shard = new_shard();
     shard.recipe.max_file_size = 999;
-    CHECK(pack_first(&shard, &run, &error) == FTR_NOT_KEPT);
+    CHECK(pack_first(&shard, &run, &error) == FTR_READ_FAILED && error == EFBIG);
     CHECK(!unlinkat(root, "a", 0));
     CHECK(pack_first(&shard, &run, &error) == FTR_READ_FAILED && error == ENOENT);
     CHECK(stamps[0].size == -1 && stamps[0].modified_ns == -1);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "probe/internal.h"
+#include "util/crc32.h"
 
 enum { LONGEST_SEARCH = 450, ROTATED = 6 };
 
@@ -83,7 +84,7 @@ static void test_search_knows_every_code(void) {
 }
 
 static void test_png_checksum_at_every_size(void) {
-    CHECK(ftr_png_crc32((const uint8_t *)"123456789", 9) == 0xcbf43926);
+    CHECK(ftr_crc32((const uint8_t *)"123456789", 9) == 0xcbf43926);
     for (size_t size = 0; size <= 600; size++) {
         uint8_t *data = memory.end - size;
         uint32_t state = UINT32_MAX;
@@ -91,7 +92,7 @@ static void test_png_checksum_at_every_size(void) {
             state ^= data[i] = (uint8_t)next_random();
             for (int bit = 0; bit < 8; bit++) state = state >> 1 ^ (state & 1 ? 0xedb88320 : 0);
         }
-        CHECK(ftr_png_crc32(data, size) == ~state);
+        CHECK(ftr_crc32(data, size) == ~state);
     }
 }
 

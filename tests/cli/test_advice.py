@@ -69,6 +69,7 @@ def test_a_warning():
 def test_the_commands_offered_for_split_folders_work(root):
     collection(f"{root}/train", 2)
     collection(f"{root}/test", 1)
+    collection(f"{root}/more", 1)
     for line in failure(1, "images", root, "out").splitlines()[1:]:
         assert command(*shlex.split(line)[1:]).status == 0
     assert fasttfr.info("out").splits == {"train": 6, "test": 3}

@@ -43,6 +43,8 @@ FLAGS = {
     "--max-skipped 7%": {"max_skipped": 0.07},
     "--max-pixels 9 --max-file-size 1MB": {"max_pixels": 9, "max_file_size": "1MB"},
     "--overwrite --fsync --dry-run": {"overwrite": True, "fsync": True, "dry_run": True},
+    "--sidecars --scratch tmp": {"sidecars": True, "scratch": "tmp"},
+    "--image-column photo": {"image_column": "photo"},
     "--no-progress --part 1/4": {"progress": False, "part": (1, 4)},
 }
 DEFAULTS = {

@@ -46,7 +46,7 @@ def test_an_unclear_layout_gets_no_labels(write, paths):
 @pytest.mark.parametrize(("out", "second"), [("out", "out"), ("a.record", "val-a.record")])
 def test_split_folders_are_shown_one_call_each(write, out, second):
     with pytest.raises(DatasetError, match=f"split='train'.*\n.*/{second}', split='val'"):
-        write("train/a/1.jpg val/a/1.jpg", out)
+        write("train/a/1.jpg val/a/1.jpg more/a/1.jpg", out)
 
 
 def test_splits_share_their_classes(write, tmp_path):
@@ -112,7 +112,7 @@ def test_a_bad_label_names_its_image(write, label, message):
 @pytest.mark.parametrize(
     "folders",
     [
-        "Train2014 Val2014",
+        "Train2014 Extra2014",
         "val_2017",
         "training_set test_set",
         "cars_train cars_test",

@@ -17,12 +17,9 @@ BAD_VALUES = {
     "shuffle": ["no"],
     "seed": [-1, None],
     "compression": ["zip"],
-    "labels": [["cat"], "species"],
+    "labels": [{"cat"}, 3],
     "classes": ["cat", {"cat"}, ["a", "a"], []],
     "label_offset": [0.5],
-    "id_column": ["id"],
-    "columns": ["all"],
-    "split_column": ["set"],
     "features": [[1]],
     "encoding": ["webp"],
     "resize": [0, (1, 2, 3), 0.5],
@@ -40,6 +37,8 @@ BAD_VALUES = {
     "max_file_size": ["3GB"],
     "overwrite": ["yes"],
     "progress": ["bar"],
+    "sidecars": ["txt"],
+    "scratch": ["memory://scratch"],
 }
 CLASHES = [
     {"channels": 4, "encoding": "jpeg"},
@@ -66,6 +65,25 @@ def test_the_error_names_the_option(tmp_path, monkeypatch, options):
     with pytest.raises((TypeError, ValueError), match=next(iter(options))):
         write_images("absent", **{"out": "out", **options})
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"labels": ["cat"]},
+        {"labels": "species"},
+        {"id_column": "id"},
+        {"columns": "all"},
+        {"split_column": "set"},
+        {"image_column": "image"},
+    ],
+    ids=str,
+)
+def test_the_error_names_an_option_that_does_not_suit_the_source(tmp_path, options):
+    save_files(tmp_path / "in", {"1.jpg": jpeg()})
+    with pytest.raises((TypeError, ValueError), match=next(iter(options))):
+        write_images(tmp_path / "in", tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
 
 
 def test_numpy_values_are_options_too(tmp_path):

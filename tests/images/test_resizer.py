@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+import simplejpeg
 from hypothesis import given
 from hypothesis import strategies as st
 from image_support import convert_one, exif, psnr, rows, write_leniently
@@ -14,6 +15,7 @@ from record_support import run_python
 
 import fasttfr
 from fasttfr._images.write import recipe
+from fasttfr._native import decode_scan, probe
 from fasttfr._pixels.decode import DecodeOptions, decode
 from fasttfr._pixels.formats import as_image
 from fasttfr._pixels.transform import Crop, Transform
@@ -81,6 +83,14 @@ def test_saturated_text_keeps_its_colours(fit):
     assert (
         psnr(picture.pixels, by_pillow(by_libjpeg(data), (160, 160), picture.transform.crop)) > 45
     )
+
+
+def test_a_large_saturated_picture_is_left_to_a_decoder_that_can_halve_it():
+    data = sampled(busy(3, 300, 300).resize((1200, 1200), Image.Resampling.NEAREST), "4:2:0")
+    picture = decode(data, DecodeOptions(3, (200, 200)))
+    assert decode_scan(probe(data), picture.transform, 3, True) is None
+    halved = simplejpeg.decode_jpeg(data, min_height=600, min_width=600)
+    assert np.array_equal(picture.pixels, picture.transform.pixels(halved, 1))
 
 
 def test_a_crop_of_whole_pixels_is_not_resampled():

@@ -120,10 +120,16 @@ def with_ids(data, ids):
     return data
 
 
+def with_profile(*parts):
+    segments = (b"\xff\xe2\0" + bytes([14 + len(part)]) + b"ICC_PROFILE\0" + part for part in parts)
+    return PLAIN[:20] + b"".join(segments) + PLAIN[20:]
+
+
 TAKEN = {
     "no JFIF segment": BARE,
     "Adobe's YCbCr": ADOBE + b"\1" + BARE[2:],
     "JFIF before Adobe's RGB": ADOBE + b"\0" + PLAIN[2:],
+    "a profile in two parts": with_profile(b"\1\2ab", b"\2\2c"),
     "ids from 0": with_ids(BARE, b"\0\1\2"),
     "extended sequential": with_byte(PLAIN, frame_at(PLAIN) + 1, 0xC1),
     "fill bytes": PLAIN[:-2].replace(b"\xff\xd1", b"\xff\xff\xd1") + b"\xff\xff\xff\xd9",
@@ -134,6 +140,10 @@ LEFT = {
     "CMYK": encoded(draw().convert("CMYK")),
     "Adobe's RGB": ADOBE + b"\0" + BARE[2:],
     "ids that spell RGB": with_ids(BARE, b"RGB"),
+    "half a profile": with_profile(b"\1\2ab"),
+    "a profile twice": with_profile(b"\1\1ab", b"\1\1ab"),
+    "an empty profile": with_profile(b"\1\1"),
+    "a profile from part 0": with_profile(b"\0\1ab"),
     "a later JFIF": with_byte(PLAIN, 11, 2),
     "junk between segments": PLAIN[:20] + b"junk" + PLAIN[20:],
     "no Huffman tables": PLAIN[: PLAIN.index(b"\xff\xc4")] + PLAIN[PLAIN.index(b"\xff\xdd") :],

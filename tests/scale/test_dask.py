@@ -1,11 +1,13 @@
 """A real Dask cluster of worker processes on 127.0.0.1."""
 
 import os
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
+from pictures import shard_bytes
 from scale_support import IMAGES, PATIENCE, SHARDS, command, run, tree, wait_until
 
 import fasttfr
@@ -84,3 +86,11 @@ def test_a_lost_scheduler_is_explained_and_the_job_resumes(photos, out, undistur
             job.result(PATIENCE)
     fasttfr.write_images(photos, out, shards=SHARDS)
     assert tree(out) == undisturbed()
+
+
+def test_a_cluster_reads_archives_and_the_spool(photos, out, undisturbed, client, tmp_path):
+    for kind in ("tar", "gztar", "zip"):
+        archive = shutil.make_archive(tmp_path / kind, kind, photos)
+        fasttfr.write_images(archive, out / kind, shards=SHARDS, executor=client)
+        assert shard_bytes(out / kind).items() < undisturbed().items()
+        assert len(shard_bytes(out / kind)) == SHARDS

@@ -1,5 +1,6 @@
 """Release 1 resized slightly differently, so its resized shards never share a split with ours."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -46,9 +47,24 @@ def test_a_finished_job_that_lost_a_shard_is_written_again_as_a_whole(stored):
     assert shard_bytes(stored / "resized") == written_anew(stored, "resized")
 
 
-def test_a_finished_job_that_lost_only_its_skip_list_keeps_its_shards(stored):
+@pytest.mark.parametrize("part", [None, (0, 2)])
+def test_a_finished_job_that_lost_only_its_skip_list_keeps_its_shards(stored, part):
     [skip_list] = (stored / "resized" / "_fasttfr").glob("*.csv")
     skip_list.unlink()
-    assert convert(stored, "resized").resumed == 2
+    assert convert(stored, "resized", part=part).finished
     assert skip_list.exists()
     assert shard_bytes(stored / "resized") == shard_bytes(STORED / "resized")
+
+
+def test_the_splits_of_one_call_do_not_mix_either(stored):
+    def resamplers():
+        manifests = sorted((stored / "cut" / "_fasttfr").glob("*.json"))
+        return [s.get("resampler") for m in manifests for s in json.loads(m.read_text())["shards"]]
+
+    options = {"resize": 6, "shards": 1, "split": {"train": 0.5, "val": 0.5}}
+    convert(stored, "cut", **options)
+    for manifest in (stored / "cut" / "_fasttfr").glob("*.json"):
+        manifest.write_text(manifest.read_text().replace(', "resampler": 2', ""))
+    assert (convert(stored, "cut", **options).resumed, resamplers()) == (2, [None, None])
+    (stored / "cut" / "val-00000-of-00001.tfrecord").unlink()
+    assert (convert(stored, "cut", **options).resumed, resamplers()) == (0, [2, 2])

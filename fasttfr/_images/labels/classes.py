@@ -26,7 +26,10 @@ _OTHER_VALUES = Either("columns= or features=", "--columns")
 
 @dataclass(frozen=True)
 class Labels:
-    """Image i has ids[positions[i]], which `classes` names. Without labels, `ids` is None."""
+    """Image i has ids[positions[i]], which `classes` names. Without labels, `ids` is None.
+
+    The position just past `ids` is for the images of a split that has no labels.
+    """
 
     positions: NDArray[np.int32]
     ids: list[int] | None = None
@@ -35,7 +38,9 @@ class Labels:
     def counts(self, images: NDArray[np.int64]) -> dict[Any, int]:
         if self.ids is None:
             return {}
-        counts = np.bincount(self.positions[images], minlength=len(self.ids)).tolist()
+        counts = np.bincount(self.positions[images], minlength=len(self.ids))[
+            : len(self.ids)
+        ].tolist()
         return dict(zip(self.classes or self.ids, counts, strict=True))
 
 
@@ -164,7 +169,7 @@ def _warn_of_other_ids(labels: Labels, offset: int, neighbours: dict[str, Manife
 
 
 def numbered(
-    values: list[Any],
+    values: Sequence[Any],
     positions: NDArray[np.int64],
     given: list[str] | None,
     offset: int,

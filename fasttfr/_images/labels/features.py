@@ -38,7 +38,7 @@ def call_for_image(function: Callable[[Any], Any], source: ImageSource, index: i
         return function(source.argument(index))
     except Exception as error:
         name = getattr(function, "__name__", "the function")
-        note = f"raised by {name} for {source.location(index)}"
+        note = f"raised by {name} for {source.place(index)}"
         error.__notes__ = [*getattr(error, "__notes__", ()), note]  # type: ignore[attr-defined,unused-ignore]
         raise
 
@@ -126,7 +126,7 @@ class ExtraFeatures:
                 Message(
                     "features_not_a_dict",
                     "{image}: expected features to give a dict, got {kind}",
-                    image=self._source.location(index),
+                    image=self._source.place(index),
                     kind=type(row).__name__,
                 )
             )
@@ -150,7 +150,7 @@ class ExtraFeatures:
                 message = message.with_fields(
                     advice="; to store floats, return floats for every image"
                 )
-            raise FeatureError(located(self._source.location(index), message, ", ")) from None
+            raise FeatureError(located(self._source.place(index), message, ", ")) from None
         for key, tally in tallies.items():
             if tally.rounded is not None and key not in self._rounded:
                 self._rounded.add(key)

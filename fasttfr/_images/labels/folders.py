@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +15,9 @@ from ..._options import listed, warn
 from ..._shards.naming import SPLIT_WORDS, names_one_file
 from ..._storage.location import Location
 from ..._tables.column import tidy
-from ..sources.source import ImageSource
+from ..sources.request import Found
 from .layout_names import layout_names
+from .split_tree import numbered_parts
 
 
 def _call(source: Location, out: Location, split: str) -> Either:
@@ -43,19 +45,38 @@ def _warn_of_layout(names: Collection[str], classes: set[str], root: Location) -
         )
 
 
+def _within_splits(folders: list[str]) -> tuple[list[str], set[str]]:
+    """The folders below their splits, and the splits that have none. train/train counts once."""
+    pairs = [folder.partition("/")[::2] for folder in folders]
+    plain = {top for top, rest in pairs if rest.partition("/")[0] != top}
+    rests = [rest if top in plain else rest.partition("/")[2] for top, rest in pairs]
+    nested = {top for (top, _), rest in zip(pairs, rests, strict=True) if rest}
+    return rests, {top for top, _ in pairs} - nested
+
+
 def folder_labels(
-    source: ImageSource, out: Location, automatic: bool, known: Collection[str]
-) -> tuple[list[str], NDArray[np.int64]] | None:
-    """Each folder's class and each image's folder, or None for no labels."""
+    found: Found, out: Location, automatic: bool, known: Collection[str], in_splits: bool
+) -> tuple[Sequence[str | None], NDArray[np.int64]] | None:
+    """Each folder's class and each image's folder, or None for no labels.
+
+    With `in_splits`, the top folders are splits. One that holds no folders has no classes.
+    """
+    source = found.images
     encoded, positions = source.names.folders()
-    folders = [os.fsdecode(folder) for folder in encoded]
-    names = [folder.rpartition("/")[2] or source.root.name for folder in folders]
+    folders = paths = [os.fsdecode(folder) for folder in encoded]
     if not automatic:
-        return names, positions
+        return [folder.rpartition("/")[2] or source.root.name for folder in folders], positions
+    if parts := numbered_parts(found.archive_stems.difference(known)):
+        folders = ["/".join(n for n in folder.split("/") if n not in parts) for folder in folders]
+    flat: set[str] = set()
+    if in_splits:
+        folders, flat = _within_splits(folders)
+    names = [folder.rpartition("/")[2] or source.root.name for folder in folders]
+    classed = [path.partition("/")[0] not in flat for path in paths]
 
     tops = sorted({folder.partition("/")[0] for folder in folders})
     splits = [top for top in tops if top.lower() in SPLIT_WORDS and top not in known]
-    if len(splits) > 1:
+    if len(splits) > 1 and not in_splits:
         calls = joined("\n    ", (_call(source.root / top, out, top.lower()) for top in splits))
         raise DatasetError(
             Message(
@@ -67,22 +88,23 @@ def folder_labels(
             )
         )
     classes = set(map(tidy, known))
-    if all(
-        (folder and "/" not in folder) or tidy(name) in classes
-        for folder, name in zip(folders, names, strict=True)
-    ):
-        _warn_of_layout(set(names), classes, source.root)
-        return names, positions
-    if folders != [""]:
-        odd = next(folder for folder in folders if not folder or "/" in folder)
-        example = source.location(int(np.argmax(positions == folders.index(odd))))
+    odd = [
+        number
+        for number, (folder, name) in enumerate(zip(folders, names, strict=True))
+        if classed[number] and (not folder or "/" in folder) and tidy(name) not in classes
+    ]
+    if any(classed) and not odd:
+        _warn_of_layout(set(compress(names, classed)), classes, source.root)
+        return [name if has else None for name, has in zip(names, classed, strict=True)], positions
+    if any(folders):
+        example = source.place(int(np.argmax(positions == odd[0])))
         warn(
             Message(
                 "unclear_folders",
                 "writing without labels, because {example!r} is not exactly one folder below "
                 "{root!r}. To label each image by its own folder, {remedy}; {@labels=None} "
                 "silences this",
-                example=str(example),
+                example=example,
                 root=str(source.root),
                 remedy=Either(
                     f"call write_images(..., {str(out)!r}, labels='folder')", "pass --labels folder"

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,12 +17,13 @@ from ..._native import Strings
 from ..._options import listed, warn
 from ..._records.schema import Schema
 from ..._shards.manifest import Manifest
-from ..._skips import Skip
-from ..._storage.location import Location, StorageOptions
+from ..._skips import MISSING, Skip
+from ..._storage.location import Location
 from ..._tables.column import tidy
 from ..._tables.table import Table, load_table
 from ..keys import RecordKeys
 from ..sources.inputs import Inputs
+from ..sources.request import Found
 from ..sources.source import spread
 from .classes import UNLABELLED, Labels, distinct_labels, label_value, numbered
 from .features import ExtraFeatures, call_for_image, check_free, mapping_ids
@@ -44,6 +46,7 @@ class Labelling:
     splits: dict[str, NDArray[np.bool_]] | None = None
     left_out: dict[int, Skip] = field(default_factory=dict)
     unused_rows: int = 0
+    unlabelled_splits: set[str] = field(default_factory=set)  # beside some that have labels
     function_labels: list[Any] | None = None  # as a function gave them, for a resume
 
 
@@ -55,6 +58,7 @@ class Destination:
     single_file: bool
     neighbours: dict[str, Manifest]  # the other splits there, whose classes are shared
     keys: RecordKeys
+    split_folders: list[str] | None  # the top folders, if they are the splits
     check_split: Callable[[str], object]  # raises ValueError for a name that it cannot have
 
 
@@ -64,13 +68,16 @@ class Labeller:
     def __init__(
         self,
         inputs: Inputs,
+        found: Found,
         options: LabelOptions,
         destination: Destination,
-        storage_options: StorageOptions,
+        table_source: Any,
     ) -> None:
+        """`table_source` is the location or the frame that `options.table` names."""
         self._inputs, self._source, self._count = inputs, inputs.source, len(inputs.source)
         self._options, self._destination = options, destination
-        self._storage_options = storage_options
+        self._found, self._table_source = replace(found, images=inputs.source), table_source
+        self._label_column = options.label_column
         self._result = Labelling(Labels(np.zeros(self._count, np.int32)), {})
         self._table: Table | None = None
         self._rows = np.zeros(0, np.int64)
@@ -80,6 +87,10 @@ class Labeller:
         options, result = self._options, self._result
         if options.table is not None:
             self._join_table()
+        elif self._found.table is not None:
+            self._take_own_table(self._found.table)
+        if self._destination.split_folders:
+            self._split_by_folders(self._destination.split_folders)
         self._label()
         labels = result.labels
         result.schema = self._destination.keys.schema(
@@ -97,7 +108,7 @@ class Labeller:
         return Matcher(self._source)
 
     def _image(self, index: int) -> str:
-        return str(self._source.location(index))
+        return self._source.place(index)
 
     def _leave_out(self, images: NDArray[np.bool_], skip: Skip) -> None:
         for index in np.flatnonzero(images).tolist():
@@ -117,7 +128,7 @@ class Labeller:
         ]
         wanted = [*used, *filter(None, [options.id_column])]
         wanted += options.named_columns
-        self._table = table = load_table(options.table, wanted, self._storage_options)
+        self._table = table = load_table(self._table_source, wanted)
         for name in wanted:
             table.column(name)
         if options.id_column is None:
@@ -136,6 +147,52 @@ class Labeller:
                     table=table.name,
                 )
             )
+
+    def _take_own_table(self, table: Table) -> None:
+        self._table, self._rows = table, np.arange(self._count)
+        self._label_column = self._label_column or self._found.label_column
+        if self._inputs.vanished:  # the table has rows for the images that are still there
+            self._rows = np.full(self._count, NONE)
+            self._rows[np.setdiff1d(np.arange(self._count), list(self._inputs.vanished))] = (
+                table.lines
+            )
+            self._leave_out(self._rows == NONE, Skip.of(MISSING))
+
+    def _split_by_folders(self, names: list[str]) -> None:
+        folders, positions = self._source.names.folders()
+        tops = np.array([os.fsdecode(folder).partition("/")[0] for folder in folders])
+        self._result.splits = {name: (tops == name)[positions] for name in names}
+
+    def _in_order(self, labels: list[Any]) -> list[Any]:
+        if not self._found.ordered:
+            raise TypeError(
+                "a sequence of labels needs a source in an order of your own, such as a list of "
+                "paths or an array; otherwise pass dict(zip(paths, labels))"
+            )
+        if len(labels) != self._count:
+            template = "there are {labels:,} labels for {images:,} images; give each image one"
+            raise ValueError(
+                Message("label_count", template, labels=len(labels), images=self._count)
+            )
+        return labels
+
+    @property
+    def _declared_classes(self) -> list[str] | None:
+        own = self._options.table is None and self._label_column is not None
+        return self._found.class_names.get(tidy(self._label_column or "")) if own else None
+
+    def _declared_labels(self, table: Table, column: str, names: list[str]) -> list[Any] | None:
+        """Hugging Face's ids, where -1 is no label. They become names if classes are given."""
+        ids = [None if cell == -1 else cell for cell in table.values(column)]
+        if not any(each is not None for each in ids):
+            template = (
+                "writing without labels, because no row of {table} has a {column!r}; "
+                "{@labels=None} silences this"
+            )
+            warn(Message("no_labelled_row", template, table=table.name, column=column))
+            return None
+        by_id: dict[Any, str] = dict(enumerate(names)) if self._options.classes else {}
+        return [by_id.get(each, each) for each in ids]
 
     def _join_mapping(self, mapping: Mapping[Any, Any], name: str) -> list[Any]:
         ids = mapping_ids(mapping)
@@ -161,23 +218,31 @@ class Labeller:
         ]
         return self._options.classes or [name for other in alike for name in other.classes or ()]
 
-    def _raw_labels(self) -> tuple[list[Any], NDArray[np.int64]] | None:
-        labels, column = self._options.labels, self._options.label_column
+    def _raw_labels(self) -> tuple[Sequence[Any], NDArray[np.int64]] | None:
+        labels, column = self._options.labels, self._label_column
         if labels is None:
             return None
         if isinstance(labels, Mapping):
             values = self._join_mapping(labels, "labels")
+        elif isinstance(labels, list):
+            values = self._in_order(labels)
         elif callable(labels):
             values = [self._label_from_function(labels, index) for index in range(self._count)]
             self._result.function_labels = values
+        elif self._table is not None and column is not None and self._declared_classes:
+            if (
+                declared := self._declared_labels(self._table, column, self._declared_classes)
+            ) is None:
+                return None
+            values = declared
         elif self._table is not None and column is not None:
             spec = self._options.column_specs.get(tidy(column))
             rows = [] if spec is None else self._used_rows()
             by_row = column_labels(self._table, column, self._known(), spec, rows)
             values = self._by_image(by_row, self._rows)
         else:
-            out = self._destination.out
-            return folder_labels(self._source, out, labels == "auto", self._known())
+            out, in_splits = self._destination.out, bool(self._destination.split_folders)
+            return folder_labels(self._found, out, labels == "auto", self._known(), in_splits)
         return distinct_labels(values, self._image)
 
     def _label(self) -> None:
@@ -186,12 +251,20 @@ class Labeller:
             return
         labels = numbered(
             *raw,
-            options.classes,
+            options.classes or self._declared_classes,
             options.label_offset,
             self._destination.neighbours,
             self._destination.single_file,
             self._image,
         )
+        for name, members in (self._result.splits or {}).items():
+            if (labels.positions[members] == UNLABELLED).all():
+                labels.positions[members] = len(labels.ids or ())
+                self._result.unlabelled_splits.add(name)
+                template = (
+                    "split {split!r} is written without labels, because it has no class folders"
+                )
+                warn(Message("unlabelled_split", template, split=name))
         self._leave_out(labels.positions == UNLABELLED, Skip.of("no_label"))
         self._result.labels = labels
 
@@ -233,7 +306,7 @@ class Labeller:
 
     def _table_entries(self, table: Table) -> Strings:
         options, schema = self._options, self._result.schema
-        declared, label = options.column_specs, tidy(options.label_column or "")
+        declared, label = options.column_specs, tidy(self._label_column or "")
         names = [table.column(name) for name in options.named_columns]
         if options.stores_all_columns:
             names = [name for name in table.columns if name]

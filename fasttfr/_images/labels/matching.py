@@ -16,7 +16,7 @@ from ..._errors import DatasetError
 from ..._messages import Message
 from ..._options import counted, listed, warn
 from ..._tables.table import Table
-from ..sources.discover import EXTENSIONS
+from ..sources.matches import EXTENSIONS
 from ..sources.source import ImageSource
 
 NONE, SEVERAL = -1, -2
@@ -182,7 +182,7 @@ class Matcher:
                     "({image!r}), so they were ignored; check that these are the images you meant",
                     name=name,
                     id=ids[matched[0]],
-                    image=str(self._source.location(images[matched[0]])),
+                    image=self._source.place(images[matched[0]]),
                 )
             )
         unused = np.flatnonzero(images == NONE)

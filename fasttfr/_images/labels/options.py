@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
+
+import numpy as np
 
 from ..._messages import Message, Name
 from ..._options import bad_argument, checked_int
@@ -51,13 +53,32 @@ def _column_specs(value: object) -> Schema:
     return specs
 
 
+def _labels(value: Any) -> str | Lookup | list[Any] | None:
+    """A sequence becomes a list. A column of single labels, as Keras has them, is one too."""
+    if value is None or isinstance(value, str) or is_lookup(value):
+        return cast("str | Lookup | None", value)
+    if isinstance(value, bytes | set | frozenset) or not isinstance(value, Iterable):
+        raise TypeError(
+            "labels must be 'auto', 'folder', None, a column's name, a dict, a function or a "
+            f"sequence; got {type(value).__name__}"
+        )
+    if len(getattr(value, "shape", ())) > 1:
+        value = np.asarray(value)
+        value = value[:, 0] if value.shape[1:] == (1,) else value
+    if hasattr(value, "isna"):
+        value = value.astype(object).where(value.notna(), None)
+    if hasattr(value, "to_pylist"):
+        value = value.to_pylist()
+    return [np.asarray(each).tolist() if hasattr(each, "__array__") else each for each in value]
+
+
 class LabelOptions:
     """Checked, each by itself and against the others."""
 
     def __init__(
         self,
         *,
-        labels: str | Lookup | None,
+        labels: str | Lookup | Iterable[Any] | None,
         classes: Sequence[str] | None,
         label_offset: int | None,
         table: Any,
@@ -67,7 +88,8 @@ class LabelOptions:
         features: Lookup | None,
         preset: str | None,
     ) -> None:
-        self.labels, self.table, self.features = labels, table, features
+        self.labels: str | Lookup | list[Any] | None = _labels(labels)
+        self.table, self.features = table, features
         self.id_column, self.split_column = id_column, split_column
         self.columns, self.column_specs = _columns(columns), _column_specs(columns)
         self.classes = None if classes is None else _names("classes", classes)
@@ -75,7 +97,12 @@ class LabelOptions:
         if label_offset is not None:
             self.label_offset = checked_int("label_offset", label_offset, -(2**31), 2**31)
         self._check_types()
-        self._check_table()
+        if table is not None and self.labels == "auto":
+            template = (
+                "with a table, say where labels come from: a column's name, {@='folder'} or "
+                "{@=None}"
+            )
+            raise ValueError(Message("labels_unclear", template))
         if labels is None and (self.classes or label_offset):
             template = "{@classes} and {@label_offset} need labels, but {@labels} is {@=None}"
             raise ValueError(Message("needs_labels", template))
@@ -104,26 +131,21 @@ class LabelOptions:
         return labels if isinstance(labels, str) and labels not in ("auto", "folder") else None
 
     def _check_types(self) -> None:
-        if not (self.labels is None or isinstance(self.labels, str) or is_lookup(self.labels)):
-            raise TypeError(
-                "labels must be 'auto', 'folder', None, a column of table, a dict or a function; "
-                f"got {type(self.labels).__name__}. For a list, pass dict(zip(paths, labels))"
-            )
         if self.features is not None and not is_lookup(self.features):
             raise TypeError(
                 f"features must be a dict or a function, got {type(self.features).__name__}"
             )
 
-    def _check_table(self) -> None:
+    @property
+    def used_columns(self) -> list[str] | None:
+        """Of the source's own columns; None stands for all."""
         if self.table is not None:
-            if self.labels == "auto":
-                raise ValueError(
-                    Message(
-                        "labels_unclear",
-                        "with a table, say where labels come from: a column's name, {@='folder'} "
-                        "or {@=None}",
-                    )
-                )
+            return []
+        named = [self.label_column, self.split_column, *self.named_columns]
+        return None if self.stores_all_columns else [tidy(name) for name in named if name]
+
+    def check_table(self, source_has_columns: bool) -> None:
+        if self.table is not None or (source_has_columns and self.id_column is None):
             return
         of_table = {
             "id_column": self.id_column,

@@ -16,7 +16,7 @@ from ..._skips import UnusableImage
 from ..._storage.local import LocalPath
 from ..._storage.location import PathLike, StorageOptions, locate
 from ..._threads import map_ahead, worker_count
-from ..sources.discover import EXTENSIONS
+from ..sources.matches import EXTENSIONS
 from .records import ImageRecord, ImageRecords
 
 _SUFFIXES = {b"\xff\xd8": (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"), b"\x89P": (".png", ".apng")}

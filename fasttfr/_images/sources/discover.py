@@ -1,171 +1,217 @@
-"""Finds the images that a glob, folder or list names."""
+"""Tells what kind of source a call names, and finds its images."""
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
-from typing import cast
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._native import Strings
-from ..._options import counted, warn
+from ..._errors import DatasetError
+from ..._messages import Message
+from ..._options import listed as some_of
+from ..._shards.naming import split_words_in
+from ..._storage.archive import archive_stem, one_stem
+from ..._storage.archive_path import ArchivePath
 from ..._storage.local import LocalPath
-from ..._storage.location import (
-    Location,
-    PathLike,
-    StorageOptions,
-    is_path,
-    is_url,
-    locate,
-    path_text,
-)
-from ..._storage.remote import RemotePath
-from ..._storage.search import FileList, Mask, has_magic, matching, search, split_pattern
-from ..._threads import map_all
+from ..._storage.location import Location, is_path, locate, path_text
+from ..._storage.search import FileList, gathered, has_magic, search, split_pattern
+from ..._storage.unpacking import ARCHIVE_ENDINGS, UNREAD_ENDINGS
+from ..._storage.volumes import check_methods
 from .files import ImageFiles
+from .matches import EXTENSIONS, beside, listed, matched, with_endings
+from .members import ImageMembers
+from .request import Found, Request
 from .source import ImageSource
 from .urls import ImageUrls
 
-_FORMATS = (
-    "jpg jpeg png jpe jfif pjpeg mpo apng gif bmp dib webp tif tiff avif heic heif jxl jp2 j2k "
-    "jpx jpf pbm pgm ppm pnm tga pcx ico qoi psd dds sgi"
-)
-EXTENSIONS = tuple(f".{extension}".encode() for extension in _FORMATS.split())
-_LOOKUPS_AT_ONCE = 32
+_PARQUET = (b".parquet", b".pq")
+_COUNTER = re.compile(rb"(?<![0-9])0[0-9]+[^/]*$")
 
 
-def discover(
-    source: PathLike | Iterable[PathLike], out: Location, workers: int, options: StorageOptions
-) -> ImageSource:
-    found = _files(source, out, workers, options)
-    if isinstance(found.root, RemotePath) and found.stamps is not None:
-        return ImageUrls(found.root, found.names, found.stamps)
-    return ImageFiles(found.root, found.names)
+class _Named(NamedTuple):
+    """Files that a source names. If they are archives, `inside` may be a pattern within each."""
+
+    files: FileList
+    inside: list[str] | None = None
 
 
-def _files(
-    source: PathLike | Iterable[PathLike], out: Location, workers: int, options: StorageOptions
-) -> FileList:
-    if not is_path(source):
-        if not isinstance(source, Iterable):
-            raise TypeError(f"source must be a glob, a folder or a list of paths, got {source!r}")
-        return _listed(_paths(cast("Iterable[PathLike]", source)), options)
-    location = locate(cast(PathLike, source), options)
-    if location.is_folder():
-        found = search(
-            location, ["**", "*"], workers, lambda names, _: names.ends_with(EXTENSIONS, True)
-        )
-        if not len(found.names):
-            raise FileNotFoundError(
-                f"no image under {location.absolute!r} (looked for .jpg, .png and the like); for "
-                f"other names, pass a glob such as {str(location / '**/*')!r}"
-            )
-        return found
-    if location.exists():
-        return _listed([location.shown], options)
-    if not has_magic(location):
-        raise FileNotFoundError(f"no folder or file {location.absolute!r}; check the path")
-    return _matched(location, out, workers)
+def discover(source: Any, request: Request) -> Found:
+    if is_path(source):
+        return _of_files(_named(locate(source, request.storage_options), request), request)
+    from .memory import in_memory, is_collection
 
-
-def _paths(source: Iterable[PathLike]) -> list[str]:
-    items = list(source)
-    try:
-        paths = list(map(path_text, items))
-    except TypeError:
-        odd = next(item for item in items if not is_path(item))
+    if is_collection(source):
+        return in_memory(source, request)
+    if not isinstance(source, Iterable):
         raise TypeError(
-            f"source must hold paths, but one item is of type {type(odd).__name__}; pass labels "
-            "as labels={path: label}, and write pictures in memory with fasttfr.Writer"
-        ) from None
-    # A set's order differs from one process to the next.
-    return sorted(paths) if isinstance(source, set | frozenset) else paths
-
-
-def _loosely(name: str) -> str:
-    return name.lower().replace(".jpeg", ".jpg")
-
-
-def _why_no_match(root: Location, parts: list[str]) -> str:
-    if not root.is_folder():
-        return f"there is no folder {root.absolute!r}"
-    if any("{" in part for part in parts):
-        return f"patterns have no {{a,b}}; to take all images, pass the folder {root.shown!r}"
-    return "check the pattern (** goes through all subfolders)"
-
-
-def _matched(pattern: Location, out: Location, workers: int) -> FileList:
-    near: list[bytes] = []
-
-    def choose(names: Strings, part: str) -> Mask:
-        chosen = matching(names, part)
-        others = names.take(np.flatnonzero(~chosen))
-        others = others.take(np.flatnonzero(others.ends_with(EXTENSIONS, True)))
-        loose = Strings.of([os.fsencode(_loosely(os.fsdecode(name))) for name in others])
-        near.extend(others.take(np.flatnonzero(matching(loose, _loosely(part)))))
-        return chosen
-
-    root, parts = split_pattern(pattern)
-    found = _without_output(search(root, parts, workers, choose), out)
-    hint = ""
-    if near:
-        hint = (
-            f"{pattern.shown!r} leaves out {counted(len(near), 'image')} such as "
-            f"{os.fsdecode(min(near))!r}, only because of letter case or .jpeg for .jpg; "
-            f"to take all images, pass the folder {root.shown!r}"
+            f"source must be a glob, a folder, an archive, a list of paths, or pictures or rows in "
+            f"memory; got {source!r}"
         )
-    if not len(found.names):
+    paths, items = list[Any](), iter(source)
+    for item in items:
+        # No path holds a NUL, and every encoded picture does.
+        if not is_path(item) or (isinstance(item, bytes) and b"\0" in item):
+            return in_memory(chain(paths, [item], items), request, source)
+        paths.append(item)
+    texts = list(map(path_text, paths))
+    unordered = isinstance(source, set | frozenset)  # and differently so in each process
+    files = listed(sorted(texts) if unordered else texts, request)
+    found = _of_files(_Named(files), request)
+    as_given = not unordered and found.images.names is files.names
+    return replace(found, ordered=True) if as_given else found
+
+
+def _named(location: Location, request: Request) -> _Named:
+    location = request.archives.through(location)
+    is_archive = archive_stem(os.fsencode(location.name)) and not isinstance(location, ArchivePath)
+    if is_archive and location.exists() and not location.is_folder():
+        location = request.archives.root_of(location)
+    if location.is_folder():
+        for endings in (EXTENSIONS, ARCHIVE_ENDINGS, _PARQUET):
+            if len((files := with_endings(location, endings, request.workers)).names):
+                return _Named(files)
+            if isinstance(location, ArchivePath):
+                break
+        shown = location.shown if isinstance(location, ArchivePath) else location.absolute
         raise FileNotFoundError(
-            f"no file matches {pattern.absolute!r}; {hint or _why_no_match(root, parts)}"
+            f"no image under {shown!r} (looked for .jpg, .png and the like); for "
+            f"other names, pass a glob such as {str(location / '**/*')!r}"
         )
-    if hint:
-        warn(hint)
-    return found
+    if location.exists():
+        return _Named(listed([location.shown], request))
+    if has_magic(location):
+        return _by_pattern(location, request)
+    if isinstance(location, ArchivePath):
+        raise location.not_found()
+    raise FileNotFoundError(f"no folder or file {location.absolute!r}; check the path")
 
 
-def _without_output(found: FileList, out: Location) -> FileList:
-    """A wide pattern would otherwise match the shards of an earlier call."""
-    root, inner = found.root.absolute.rstrip("/") + "/", out.absolute.rstrip("/") + "/"
-    if not inner.startswith(root):
+def _by_pattern(pattern: Location, request: Request) -> _Named:
+    root, parts = split_pattern(pattern)
+    if isinstance(root, ArchivePath):
+        if archive_stem(os.fsencode(pattern.shown)):
+            parts += ["**", "*"]
+            return _Named(_only_images(matched(pattern, root, parts, request)))
+        return _Named(matched(pattern, root, parts, request))
+    for place, part in enumerate(parts[:-1], 1):
+        if archive_stem(os.fsencode(part)):
+            archives = search(root, parts[:place], request.workers)
+            if len(archives.names):
+                return _Named(archives, parts[place:])
+    return _Named(matched(pattern, root, parts, request))
+
+
+def _only_images(files: FileList) -> FileList:
+    chosen = files.names.ends_with(EXTENSIONS, True)
+    return files if chosen.all() else files.take(np.flatnonzero(chosen))
+
+
+def _check_one_split(files: FileList, request: Request) -> None:
+    """Of the parts of a dataset, which carry the name of their split."""
+    words = {word for name in files.names for word in split_words_in(os.fsdecode(name))[-1:]}
+    if len(words) > 1 and not request.names_split:
+        raise DatasetError(
+            Message(
+                "split_files",
+                "the files in {root!r} are named like the splits {splits}, which should not be "
+                "mixed. Write each with its own call, with a glob for its files and {@split}; or "
+                "pass {@split} to mix them",
+                root=str(files.root),
+                splits=some_of(sorted(words)),
+            )
+        )
+
+
+def _of_files(named: _Named, request: Request) -> Found:
+    files = named.files
+    on_disk = not isinstance(files.root, ArchivePath)
+
+    def all_end_with(endings: tuple[bytes, ...]) -> bool:
+        first = files.names[0].lower().endswith(endings)
+        return on_disk and first and bool(files.names.ends_with(endings, True).all())
+
+    if all_end_with(UNREAD_ENDINGS):
+        template = (
+            "{file!p} is a kind of archive that is not read, which are zip and tar, plain or under "
+            "gzip, bzip2 or xz; unpack it, and pass the folder"
+        )
+        raise DatasetError(Message("unread_archive", template, file=files.location(0)))
+    if all_end_with(_PARQUET):
+        from .parquet import parquet_rows
+
+        _check_one_split(files, request)
+        return parquet_rows(files, request)
+    if request.image_column is not None:
+        template = "{@image_column} is for rows, such as those of Parquet files, but these are not"
+        raise ValueError(Message("needs_rows", template))
+    request.expect_columns(request.sidecars)
+
+    archives: dict[bytes, bytes] = {}
+    if all_end_with(ARCHIVE_ENDINGS):
+        _check_one_split(
+            files.take(np.flatnonzero([bool(_COUNTER.search(name)) for name in files.names])),
+            request,
+        )
+        archives, files, others = _inside(named, request)
+    else:
+        files = _only_images(files) if request.sidecars else files
+        others = beside(files) if request.sidecars else None
+    if not len(files.names):
+        raise FileNotFoundError(
+            f"no image in {str(named.files.location(0))!r} or the other files of the source "
+            "(looked for .jpg, .png and the like); check the source"
+        )
+    stems = {os.fsdecode(stem.rpartition(b"/")[2]) for stem in archives}
+    found = Found(
+        _source_of(files, archives, request),
+        archive_stems=frozenset(stems | request.archives.inner_stems),
+    )
+    if others is None:
         return found
-    folders, positions = found.names.folders()
-    name = os.fsencode(inner[len(root) : -1])
-    inside = positions == (folders.index(name) if name in folders else -1)
-    shards = inside & ~found.names.ends_with(EXTENSIONS, True)
-    for index in np.flatnonzero(shards):
-        base = found.names[index].rpartition(b"/")[2]
-        shards[index] = bool(name) or b".tfrec" in base or b".record" in base or b"-of-" in base
-    return found.take(np.flatnonzero(~shards)) if shards.any() else found
+    from .sidecars import with_sidecars
+
+    return with_sidecars(found, _source_of(others, archives, request), request)
 
 
-def _listed(paths: list[str], options: StorageOptions) -> FileList:
-    if not paths:
-        raise FileNotFoundError("the list of images is empty; check what made it")
-    folders: dict[str, Location] = {}
-    for path in paths:
-        folder = path[: path.rfind("/") + 1]
-        if folder not in folders:
-            folders[folder] = locate(folder or ".", options)
-    prefixes = {text: folder.absolute.rstrip("/") + "/" for text, folder in folders.items()}
-    common = os.path.commonprefix(list(prefixes.values()))  # noqa: RUF071 - cut at a / below
-    common = common[: common.rfind("/") + 1]
-    if any(map(is_url, prefixes.values())) and not is_url(common):
-        raise ValueError("the images must all be local, or all be URLs of one kind")
-    cuts = (path.rfind("/") + 1 for path in paths)
-    names = [
-        prefixes[path[:cut]][len(common) :] + path[cut:]
-        for path, cut in zip(paths, cuts, strict=True)
-    ]
-    encoded = Strings.of([os.fsencode(name) for name in names])
-    if b"\0" in encoded.data:
-        raise ValueError("a path in the list holds a NUL character")
-    if is_url(common):
-        remote = cast(RemotePath, locate(common, options))
-        stamps = map_all(lambda name: (remote / name).stamp(), names, _LOOKUPS_AT_ONCE)
-        return FileList(remote, encoded, np.array(stamps, np.int64))
-    absolute = common.rstrip("/") or "/"
-    root = LocalPath(absolute if os.path.isabs(paths[0]) else os.path.relpath(absolute), absolute)
-    if not root.is_folder():
-        raise FileNotFoundError(f"there is no folder {absolute!r}; check the paths in the list")
-    return FileList(root, encoded)
+def _inside(
+    named: _Named, request: Request
+) -> tuple[dict[bytes, bytes], FileList, FileList | None]:
+    """The archives' names by their stems, the images in them, and any files beside those."""
+    files, archives = named.files, dict[bytes, bytes]()
+    images: list[tuple[bytes, FileList]] = []
+    others: list[tuple[bytes, FileList]] = []
+    for index, name in enumerate(files.names):
+        stem = archive_stem(name) or name
+        if archives.setdefault(stem, name) != name:
+            raise one_stem(str(files.root), archives[stem], name)
+        root = request.archives.root_of(files.location(index))
+        if named.inside is None:
+            found = with_endings(root, EXTENSIONS, 1)
+        else:
+            found = search(root, named.inside)
+            found = _only_images(found) if request.sidecars else found
+        images.append((stem + b"/", found))
+        others += [(stem + b"/", beside(found))] if request.sidecars else []
+        request.archives.forget()
+    return (
+        archives,
+        gathered(files.root, images),
+        gathered(files.root, others) if request.sidecars else None,
+    )
+
+
+def _source_of(files: FileList, archives: dict[bytes, bytes], request: Request) -> ImageSource:
+    root, details = files.root, files.details
+    if details is None:
+        return ImageFiles(root, files.names)
+    if details.dtype.names is None:
+        return ImageUrls(root, files.names, details)
+    naming = LocalPath(root.shown, root.absolute)
+    source = ImageMembers(naming, files.names, details, request.archives.volumes, archives)
+    check_methods(details, source.place)
+    return source

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..._native import Strings, stamp_files
+from ..._native import Source, Strings, stamp_files
 from ..._skips import MISSING, Skip
-from .source import ImageFolder, ImageSource, Indexes, Stamps, no_stamps, too_large
+from .source import ImageSource, Indexes, NativeImages, Stamps, no_stamps, too_large
 
 _IMAGE_FAULTS = {
     errno.ENOENT: MISSING,
@@ -60,15 +60,16 @@ def _image_fault(source: ImageFiles, index: int, error: int) -> Skip:
     return Skip.of(_IMAGE_FAULTS[error])
 
 
-class _OpenFolder(ImageFolder):
+class _OpenFolder(NativeImages):
     def __init__(self, source: ImageFiles) -> None:
-        self._source, self.stamps = source, no_stamps(len(source))
+        self._files, self.stamps = source, no_stamps(len(source))
         self.descriptor = os.open(source.root.absolute, os.O_RDONLY | os.O_DIRECTORY)
+        self.source = Source.of_folder(source.names, self.descriptor, self.stamps)
 
-    def skip_for(self, index: int, error: int, largest: int) -> Skip:
+    def instead(self, index: int, error: int, largest: int) -> Skip:
         if error == errno.EFBIG:
             return too_large(self.stamps[index, 0], largest)
-        return _image_fault(self._source, index, error)
+        return _image_fault(self._files, index, error)
 
     def close(self) -> None:
         descriptor, self.descriptor = self.descriptor, -1

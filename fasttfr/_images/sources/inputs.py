@@ -99,4 +99,8 @@ def _restored(source: ImageSource, names: Strings, labels: list[Any] | None) -> 
     if len(present) < len(source):
         return None
     restored = source.among(names, np.array(present, np.int64))
-    return None if any(map(restored.exists, vanished)) else Inputs(restored, vanished)
+    return (
+        None
+        if restored is None or any(map(restored.exists, vanished))
+        else Inputs(restored, vanished)
+    )

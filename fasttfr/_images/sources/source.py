@@ -10,13 +10,21 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._native import Strings
+from ..._native import Source, Strings
 from ..._options import size_text
 from ..._skips import Skip
-from ..._storage.location import Location
+from ..._storage.location import Location, is_url
 
 Indexes = NDArray[np.int64]
 Stamps = NDArray[np.int64]  # each image's size and version; both are -1 if it is not there
+
+DOWNLOADS_AT_ONCE = 32
+_DOWNLOAD_BYTES = 8 << 20
+
+
+def download_count(sizes: NDArray[np.int64]) -> int:
+    """How many of these to download together."""
+    return max(1, int(np.searchsorted(np.cumsum(sizes[:DOWNLOADS_AT_ONCE]), _DOWNLOAD_BYTES)))
 
 
 def no_stamps(count: int) -> Stamps:
@@ -40,22 +48,27 @@ class OpenSource:
 
     stamps: Stamps  # a row is right once its image has been read
 
+    def confirm(self) -> None:
+        """Raises if what has been read may be of another version than its stamps say."""
+
     def close(self) -> None:
         """May be repeated."""
 
 
-class ImageFolder(OpenSource, ABC):
-    """Images that C opens by their names."""
+class NativeImages(OpenSource, ABC):
+    """Images that C reads."""
 
-    descriptor: int
+    source: Source
 
     @abstractmethod
-    def skip_for(self, index: int, error: int, largest: int) -> Skip:
-        """Why C could not read an image, from its errno. Raises as `ImageReader.read` does."""
+    def instead(self, index: int, error: int, largest: int) -> bytes | Skip:
+        """For an image that C could not read, with this errno. Raises as ImageReader does."""
 
 
 class ImageReader(OpenSource, ABC):
     """Images that come through Python."""
+
+    remote = False
 
     @abstractmethod
     def read(self, start: int, stop: int, largest: int) -> Iterator[bytes | Skip]:
@@ -67,7 +80,7 @@ class ImageReader(OpenSource, ABC):
 
 @dataclass(frozen=True)
 class ImageSource(ABC):
-    """Images in a fixed order, named relative to `root`. It pickles, and holds nothing open."""
+    """Images in a fixed order, named relative to `root`. It pickles."""
 
     root: Location
     names: Strings
@@ -77,6 +90,19 @@ class ImageSource(ABC):
 
     def location(self, index: int) -> Location:
         return self.root / os.fsdecode(self.names[index])
+
+    def place(self, index: int) -> str:
+        """Names an image for the user."""
+        return str(self.location(index))
+
+    @property
+    def is_remote(self) -> bool:
+        return is_url(self.root.absolute)
+
+    def contents(self, index: int, largest: int) -> bytes | Skip:
+        """One file by itself, for what is no image."""
+        with self.location(index).open() as file:
+            return file.read()
 
     def exists(self, index: int) -> bool:
         return self.location(index).exists()
@@ -89,13 +115,16 @@ class ImageSource(ABC):
     def take(self, indexes: Indexes) -> ImageSource:
         """These images, in this order."""
 
-    @abstractmethod
-    def among(self, names: Strings, places: Indexes) -> ImageSource:
-        """A longer list, in which this one's images are at `places` and the others are missing."""
+    def among(self, names: Strings, places: Indexes) -> ImageSource | None:
+        """A longer list, in which this one's images are at `places` and the others are missing.
+
+        None where single images do not vanish, so that a shorter list is another source.
+        """
+        return None
 
     @abstractmethod
     def stamps(self) -> Stamps:
         """What reading would give as the stamps, without opening an image."""
 
     @abstractmethod
-    def open(self) -> ImageFolder | ImageReader: ...
+    def open(self) -> NativeImages | ImageReader: ...

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..._native import Run
 from ..._threads import map_all, usable_cpus
-from ..sources.discover import EXTENSIONS
+from ..sources.matches import EXTENSIONS
 from ..sources.source import spread
 from .plan import Plan
 

@@ -89,7 +89,7 @@ class OutputFolder:
         for stem, state in self._states.items():
             division = state.manifest.options.get("split") if state.manifest else None
             replaced = stem in self._own or (
-                isinstance(division, dict) and written & division.keys()
+                isinstance(division, dict | list) and written.intersection(division)
             )
             if replaced and stem not in written and state.manifest:
                 manifest_file = Split(self._folder, stem).manifest_file

@@ -80,7 +80,7 @@ class Job:
 
     def _spend(self, skips: Iterable[tuple[int, Skip]]) -> None:
         for image, skip in skips:
-            self._budget.spend(str(self._plan.inputs.source.location(image)), skip)
+            self._budget.spend(self._plan.inputs.source.place(image), skip)
 
     def _check(self, job: SplitJob) -> None:
         planned = [(each.plan.split.stem, each.plan.job) for each in self.splits if each is not job]
@@ -126,7 +126,9 @@ class Job:
         inputs, labels = self._plan.inputs, self._plan.labelling.function_labels
         listed = cache(partial(inputs.to_bytes, labels))
         stems = [job.plan.split.stem for job in self.splits]
+        intact = all(job.progress.is_intact() for job in self.splits)
         for job in self.splits:
+            job.progress.keeps_earlier = intact
             if not job.progress.adopt_finished([job.plan.split.skip_list]):
                 check = partial(self._folder.check_classes, job.plan.job)
                 job.progress.claim(listed(), check, stems)
@@ -167,7 +169,7 @@ class Job:
         for job in complete:
             for image, skip in job.skips_in(job.progress.entries) if job.progress.repeated else ():
                 if path_cell(source.names[image]) not in before:
-                    refuse_loss(job.transaction, str(source.location(image)), skip)
+                    refuse_loss(job.transaction, source.place(image), skip)
 
     def _commit(self) -> None:
         """Every split is checked before any is replaced."""

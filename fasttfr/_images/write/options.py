@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import math
 import numbers
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from ..._messages import Message
 from ..._options import bad_argument, byte_size, checked_int, choice, flag, seed_of
@@ -21,13 +22,15 @@ from ..._shards.naming import (
     with_compression,
 )
 from ..._shards.progress import Callback
+from ..._shards.split import Split
 from ..._storage.compression import compression_of
-from ..._storage.location import Location, StorageOptions
+from ..._storage.local import LocalPath
+from ..._storage.location import Location, PathLike, StorageOptions, locate
 from ..._tables.column import tidy
 from ..._tables.declarations import type_text
 from ..._threads import worker_count
 from ..keys import RecordKeys
-from ..labels.options import LabelOptions, is_lookup
+from ..labels.options import LabelOptions
 from . import presets
 from .recipe import Recipe
 
@@ -79,7 +82,7 @@ class OutputOptions:
         self,
         out: Location,
         *,
-        split: str | Mapping[str, float],
+        split: str | Mapping[str, float] | None,
         split_column: str | None,
         shards: int | None,
         shard_size: int | str,
@@ -88,8 +91,13 @@ class OutputOptions:
         compression: str | None,
         name: str | None,
         preset: str | None,
+        split_folders: list[str] | None = None,
     ) -> None:
-        self.split = _fractions(split) if isinstance(split, Mapping) else split_name(split)
+        """`split_folders` are the source's top folders, if they name the splits."""
+        self.split_folders = split_folders
+        self.split: str | dict[str, float] | list[str] = split_folders or "train"
+        if split is not None:
+            self.split = _fractions(split) if isinstance(split, Mapping) else split_name(split)
         if split_column is not None and self.split != "train":
             _refuse("two_splits", "{@split_column} names the splits, so leave {@split} out")
         self.shards = None if shards is None else checked_int("shards", shards)
@@ -149,6 +157,7 @@ class RunOptions:
         executor: Any,
         part: tuple[int, int] | None,
         storage_options: StorageOptions,
+        scratch: PathLike | None,
     ) -> None:
         self.workers = worker_count(workers)
         self.raises = choice("on_error", on_error, ("skip", "raise")) == "raise"
@@ -164,6 +173,10 @@ class RunOptions:
             )
         self.progress, self.executor, self.part = progress, executor, _part(part)
         self.storage_options = storage_options
+        folder = None if scratch is None else locate(scratch)
+        if not isinstance(folder, LocalPath | None):
+            raise ValueError(bad_argument("scratch", "a local folder", scratch))
+        self.scratch = folder
 
 
 @dataclass(frozen=True)
@@ -180,6 +193,14 @@ class Options:
     labels: LabelOptions
     output: OutputOptions
     run: RunOptions
+    sidecars: bool
+    image_column: str | None
+
+    def spool_folder(self) -> LocalPath:
+        folder = Split(self.output.folder, "").meta
+        if self.run.scratch is None and (self.run.dry_run or not isinstance(folder, LocalPath)):
+            return LocalPath(tempfile.gettempdir())
+        return self.run.scratch or cast(LocalPath, folder)
 
     def of_records(self) -> dict[str, Any]:
         """The options that shape a shard's bytes, once its images and labels are known."""
@@ -210,7 +231,7 @@ class Options:
         """The options that a repeated call must share, as a manifest holds them."""
         labels, output = self.labels, self.output
         options = self.of_records() | {
-            "labels": "given" if is_lookup(labels.labels) else labels.labels,
+            "labels": labels.labels if isinstance(labels.labels, str | None) else "given",
             "features": labels.features is not None,
             "table": labels.table is not None,
             "name": output.template,
@@ -225,4 +246,6 @@ class Options:
             "columns": self._stored_columns(),
             "split_column": labels.split_column,
         }
+        added = {"sidecars": self.sidecars, "image_column": self.image_column}
+        options |= {name: value for name, value in added.items() if value}
         return dict(json.loads(json.dumps(options)))

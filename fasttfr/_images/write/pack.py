@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..._errors import FeatureError
 from ..._messages import Message
-from ..._native import Output, Packer, Probe, Run, Strings, probe
+from ..._native import Output, Packer, Probe, Run, Source, Strings, probe
 from ..._pixels.decode import out_of_memory
 from ..._pixels.formats import Pixels, can_be_decoded_now
 from ..._records.examples import decode_example
@@ -24,12 +24,12 @@ from ..._threads import CORES
 from ..keys import RecordKeys
 from ..labels.features import Entries
 from ..sources.inputs import digest
-from ..sources.source import ImageFolder, ImageSource, Stamps
+from ..sources.source import DOWNLOADS_AT_ONCE, ImageReader, ImageSource, NativeImages, Stamps
 from .recipe import Recipe
 
 _OBJECTS = "image/object/"
 _SURVEYED_AT_ONCE = 64  # images' features, which can be as large as the images
-_SHORT_RUN, _SHORT_DOWNLOAD = 8, 32
+_SHORT_RUN = 8
 _RESAMPLER = 2  # stored with shards, so it has to change whenever resized pixels do
 
 
@@ -50,7 +50,7 @@ class ImageShard:
         return len(self.labels)
 
     def place(self, item: int) -> str:
-        return str(self.images.location(item))
+        return self.images.place(item)
 
     def fingerprint(self, stamps: Stamps, extra_hashes: NDArray[np.uint64]) -> str:
         """Of the options, and of the images' names, sizes, times, labels and features."""
@@ -102,18 +102,15 @@ class ImagePacker:
     def __init__(self, shard: ImageShard, on_skip: Callable[[str, Skip], None]) -> None:
         self._shard, self._recipe, self._on_skip = shard, shard.recipe, on_skip
         self._reader = reader = shard.images.open()
+        source = reader.source if isinstance(reader, NativeImages) else Source(shard.images.names)
         self._native = Packer(
-            shard.keys,
-            shard.recipe.native,
-            reader.descriptor if isinstance(reader, ImageFolder) else -1,
-            shard.images.names,
-            reader.stamps,
-            shard.label_entries,
-            shard.labels,
+            shard.keys, shard.recipe.native, source, shard.label_entries, shard.labels
         )
-        is_folder = isinstance(reader, ImageFolder)
-        self.is_native = is_folder and shard.recipe.keeps_most and not shard.calls_user
-        self.short_run = _SHORT_RUN if is_folder else _SHORT_DOWNLOAD
+        copies = shard.recipe.keeps_most and not shard.calls_user
+        self.is_native = copies and isinstance(reader, NativeImages)
+        self.short_run = (
+            DOWNLOADS_AT_ONCE if isinstance(reader, ImageReader) and reader.remote else _SHORT_RUN
+        )
         self._skipped: dict[int, Skip] = {}
         self._losses: dict[str, list[int]] = {}
         self._usages: dict[str, Usage] = {}
@@ -144,12 +141,12 @@ class ImagePacker:
 
     def pack(self, run: Run, start: int, stop: int, output: Output | None, limit: int) -> int:
         reader, largest = self._reader, self._recipe.max_file_size
-        if isinstance(reader, ImageFolder):
+        if isinstance(reader, NativeImages):
             start, left = self._native.pack_files(run, start, stop, output, limit)
             if left is None:
                 return start
             self._add(
-                run, start, reader.skip_for(start, left, largest) if isinstance(left, int) else left
+                run, start, reader.instead(start, left, largest) if isinstance(left, int) else left
             )
             return start + 1
         while start < stop and len(run) < limit and not self._cancelled:
@@ -221,6 +218,7 @@ class ImagePacker:
                 )
 
     def describe(self, entry: ShardEntry) -> None:
+        self._reader.confirm()
         entry.fingerprint = self._shard.fingerprint(self._reader.stamps, self._extra_hashes)
         entry.skipped = sorted(self._skipped.items())
         outcomes = self._native.outcomes[self.record_sizes > 0]

@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._messages import Message
-from ..._native import permutation
+from ..._native import Strings, permutation
 from ..._records.schema import schema_to_json
 from ..._shards.manifest import Manifest
 from ..._shards.naming import template_fields
 from ..._shards.split import Split
+from ..labels.classes import Labels
 from ..labels.features import Entries
 from ..labels.labeller import Labelling
 from ..sources.inputs import Inputs, digest
@@ -50,6 +51,8 @@ class Plan:
         self.inputs, self.labelling, self.options = inputs, labelling, options
         labels = labelling.labels
         self.label_entries = options.keys.label_entries(labels.ids, labels.classes)
+        if labelling.unlabelled_splits:
+            self.label_entries = Strings.of([*self.label_entries, b""])
         self._options_digest = digest([json.dumps(options.of_records(), sort_keys=True).encode()])
         usable = np.ones(len(inputs.source), np.bool_)
         usable[list(labelling.left_out)] = False
@@ -64,7 +67,7 @@ class Plan:
             hashes = self.inputs.source.names.hashes(output.seed)
             members = stratified(usable, self.labelling.labels.positions, hashes, output.split)
         else:
-            members = {output.split: usable}
+            members = {output.split_names[0]: usable}
         if not output.shuffle:
             return members
         return {name: each[permutation(len(each), output.seed)] for name, each in members.items()}
@@ -129,12 +132,17 @@ class SplitPlan:
             plan.label_entries.data,
             b"" if extras is None else extras.table_bytes,
         ]
+        schema = plan.labelling.schema
+        if self.name in plan.labelling.unlabelled_splits:
+            of_labels = options.keys.schema(True, True).keys() - options.keys.schema(False, False)
+            labels = Labels(labels.positions)
+            schema = {key: spec for key, spec in schema.items() if key not in of_labels}
         return Manifest(
             self.name,
             options.output.template,
             single_file=options.output.file_name is not None,
             compression=options.output.compression,
-            schema=schema_to_json(plan.labelling.schema),
+            schema=schema_to_json(schema),
             classes=labels.classes,
             label_offset=options.labels.label_offset,
             image_keys=options.keys.written(labels.ids is not None, labels.classes is not None),

@@ -48,7 +48,7 @@ def check_tfds_labels(labels: Labels, source: ImageSource) -> None:
             Message(
                 "negative_label",
                 "{@preset='tfds'} needs labels from 0, but {image} has {label}; renumber them",
-                image=str(source.location(labels.positions.tolist().index(0))),
+                image=source.place(labels.positions.tolist().index(0)),
                 label=labels.ids[0],
             )
         )

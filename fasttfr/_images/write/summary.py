@@ -52,7 +52,7 @@ def report_of(job: Job, plan: Plan, seconds: float) -> Report:
         },
         classes=labels.classes and list(labels.classes),  # it may be a cached manifest's
         class_counts=labels.counts(np.flatnonzero(written)),
-        skipped=[Skipped(str(source.location(i)), str(reason)) for i, reason in reasons.items()],
+        skipped=[Skipped(source.place(i), str(reason)) for i, reason in reasons.items()],
         converted=sum(entry.converted for entry in entries),
         rotated=sum(entry.rotated for entry in entries),
         unused_rows=plan.labelling.unused_rows,
@@ -86,7 +86,7 @@ def _warn_of_losses(job: Job, plan: Plan) -> None:
         ]
         if found and not (code == ALPHA and plan.options.recipe.channels_chosen):
             images = counted(sum(count for count, _ in found), "image")
-            example = str(plan.inputs.source.location(min(image for _, image in found)))
+            example = plan.inputs.source.place(min(image for _, image in found))
             parts.append(Message(code, template, images=images, example=example))
     if parts:
         warn(

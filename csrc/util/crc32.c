@@ -1,7 +1,7 @@
-/* The CRC-32 that guards each PNG chunk. */
+#include "util/crc32.h"
+
 #include "crc32c/portable.h"
-#include "probe/internal.h"
-#include "probe/png_tables.h"
+#include "util/crc32_tables.h"
 
 #if defined(__x86_64__)
 #include "crc32c/x86_fused.h"
@@ -14,27 +14,27 @@ PCLMUL_TARGET static uint32_t crc32_by_folding(const uint8_t *data, size_t size)
     __m128i b = load_128(data + 16), c = load_128(data + 32), d = load_128(data + 48);
     size_t at = ROUND_BYTES;
     for (; size - at >= ROUND_BYTES; at += ROUND_BYTES) {
-        a = fold_128(a, PNG_CRC_FOLD_64, load_128(data + at));
-        b = fold_128(b, PNG_CRC_FOLD_64, load_128(data + at + 16));
-        c = fold_128(c, PNG_CRC_FOLD_64, load_128(data + at + 32));
-        d = fold_128(d, PNG_CRC_FOLD_64, load_128(data + at + 48));
+        a = fold_128(a, CRC32_FOLD_64, load_128(data + at));
+        b = fold_128(b, CRC32_FOLD_64, load_128(data + at + 16));
+        c = fold_128(c, CRC32_FOLD_64, load_128(data + at + 32));
+        d = fold_128(d, CRC32_FOLD_64, load_128(data + at + 48));
     }
-    b = fold_128(a, PNG_CRC_FOLD_16, b);
-    c = fold_128(b, PNG_CRC_FOLD_16, c);
-    d = fold_128(c, PNG_CRC_FOLD_16, d);
+    b = fold_128(a, CRC32_FOLD_16, b);
+    c = fold_128(b, CRC32_FOLD_16, c);
+    d = fold_128(c, CRC32_FOLD_16, d);
     uint8_t lane[LANE_BYTES];
     _mm_storeu_si128((void *)lane, d);
-    uint32_t state = crc_by_slices(png_crc_slices, 0, lane, LANE_BYTES);
-    return ~crc_by_slices(png_crc_slices, state, data + at, size - at);
+    uint32_t state = crc_by_slices(crc32_slices, 0, lane, LANE_BYTES);
+    return ~crc_by_slices(crc32_slices, state, data + at, size - at);
 }
 #endif
 
-uint32_t ftr_png_crc32(const uint8_t *data, size_t size) {
+uint32_t ftr_crc32(const uint8_t *data, size_t size) {
 #if defined(__x86_64__)
     if (size >= ROUND_BYTES && __builtin_cpu_supports("sse4.2") &&
         __builtin_cpu_supports("pclmul")) {
         return crc32_by_folding(data, size);
     }
 #endif
-    return ~crc_by_slices(png_crc_slices, UINT32_MAX, data, size);
+    return ~crc_by_slices(crc32_slices, UINT32_MAX, data, size);
 }

@@ -1,0 +1,73 @@
+#define _POSIX_C_SOURCE 200809L
+#include "pack/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "util/crc32.h"
+
+enum { USUAL_LOCAL_HEADER = 512 };
+
+static int open_member(const ftr_source *source, const ftr_member *member, ftr_open_image *image) {
+    const bool is_stored = member->method == FTR_STORED && member->packed_size == member->size;
+    if (member->kind != FTR_MEMBER_FILE || (member->method != FTR_BARE && !is_stored))
+        return ENOTSUP;
+    const ftr_volume *volume = &source->volumes[member->volume];
+    *image =
+        (ftr_open_image){(int)volume->descriptor, volume->descriptor < 0, (size_t)member->size};
+    if (!image->owns_fd) return 0;
+
+    ftr_stamp now;
+    const ftr_span path = ftr_string_at(source->volume_paths, (size_t)member->volume);
+    const int error = ftr_open_source(AT_FDCWD, path, &image->fd, &now);
+    if (error || (now.size == volume->stamp.size && now.modified_ns == volume->stamp.modified_ns))
+        return error;
+    close(image->fd);
+    return ESTALE;
+}
+
+int ftr_source_open(const ftr_source *source, size_t index, ftr_open_image *image) {
+    if (source->members) return open_member(source, &source->members[index], image);
+    ftr_stamp *stamp = &source->stamps[index];
+    const int error =
+        ftr_open_source(source->folder, ftr_string_at(source->names, index), &image->fd, stamp);
+    image->owns_fd = true;
+    image->size = (size_t)stamp->size;
+    return error;
+}
+
+static int read_member(int fd, const ftr_member *member, uint8_t *out) {
+    const size_t size = (size_t)member->size;
+    if (member->method == FTR_BARE) return ftr_read_at(fd, member->offset, size, out);
+    uint8_t header[FTR_ZIP_LOCAL_HEADER];
+    int error = ftr_read_at(fd, member->offset, sizeof header, header);
+    if (error) return error;
+    const int64_t skipped = (int64_t)ftr_zip_data_offset(header);
+    if (!skipped) return EBADMSG;
+    error = ftr_read_at(fd, member->offset + skipped, size, out);
+    return error ? error : ftr_crc32(out, size) == member->crc ? 0 : EBADMSG;
+}
+
+int ftr_source_read(const ftr_source *source, size_t index, ftr_open_image *image, uint8_t *out) {
+    if (!source->members) return ftr_read_and_close(image->fd, out, image->size, &image->size);
+    const int error = read_member(image->fd, &source->members[index], out);
+    ftr_source_close(image);
+    return error;
+}
+
+void ftr_source_close(ftr_open_image *image) {
+    if (image->owns_fd) close(image->fd);
+}
+
+void ftr_source_prefetch(const ftr_source *source, size_t index) {
+    ftr_open_image image;
+    if (!source->members) {
+        ftr_prefetch(source->folder, ftr_string_at(source->names, index));
+    } else if (!open_member(source, &source->members[index], &image)) {
+        const ftr_member *member = &source->members[index];
+        const int64_t header = member->method == FTR_BARE ? 0 : USUAL_LOCAL_HEADER;
+        ftr_prefetch_range(image.fd, member->offset, header + member->size);
+        ftr_source_close(&image);
+    }
+}

@@ -1,0 +1,146 @@
+"""Finds the files that a glob, folder or list names, on disk, by URL or in an archive."""
+
+from __future__ import annotations
+
+import os
+from typing import cast
+
+import numpy as np
+
+from ..._native import MEMBER, Strings
+from ..._options import counted, warn
+from ..._storage.archive_path import ArchivePath
+from ..._storage.local import LocalPath
+from ..._storage.location import Location, is_url, locate
+from ..._storage.remote import RemotePath
+from ..._storage.search import FileList, Mask, gathered, matching, search
+from ..._threads import map_all
+from .request import Request
+from .source import DOWNLOADS_AT_ONCE
+
+_FORMATS = (
+    "jpg jpeg png jpe jfif pjpeg mpo apng gif bmp dib webp tif tiff avif heic heif jxl jp2 j2k "
+    "jpx jpf pbm pgm ppm pnm tga pcx ico qoi psd dds sgi"
+)
+EXTENSIONS = tuple(f".{extension}".encode() for extension in _FORMATS.split())
+
+
+def with_endings(folder: Location, endings: tuple[bytes, ...], workers: int) -> FileList:
+    """At any depth, in any letter case."""
+    return search(
+        folder,
+        ["**", "*"],
+        _listers(folder, workers),
+        lambda names, _: names.ends_with(endings, True),
+    )
+
+
+def _listers(folder: Location, workers: int) -> int:
+    """Listing an archive may open others, which only one thread can do."""
+    return 1 if isinstance(folder, ArchivePath) else workers
+
+
+def beside(files: FileList) -> FileList:
+    """The files that are no images in the folders of these."""
+    parts = []
+    for name in files.names.folders()[0]:
+        folder = files.root / os.fsdecode(name) if name else files.root
+        others = search(folder, ["*"], choose=lambda names, _: ~names.ends_with(EXTENSIONS, True))
+        parts.append((name and name + b"/", others))
+    return gathered(files.root, parts)
+
+
+def _loosely(name: str) -> str:
+    return name.lower().replace(".jpeg", ".jpg")
+
+
+def _why_no_match(root: Location, parts: list[str]) -> str:
+    if not root.is_folder():
+        return f"there is no folder {root.absolute!r}"
+    if any("{" in part for part in parts):
+        return f"patterns have no {{a,b}}; to take all images, pass the folder {root.shown!r}"
+    return "check the pattern (** goes through all subfolders)"
+
+
+def matched(pattern: Location, root: Location, parts: list[str], request: Request) -> FileList:
+    """`root` and `parts` are the pattern's. Raises if nothing matches."""
+    near: list[bytes] = []
+
+    def choose(names: Strings, part: str) -> Mask:
+        chosen = matching(names, part)
+        others = names.take(np.flatnonzero(~chosen))
+        others = others.take(np.flatnonzero(others.ends_with(EXTENSIONS, True)))
+        loose = Strings.of([os.fsencode(_loosely(os.fsdecode(name))) for name in others])
+        near.extend(others.take(np.flatnonzero(matching(loose, _loosely(part)))))
+        return chosen
+
+    found = _without_output(
+        search(root, parts, _listers(root, request.workers), choose), request.out
+    )
+    hint = ""
+    if near:
+        hint = (
+            f"{pattern.shown!r} leaves out {counted(len(near), 'image')} such as "
+            f"{os.fsdecode(min(near))!r}, only because of letter case or .jpeg for .jpg; "
+            f"to take all images, pass the folder {root.shown!r}"
+        )
+    if not len(found.names):
+        raise FileNotFoundError(
+            f"no file matches {pattern.absolute!r}; {hint or _why_no_match(root, parts)}"
+        )
+    if hint:
+        warn(hint)
+    return found
+
+
+def _without_output(found: FileList, out: Location) -> FileList:
+    """A wide pattern would otherwise match the shards of an earlier call."""
+    root, inner = found.root.absolute.rstrip("/") + "/", out.absolute.rstrip("/") + "/"
+    if not inner.startswith(root) or isinstance(found.root, ArchivePath):
+        return found
+    folders, positions = found.names.folders()
+    name = os.fsencode(inner[len(root) : -1])
+    inside = positions == (folders.index(name) if name in folders else -1)
+    shards = inside & ~found.names.ends_with(EXTENSIONS, True)
+    for index in np.flatnonzero(shards):
+        base = found.names[index].rpartition(b"/")[2]
+        shards[index] = bool(name) or b".tfrec" in base or b".record" in base or b"-of-" in base
+    return found.take(np.flatnonzero(~shards)) if shards.any() else found
+
+
+def listed(paths: list[str], request: Request) -> FileList:
+    options = request.storage_options
+    if not paths:
+        raise FileNotFoundError("the list of images is empty; check what made it")
+    folders: dict[str, Location] = {}
+    for path in paths:
+        folder = path[: path.rfind("/") + 1]
+        if folder not in folders:
+            folders[folder] = locate(folder or ".", options)
+    prefixes = {text: folder.absolute.rstrip("/") + "/" for text, folder in folders.items()}
+    common = os.path.commonprefix(list(prefixes.values()))  # noqa: RUF071 - cut at a / below
+    common = common[: common.rfind("/") + 1]
+    if any(map(is_url, prefixes.values())) and not is_url(common):
+        raise ValueError("the images must all be local, or all be URLs of one kind")
+    cuts = (path.rfind("/") + 1 for path in paths)
+    names = [
+        prefixes[path[:cut]][len(common) :] + path[cut:]
+        for path, cut in zip(paths, cuts, strict=True)
+    ]
+    encoded = Strings.of([os.fsencode(name) for name in names])
+    if b"\0" in encoded.data:
+        raise ValueError("a path in the list holds a NUL character")
+    archive = request.archives.through(locate(common, options) / "*").parent
+    if isinstance(archive, ArchivePath):
+        return FileList(
+            archive, encoded, np.array([tuple((archive / name).member()) for name in names], MEMBER)
+        )
+    if is_url(common):
+        remote = cast(RemotePath, locate(common, options))
+        stamps = map_all(lambda name: (remote / name).stamp(), names, DOWNLOADS_AT_ONCE)
+        return FileList(remote, encoded, np.array(stamps, np.int64))
+    absolute = common.rstrip("/") or "/"
+    root = LocalPath(absolute if os.path.isabs(paths[0]) else os.path.relpath(absolute), absolute)
+    if not root.is_folder():
+        raise FileNotFoundError(f"there is no folder {absolute!r}; check the paths in the list")
+    return FileList(root, encoded)

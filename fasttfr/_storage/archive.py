@@ -1,0 +1,239 @@
+"""An archive as the tree of files that unpacking it would give."""
+
+from __future__ import annotations
+
+import os
+from bisect import bisect_left
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import DatasetError
+from .._messages import Message
+from .._native import Strings
+from .._options import warn
+from .unpacking import ARCHIVE_ENDINGS, MOST_NESTING, Listing, Unpacker
+from .volumes import (
+    BARE,
+    BROKEN_LINK,
+    FILE,
+    FOLDER,
+    HARD_LINK,
+    SYMBOLIC_LINK,
+    Member,
+    Members,
+    check_methods,
+)
+
+_MOST_LINKS, _LONGEST_TARGET = 40, 4096  # as Linux has them
+
+
+def archive_stem(name: bytes) -> bytes | None:
+    """None if the name is not an archive's."""
+    endings = [len(ending) for ending in ARCHIVE_ENDINGS if name.lower().endswith(ending)]
+    return name[: -max(endings)] if endings else None
+
+
+def _with_dos_names(listing: Listing, place: str) -> Strings:
+    """The format's code page is 437, but each Windows uses that of its own language."""
+    legacy = np.flatnonzero(listing.members["dos_name"]).tolist()
+    if not legacy:
+        return listing.names
+    names = list(listing.names)
+    for index in legacy:
+        names[index] = names[index].decode("cp437").encode()
+    template = (
+        "{place!p} does not say how its names are encoded, so they are read as code page 437, "
+        "which gives {name!r}. If that is garbled, unpack it with `unzip -O CODEPAGE`, and pass "
+        "the folder"
+    )
+    warn(Message("dos_names", template, place=place, name=names[legacy[0]].decode()))
+    return Strings.of(names)
+
+
+class Node(NamedTuple):
+    """A file or folder of an archive, whose `name` has no link in it. A folder has no `member`."""
+
+    archive: Archive
+    name: bytes
+    member: Member | None = None
+
+
+class Archive:
+    """Of entries with one name, the last counts. Links lead to its own members or nowhere.
+
+    An archive inside it is a folder named by its stem, unless something else has that name.
+    """
+
+    def __init__(self, unpacker: Unpacker, member: Member, place: str, depth: int = 1) -> None:
+        self.unpacker, self.place, self._depth = unpacker, place, depth
+        listing = unpacker.list(member, place)
+        names, self._targets = _with_dos_names(listing, place), listing.targets
+        order = names.order()
+        self._names, self._members = names.take(order), listing.members[order]
+        del listing, names
+        self._follow_hard_links(order)
+        counts = ~self._names.repeats() & (self._members["kind"] != FOLDER)
+        counts &= np.diff(self._names.offsets) > 0
+        if not counts.all():
+            self._names, self._members = (
+                self._names.take(np.flatnonzero(counts)),
+                self._members[counts],
+            )
+        self._index_folders()
+        self._inner: dict[bytes, Archive] = {}
+        self._stems: dict[bytes, dict[bytes, bytes]] = {}
+
+    def _follow_hard_links(self, order: NDArray[np.int64]) -> None:
+        """A hard link has the bytes that its target had at that point of the tar."""
+        names, members = self._names, self._members
+        links = np.flatnonzero(members["kind"] == HARD_LINK)
+        for link in links[np.argsort(order[links])].tolist():
+            target = self._targets[members["offset"][link]]
+            first = bisect_left(names, target)
+            last = bisect_left(names, target + b"\0", first)
+            earlier = bisect_left(order, order[link], first, last) - 1
+            if earlier >= first:
+                members[link] = members[earlier]
+            else:
+                members["kind"][link] = BROKEN_LINK
+
+    def _index_folders(self) -> None:
+        folders, positions = self._names.folders()
+        groups = np.split(np.argsort(positions, kind="stable"), np.cumsum(np.bincount(positions)))
+        self._files: dict[bytes, NDArray[np.intp]] = dict(zip(folders, groups, strict=False))
+        self._subfolders: dict[bytes, set[bytes]] = defaultdict(set)
+        for folder in folders:
+            while folder:
+                folder, _, name = folder.rpartition(b"/")
+                if name in self._subfolders[folder]:
+                    break
+                self._subfolders[folder].add(name)
+
+    def _member(self, name: bytes) -> Member | None:
+        at = bisect_left(self._names, name)
+        is_there = at < len(self._names) and self._names[at] == name
+        return Member(*self._members[at].item()) if is_there else None
+
+    def _place_of(self, name: bytes) -> str:
+        return f"{self.place}/{os.fsdecode(name)}"
+
+    def _check_method(self, name: bytes, member: Member) -> None:
+        check_methods(
+            np.array([tuple(member)], self._members.dtype), lambda _: self._place_of(name)
+        )
+
+    def read(self, name: bytes, member: Member) -> bytes:
+        self._check_method(name, member)
+        return self.unpacker.volumes.read(member, lambda: self._place_of(name))
+
+    def _target(self, name: bytes, link: Member) -> bytes:
+        if link.method == BARE:
+            return self._targets[link.offset]
+        return self.read(name, link) if link.size <= _LONGEST_TARGET else b""
+
+    def find(self, path: bytes) -> Node | None:
+        """Follows links, but does not go into an archive inside this one."""
+        folder, waiting, links = b"", path.split(b"/")[::-1], 0
+        while waiting:
+            part = waiting.pop()
+            name = folder + b"/" + part if folder else part
+            if part == b"..":
+                if not folder:
+                    return None
+                folder = folder.rpartition(b"/")[0]
+            elif part in self._subfolders.get(folder, ()):
+                folder = name
+            elif part not in (b"", b"."):
+                member = self._member(name)
+                if member is None or member.kind != SYMBOLIC_LINK:
+                    return None if waiting or member is None else Node(self, name, member)
+                target, links = self._target(name, member), links + 1
+                if not target or target.startswith(b"/") or links > _MOST_LINKS:
+                    return None
+                waiting += target.split(b"/")[::-1]
+        return Node(self, folder)
+
+    def child(self, folder: bytes, name: bytes) -> Node | None:
+        """An archive inside is the folder at its root, under its own name or under its stem."""
+        path = folder + b"/" + name
+        node = self.find(path)
+        if node is None and (found := self._archives_in(folder).get(name)):
+            path = folder + b"/" + found
+            node = self.find(path)
+        if node and node.member and node.member.kind == FILE and archive_stem(path):
+            return Node(self._opened(node.name, node.member), b"")
+        return node
+
+    def _archives_in(self, folder: bytes) -> dict[bytes, bytes]:
+        """The names of the archives in a folder, by their stems."""
+        if folder not in self._stems:
+            names = self._base_names(folder)
+            archives = list(names.take(np.flatnonzero(names.ends_with(ARCHIVE_ENDINGS, True))))
+            stems = self._stems[folder] = dict[bytes, bytes]()
+            for name in archives:
+                stem = archive_stem(name)
+                if (
+                    stem
+                    and not self.find(folder + b"/" + stem)
+                    and stems.setdefault(stem, name) != name
+                ):
+                    raise one_stem(self._place_of(folder).rstrip("/"), stems[stem], name)
+        return self._stems[folder]
+
+    def _opened(self, name: bytes, member: Member) -> Archive:
+        if name not in self._inner:
+            place = self._place_of(name)
+            if self._depth == MOST_NESTING:
+                template = (
+                    "{place!p} is inside {most} other archives, which is too deep; unpack some"
+                )
+                raise DatasetError(Message("too_deep", template, place=place, most=MOST_NESTING))
+            self._check_method(name, member)
+            if member.method == BARE:  # links can make one archive count many times
+                self.unpacker.expand(member.size, place)
+            self.unpacker.inner_stems.add(
+                os.fsdecode(archive_stem(name.rpartition(b"/")[2]) or b"")
+            )
+            self._inner[name] = Archive(self.unpacker, member, place, self._depth + 1)
+        return self._inner[name]
+
+    def _base_names(self, folder: bytes) -> Strings:
+        return self._names.take(self._files.get(folder, [])).tails(len(folder) + bool(folder))
+
+    def list(self, folder: bytes) -> tuple[Strings, Strings, Members]:
+        """The names of a folder's files and of its folders, both sorted, and the files' members."""
+        files = self._base_names(folder)
+        members = self._members[self._files.get(folder, [])]
+        folders, archives = set(self._subfolders.get(folder, ())), self._archives_in(folder)
+        are_files = np.ones(len(files), np.bool_)
+        for index in np.flatnonzero(members["kind"] == SYMBOLIC_LINK).tolist():
+            node = self.find(folder + b"/" + files[index])
+            if node is None:
+                members["kind"][index] = BROKEN_LINK
+            elif node.member is not None:
+                members[index] = tuple(node.member)
+            else:
+                folders.add(files[index])
+                are_files[index] = False
+        for stem, name in archives.items():
+            if members["kind"][index := bisect_left(files, name)] == FILE:
+                folders.add(stem)
+                are_files[index] = False
+        if not are_files.all():
+            files, members = files.take(np.flatnonzero(are_files)), members[are_files]
+        return files, Strings.of(sorted(folders)), members
+
+
+def one_stem(folder: str, first: bytes, second: bytes) -> DatasetError:
+    return DatasetError(
+        Message(
+            "one_stem",
+            "{first!r} and {second!r} in {folder!p} would be one folder; name only one of them",
+            folder=folder,
+            first=os.fsdecode(first),
+            second=os.fsdecode(second),
+        )
+    )

@@ -1,0 +1,260 @@
+"""The files that hold members, such as archives and the spool, and reading a member from them."""
+
+from __future__ import annotations
+
+import errno
+import os
+import resource
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import DatasetError
+from .._messages import Message
+from .._native import Strings, zip_data_offset
+from .local import version_of
+from .location import FileVersion, Location
+from .remote import RangeReader, RemotePath
+from .spool import SpoolFile
+
+Members = NDArray[np.void]  # of the type MEMBER
+Place = Callable[[], str]  # names a member, if there is an error
+
+# As in ftr_member, and two more for members that stand for nothing.
+FILE, FOLDER, HARD_LINK, SYMBOLIC_LINK, SPECIAL, SPARSE, BROKEN_LINK, NO_BYTES = range(8)
+STORED, DEFLATED, ENCRYPTED, BARE = 0, 8, 0xFFFE, 0xFFFF
+
+_METHOD_NAMES = {9: "Deflate64", 12: "bzip2", 14: "LZMA", 93: "Zstandard", 95: "xz", 98: "PPMd"}
+_USUAL_HEADER = 512  # bytes of a zip's local header, which states its own size
+_SHARE_OF_DESCRIPTORS = 4  # the rest are for the workers, and for the user's program
+
+
+class Member(NamedTuple):
+    """One row of Members."""
+
+    offset: int
+    packed_size: int
+    size: int
+    crc: int
+    volume: int
+    method: int
+    kind: int
+    dos_name: bool
+
+
+def damaged(place: object, problem: str, offset: int) -> DatasetError:
+    return DatasetError(
+        Message(
+            "damaged_archive",
+            "{place!p} is damaged or incomplete: {problem}, at offset {offset}; copy or download "
+            "it again",
+            place=str(place),
+            problem=problem,
+            offset=offset,
+        )
+    )
+
+
+def check_methods(members: Members, place: Callable[[int], str]) -> None:
+    odd = (members["method"] != BARE) & (members["method"] != STORED)
+    odd = np.flatnonzero(odd & (members["method"] != DEFLATED))
+    if not len(odd):
+        return
+    method = int(members["method"][odd[0]])
+    template = (
+        "{place!p} is compressed with {method}, and only stored and deflated members are read; "
+        "unpack the zip, as with `7z x`, and pass the folder"
+    )
+    if method == ENCRYPTED:
+        template = "{place!p} is encrypted; unpack the zip with its password, and pass the folder"
+    name = _METHOD_NAMES.get(method, f"method {method}")
+    raise DatasetError(Message("zip_method", template, place=place(int(odd[0])), method=name))
+
+
+@dataclass
+class Volume:
+    """`mark` changes whenever the bytes of its members may have.
+
+    A spool's `location` is None if only this process can read it.
+    """
+
+    location: Location | None
+    version: FileVersion
+    mark: int
+    is_spool: bool = False
+
+    def check(self, now: FileVersion) -> None:
+        if now[:2] != self.version[:2]:
+            raise self.changed()
+
+    def changed(self) -> OSError:
+        advice = "it changed while it was being read; run it again once it stays as it is"
+        return OSError(errno.ESTALE, advice, str(self.location or "the spool"))
+
+
+def _close_all(descriptors: dict[int, int]) -> None:
+    while descriptors:
+        os.close(descriptors.popitem()[1])
+
+
+class Volumes:
+    """Threads may share it. It keeps some files open for as long as it lives, and pickles."""
+
+    def __init__(self, volumes: list[Volume] | None = None) -> None:
+        self._volumes = volumes or []
+        self._spools: dict[int, SpoolFile] = {}
+        self._held: dict[int, int] = {}  # descriptors
+        self._remote: dict[int, RangeReader] = {}
+        self._lock = threading.Lock()
+        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        self._most_held = (limit if limit > 0 else 1 << 16) // _SHARE_OF_DESCRIPTORS
+        weakref.finalize(self, _close_all, self._held)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Volumes, (self._current(),)
+
+    def add(self, location: Location) -> int:
+        version = location.version()
+        self._volumes.append(Volume(location, version, version.mark))
+        return len(self._volumes) - 1
+
+    def add_spool(self, file: SpoolFile, mark: int) -> int:
+        """One file may be added several times, for parts of it with different marks."""
+        with self._lock:
+            self._volumes.append(Volume(file.path, file.version(), mark, is_spool=True))
+            self._spools[len(self._volumes) - 1] = file
+            return len(self._volumes) - 1
+
+    def __getitem__(self, number: int) -> Volume:
+        return self._volumes[number]
+
+    def _current(self) -> list[Volume]:
+        """A spool may have grown since it was added."""
+        versions = {file: file.version() for file in set(self._spools.values())}
+        for number, file in self._spools.items():
+            self._volumes[number].version = versions[file]
+        return self._volumes
+
+    def marks(self) -> NDArray[np.int64]:
+        return np.array([volume.mark for volume in self._volumes], np.int64)
+
+    def is_remote(self, number: int) -> bool:
+        return isinstance(self._volumes[number].location, RemotePath)
+
+    def _open(self, number: int) -> int:
+        volume = self._volumes[number]
+        assert volume.location is not None
+        try:
+            descriptor = os.open(volume.location.absolute, os.O_RDONLY)
+        except FileNotFoundError:
+            if not volume.is_spool:
+                raise
+            template = (
+                "{spool!p} is not there; for {@scratch}, name a folder that all workers share"
+            )
+            raise FileNotFoundError(Message("no_spool", template, spool=volume.location)) from None
+        try:
+            volume.check(version_of(os.fstat(descriptor)))
+        except BaseException:
+            os.close(descriptor)
+            raise
+        return descriptor
+
+    def descriptor(self, number: int) -> int:
+        """Of a local volume, or -1 if too many are open already."""
+        if number not in self._held:
+            with self._lock:
+                if number in self._spools:
+                    return self._spools[number].file.fileno()
+                if number not in self._held and len(self._held) < self._most_held:
+                    self._held[number] = self._open(number)
+        return self._held.get(number, -1)
+
+    def for_core(self, numbers: list[int]) -> tuple[Strings, list[tuple[int, int, int]]]:
+        """The paths of some local volumes, and each one's size, time and descriptor."""
+        volumes = [self._volumes[number] for number in numbers]
+        paths = [os.fsencode(each.location.absolute if each.location else "") for each in volumes]
+        rows = [(*self[number].version[:2], self.descriptor(number)) for number in numbers]
+        return Strings.of(paths), rows
+
+    def check_unchanged(self, numbers: list[int]) -> None:
+        """A file that is held open may still have been written to."""
+        for number in numbers:
+            if number in self._held:
+                self._volumes[number].check(version_of(os.fstat(self._held[number])))
+
+    def read_up_to(self, number: int, offset: int, size: int) -> bytes:
+        volume = self._volumes[number]
+        if isinstance(volume.location, RemotePath):
+            read = self._remote.setdefault(number, RangeReader(volume.location, volume.check))
+            end = min(offset + size, volume.version.size)
+            return read(offset, end) if offset < end else b""
+        if (descriptor := self.descriptor(number)) >= 0:
+            return os.pread(descriptor, size, offset)
+        with open(self._open(number), "rb", buffering=0) as file:
+            return os.pread(file.fileno(), size, offset)
+
+    def read_at(self, number: int, offset: int, size: int) -> bytes:
+        data = self.read_up_to(number, offset, size)
+        if len(data) < size:
+            raise self._volumes[number].changed()
+        return data
+
+    def pieces(self, member: Member, place: Place, step: int) -> Iterator[bytes]:
+        """A member's bytes, up to `step` at a time. A zip's are checked by the end."""
+        if member.method == BARE:
+            for done in range(0, member.size, step):
+                yield self.read_at(
+                    member.volume, member.offset + done, min(step, member.size - done)
+                )
+            return
+        from isal import igzip_lib, isal_zlib
+
+        size = crc = 0
+        packed = self._packed(member, place, step)
+        try:
+            for piece in packed if member.method == STORED else _inflated(packed, step):
+                size, crc = size + len(piece), isal_zlib.crc32(piece, crc)
+                if size > member.size:
+                    break
+                yield bytes(piece)
+        except igzip_lib.IsalError:  # type: ignore[misc,unused-ignore]
+            size = -1
+        if (size, crc) != (member.size, member.crc):
+            raise self._damaged(member, place, "its bytes fail their checksum")
+
+    def _damaged(self, member: Member, place: Place, problem: str) -> DatasetError:
+        self.check_unchanged([member.volume])
+        return damaged(place(), problem, member.offset)
+
+    def _packed(self, member: Member, place: Place, step: int) -> Iterator[memoryview]:
+        """The first read takes the local header too, which spares a request."""
+        wanted = _USUAL_HEADER + min(step, member.packed_size)
+        first = self.read_up_to(member.volume, member.offset, wanted)
+        if not (start := zip_data_offset(first)):
+            raise self._damaged(member, place, "its header is missing")
+        end = start + member.packed_size
+        yield memoryview(first)[start:end]
+        for at in range(max(start, len(first)), end, step):
+            yield memoryview(
+                self.read_up_to(member.volume, member.offset + at, min(step, end - at))
+            )
+
+    def read(self, member: Member, place: Place) -> bytes:
+        step = min(max(member.size, member.packed_size) + 1, 1 << 30)
+        return b"".join(self.pieces(member, place, step))
+
+
+def _inflated(packed: Iterator[memoryview], step: int) -> Iterator[bytes]:
+    from isal import igzip_lib
+
+    inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_DEFLATE)
+    for piece in packed:
+        while not inflater.eof and (piece or not inflater.needs_input):
+            yield inflater.decompress(piece, step)
+            piece = piece[:0]

@@ -1,0 +1,188 @@
+"""Pictures in Parquet files, frames and dicts, with the other columns as the table."""
+
+import hashlib
+import json
+import os
+import random
+from pathlib import PurePosixPath
+
+import numpy as np
+import pytest
+from image_support import ENCODED, FILENAME, LABEL, TEXT, column, pixels_of, rows
+from pictures import draw, jpeg, shard_bytes
+
+import fasttfr
+from fasttfr import DatasetError
+
+pa = pytest.importorskip("pyarrow")
+pq = pytest.importorskip("pyarrow.parquet")
+
+COUNT = 23
+PICTURES = [jpeg(n) for n in range(COUNT)]
+COLUMNS = {"photo": PICTURES, "kind": ["cat", "dog"] * 11 + ["cat"], "age": list(range(COUNT))}
+NAMES = ["zebra", "ant", "moth"]
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def saved(table, name="rows.parquet", **options):
+    os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+    pq.write_table(pa.table(table), name, **{"row_group_size": 5} | options)
+    return name
+
+
+def hugging_face(pictures, labels, names=NAMES):
+    kind = pa.struct({"bytes": pa.binary(), "path": pa.string()})
+    features = {"image": {"_type": "Image"}, "label": {"_type": "ClassLabel", "names": names}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    return pa.table({"image": pa.array(pictures, kind), "label": labels}, metadata=metadata)
+
+
+def module(name):
+    return pytest.importorskip(name)
+
+
+SOURCES = {
+    "Parquet": lambda: saved(COLUMNS),
+    "Parquet without dictionaries": lambda: saved(
+        COLUMNS, use_dictionary=False, compression="zstd"
+    ),
+    "Arrow": lambda: pa.table(COLUMNS),
+    "an Arrow stream": lambda: pa.table(COLUMNS).to_reader(4),
+    "a record batch": lambda: pa.record_batch(COLUMNS),
+    "pandas": lambda: module("pandas").DataFrame(COLUMNS, index=range(COUNT, 0, -1)),
+    "Polars": lambda: module("polars").DataFrame(COLUMNS),
+    "DuckDB": lambda: module("duckdb").read_parquet(saved(COLUMNS)),
+    "dicts": lambda: (
+        dict(zip(COLUMNS, row, strict=True)) for row in zip(*COLUMNS.values(), strict=True)
+    ),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", SOURCES)
+def test_every_kind_of_rows_gives_the_same_records(kind):
+    options = {"labels": "kind", "columns": ["age"], "shards": 3, "shuffle": False}
+    source = SOURCES[kind]()
+    report = fasttfr.write_images(source, "out", **options)
+    got = [(r[ENCODED], r[TEXT].decode(), r["age"], int(r[FILENAME])) for r in rows(report)]
+    assert got == list(zip(*COLUMNS.values(), range(COUNT), strict=True))
+    again = source if isinstance(source, str) else SOURCES[kind]()
+    assert fasttfr.write_images(again, "out", **options).resumed == 3
+    assert not [name for name in os.listdir("out/_fasttfr") if name.startswith(".")]
+
+
+@pytest.mark.parametrize("kind", ["Parquet", "Arrow", "pandas", "dicts"])
+def test_columns_must_be_named_before_any_work(kind):
+    with pytest.raises(ValueError, match="'kind', 'age'; say where labels come from"):
+        fasttfr.write_images(SOURCES[kind](), "out")
+    with pytest.raises(DatasetError, match=r"no column 'kinds'.*'kind'"):
+        fasttfr.write_images(SOURCES[kind](), "out", labels="kinds")
+    with pytest.raises(DatasetError, match="no column 'image' of pictures; choose from 'photo'"):
+        fasttfr.write_images(SOURCES[kind](), "out", labels=None, image_column="image")
+    assert not os.path.exists("out")
+
+
+def test_workers_do_not_change_the_shards():
+    for workers in (1, 4):
+        options = {"labels": "kind", "split_column": "kind", "shards": 2, "workers": workers}
+        report = fasttfr.write_images(saved(COLUMNS), f"out{workers}", **options)
+    assert report.splits == {"cat": 12, "dog": 11}
+    assert shard_bytes("out1") == shard_bytes("out4")
+
+
+def test_one_of_several_columns_of_pictures_is_chosen():
+    source = saved({"left": PICTURES[:2], "right": PICTURES[2:4]})
+    with pytest.raises(DatasetError, match="choose one, as in image_column='left'"):
+        fasttfr.write_images(source, "out", labels=None)
+    report = fasttfr.write_images(source, "out", labels=None, image_column="right", columns="left")
+    assert column(report, ENCODED) == {"0": PICTURES[2], "1": PICTURES[3]}
+    assert column(report, "left") == {"0": PICTURES[0], "1": PICTURES[1]}
+    with pytest.raises(DatasetError, match=r"holds pictures .*pass their folder as the source"):
+        fasttfr.write_images(saved({"path": ["a.jpg"]}), "paths", labels=None)
+
+
+@pytest.mark.parametrize("as_source", [saved, lambda table: table], ids=["Parquet", "Arrow"])
+def test_hugging_faces_rows_with_and_without_bytes(as_source):
+    cells = [{"bytes": jpeg(0), "path": "z.jpg"}, {"bytes": None, "path": "/home/gone.jpg"}, None]
+    cells += [{"bytes": jpeg(3), "path": None}, {"bytes": jpeg(4), "path": "u.jpg"}]
+    source = as_source(hugging_face(cells, [2, 0, 0, 1, -1]))
+    with pytest.warns(UserWarning, match="skipped 3 images"):
+        report = fasttfr.write_images(source, "out")
+    assert report.classes == NAMES
+    assert column(report, TEXT) == {"z.jpg": b"moth", "3": b"ant"}
+    places = [each.path.rpartition(", ")[2] for each in report.skipped]
+    assert places == ["row 1", "row 2", "row 4"]
+    assert "holds no picture" in report.skipped[0].reason and "no label" in report.skipped[2].reason
+
+
+def test_given_classes_renumber_hugging_faces_by_name():
+    source = saved(hugging_face([{"bytes": jpeg(n)} for n in range(2)], [0, 1]))
+    report = fasttfr.write_images(source, "out", labels="label", classes=sorted(NAMES))
+    assert column(report, LABEL) == {"0": 2, "1": 0}
+
+
+def test_several_files_are_one_table():
+    for number in range(2):
+        saved(hugging_face([{"bytes": jpeg(number)}], [number]), f"data/train-0000{number}.parquet")
+    given = []
+    report = fasttfr.write_images("data", "out", features=lambda path: given.append(path) or {})
+    assert column(report, LABEL) == {"train-00000/0": 0, "train-00001/0": 1}
+    assert set(given) == {PurePosixPath("train-00000/0"), PurePosixPath("train-00001/0")}
+
+    saved(hugging_face([{"bytes": jpeg()}], [0], ["ant", "zebra"]), "data/test-00000.parquet")
+    with pytest.raises(DatasetError, match="named like the splits 'test', 'train'"):
+        fasttfr.write_images("data/*.parquet", "mixed")
+    with pytest.raises(DatasetError, match="other columns or class names"):
+        fasttfr.write_images("data/*.parquet", "mixed", split="all")
+
+
+def test_a_cut_or_damaged_file_is_an_error():
+    name = saved(COLUMNS, write_page_checksum=True)
+    with open(name, "rb") as file:
+        data = file.read()
+    spoiled = [data[:cut] for cut in random.Random(0).sample(range(len(data)), 20)]
+    for each in [*spoiled, data[:900] + b"garbage" + data[907:]]:
+        with open(name, "wb") as file:
+            file.write(each)
+        with pytest.raises(DatasetError, match=r"rows\.parquet is damaged"):
+            fasttfr.write_images(name, "out", labels="kind")
+        assert not os.path.exists("out")
+
+
+def test_dicts_may_hold_pillow_images_lack_keys_and_reuse_buffers():
+    def made():
+        box = np.zeros(2, np.int64)
+        yield {"image": None, "box": box}
+        for number in range(1, 4):
+            box[:] = number
+            yield {"image": draw(number), "box": box} | ({"late": "x"} if number == 2 else {})
+
+    with pytest.warns(UserWarning, match="row 0"):
+        report = fasttfr.write_images(made(), "out", labels=None, columns="all", shuffle=False)
+    assert [(r["box"], r["late"]) for r in rows(report)] == [
+        ([1, 1], None),
+        ([2, 2], b"x"),
+        ([3, 3], None),
+    ]
+    assert np.array_equal(pixels_of(rows(report)[2]), draw(3))
+
+
+def test_the_real_hugging_face_files(shared):
+    folder = shared / "annotations"
+    answers = json.loads((folder / "manifest.json").read_text())["sets"]["huggingface"]["answers"]
+    (train, expected), (test, unlabelled) = answers.items()
+    report = fasttfr.write_images(folder / train, "out", labels="label", shuffle=False)
+    got = [
+        [r[FILENAME].decode(), r[LABEL], hashlib.sha256(r[ENCODED]).hexdigest()]
+        for r in rows(report)
+    ]
+    assert (got, report.classes) == (expected["path_label_sha256"], expected["names"])
+
+    with pytest.warns(UserWarning, match="writing without labels, because no row"):
+        report = fasttfr.write_images(folder / test, "out", split="test", shuffle=False)
+    hashes = [hashlib.sha256(row[ENCODED]).hexdigest() for row in rows(report) if LABEL not in row]
+    assert hashes == [each[2] for each in unlabelled["path_label_sha256"]]

@@ -1,0 +1,138 @@
+"""Files that share an image's stem are its columns."""
+
+import collections
+import hashlib
+import json
+
+import numpy as np
+import pytest
+from archive_support import save_archive
+from image_support import ENCODED, LABEL, TEXT, by_name, column, rows
+from pictures import draw, jpeg, save_files, shard_bytes
+
+import fasttfr
+from fasttfr import DatasetError
+
+FIELDS = {"width": 3, "score": 0.5, "tags": ["a", "b"], "exif": {"Make": "é"}, "error": None}
+FILES = {
+    "a.jpg": jpeg(1),
+    "a.cls": b"1\n",
+    "a.txt": "\ufeffun café\r\n".encode(),
+    "a.json": json.dumps(FIELDS).encode(),
+    "a.emb.npy": b"\x93NUMPY\0",
+    "b_jpg.rf.01.jpg": jpeg(2),
+    "b_jpg.rf.01.CLS": b"0",
+    "b_jpg.rf.01.jpg.txt": "007".encode("utf-16"),
+    "b_jpg.rf.02.jpg": jpeg(3),
+    "b_jpg.rf.02.cls": b"2",
+    "._a.cls": b"\0\5",
+    "notes.txt": b"of no image",
+}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(files=FILES, **options):
+        folder = save_files(tmp_path / "in", files)
+        return fasttfr.write_images(folder, tmp_path / "out", sidecars=True, **options)
+
+    return write
+
+
+@pytest.mark.filterwarnings("error")
+def test_each_extension_and_each_field_of_json_is_a_column(write):
+    written = by_name(write(columns="all"))
+    own = {name: {k: v for k, v in row.items() if "/" not in k} for name, row in written.items()}
+    assert own["a.jpg"] == {
+        "cls": 1,
+        "txt": "un café".encode(),
+        "emb.npy": b"\x93NUMPY\0",
+        "width": 3,
+        "score": 0.5,
+        "tags": [b"a", b"b"],
+        "exif": '{"Make": "é"}'.encode(),
+        "error": None,
+    }
+    assert {key: value for key, value in own["b_jpg.rf.01.jpg"].items() if value} == {"txt": b"007"}
+    assert [written[name][LABEL] for name in sorted(written)] == [1, 0, 2]
+
+
+@pytest.mark.parametrize("kind", ["pax tar", "deflated zip", "gzip tar"])
+@pytest.mark.parametrize("pattern", ["", "/*", "/*.jpg"])
+def test_an_archive_gives_what_its_folder_does(write, tmp_path, kind, pattern):
+    options = {"labels": None, "columns": ["txt", "score"]}
+    write(**options)
+    source = f"{save_archive(tmp_path, kind, FILES)}{pattern}"
+    fasttfr.write_images(source, tmp_path / "packed", sidecars=True, **options)
+    assert shard_bytes(tmp_path / "packed") == shard_bytes(tmp_path / "out")
+
+
+def test_labels_and_splits_from_json(write):
+    files = {f"{n}.jpg": jpeg(n) for n in range(4)}
+    files |= {
+        f"{n}.json": json.dumps({"kind": "xy"[n % 2], "set": "ab"[n // 2]}).encode()
+        for n in range(3)
+    }
+    with pytest.warns(UserWarning, match=r"3\.jpg.*has no label"):
+        report = write(files, labels="kind", split_column="set")
+    assert (report.splits, report.classes) == ({"a": 2, "b": 1}, ["x", "y"])
+
+
+def test_without_cls_the_folders_give_the_labels(write):
+    report = write({"cat/1.jpg": jpeg(), "cat/1.txt": b"a cat", "dog/1.jpg": jpeg()}, columns="txt")
+    assert column(report, "txt") == {"cat/1.jpg": b"a cat", "dog/1.jpg": None}
+    assert report.classes == ["cat", "dog"]
+
+
+def test_cls_may_hold_names(write):
+    assert column(write({"1.jpg": jpeg(), "1.cls": b"cat\n"}), TEXT) == {"1.jpg": b"cat"}
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "words"),
+    [
+        ({"a.json": b"{'a': 1}"}, {"columns": "all"}, r"in/a\.json is not JSON.*line 1 column 2"),
+        ({"a.txt": b"caf\xe9"}, {"columns": "txt"}, r"in/a\.txt is not text in UTF-8"),
+        ({}, {"columns": "text"}, "no column 'text'.*'txt'.*'width'"),
+        ({"a.json": b'{"cls": 3}'}, {"columns": "all"}, r"gives the column 'cls'"),
+    ],
+)
+def test_what_is_wrong_is_named(write, files, options, words):
+    with pytest.raises(DatasetError, match=words):
+        write(FILES | files, **options)
+
+
+def test_a_sidecar_that_no_column_needs_is_not_read(write):
+    assert write(FILES | {"a.json": b"{", "a.txt": b"\xe9"}).records == 3
+
+
+def test_sidecars_that_are_not_there_or_beside_a_table(write):
+    with pytest.raises(DatasetError, match=r"no file shares its stem.*a\.txt"):
+        write({"a.jpg": jpeg()})
+    with pytest.raises(ValueError, match="leave table out"):
+        write(table="labels.csv", labels="kind")
+
+
+def test_shards_by_the_webdataset_package(tmp_path):
+    webdataset = pytest.importorskip("webdataset")
+    with webdataset.ShardWriter(str(tmp_path / "pets-%06d.tar"), maxcount=4, verbose=0) as sink:
+        for n in range(10):
+            sample = {"png": np.asarray(draw(n)), "cls": n % 3, "txt": f"第{n}", "json": {"n": n}}
+            sink.write({"__key__": f"sample{n:02d}", **sample})
+    options = {"sidecars": True, "columns": ["txt", "n"], "shuffle": False}
+    report = fasttfr.write_images(tmp_path / "pets-*.tar", tmp_path / "out", **options)
+    got = [(row[LABEL], row["txt"].decode(), row["n"]) for row in rows(report)]
+    assert got == [(n % 3, f"第{n}", n) for n in range(10)]
+
+
+@pytest.mark.parametrize("labels", ["auto", "cls"])
+def test_the_real_webdataset_sample(shared, tmp_path, labels):
+    manifest = json.loads((shared / "annotations/manifest.json").read_text())
+    answers = manifest["sets"]["webdataset"]["answers"]
+    source = shared / "annotations/webdataset/sample.tgz"
+    report = fasttfr.write_images(source, tmp_path, sidecars=True, labels=labels, shuffle=False)
+    written = rows(report)
+    assert collections.Counter(str(row[LABEL]) for row in written) == answers["per_class"]
+    assert all(column(report, LABEL)[f"{key}.png"] == label for key, label in answers["first"])
+    pictures = b"".join(row[ENCODED] for row in written)
+    assert hashlib.sha256(pictures).hexdigest() == answers["sha256_of_images_in_order"]

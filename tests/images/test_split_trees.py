@@ -1,0 +1,62 @@
+"""A tree whose top folders are named like splits becomes those splits."""
+
+import pytest
+from archive_support import zip_of
+from image_support import LABEL, name_of, photos, rows
+from pictures import jpeg, save_files
+
+import fasttfr
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(paths, out="out", **options):
+        source = photos(tmp_path / "in", *paths.split())
+        return fasttfr.write_images(source, tmp_path / out, **options)
+
+    return write
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("first", "second"), [("train", "valid"), ("Train", "Test"), ("train2017", "val2017")]
+)
+def test_the_splits_keep_their_names_and_share_one_class_list(write, tmp_path, first, second):
+    paths = f"{first}/cat/1.jpg {first}/dog/1.jpg {second}/dog/1.jpg {second}/ant/1.jpg"
+    report = write(paths)
+    assert (report.splits, report.classes) == ({first: 2, second: 2}, ["ant", "cat", "dog"])
+    labels = {name_of(row): row[LABEL] for row in rows(report, second)}
+    assert labels == {f"{second}/ant/1.jpg": 0, f"{second}/dog/1.jpg": 2}
+    assert fasttfr.write_images(tmp_path / "in", tmp_path / "out").resumed == 2
+    assert fasttfr.info(tmp_path / "out").splits == report.splits
+
+
+def test_a_split_without_class_folders_has_no_labels(write, tmp_path):
+    with pytest.warns(UserWarning, match="split 'test' is written without labels"):
+        report = write("train/cat/1.jpg train/dog/1.jpg test/1.jpg")
+    assert (report.splits, report.class_counts) == ({"test": 1, "train": 2}, {"cat": 1, "dog": 1})
+    [row] = fasttfr.Reader(tmp_path / "out", "auto", split="test")
+    assert LABEL not in row
+    assert [label for _, label in fasttfr.read_images(tmp_path / "out", split="test")] == [None]
+
+
+@pytest.mark.filterwarnings("error")
+def test_splits_may_be_flat_doubled_or_archives(write, tmp_path):
+    flat = write("train/1.jpg val/1.jpg")
+    assert (flat.splits, flat.classes) == ({"train": 1, "val": 1}, None)
+    inner = {
+        f"{s}.zip": zip_of({f"{s}/{c}/1.jpg": jpeg() for c in "ab"}) for s in ("train", "test")
+    }
+    source = save_files(tmp_path, {"kaggle.zip": zip_of(inner)}) / "kaggle.zip"
+    report = fasttfr.write_images(source, tmp_path / "zipped")
+    assert (report.splits, report.classes) == ({"test": 2, "train": 2}, ["a", "b"])
+
+
+def test_what_is_said_beats_the_folders_names(write):
+    paths = "train/1.jpg test/1.jpg"
+    assert write(paths, "a", classes=["train", "test"]).splits == {"train": 2}
+    assert write(paths, "b", labels="folder").classes == ["test", "train"]
+    assert write(paths, "c", labels=None).splits == {"train": 2}
+    for options in ({"split": "train"}, {"out": "one.tfrecord"}):
+        with pytest.raises(fasttfr.DatasetError, match="look like splits"):
+            write(paths, **options)
