@@ -23,8 +23,8 @@ enum {
     USUAL_END = (2 + 20) * BLOCK,
     LONGEST_END = 2 * BLOCK + (1 << 20),
     /* After a member this small, one read for many headers is cheaper than a read for each. */
-    SMALL_MEMBER = 2 << 10,
-    READ_AHEAD = 64 << 10,
+    SMALL_MEMBER = 8 << 10,
+    READ_AHEAD = 256 << 10,
 };
 
 /* What the blocks before a header say in place of its own fields. */

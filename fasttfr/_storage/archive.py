@@ -203,13 +203,20 @@ class Archive:
     def _base_names(self, folder: bytes) -> Strings:
         return self._names.take(self._files.get(folder, [])).tails(len(folder) + bool(folder))
 
+    def _members_in(self, folder: bytes) -> Members:
+        """A view where they are in one piece, as those of a folder without subfolders are."""
+        files = self._files.get(folder, [])
+        in_one_piece = len(files) and files[-1] - files[0] == len(files) - 1
+        return self._members[files[0] : files[-1] + 1] if in_one_piece else self._members[files]
+
     def list(self, folder: bytes) -> tuple[Strings, Strings, Members]:
         """The names of a folder's files and of its folders, both sorted, and the files' members."""
-        files = self._base_names(folder)
-        members = self._members[self._files.get(folder, [])]
+        files, members = self._base_names(folder), self._members_in(folder)
         folders, archives = set(self._subfolders.get(folder, ())), self._archives_in(folder)
         are_files = np.ones(len(files), np.bool_)
-        for index in np.flatnonzero(members["kind"] == SYMBOLIC_LINK).tolist():
+        links = np.flatnonzero(members["kind"] == SYMBOLIC_LINK).tolist()
+        members = members.copy() if links else members
+        for index in links:
             node = self.find(folder + b"/" + files[index])
             if node is None:
                 members["kind"][index] = BROKEN_LINK

@@ -175,11 +175,13 @@ class Volumes:
                     self._held[number] = self._open(number)
         return self._held.get(number, -1)
 
-    def for_core(self, numbers: list[int]) -> tuple[Strings, list[tuple[int, int, int]]]:
-        """The paths of some local volumes, and each one's size, time and descriptor."""
-        volumes = [self._volumes[number] for number in numbers]
-        paths = [os.fsencode(each.location.absolute if each.location else "") for each in volumes]
-        rows = [(*self[number].version[:2], self.descriptor(number)) for number in numbers]
+    def for_core(self, numbers: list[int]) -> tuple[Strings, NDArray[np.int64]]:
+        """Each volume's path, and its size, time and descriptor. Only these local ones are set."""
+        paths, rows = [b""] * len(self._volumes), np.full((len(self._volumes), 3), -1, np.int64)
+        for number in numbers:
+            volume = self._volumes[number]
+            paths[number] = os.fsencode(volume.location.absolute if volume.location else "")
+            rows[number] = (*volume.version[:2], self.descriptor(number))
         return Strings.of(paths), rows
 
     def check_unchanged(self, numbers: list[int]) -> None:

@@ -95,9 +95,8 @@ class ImageMembers(ImageSource):
 class _NativeMembers(NativeImages):
     def __init__(self, images: ImageMembers, used: list[int]) -> None:
         self._images, self._used, self.stamps = images, used, images.stamps()
-        members = images.members.copy()
-        members["volume"] = np.searchsorted(used, members["volume"])
-        self.source = Source.of_members(images.names, members, *images.volumes.for_core(used))
+        volumes = images.volumes.for_core(used)
+        self.source = Source.of_members(images.names, images.members, *volumes)
 
     def instead(self, index: int, error: int, largest: int) -> bytes | Skip:
         return self._images.contents(index, largest)
@@ -111,8 +110,9 @@ class _MemberReader(ImageReader):
         self._images, self._used, self.stamps, self.remote = images, used, images.stamps(), remote
 
     def read(self, start: int, stop: int, largest: int) -> Iterator[bytes | Skip]:
-        count = download_count(self.stamps[start:stop, 0]) if self.remote else 1
-        indexes = range(start, start + count)
+        if not self.remote:
+            return iter([self._images.contents(start, largest)])
+        indexes = range(start, start + download_count(self.stamps[start:stop, 0]))
         return iter(
             map_all(lambda i: self._images.contents(i, largest), indexes, DOWNLOADS_AT_ONCE)
         )
