@@ -205,7 +205,7 @@ class Archive:
 
     def _members_in(self, folder: bytes) -> Members:
         """A view where they are in one piece, as those of a folder without subfolders are."""
-        files = self._files.get(folder, [])
+        files = self._files.get(folder, np.zeros(0, np.intp))
         in_one_piece = len(files) and files[-1] - files[0] == len(files) - 1
         return self._members[files[0] : files[-1] + 1] if in_one_piece else self._members[files]
 
