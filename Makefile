@@ -6,7 +6,7 @@ INSTALL := $(PYTHON) -m pip install --quiet
 
 NATIVE_SOURCES := setup.py $(wildcard csrc/*/* fasttfr/_native/*.p[xy][dix])
 PACKAGE := $(VENV)/.package
-TEST_ENV := $(PACKAGE) $(VENV)/.group-test
+TEST_ENV := $(PACKAGE) $(VENV)/.group-test $(VENV)/model-garden
 
 .PHONY: demo test test-torch test-versions test-packages lint bench bench-scale clean
 .PRECIOUS: $(VENV)/.group-%
@@ -37,7 +37,7 @@ lint: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-lint
 	$(VENV)/bin/stubtest fasttfr._native.core --mypy-config-file pyproject.toml
 
 bench: $(TEST_ENV) $(VENV)/.group-bench
-	$(PYTHON) -m pytest benches/bench_images.py benches/bench_sources.py benches/bench_records.py $(BENCH)
+	$(PYTHON) -m pytest $(filter-out %_scale.py,$(wildcard benches/bench_*.py)) $(BENCH)
 
 bench-scale: $(TEST_ENV) $(VENV)/.group-bench
 	$(PYTHON) -m pytest benches/bench_scale.py $(BENCH)
@@ -55,6 +55,10 @@ $(VENV)/.created:
 $(VENV)/.group-%: pyproject.toml | $(VENV)/.created
 	$(INSTALL) --group $*
 	touch $@
+
+# The tests need only its decoder, and none of what the rest depends on.
+$(VENV)/model-garden: | $(VENV)/.created
+	$(INSTALL) --no-deps --no-compile --target $@ tf-models-official==2.20.0
 
 $(PACKAGE): pyproject.toml $(NATIVE_SOURCES) | $(VENV)/.group-build
 	PYTHONWARNINGS="ignore:Editable installation" $(INSTALL) --no-build-isolation --editable .

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import glob
 import io
+import json
 import os
 import random
 import subprocess
@@ -161,6 +162,38 @@ def as_parquet(pattern: str) -> str:
         parquet.write_table(pyarrow.Table.from_pylist(rows), path, row_group_size=100)
 
     return _packed(f"{_name_of(pattern)}.parquet", write)
+
+
+def _coco(names: list[str], objects_each: float, corners: int) -> dict[str, Any]:
+    """With boxes that fit within 160 x 160 pixels, and polygons of so many corners."""
+    chance = np.random.default_rng(0)
+    count = round(len(names) * objects_each)
+    boxes = chance.uniform(10, 80, (count, 4)).round(2).tolist()
+    owners, classes = chance.permutation(count) % len(names), chance.integers(1, 81, count)
+    return {
+        "images": [{"file_name": name, "id": number} for number, name in enumerate(names)],
+        "annotations": [
+            {
+                "segmentation": [chance.uniform(10, 160, 2 * corners).round(2).tolist()][:corners],
+                "area": round(box[2] * box[3] / 2, 4),
+                "iscrowd": 0,
+                "image_id": int(owners[number]),
+                "bbox": box,
+                "category_id": int(classes[number]),
+                "id": number,
+            }
+            for number, box in enumerate(boxes)
+        ],
+        "categories": [{"id": id_, "name": f"class {id_}"} for id_ in range(1, 81)],
+    }
+
+
+def coco_file(pattern: str, objects_each: float, corners: int) -> str:
+    def write(path: Path) -> None:
+        names = [name[len(pattern.partition("*")[0]) :] for name in sorted(glob.glob(pattern))]
+        path.write_text(json.dumps(_coco(names, objects_each, corners)))
+
+    return _packed(f"{_name_of(pattern)}-{corners}.json", write)
 
 
 def raw_pixels(count: int) -> list[bytes]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import json
 import multiprocessing
 import re
 import statistics
@@ -40,6 +41,12 @@ def conversion_memory(pattern: str, out: Path, **options: Any) -> float:
     empty(out)
     start_every_worker()
     fasttfr.write_images(pattern, out, progress=False, **options)
+    return _peak_megabytes()
+
+
+def json_memory(path: str) -> float:
+    with open(path) as file:
+        json.load(file)
     return _peak_megabytes()
 
 

@@ -60,6 +60,15 @@ _PROBLEM_AND_ADVICE = {
     "unknown_format": ("not an image in any known format (it starts with {start})", _REPLACE),
     "no_row": ("the table has no row for it", "add one"),
     "no_label": ("it has no label", "give it one"),
+    "bad_sidecar": ("its .{column!p} file {problem!p}", "save it again, or remove it"),
+    "no_group": ("it has no group", "give it one"),
+    "stated_size": (
+        "its annotations state {stated} pixels, but it has {real}",
+        "correct them, or use the picture that they were made on",
+    ),
+    "mask_size": ("its mask has {stated} pixels, but it has {real}", "give them one size"),
+    "bad_mask": ("its mask cannot be used: {problem}", "replace the mask"),
+    "bad_objects": ("{problem}", "correct the annotations, and write the record again"),
     "no_split": ("its {column!r} is blank in the table", "fill it in"),
     "not_levels": (
         "{key!r} holds {dtype} numbers from {low:g} to {high:g}, not whole ones within 0 to 255",

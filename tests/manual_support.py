@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+from object_support import class_indexes, png_of, save_coco, save_pictures
 from pictures import collection, jpeg, save_files
 
 import fasttfr
@@ -52,6 +53,9 @@ def furnish():
     save_files("samples", {"0.jpg": jpeg(), "0.cls": b"3", "0.txt": b"a pug"})
     with tarfile.open("samples.tar", "w") as tar:
         tar.add("samples", ".")
+    save_pictures("scenes")
+    save_coco(path="instances.json")
+    save_files("class-masks", {"a.png": png_of(class_indexes())})
     fasttfr.write_images("photos", "out", shards=2)
     with fasttfr.Writer("members.tfrecord") as writer:
         writer.write({"name": "a", "age": 36, "likes": ["b", "c"]})

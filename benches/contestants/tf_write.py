@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import io
+import json
 import os
 import random
 import tarfile
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,16 @@ import tensorflow as tf
 from PIL import Image
 
 from . import EVERYTHING, Work, labelled_files
+
+_DETECTION = [
+    *((key, "bytes") for key in ("encoded", "format", "filename", "source_id")),
+    *((key, "int64") for key in ("height", "width", "channels")),
+    *((f"object/bbox/{key}", "float") for key in ("xmin", "ymin", "xmax", "ymax")),
+    ("object/area", "float"),
+    ("object/is_crowd", "int64"),
+    ("object/class/label", "int64"),
+    ("object/class/text", "bytes"),
+]
 
 
 def _writer(out: Path, compression: str = "") -> Any:
@@ -181,6 +193,46 @@ def from_parquet(source: str, out: Path, share: slice = EVERYTHING) -> Work:
                 yield row["image"]["bytes"], row["image"]["path"], row["label"], b""
 
     return _write_pictures(pictures, _by_pillow(0, False, False), out)
+
+
+def from_coco(pattern: str, annotations: str, out: Path, share: slice = EVERYTHING) -> Work:
+    """Each process reads the file, and then writes its share of the images in shuffled order."""
+    root = pattern.partition("*")[0]
+
+    def work() -> int:
+        document, by_image = json.loads(Path(annotations).read_bytes()), defaultdict(list)
+        names = {each["id"]: each["name"].encode() for each in document["categories"]}
+        for item in document["annotations"]:
+            by_image[item["image_id"]].append(item)
+        random.Random(0).shuffle(document["images"])
+        with _writer(out) as writer:
+            for count, image in enumerate(document["images"][share]):
+                if count % 16 == 0:  # protobuf frees replaced values only with their message
+                    example = tf.train.Example()
+                    lists = [_values(example, f"image/{key}", kind) for key, kind in _DETECTION]
+                with open(root + image["file_name"], "rb", buffering=0) as file:
+                    data = file.read()
+                picture = Image.open(io.BytesIO(data), formats=["JPEG"])
+                (width, height), items = picture.size, by_image[image["id"]]
+                boxes, ids = ([each[key] for each in items] for key in ("bbox", "category_id"))
+                texts = (data, b"jpeg", image["file_name"].encode(), b"%d" % image["id"])
+                values = (
+                    *([each] for each in (*texts, height, width, len(picture.mode))),
+                    [max(x / width, 0) for x, _, _, _ in boxes],
+                    [max(y / height, 0) for _, y, _, _ in boxes],
+                    [min((x + w) / width, 1) for x, _, w, _ in boxes],
+                    [min((y + h) / height, 1) for _, y, _, h in boxes],
+                    [each["area"] for each in items],
+                    [each["iscrowd"] for each in items],
+                    ids,
+                    [names[id_] for id_ in ids],
+                )
+                for stored, new in zip(lists, values, strict=True):
+                    stored[:] = new
+                writer.write(example.SerializeToString())
+        return len(document["images"][share])
+
+    return work
 
 
 def rows(count: int, out: Path) -> Work:

@@ -21,7 +21,7 @@ enum {
     LONGEST_EXTENSION = 16 << 20,
     /* An end is two blocks of zeros, padded to a record, which as a rule is 20 blocks. */
     USUAL_END = (2 + 20) * BLOCK,
-    LONGEST_END = 2 * BLOCK + (1 << 20),
+    LARGEST_RECORD = 1 << 20,
     /* After a member this small, one read for many headers is cheaper than a read for each. */
     SMALL_MEMBER = 8 << 10,
     READ_AHEAD = 256 << 10,
@@ -195,13 +195,15 @@ static bool add_member(archive_walk *walk, const uint8_t *header, int64_t data_a
 /* Moves `at` past the zeros there. Another tar may follow, as after `cat a.tar b.tar`. */
 static bool pass_end(archive_walk *walk, int64_t *at) {
     const int64_t start = *at, size = walk->archive->size;
+    /* Larger records are powers of two, and the archive is a whole number of them. */
+    const int64_t record = (size | LARGEST_RECORD) & -(size | LARGEST_RECORD);
     while (*at < size) {
         const size_t count = size - *at < BLOCK ? (size_t)(size - *at) : BLOCK;
         const uint8_t *block = ftr_walk_read(walk, *at, count, READ_AHEAD);
         if (!block) return false;
         if (!is_zeros(block, count)) break;
         *at += (int64_t)count;
-        if (*at - start > LONGEST_END)
+        if (*at - start > USUAL_END && (!start || *at - start > 2 * BLOCK + record))
             return ftr_walk_fail(walk, start, "there are zeros in place of members");
     }
     if (*at < size && (*at - start < 2 * BLOCK || *at - start > USUAL_END))

@@ -10,7 +10,7 @@ enum { FTR_ABSENT = -1 };
 typedef struct {
     ftr_kind kind;     /* FTR_KINDLESS until a row or the caller sets it */
     ftr_buffer values; /* bytes values point into the payloads */
-    ftr_buffer counts; /* int64 a row: its number of values, or FTR_ABSENT if missing or kind-less */
+    ftr_buffer counts; /* int64 a row: its count of values, or FTR_ABSENT if missing or kind-less */
     const ftr_parsed_feature *chosen;
 } ftr_batch_column;
 

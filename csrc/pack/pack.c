@@ -25,7 +25,7 @@ typedef struct {
     ftr_feature features[FTR_KEY_COUNT];
     size_t feature_count;
     int64_t numbers[FTR_KEY_COUNT];
-    ftr_span name, label, extras;
+    ftr_span name, label, objects, masks, extras;
     size_t entries_size, record_size, image_offset;
 } record;
 
@@ -38,7 +38,7 @@ static void add_feature(record *parts, ftr_span key, ftr_kind kind, const void *
 static void measure(record *parts, const ftr_layout *layout, size_t image_size) {
     size_t image_entry = ftr_bytes_entry_size(layout->keys[FTR_KEY_ENCODED].size, image_size);
     size_t rest = ftr_entries_size(parts->features, parts->feature_count) + parts->label.size +
-                  parts->extras.size;
+                  parts->objects.size + parts->masks.size + parts->extras.size;
     parts->image_size = image_size;
     parts->entries_size = image_entry + rest;
     parts->record_size = ftr_field_size(parts->entries_size) + FTR_FRAME_OVERHEAD;
@@ -53,6 +53,9 @@ static void describe(record *parts, const ftr_shard *shard, const ftr_run *run, 
     if (layout->base_names) parts->name = base_name(parts->name);
     parts->label = ftr_string_at(shard->label_entries, (size_t)shard->labels[index]);
     parts->extras = ftr_string_at(run->extras, index - run->first_extra);
+    parts->objects.data = run->objects.entries.data;
+    parts->objects.size = shard->annotations.images ? run->objects.entries.size : 0;
+    parts->masks = (ftr_span){0};
     parts->numbers[FTR_KEY_HEIGHT] = image->height;
     parts->numbers[FTR_KEY_WIDTH] = image->width;
     parts->numbers[FTR_KEY_CHANNELS] =
@@ -74,6 +77,8 @@ static void finish(const record *parts, const ftr_shard *shard, ftr_run *run, si
     at = ftr_put_bytes_entry_head(at, shard->layout.keys[FTR_KEY_ENCODED], parts->image_size);
     at = ftr_put_entries(at + parts->image_size, parts->features, parts->feature_count);
     at = ftr_copy(at, parts->label.data, parts->label.size);
+    at = ftr_copy(at, parts->objects.data, parts->objects.size);
+    at = ftr_copy(at, parts->masks.data, parts->masks.size);
     ftr_copy(at, parts->extras.data, parts->extras.size);
 
     ftr_span payload = {start + FTR_FRAME_HEADER, parts->record_size - FTR_FRAME_OVERHEAD};
@@ -86,9 +91,11 @@ static void finish(const record *parts, const ftr_shard *shard, ftr_run *run, si
 }
 
 ftr_status ftr_pack_image(const ftr_shard *shard, ftr_run *run, size_t index, ftr_span data,
-                          const ftr_image *image, bool converted) {
+                          const ftr_image *image, bool converted, ftr_span masks) {
     record parts;
     describe(&parts, shard, run, index, image, data.size);
+    parts.masks = masks;
+    measure(&parts, &shard->layout, data.size);
     if (!ftr_example_fits(parts.entries_size)) return FTR_TOO_LARGE;
     if (!ftr_buffer_reserve(&run->bytes, parts.record_size)) return FTR_NO_MEMORY;
     ftr_copy(run->bytes.data + run->bytes.size + parts.image_offset, data.data, data.size);
@@ -117,6 +124,19 @@ bool ftr_keeps(const ftr_recipe *recipe, const ftr_image *image) {
     return ftr_transform_changes_nothing(&transform);
 }
 
+/* False if the image has to be handed back. */
+static bool place_objects(const ftr_shard *shard, ftr_run *run, size_t index,
+                          const ftr_image *image) {
+    const ftr_annotations *annotations = &shard->annotations;
+    if (!annotations->images) return true;
+    const ftr_transform transform = transform_of(&shard->recipe, image);
+    const uint32_t described =
+        ftr_described_orientation(annotations->images[index].size, size_of(image),
+                                  image->orientation, !shard->recipe.rotated);
+    return described &&
+           ftr_encode_objects(annotations, index, &transform, described, &run->objects) == FTR_OK;
+}
+
 /* Whatever goes wrong here, the file is handed back, and the caller finds the same and says it. */
 static ftr_pack_result decode_file(const ftr_shard *shard, ftr_run *run, size_t index,
                                    const ftr_image *image, const ftr_jpeg_scan *scan) {
@@ -126,7 +146,8 @@ static ftr_pack_result decode_file(const ftr_shard *shard, ftr_run *run, size_t 
         return FTR_NOT_KEPT;
     const ftr_transform transform = transform_of(recipe, image);
     if (pixels_in(transform.canvas) > recipe->small_pixels ||
-        (run->has_objects && ftr_transform_moves_objects(&transform)))
+        (run->has_objects && ftr_transform_moves_objects(&transform)) ||
+        !place_objects(shard, run, index, image))
         return FTR_NOT_KEPT;
 
     run->decoded = (ftr_image){.format = FTR_FORMAT_RAW,
@@ -163,7 +184,8 @@ static uint8_t *room_for_file(const ftr_shard *shard, ftr_run *run, size_t index
     static const ftr_image typical = {.format = FTR_FORMAT_JPEG, .height = 256, .width = 256};
     record parts;
     describe(&parts, shard, run, index, &typical, size);
-    if (!ftr_buffer_reserve(&run->bytes, parts.record_size + WIDEST_GROWTH)) return NULL;
+    const size_t growth = WIDEST_GROWTH + ftr_objects_size_bound(&shard->annotations, index);
+    if (!ftr_buffer_reserve(&run->bytes, parts.record_size + growth)) return NULL;
     return run->bytes.data + run->bytes.size + parts.image_offset;
 }
 
@@ -181,11 +203,13 @@ static ftr_pack_result pack_file(const ftr_shard *shard, ftr_run *run, size_t in
 
     const size_t size = file.size;
     run->handed_back = (ftr_span){data, size};
+    if (shard->has_masks) return FTR_NOT_KEPT;
     ftr_jpeg_scan scan;
     const ftr_image image = ftr_probe(data, size, &scan);
     if (!ftr_keeps(&shard->recipe, &image)) return decode_file(shard, run, index, &image, &scan);
     if (shard->recipe.checks && (!scan.ordinary || ftr_jpeg_check(run->workspace, &scan)))
         return FTR_NOT_KEPT;
+    if (!place_objects(shard, run, index, &image)) return FTR_NOT_KEPT;
     record parts;
     describe(&parts, shard, run, index, &image, size);
     if (!ftr_example_fits(parts.entries_size)) return FTR_NOT_KEPT;
@@ -209,6 +233,8 @@ void ftr_run_free(ftr_run *run) {
     ftr_buffer_free(&run->bytes);
     ftr_buffer_free(&run->file);
     ftr_buffer_free(&run->pixels);
+    ftr_buffer_free(&run->objects.entries);
+    ftr_buffer_free(&run->objects.values);
 }
 
 int ftr_run_write(ftr_run *run, ftr_output *output) {

@@ -3,7 +3,7 @@
 #ifndef FTR_PACK_H
 #define FTR_PACK_H
 
-#include "pack/source.h"
+#include "pack/objects.h"
 #include "pixels/pixels.h"
 
 typedef enum {
@@ -49,6 +49,8 @@ typedef struct {
     ftr_source source;
     ftr_strings label_entries; /* encoded map entries for each label... */
     const int32_t *labels;     /* ...and each image's label */
+    ftr_annotations annotations;
+    bool has_masks;            /* which only the caller can move, so every file is handed back */
     int64_t *record_sizes;     /* results, one an image */
     ftr_outcome *outcomes;
 } ftr_shard;
@@ -60,6 +62,7 @@ typedef struct {
     ftr_strings extras;  /* further map entries; item 0 is for image `first_extra` */
     size_t first_extra;
     bool has_objects;    /* some extras are boxes or masks, so no picture may be moved here */
+    ftr_object_buffers objects; /* with the entries of the image at hand */
     long storage_reads;  /* read-ahead state */
     size_t prefetched;
     ftr_workspace *workspace; /* of the thread that packs */
@@ -91,9 +94,10 @@ bool ftr_keeps(const ftr_recipe *recipe, const ftr_image *image);
 ftr_pack_result ftr_pack_files(const ftr_shard *shard, ftr_run *run, size_t *next, size_t stop,
                                ftr_output *output, size_t limit, const int *cancelled, int *error);
 
-/* Packs image `index` from memory. */
+/* Packs image `index` from memory, with further entries for its `masks`. If the shard has
+ * annotations, the run must hold its objects, as it does after FTR_DECODED. */
 ftr_status ftr_pack_image(const ftr_shard *shard, ftr_run *run, size_t index, ftr_span data,
-                          const ftr_image *image, bool converted);
+                          const ftr_image *image, bool converted, ftr_span masks);
 
 void ftr_run_free(ftr_run *run);
 

@@ -22,7 +22,7 @@ static const double ROUNDING_SLACK = 1e-6; /* pixels */
 
 static bool is_among(uint32_t orientation, unsigned set) { return set >> orientation & 1; }
 
-static ftr_size oriented(ftr_size size, uint32_t orientation) {
+ftr_size ftr_oriented(ftr_size size, uint32_t orientation) {
     return is_among(orientation, TRANSPOSES) ? (ftr_size){size.width, size.height} : size;
 }
 
@@ -39,10 +39,10 @@ ftr_transform ftr_transform_fitting(ftr_size stored, uint32_t orientation, ftr_s
                                     ftr_fit fit) {
     const double height = stored.height, width = stored.width;
     if (!target.height) {
-        target = oriented(stored, orientation);
+        target = ftr_oriented(stored, orientation);
         fit = FTR_FIT_STRETCH;
     }
-    const ftr_size inner = oriented(target, orientation);
+    const ftr_size inner = ftr_oriented(target, orientation);
     ftr_transform transform = {stored, {0, 0, height, width}, inner, orientation, target, false};
     if (fit == FTR_FIT_CROP) {
         double tall = smaller(height, width * inner.height / inner.width);
@@ -54,7 +54,7 @@ ftr_transform ftr_transform_fitting(ftr_size stored, uint32_t orientation, ftr_s
         if (fit != FTR_FIT_PAD) scale = smaller(1, scale);
         transform.size =
             (ftr_size){scaled_side(stored.height, scale), scaled_side(stored.width, scale)};
-        if (fit != FTR_FIT_PAD) transform.canvas = oriented(transform.size, orientation);
+        if (fit != FTR_FIT_PAD) transform.canvas = ftr_oriented(transform.size, orientation);
     }
     return transform;
 }
@@ -67,7 +67,7 @@ static bool lies_within(double start, double extent, uint32_t side) {
 bool ftr_transform_is_valid(const ftr_transform *transform) {
     if (transform->orientation < 1 || transform->orientation > LAST_ORIENTATION) return false;
     const ftr_crop crop = transform->crop;
-    const ftr_size size = oriented(transform->size, transform->orientation);
+    const ftr_size size = ftr_oriented(transform->size, transform->orientation);
     return lies_within(crop.top, crop.height, transform->stored.height) &&
            lies_within(crop.left, crop.width, transform->stored.width) && size.height > 0 &&
            size.width > 0 && size.height <= transform->canvas.height &&
@@ -109,9 +109,70 @@ unsigned ftr_transform_halvings(const ftr_transform *transform, ftr_size pixels)
 static uint32_t margin(uint32_t spare) { return spare / 2 + (spare % 4 == 3); }
 
 ftr_region ftr_transform_place(const ftr_transform *transform) {
-    const ftr_size size = oriented(transform->size, transform->orientation);
+    const ftr_size size = ftr_oriented(transform->size, transform->orientation);
     return (ftr_region){margin(transform->canvas.height - size.height),
                         margin(transform->canvas.width - size.width), size.height, size.width};
+}
+
+uint32_t ftr_described_orientation(ftr_size stated, ftr_size stored, uint32_t tag, bool upright) {
+    const uint32_t usual = upright ? tag : 1, other = upright ? 1 : tag;
+    if (!stated.height || !stated.width || same_size(stated, ftr_oriented(stored, usual)))
+        return usual;
+    return same_size(stated, ftr_oriented(stored, other)) ? other : 0;
+}
+
+static double within_one(double fraction) { return fraction > 0 ? smaller(fraction, 1) : 0; }
+
+ftr_box ftr_box_clipped(ftr_box box) {
+    return (ftr_box){{within_one(box.min[0]), within_one(box.min[1])},
+                     {within_one(box.max[0]), within_one(box.max[1])}};
+}
+
+static ftr_box mirrored(ftr_box box, bool in_y, bool in_x) {
+    const ftr_box before = box;
+    for (int axis = 0; axis < 2; axis++) {
+        if (!(axis ? in_x : in_y)) continue;
+        box.min[axis] = 1 - before.max[axis];
+        box.max[axis] = 1 - before.min[axis];
+    }
+    return box;
+}
+
+static ftr_box transposed_by(ftr_box box, uint32_t orientation) {
+    if (!is_among(orientation, TRANSPOSES)) return box;
+    return (ftr_box){{box.min[1], box.min[0]}, {box.max[1], box.max[0]}};
+}
+
+static ftr_box mirrored_by(ftr_box box, uint32_t orientation) {
+    return mirrored(box, is_among(orientation, MIRRORS_Y), is_among(orientation, MIRRORS_X));
+}
+
+ftr_box ftr_box_turned_back(ftr_box box, uint32_t orientation) {
+    return transposed_by(mirrored_by(box, orientation), orientation);
+}
+
+/* A fraction of one side becomes a fraction of another, on which the first starts at `start`. */
+static double rescaled(double fraction, double side, double start, double other_side) {
+    return (fraction + start / side) / (other_side / side);
+}
+
+static ftr_box rescaled_box(ftr_box box, ftr_crop from, double height, double width) {
+    return (ftr_box){{rescaled(box.min[0], from.height, from.top, height),
+                      rescaled(box.min[1], from.width, from.left, width)},
+                     {rescaled(box.max[0], from.height, from.top, height),
+                      rescaled(box.max[1], from.width, from.left, width)}};
+}
+
+ftr_box ftr_transform_box(const ftr_transform *transform, ftr_box box) {
+    const ftr_crop crop = transform->crop;
+    const ftr_size stored = transform->stored, canvas = transform->canvas;
+    const ftr_region place = ftr_transform_place(transform);
+    const ftr_crop on_crop = {-crop.top, -crop.left, stored.height, stored.width};
+    const ftr_crop on_canvas = {place.top, place.left, place.height, place.width};
+    box = ftr_box_clipped(rescaled_box(box, on_crop, crop.height, crop.width));
+    box = mirrored_by(transposed_by(box, transform->orientation), transform->orientation);
+    box = ftr_box_clipped(rescaled_box(box, on_canvas, canvas.height, canvas.width));
+    return mirrored(box, false, transform->flip);
 }
 
 static inline void scatter(uint8_t *out, ptrdiff_t step, const uint8_t *in, size_t count,

@@ -17,6 +17,11 @@ typedef struct {
     double top, left, height, width;
 } ftr_crop;
 
+/* Each corner is y and x, as a rule in fractions of a picture's sides. */
+typedef struct {
+    double min[2], max[2];
+} ftr_box;
+
 /* The `crop` of a picture of the `stored` size is resized to `size`, both in the stored axes. That
  * is turned by the EXIF `orientation`, centred on the `canvas`, and with `flip` mirrored. */
 typedef struct {
@@ -64,5 +69,21 @@ ftr_region ftr_transform_place(const ftr_transform *transform);
  * padding as it is. */
 void ftr_transform_turn(const ftr_transform *transform, const uint8_t *pixels, size_t pixel_bytes,
                         uint8_t *canvas);
+
+/* The sides once a picture is turned, or the other way round. */
+ftr_size ftr_oriented(ftr_size size, uint32_t orientation);
+
+/* Whether annotations describe a picture as it is stored, which gives 1, or turned by its `tag`,
+ * which gives that. Their `stated` size decides if it can, and else `upright` does. The result is
+ * 0 if that size fits neither. A stated side of 0 says nothing. */
+uint32_t ftr_described_orientation(ftr_size stated, ftr_size stored, uint32_t tag, bool upright);
+
+ftr_box ftr_box_clipped(ftr_box box);
+
+/* From a picture that has been turned by this orientation to the stored one. */
+ftr_box ftr_box_turned_back(ftr_box box, uint32_t orientation);
+
+/* From the stored picture to the canvas. A box outside the crop becomes empty. */
+ftr_box ftr_transform_box(const ftr_transform *transform, ftr_box box);
 
 #endif

@@ -10,6 +10,7 @@ import click
 
 from .._errors import FeatureError
 from .._images.read.fields import ImageFields
+from .._images.read.objects import RecordObjects
 from .._images.read.recognise import label_fields, unclear_label
 from .._native import Decoder
 from .._records.scan import compression_in
@@ -40,7 +41,7 @@ class _Balance:
         self.counts: Counter[str] = Counter()
         self._manifest, self._label_key = manifest, label_key
         self._fields: ImageFields | None = None
-        self._decoder, self._active = Decoder(), True
+        self._decoder, self._active, self._records = Decoder(), True, 0
 
     def add(self, record: bytes) -> None:
         if not self._active:
@@ -49,34 +50,61 @@ class _Balance:
             row = self._decoder.decode(record)
             first = self._fields is None
             self._fields = self._fields or label_fields(row, self._manifest, self._label_key)
-            name = self._fields.class_name(row)
-            self.counts["(none)" if name is None else name] += 1
-            if (first and name is None) or len(self.counts) > _MOST_CLASSES:
+            names = self._fields.classes(row)
+            self.counts.update(names or ["(none)"])
+            self._records += 1
+            unlabelled = not names and not self._fields.several_labels
+            if (first and unlabelled) or len(self.counts) > _MOST_CLASSES:
                 self._active, self.counts = False, Counter()
 
     def __str__(self) -> str:
         if self._fields is not None and self._fields.rival_labels:
             return f"No class balance: {in_flags(unclear_label(self._fields), info)}"
-        ranked = sorted(self.counts.items(), key=lambda pair: (-pair[1], pair[0]))
-        if not ranked:
-            return ""
-        half, total = _CLASSES_SHOWN // 2, self.counts.total()
-        shown = ranked if len(ranked) <= _CLASSES_SHOWN else ranked[:half] + ranked[-half:]
-        title, *names = padded(["class", *(name for name, _ in shown)])
-        lines = [
-            f"{name}  {records:>9,}  {records / total:6.1%}  "
-            + "#" * math.ceil(_BAR * records / ranked[0][1])
-            for name, (_, records) in zip(names, shown, strict=True)
-        ]
-        if len(shown) < len(ranked):
-            lines.insert(half, f"({len(ranked) - len(shown):,} more)")
-        return "\n".join([f"{title}  {'records':>9}", *lines])
+        return _bars(self.counts, "records", self._records)
+
+
+class _ObjectCounts:
+    def __init__(self, manifest: Manifest | None) -> None:
+        self.counts: Counter[str] = Counter()
+        self._fields, self._decoder = label_fields({}, manifest), Decoder()
+
+    def add(self, record: bytes) -> None:
+        # Searching for a word of their keys costs less than decoding a record without objects.
+        if (self._fields.object_names or b"object" in record) and len(self.counts) <= _MOST_CLASSES:
+            with suppress(FeatureError):
+                names = RecordObjects(self._decoder.decode(record), self._fields).names()
+                self.counts.update(names)
+
+    def __str__(self) -> str:
+        if len(self.counts) > _MOST_CLASSES:
+            return f"The objects have more than {_MOST_CLASSES:,} classes"
+        return _bars(self.counts, "objects", self.counts.total())
+
+
+def _bars(counts: Counter[str], unit: str, total: int) -> str:
+    ranked = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
+    if not ranked:
+        return ""
+    half = _CLASSES_SHOWN // 2
+    shown = ranked if len(ranked) <= _CLASSES_SHOWN else ranked[:half] + ranked[-half:]
+    title, *names = padded(["class", *(name for name, _ in shown)])
+    lines = [
+        f"{name}  {count:>9,}  {count / total:6.1%}  "
+        + "#" * math.ceil(_BAR * count / ranked[0][1])
+        for name, (_, count) in zip(names, shown, strict=True)
+    ]
+    if len(shown) < len(ranked):
+        lines.insert(half, f"({len(ranked) - len(shown):,} more)")
+    return "\n".join([f"{title}  {unit:>9}", *lines])
 
 
 def _shared_manifest(splits: dict[str, Catalog]) -> Manifest | None:
     """One split's keys and class names may be wrong for another."""
     manifests = [catalog.manifest for catalog in splits.values()]
-    meanings = [each and (each.image_keys, each.classes, each.label_offset) for each in manifests]
+    meanings = [
+        each and (each.image_keys, each.classes, each.label_offset, each.object_classes)
+        for each in manifests
+    ]
     return manifests[0] if all(each == meanings[0] for each in meanings) else None
 
 
@@ -123,11 +151,13 @@ def info(
 ) -> None:
     """Show splits, features, class balance and a TensorFlow spec."""
     splits = find_splits(one_or_many(sources), split, None)
-    balance = _Balance(_shared_manifest(splits), label_key)
-    found = describe(splits, balance.add)
+    manifest = _shared_manifest(splits)
+    balance, objects = _Balance(manifest, label_key), _ObjectCounts(manifest)
+    found = describe(splits, balance.add, objects.add)
     code = "\n".join([*_compression_notes(splits), _parsing_code(found)]).strip()
-    sections = [str(found), str(balance), code]
+    sections = [str(found), str(balance), str(objects), code]
     data = vars(found) | {"class_counts": dict(balance.counts), "tensorflow_spec": code}
+    data["object_counts"] = dict(objects.counts)
     emit("\n\n".join(filter(None, sections)), data, as_json)
 
 

@@ -70,6 +70,7 @@ _PARSERS: dict[str, Any] = {
     "channels": int,
     "columns": _columns,
     "labels": lambda text: None if text.lower() == "none" else text,
+    "masks": lambda text: text.lower() == "true" or text,
     "max_skipped": lambda text: _number("--max-skipped", text),
     "keys": lambda texts: {
         key: name or None for key, name in _pairs("--key", texts, "image/encoded=image_raw").items()
@@ -107,7 +108,9 @@ def _choice(*names: str) -> click.Choice[str]:
 )
 @click.option("--seed", type=int, help="Fixes the shuffle and the split.  [default: 0]")
 @click.option("--compression", type=_choice("gzip", "zlib"), help="Saves little on JPEG or PNG.")
-@click.option("--labels", metavar="FROM", help="auto, folder, none or a column.")
+@click.option(
+    "--labels", metavar="FROM", help="auto, folder, none, a column, or one-hot columns as A,B,C."
+)
 @click.option("--classes", metavar="A,B,C", help="Class names in id order.")
 @click.option("--label-offset", type=int, help="Added to every id.")
 @click.option("--table", metavar="FILE", help="A CSV, TSV or Parquet file with a row an image.")
@@ -116,6 +119,18 @@ def _choice(*names: str) -> click.Choice[str]:
     "--columns",
     metavar="A,B",
     help="Columns to store as features, or all. A type may follow: 'age:int64,box:float32[]'.",
+)
+@click.option("--label-separator", metavar="TEXT", help="Divides a cell into several labels.")
+@click.option("--group-by", metavar="NAME", help="A column whose groups each stay in one split.")
+@click.option(
+    "--annotations", metavar="PATH", help="Boxes: COCO, a folder of VOC or YOLO files, or a table."
+)
+@click.option(
+    "--masks",
+    metavar="[FOLDER]",
+    is_flag=False,
+    flag_value="true",
+    help="A folder of class masks; or alone, a mask for each outline in --annotations.",
 )
 @click.option("--sidecars", is_flag=True, help="Take files with an image's stem as its columns.")
 @click.option("--image-column", metavar="NAME", help="The Parquet column that holds the pictures.")
@@ -171,9 +186,9 @@ def _choice(*names: str) -> click.Choice[str]:
 def images(paths: tuple[str, ...], scheduler: str | None, as_json: bool, **given: Any) -> None:
     """Convert images to shuffled, labelled shards.
 
-    SOURCE is a folder, a tar or zip, Parquet files, or a quoted glob, which may go on through an
-    archive. OUT is a folder, or one file if it ends in .tfrecord. After an interruption, the same
-    command finishes the job.
+    SOURCE is a folder, a tar or zip, Parquet files, a YOLO data.yaml, or a quoted glob, which may
+    go on through an archive. OUT is a folder, or one file if it ends in .tfrecord. After an
+    interruption, the same command finishes the job.
     """
     from .._images.sources.matches import EXTENSIONS
     from .._images.write.convert import write_images
@@ -207,5 +222,8 @@ def images(paths: tuple[str, ...], scheduler: str | None, as_json: bool, **given
         each._replace(reason=in_flags(reason, images))
         for each, reason in zip(report.skipped, report._reasons, strict=True)
     ]
-    data = fields | {"skipped": [each._asdict() for each in skipped]}
+    data = fields | {
+        "skipped": [each._asdict() for each in skipped],
+        "dropped": [each._asdict() for each in report.dropped],
+    }
     emit(replace(report, skipped=skipped), data, as_json)

@@ -39,7 +39,7 @@ from .common import (
 @shape_option
 @json_option
 def show(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Write a PNG sheet of captioned pictures, by default to sheet.png."""
+    """Draw pictures with labels, boxes and masks, by default to sheet.png."""
     named = len(paths) > 1 and paths[-1].lower().endswith(".png")
     sources, out = sources_and_output(paths if named else (*paths, "sheet.png"), "SOURCE")
     if not named and len(sources) > 1 and not locate(sources[-1]).exists():
@@ -64,7 +64,7 @@ def show(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @shape_option
 @json_option
 def extract(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Save the pictures as files, in a folder for each class."""
+    """Save the pictures, in a folder for each class, and their masks."""
     sources, folder = sources_and_output(paths, "FOLDER")
     files = extract_images(one_or_many(sources), folder, **options)
     text = printable(f"Wrote {counted(len(files), 'picture')} to {folder}")

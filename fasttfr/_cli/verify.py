@@ -32,7 +32,7 @@ _MEND = (
 
 @click.command(epilog="Example: fasttfr verify out --images")
 @sources_argument
-@click.option("--images", is_flag=True, help="Also decode every picture.")
+@click.option("--images", is_flag=True, help="Also check every picture, box and mask.")
 @split_option
 @workers_option
 @image_key_option

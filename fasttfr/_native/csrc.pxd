@@ -192,9 +192,6 @@ cdef extern from "pixels/transform.h" nogil:
     ctypedef struct ftr_size:
         uint32_t height
         uint32_t width
-    ctypedef struct ftr_region:
-        uint32_t top
-        uint32_t left
     ctypedef struct ftr_crop:
         double top
         double left
@@ -213,7 +210,6 @@ cdef extern from "pixels/transform.h" nogil:
     bint ftr_transform_is_valid(const ftr_transform *)
     bint ftr_transform_moves_objects(const ftr_transform *)
     unsigned ftr_transform_halvings(const ftr_transform *, ftr_size)
-    ftr_region ftr_transform_place(const ftr_transform *)
     void ftr_transform_turn(const ftr_transform *, const uint8_t *, size_t, uint8_t *)
 
 cdef extern from "pixels/pixels.h" nogil:
@@ -287,6 +283,32 @@ cdef extern from "pack/source.h" nogil:
         const ftr_volume *volumes
         ftr_strings volume_paths
 
+cdef extern from "pack/objects.h" nogil:
+    enum:
+        FTR_OBJECT_KEY_COUNT
+    ctypedef struct ftr_box:
+        pass
+    ctypedef struct ftr_object:
+        pass
+    ctypedef struct ftr_annotated_image:
+        pass
+    ctypedef struct ftr_annotations:
+        ftr_span keys[10]
+        const ftr_annotated_image *images
+        const int64_t *splits
+        const ftr_object *objects
+        bint in_pixels
+        const int64_t *class_ids
+        ftr_strings class_names
+        uint8_t *outcomes
+    ctypedef struct ftr_object_buffers:
+        pass
+    uint32_t ftr_described_orientation(ftr_size, ftr_size, uint32_t, bint)
+    ftr_box ftr_transform_box(const ftr_transform *, ftr_box)
+    ftr_status ftr_encode_objects(
+        const ftr_annotations *, size_t, const ftr_transform *, uint32_t, ftr_object_buffers *
+    )
+
 cdef extern from "pack/pack.h" nogil:
     enum:
         FTR_KEY_COUNT
@@ -316,6 +338,8 @@ cdef extern from "pack/pack.h" nogil:
         ftr_source source
         ftr_strings label_entries
         const int32_t *labels
+        ftr_annotations annotations
+        bint has_masks
         int64_t *record_sizes
         ftr_outcome *outcomes
     ctypedef struct ftr_run:
@@ -324,6 +348,7 @@ cdef extern from "pack/pack.h" nogil:
         ftr_strings extras
         size_t first_extra
         bint has_objects
+        ftr_object_buffers objects
         ftr_workspace *workspace
         ftr_span handed_back
         ftr_buffer pixels
@@ -343,7 +368,7 @@ cdef extern from "pack/pack.h" nogil:
         const ftr_shard *, ftr_run *, size_t *, size_t, ftr_output *, size_t, const int *, int *
     )
     ftr_status ftr_pack_image(
-        const ftr_shard *, ftr_run *, size_t, ftr_span, const ftr_image *, bint
+        const ftr_shard *, ftr_run *, size_t, ftr_span, const ftr_image *, bint, ftr_span
     )
     void ftr_run_free(ftr_run *)
     int ftr_run_write(ftr_run *, ftr_output *)

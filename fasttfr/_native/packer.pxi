@@ -1,6 +1,6 @@
 # Packs images into a shard's records.
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from fasttfr._native cimport csrc as c
 
@@ -118,6 +118,14 @@ cdef class Packer:
         self.raw.record_sizes = <int64_t *>cnp.PyArray_DATA(self.record_sizes)
         self.raw.outcomes = <c.ftr_outcome *>cnp.PyArray_DATA(self.outcomes)
 
+    def annotate(self, ObjectColumns objects, bint has_masks):
+        """Call it before any image is packed. With masks, C hands every file back."""
+        if objects is not None:
+            if objects.count != self.names.count:
+                raise ValueError("the objects are those of other images")
+            self.owners, self.raw.annotations = (self.owners, objects), objects.raw
+        self.raw.has_masks = has_masks
+
     def cancel(self):
         store_atomically(&self.cancel_flag, 1, RELAXED)
 
@@ -158,16 +166,35 @@ cdef class Packer:
             return start, (run.take_pixels(), run.raw.decoded.orientation)
         return start, None if result == c.FTR_PACKED else error
 
+    def place_objects(self, Run run not None, size_t index, transform, uint32_t described):
+        """Gives the run an image's objects, for pack_image. False if they are too many for it."""
+        cdef c.ftr_transform raw = transform_from(transform)
+        self.check_range(index, index + 1)
+        if self.raw.annotations.images == NULL or not 1 <= described <= 8:
+            raise ValueError("there are no objects in that orientation")
+        cdef c.ftr_status status = c.ftr_encode_objects(
+            &self.raw.annotations, index, &raw, described, &run.raw.objects
+        )
+        check_memory(status)
+        return status == c.FTR_OK
+
     def pack_image(
-        self, Run run not None, size_t index, data, Probe image not None, bint converted
+        self,
+        Run run not None,
+        size_t index,
+        data,
+        Probe image not None,
+        bint converted,
+        bytes masks not None=b"",
     ):
-        """False if the record would be too large for an Example."""
+        """False if the record would be too large for an Example. `masks` are map entries."""
         cdef PinnedBuffer pinned = PinnedBuffer(data)
+        cdef c.ftr_span entries = span_of(masks)
         cdef c.ftr_status status
         self.check_range(index, index + 1, run)
         with nogil:
             status = c.ftr_pack_image(
-                &self.raw, &run.raw, index, pinned.span, &image.raw, converted
+                &self.raw, &run.raw, index, pinned.span, &image.raw, converted, entries
             )
         check_memory(status)
         return status == c.FTR_OK

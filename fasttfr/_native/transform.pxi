@@ -49,10 +49,22 @@ def halvings_of(transform):
     return c.ftr_transform_halvings(&raw, size_from((1, 1)))
 
 
-def margins_of(transform):
+def described_orientation(stated, stored, uint32_t tag, bint upright):
+    """1 if annotations of the stated size describe the stored picture, `tag` if they describe the
+    upright one, and 0 if neither."""
+    if not 1 <= tag <= 8:
+        raise ValueError(f"{tag} is no orientation")
+    return c.ftr_described_orientation(size_from(stated), size_from(stored), tag, upright)
+
+
+def moved_boxes(boxes, transform):
     cdef c.ftr_transform raw = transform_from(transform)
-    cdef c.ftr_region place = c.ftr_transform_place(&raw)
-    return place.top, place.left
+    moved = np.array(boxes, np.float64, order="C").reshape(-1, 4)
+    cdef c.ftr_box *rows = <c.ftr_box *>cnp.PyArray_DATA(moved)
+    cdef Py_ssize_t i
+    for i in range(len(moved)):
+        rows[i] = c.ftr_transform_box(&raw, rows[i])
+    return moved
 
 
 def placed(array, transform, padding):

@@ -6,6 +6,8 @@ import os
 import struct
 import tempfile
 import zlib
+from collections.abc import Callable
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -54,27 +56,37 @@ def _png_chunk(kind: bytes, body: bytes) -> bytes:
     return b"".join([struct.pack(">I", len(body)), kind, body, struct.pack(">I", checksum)])
 
 
-def _sixteen_bit_png(pixels: NDArray[np.uint16], exif: bytes) -> bytes:
-    """Pillow writes this depth only for one channel."""
+def _plain_png(pixels: NDArray[Any], exif: bytes, compress: Callable[[Any], bytes]) -> bytes:
+    """Each row is stored as its difference from the one above."""
     height, width, channels = pixels.shape
-    rows = np.ascontiguousarray(pixels, ">u2").reshape(height, -1).view(np.uint8)
+    samples = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">"))
+    rows = samples.reshape(height, -1).view(np.uint8)
     filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
     filtered[:, 0], filtered[:, 1:] = _PNG_FILTER_UP, rows
     filtered[1:, 1:] -= rows[:-1]
+    depth = 8 * pixels.itemsize
     chunks = {
-        b"IHDR": struct.pack(">IIBB3x", width, height, 16, _PNG_COLOUR_TYPES[channels]),
+        b"IHDR": struct.pack(">IIBB3x", width, height, depth, _PNG_COLOUR_TYPES[channels]),
         **({b"eXIf": exif.removeprefix(b"Exif\0\0")} if exif else {}),
-        b"IDAT": zlib.compress(filtered.data, _PNG_LEVEL),
+        b"IDAT": compress(filtered.data),
         b"IEND": b"",
     }
     return b"".join([b"\x89PNG\r\n\x1a\n", *map(_png_chunk, chunks, chunks.values())])
+
+
+def encode_mask(indexes: NDArray[np.uint8]) -> bytes:
+    """As 8-bit grey PNG. Its rows mostly repeat, so a search for better filters would not pay."""
+    from isal import isal_zlib
+
+    return _plain_png(indexes[..., None], b"", isal_zlib.compress)
 
 
 def encode_png(pixels: NDArray[Any], orientation: int = 1, quick: bool = False) -> bytes:
     """Of uint8 or uint16. `quick` is for a file that will only be decoded again."""
     exif = b"" if orientation == 1 else _exif(orientation)
     if pixels.dtype == np.uint16:
-        return _sixteen_bit_png(pixels, exif)
+        # Pillow writes this depth only for one channel.
+        return _plain_png(pixels, exif, partial(zlib.compress, level=_PNG_LEVEL))
     with _scratch_file() as file:
         as_image(pixels).save(file, "PNG", compress_level=0 if quick else _PNG_LEVEL, exif=exif)
         file.seek(0)

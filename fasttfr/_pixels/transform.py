@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._native import fitted, halvings_of, margins_of, moves_objects, placed, transformed
+from .._native import fitted, halvings_of, moved_boxes, moves_objects, placed, transformed
 from .._skips import UnusableImage
 from .formats import Pixels, Size
 
 _UNDONE_BY = {6: 8, 8: 6}
-# What each EXIF orientation does, in this order.
-_TRANSPOSES, _MIRRORS_X, _MIRRORS_Y = (5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8)
+_TRANSPOSES = (5, 6, 7, 8)
 
 
 class Crop(NamedTuple):
@@ -72,24 +71,18 @@ class Transform(NamedTuple):
 
     def mask(self, mask: NDArray[Any], padding: int) -> NDArray[Any]:
         """Each pixel takes the value of the nearest stored one, so that no new value appears."""
+        if not self.resamples:
+            return self._placed(mask, padding)
         rows, columns = (
             (self.crop[axis] + (np.arange(side) + 0.5) * self.crop[2 + axis] / side).astype(np.intp)
             for axis, side in enumerate(self.size)
         )
-        return self._placed(mask[rows[:, None], columns], padding)
+        return self._placed(mask.take(rows, 0).take(columns, 1), padding)
 
     def boxes(self, boxes: NDArray[np.float64]) -> NDArray[np.float64]:
         """Rows of ymin, xmin, ymax and xmax, from fractions of the stored picture to fractions of
         the result. What the crop cuts off is clipped, so a box outside it becomes empty."""
-        corners = boxes.reshape(-1, 2, 2) * self.stored
-        corners = ((corners - self.crop[:2]) / self.crop[2:]).clip(0, 1)
-        if self.orientation in _TRANSPOSES:
-            corners = corners[..., ::-1]
-        mirrored = (self.orientation in _MIRRORS_Y, self.orientation in _MIRRORS_X)
-        corners = np.where(mirrored, 1 - corners, corners)
-        corners = (corners * oriented(self.size, self.orientation) + margins_of(self)) / self.canvas
-        corners = np.where((False, self.flip), 1 - corners, corners)
-        return np.sort(corners, axis=1).reshape(-1, 4)
+        return moved_boxes(boxes, self)
 
     def _placed(self, array: NDArray[Any], padding: int) -> NDArray[Any]:
         stays = self.orientation == 1 and not self.flip and self.canvas == self.size
@@ -97,6 +90,7 @@ class Transform(NamedTuple):
 
 
 def turned_back(pixels: Pixels, orientation: int) -> Pixels:
+    """Also takes a mask, which has no axis for channels."""
     undoing = _UNDONE_BY.get(orientation, orientation)
     return Transform.fitting((pixels.shape[0], pixels.shape[1]), undoing, None, "stretch").pixels(
         pixels

@@ -83,8 +83,8 @@ def _summarise(
     }
 
 
-def describe(splits: dict[str, Catalog], visit: Callable[[bytes], None] | None = None) -> Info:
-    """Reads every record, and shows each to `visit` too."""
+def describe(splits: dict[str, Catalog], *visitors: Callable[[bytes], None]) -> Info:
+    """Reads every record, and shows each to the visitors too."""
     survey, counts, size = Survey(), dict.fromkeys(splits, 0), 0
     for name, catalog in splits.items():
         for shard in catalog.checked().shards:
@@ -92,7 +92,7 @@ def describe(splits: dict[str, Catalog], visit: Callable[[bytes], None] | None =
                 while records := scanner.records():
                     for record in records:
                         survey.add(record)
-                        if visit is not None:
+                        for visit in visitors:
                             visit(record)
             counts[name] += scanner.index
             size += shard.source.size() if isinstance(shard.source, Location) else scanner.offset

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NoReturn
 
 from .._messages import Argument, Message, joined
@@ -116,16 +116,23 @@ def _class_ids(manifest: Manifest) -> dict[str, int]:
     return {name: id_ for id_, name in enumerate(names, manifest.label_offset)}
 
 
-def class_conflict(manifests: Iterable[Manifest]) -> Message | None:
+def class_conflict(manifests: Collection[Manifest]) -> Message | None:
     """How these splits of one folder number their classes differently, if they do.
 
     Datasets of one file may be unrelated, so they only have to agree on the names they share.
     """
+    of_objects = _conflict(manifests, lambda manifest: manifest.object_classes or {})
+    return _conflict(manifests, _class_ids) or of_objects
+
+
+def _conflict(
+    manifests: Iterable[Manifest], ids_of: Callable[[Manifest], dict[str, int]]
+) -> Message | None:
     by_name: dict[str, tuple[int, str]] = {}
     by_id: dict[int, tuple[str, str]] = {}
     for manifest in manifests:
         split = manifest.shard_name(0, 0) if manifest.single_file else manifest.split
-        for name, id_ in _class_ids(manifest).items():
+        for name, id_ in ids_of(manifest).items():
             here = {"name": name, "id": id_, "split": split}
             other_id, other = by_name.setdefault(name, (id_, split))
             if other_id != id_:

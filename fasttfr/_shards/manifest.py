@@ -57,6 +57,9 @@ class ShardEntry:
     # For each kind of loss in conversion: how many images, and the first one's place in the plan.
     losses: dict[str, list[int]] = field(default_factory=dict)
     resampler: int | None = None  # which one resized its pictures; release 1 does not say
+    clipped: int = 0  # boxes
+    # For each box that was dropped: its image's place in the plan, its own there, and why.
+    dropped: list[list[Any]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if "/" in self.name or self.name in ("", ".", ".."):
@@ -65,7 +68,7 @@ class ShardEntry:
 
     def to_json(self) -> dict[str, Any]:
         stored = vars(self) | {"skipped": [(at, skip.message()) for at, skip in self.skipped]}
-        for optional in ("losses", "resampler"):
+        for optional in ("losses", "resampler", "clipped", "dropped"):
             if not stored[optional]:
                 del stored[optional]
         return stored | ({"skip_codes": [skip for _, skip in self.skipped]} if self.skipped else {})
@@ -96,6 +99,7 @@ class Manifest:
     shard_count: int = 0
     replaced_templates: list[str] = field(default_factory=list)
     features_digest: str | None = None  # of the user's features; only while the job is under way
+    object_classes: dict[str, int] | None = None  # each name's id, if the records have boxes
     shards: list[ShardEntry] = field(default_factory=list)
 
     @property
@@ -122,8 +126,9 @@ class Manifest:
         """One line a field and a shard: readable, and quick for thousands of shards."""
         head = {"format_version": FORMAT_VERSION, "records": self.records, **vars(self), **more}
         del head["shards"]
-        if self.features_digest is None:
-            del head["features_digest"]
+        for optional in ("features_digest", "object_classes"):
+            if head[optional] is None:
+                del head[optional]
         lines = [f" {json.dumps(key)}: {json.dumps(value)}," for key, value in head.items()]
         shards = ",\n".join(f"  {json.dumps(shard.to_json())}" for shard in self.shards)
         return "\n".join(["{", *lines, ' "shards": [', shards, " ]", "}", ""]).encode()

@@ -79,6 +79,9 @@ def _decompressed(pieces: Iterator[bytes], codec: str, place: str) -> Iterator[b
     try:
         with openers[codec](stream) as file:
             yield from iter(partial(file.read, _STEP), b"")
+        # The modules bz2 and lzma take a later stream that starts badly for litter, and stop.
+        if any(piece.strip(b"\0") for piece in iter(partial(stream.read, _STEP), b"")):
+            raise OSError("a later stream is garbled")
     except (EOFError, OSError, lzma.LZMAError, igzip_lib.IsalError) as error:  # type: ignore[misc,unused-ignore]
         if error is stream.failure:
             raise
@@ -174,8 +177,8 @@ class Unpacker:
         if at:
             template = (
                 "{place!p} seems to end at offset {offset}, but goes on, as tars do that were "
-                "joined or padded; all members that follow are read. If it should not, download it "
-                "again"
+                "joined or padded; all members that follow are read. If it should not, some are "
+                "missing: download it again"
             )
             warn(Message("odd_tar_end", template, place=place, offset=at))
         members = members.copy()

@@ -71,6 +71,18 @@ class Table:
         return inferred_values(column) if self.delimiter else list(column.cells)
 
 
+def decoded_text(place: str, data: bytes, advice: str) -> str:
+    """UTF-8, -16 or -32, with or without a byte order mark."""
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        template = "{place}, line {line}: the text is not UTF-8 or UTF-16; {advice}"
+        line = data.count(b"\n", 0, error.start) + 1
+        raise DatasetError(
+            Message("not_unicode", template, place=place, line=line, advice=advice)
+        ) from None
+
+
 def load_table(source: Any, wanted: Sequence[str]) -> Table:
     """From a location or a frame. `wanted` are columns that it must have, which tell the header
     from a title."""
@@ -89,18 +101,7 @@ def load_table(source: Any, wanted: Sequence[str]) -> Table:
                 location=location,
             )
         )
-    try:
-        text = data.decode(json.detect_encoding(data))  # UTF-8, -16 or -32, with or without BOM
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise DatasetError(
-            Message(
-                "not_unicode",
-                "{location}, line {line}: the text is not UTF-8 or UTF-16; save it as CSV (UTF-8)",
-                location=location,
-                line=line,
-            )
-        ) from None
+    text = decoded_text(str(location), data, "save it as CSV (UTF-8)")
     # A mask in run-length code can pass the csv module's limit, which is process-wide.
     limit = csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     try:

@@ -75,7 +75,7 @@ static void test_files_pack_as_memory_does_where_prefixes_change_width(void) {
         int error;
         uint64_t length;
         CHECK(pack_first(&shard, &read, &error) == FTR_PACKED);
-        CHECK(!ftr_pack_image(&shard, &copied, 1, data, &image, false));
+        CHECK(!ftr_pack_image(&shard, &copied, 1, data, &image, false, (ftr_span){0}));
         ftr_span record = {read.bytes.data, read.bytes.size};
         CHECK(ftr_same_bytes(record, (ftr_span){copied.bytes.data, copied.bytes.size}));
         CHECK(!ftr_frame_check(record, UINT64_MAX, &length));
@@ -121,7 +121,7 @@ static void test_raw_pixels_pack_as_those_handed_back_do(void) {
     save_jpeg(sizeof jpeg_head + 2); /* the one block takes one byte */
     CHECK(pack_first(&shard, &handed, &error) == FTR_DECODED && !handed.bytes.size);
     CHECK(!ftr_pack_image(&shard, &handed, 0, (ftr_span){handed.pixels.data, 20}, &handed.decoded,
-                          true));
+                          true, (ftr_span){0}));
     shard.recipe.raw = true;
     CHECK(pack_first(&shard, &direct, &error) == FTR_PACKED && shard.outcomes[0].converted);
     CHECK(direct.bytes.size == handed.bytes.size && direct.crc == handed.crc);
@@ -159,6 +159,34 @@ static void test_what_cannot_be_packed_leaves_the_run_empty(void) {
     ftr_buffer_free(&run.bytes);
 }
 
+static void test_objects_fit_the_room_that_a_file_is_read_into(void) {
+    enum { OBJECTS = 3000 };
+    static ftr_object objects[OBJECTS];
+    static uint8_t outcomes[OBJECTS];
+    static const ftr_annotated_image images[2] = {{.source_id = INT64_MIN}, {.size = {9, 9}}};
+    static const int64_t splits[] = {0, OBJECTS, OBJECTS}, ids[] = {-1}, name_ends[] = {0, 3};
+    for (int i = 0; i < OBJECTS; i++) objects[i] = (ftr_object){{{0, 0}, {1, 1}}, -1, 0, 1, 1};
+    objects[1].box.max[1] = 4;
+    objects[2].box.max[0] = 0;
+    objects[3].box = (ftr_box){{3, 0}, {4, 1}};
+    ftr_shard shard = new_shard();
+    shard.annotations = (ftr_annotations){.images = images, splits, objects, true, ids,
+                                          {(const uint8_t *)"cat", name_ends}, outcomes};
+    for (int key = 0; key < FTR_OBJECT_KEY_COUNT; key++) shard.annotations.keys[key] = TEXT("k");
+    ftr_run run = {0};
+    size_t next = 0;
+    int error;
+    uint64_t length;
+    save_jpeg(1000);
+    CHECK(ftr_pack_files(&shard, &run, &next, 2, NULL, SIZE_MAX, &never, &error) == FTR_NOT_KEPT);
+    CHECK(next == 1); /* the second image states another size */
+    CHECK(!ftr_frame_check((ftr_span){run.bytes.data, run.bytes.size}, UINT64_MAX, &length));
+    CHECK(run.objects.entries.size <= ftr_objects_size_bound(&shard.annotations, 0));
+    CHECK(outcomes[0] == FTR_OBJECT_KEPT && outcomes[1] == FTR_OBJECT_CLIPPED);
+    CHECK(outcomes[2] == FTR_OBJECT_EMPTY && outcomes[3] == FTR_OBJECT_OUTSIDE);
+    ftr_run_free(&run);
+}
+
 int main(int count, char **arguments) {
     char folder[] = "pack-XXXXXX";
     CHECK(count == 2 && !chdir(arguments[1]) && mkdtemp(folder));
@@ -166,6 +194,7 @@ int main(int count, char **arguments) {
     test_files_pack_as_memory_does_where_prefixes_change_width();
     test_runs_are_written_limited_and_cancelled();
     test_raw_pixels_pack_as_those_handed_back_do();
+    test_objects_fit_the_room_that_a_file_is_read_into();
     test_what_cannot_be_packed_leaves_the_run_empty();
     CHECK(!rmdir(folder));
     return EXIT_SUCCESS;

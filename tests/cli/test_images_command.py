@@ -44,6 +44,9 @@ FLAGS = {
     "--max-pixels 9 --max-file-size 1MB": {"max_pixels": 9, "max_file_size": "1MB"},
     "--overwrite --fsync --dry-run": {"overwrite": True, "fsync": True, "dry_run": True},
     "--sidecars --scratch tmp": {"sidecars": True, "scratch": "tmp"},
+    "--annotations a.json --masks": {"annotations": "a.json", "masks": True},
+    "--masks folder": {"masks": "folder"},
+    "--label-separator '|' --group-by who": {"label_separator": "|", "group_by": "who"},
     "--image-column photo": {"image_column": "photo"},
     "--no-progress --part 1/4": {"progress": False, "part": (1, 4)},
 }

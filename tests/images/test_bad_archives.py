@@ -88,6 +88,51 @@ def test_zeros_in_place_of_members(zeros):
         write(data[:at] + bytes(zeros) + data[at:] * (zeros < 1 << 20))
 
 
+def test_a_download_that_stopped_in_a_file_of_its_full_size():
+    data = tar_of({f"{number}.jpg": jpeg(number) for number in range(40)})
+    at = data.index(b"20.jpg")
+    with pytest.raises(DatasetError, match=f"zeros in place of members, at offset {at};"):
+        write(data[:at].ljust(len(data), b"\0"))
+    with pytest.raises(DatasetError, match="zeros in place of members, at offset 0;"):
+        write(bytes(1 << 16))
+    with pytest.warns(UserWarning, match="joined or padded"):
+        assert write(data.ljust(1 << 20, b"\0")).records == 40
+
+
+@pytest.mark.parametrize("kind", ["xz tar", "bzip2 tar"])
+def test_a_second_stream_that_starts_badly(kind):
+    ending, pack = KINDS[kind]
+    second = pack({"b.jpg": random.Random(0).randbytes(50_000)})
+    with pytest.raises(DatasetError, match="a later stream is garbled"):
+        write(pack(FILES) + b"x" + second[1:], f"set{ending}")
+
+
+@pytest.mark.parametrize("name", ["cat.tar", "more.7z", "rows.parquet"])
+def test_a_member_that_stays_closed_is_pointed_out(name):
+    with pytest.warns(UserWarning, match=f"1 file that may hold images.*'{name}'.*unpack"):
+        assert write(tar_of({"cat/1.jpg": jpeg(), name: tar_of({"2.jpg": jpeg()})})).records == 1
+
+
+def test_shards_are_not_passed_over_in_silence():
+    save_files("shards", {"0.tar": tar_of(FILES), "1.tar.zst": b"?"})
+    with pytest.raises(DatasetError, match=r"1\.tar\.zst is a kind of archive that is not read"):
+        fasttfr.write_images("shards", "out")
+    save_files("shards", {"preview.jpg": jpeg()})
+    with pytest.warns(UserWarning, match="2 files that may hold images.*name them with a glob"):
+        fasttfr.write_images("shards", "out")
+
+
+def test_numbered_parts_of_several_splits():
+    part = tar_of({"cat/1.jpg": jpeg()})
+    names = ["train_part1.tar", "train_part2.tar", "test_part1.tar"]
+    with pytest.raises(DatasetError, match="named like the splits 'test', 'train'"):
+        write(tar_of(dict.fromkeys(names, part)))
+    save_files("tree", {"train/000000.tar": part, "test/000000.tar": part})
+    assert fasttfr.write_images("tree", "out").splits == {"test": 1, "train": 1}
+    with pytest.raises(DatasetError, match="named like the splits"):
+        fasttfr.write_images("tree", "mixed", labels=None)
+
+
 def test_joined_tars_are_all_read_with_a_warning():
     with pytest.warns(UserWarning, match="seems to end at offset 1536, but goes on"):
         assert write(tar_of({"a.jpg": jpeg()}) + tar_of({"b.jpg": jpeg()})).records == 2

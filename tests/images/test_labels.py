@@ -101,7 +101,8 @@ def test_an_image_without_a_label_is_a_skip(tmp_path, given):
 
 
 @pytest.mark.parametrize(
-    ("label", "message"), [(0.5, "integer id"), ([1], "several"), ("a", "all names or all ids")]
+    ("label", "message"),
+    [(0.5, "integer id"), ([[1]], "integer id"), ("a", "all names or all ids")],
 )
 def test_a_bad_label_names_its_image(write, label, message):
     with pytest.raises(DatasetError, match=message) as caught:

@@ -108,5 +108,16 @@ def test_a_sequence_of_labels_needs_an_order_and_the_right_length():
         fasttfr.write_images(folder, "sorted", labels=["x", "y"])
     with pytest.raises(ValueError, match="299 labels for 300 images"):
         fasttfr.write_images(STACK, "short", labels=range(299))
-    with pytest.raises(fasttfr.DatasetError, match="item 0: expected one class name or id"):
+    with pytest.raises(ValueError, match="may be one-hot"):
         fasttfr.write_images(STACK[:3], "one-hot", labels=np.eye(3))
+
+
+def test_labels_from_any_kind_of_pandas_column(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    pictures, series = np.zeros((2, 8, 8), np.uint8), pandas.Series(["b", "a"])
+    for labels in (series.values, series.astype("category").values, pandas.Index(series)):
+        report = fasttfr.write_images(pictures, tmp_path, labels=labels, shuffle=False)
+        assert [row["image/class/text"] for row in rows(report)] == [b"b", b"a"]
+    frame = pandas.DataFrame([[b"", 1, 2]], columns=["image", "n", "n"])
+    with pytest.raises(fasttfr.DatasetError, match="several columns named 'n'"):
+        fasttfr.write_images(frame, tmp_path, labels=None)

@@ -3,6 +3,7 @@
 import collections
 import hashlib
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -91,15 +92,46 @@ def test_cls_may_hold_names(write):
 @pytest.mark.parametrize(
     ("files", "options", "words"),
     [
-        ({"a.json": b"{'a': 1}"}, {"columns": "all"}, r"in/a\.json is not JSON.*line 1 column 2"),
-        ({"a.txt": b"caf\xe9"}, {"columns": "txt"}, r"in/a\.txt is not text in UTF-8"),
         ({}, {"columns": "text"}, "no column 'text'.*'txt'.*'width'"),
-        ({"a.json": b'{"cls": 3}'}, {"columns": "all"}, r"gives the column 'cls'"),
+        ({"a.en.json": b'{"width": 3}'}, {"columns": "all"}, r"gives the column 'width'"),
     ],
 )
 def test_what_is_wrong_is_named(write, files, options, words):
     with pytest.raises(DatasetError, match=words):
         write(FILES | files, **options)
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"a.json": b"{'a': 1}"}, r"its \.json file is not JSON.*line 1 column 2"),
+        ({"a.txt": b"caf\xe9"}, r"its \.txt file is not text in UTF-8"),
+    ],
+)
+def test_a_bad_sidecar_is_a_skip_of_its_image(write, files, words):
+    with pytest.warns(UserWarning, match=words):
+        report = write(FILES | files, columns="all")
+    assert report.records == 2 and report.skipped[0].path.endswith("a.jpg")
+
+
+def test_a_file_of_its_own_counts_before_a_field(write):
+    files = {"a.jpg": jpeg(), "a.cls": b"1", "a.json": b'{"cls": 3, "n": 4}'}
+    assert [(row[LABEL], row["n"]) for row in rows(write(files, columns="all"))] == [(1, 4)]
+
+
+def test_a_second_picture_of_a_sample_is_pointed_out(write):
+    with pytest.warns(UserWarning, match=r"a\.seg\.png becomes a record of its own"):
+        write({"a.jpg": jpeg(), "a.seg.png": jpeg(1), "a.txt": b"1"})
+
+
+def test_split_folders_with_class_files(write):
+    files = {
+        f"{split}/a.{end}": data
+        for split in ("train", "val")
+        for end, data in [("jpg", jpeg()), ("cls", b"1")]
+    }
+    report = write(files)
+    assert report.splits == {"train": 1, "val": 1} and report.class_counts == {1: 2}
 
 
 def test_a_sidecar_that_no_column_needs_is_not_read(write):
@@ -113,7 +145,8 @@ def test_sidecars_that_are_not_there_or_beside_a_table(write):
         write(table="labels.csv", labels="kind")
 
 
-def test_shards_by_the_webdataset_package(tmp_path):
+def test_shards_by_the_webdataset_package(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)  # or it may find the folder tests/torch
     webdataset = pytest.importorskip("webdataset")
     with webdataset.ShardWriter(str(tmp_path / "pets-%06d.tar"), maxcount=4, verbose=0) as sink:
         for n in range(10):

@@ -21,6 +21,7 @@ LAYERS = [
     "_pixels",
     "_images.sources",
     "_images.labels",
+    "_images.objects",
     "_images.read",
     "_images.write",
     "_compat",
@@ -39,6 +40,7 @@ HEAVY = {
     "tensorflow",
     "torch",
     "tqdm",
+    "yaml",
 }
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 from pictures import collection
 from PIL import Image
 from reading_support import files_in, opened, run_example
@@ -48,3 +49,11 @@ def test_each_takes_a_folder_and_can_be_run_again(monkeypatch):
         run_example(name, monkeypatch, folder)
         assert fasttfr.count(f"{name}.tfrecord") == 12
     assert len(files_in("flowers-restored")) == 12
+
+
+def test_detection(monkeypatch):
+    pytest.importorskip("pycocotools")
+    run_example("detection", monkeypatch)
+    for row in fasttfr.Reader("demo/detection", "auto"):
+        assert len(row["image/object/mask"]) == len(row["image/object/class/label"]) >= 2
+    assert opened("demo/objects.png").shape == (452, 830, 3)

@@ -63,7 +63,9 @@ def check_object_detection(source):
 
     first, text = rows[0]["image/encoded"], rows[0]["image/object/class/text"][0]
     plain = records([{"image": first, "label": text}], "plain.tfrecord")
-    assert fasttfr.contact_sheet(source, rows=1, columns=1) == fasttfr.contact_sheet(plain)
+    sheets = [fasttfr.contact_sheet(each, rows=1, columns=1) for each in (source, plain)]
+    boxed, bare = map(np.asarray, sheets)
+    assert np.array_equal(boxed[134:], bare[134:]) and not np.array_equal(boxed, bare)
     assert command("verify", source, "--images").status == 0
 
 
@@ -80,7 +82,8 @@ def test_its_twin():
             "image/format": "jpg",
             "image/height": 24,
             "image/width": 32,
-            "image/object/bbox/xmin": [0.25] * boxes,
+            **{f"image/object/bbox/{axis}min": [0.25] * boxes for axis in "xy"},
+            **{f"image/object/bbox/{axis}max": [0.75] * boxes for axis in "xy"},
             "image/object/class/label": [1] * boxes,
             "image/object/class/text": ["wind turbine"] * boxes,
         }

@@ -11,7 +11,7 @@ from PIL import Image
 from reading_support import cell, opened, pixels, records
 
 import fasttfr
-from fasttfr._images.read import sheet as sheet_module
+from fasttfr._images.read import lettering
 
 
 def caption(**features):
@@ -65,7 +65,7 @@ def test_a_long_caption_stays_under_its_picture():
 
 
 def test_letters_without_a_font_are_escaped_with_a_warning(monkeypatch):
-    monkeypatch.setattr(sheet_module, "_SYSTEM_FONTS", ())
+    monkeypatch.setattr(lettering, "_SYSTEM_FONTS", ())
     with pytest.warns(UserWarning, match="no font for '猫'.*install Noto Sans CJK"):
         assert caption(label="猫") == caption(label="\\u732b")
 

@@ -6,6 +6,7 @@ import numbers
 import os
 import unicodedata
 from collections.abc import Callable, Collection, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -28,19 +29,23 @@ _OTHER_VALUES = Either("columns= or features=", "--columns")
 class Labels:
     """Image i has ids[positions[i]], which `classes` names. Without labels, `ids` is None.
 
-    The position just past `ids` is for the images of a split that has no labels.
+    The position just past `ids` is for the images of a split that has no labels. If images have
+    several labels, image i has those at the positions sets[positions[i]].
     """
 
     positions: NDArray[np.int32]
     ids: list[int] | None = None
     classes: list[str] | None = None
+    sets: list[list[int]] | None = None
 
     def counts(self, images: NDArray[np.int64]) -> dict[Any, int]:
         if self.ids is None:
             return {}
-        counts = np.bincount(self.positions[images], minlength=len(self.ids))[
-            : len(self.ids)
-        ].tolist()
+        sets = self.sets or [[position] for position in range(len(self.ids))]
+        counts, uses = [0] * len(self.ids), np.bincount(self.positions[images]).tolist()
+        for positions, count in zip(sets, uses, strict=False):
+            for position in positions:
+                counts[position] += count
         return dict(zip(self.classes or self.ids, counts, strict=True))
 
 
@@ -66,37 +71,44 @@ def label_value(value: Any, place: Callable[[], str]) -> str | int | None:
     return int(value)
 
 
+def positions_of(values: Sequence[Any]) -> tuple[list[Any], NDArray[np.int64]]:
+    """The distinct values as they come, and each one's position among them."""
+    numbering = {value: number for number, value in enumerate(dict.fromkeys(values))}
+    return list(numbering), np.fromiter(map(numbering.__getitem__, values), np.int64, len(values))
+
+
+def as_tuple(value: Any) -> Any:
+    """A list, set or array of labels. Anything else stays as it is."""
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    if isinstance(value, set | frozenset):
+        return tuple(sorted(value, key=str))
+    return tuple(value) if isinstance(value, list) else value
+
+
 def distinct_labels(
     values: Sequence[Any], place: Callable[[int], str]
 ) -> tuple[list[Any], NDArray[np.int64]]:
-    """The distinct values, and each one's position among them."""
-    try:
-        numbering = {value: number for number, value in enumerate(dict.fromkeys(values))}
-    except TypeError:
-        index = next(i for i, value in enumerate(values) if not isinstance(value, Hashable))
-        raise DatasetError(
-            Message(
-                "several_labels",
-                "{place}: expected one class name or id, got {value!r}; store several with "
-                "{others}",
-                place=place(index),
-                value=values[index],
-                others=_OTHER_VALUES,
-            )
-        ) from None
-    return list(numbering), np.fromiter(map(numbering.__getitem__, values), np.int64, len(values))
+    """As positions_of, with several labels as a tuple."""
+    with suppress(TypeError):
+        return positions_of(values)
+    values = list(map(as_tuple, values))
+    for index, value in enumerate(values):
+        for item in value if isinstance(value, tuple) else [value]:
+            if not isinstance(item, Hashable):
+                label_value(item, partial(place, index))
+    return positions_of(values)
 
 
 def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def _in_default_order(names: Collection[str]) -> list[str]:
+def in_default_order(names: Collection[str]) -> list[str]:
     numerals = all(name.removeprefix("-").isdecimal() for name in names)
     return sorted(names, key=(lambda name: (int(name), name)) if numerals else None)
 
 
-def _warn_of_similar_names(classes: list[str]) -> None:
+def warn_of_similar_names(classes: list[str]) -> None:
     seen: dict[str, str] = {}
     for name in classes:
         plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
@@ -202,8 +214,8 @@ def numbered(
     if names and classes is None:
         classes, origin = _shared_classes(names, neighbours, single_file)
         if classes is None:
-            classes = _in_default_order(names)
-            _warn_of_similar_names(classes)
+            classes = in_default_order(names)
+            warn_of_similar_names(classes)
     keys: list[Any] = sorted(integers)
     if classes is not None:
         keys = [_composed(name) for name in classes] if names else list(range(len(classes)))

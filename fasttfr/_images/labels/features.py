@@ -83,6 +83,11 @@ class ExtraFeatures:
         return self._features_of is not None
 
     @property
+    def keys(self) -> Collection[str]:
+        """Those of the user's features that the sample has shown."""
+        return self._kinds
+
+    @property
     def table_bytes(self) -> bytes:
         return b"" if self._from_table is None else self._from_table.data
 

@@ -15,7 +15,7 @@ from ..._tables.cells import BLANKS
 from ..._tables.column import tidy
 from ..._tables.declarations import declare_list, declare_one
 from ..._tables.declared import declared_values
-from ..._tables.lists import number_or_list, split_numbers
+from ..._tables.lists import number_or_list, separator_of, split_numbers
 from ..._tables.numerals import INTEGER, MISSING_MARKS, is_number, is_whole_float
 from ..._tables.table import Table
 from .several import several_labels
@@ -40,7 +40,10 @@ def _refuse_divided_ids(table: Table, name: str, distinct: set[str]) -> None:
     if all(each in divided or INTEGER.fullmatch(each) for each in numbers):
         template += ", or {as_id} for one id"
     if not any("." in each for each in numbers):
-        template += ", or {@labels=None} and {as_list} to store the list [{items}]"
+        template += (
+            ". For several labels pass {@label_separator=separator}, or {@labels=None} and "
+            "{as_list} to store the list [{items}]"
+        )
     raise DatasetError(
         Message(
             "grouped_label",
@@ -51,6 +54,7 @@ def _refuse_divided_ids(table: Table, name: str, distinct: set[str]) -> None:
             as_id=declare_one(name, "int64", has_blanks),
             as_list=declare_list(name, "int64"),
             items=", ".join(split_numbers(text)),
+            separator=separator_of([text]) or " ",
         )
     )
 
@@ -67,14 +71,16 @@ def _warn_of_several(table: Table, name: str, names: set[str], known: Collection
         Message(
             "several_labels",
             "{place}: {text!r} becomes one class, but may be the labels {labels}. For one class, "
-            "pass {as_name} or list the classes as {@classes=...}; to store several labels, "
-            "{first}pass {@labels=None} and {as_list}",
+            "pass {as_name} or list the classes as {@classes=...}; for several labels, "
+            "{first}pass {@label_separator=separator}, or {@labels=None} and {as_list} to store a "
+            "plain list",
             place=table.place(texts.index(several.text)),
             text=several.text,
             labels=repr(
                 [int(item) for item in split_numbers(several.text)] if ids else several.labels
             ),
             as_name=declare_one(name, "string", "" in texts),
+            separator=(separator_of(names) or " ") if several.splits else "|",
             first="" if several.splits else "write | between them, and ",
             as_list=declare_list(name, "int64" if ids else "string"),
         )

@@ -19,21 +19,31 @@ from ..._records.schema import Schema
 from ..._shards.manifest import Manifest
 from ..._skips import MISSING, Skip
 from ..._storage.location import Location
-from ..._tables.column import tidy
+from ..._tables.column import text_of, tidy
 from ..._tables.table import Table, load_table
 from ..keys import RecordKeys
 from ..sources.inputs import Inputs
 from ..sources.request import Found
 from ..sources.source import spread
-from .classes import UNLABELLED, Labels, distinct_labels, label_value, numbered
+from .classes import (
+    UNLABELLED,
+    Labels,
+    as_tuple,
+    distinct_labels,
+    label_value,
+    numbered,
+    positions_of,
+)
 from .features import ExtraFeatures, call_for_image, check_free, mapping_ids
 from .folders import folder_labels
 from .label_column import column_labels
+from .label_sets import divided, numbered_sets, one_hot_labels
 from .matching import NONE, Matcher
 from .options import LabelOptions
 from .table_features import table_features
 
 _FEATURE_SAMPLE = 32
+_UNANNOTATED = Skip.of("unannotated")  # only while labelling, since it is no skip
 
 
 @dataclass
@@ -48,6 +58,8 @@ class Labelling:
     unused_rows: int = 0
     unlabelled_splits: set[str] = field(default_factory=set)  # beside some that have labels
     function_labels: list[Any] | None = None  # as a function gave them, for a resume
+    unannotated: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    groups: tuple[Strings, NDArray[np.int64]] | None = None  # their names, and each image's place
 
 
 @dataclass(frozen=True)
@@ -83,8 +95,12 @@ class Labeller:
         self._rows = np.zeros(0, np.int64)
         self._id_column = ""
 
-    def run(self) -> Labelling:
+    def run(self, annotated: NDArray[np.bool_] | None = None) -> Labelling:
+        """If annotations choose the images, the others need no labels."""
         options, result = self._options, self._result
+        if annotated is not None:
+            self._leave_out(~annotated, _UNANNOTATED)
+            result.unannotated = np.flatnonzero(~annotated)
         if options.table is not None:
             self._join_table()
         elif self._found.table is not None:
@@ -94,13 +110,17 @@ class Labeller:
         self._label()
         labels = result.labels
         result.schema = self._destination.keys.schema(
-            labels.ids is not None, labels.classes is not None
+            labels.ids is not None, labels.classes is not None, labels.sets is not None
         )
         if self._table is not None and options.split_column is not None:
             self._split_by(self._table, options.split_column)
+        if options.group_by is not None:
+            self._group(options.group_by)
         from_table = self._table_entries(self._table) if self._table and options.columns else None
         if from_table is not None or options.features is not None:
             self._add_extras(from_table)
+        if annotated is not None:
+            result.left_out = {i: skip for i, skip in result.left_out.items() if annotated[i]}
         return result
 
     @cached_property
@@ -123,14 +143,15 @@ class Labeller:
 
     def _join_table(self) -> None:
         options = self._options
-        used = [
-            name for name in (self._options.label_column, options.split_column) if name is not None
-        ]
-        wanted = [*used, *filter(None, [options.id_column])]
+        one_hot = options.one_hot_candidates
+        label = None if one_hot else options.label_column
+        used = [name for name in (label, options.split_column) if name is not None]
+        wanted = [*used, *filter(None, [options.id_column, options.group_column])]
         wanted += options.named_columns
-        self._table = table = load_table(self._table_source, wanted)
+        self._table = table = load_table(self._table_source, wanted + one_hot)
         for name in wanted:
             table.column(name)
+        used += [*one_hot, *filter(None, [options.label_column])]
         if options.id_column is None:
             self._id_column = self._matcher.id_column(table, list(map(tidy, used)))
         else:
@@ -157,6 +178,9 @@ class Labeller:
                 table.lines
             )
             self._leave_out(self._rows == NONE, Skip.of(MISSING))
+        images = np.flatnonzero(self._rows != NONE)
+        for row, skip in self._found.bad_rows.items():
+            self._result.left_out.setdefault(int(images[row]), skip)
 
     def _split_by_folders(self, names: list[str]) -> None:
         folders, positions = self._source.names.folders()
@@ -174,7 +198,7 @@ class Labeller:
             raise ValueError(
                 Message("label_count", template, labels=len(labels), images=self._count)
             )
-        return labels
+        return list(labels)
 
     @property
     def _declared_classes(self) -> list[str] | None:
@@ -206,6 +230,8 @@ class Labeller:
         if index in self._inputs.vanished:
             return self._inputs.vanished[index]
         value = call_for_image(function, self._source, index)
+        if isinstance(value := as_tuple(value), tuple):
+            return [label_value(item, partial(self._image, index)) for item in value]
         return label_value(value, partial(self._image, index))
 
     def _known(self) -> list[str]:
@@ -218,11 +244,26 @@ class Labeller:
         ]
         return self._options.classes or [name for other in alike for name in other.classes or ()]
 
+    @cached_property
+    def _one_hot_columns(self) -> list[str]:
+        """A list may instead hold a label for each image, and a column's name a comma."""
+        table, names = self._table, self._options.one_hot_candidates
+        if table is None or not names or tidy(self._label_column or ",") in table.columns:
+            return []
+        is_sequence = self._found.ordered and isinstance(self._options.labels, list)
+        if is_sequence and len(names) == self._count and not set(names) <= table.columns.keys():
+            return []
+        return list(map(table.column, names))
+
     def _raw_labels(self) -> tuple[Sequence[Any], NDArray[np.int64]] | None:
         labels, column = self._options.labels, self._label_column
         if labels is None:
             return None
-        if isinstance(labels, Mapping):
+        separator = self._options.label_separator
+        if self._table is not None and self._one_hot_columns:
+            by_row = one_hot_labels(self._table, self._one_hot_columns, self._used_rows())
+            values = self._by_image(by_row, self._rows)
+        elif isinstance(labels, Mapping):
             values = self._join_mapping(labels, "labels")
         elif isinstance(labels, list):
             values = self._in_order(labels)
@@ -235,42 +276,72 @@ class Labeller:
             ) is None:
                 return None
             values = declared
+        elif self._table is not None and column is not None and separator is not None:
+            values = self._by_image(self._table.texts(column), self._rows)
         elif self._table is not None and column is not None:
             spec = self._options.column_specs.get(tidy(column))
             rows = [] if spec is None else self._used_rows()
-            by_row = column_labels(self._table, column, self._known(), spec, rows)
+            by_row = list(column_labels(self._table, column, self._known(), spec, rows))
             values = self._by_image(by_row, self._rows)
         else:
             out, in_splits = self._destination.out, bool(self._destination.split_folders)
             return folder_labels(self._found, out, labels == "auto", self._known(), in_splits)
-        return distinct_labels(values, self._image)
+        for index in self._result.unannotated.tolist():
+            values[index] = None
+        distinct, positions = distinct_labels(values, self._image)
+        return [
+            divided(each, separator) if separator else as_tuple(each) for each in distinct
+        ], positions
 
     def _label(self) -> None:
         options, raw = self._options, self._raw_labels()
         if raw is None:
             return
-        labels = numbered(
-            *raw,
-            options.classes or self._declared_classes,
-            options.label_offset,
-            self._destination.neighbours,
-            self._destination.single_file,
-            self._image,
+        number = partial(
+            numbered,
+            offset=options.label_offset,
+            neighbours=self._destination.neighbours,
+            single_file=self._destination.single_file,
         )
+        given = options.classes or self._declared_classes
+        if any(isinstance(value, tuple) for value in raw[0]):
+            given = given or (None if self._known() else self._one_hot_columns) or None
+            labels = numbered_sets(*raw, given, given or self._known(), number, self._image)
+        else:
+            labels = number(*raw, given, place=self._image)
         for name, members in (self._result.splits or {}).items():
-            if (labels.positions[members] == UNLABELLED).all():
+            if labels.sets is None and (labels.positions[members] == UNLABELLED).all():
                 labels.positions[members] = len(labels.ids or ())
                 self._result.unlabelled_splits.add(name)
                 template = (
-                    "split {split!r} is written without labels, because it has no class folders"
+                    "split {split!r} is written without labels, because it has no class folders "
+                    "or files"
                 )
                 warn(Message("unlabelled_split", template, split=name))
         self._leave_out(labels.positions == UNLABELLED, Skip.of("no_label"))
         self._result.labels = labels
 
+    def _group(self, group_by: Any) -> None:
+        if isinstance(group_by, str):
+            assert self._table is not None
+            values = self._by_image(self._table.texts(group_by), self._rows)
+        elif isinstance(group_by, Mapping):
+            values = self._join_mapping(group_by, "group_by")
+        else:
+            absent = self._result.left_out.keys() | self._inputs.vanished.keys()
+            values = [
+                None if index in absent else call_for_image(group_by, self._source, index)
+                for index in range(self._count)
+            ]
+        names, positions = positions_of(list(map(text_of, values)))
+        if "" in names:
+            self._leave_out(positions == names.index(""), Skip.of("no_group"))
+        encoded = [name.encode(errors="backslashreplace") for name in names]
+        self._result.groups = Strings.of(encoded), positions
+
     def _split_by(self, table: Table, column: str) -> None:
         texts = table.texts(column)
-        names, positions = distinct_labels(self._by_image(texts, self._rows), self._image)
+        names, positions = positions_of(self._by_image(texts, self._rows))
         self._result.splits = {}
         for number, name in sorted(enumerate(names), key=lambda pair: pair[1] or ""):
             if not name:

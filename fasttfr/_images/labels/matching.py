@@ -6,7 +6,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -25,10 +25,19 @@ _EXTENSION = re.compile(r"\.[^./\0]*(?=\0)")
 _LEADING_DOTS = re.compile(r"\0(?:\.\.?/)+")
 _COUNT = re.compile(r"0|[1-9][0-9]*")
 _SAMPLE_ROWS = 500
+_ROWS_AS_BOXES = Message(
+    "rows_as_boxes",
+    "if each row is a box, pass the table as {@annotations}, and otherwise keep one",
+)
 
 
-def _normalised(ids: Iterable[str]) -> list[str]:
-    text = unicodedata.normalize("NFC", "\0" + "\0".join(ids)).replace("\\", "/")
+def _normalised(ids: Sequence[str]) -> list[str]:
+    return _split_normalised("\0".join(each.replace("\0", "") for each in ids)) if ids else []
+
+
+def _split_normalised(joined: str) -> list[str]:
+    """Of paths with a NUL between them."""
+    text = unicodedata.normalize("NFC", "\0" + joined).replace("\\", "/")
     if "\0." in text:
         text = _LEADING_DOTS.sub("\0", text)
     return text.split("\0")[1:]
@@ -56,7 +65,7 @@ class Matcher:
         self._source = source
         data = source.names.data
         joined = np.insert(np.frombuffer(data, np.uint8), source.names.offsets[1:-1], 0).tobytes()
-        self._paths = _normalised([os.fsdecode(joined)])
+        self._paths = _split_normalised(os.fsdecode(joined))
         self._root = _normalised([source.root.absolute.rstrip("/") + "/"])[0]
         self._indexes: dict[tuple[int, bool], dict[str, int]] = {}
 
@@ -100,9 +109,13 @@ class Matcher:
             waiting = [row for row in waiting if images[row] == NONE]
         return images
 
+    def exact_images_of(self, ids: Sequence[str]) -> list[int]:
+        """Each id's image, NONE or SEVERAL."""
+        return self._look_up(_normalised(ids))
+
     def images_of(self, ids: Sequence[str]) -> tuple[list[int], bool]:
         """Each id's image, NONE or SEVERAL, and whether the ids' folders had to be cut off."""
-        ids = _normalised(each.replace("\0", "") for each in ids) if ids else []
+        ids = _normalised(ids)
         images, cut = self._look_up(ids), False
         # Only if nothing matches, or the rows for test/1.jpg would go to train/1.jpg.
         while max(images, default=0) == NONE == min(images) and any("/" in each for each in ids):
@@ -124,7 +137,7 @@ class Matcher:
             id_ = id_.partition("/")[2]
 
     def join(
-        self, ids: Sequence[str], name: str, place: Callable[[int], str]
+        self, ids: Sequence[str], name: str, place: Callable[[int], str], noun: str = "row"
     ) -> tuple[NDArray[np.int64], int]:
         """Each image's row or NONE, and the number of rows without an image."""
         found, cut = self.images_of(ids)
@@ -167,7 +180,8 @@ class Matcher:
             raise DatasetError(
                 Message(
                     "repeated_id",
-                    "{first} and {last} both name {image!r}; keep one{more}",
+                    "{first} and {last} both name {image!r}; {advice}{more}",
+                    advice=_ROWS_AS_BOXES if noun == "row" else "keep one",
                     first=place(first),
                     last=place(last),
                     image=self._paths[images[first]],
@@ -193,7 +207,7 @@ class Matcher:
                     "{name} has {rows} without an image: {ids}. If these images belong to this "
                     "call, check the source and the ids' spelling",
                     name=name,
-                    rows=counted(len(unused), "row"),
+                    rows=counted(len(unused), noun),
                     ids=listed([ids[row] for row in unused.tolist()], 3),
                 )
             )

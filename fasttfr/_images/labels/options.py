@@ -22,7 +22,7 @@ def is_lookup(value: object) -> bool:
     return isinstance(value, Mapping) or callable(value)
 
 
-def _names(option: str, value: object) -> list[str]:
+def distinct_names(option: str, value: object) -> list[str]:
     unordered = isinstance(value, set | frozenset | Mapping)
     if is_path(value) or unordered or not isinstance(value, Iterable):
         raise TypeError(bad_argument(option, "a list of names, in order", value))
@@ -34,10 +34,10 @@ def _names(option: str, value: object) -> list[str]:
 
 def _columns(value: object) -> str | list[str]:
     if isinstance(value, str):
-        return "all" if value == "all" else _names("columns", [value])
+        return "all" if value == "all" else distinct_names("columns", [value])
     if isinstance(value, Mapping):
         value = list(value)
-    return [] if value is None else _names("columns", value)
+    return [] if value is None else distinct_names("columns", value)
 
 
 def _column_specs(value: object) -> Schema:
@@ -64,9 +64,14 @@ def _labels(value: Any) -> str | Lookup | list[Any] | None:
         )
     if len(getattr(value, "shape", ())) > 1:
         value = np.asarray(value)
-        value = value[:, 0] if value.shape[1:] == (1,) else value
+        if value.shape[1:] != (1,):
+            raise ValueError(
+                f"labels of shape {value.shape} may be one-hot; pass labels.argmax(1), or a list "
+                "of ids for each image"
+            )
+        value = value[:, 0]
     if hasattr(value, "isna"):
-        value = value.astype(object).where(value.notna(), None)
+        value = np.where(value.isna(), np.array(None), np.asarray(value.astype(object)))
     if hasattr(value, "to_pylist"):
         value = value.to_pylist()
     return [np.asarray(each).tolist() if hasattr(each, "__array__") else each for each in value]
@@ -87,12 +92,20 @@ class LabelOptions:
         split_column: str | None,
         features: Lookup | None,
         preset: str | None,
+        label_separator: str | None,
+        group_by: str | Lookup | None,
+        has_boxes: bool,
     ) -> None:
+        """With boxes, "auto" means no labels, and `classes` and `label_offset` are not ours."""
         self.labels: str | Lookup | list[Any] | None = _labels(labels)
+        self.automatic, self.has_boxes = self.labels == "auto", has_boxes
+        if has_boxes:
+            self.labels, classes, label_offset = None if self.automatic else self.labels, None, None
+        self.label_separator, self.group_by = label_separator, group_by
         self.table, self.features = table, features
         self.id_column, self.split_column = id_column, split_column
         self.columns, self.column_specs = _columns(columns), _column_specs(columns)
-        self.classes = None if classes is None else _names("classes", classes)
+        self.classes = None if classes is None else distinct_names("classes", classes)
         self.label_offset = int(preset == "imagenet")
         if label_offset is not None:
             self.label_offset = checked_int("label_offset", label_offset, -(2**31), 2**31)
@@ -130,7 +143,29 @@ class LabelOptions:
         labels = self.labels
         return labels if isinstance(labels, str) and labels not in ("auto", "folder") else None
 
+    @property
+    def group_column(self) -> str | None:
+        return self.group_by if isinstance(self.group_by, str) else None
+
+    @property
+    def one_hot_candidates(self) -> list[str]:
+        """The names that are one-hot columns if the table has them, and else something else."""
+        names = self.labels.split(",") if isinstance(self.labels, str) else self.labels
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            return []
+        several = isinstance(self.labels, list) or len(names) > 1
+        return list(map(tidy, names)) if several and len(set(names)) == len(names) else []
+
     def _check_types(self) -> None:
+        if not isinstance(self.group_by, str | None) and not is_lookup(self.group_by):
+            rule = "a column's name, a dict or a function"
+            raise TypeError(bad_argument("group_by", rule, self.group_by))
+        if (separator := self.label_separator) is not None:
+            if not isinstance(separator, str) or not separator:
+                raise TypeError(bad_argument("label_separator", "text such as '|'", separator))
+            if self.labels in (None, "auto", "folder"):
+                template = "{@label_separator} divides labels; pass their column as {@labels} too"
+                raise ValueError(Message("needs_labels", template))
         if self.features is not None and not is_lookup(self.features):
             raise TypeError(
                 f"features must be a dict or a function, got {type(self.features).__name__}"
@@ -141,14 +176,20 @@ class LabelOptions:
         """Of the source's own columns; None stands for all."""
         if self.table is not None:
             return []
-        named = [self.label_column, self.split_column, *self.named_columns]
-        return None if self.stores_all_columns else [tidy(name) for name in named if name]
+        named = [self.label_column, self.split_column, self.group_column, *self.named_columns]
+        return (
+            None
+            if self.stores_all_columns or self.one_hot_candidates
+            else [tidy(name) for name in named if name]
+        )
 
     def check_table(self, source_has_columns: bool) -> None:
-        if self.table is not None or (source_has_columns and self.id_column is None):
+        id_column = None if self.has_boxes else self.id_column  # boxes may be in a table too
+        if self.table is not None or (source_has_columns and id_column is None):
             return
         of_table = {
-            "id_column": self.id_column,
+            "id_column": id_column,
+            "group_by": self.group_column,
             "columns": self.columns or None,
             "split_column": self.split_column,
         }

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from ..._shards.naming import SPLIT_WORDS
+from ..sources.request import Found
 from ..sources.source import ImageSource
 from .layout_names import layout_names
 
@@ -35,3 +36,13 @@ def numbered_parts(stems: Collection[str]) -> set[str]:
         each for each in series.values() if layout_names(each) or any(map(_COUNTER.search, each))
     )
     return {stem for each in numbered for stem in each}
+
+
+def paths_of_parts(found: Found) -> set[str]:
+    """Of the archives that are numbered parts, from the source's root."""
+    parts = numbered_parts(found.archive_stems)
+    folders = found.images.names.folders()[0] if parts else ()
+    steps = (os.fsdecode(folder).split("/") for folder in folders)
+    return {
+        "/".join(each[: n + 1]) for each in steps for n, name in enumerate(each) if name in parts
+    }

@@ -1,4 +1,4 @@
-"""Checks every picture in some records, and lists those that fail."""
+"""Checks every picture in some records, with its boxes and masks, and lists those that fail."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from ..._errors import DatasetError, FeatureError
 from ..._messages import Message, located, message_of
 from ..._native import Decoder, probe
 from ..._pixels.decode import DecodeOptions, check
+from ..._pixels.formats import Pixels, Size, open_image
 from ..._records.record import Record, records_of
 from ..._records.scan import scanning
 from ..._records.verify import Problem
@@ -51,6 +52,14 @@ def _fields(
     return None
 
 
+def _size_of(picture: bytes | Pixels) -> Size:
+    if not isinstance(picture, bytes):
+        return picture.shape[0], picture.shape[1]
+    found = probe(picture)
+    image = found if found.format else open_image(picture)
+    return image.height, image.width
+
+
 def _fault(item: ImageRecord) -> Message | None:
     try:
         picture = item.fields.picture(item.row)
@@ -59,6 +68,7 @@ def _fault(item: ImageRecord) -> Message | None:
             if found.format and not found.sound:  # Pillow may read it, but TensorFlow does not
                 raise UnusableImage("structure", finding=found.reason)
             check(picture, DecodeOptions(), found)
+        item.objects.check(_size_of(picture))
     except UnusableImage as problem:
         return item.fault(problem)
     return None

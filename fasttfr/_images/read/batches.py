@@ -101,9 +101,10 @@ def read_images(
 ) -> Batches:
     """Yield ``(images, labels)`` as NumPy arrays, decoded ahead on threads.
 
-    Labels are ``None`` if the records have none. Pictures come as TensorFlow decodes them,
-    without EXIF rotation. Leaving the loop, or ``close()`` on an iterator that you keep, stops
-    the threads. A record with a list of frames gives each of them in turn.
+    Labels are ``None`` if the records have none, and multi-hot rows of float32 if
+    :func:`write_images` gave each several. Pictures come as TensorFlow decodes them, without
+    EXIF rotation. Leaving the loop, or ``close()`` on an iterator that you keep, stops the threads.
+    A record with a list of frames gives each of them in turn.
 
     Args:
         source: A file, glob, list, dataset folder or URL, written by any tool.
@@ -149,7 +150,7 @@ def read_images(
     )
 
     def decode_one(item: ImageRecord) -> Decoded:
-        pixels, label = item.pixels(decoding), item.fields.label(item.row)
+        pixels, label = item.decoded(decoding)[0], item.fields.label(item.row)
         if LABEL in item.fields.keys and (label is None or pictures.unlabelled):
             raise FeatureError(
                 Message(

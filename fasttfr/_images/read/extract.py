@@ -43,8 +43,8 @@ def _suffixes(data: bytes) -> tuple[str, ...]:
     return ()
 
 
-def _file(item: ImageRecord) -> tuple[list[str], str, int | None, str, bytes]:
-    """The folders as stored, a safe stem, the frame's number, the suffix and the bytes."""
+def _file(item: ImageRecord) -> tuple[list[str], str, str, bytes, ImageRecord]:
+    """The folders as stored, a safe stem, the suffix and the bytes."""
     picture = item.picture()
     data = picture if isinstance(picture, bytes) else encode_png(picture)
     stored = item.fields.file_name(item.row) or ""
@@ -57,7 +57,7 @@ def _file(item: ImageRecord) -> tuple[list[str], str, int | None, str, bytes]:
         suffix = fitting[0]
     name = item.fields.class_name(item.row)
     folders = parts[-_DEEPEST_PATH:] if name is None else [name]
-    return folders, _safe(stem), item.frame, suffix or ".bin", data
+    return folders, _safe(stem), suffix or ".bin", data, item
 
 
 class _Folder:
@@ -104,6 +104,17 @@ def _holds(file: LocalPath, data: bytes) -> bool:
     return regular and file.size() == len(data) and file.read() == data
 
 
+def _save_masks(target: _Folder, item: ImageRecord, folders: list[str], stem: str) -> None:
+    def save(folders: list[str], stem: str, data: bytes) -> None:
+        target.save(folders, stem, (*_suffixes(data), ".bin")[0], data)
+
+    of_classes, of_instances = item.objects.mask_files()
+    if of_classes is not None:
+        save(["_masks", *folders], stem, of_classes)
+    for number, data in enumerate(of_instances):
+        save(["_instances", *folders], f"{stem}_{number:03d}", data)
+
+
 def extract_images(
     source: Source,
     folder: PathLike,
@@ -121,8 +132,9 @@ def extract_images(
     Encoded pictures keep their bytes, and raw pixels become PNG. A file takes its stored name,
     or else its number, with a suffix that fits its content. No name leads outside ``folder``
     or replaces a file: a second ``x.jpg`` becomes ``x-1.jpg``. Frames add their number, as in
-    ``x_00000.jpg``. ``limit`` stops after that many pictures; the other arguments are those of
-    :func:`read_images`.
+    ``x_00000.jpg``. Masks are saved too, as ``_masks/x.png`` and ``_instances/x_000.png``, but are
+    not among the paths. ``limit`` stops after that many pictures; the other arguments are those
+    of :func:`read_images`.
 
     Example::
 
@@ -143,11 +155,12 @@ def extract_images(
         pictures.items(), None if limit is None else checked_int("limit", limit)
     )
     target, paths, record = _Folder(root), list[Path](), -1
-    for folders, stem, frame, suffix, data in map_ahead(_file, items, threads, 4 * threads):
+    for folders, stem, suffix, data, item in map_ahead(_file, items, threads, 4 * threads):
         if not paths:
             root.make_folder()
-        if not frame:
+        if not (frame := item.frame):
             record += 1
         name = (stem or f"{record:06d}") + ("" if frame is None else f"_{frame:05d}")
         paths.append(target.save(folders, name, suffix, data))
+        _save_masks(target, item, folders, paths[-1].stem)
     return paths

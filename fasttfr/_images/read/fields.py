@@ -16,12 +16,11 @@ from ..._native import probe
 from ..._options import counted
 from ..._pixels.formats import Pixels, open_image
 from ..._skips import UnusableImage
-from ..keys import CHANNELS, ENCODED, FILENAME, FORMAT, HEIGHT, LABEL, TEXT, WIDTH
+from ..keys import CHANNELS, ENCODED, FILENAME, FORMAT, HEIGHT, LABEL, OBJECT_TEXT, TEXT, WIDTH
 
 Row = dict[str, Any]
 
 SHAPE = "shape"
-_OBJECT_TEXT = "image/object/class/text"
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG")
 _BASE64 = re.compile(rb"[\w+/-]+={0,2}")
 _RAW_FORMATS = {b"raw": True, b"jpeg": False, b"jpg": False, b"png": False}
@@ -36,6 +35,13 @@ def is_encoded(data: bytes) -> bool:
         return open_image(data).format not in ("TGA", "PCX", "PCD")  # raw pixels can pass for these
     except UnusableImage:
         return False
+
+
+def decoded_texts(values: Any) -> list[str]:
+    return [
+        value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)
+        for value in values
+    ]
 
 
 def summary(row: Row) -> str:
@@ -105,6 +111,12 @@ class ImageFields:
     class_names: dict[int, str] = field(default_factory=dict)
     rival_labels: list[str] = field(default_factory=list)
     frame_keys: list[str] = field(default_factory=list)  # declared to have a value for each frame
+    several_labels: bool = False  # each record has a list of ids among `class_names`
+    object_names: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def picture_key(self) -> str | None:
+        return self.keys.get(ENCODED)
 
     def _values(self, row: Row, role: str) -> Any:
         return row.get(self.keys[role]) if role in self.keys else None
@@ -189,13 +201,18 @@ class ImageFields:
         return data
 
     def label(self, row: Row) -> Any:
-        """One value, an array of several, or None."""
+        """One value, an array of several, a multi-hot row, or None."""
         values = self._values(row, LABEL)
+        if self.several_labels and isinstance(values, np.ndarray):
+            return np.isin(list(self.class_names), values).astype(np.float32)
         if values is not None and len(values) == 1:
             return values[0]
         return np.array(values, object) if isinstance(values, list) else values
 
     def class_name(self, row: Row) -> str | None:
+        """None for a record that may have several."""
+        if self.several_labels:
+            return None
         label = self.label(row)
         if text := self._text(row, LABEL if isinstance(label, bytes) else TEXT):
             return text
@@ -203,18 +220,19 @@ class ImageFields:
             return self.class_names.get(int(label), str(int(label)))
         return None
 
+    def classes(self, row: Row) -> list[str]:
+        if self.several_labels and isinstance(ids := self._values(row, LABEL), np.ndarray):
+            return [self.class_names.get(id_, str(id_)) for id_ in ids.tolist()]
+        name = self.class_name(row)
+        return [] if name is None else [name]
+
     def file_name(self, row: Row) -> str | None:
         return self._text(row, FILENAME)
 
     def caption(self, row: Row) -> str:
         """The class, else the label's values, else the objects' classes, else the file name."""
-        if name := self.class_name(row):
-            return name
-        values = self._values(row, LABEL)
-        if values is None and isinstance(row.get(_OBJECT_TEXT), list):
-            values = list(dict.fromkeys(row[_OBJECT_TEXT]))
-        texts = [
-            value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)
-            for value in (() if values is None else values[:20])
-        ]
-        return ", ".join(texts) or self.file_name(row) or ""
+        values = self.classes(row) or self._values(row, LABEL)
+        if values is None and isinstance(texts := row.get(OBJECT_TEXT), list):
+            values = list(dict.fromkeys(texts))
+        names = decoded_texts(() if values is None else values[:20])
+        return ", ".join(names) or self.file_name(row) or ""

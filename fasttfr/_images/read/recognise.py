@@ -15,7 +15,7 @@ from ..._records.schema import schema_from_json
 from ..._records.specs import FixedLenFeature, RawFeature
 from ..._shards.manifest import Manifest
 from ..._skips import UnusableImage
-from ..keys import CHANNELS, ENCODED, FILENAME, FORMAT, HEIGHT, LABEL, TEXT, WIDTH
+from ..keys import CHANNELS, CLASS_MASK, ENCODED, FILENAME, FORMAT, HEIGHT, LABEL, TEXT, WIDTH
 from .fields import (
     SHAPE,
     ImageFields,
@@ -112,6 +112,9 @@ def _from_manifest(manifest: Manifest, stored: dict[str, str], row: Row) -> Imag
     )
     if LABEL in stored:
         fields.class_names = dict(enumerate(manifest.classes or (), manifest.label_offset))
+        spec = (manifest.schema or {}).get(stored[LABEL], {})
+        is_ours = bool(manifest.job and manifest.classes)  # other tools' lists stay as they are
+        fields.several_labels = is_ours and spec.get("type") == "VarLenFeature"
     # `features` may have filled the keys that write_images keeps for a label and its name.
     for role in (LABEL, TEXT):
         for key in (manifest.options.get("keys", {}).get(role), role):
@@ -144,10 +147,13 @@ def label_fields(row: Row, manifest: Manifest | None, label_key: str | None = No
         fields = _from_manifest(manifest, manifest.image_keys, row)
     else:
         fields = _from_names(row)
+    if manifest is not None and manifest.object_classes:
+        fields.object_names = {id_: name for name, id_ in manifest.object_classes.items()}
     if label_key is not None and label_key != fields.keys.get(LABEL):
         _require(row, "label_key", label_key)
         fields.keys[LABEL], fields.rival_labels, fields.class_names = label_key, [], {}
         fields.keys.pop(TEXT, None)
+        fields.several_labels = False
     return fields
 
 
@@ -198,6 +204,7 @@ def _picture_key(features: RecordFeatures, row: Row, fields: ImageFields) -> str
         or [key for key in single if _is_named_picture(row, key)]
         or [key for key in free if _is_named_picture(row, key)]
     )
+    keys = [key for key in keys if key != CLASS_MASK] or keys
     if len(keys) > 1:
         raise DatasetError(
             Message(

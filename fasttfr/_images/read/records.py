@@ -11,6 +11,7 @@ from ..._messages import Message, located, message_of, printable
 from ..._native import Decoder
 from ..._pixels.decode import DecodeOptions, decode, out_of_memory
 from ..._pixels.formats import Pixels, as_image, eight_bit_pixels
+from ..._pixels.transform import Transform
 from ..._records.record import Record
 from ..._records.stream import Stream
 from ..._shards.catalog.find import Source, SplitChoice
@@ -19,6 +20,7 @@ from ..._storage.location import StorageOptions
 from ..keys import ENCODED, LABEL, TEXT
 from .fields import ImageFields, Row
 from .frames import RecordFeatures, is_filled
+from .objects import RecordObjects
 from .recognise import checked_shape, label_fields, recognise, unclear_label, warn_of_other_frames
 
 T = TypeVar("T")
@@ -62,7 +64,7 @@ class ImageRecord(NamedTuple):
         # Only write_images has the max_pixels that the advice names.
         return located(self._title(), problem.skip.message(problem.skip.code != TOO_MANY_PIXELS))
 
-    def _error(self, problem: UnusableImage) -> ImageError:
+    def error(self, problem: UnusableImage) -> ImageError:
         return ImageError(
             Message(
                 problem.skip.code,
@@ -76,13 +78,17 @@ class ImageRecord(NamedTuple):
         try:
             return self.fields.picture(self.row)
         except UnusableImage as problem:
-            raise self._error(problem) from None
+            raise self.error(problem) from None
 
-    def pixels(self, decoding: DecodeOptions) -> Pixels:
+    @property
+    def objects(self) -> RecordObjects:
+        return RecordObjects(self.row, self.fields)
+
+    def decoded(self, decoding: DecodeOptions) -> tuple[Pixels, Transform]:
         try:
             return _decoded(self.picture(), decoding)
         except UnusableImage as problem:
-            raise self._error(problem) from None
+            raise self.error(problem) from None
         except MemoryError:
             raise out_of_memory(self.place()) from None
 
@@ -93,13 +99,15 @@ def pictures_in(features: RecordFeatures, fields: ImageFields, record: Record) -
     return [ImageRecord(row, fields, record.path, record.number, frame) for row, frame in frames]
 
 
-def _decoded(picture: bytes | Pixels, decoding: DecodeOptions) -> Pixels:
+def _decoded(picture: bytes | Pixels, decoding: DecodeOptions) -> tuple[Pixels, Transform]:
     if isinstance(picture, bytes):
-        return decode(picture, decoding).pixels
+        decoded = decode(picture, decoding)
+        return decoded.pixels, decoded.transform
     if decoding.channels is not None and decoding.channels != picture.shape[2]:
         picture = eight_bit_pixels(as_image(picture), decoding.channels)
     height, width, channels = picture.shape
-    return decoding.checked_transform((height, width), 1, channels).pixels(picture)
+    transform = decoding.checked_transform((height, width), 1, channels)
+    return transform.pixels(picture), transform
 
 
 class ImageRecords:

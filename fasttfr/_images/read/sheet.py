@@ -3,77 +3,25 @@
 from __future__ import annotations
 
 import itertools
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..._errors import DatasetError
-from ..._messages import Message, printable
-from ..._options import checked_int, height_and_width, listed, warn
+from ..._messages import Message, message_of
+from ..._options import checked_int, height_and_width, warn
 from ..._pixels.decode import DecodeOptions
-from ..._pixels.formats import Pixels, as_image
+from ..._pixels.formats import as_image
 from ..._shards.catalog.find import Source, SplitChoice
 from ..._storage.location import StorageOptions
 from ..._threads import map_ahead, worker_count
+from .lettering import lettering_of
+from .overlay import Overlay
 from .records import ImageRecord, ImageRecords
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_GAP, _FONT_SIZE, _CAPTION_HEIGHT, _MOST_LETTERS = 6, 12, 17, 100
+_GAP, _CAPTION_HEIGHT = 6, 17
 _PAPER, _INK, _CELL = (255, 255, 255), (30, 30, 30), (238, 238, 238)
-# Pillow's own font has little beyond ASCII.
-_SYSTEM_FONTS = (
-    "DejaVuSans.ttf",
-    "NotoSansCJK-Regular.ttc",
-    "wqy-microhei.ttc",
-    "wqy-zenhei.ttc",
-    "DroidSansFallbackFull.ttf",
-    "Arial Unicode.ttf",
-)
-
-
-def _fonts() -> list[Any]:
-    from PIL import ImageFont
-
-    fonts: list[Any] = [ImageFont.load_default(_FONT_SIZE)]
-    for name in _SYSTEM_FONTS:
-        with suppress(OSError):
-            fonts.append(ImageFont.truetype(name, _FONT_SIZE))
-    return fonts
-
-
-def _can_draw(font: Any, text: str) -> bool:
-    missing = bytes(font.getmask("\U0010fffd"))
-    return all(letter.isascii() or bytes(font.getmask(letter)) != missing for letter in set(text))
-
-
-def _fitted(text: str, font: Any, width: int) -> str:
-    """Shortens in the middle, since long names often differ only at one end."""
-    if len(text) <= _MOST_LETTERS and font.getlength(text) <= width:
-        return text
-    for kept in range(min(len(text) - 1, _MOST_LETTERS), 1, -1):
-        short = f"{text[: kept - kept // 2]}...{text[-(kept // 2) :]}"
-        if font.getlength(short) <= width:
-            return short
-    return ""
-
-
-def _lettering(captions: set[str], width: int) -> dict[str, tuple[str, Any]]:
-    """Each caption's text and font. What no font has is escaped, since boxes all look alike."""
-    fonts, lettering, escaped = _fonts(), {}, []
-    for caption in sorted(captions):
-        text = printable(caption)
-        font = next((font for font in fonts if _can_draw(font, text)), None)
-        if font is None:
-            escaped.append(caption)
-            text, font = text.encode("ascii", "backslashreplace").decode(), fonts[0]
-        lettering[caption] = _fitted(text, font, width), font
-    if escaped:
-        warn(
-            f"found no font for {listed(escaped, 3)}, so the sheet shows escapes; for Chinese, "
-            "Japanese and Korean, install Noto Sans CJK (fonts-noto-cjk in Debian)"
-        )
-    return lettering
 
 
 def contact_sheet(
@@ -92,8 +40,9 @@ def contact_sheet(
 ) -> Image:
     """Return a Pillow image of the first ``rows * columns`` pictures, captioned by class.
 
-    Each keeps its aspect within a cell of ``size``, and each frame of a list has a cell. The
-    other arguments are those of :func:`read_images`.
+    Each keeps its aspect within a cell of ``size``, and each frame of a list has a cell. Boxes
+    are drawn with their names, and masks are tinted. The other arguments are those of
+    :func:`read_images`.
 
     Example::
 
@@ -114,11 +63,12 @@ def contact_sheet(
         seed=seed,
     )
 
-    def cell(item: ImageRecord) -> tuple[Pixels, str]:
+    def cell(item: ImageRecord) -> tuple[Overlay, str, ImageRecord]:
         caption = item.fields.caption(item.row)
         if item.frame is not None:
             caption = f"{caption} #{item.frame}".lstrip()
-        return item.pixels(DecodeOptions(4, (height, width), "pad")), caption
+        decoded = item.decoded(DecodeOptions(4, (height, width), "pad"))
+        return Overlay.of(item.objects, *decoded), caption, item
 
     workers = worker_count(None)
     cells = list(map_ahead(cell, itertools.islice(pictures.items(), most), workers, 2 * workers))
@@ -133,12 +83,19 @@ def contact_sheet(
     across, down = width + _GAP, height + _CAPTION_HEIGHT + _GAP
     extent = (_GAP + min(columns, len(cells)) * across, _GAP + -(-len(cells) // columns) * down)
     sheet = Image.new("RGB", extent, _PAPER)
-    pen, lettering = ImageDraw.Draw(sheet), _lettering({caption for _, caption in cells}, width)
-    for number, (pixels, caption) in enumerate(cells):
+    names = {name for overlay, _, _ in cells for _, name, _ in overlay.boxes}
+    lettering = lettering_of(names | {caption for _, caption, _ in cells}, width)
+    pen = ImageDraw.Draw(sheet)
+    for number, (overlay, caption, _) in enumerate(cells):
         left, top = _GAP + number % columns * across, _GAP + number // columns * down
-        picture = as_image(pixels)
+        picture = as_image(overlay.pixels).copy()
+        overlay.draw(picture, lettering)
         sheet.paste(_CELL, (left, top, left + width, top + height))
         sheet.paste(picture, (left, top), picture)
         text, font = lettering[caption]
         pen.text((left + (width - font.getlength(text)) / 2, top + height + 2), text, _INK, font)
+    for overlay, _, item in cells:
+        if overlay.problem is not None:
+            warn(message_of(item.error(overlay.problem)))
+            break
     return sheet

@@ -13,12 +13,14 @@ import numpy as np
 
 from ..._errors import DatasetError
 from ..._messages import Message
+from ..._native import Strings
+from ..._options import counted, warn
 from ..._options import listed as some_of
 from ..._shards.naming import split_words_in
 from ..._storage.archive import archive_stem, one_stem
 from ..._storage.archive_path import ArchivePath
 from ..._storage.local import LocalPath
-from ..._storage.location import Location, is_path, locate, path_text
+from ..._storage.location import Location, PathLike, is_path, locate, path_text
 from ..._storage.search import FileList, gathered, has_magic, search, split_pattern
 from ..._storage.unpacking import ARCHIVE_ENDINGS, UNREAD_ENDINGS
 from ..._storage.volumes import check_methods
@@ -30,6 +32,7 @@ from .source import ImageSource
 from .urls import ImageUrls
 
 _PARQUET = (b".parquet", b".pq")
+_ANY_ARCHIVE = ARCHIVE_ENDINGS + UNREAD_ENDINGS
 _COUNTER = re.compile(rb"(?<![0-9])0[0-9]+[^/]*$")
 
 
@@ -42,7 +45,7 @@ class _Named(NamedTuple):
 
 def discover(source: Any, request: Request) -> Found:
     if is_path(source):
-        return _of_files(_named(locate(source, request.storage_options), request), request)
+        return _of_files(_named(folder_or_file(source, request), request), request)
     from .memory import in_memory, is_collection
 
     if is_collection(source):
@@ -66,17 +69,45 @@ def discover(source: Any, request: Request) -> Found:
     return replace(found, ordered=True) if as_given else found
 
 
-def _named(location: Location, request: Request) -> _Named:
-    location = request.archives.through(location)
+def folder_or_file(path: PathLike, request: Request) -> Location:
+    """An archive is a folder, and the path may go on through one."""
+    location = request.archives.through(locate(path, request.storage_options))
     is_archive = archive_stem(os.fsencode(location.name)) and not isinstance(location, ArchivePath)
     if is_archive and location.exists() and not location.is_folder():
-        location = request.archives.root_of(location)
+        return request.archives.root_of(location)
+    return location
+
+
+def _images_in(folder: Location, workers: int) -> FileList:
+    """On a disk, a stray archive among pictures is usual, but not the other way round."""
+    packed: list[bytes] = []
+
+    def note(others: Strings) -> None:
+        packed.extend(others.take(np.flatnonzero(others.ends_with(_ANY_ARCHIVE + _PARQUET, True))))
+
+    files = with_endings(folder, EXTENSIONS, workers, note)
+    if packed and (isinstance(folder, ArchivePath) or len(packed) > len(files.names) > 0):
+        template = (
+            "{folder!p} has {files} that may hold images but will not be opened, such as {name!r}; "
+            "to convert those, {advice}"
+        )
+        advice = "unpack them" if isinstance(folder, ArchivePath) else "name them with a glob"
+        count, name = counted(len(packed), "file"), os.fsdecode(min(packed))
+        warn(
+            Message(
+                "closed_archives", template, folder=folder, files=count, name=name, advice=advice
+            )
+        )
+    return files
+
+
+def _named(location: Location, request: Request) -> _Named:
     if location.is_folder():
-        for endings in (EXTENSIONS, ARCHIVE_ENDINGS, _PARQUET):
+        if len((files := _images_in(location, request.workers)).names):
+            return _Named(files)
+        for endings in () if isinstance(location, ArchivePath) else (_ANY_ARCHIVE, _PARQUET):
             if len((files := with_endings(location, endings, request.workers)).names):
                 return _Named(files)
-            if isinstance(location, ArchivePath):
-                break
         shown = location.shown if isinstance(location, ArchivePath) else location.absolute
         raise FileNotFoundError(
             f"no image under {shown!r} (looked for .jpg, .png and the like); for "
@@ -88,7 +119,10 @@ def _named(location: Location, request: Request) -> _Named:
         return _by_pattern(location, request)
     if isinstance(location, ArchivePath):
         raise location.not_found()
-    raise FileNotFoundError(f"no folder or file {location.absolute!r}; check the path")
+    advice = (
+        "patterns have no {a,b} or {0..9}, so use *" if "{" in location.name else "check the path"
+    )
+    raise FileNotFoundError(f"no folder or file {location.absolute!r}; {advice}")
 
 
 def _by_pattern(pattern: Location, request: Request) -> _Named:
@@ -111,17 +145,17 @@ def _only_images(files: FileList) -> FileList:
     return files if chosen.all() else files.take(np.flatnonzero(chosen))
 
 
-def _check_one_split(files: FileList, request: Request) -> None:
+def check_one_split(root: Location, parts: Iterable[str | bytes]) -> None:
     """Of the parts of a dataset, which carry the name of their split."""
-    words = {word for name in files.names for word in split_words_in(os.fsdecode(name))[-1:]}
-    if len(words) > 1 and not request.names_split:
+    words = {word for name in parts for word in split_words_in(os.fsdecode(name))[-1:]}
+    if len(words) > 1:
         raise DatasetError(
             Message(
                 "split_files",
                 "the files in {root!r} are named like the splits {splits}, which should not be "
                 "mixed. Write each with its own call, with a glob for its files and {@split}; or "
                 "pass {@split} to mix them",
-                root=str(files.root),
+                root=str(root),
                 splits=some_of(sorted(words)),
             )
         )
@@ -135,16 +169,17 @@ def _of_files(named: _Named, request: Request) -> Found:
         first = files.names[0].lower().endswith(endings)
         return on_disk and first and bool(files.names.ends_with(endings, True).all())
 
-    if all_end_with(UNREAD_ENDINGS):
+    if all_end_with(_ANY_ARCHIVE) and (unread := files.names.ends_with(UNREAD_ENDINGS, True)).any():
         template = (
             "{file!p} is a kind of archive that is not read, which are zip and tar, plain or under "
             "gzip, bzip2 or xz; unpack it, and pass the folder"
         )
-        raise DatasetError(Message("unread_archive", template, file=files.location(0)))
+        file = files.location(int(np.argmax(unread)))
+        raise DatasetError(Message("unread_archive", template, file=file))
     if all_end_with(_PARQUET):
         from .parquet import parquet_rows
 
-        _check_one_split(files, request)
+        check_one_split(files.root, () if request.names_split else files.names)
         return parquet_rows(files, request)
     if request.image_column is not None:
         template = "{@image_column} is for rows, such as those of Parquet files, but these are not"
@@ -153,10 +188,9 @@ def _of_files(named: _Named, request: Request) -> Found:
 
     archives: dict[bytes, bytes] = {}
     if all_end_with(ARCHIVE_ENDINGS):
-        _check_one_split(
-            files.take(np.flatnonzero([bool(_COUNTER.search(name)) for name in files.names])),
-            request,
-        )
+        if not request.names_split:  # what is plain from the names need not wait for the spool
+            names = (name.rpartition(b"/")[2] for name in files.names)
+            check_one_split(files.root, [name for name in names if _COUNTER.search(name)])
         archives, files, others = _inside(named, request)
     else:
         files = _only_images(files) if request.sidecars else files
@@ -168,14 +202,14 @@ def _of_files(named: _Named, request: Request) -> Found:
         )
     stems = {os.fsdecode(stem.rpartition(b"/")[2]) for stem in archives}
     found = Found(
-        _source_of(files, archives, request),
+        source_of(files, request, archives),
         archive_stems=frozenset(stems | request.archives.inner_stems),
     )
     if others is None:
         return found
     from .sidecars import with_sidecars
 
-    return with_sidecars(found, _source_of(others, archives, request), request)
+    return with_sidecars(found, source_of(others, request, archives), request)
 
 
 def _inside(
@@ -191,7 +225,7 @@ def _inside(
             raise one_stem(str(files.root), archives[stem], name)
         root = request.archives.root_of(files.location(index))
         if named.inside is None:
-            found = with_endings(root, EXTENSIONS, 1)
+            found = _images_in(root, 1)
         else:
             found = search(root, named.inside)
             found = _only_images(found) if request.sidecars else found
@@ -205,13 +239,16 @@ def _inside(
     )
 
 
-def _source_of(files: FileList, archives: dict[bytes, bytes], request: Request) -> ImageSource:
+def source_of(
+    files: FileList, request: Request, archives: dict[bytes, bytes] | None = None
+) -> ImageSource:
+    """`archives` are the names of those that are folders among the files, by their stems."""
     root, details = files.root, files.details
     if details is None:
         return ImageFiles(root, files.names)
     if details.dtype.names is None:
         return ImageUrls(root, files.names, details)
     naming = LocalPath(root.shown, root.absolute)
-    source = ImageMembers(naming, files.names, details, request.archives.volumes, archives)
+    source = ImageMembers(naming, files.names, details, request.archives.volumes, archives or {})
     check_methods(details, source.place)
     return source

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from typing import cast
 
 import numpy as np
@@ -25,14 +26,21 @@ _FORMATS = (
 EXTENSIONS = tuple(f".{extension}".encode() for extension in _FORMATS.split())
 
 
-def with_endings(folder: Location, endings: tuple[bytes, ...], workers: int) -> FileList:
-    """At any depth, in any letter case."""
-    return search(
-        folder,
-        ["**", "*"],
-        _listers(folder, workers),
-        lambda names, _: names.ends_with(endings, True),
-    )
+def with_endings(
+    folder: Location,
+    endings: tuple[bytes, ...],
+    workers: int,
+    on_others: Callable[[Strings], None] | None = None,
+) -> FileList:
+    """At any depth, in any letter case. `on_others` gets the other names of each folder."""
+
+    def choose(names: Strings, part: str) -> Mask:
+        chosen = names.ends_with(endings, True)
+        if on_others is not None and not chosen.all():
+            on_others(names.take(np.flatnonzero(~chosen)))
+        return chosen
+
+    return search(folder, ["**", "*"], _listers(folder, workers), choose)
 
 
 def _listers(folder: Location, workers: int) -> int:

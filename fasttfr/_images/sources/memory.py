@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
-from ..._errors import ImageError
+from ..._errors import DatasetError, ImageError
 from ..._messages import Message, located
 from ..._native import crc32c
 from ..._pixels.arrays import is_pillow_image, pixels_of
@@ -29,9 +28,10 @@ from .rows import (
     spooled_members,
     wanted_columns,
 )
+from .source import ImageSource
 
 _NAME = "the source"
-_ITEMS, _ROWS = Origins([_NAME], [0], "item"), Origins([_NAME], [0])
+_ROWS = Origins([_NAME], [0])
 _CHUNK_ITEMS, _CHUNK_BYTES = 256, 1 << 20
 _LONGEST_WAIT = 1000  # rows without a picture, before one shows which column has them
 
@@ -75,12 +75,17 @@ def in_memory(source: Any, request: Request, original: Any = None) -> Found:
     head = list(islice(items, 1))
     if head and isinstance(head[0], Mapping) and head[0].keys() != {"bytes", "path"}:
         return _of_dicts(chain(head, items), request)
-    layout = Layout("", wanted_columns(_NAME, [], None, request))
+    wanted_columns(_NAME, [], None, request)
     if request.image_column is not None:
         template = "{@image_column} is for rows, but the source holds pictures alone"
         raise ValueError(Message("needs_rows", template))
-    members, names = _spool_pictures(chain(head, items), _ITEMS, request)
-    return replace(found_rows(members, names, [], layout, _ITEMS, request), table=None)
+    return Found(spooled_pictures(chain(head, items), _NAME, request), ordered=True)
+
+
+def spooled_pictures(pictures: Iterable[Any], name: str, request: Request) -> ImageSource:
+    origins = Origins([name], [0], "item")
+    members, names = _spool_pictures(pictures, origins, request)
+    return found_rows(members, names, [], Layout("", []), origins, request).images
 
 
 def _check_stack(shape: tuple[int, ...]) -> None:
@@ -198,6 +203,10 @@ def _copied(cell: Any) -> Any:
 
 
 def _of_pandas(frame: Any, request: Request) -> Found:
+    if not frame.columns.is_unique:
+        name = frame.columns[frame.columns.duplicated()][0]
+        template = "the source has several columns named {name!r}; rename or drop one"
+        raise DatasetError(Message("repeated_column", template, name=name))
     firsts = {key: next(iter(series.dropna()[:1].tolist()), None) for key, series in frame.items()}
     names = list(map(str, firsts))
     pictures = [str(key) for key, first in firsts.items() if _is_picture(first)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from ..._skips import Skip
 from ..._storage.archive_path import Archives
 from ..._storage.location import Location, StorageOptions
 from ..._tables.table import Table
@@ -39,5 +40,6 @@ class Found:
     table: Table | None = None  # with a row for each image, in their order
     label_column: str | None = None  # the one that the source's format declares to be the label
     class_names: Mapping[str, list[str]] = field(default_factory=dict)  # by column
+    bad_rows: Mapping[int, Skip] = field(default_factory=dict)  # that could not be read
     archive_stems: frozenset[str] = frozenset()  # the names of folders that are archives
     ordered: bool = False  # the user has given the order, so a list of labels can follow it

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..._errors import DatasetError
-from ..._messages import Message, located
+from ..._messages import Message
+from ..._options import warn
 from ..._skips import Skip
 from ..._tables.column import tidy
 from ..._tables.numerals import INTEGER
@@ -79,21 +80,31 @@ def _flat(value: Any) -> Any:
     return json.dumps(value, ensure_ascii=False) if nested else value
 
 
-def _read(others: ImageSource, number: int, column: str) -> dict[str, Any]:
+def _read(others: ImageSource, number: int, column: str) -> dict[str, Any] | Skip:
     data = others.contents(number, _LARGEST)
     if isinstance(data, Skip):
-        raise DatasetError(located(others.place(number), data.message()))
+        return Skip.of(
+            "bad_sidecar", column=column, problem=f"cannot be read: {data.message(False)}"
+        )
     try:
         return _cells(column, data)
     except (ValueError, RecursionError) as error:
-        template = (
-            "{file!p} is not {kind} in UTF-8 or UTF-16 ({error}); save it again, or remove it"
-        )
         kind = "JSON" if _extension(column) == _JSON else "text"
-        message = Message(
-            "bad_sidecar", template, file=others.place(number), kind=kind, error=str(error)
-        )
-        raise DatasetError(message) from None
+        problem = f"is not {kind} in UTF-8 or UTF-16 ({error})"
+        return Skip.of("bad_sidecar", column=column, problem=problem)
+
+
+def _warn_of_second_pictures(images: ImageSource) -> None:
+    stems = {name.rpartition(b".")[0] for name in images.names}
+    for number, name in enumerate(images.names):
+        stem, dot, field = name.rpartition(b".")[0].rpartition(b".")
+        if dot and stem in stems and b"/" not in field:
+            template = (
+                "{file!p} becomes a record of its own, but may belong to the image {stem!r}; if "
+                "so, name the images alone with a glob, and pass any masks as {@masks}"
+            )
+            file = images.place(number)
+            return warn(Message("second_picture", template, file=file, stem=os.fsdecode(stem)))
 
 
 def with_sidecars(found: Found, others: ImageSource, request: Request) -> Found:
@@ -106,6 +117,7 @@ def with_sidecars(found: Found, others: ImageSource, request: Request) -> Found:
         )
         example = images.place(0).rpartition(".")[0] + ".txt"
         raise DatasetError(Message("no_sidecars", template, example=example))
+    _warn_of_second_pictures(images)
     present = {column for _, column, _ in owners}
     label_column = _CLASS if request.takes_label_column and _CLASS in present else None
     wanted = None if request.columns is None else {*request.columns, *filter(None, [label_column])}
@@ -120,6 +132,7 @@ def with_sidecars(found: Found, others: ImageSource, request: Request) -> Found:
 
     columns: dict[str, list[Any]] = {}
     origins: dict[str, str] = {}
+    bad_rows: dict[int, Skip] = {}
     groups = (needed[start : start + _AT_ONCE] for start in range(0, len(needed), _AT_ONCE))
     threads = DOWNLOADS_AT_ONCE if others.is_remote else 1
     read = map_ahead(
@@ -129,7 +142,12 @@ def with_sidecars(found: Found, others: ImageSource, request: Request) -> Found:
         2 * threads,
     )
     for (number, origin, rows), cells in (each for group in read for each in group):
+        if isinstance(cells, Skip):
+            bad_rows |= dict.fromkeys(rows, cells)
+            continue
         for key, cell in cells.items():
+            if key != origin and key in present and _extension(key) != _JSON:
+                continue  # a file of its own counts before a field
             if wanted is not None and key not in wanted:
                 origins.setdefault(key, origin)
                 continue
@@ -153,4 +171,4 @@ def with_sidecars(found: Found, others: ImageSource, request: Request) -> Found:
     unread = origins.keys() | {each for each in present if _extension(each) != _JSON}
     named: dict[str, Sequence[Any]] = {key: columns.get(key, ()) for key in sorted(unread)}
     table = _SidecarTable("the table of sidecars", named, range(len(images)), images=images)
-    return replace(found, table=table, label_column=label_column)
+    return replace(found, table=table, label_column=label_column, bad_rows=bad_rows)

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from ..._messages import Message
 from ..._options import choice, flag
@@ -17,11 +19,13 @@ from ..._shards.progress import showing_bytes
 from ..._storage.archive_path import Archives
 from ..._storage.location import PathLike, StorageOptions, is_path, locate
 from ..._storage.spool import Spool
-from ..keys import RecordKeys
-from ..labels.labeller import Destination, Labeller, Labelling
+from ..keys import DIFFICULT, RecordKeys
+from ..labels.labeller import Destination, Labeller
 from ..labels.options import LabelOptions
-from ..labels.split_tree import split_folders
-from ..sources.discover import discover
+from ..labels.split_tree import paths_of_parts, split_folders
+from ..objects.joining import Joined, find_annotated
+from ..objects.options import ObjectOptions
+from ..sources.discover import check_one_split, discover
 from ..sources.inputs import Inputs
 from ..sources.request import Found, Request
 from . import presets
@@ -32,7 +36,7 @@ from .options import Options, OutputOptions, RunOptions
 from .plan import Plan
 from .recipe import DEFAULT_QUALITY, Recipe
 from .report import Report
-from .summary import report_of, warn_of_outcome, warn_of_splits
+from .summary import report_of, warn_of_outcome, warn_of_splits, warn_of_unmoved_features
 
 
 def write_images(
@@ -78,6 +82,10 @@ def write_images(
     sidecars: bool = False,
     image_column: str | None = None,
     scratch: PathLike | None = None,
+    annotations: Any = None,
+    masks: PathLike | Mapping[Any, Any] | Callable[[Any], Any] | bool | None = None,
+    label_separator: str | None = None,
+    group_by: str | Mapping[Any, Any] | Callable[[Any], Any] | None = None,
 ) -> Report:
     """Convert images to shuffled, labelled TFRecord shards.
 
@@ -87,7 +95,8 @@ def write_images(
     Args:
         source: A glob (``**`` recurses), a folder or a list of paths, local or URLs. A tar or zip
             counts as a folder. Also Parquet files, a frame or dicts with a picture in each row; or
-            an array, or an iterable of encoded bytes, Pillow images or arrays.
+            an array, or an iterable of encoded bytes, Pillow images or arrays; or the
+            ``data.yaml`` of a YOLO dataset.
         out: A folder, or one file if the name ends in ``.tfrecord`` or the like.
         workers: Threads; by default the usable CPUs. Slow storage can use more.
         split: This set's name, or fractions such as ``{"train": 0.9, "validation": 0.1}``.
@@ -98,8 +107,8 @@ def write_images(
         seed: Fixes the shuffle and the split.
         compression: ``"gzip"`` or ``"zlib"``.
         labels: ``"folder"``, ``None``, a column, or a mapping, function or sequence that gives
-            a class name or an id. ``"auto"`` takes a column that the source declares to be the
-            label, or else folders if that is unambiguous.
+            a class name, an id or a list of them; or a list of one-hot columns. ``"auto"`` takes a
+            column that the source declares to be the label, or else folders if that is unambiguous.
         classes: Class names in id order; by default those of another split, or sorted.
         label_offset: Added to every id; by default 0, or 1 for ``preset="imagenet"``.
         table: A CSV, TSV or Parquet path, or a pandas, Polars, DuckDB or Arrow frame, with a
@@ -112,8 +121,8 @@ def write_images(
         encoding: ``"original"`` keeps JPEG and PNG bytes where it can; the others force one.
         resize: ``(height, width)`` or one integer.
         fit: How the picture meets that size.
-        orientation: Whether to apply EXIF orientation; by default only with ``resize`` or a
-            forced ``encoding``.
+        orientation: Whether to apply EXIF orientation; by default only with ``resize``, a
+            forced ``encoding``, annotations or masks.
         channels: 1, 3 or 4; by default the image's own, or 3 for raw pixels.
         quality: Of the JPEGs that are encoded anew.
         keys: Renames features, or drops them with ``None``.
@@ -136,6 +145,13 @@ def write_images(
         image_column: The column of rows that holds the pictures, if more than one could.
         scratch: The folder for a copy of what can only be read in order, such as a gzipped tar;
             by default in ``out``.
+        annotations: Boxes: a COCO file, a folder of VOC or YOLO files, or a table with a row for
+            each. They choose the images, and ``classes`` and ``label_offset`` then apply to them.
+        masks: Masks of classes: a folder, or a mapping or function that gives paths or pictures.
+            ``True`` stores a mask for each outline in ``annotations``.
+        label_separator: Divides a cell into several labels.
+        group_by: A column, mapping or function that names each image's group, such as its
+            patient. No group is divided between the fractions of ``split``.
 
     Example::
 
@@ -144,6 +160,14 @@ def write_images(
     """
     started = time.perf_counter()
     preset = choice("preset", preset, (None, "imagenet", "tfds"))
+    objects = ObjectOptions(
+        source,
+        annotations=annotations,
+        masks=masks,
+        classes=classes,
+        label_offset=label_offset,
+        preset=preset,
+    )
     output = partial(
         OutputOptions,
         locate(out, storage_options),
@@ -163,7 +187,7 @@ def write_images(
             encoding=encoding,
             resize=resize,
             fit=fit,
-            orientation=orientation,
+            orientation="upright" if orientation is None and objects.any else orientation,
             channels=channels,
             quality=quality,
             check=check,
@@ -171,7 +195,7 @@ def write_images(
             max_file_size=max_file_size,
             preset=preset,
         ),
-        RecordKeys.of(preset, keys),
+        RecordKeys.of(preset, keys, objects.keys),
         LabelOptions(
             labels=labels,
             classes=classes,
@@ -182,7 +206,11 @@ def write_images(
             split_column=split_column,
             features=features,
             preset=preset,
+            label_separator=label_separator,
+            group_by=group_by,
+            has_boxes=objects.has_boxes,
         ),
+        objects,
         output(),
         RunOptions(
             workers=workers,
@@ -201,19 +229,39 @@ def write_images(
         image_column,
     )
     with closing(Spool(options.spool_folder(), shared=executor is not None)) as spool:
-        found, table_source = _find(source, options, spool, split is not None)
-        auto = options.labels.labels == "auto" and found.label_column is None
-        if auto and split is None and split_column is None and not options.output.file_name:
-            tops = split_folders(found.images, options.labels.classes or ())
-            options = replace(options, output=output(split_folders=tops)) if tops else options
+        given = _find(source, options, spool, split)
+        if split is None and split_column is None:
+            if names := _own_splits(given, options):
+                options = replace(options, output=output(split_folders=names))
+            else:
+                check_one_split(given.found.images.root, paths_of_parts(given.found))
+        if given.joined and given.joined.annotations and not given.joined.annotations.has_difficult:
+            options = replace(options, keys=options.keys.without(DIFFICULT))
         try:
-            return _convert(found, table_source, options, started)
+            return _convert(given, options, started)
         except ClassesTaken:  # this time, the plan takes the other split's classes
-            return _convert(found, table_source, options, started)
+            return _convert(given, options, started)
 
 
-def _find(source: Any, options: Options, spool: Spool, names_split: bool) -> tuple[Found, Any]:
-    """The images, and the table's location or frame."""
+class _Given(NamedTuple):
+    found: Found
+    table: Any  # its location or frame
+    joined: Joined | None
+
+
+def _own_splits(given: _Given, options: Options) -> list[str] | None:
+    """Those that the source has: as a YOLO dataset, or as its top folders."""
+    images, joined = given.found.images, given.joined
+    if joined is not None and joined.splits is not None:
+        return list(joined.splits)
+    has_labelled_rows = given.found.label_column and not options.sidecars
+    if not options.labels.automatic or has_labelled_rows or options.output.file_name:
+        return None
+    images = images if joined is None else images.take(np.flatnonzero(joined.chosen))
+    return split_folders(images, options.labels.classes or ())
+
+
+def _find(source: Any, options: Options, spool: Spool, split: object) -> _Given:
     labels, run, recipe, archives = options.labels, options.run, options.recipe, Archives(spool)
     if options.sidecars and labels.table is not None:
         raise ValueError(
@@ -229,28 +277,36 @@ def _find(source: Any, options: Options, spool: Spool, names_split: bool) -> tup
         labels.used_columns,
         labels.check_table,
         takes_label_column=labels.labels == "auto",
-        names_split=names_split or labels.split_column is not None,
+        names_split=split is not None or labels.split_column is not None,
         keeps_png=recipe.native.png and not recipe.decoding.size,
     )
     with showing_bytes(run.progress) as spool.on_bytes:
-        found, table = discover(source, request), labels.table
+        table, joined = labels.table, None
+        if options.objects.any:
+            id_column = labels.id_column if table is None else None
+            found, joined = find_annotated(source, options.objects, split, id_column, request)
+        else:
+            found = discover(source, request)
         if is_path(table):
             table = archives.through(locate(table, run.storage_options))
             table.exists()  # which finds it while the list of its archive is at hand
     archives.forget()
-    return found, table
+    if joined is not None and run.raises:
+        joined.refuse_empty_boxes()
+    return _Given(found, table, joined)
 
 
-def _convert(found: Found, table_source: Any, options: Options, started: float) -> Report:
+def _convert(given: _Given, options: Options, started: float) -> Report:
     folder = OutputFolder(options)
     if not options.run.dry_run:
         folder.finish_commits()
-    inputs = folder.restore_vanished(Inputs(found.images))
-    plan = Plan(inputs, _labelled(inputs, found, table_source, options, folder), options)
+    inputs = folder.restore_vanished(Inputs(given.found.images))
+    plan = _planned(inputs, given, options, folder)
     estimate = cache(partial(record_size, plan))
     splits = plan.splits(folder.shard_counts(inputs), estimate)
     job = Job(plan, splits, folder)
     warn_of_splits(splits, folder)
+    warn_of_unmoved_features(plan)
     if options.run.dry_run:
         job.rehearse(estimate())
         return report_of(job, plan, time.perf_counter() - started)
@@ -260,19 +316,25 @@ def _convert(found: Found, table_source: Any, options: Options, started: float) 
     return report
 
 
-def _labelled(
-    inputs: Inputs, found: Found, table_source: Any, options: Options, folder: OutputFolder
-) -> Labelling:
+def _planned(inputs: Inputs, given: _Given, options: Options, folder: OutputFolder) -> Plan:
     output, for_tfds = options.output, options.preset == "tfds"
+    joined, single_file = given.joined and given.joined.among(inputs), output.file_name is not None
+    declared_splits = joined.splits if joined and output.split_folders else None
     destination = Destination(
         output.location,
-        output.file_name is not None,
+        single_file,
         folder.neighbours,
         options.keys,
-        output.split_folders,
+        None if declared_splits else output.split_folders,
         presets.check_tfds_split if for_tfds else split_name,
     )
-    labelling = Labeller(inputs, found, options.labels, destination, table_source).run()
+    labeller = Labeller(inputs, given.found, options.labels, destination, given.table)
+    labelling = labeller.run(None if joined is None else joined.chosen)
     if for_tfds:
         presets.check_tfds_labels(labelling.labels, inputs.source)
-    return labelling
+    if joined is None:
+        return Plan(inputs, labelling, options, None)
+    labelling.splits = declared_splits or labelling.splits
+    labelling.unused_rows += joined.unused
+    targets = joined.targets(options.objects, folder.neighbours, single_file)
+    return Plan(inputs, labelling, options, targets)

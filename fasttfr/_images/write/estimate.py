@@ -14,6 +14,7 @@ from .plan import Plan
 _SIZES_SAMPLED = 256
 _FEWEST_CONVERTED, _MOST_CONVERTED = 4, 32
 _RECORD_OVERHEAD = 200
+_OBJECT_KEYS, _OBJECT = 350, 32  # bytes
 _MANY = 0.25
 
 
@@ -27,6 +28,10 @@ def record_size(plan: Plan) -> float:
     if extras is not None:
         sample = spread(plan.usable, _MOST_CONVERTED)
         further += len(extras.entries(sample).encoded.data) // len(sample)
+    if plan.targets is not None and plan.targets.has_masks:
+        return _converted_size(plan, with_targets=True) + further
+    if plan.objects is not None:
+        further += _OBJECT_KEYS + _OBJECT * len(plan.objects.rows) // len(plan.usable)
     if size and recipe.encoding == "raw" and recipe.decoding.fit not in ("shorter", "longer"):
         return size[0] * size[1] * (channels or 3) + further
     return (_converted_size(plan) if _converts_many(plan) else _file_size(plan)) + further
@@ -49,9 +54,10 @@ def _file_size(plan: Plan) -> float:
     return int(sizes.sum()) / max(len(sizes), 1)
 
 
-def _converted_size(plan: Plan) -> float:
+def _converted_size(plan: Plan, with_targets: bool = False) -> float:
     count = min(max(len(plan.usable) // 100, _FEWEST_CONVERTED), _MOST_CONVERTED)
     sample = replace(plan.shard_of(spread(plan.usable, count)), extras=None)
+    sample = sample if with_targets else replace(sample, targets=None)
     with closing(sample.open(lambda place, skip: None)) as packer:
         workers = min(plan.options.run.workers, usable_cpus())  # each thread keeps freed memory
         map_all(lambda i: packer.pack(Run(), i, i + 1, None, 1), range(len(sample)), workers)

@@ -18,7 +18,8 @@ class ClassesTaken(DatasetError):
 
 
 def _numbering(state: SplitState | None) -> object:
-    return state and state.latest and (state.latest.classes, state.latest.label_offset)
+    latest = state and state.latest
+    return latest and (latest.classes, latest.label_offset, latest.object_classes)
 
 
 class OutputFolder:

@@ -16,6 +16,8 @@ from ..._shards.schedule import Scheduler
 from ..._shards.task import SkipBudget, refuse_loss
 from ..._shards.transaction import SplitTransaction
 from ..._skips import MISSING, Skip
+from ..objects.joining import dropped_box
+from ..objects.label_map import write_label_map
 from . import presets
 from .folder import OutputFolder
 from .plan import Plan, SplitPlan
@@ -46,6 +48,14 @@ class SplitJob:
     def skips_in(self, shards: Iterable[int]) -> list[tuple[int, Skip]]:
         return self.images_skipped({index: self.progress.entries[index] for index in shards})
 
+    def dropped_boxes(self) -> list[tuple[int, int, str]]:
+        """Each one's image, its position among that image's objects, and why."""
+        return [
+            (int(self.plan.shard(index)[place]), position, code)
+            for index, entry in self.progress.entries.items()
+            for place, position, code in entry.dropped
+        ]
+
     def skips(self) -> list[tuple[int, Skip]]:
         skips = [*self._left_out.items(), *self.skips_in(self.progress.entries)]
         return sorted(skips, key=lambda pair: pair[0])
@@ -75,7 +85,9 @@ class Job:
         self._plan, self._folder, self._run = plan, folder, plan.options.run
         left_out = plan.labelling.left_out
         self.splits = [SplitJob(each, {} if n else left_out) for n, each in enumerate(splits)]
-        self._budget = SkipBudget(len(plan.inputs.source), self._run.max_skipped, self._run.raises)
+        self._budget = SkipBudget(
+            len(plan.usable) + len(left_out), self._run.max_skipped, self._run.raises
+        )
         self._spend(left_out.items())
 
     def _spend(self, skips: Iterable[tuple[int, Skip]]) -> None:
@@ -171,6 +183,13 @@ class Job:
                 if path_cell(source.names[image]) not in before:
                     refuse_loss(job.transaction, source.place(image), skip)
 
+    def _refuse_dropped_boxes(self) -> None:
+        """A box that a crop cuts off is no fault of the annotations."""
+        objects, source = self._plan.objects, self._plan.inputs.source
+        for image, position, code in (box for job in self.splits for box in job.dropped_boxes()):
+            if objects is not None and code != "cropped":
+                raise dropped_box(source.place(image), objects.why_dropped(image, position, code))
+
     def _commit(self) -> None:
         """Every split is checked before any is replaced."""
         complete = []
@@ -180,9 +199,13 @@ class Job:
                 self._spend(job.skips_in(job.progress.entries.keys() - known))
                 complete.append(job)
         self._check_nothing_is_lost(complete)
+        if self._run.raises:
+            self._refuse_dropped_boxes()
         for job in complete:
             job.commit()
         finished = [job for job in self.splits if job.progress.finished]
+        if self._plan.objects is not None and finished:
+            write_label_map(finished[0].transaction.store, self._plan.objects.classes)
         if self._plan.options.preset == "tfds" and finished:
             classes = max(self._plan.labelling.labels.ids or [0]) + 1
             presets.write_tfds_metadata(finished[0].transaction.store, classes)

@@ -31,6 +31,7 @@ from ..._tables.declarations import type_text
 from ..._threads import worker_count
 from ..keys import RecordKeys
 from ..labels.options import LabelOptions
+from ..objects.options import ObjectOptions
 from . import presets
 from .recipe import Recipe
 
@@ -191,10 +192,20 @@ class Options:
     recipe: Recipe
     keys: RecordKeys
     labels: LabelOptions
+    objects: ObjectOptions
     output: OutputOptions
     run: RunOptions
     sidecars: bool
     image_column: str | None
+
+    def __post_init__(self) -> None:
+        if self.labels.group_by is not None and not isinstance(self.output.split, dict):
+            _refuse(
+                "needs_fractions",
+                "{@group_by} keeps groups within the fractions of {@split}; pass those too, as in "
+                "{@split=example}",
+                example={"train": 0.9, "validation": 0.1},
+            )
 
     def spool_folder(self) -> LocalPath:
         folder = Split(self.output.folder, "").meta
@@ -246,6 +257,12 @@ class Options:
             "columns": self._stored_columns(),
             "split_column": labels.split_column,
         }
-        added = {"sidecars": self.sidecars, "image_column": self.image_column}
+        added = {
+            "sidecars": self.sidecars,
+            "image_column": self.image_column,
+            "label_separator": labels.label_separator,
+            "group_by": labels.group_by is not None and (labels.group_column or "given"),
+        }
+        options |= self.objects.stored()
         options |= {name: value for name, value in added.items() if value}
         return dict(json.loads(json.dumps(options)))

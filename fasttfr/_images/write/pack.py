@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from ..._messages import Message
 from ..._native import Output, Packer, Probe, Run, Source, Strings, probe
 from ..._pixels.decode import out_of_memory
 from ..._pixels.formats import Pixels, can_be_decoded_now
+from ..._pixels.transform import Transform
 from ..._records.examples import decode_example
 from ..._records.schema import Usage, join_usages
 from ..._shards.manifest import ShardEntry
@@ -23,9 +25,14 @@ from ..._skips import NO_DECODER, Skip, UnusableImage
 from ..._threads import CORES
 from ..keys import RecordKeys
 from ..labels.features import Entries
+from ..objects.targets import Targets
 from ..sources.inputs import digest
 from ..sources.source import DOWNLOADS_AT_ONCE, ImageReader, ImageSource, NativeImages, Stamps
 from .recipe import Recipe
+from .target_packer import TargetPacker
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 _OBJECTS = "image/object/"
 _SURVEYED_AT_ONCE = 64  # images' features, which can be as large as the images
@@ -45,6 +52,7 @@ class ImageShard:
     recipe: Recipe
     keys: RecordKeys
     options_digest: str
+    targets: Targets | None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -52,11 +60,22 @@ class ImageShard:
     def place(self, item: int) -> str:
         return self.images.place(item)
 
-    def fingerprint(self, stamps: Stamps, extra_hashes: NDArray[np.uint64]) -> str:
-        """Of the options, and of the images' names, sizes, times, labels and features."""
+    def described_targets(self) -> list[ReadableBuffer]:
+        """With the sizes and times that the masks' files have now."""
+        if self.targets is None:
+            return []
+        masks = self.targets.masks
+        return [*self.targets.described(), b"" if masks is None else masks.stamps().tobytes()]
+
+    def fingerprint(
+        self, stamps: Stamps, extra_hashes: NDArray[np.uint64], targets: list[ReadableBuffer]
+    ) -> str:
+        """Of the options, and of the images' names, sizes, times, labels, features and targets."""
         names, labels = self.images.names, self.label_entries.hashes(0)[self.labels]
         arrays = (names.offsets, stamps, labels, extra_hashes)
-        return digest([self.options_digest.encode(), names.data, *(each.data for each in arrays)])
+        return digest(
+            [self.options_digest.encode(), names.data, *(each.data for each in arrays), *targets]
+        )
 
     def survey(self) -> SourceState:
         stamps, hashes = self.images.stamps(), [np.zeros(0, np.uint64)]
@@ -65,7 +84,8 @@ class ImageShard:
             for start in range(0, len(self), step):
                 hashes.append(self.extras(start, min(start + step, len(self))).encoded.hashes(0))
         absent = np.flatnonzero(stamps[:, 0] < 0).tolist()
-        return SourceState(self.fingerprint(stamps, np.concatenate(hashes)), absent)
+        fingerprint = self.fingerprint(stamps, np.concatenate(hashes), self.described_targets())
+        return SourceState(fingerprint, absent)
 
     def would_retry(self, skip: Skip) -> bool:
         return skip.code == NO_DECODER and can_be_decoded_now(skip.facts["format"])
@@ -101,12 +121,20 @@ class ImagePacker:
 
     def __init__(self, shard: ImageShard, on_skip: Callable[[str, Skip], None]) -> None:
         self._shard, self._recipe, self._on_skip = shard, shard.recipe, on_skip
+        self._described_targets = shard.described_targets()  # before any mask is read
         self._reader = reader = shard.images.open()
         source = reader.source if isinstance(reader, NativeImages) else Source(shard.images.names)
         self._native = Packer(
             shard.keys, shard.recipe.native, source, shard.label_entries, shard.labels
         )
-        copies = shard.recipe.keeps_most and not shard.calls_user
+        upright = shard.recipe.decoding.upright
+        self._targets = None
+        if shard.targets is not None:
+            self._targets = TargetPacker(
+                shard.targets, shard.keys, self._native, upright, shard.place
+            )
+        has_masks = shard.targets is not None and shard.targets.has_masks
+        copies = shard.recipe.keeps_most and not shard.calls_user and not has_masks
         self.is_native = copies and isinstance(reader, NativeImages)
         self.short_run = (
             DOWNLOADS_AT_ONCE if isinstance(reader, ImageReader) and reader.remote else _SHORT_RUN
@@ -183,21 +211,42 @@ class ImagePacker:
     def _pack_picture(self, run: Run, index: int, data: bytes, image: Probe, kept: bool) -> None:
         if kept:
             self._recipe.check_kept(data, image)
-            return self._store(run, index, data, image, False)
+            size, tag = (image.height, image.width), image.orientation
+            masks = self._add_targets(run, index, self._recipe.decoding.transform(size), tag)
+            return self._store(run, index, data, image, False, masks)
         picture = self._recipe.decode(data, image)
         encoded = self._recipe.encode(picture.pixels, picture.orientation, picture.lossy)
         if picture.transform.moves_objects:
             self._refuse_objects(run.extras_of(index), index)
-        self._store(run, index, *encoded, True)
-        for code in picture.losses:
+        tag = max(picture.orientation, picture.transform.orientation)  # the other is 1
+        self._store(
+            run, index, *encoded, True, self._add_targets(run, index, picture.transform, tag)
+        )
+        self._count(picture.losses, index)
+
+    def _add_targets(self, run: Run, index: int, transform: Transform, tag: int) -> bytes:
+        if self._targets is None:
+            return b""
+        masks, oddities = self._targets.add(run, index, transform, tag)
+        self._count(oddities, index)
+        return masks
+
+    def _count(self, losses: Iterable[str], index: int) -> None:
+        for code in losses:
             with self._lock:
                 count, first = self._losses.get(code, (0, index))
                 self._losses[code] = [count + 1, min(first, index)]
 
     def _store(
-        self, run: Run, index: int, data: bytes | memoryview, image: Probe, converted: bool
+        self,
+        run: Run,
+        index: int,
+        data: bytes | memoryview,
+        image: Probe,
+        converted: bool,
+        masks: bytes = b"",
     ) -> None:
-        if not self._native.pack_image(run, index, data, image, converted):
+        if not self._native.pack_image(run, index, data, image, converted, masks):
             raise UnusableImage("large_record")
 
     def _refuse_objects(self, entries: bytes, index: int) -> None:
@@ -209,7 +258,8 @@ class ImagePacker:
                     Message(
                         "objects_left_behind",
                         "{image}, feature {key!r}: the picture would be cropped, padded or "
-                        "rotated, and its objects would not move with it; use "
+                        "rotated, and its objects would not move with it; pass them as "
+                        "{@annotations} and {@masks}, which do move, or use "
                         "{@orientation='stored'} and a {@fit} of {@='stretch'}, {@='shorter'} or "
                         "{@='longer'}",
                         image=self._shard.place(index),
@@ -219,7 +269,11 @@ class ImagePacker:
 
     def describe(self, entry: ShardEntry) -> None:
         self._reader.confirm()
-        entry.fingerprint = self._shard.fingerprint(self._reader.stamps, self._extra_hashes)
+        entry.fingerprint = self._shard.fingerprint(
+            self._reader.stamps, self._extra_hashes, self._described_targets
+        )
+        if self._targets is not None:
+            self._targets.describe(entry, self.record_sizes > 0)
         entry.skipped = sorted(self._skipped.items())
         outcomes = self._native.outcomes[self.record_sizes > 0]
         entry.converted = int(outcomes["converted"].sum())

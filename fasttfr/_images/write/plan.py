@@ -21,6 +21,7 @@ from ..._shards.split import Split
 from ..labels.classes import Labels
 from ..labels.features import Entries
 from ..labels.labeller import Labelling
+from ..objects.targets import Targets
 from ..sources.inputs import Inputs, digest
 from ..sources.source import Indexes
 from .options import Options
@@ -32,30 +33,57 @@ def stratified(
     classes: NDArray[np.int32],
     hashes: NDArray[np.uint64],
     fractions: dict[str, float],
+    weights: NDArray[np.int64] | None = None,
 ) -> dict[str, Indexes]:
-    """Cuts each class, ordered by hash, at the fractions, so that new images move few others."""
+    """Cuts each class, ordered by hash, at the fractions, so that new images move few others.
+
+    With `weights`, each item stands for so many images.
+    """
     order = np.lexsort((hashes[images], classes[images]))
     _, firsts, sizes = np.unique(classes[images][order], return_index=True, return_counts=True)
+    own = np.ones(len(images), np.int64) if weights is None else weights[images][order]
+    before = np.concatenate([[0], np.cumsum(own)])
     # Each class rounds at a point of its own, or small splits would miss all small classes.
     rounding = (hashes[images][order][firsts] % 1021 + 0.5) / 1021
-    ranks = np.arange(len(images)) - np.repeat(firsts, sizes)
-    places = (ranks + np.repeat(rounding, sizes)) / np.repeat(sizes, sizes)
+    ranks = before[:-1] - np.repeat(before[firsts], sizes)
+    totals = np.repeat(before[firsts + sizes] - before[firsts], sizes)
+    places = (ranks + np.repeat(rounding, sizes) * own) / totals
     chosen = np.searchsorted(np.cumsum(list(fractions.values()))[:-1], places, "right")
     return {name: np.sort(images[order][chosen == n]) for n, name in enumerate(fractions)}
+
+
+def by_groups(
+    images: Indexes, labelling: Labelling, seed: int, fractions: dict[str, float]
+) -> dict[str, Indexes]:
+    """Cuts whole groups. Each counts as the class that most of its images have."""
+    assert labelling.groups is not None
+    names, groups = labelling.groups[0], labelling.groups[1][images]
+    pairs = np.column_stack([groups, labelling.labels.positions[images]])
+    pairs, counts = np.unique(pairs, axis=0, return_counts=True)
+    pairs = pairs[np.lexsort((-counts, pairs[:, 0]))]
+    present, firsts = np.unique(pairs[:, 0], return_index=True)
+    classes = np.zeros(len(names), np.int32)
+    classes[present] = pairs[firsts, 1]
+    weights = np.bincount(groups, minlength=len(names))
+    cut = stratified(present, classes, names.hashes(seed), fractions, weights)
+    return {name: images[np.isin(groups, chosen)] for name, chosen in cut.items()}
 
 
 class Plan:
     """The order of the images, and their splits. It opens no file and calls no user's function."""
 
-    def __init__(self, inputs: Inputs, labelling: Labelling, options: Options) -> None:
+    def __init__(
+        self, inputs: Inputs, labelling: Labelling, options: Options, targets: Targets | None
+    ) -> None:
+        self.targets, self.objects = targets, None if targets is None else targets.objects
         self.inputs, self.labelling, self.options = inputs, labelling, options
         labels = labelling.labels
-        self.label_entries = options.keys.label_entries(labels.ids, labels.classes)
+        self.label_entries = options.keys.label_entries(labels.ids, labels.classes, labels.sets)
         if labelling.unlabelled_splits:
             self.label_entries = Strings.of([*self.label_entries, b""])
         self._options_digest = digest([json.dumps(options.of_records(), sort_keys=True).encode()])
         usable = np.ones(len(inputs.source), np.bool_)
-        usable[list(labelling.left_out)] = False
+        usable[list(labelling.left_out)] = usable[labelling.unannotated] = False
         self.usable = np.flatnonzero(usable)
 
     def _members(self) -> dict[str, Indexes]:
@@ -63,6 +91,8 @@ class Plan:
         output, usable = self.options.output, self.usable
         if self.labelling.splits is not None:
             members = {name: usable[rows[usable]] for name, rows in self.labelling.splits.items()}
+        elif isinstance(output.split, dict) and self.labelling.groups is not None:
+            members = by_groups(usable, self.labelling, output.seed, output.split)
         elif isinstance(output.split, dict):
             hashes = self.inputs.source.names.hashes(output.seed)
             members = stratified(usable, self.labelling.labels.positions, hashes, output.split)
@@ -106,6 +136,7 @@ class Plan:
             self.options.recipe,
             self.options.keys,
             self._options_digest,
+            None if self.targets is None else self.targets.take(chosen),
         )
 
 
@@ -131,6 +162,7 @@ class SplitPlan:
             labels.positions.data,
             plan.label_entries.data,
             b"" if extras is None else extras.table_bytes,
+            *(() if plan.targets is None else plan.targets.described()),
         ]
         schema = plan.labelling.schema
         if self.name in plan.labelling.unlabelled_splits:
@@ -151,6 +183,7 @@ class SplitPlan:
             job=digest(identity),
             shard_count=self.shard_count,
             features_digest=None if extras is None else extras.digest,
+            object_classes=None if plan.objects is None else plan.objects.classes,
         )
 
     def shard(self, index: int) -> Indexes:

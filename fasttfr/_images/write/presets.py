@@ -43,6 +43,9 @@ def check_tfds_split(name: str) -> None:
 
 
 def check_tfds_labels(labels: Labels, source: ImageSource) -> None:
+    if labels.sets is not None:
+        template = "{@preset='tfds'} declares one label for each image; give one, or leave it out"
+        raise DatasetError(Message("against_preset", template))
     if labels.ids and labels.ids[0] < 0:
         raise DatasetError(
             Message(

@@ -13,7 +13,7 @@ _LISTED = 5
 
 
 class Skipped(NamedTuple):
-    """An image that was left out, and why."""
+    """An image that was left out or lost a box, and why."""
 
     path: str
     reason: str
@@ -30,12 +30,16 @@ class Report:
         records: The number of images written.
         shards: The paths of the shards.
         splits: Each split's number of records.
-        classes: The class names in id order, or ``None`` if labels have no names.
-        class_counts: The number of records of each class name, or of each id.
+        classes: The class names in id order, or ``None`` if labels have no names. With
+            annotations and no labels, these are the objects' classes.
+        class_counts: The number of records of each class name or id, or else of objects.
         skipped: The images left out, each with ``path`` and ``reason``.
         converted: How many were encoded anew.
         rotated: How many have an EXIF orientation that was not applied.
-        unused_rows: How many rows of the table or mapping name no image.
+        unused_rows: How many rows of the table or mapping, annotations or masks name no image.
+        unannotated: How many images were left out because they have no annotations or mask.
+        clipped: How many boxes stuck out of their pictures, and were clipped.
+        dropped: The boxes left out, each with its image's ``path`` and a ``reason``.
         resumed: How many shards an earlier call had written.
         bytes: The size of the shards; an estimate for a dry run.
         seconds: How long the call took.
@@ -60,6 +64,9 @@ class Report:
     converted: int
     rotated: int
     unused_rows: int
+    unannotated: int
+    clipped: int
+    dropped: list[Skipped]
     resumed: int
     bytes: int
     seconds: float
@@ -96,14 +103,13 @@ class Report:
             )
         if self.unused_rows:
             lines.append(f"  rows without an image: {self.unused_rows:,}")
-        if self.skipped:
-            lines += [
-                f"  skipped: {len(self.skipped):,}",
-                *(f"    {each}" for each in self.skipped[:_LISTED]),
-            ]
-            if len(self.skipped) > _LISTED:
-                where = ", listed in _fasttfr/*.skipped.csv" if self.finished else ""
-                lines.append(f"    and {len(self.skipped) - _LISTED:,} more{where}")
+        if self.unannotated:
+            lines.append(f"  left out as unannotated: {self.unannotated:,}")
+        if self.clipped:
+            lines.append(f"  boxes clipped: {self.clipped:,}")
+        lines += _listing("boxes dropped", self.dropped, "")
+        where = ", listed in _fasttfr/*.skipped.csv" if self.finished else ""
+        lines += _listing("skipped", self.skipped, where)
         if not self.finished and not self._dry_run:
             lines.append("  unfinished: other parts are still to come")
         return "\n".join(map(printable, lines))
@@ -129,6 +135,13 @@ class Report:
         sheet.save(picture, "PNG")
         source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
         return f'{page}<img alt="The first images" src="{source}">'
+
+
+def _listing(title: str, items: list[Skipped], where: str) -> list[str]:
+    lines = [f"  {title}: {len(items):,}", *(f"    {each}" for each in items[:_LISTED])]
+    if len(items) > _LISTED:
+        lines.append(f"    and {len(items) - _LISTED:,} more{where}")
+    return lines if items else []
 
 
 def _tally(counts: dict[Any, int]) -> str:

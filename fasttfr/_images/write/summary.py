@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from ..._messages import Message, joined
-from ..._options import counted, warn
+from ..._options import counted, listed, warn
 from ..._pixels.losses import ALPHA, BANDS, DEPTH, PAGES, SCALED
+from ..._pixels.masks import BINARY, GREY_AS_VOC
 from ..._shards.manifest import ShardEntry
+from ..keys import AREA, CLASS_MASK, INSTANCE_MASKS
 from .folder import OutputFolder
 from .job import Job
 from .plan import Plan, SplitPlan
@@ -22,6 +24,13 @@ _LOSSES = {
     ALPHA: "{images} lost an alpha channel or fourth band, such as {example!p} "
     "({@channels=4} keeps it in PNG and raw pixels, and {@channels=3} drops it without a word)",
     PAGES: "{images} lost every page or frame but one, such as {example!p} (save each as a file)",
+}
+_ODD_MASKS = {
+    BINARY: "the masks of {images} hold only 0 and 255, such as that of {example!p}. Training "
+    "ignores 255 as void; if it is the foreground, save it as 1",
+    GREY_AS_VOC: "the masks of {images} are RGB in greys that are among Pascal VOC's colours, such "
+    "as that of {example!p}, and are read as those, so that 128 is class 7; if the levels are the "
+    "classes, save them as grey PNG",
 }
 
 
@@ -43,6 +52,12 @@ def report_of(job: Job, plan: Plan, seconds: float) -> Report:
             written[each.plan.shard(index)] = True
     written[list(skips)] = False
     reasons = {image: skips[image].message() for image in sorted(skips)}
+    classes, counts = labels.classes, labels.counts(np.flatnonzero(written))
+    boxes, dropped = sorted({box for each in job.splits for box in each.dropped_boxes()}), []
+    if (objects := plan.objects) is not None:
+        dropped = [Skipped(source.place(box[0]), objects.why_dropped(*box)) for box in boxes]
+        if labels.ids is None:
+            classes, counts = list(objects.classes), objects.counts(np.flatnonzero(written), boxes)
     return Report(
         records=sum(entry.records for entry in entries),
         shards=[str(folder / entry.name) for entry in entries],
@@ -50,12 +65,15 @@ def report_of(job: Job, plan: Plan, seconds: float) -> Report:
             each.plan.name: sum(entry.records for entry in each.progress.entries.values())
             for each in job.splits
         },
-        classes=labels.classes and list(labels.classes),  # it may be a cached manifest's
-        class_counts=labels.counts(np.flatnonzero(written)),
+        classes=classes and list(classes),  # it may be a cached manifest's
+        class_counts=counts,
         skipped=[Skipped(source.place(i), str(reason)) for i, reason in reasons.items()],
         converted=sum(entry.converted for entry in entries),
         rotated=sum(entry.rotated for entry in entries),
         unused_rows=plan.labelling.unused_rows,
+        unannotated=len(plan.labelling.unannotated),
+        clipped=sum(entry.clipped for entry in entries),
+        dropped=dropped,
         resumed=sum(len(each.progress.reused) for each in job.splits),
         bytes=sum(entry.size for entry in entries),
         seconds=seconds,
@@ -67,6 +85,20 @@ def report_of(job: Job, plan: Plan, seconds: float) -> Report:
     )
 
 
+def warn_of_unmoved_features(plan: Plan) -> None:
+    """These may have been made for the new size, so they are no error."""
+    extras, decoding = plan.labelling.extras, plan.options.recipe.decoding
+    keys = {*plan.labelling.schema, *(extras.keys if extras else ())}
+    keys = keys.difference(plan.options.keys.stored.values())
+    unmoved = keys & ({AREA, INSTANCE_MASKS, CLASS_MASK} if decoding.size else {CLASS_MASK})
+    if unmoved and (decoding.size or decoding.upright):
+        template = (
+            "{keys} will be stored as given, and not resized or turned with the picture; pass "
+            "{@annotations} and {@masks} for boxes, areas and masks that move with it"
+        )
+        warn(Message("features_left_behind", template, keys=listed(sorted(unmoved))))
+
+
 def warn_of_splits(splits: list[SplitPlan], folder: OutputFolder) -> None:
     for split in splits:
         if not len(split.members):
@@ -74,10 +106,10 @@ def warn_of_splits(splits: list[SplitPlan], folder: OutputFolder) -> None:
     folder.warn_of_leftovers({each.split.stem for each in splits})
 
 
-def _warn_of_losses(job: Job, plan: Plan) -> None:
+def _counted(job: Job, plan: Plan, templates: dict[str, str]) -> list[Message]:
     """From the shards' entries, so it covers those of earlier calls and of other processes."""
     parts = []
-    for code, template in _LOSSES.items():
+    for code, template in templates.items():
         found = [
             (entry.losses[code][0], int(each.plan.shard(index)[entry.losses[code][1]]))
             for each in job.splits
@@ -88,7 +120,13 @@ def _warn_of_losses(job: Job, plan: Plan) -> None:
             images = counted(sum(count for count, _ in found), "image")
             example = plan.inputs.source.place(min(image for _, image in found))
             parts.append(Message(code, template, images=images, example=example))
-    if parts:
+    return parts
+
+
+def _warn_of_losses(job: Job, plan: Plan) -> None:
+    for message in _counted(job, plan, _ODD_MASKS):
+        warn(message)
+    if parts := _counted(job, plan, _LOSSES):
         warn(
             Message(
                 "conversion_losses",
@@ -122,6 +160,13 @@ def warn_of_outcome(job: Job, plan: Plan, report: Report) -> None:
                 "request keeps its bytes, so pass {@resize} for smaller shards",
             )
         )
+    faulty = {box for each in job.splits for box in each.dropped_boxes() if box[2] != "cropped"}
+    if faulty and plan.objects is not None:
+        first = Skipped(
+            plan.inputs.source.place(min(faulty)[0]), plan.objects.why_dropped(*min(faulty))
+        )
+        boxes = counted(len(faulty), "box", "boxes")
+        warn(f"dropped {boxes}, such as in {first}. See report.dropped", SkipWarning)
     if report.skipped:
         finished = [each for each in job.splits if each.progress.finished and each.skips()]
         lists = ["report.skipped", *(str(each.plan.split.skip_list) for each in finished)]

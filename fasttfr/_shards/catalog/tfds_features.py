@@ -208,6 +208,9 @@ def described_features(
     if all(leaf.kind != "unknown" and leaf.key for leaf in leaves):
         manifest.schema = {key: spec for leaf in leaves for key, spec in _specs(leaf).items()}
     manifest.options = _picture_options(leaves)
+    for leaf in leaves:
+        if leaf.key == "objects/label" and (names := _class_names(folder, leaf, flaws)):
+            manifest.object_classes = {name: id_ for id_, name in enumerate(names)}
     single = [leaf for leaf in leaves if not leaf.lengths]
     pictures = [leaf for leaf in single if leaf.kind == "image"] or list(filter(_is_pixels, single))
     labels = [leaf for leaf in single if leaf.kind == "classLabel"] or [

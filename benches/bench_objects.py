@@ -1,0 +1,44 @@
+"""write_images with boxes from a COCO file, which every contestant reads in its own time."""
+
+import inputs
+import probes
+from harness import CORES, Contestant
+
+
+def test_boxes_from_coco(race, out):
+    pattern = inputs.photographs(10_000)
+    where = {"pattern": pattern, "out": out}
+    ours = {"name": "ours.write_images", "workers": CORES, **where}
+    boxes, outlines = (inputs.coco_file(pattern, 7, corners) for corners in (0, 24))
+    contestants = {
+        "fasttfr": (fast := Contestant(**ours, annotations=boxes)),
+        "fasttfr, without annotations": (plain := Contestant(**ours)),
+        "fasttfr, with polygons in the file": (longer := Contestant(**ours, annotations=outlines)),
+        "tuned tf.io": (
+            script := Contestant("tf_write.from_coco", CORES, annotations=boxes, **where)
+        ),
+        "tuned tf.io, with polygons in the file": (
+            longer_script := Contestant("tf_write.from_coco", CORES, annotations=outlines, **where)
+        ),
+    }
+    race.run("10,000 photographs with 7 boxes each", "images/s", 10_000, contestants, rounds=5)
+    race.note("against no annotations", fast.over(plain), floor=0.6)
+    race.note("against tuned tf.io", fast.over(script), floor=5)
+    race.note("with polygons, against no annotations", longer.over(plain))
+    race.note("with polygons, against tuned tf.io", longer.over(longer_script))
+    race.require_targets()
+
+
+def test_memory_for_a_file_the_size_of_coco(race, out):
+    race.work = "120,000 images with 860,000 objects and their polygons"
+    pattern = inputs.thumbnails(120_000)
+    path = inputs.coco_file(pattern, 860 / 120, 24)
+    ours = probes.in_new_process(probes.conversion_memory, pattern, out, annotations=path)
+    race.note("peak memory", ours, "MB")
+    race.note(
+        "against json.load",
+        ours / probes.in_new_process(probes.json_memory, path),
+        floor=1.2,
+        ceiling=True,
+    )
+    race.require_targets()

@@ -1,0 +1,227 @@
+"""Reads a table with one row a box. Its columns are found by name, never by position."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._messages import Message
+from ..._options import listed, warn
+from ..._tables.cells import BLANKS
+from ..._tables.numerals import INTEGER, is_number
+from ..._tables.table import Table
+from ..labels.classes import positions_of
+from .annotations import Annotations, malformed, object_rows, stated_sizes
+
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+_COORDINATE = re.compile(
+    r"(?:imageobject)?(?:bbox|box|bndbox)?(?P<name>.+?)"
+    r"(?:(?P<fraction>fraction|norm|normali[sz]ed|rel|relative)|(?P<pixels>px|pixels?))?"
+)
+_WIDTH, _HEIGHT = ("w", "width"), ("h", "height")
+_LEFT, _TOP = ("xmin", "minx", "x1", "left", "xtl"), ("ymin", "miny", "y1", "top", "ytl")
+_CENTRES = [
+    (f"c{axis}", f"{axis}c", f"{axis}center", f"{axis}centre", f"center{axis}", f"centre{axis}")
+    for axis in "xy"
+]
+_LAYOUTS = [
+    (
+        "corners",
+        (
+            _LEFT,
+            _TOP,
+            ("xmax", "maxx", "x2", "right", "xbr"),
+            ("ymax", "maxy", "y2", "bottom", "ybr"),
+        ),
+    ),
+    ("corners", (("x0",), ("y0",), ("x1",), ("y1",))),
+    ("size", (_LEFT, _TOP, _WIDTH, _HEIGHT)),
+    ("centre", (*_CENTRES, _WIDTH, _HEIGHT)),
+    ("point", (("x",), ("y",), _WIDTH, _HEIGHT)),
+]
+# In the order in which they are preferred.
+_IMAGES = (
+    r"(image|img)?(file)?path",
+    r"(image|img)?file(name)?",
+    r"(image|img|frame)(name)?",
+    r"(image|img|file|frame)id",
+)
+_CLASS = re.compile(r".*(class|label|category|type|species)(name|text|id|index|idx)?|name|cls")
+_FLAGS = {"crowd": ("iscrowd", "crowd", "isgroupof"), "difficult": ("difficult", "isdifficult")}
+_OPEN_IMAGES = {"imageid", "labelname"}  # which has fractions under the usual names
+
+
+class _Columns:
+    """A table's columns, whatever their case, spaces and underscores."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.plain = {name: _NOT_A_LETTER.sub("", name.lower()) for name in table.columns}
+        self.coordinates = {
+            name: match
+            for name, plain in self.plain.items()
+            if (match := _COORDINATE.fullmatch(plain))
+        }
+
+    def unclear(self, what: str, advice: str) -> Exception:
+        template = "cannot tell {what} from the columns {columns}; {advice}"
+        columns = listed(self.table.columns, 20)
+        return malformed(self.table.name, template, what=what, columns=columns, advice=advice)
+
+    def named(self, names: Iterable[str], but: Sequence[str] = ()) -> str | None:
+        found = (key for name in names for key, plain in self.plain.items() if plain == name)
+        return next((key for key in found if key not in but), None)
+
+    def coordinate(self, names: Sequence[str]) -> list[str]:
+        """Beside box_width, a plain width is the picture's."""
+        found = [key for key, match in self.coordinates.items() if match["name"] in names]
+        marked = [key for key in found if self.plain[key] not in names]
+        return marked or [key for key in found if self.plain[key] in ("w", "h")] or found
+
+    def box(self) -> tuple[str, list[str]]:
+        for layout, roles in _LAYOUTS:
+            found = list(map(self.coordinate, roles))
+            if all(len(each) == 1 for each in found):
+                return layout, [each[0] for each in found]
+        raise self.unclear(
+            "the boxes",
+            "the first line must name a column each for xmin, ymin, xmax and ymax; for xmin, ymin, "
+            "w and h; or for cx, cy, w and h",
+        )
+
+    def in_pixels(self, layout: str, box: list[str]) -> bool:
+        matches = [self.coordinates[name] for name in box]
+        if any(match["pixels"] or match["fraction"] for match in matches):
+            return not any(match["fraction"] for match in matches)
+        return layout != "centre" and not set(self.plain.values()) >= _OPEN_IMAGES
+
+    def image(self) -> str:
+        for pattern in _IMAGES:
+            for name, plain in self.plain.items():
+                if re.fullmatch(pattern, plain):
+                    return name
+        raise self.unclear("the images", "name their column filename, or pass it as id_column")
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """A blank is NaN."""
+        values = self.table.values(name)
+        try:
+            return np.array(values, np.float64).reshape(len(values))
+        except (TypeError, ValueError):
+            texts = self.table.texts(name)
+            odd = (n for n, text in enumerate(texts) if text not in BLANKS and not is_number(text))
+            row = next(odd, 0)
+            template = "expected a number, written as the others are, got {text!r}; correct it"
+            raise malformed(self.table.cells(name).place(row), template, text=texts[row]) from None
+
+    def flags(self, name: str) -> list[bool]:
+        """Open Images has -1 for unknown."""
+        return [text.lower() in ("1", "1.0", "true", "yes") for text in self.table.texts(name)]
+
+
+def _classes(
+    columns: _Columns, image: str, rows: list[int], given: list[str] | None
+) -> tuple[list[str], NDArray[np.int64], list[int] | None, bool]:
+    """The names, each row's position among them, any ids, and whether there are only those."""
+    table = columns.table
+    texts = {
+        name: list(map(table.texts(name).__getitem__, rows))
+        for name, plain in columns.plain.items()
+        if name != image and _CLASS.fullmatch(plain)
+    }
+    if not texts and given and len(given) == 1:
+        return given, np.zeros(len(rows), np.int64), None, False
+    numbered = {
+        name: [text.removesuffix(".0") for text in cells]
+        for name, cells in texts.items()
+        if all(INTEGER.fullmatch(text.removesuffix(".0")) for text in set(cells) - {""})
+    }
+    named = [name for name in texts if name not in numbered] or list(numbered)
+    if len(named) != 1:
+        raise columns.unclear(
+            "the classes",
+            "exactly one column must be named like class or label; without any, give the one "
+            "class as classes",
+        )
+    cells = numbered.get(named[0], texts[named[0]])
+    if "" in cells:
+        place = table.cells(named[0]).place(rows[cells.index("")])
+        raise malformed(place, "the box has no class; fill it in")
+    names, positions = positions_of(cells)
+    if len(numbered) == 1:
+        pairs = set(zip(cells, *numbered.values(), strict=True))
+        ids = dict(pairs)
+        if len(pairs) == len(names) == len(set(ids.values()) - {""}):
+            return names, positions, [int(ids[name]) for name in names], named[0] in numbered
+    return names, positions, None, False
+
+
+def _corners(layout: str, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    first, second = numbers[:, :2], numbers[:, 2:]
+    if layout == "centre":
+        return np.hstack([first - second / 2, first + second / 2])
+    return numbers if layout == "corners" else np.hstack([first, first + second])
+
+
+def _sizes(columns: _Columns, box: list[str], owners: NDArray[np.int64]) -> Any:
+    sides = [
+        columns.named([f"image{side}", f"img{side}", f"image{side[0]}", f"img{side[0]}", side], box)
+        for side in ("height", "width")
+    ]
+    if None in sides:
+        return None
+    by_row = stated_sizes(np.column_stack([columns.numbers(str(side)) for side in sides]))
+    sizes = np.zeros((owners.max() + 1, 2), np.uint32)
+    np.maximum.at(sizes, owners, by_row)
+    if (other := (by_row.any(axis=1) & (by_row != sizes[owners]).any(axis=1))).any():
+        template = (
+            "{sides} differ between the rows of one image, so they are not its size; correct "
+            "them, or rename them if they are the box's"
+        )
+        raise malformed(columns.table.place(int(np.argmax(other))), template, sides=listed(sides))
+    return sizes
+
+
+def read_box_table(table: Table, id_column: str | None, classes: list[str] | None) -> Annotations:
+    """A row without any coordinate mentions an image that has no objects."""
+    columns = _Columns(table)
+    layout, box = columns.box()
+    image = table.column(id_column) if id_column else columns.image()
+    if layout == "point":
+        template = (
+            "{table!p}: x and y are read as the top left corner, but could be the centre; rename "
+            "them to xmin and ymin, or to cx_pixels and cy_pixels, to say which"
+        )
+        warn(Message("corner_or_centre", template, table=table.name))
+    numbers = np.column_stack([columns.numbers(name) for name in box])
+    rows = np.flatnonzero(~np.isnan(numbers).all(axis=1)).tolist()
+    images, owners = positions_of(table.texts(image))
+    names, positions, ids, only_ids = _classes(columns, image, rows, classes)
+    if only_ids and classes and ids and not set(names) <= set(classes) and min(ids) >= 0:
+        names, positions, ids = [], np.array(ids)[positions], None
+    objects = object_rows(_corners(layout, numbers[rows]), positions)
+    flags = {field: columns.named(spellings) for field, spellings in _FLAGS.items()}
+    for field, name in flags.items():
+        objects[field] = np.array(columns.flags(name))[rows] if name else 0
+    first_rows = np.unique(owners, return_index=True)[1]
+    annotations = Annotations(
+        title=table.name,
+        images=images,
+        owners=owners[rows],
+        objects=objects,
+        place=lambda index: table.place(rows[index]),
+        image_place=lambda index: table.place(first_rows[index]),
+        in_pixels=columns.in_pixels(layout, box),
+        names=names,
+        ids=ids,
+        by_position=not names,
+        sizes=_sizes(columns, box, owners),
+        has_difficult=flags["difficult"] is not None,
+    )
+    unit = "fraction" if annotations.in_pixels else "pixels"
+    annotations.check_units(f"if all are, rename the column {box[0]!r} to {f'{box[0]}_{unit}'!r}")
+    return annotations

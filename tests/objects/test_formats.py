@@ -1,0 +1,226 @@
+"""Every format gives the same objects, as its tools really write it."""
+
+import codecs
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from archive_support import zip_of
+from object_support import (
+    BOXES,
+    FORMATS,
+    HEIGHT,
+    WIDTH,
+    boxes_of,
+    coco_of,
+    fractions,
+    ids_of,
+    records,
+    save_coco,
+    save_pictures,
+    save_table,
+    save_voc,
+    save_yolo,
+    voc_of,
+)
+from pictures import jpeg, save_files, shard_bytes
+
+import fasttfr
+from fasttfr import DatasetError
+
+each_format = pytest.mark.parametrize("save", FORMATS.values(), ids=FORMATS)
+
+
+@each_format
+def test_the_same_boxes(write, save):
+    report = write(save())
+    assert boxes_of(report) == fractions() and ids_of(report) == {"cat": 1, "dog": 2}
+    assert (report.classes, report.class_counts) == (["cat", "dog"], {"cat": 2, "dog": 1})
+    rows = records(report)
+    assert rows["a.jpg"]["image/object/area"] == pytest.approx([32 * 16, 60 * 30])
+    assert rows["a.jpg"]["image/object/is_crowd"] == [0, 0]
+    assert rows["a.jpg"]["image/encoded"] == [Path("images/a.jpg").read_bytes()]
+    assert len({int(row["image/source_id"][0]) for row in rows.values()}) == 3
+    assert not {"image/class/label", "image/object/difficult"} & rows["a.jpg"].keys()
+
+
+@each_format
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_as_windows_saves_them(write, save, encoding):
+    path = Path(save())
+    for file in path.iterdir() if path.is_dir() else [path]:
+        file.write_bytes(file.read_text().replace("\n", "\r\n").encode(encoding))
+    assert boxes_of(write(path)) == fractions()
+
+
+@each_format
+def test_a_zip_gives_the_bytes_of_its_folders(write, save):
+    path = save()
+    files = {str(file): file.read_bytes() for file in Path().rglob("*") if file.is_file()}
+    Path("set.zip").write_bytes(zip_of(files))
+    write(path, resize=32)
+    fasttfr.write_images("set.zip/images", "out", annotations=f"set.zip/{path}", resize=32)
+    assert shard_bytes("out") == shard_bytes("out0")
+
+
+@each_format
+def test_annotations_choose_the_images(write, save):
+    save_pictures(names=[*BOXES, "other.jpg"])
+    report = write(save())
+    is_yolo = save is save_yolo
+    assert (report.records, report.unannotated) == ((4, 0) if is_yolo else (3, 1))
+    assert not report.skipped and ("unannotated: 1" in str(report)) != is_yolo
+
+
+@each_format
+def test_annotations_without_an_image(write, save):
+    with pytest.warns(UserWarning, match="1 annotated file without an image: 'gone"):
+        report = write(save(BOXES | {"gone.jpg": BOXES["a.jpg"]}))
+    assert report.unused_rows == 1 and report.class_counts == {"cat": 2, "dog": 1}
+
+
+@each_format
+def test_boxes_that_stick_out_or_are_empty(write, save):
+    odd = [("cat", -8, 4, 88, 20), ("dog", 9, 9, 9, 20), ("dog", 30, 9, 20, 20)]
+    path = save(BOXES | {"b.v2.jpg": [*odd, ("dog", 90, 4, 100, 20), ("dog", 0, 0, 80, 40)]})
+    with pytest.warns(UserWarning, match="dropped 3 boxes"):
+        report = write(path)
+    assert boxes_of(report)["b.v2.jpg"] == [("cat", 0, 0.1, 1, 0.5), ("dog", 0, 0, 1, 1)]
+    assert report.clipped == 1 and report.class_counts == {"cat": 2, "dog": 2}
+    assert [each.reason for each in report.dropped] == [
+        "the box of object 1 ('dog') is empty or inverted",
+        "the box of object 2 ('dog') is empty or inverted",
+        "the box of object 3 ('dog') lies outside the picture",
+    ]
+    with pytest.warns(UserWarning):
+        again = fasttfr.write_images("images", "out0", annotations=path)
+    assert (again.resumed, again.clipped, again.dropped) == (1, 1, report.dropped)
+    with pytest.raises(DatasetError, match="empty or inverted; correct it"):
+        write(path, on_error="raise")
+    with pytest.raises(DatasetError, match=r"a\.jpg.*outside the picture"):
+        write(
+            save({"a.jpg": [("dog", 90, 4, 100, 20)]} | {"b.v2.jpg": BOXES["a.jpg"]}),
+            on_error="raise",
+        )
+
+
+def test_a_stated_size_that_fits_neither_way(write):
+    save_files("images", {"a.jpg": jpeg(0, 20, 40)})
+    with pytest.warns(UserWarning, match="state 80 x 40 pixels, but it has 40 x 20"):
+        assert write(save_coco()).records == 2
+    with pytest.raises(fasttfr.ImageError, match="state 80 x 40"):
+        write(save_voc(), on_error="raise", resize=16)
+
+
+def test_what_coco_states_is_kept(write):
+    document = coco_of()
+    document["annotations"][0] |= {"area": 100, "iscrowd": 1, "image_id": "0", "category_id": 2.0}
+    row = records(write(save_coco(document), resize=(20, 40)))["a.jpg"]
+    assert row["image/object/area"] == pytest.approx([25, 450])
+    assert (row["image/object/is_crowd"], row["image/source_id"]) == ([1, 0], [b"0"])
+
+
+def test_voc_as_its_tools_write_it(write):
+    part = b"<part><name>head</name><bndbox><xmin>1</xmin></bndbox></part><difficult>1</difficult>"
+    save_voc()
+    Path("voc/b.v2.xml").unlink()
+    save_files(
+        "voc",
+        {
+            "a.xml": voc_of("x", BOXES["a.jpg"], (0, 0)).replace(
+                b"<object>", b"<object>" + part, 1
+            ),
+            "renamed.xml": voc_of("b.v2.jpg", [("cat", 0.0, 0.0, 10.0, 30.0)]),
+        },
+    )
+    report = write("voc")
+    assert boxes_of(report) == fractions()
+    assert records(report)["a.jpg"]["image/object/difficult"] == [1, 0]
+
+
+def test_yolo_polygons_and_labels_beside_the_images(write):
+    save_yolo(folder="images", names=None)
+    save_files(".", {"images/b.v2.txt": b"0 0 0 .125 .5 .1 .75\n\n", "obj.names": b"cat\ndog"})
+    assert boxes_of(write("images")) == fractions()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "train: train/images\nval: ./valid/images # held out\nnames: [cat, dog]\nnc: 2",
+        "train: ../train/images\nval: ../valid/images\ntest:\nnames:\n- cat\n- dog",
+        "path: C:\\Users\\me\\set\ntrain: train\nval: [valid]\nnames: {0: cat, 1: dog}",
+        "train: list.txt\nval: valid/images\nnames: [cat, dog]",
+    ],
+)
+def test_a_yolo_dataset(settings):
+    splits = {"train": BOXES, "valid": {"c.jpg": BOXES["b.v2.jpg"]}}
+    for name, boxes in splits.items():
+        save_pictures(f"set/{name}/images", boxes)
+        save_yolo(boxes, f"set/{name}/labels", None)
+    listing = "\n".join(f"./train/images/{name}" for name in BOXES)
+    save_files(
+        "set", {"data.yaml": codecs.BOM_UTF8 + settings.encode(), "list.txt": listing.encode()}
+    )
+    report = fasttfr.write_images("set/data.yaml", "out")
+    for name, boxes in splits.items():
+        wanted = {f"{name}/images/{key}": each for key, each in fractions(boxes).items()}
+        assert boxes_of(report, name[:3]) == wanted
+    assert fasttfr.write_images("set/data.yaml", "one", split="val").splits == {"val": 1}
+    shutil.make_archive("packed", "zip", "set")
+    fasttfr.write_images("packed.zip/data.yaml", "unpacked")
+    assert shard_bytes("unpacked") == shard_bytes("out")
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("filename,cell_type,xmin,xmax,ymin,ymax", lambda n, k, x, y, r, b: (n, k, x, r, y, b)),
+        (
+            "filename,width,height,class,xmin,ymin,xmax,ymax",
+            lambda n, *rest: (n, WIDTH, HEIGHT, *rest),
+        ),
+        ("image_name,label_name,x1,y1,w,h", lambda n, k, x, y, r, b: (n, k, x, y, r - x, b - y)),
+        (
+            "ImageID,LabelName,XMin,XMax,YMin,YMax,IsGroupOf",
+            lambda n, k, x, y, r, b: (n[:-4], k, x / WIDTH, r / WIDTH, y / HEIGHT, b / HEIGHT, -1),
+        ),
+        (
+            "File Name, Label, CX pixels, CY pixels, Width, Height",
+            lambda n, k, x, y, r, b: (n, k, (x + r) / 2, (y + b) / 2, r - x, b - y),
+        ),
+    ],
+)
+def test_columns_are_found_by_name(write, header, row):
+    assert boxes_of(write(save_table(header=header, row=row))) == fractions()
+
+
+def test_a_frame_of_boxes(write):
+    pandas = pytest.importorskip("pandas")
+    assert boxes_of(write(pandas.read_csv(save_table()))) == fractions()
+
+
+def test_x_and_y_have_two_readings(write):
+    table = save_table(
+        header="file,label,x,y,w,h", row=lambda n, k, x, y, r, b: (n, k, x, y, r - x, b - y)
+    )
+    with pytest.warns(UserWarning, match="top left corner, but could be the centre"):
+        assert boxes_of(write(table)) == fractions()
+
+
+def test_labels_and_columns_beside_boxes(write):
+    Path("more.csv").write_text("file,kind,age\na.jpg,x,1\nb.v2.jpg,y,2\nempty.jpg,x,3\n")
+    keys = {"image/object/class/text": "names", "image/object/area": None}
+    report = write(save_coco(), table="more.csv", labels="kind", columns="age", keys=keys)
+    row = records(report)["a.jpg"]
+    assert (row["image/class/text"], row["age"], row["names"]) == ([b"x"], [1], [b"dog", b"cat"])
+    assert "image/object/area" not in row and report.class_counts == {"x": 2, "y": 1}
+
+
+def test_other_boxes_are_another_job(write):
+    write(save_coco())
+    document = json.loads(Path("coco.json").read_text())
+    document["annotations"][0]["bbox"][0] += 1
+    with pytest.warns(UserWarning, match="replacing every shard"):
+        fasttfr.write_images("images", "out0", annotations=save_coco(document))

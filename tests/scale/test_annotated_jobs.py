@@ -1,0 +1,44 @@
+"""Boxes and masks in parts, on other processes and from S3 give the bytes of one local call."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+
+import pytest
+from image_support import write_leniently
+from object_support import BOXES, class_indexes, png_of, save_pictures, save_voc
+from pictures import save_files, shard_bytes
+
+OPTIONS = {"shards": 3, "resize": 30, "fit": "crop"}
+
+
+def inputs(root):
+    return {"source": f"{root}/images", "annotations": f"{root}/voc", "masks": f"{root}/masks"}
+
+
+@pytest.fixture
+def given(tmp_path):
+    root = tmp_path / "set"
+    save_pictures(root / "images")
+    save_voc(folder=root / "voc")
+    save_files(root / "masks", {name[:-3] + "png": png_of(class_indexes()) for name in BOXES})
+    report = write_leniently(out=tmp_path / "expected", **inputs(root), **OPTIONS)
+    assert (report.records, len(report.dropped)) == (3, 1)
+    return root, shard_bytes(tmp_path / "expected")
+
+
+def test_in_parts(given, out):
+    for part in (2, 0, 1):
+        report = write_leniently(out=out, part=(part, 3), **inputs(given[0]), **OPTIONS)
+    assert shard_bytes(out) == given[1] and len(report.dropped) == 1
+
+
+def test_on_other_processes(given, out):
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        report = write_leniently(out=out, executor=pool, **inputs(given[0]), **OPTIONS)
+    assert shard_bytes(out) == given[1] and len(report.dropped) == 1
+
+
+def test_from_s3(given, out, bucket):
+    bucket.files.put(str(given[0]), f"{bucket.name}/set", recursive=True)
+    write_leniently(out=out, **inputs(f"s3://{bucket.name}/set"), **OPTIONS, **bucket.access)
+    assert shard_bytes(out) == given[1]
