@@ -59,7 +59,7 @@ def scans():
 
 
 def archives():
-    files = {"a/1.jpg": b"one", "./长/" + "x" * 120 + "/2.jpg": bytes(600), "b/../3": b""}
+    files = {"a/1.jpg": b"one", "./长/" + "x" * 120 + "/2.jpg": bytes(600), "b/../3": b"3"}
     links = {"hard": link("a/1.jpg", hard=True), "soft": link("../" + "y" * 90)}
     tars = [tar_of(files | links, format) for format in range(3)]
     return {

@@ -2,8 +2,6 @@
 
 import io
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -147,10 +145,6 @@ def class_indexes(height=HEIGHT, width=WIDTH):
     indexes = np.zeros((height, width), np.uint8)
     indexes[2:10, 4:30], indexes[15:, 20:50], indexes[0] = 1, 3, 255
     return indexes
-
-
-def command(*words):
-    return subprocess.run([sys.executable, "-m", "fasttfr", *words], capture_output=True, text=True)
 
 
 def png_of(array):

@@ -39,7 +39,10 @@ from .common import (
 @shape_option
 @json_option
 def show(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Draw pictures with labels, boxes and masks, by default to sheet.png."""
+    """Draw pictures with their labels, boxes and masks.
+
+    OUT is a PNG file, by default sheet.png.
+    """
     named = len(paths) > 1 and paths[-1].lower().endswith(".png")
     sources, out = sources_and_output(paths if named else (*paths, "sheet.png"), "SOURCE")
     if not named and len(sources) > 1 and not locate(sources[-1]).exists():

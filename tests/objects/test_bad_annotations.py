@@ -53,9 +53,9 @@ def test_coco_items(refuse, section, change, words):
     ("text", "words"),
     [
         (b'{"images": [\n{"id": ', "not JSON.*line 2"),
-        (b'[{"image_id": 1}]', "not COCO"),
-        (b'{"shapes": []}', "not COCO.*'shapes'"),
-        (b"[" * 100_000, "not JSON"),
+        (b'[{"image_id": 1}]', "not a COCO file.*got `array`"),
+        (b'{"shapes": []}', "not a COCO file.*`images`"),
+        (b'{"x":' + b"[" * 100_000, "not JSON"),
         (b'{"images": "caf\xe9"}', "line 1: the text is not UTF-8"),
     ],
     ids=range(5),

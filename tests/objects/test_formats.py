@@ -116,6 +116,7 @@ def test_a_stated_size_that_fits_neither_way(write):
 def test_what_coco_states_is_kept(write):
     document = coco_of()
     document["annotations"][0] |= {"area": 100, "iscrowd": 1, "image_id": "0", "category_id": 2.0}
+    document["images"][0]["date_captured"] = float("nan")
     row = records(write(save_coco(document), resize=(20, 40)))["a.jpg"]
     assert row["image/object/area"] == pytest.approx([25, 450])
     assert (row["image/object/is_crowd"], row["image/source_id"]) == ([1, 0], [b"0"])

@@ -10,12 +10,12 @@ from object_support import (
     INSTANCES,
     SIDES,
     class_indexes,
-    command,
     mask_of,
     png_of,
     save_voc,
 )
 from pictures import jpeg
+from reading_support import command
 from record_support import framed
 
 import fasttfr
@@ -103,15 +103,15 @@ def test_what_verify_finds(change, words):
 def test_the_commands(write):
     masks = dict.fromkeys(["a", "b.v2", "empty"], class_indexes())
     write(save_voc(), masks=masks, keys={"image/object/class/text": None})
-    assert command("verify", "out0", "--images").returncode == 0
-    assert json.loads(command("info", "out0", "--json").stdout)["object_counts"] == {
+    assert command("verify", "out0", "--images").status == 0
+    assert json.loads(command("info", "out0", "--json").out)["object_counts"] == {
         "cat": 2,
         "dog": 1,
     }
     path = foreign({}, BOX | {LABELS: [7], XMIN: [40.0]})
-    assert command("verify", path, "--images").returncode == 1
+    assert command("verify", path, "--images").status == 1
     assert ["7", "1", "100.0%"] in [
-        line.split()[:3] for line in command("info", path).stdout.splitlines()
+        line.split()[:3] for line in command("info", path).out.splitlines()
     ]
 
 

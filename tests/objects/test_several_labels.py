@@ -1,14 +1,14 @@
 """Several labels for an image, and groups that stay within a split."""
 
-import json
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 from image_support import names
-from object_support import command, records
+from object_support import records
 from pictures import jpeg, save_files
+from reading_support import as_json
 
 import fasttfr
 from fasttfr import DatasetError
@@ -65,7 +65,7 @@ def test_another_split_takes_the_same_columns(write):
 
 def test_they_are_counted_and_shown(write):
     write(labels=TAGS)
-    counts = json.loads(command("info", "out0", "--json").stdout)["class_counts"]
+    counts = as_json("info", "out0")["class_counts"]
     assert counts == {"sea": 1, "sky": 1, "sun": 1, "(none)": 1}
     assert sorted(path.name for path in fasttfr.extract_images("out0", "back")) == list(TAGS)
 

@@ -37,6 +37,7 @@ HEAVY = {
     "pandas",
     "pyarrow",
     "simplejpeg",
+    "msgspec",
     "tensorflow",
     "torch",
     "tqdm",

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import re
 import reprlib
 from collections.abc import Callable
 from itertools import chain, repeat
-from operator import itemgetter, methodcaller
+from operator import attrgetter
 from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,8 +23,37 @@ from .annotations import Annotations, malformed, object_rows, stated_sizes
 
 T = TypeVar("T")
 
-_REQUIRED = object()
-_MISFITS = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
+_MISFITS = (TypeError, ValueError, OverflowError)
+_NO_OUTLINE = re.compile(rb'null|""|[\s\[\]{}]*')
+
+
+# The fields that are read. Their values are checked a column at a time, for better messages.
+class _Image(msgspec.Struct, gc=False):
+    id: Any = None
+    file_name: Any = None
+    coco_url: Any = None
+    height: Any = 0
+    width: Any = 0
+
+
+class _Category(msgspec.Struct, gc=False):
+    id: Any = None
+    name: Any = None
+
+
+class _Object(msgspec.Struct, gc=False):
+    image_id: Any = None
+    category_id: Any = None
+    bbox: Any = None
+    area: Any = None
+    iscrowd: Any = 0
+    segmentation: msgspec.Raw = msgspec.Raw()
+
+
+class _Document(msgspec.Struct):
+    images: list[_Image]
+    categories: list[_Category]
+    annotations: list[_Object] | None = None
 
 
 def _floats(values: list[Any]) -> NDArray[np.float64]:
@@ -59,34 +90,26 @@ def _texts(values: list[Any]) -> list[str]:
 class _Section:
     """One of the file's lists, read a field at a time."""
 
-    def __init__(self, title: str, document: dict[str, Any], name: str) -> None:
-        self._title, self._name, self.items = title, name, document.get(name) or []
-        if not isinstance(self.items, list):
-            raise malformed(title, "{name!r} is not a list, as COCO has it", name=name)
+    def __init__(self, title: str, name: str, items: list[Any]) -> None:
+        self._title, self._name, self.items = title, name, items
 
     def place(self, index: int) -> str:
         return _place(self._title, self._name, index)
 
-    def column(
-        self, key: str, convert: Callable[[list[Any]], T], kind: str, default: Any = _REQUIRED
-    ) -> T:
-        get = itemgetter(key) if default is _REQUIRED else methodcaller("get", key, default)
+    def column(self, key: str, convert: Callable[[list[Any]], T], kind: str) -> T:
+        values = list(map(attrgetter(key), self.items))
         try:
-            return convert(list(map(get, self.items)))
+            return convert(values)
         except _MISFITS:
-            for index, item in enumerate(self.items):
+            for index, value in enumerate(values):
                 try:
-                    convert([get(item)])
+                    convert([value])
                 except _MISFITS:
-                    raise self._misfit(index, key, kind) from None
+                    template = "expected {kind} as {key!r}, got {value}; correct it"
+                    shown = "nothing" if value is None else reprlib.repr(value)
+                    place = self.place(index)
+                    raise malformed(place, template, key=key, kind=kind, value=shown) from None
             raise
-
-    def _misfit(self, index: int, key: str, kind: str) -> Exception:
-        item, template = self.items[index], "expected {kind} as {key!r}, got {value}; correct it"
-        if not isinstance(item, dict) or key not in item:
-            template = "there is no {key!r} in {value}; add it, as in COCO's files of instances"
-        value = reprlib.repr(item.get(key, item) if isinstance(item, dict) else item)
-        return malformed(self.place(index), template, key=key, kind=kind, value=value)
 
     def numbering(self, ids: list[Any]) -> dict[Any, int]:
         numbers = dict(zip(ids, range(len(ids)), strict=True))
@@ -101,39 +124,46 @@ def _place(title: str, section: str, index: int) -> str:
     return f"{title}, {section}[{index}]"
 
 
-def _document(file: Location) -> dict[str, Any]:
+def _parsed(text: str, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError:  # json also takes the NaN that Python writes, and counts lines
+        return msgspec.json.decode(msgspec.json.encode(json.loads(text)), type=kind)
+
+
+def _document(file: Location) -> _Document:
     with file.open() as opened:
         text = decoded_text(str(file), opened.read(), "save it as UTF-8")
     try:
-        document = json.loads(text)
+        return _parsed(text, _Document)
+    except msgspec.ValidationError as error:
+        template = "it is not a COCO file of instances ({error!p}); correct or convert it"
+        raise malformed(str(file), template, error=str(error)) from None
     except (ValueError, RecursionError) as error:
         template = "it is not JSON ({error}); export or download it again"
         raise malformed(str(file), template, error=str(error)) from None
-    if not isinstance(document, dict) or not {"images", "categories"} <= document.keys():
-        has = listed(document) if isinstance(document, dict) else "no keys"
-        template = "it is not COCO, which has 'images' and 'categories': it has {has}; convert it"
-        raise malformed(str(file), template, has=has)
-    return document
 
 
 def _positions(ids: list[Any], numbers: dict[Any, int]) -> NDArray[np.int64]:
     return np.fromiter(map(numbers.get, ids, repeat(-1)), np.int64, len(ids))
 
 
-def _outline(item: dict[str, Any]) -> bytes:
-    outline = item.pop("segmentation", None)  # so that it is not in memory twice
-    return json.dumps(outline, separators=(",", ":")).encode() if outline else b""
+def _outline(item: _Object) -> Any:
+    return b"" if _NO_OUTLINE.fullmatch(item.segmentation) else item.segmentation
 
 
 def read_coco(file: Location, with_outlines: bool) -> Annotations:
     title, document = str(file), _document(file)
     images, categories, objects = (
-        _Section(title, document, name) for name in ("images", "categories", "annotations")
+        _Section(title, name, getattr(document, name) or [])
+        for name in ("images", "categories", "annotations")
     )
     image_ids = images.column("id", _ids, "an id")
     for item in images.items:  # LVIS names its files only by their URLs
-        if "file_name" not in item and isinstance(item.get("coco_url"), str):
-            item["file_name"] = item["coco_url"].rpartition("/")[2]
+        if item.file_name is None and isinstance(item.coco_url, str):
+            item.file_name = item.coco_url.rpartition("/")[2]
     category_ids = categories.column("id", _integers, "an integer").tolist()
     names = categories.column("name", _texts, "a name")
 
@@ -146,12 +176,12 @@ def read_coco(file: Location, with_outlines: bool) -> Annotations:
     boxes = objects.column("bbox", _boxes, "[x, y, width, height]")
     boxes[:, 2:] += boxes[:, :2]
     rows = object_rows(boxes, classes)
-    areas = objects.column("area", _floats, "a number", None)
+    areas = objects.column("area", _floats, "a number")
     rows["area"] = np.where(np.isfinite(areas) & (areas > 0), areas, -1)
-    rows["crowd"] = objects.column("iscrowd", _floats, "0 or 1", 0) > 0
+    rows["crowd"] = objects.column("iscrowd", _floats, "0 or 1") > 0
 
     are_numbers = all(type(id_) is int and abs(id_) < 2**63 for id_ in image_ids)
-    sides = [images.column(side, _floats, "a number", 0) for side in ("height", "width")]
+    sides = [images.column(side, _floats, "a number") for side in ("height", "width")]
     annotations = Annotations(
         title=title,
         images=images.column("file_name", _texts, "a name"),

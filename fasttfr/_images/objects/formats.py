@@ -18,7 +18,6 @@ from ..sources.discover import folder_or_file, source_of
 from ..sources.request import Request
 from .annotations import Annotations, malformed
 from .box_table import read_box_table
-from .coco import read_coco
 from .options import ObjectOptions
 from .small_files import files_in, is_collection, stems_of
 from .voc import read_voc
@@ -82,6 +81,8 @@ def read_annotations(
             raise FileNotFoundError(Message("no_annotations", template, path=source.absolute))
         ending = source.name.lower().rpartition(".")[2]
         if ending == "json":
+            from .coco import read_coco
+
             return read_coco(source, options.instance_masks)
         if ending == "xml":
             files = source_of(matches.listed([source.shown], request), request)

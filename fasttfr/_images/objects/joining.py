@@ -111,15 +111,16 @@ class Joined:
         if annotations.outlines is None:
             template = "it has no outlines, as COCO and YOLO can; leave {@masks=True} out"
             raise malformed(annotations.title, template)
-        sizes, written = np.diff(annotations.outlines.offsets), self._written()[1]
-        if (lacking := (sizes == 0) & written).any():
+        offsets, written = annotations.outlines.offsets, self._written()[1]
+        if (lacking := (np.diff(offsets) == 0) & written).any():
             template = (
                 "it has no polygon or RLE, and nor have {more:,} more of the {all:,} objects; "
                 "outline or remove them, or leave {@masks=True} out"
             )
             place, more = annotations.place(int(np.argmax(lacking))), int(lacking.sum()) - 1
             raise malformed(place, template, more=more, all=int(written.sum()))
-        if b"[[" in annotations.outlines.data and not importlib.util.find_spec("pycocotools"):
+        starts = np.frombuffer(annotations.outlines.data, np.uint8)[offsets[:-1][written]]
+        if (starts == ord("[")).any() and not importlib.util.find_spec("pycocotools"):
             raise ImportError("masks from polygons need pycocotools: pip install pycocotools")
 
 
