@@ -36,7 +36,7 @@ lint: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-lint
 	$(VENV)/bin/mypy
 	$(VENV)/bin/stubtest fasttfr._native.core --mypy-config-file pyproject.toml
 
-bench: $(TEST_ENV) $(VENV)/.group-bench
+bench: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-bench
 	$(PYTHON) -m pytest $(filter-out %_scale.py,$(wildcard benches/bench_*.py)) $(BENCH)
 
 bench-scale: $(TEST_ENV) $(VENV)/.group-bench

@@ -1,4 +1,4 @@
-"""write_images and read_images beside their peers and limits."""
+"""write_images beside its peers and limits."""
 
 import csv
 import glob
@@ -10,8 +10,6 @@ import peers
 import probes
 import pytest
 from harness import CORES, Contestant
-
-import fasttfr
 
 
 def ours(pattern, out, workers=CORES, **options):
@@ -141,18 +139,6 @@ def test_checking_scans(race, out):
     }
     race.run('Photographs kept, with check="decode"', "images/s", 1000, contestants)
     note_against(race, contestants, {"release 1": 3, "tuned tf.io, unchecked": None})
-
-
-def test_read_images(race, out):
-    source = str(out.parent / "photographs.tfrecord")
-    fasttfr.write_images(inputs.photographs(1000), source, progress=False)
-    contestants = {
-        "fasttfr": (fast := Contestant("ours.read_images", source=source)),
-        "tf.data": (pipeline := Contestant("tf_read.images", source=source)),
-    }
-    race.run("read_images(size=224, batch_size=64)", "images/s", 1000, contestants, rounds=5)
-    race.note("against tf.data", fast.over(pipeline), floor=1)
-    race.require_targets()
 
 
 PATHS = {

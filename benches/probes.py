@@ -11,12 +11,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import inputs
 import numpy as np
-from contestants.ours import start_every_worker
+from contestants.ours import loader, start_every_worker
 from harness import CORES, empty
 
 import fasttfr
@@ -78,15 +79,30 @@ def row_memory(rows: int, out: Path) -> float:
     return _peak_megabytes()
 
 
+def _gil_sampler() -> tuple[ctypes.PyDLL, ctypes.c_long, ctypes.c_long]:
+    sampler = ctypes.PyDLL(inputs.c_library("gil_sampler.c"))
+    count = partial(ctypes.c_long.in_dll, sampler)
+    return sampler, count("samples"), count("samples_with_gil")
+
+
+def loader_share(source: str, **options: Any) -> float:
+    """The percentage of whole epochs' CPU time with the GIL."""
+    sampler, samples, with_gil = _gil_sampler()
+    epoch = loader(source, **options)
+    epoch()
+    sampler.set_sampling(True)
+    while samples.value < _ENOUGH_SAMPLES:
+        epoch()
+    sampler.set_sampling(False)
+    return 100 * with_gil.value / samples.value
+
+
 def serial_share(pattern: str, out: Path, **options: Any) -> tuple[float, float]:
     """Milliseconds of listing and planning, and the percentage of later CPU time with the GIL.
 
     Every lock of the scheduler is held only together with the GIL.
     """
-    sampler = ctypes.PyDLL(inputs.c_library("gil_sampler.c"))
-    samples, with_gil = (
-        ctypes.c_long.in_dll(sampler, name) for name in ("samples", "samples_with_gil")
-    )
+    sampler, samples, with_gil = _gil_sampler()
     planning: list[float] = []
 
     def on_progress(done: int, total: int) -> None:

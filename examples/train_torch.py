@@ -9,9 +9,9 @@ import torch
 from sample_pictures import draw_folders
 from torch import nn
 
-import fasttfr
+import fasttfr.torch
 
-EPOCHS = 15
+EPOCHS = 25
 
 
 def network(classes: int) -> nn.Module:
@@ -23,8 +23,19 @@ def network(classes: int) -> nn.Module:
 
 def main() -> None:
     folder = sys.argv[1] if sys.argv[1:] else draw_folders("shapes")
-    report = fasttfr.write_images(folder, "training", labels="folder", resize=48, overwrite=True)
+    report = fasttfr.write_images(folder, "training", labels="folder", overwrite=True)
     print(report)
+
+    loader = fasttfr.torch.ImageLoader(
+        "training",
+        size=48,
+        batch_size=24,
+        shuffle=True,
+        random_crop=(0.7, 1),
+        flip=True,
+        dtype="float32",
+        channels_first=True,
+    )
 
     torch.manual_seed(0)
     torch.set_num_threads(1)  # more only slow down so small a network
@@ -32,17 +43,14 @@ def main() -> None:
     optimizer = torch.optim.Adam(model.parameters(), lr=0.003)
     for epoch in range(EPOCHS):
         total_loss, right = 0.0, 0
-        for images, labels in fasttfr.read_images(
-            "training", batch_size=24, shuffle=True, seed=epoch, dtype="float32"
-        ):
-            scores = model(torch.from_numpy(images).permute(0, 3, 1, 2))
-            targets = torch.from_numpy(labels)
-            loss = nn.functional.cross_entropy(scores, targets)
+        for images, labels in loader:
+            scores = model(images)
+            loss = nn.functional.cross_entropy(scores, labels)
             optimizer.zero_grad()
             torch.autograd.backward(loss)
             optimizer.step()
             total_loss += loss.item() * len(labels)
-            right += int((scores.argmax(1) == targets).sum())
+            right += int((scores.argmax(1) == labels).sum())
         mean_loss, accuracy = total_loss / report.records, right / report.records
         print(f"epoch {epoch + 1}: loss {mean_loss:.3f}, training accuracy {accuracy:.0%}")
 

@@ -24,6 +24,7 @@ __all__ = [
     "FixedLenFeature",
     "FixedLenSequenceFeature",
     "ImageError",
+    "ImageLoader",
     "Ragged",
     "RawFeature",
     "Reader",
@@ -48,6 +49,7 @@ __all__ = [
 if _TYPE_CHECKING:
     from ._images.read.batches import read_images
     from ._images.read.extract import extract_images
+    from ._images.read.loader import ImageLoader
     from ._images.read.sheet import contact_sheet
     from ._images.write.convert import write_images
     from ._images.write.report import Report
@@ -66,6 +68,7 @@ else:
     _MODULES = {
         "._images.read.extract": ["extract_images"],
         "._images.read.batches": ["read_images"],
+        "._images.read.loader": ["ImageLoader"],
         "._images.write.report": ["Report"],
         "._images.read.sheet": ["contact_sheet"],
         "._images.write.convert": ["write_images"],

@@ -1,8 +1,11 @@
-"""A parsed tf.data.Dataset of any source."""
+"""A tf.data.Dataset of any source: of parsed records, or of decoded pictures."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
+
+import numpy as np
 
 try:
     import tensorflow as tf
@@ -10,29 +13,76 @@ except ImportError as error:
     raise ImportError("fasttfr.tensorflow needs TensorFlow: pip install tensorflow") from error
 
 from ._errors import DatasetError
+from ._images.read.loader import ImageLoader
 from ._messages import Message
+from ._options import seed_of
+from ._records.epochs import checked_shuffle
+from ._records.order import BUFFER_BYTES, BUFFER_RECORDS
+from ._records.ragged import Ragged
 from ._records.scan import compression_in
 from ._records.specs import RawFeature, VarLenFeature
 from ._records.survey import count_split, describe
 from ._records.tf_specs import as_tensorflow_spec, inferred_schema, stored_schema
 from ._shards.catalog.find import Source, SplitChoice, find_one
-from ._storage.location import Location
+from ._storage.location import Location, is_path, is_url, path_text
 
-__all__ = ["dataset"]
+__all__ = ["dataset", "images"]
+
+_SHARDS_AT_ONCE = 16  # not the number of cores, on which no order may depend
 
 
-def dataset(source: Source, *, split: SplitChoice = None) -> Any:
+def _check_schemes(source: Source) -> None:
+    schemes = {"file", *tf.io.gfile.get_registered_schemes()}
+    given: Any = source if isinstance(source, list | tuple) else [source]
+    for each in given:
+        text = path_text(each) if is_path(each) else ""
+        if is_url(text) and (scheme := text.partition("://")[0]) not in schemes:
+            template = (
+                "TensorFlow cannot open {scheme!p}:// URLs; copy the files, or read them with "
+                "fasttfr.tensorflow.images or fasttfr.Stream"
+            )
+            raise DatasetError(Message("tensorflow_scheme", template, scheme=scheme))
+
+
+def _payloads(files: list[Location], records: int, shuffle: bool | int, seed: int) -> Any:
+    paths = tf.constant([file.absolute for file in files], tf.string)
+    kinds = tf.constant([(compression_in(file) or "").upper() for file in files], tf.string)
+    shards = tf.data.Dataset.from_tensor_slices((paths, kinds))
+
+    def read(path: Any, kind: Any) -> Any:
+        return tf.data.TFRecordDataset(path, kind)
+
+    if not shuffle or not records:  # the next shards are still opened and read ahead
+        return shards.interleave(read, 1, num_parallel_calls=1, deterministic=True)
+    if shuffle is True:
+        fitting = BUFFER_BYTES * records // sum(file.size() for file in files)
+        shuffle = max(1, min(BUFFER_RECORDS, fitting))
+    seed %= 2**31 - 1
+    at_once = min(len(files), _SHARDS_AT_ONCE)
+    return (
+        shards.shuffle(len(files), seed)
+        .interleave(read, at_once, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+        .shuffle(shuffle, seed + 1)
+    )
+
+
+def dataset(
+    source: Source, *, split: SplitChoice = None, shuffle: bool | int = False, seed: int = 0
+) -> Any:
     """Return a ``tf.data.Dataset`` of dicts of dense tensors, with known cardinality.
 
     The schema is the manifest's, or is found by reading the files once. Features of varying
     length are 1-D tensors, ready for ``padded_batch`` or ``ragged_batch``. TensorFlow opens
-    the files itself, with its own support for URLs.
+    the files itself, with its own support for URLs. ``shuffle`` reads several shards at once, in
+    another order each epoch, through a buffer as :class:`fasttfr.Stream` has it.
 
     Example::
 
         for row in fasttfr.tensorflow.dataset("out").take(2):
             print(row["image/class/label"])
     """
+    shuffle, seed = checked_shuffle(shuffle), seed_of(seed)
+    _check_schemes(source)
     catalog = find_one(source, split, None)
     files = [shard.source for shard in catalog.shards if isinstance(shard.source, Location)]
     if len(files) < len(catalog.shards):
@@ -74,11 +124,66 @@ def dataset(source: Source, *, split: SplitChoice = None) -> Any:
                 row[key] = tf.reshape(values, spec.shape)
         return row
 
-    paths = tf.constant([file.absolute for file in files], tf.string)
-    kinds = tf.constant([(compression_in(file) or "").upper() for file in files], tf.string)
     return (
-        tf.data.Dataset.from_tensor_slices((paths, kinds))
-        .flat_map(lambda path, kind: tf.data.TFRecordDataset(path, kind))
+        _payloads(files, records, shuffle, seed)
         .map(parse, num_parallel_calls=tf.data.AUTOTUNE)
         .apply(tf.data.experimental.assert_cardinality(records))
     )
+
+
+def _element(images: Any, targets: Any) -> Any:
+    def converted(value: Any) -> Any:
+        if isinstance(value, Ragged):
+            return tf.RaggedTensor.from_row_splits(value.values, value.row_splits, validate=False)
+        return value
+
+    return images if targets is None else (images, tf.nest.map_structure(converted, targets))
+
+
+def _signature(first: Any, options: dict[str, Any]) -> Any:
+    """Without a size, sides are unknown, and so is the length of a last batch that may be short."""
+    is_batched = options.get("batch_size") is not None
+    batch = [options.get("batch_size") if options.get("drop_remainder") else None] * is_batched
+
+    def spec(value: Any, known: list[bool]) -> Any:
+        if isinstance(value, tf.RaggedTensor):
+            return tf.RaggedTensorSpec([*batch, None, *value.shape[2:]], value.dtype, 1)
+        tensor = tf.constant(value if isinstance(value, bytes) else np.asarray(value))
+        sides = zip(tensor.shape[len(batch) :], [*known, True, True, True], strict=False)
+        return tf.TensorSpec([*batch, *(n if fixed else None for n, fixed in sides)], tensor.dtype)
+
+    sized, coloured = (
+        [options.get("size") is not None] * 2,
+        [options.get("channels", 3) is not None],
+    )
+    of_images = coloured + sized if options.get("channels_first") else sized + coloured
+    if not isinstance(first, tuple):
+        return spec(first, of_images)
+    of_targets = {"mask": sized, "objects": [False]}.get(options.get("target", ""), [])
+    return spec(first[0], of_images), tf.nest.map_structure(lambda t: spec(t, of_targets), first[1])
+
+
+def images(source: Source, **options: Any) -> Any:
+    """Return the batches of a :class:`fasttfr.ImageLoader` with these options as a dataset.
+
+    It has a known cardinality, and each pass is the next epoch, so ``model.fit`` takes it as it
+    is. Without labels it gives the images alone. Objects are ragged tensors.
+
+    Example::
+
+        batches = fasttfr.tensorflow.images("out", size=64, batch_size=8, shuffle=True, flip=True)
+        for images, labels in batches:
+            print(images.shape, labels)
+    """
+    loader = ImageLoader(source, **options)
+    if (first := next(iter(loader), None)) is None:
+        template = "{source!p} gives no batch; check it, or lower {@batch_size}"
+        raise DatasetError(Message("no_batches", template, source=str(source)))
+    loader.set_epoch(0)
+
+    def elements() -> Iterator[Any]:
+        return (_element(*batch) for batch in loader)
+
+    signature = _signature(_element(*first), options)
+    batches = tf.data.Dataset.from_generator(elements, output_signature=signature)
+    return batches.apply(tf.data.experimental.assert_cardinality(len(loader)))

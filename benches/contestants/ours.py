@@ -85,6 +85,11 @@ def read_images(source: str) -> Work:
     )
 
 
+def loader(source: str, **options: Any) -> Work:
+    batches = fasttfr.ImageLoader(source, size=224, batch_size=64, **options)
+    return lambda: sum(len(labels) for _, labels in batches)
+
+
 def verify(source: str) -> Work:
     return lambda: fasttfr.verify(source).records
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -54,12 +55,48 @@ def large_records(source: str) -> Work:
     return _counting(_parsed(source, _IMAGE, 32), "image/class/label")
 
 
-def images(source: str) -> Work:
-    def decode(record: Any) -> tuple[Any, Any]:
+def _pictures(source: str, decode: Callable[[Any], Any], shuffle: int = 0) -> Work:
+    def example(record: Any) -> tuple[Any, Any]:
         row = tf.io.parse_single_example(record, _IMAGE)
-        image = tf.io.decode_jpeg(row["image/encoded"], channels=3)
-        image = tf.image.resize(image, (224, 224), "bicubic", antialias=True)
-        return tf.saturate_cast(image, tf.uint8), row["image/class/label"]
+        return decode(row["image/encoded"]), row["image/class/label"]
 
     records = tf.data.TFRecordDataset(sorted(glob.glob(source)))
-    return _counting(records.map(decode, tf.data.AUTOTUNE).batch(64), 1)
+    records = records.shuffle(shuffle) if shuffle else records
+    return _counting(records.map(example, tf.data.AUTOTUNE).batch(64), 1)
+
+
+def _antialiased(image: Any) -> Any:
+    return tf.saturate_cast(tf.image.resize(image, (224, 224), "bicubic", antialias=True), tf.uint8)
+
+
+def images(source: str) -> Work:
+    return _pictures(source, lambda data: _antialiased(tf.io.decode_jpeg(data, channels=3)))
+
+
+def evaluation_crops(source: str) -> Work:
+    def decode(data: Any) -> Any:
+        sides = tf.image.extract_jpeg_shape(data)[:2]
+        side = tf.reduce_min(sides) * 7 // 8
+        window = tf.concat([(sides - side) // 2, [side, side]], 0)
+        return _antialiased(tf.image.decode_and_crop_jpeg(data, window, channels=3))
+
+    return _pictures(source, decode)
+
+
+def random_crops(source: str, shuffle: int) -> Work:
+    def decode(data: Any) -> Any:
+        start, size, _ = tf.image.sample_distorted_bounding_box(
+            tf.image.extract_jpeg_shape(data),
+            tf.zeros([1, 0, 4]),
+            min_object_covered=0,
+            aspect_ratio_range=(3 / 4, 4 / 3),
+            area_range=(0.08, 1),
+            max_attempts=10,
+            use_image_if_no_bounding_boxes=True,
+        )
+        image = tf.image.decode_and_crop_jpeg(data, tf.concat([start[:2], size[:2]], 0), channels=3)
+        return tf.image.random_flip_left_right(
+            tf.cast(tf.image.resize(image, (224, 224)), tf.uint8)
+        )
+
+    return _pictures(source, decode, shuffle)

@@ -168,7 +168,7 @@ static bool starts_where_it_says(archive_walk *walk, const directory *list) {
 
 int ftr_list_zip(const ftr_archive *archive, ftr_listing *listing) {
     archive_walk walk = {.archive = archive, .listing = listing};
-    directory list;
+    directory list = {0};
     if (find_directory(&walk, &list) && starts_where_it_says(&walk, &list))
         read_directory(&walk, &list);
     ftr_buffer_free(&walk.window);

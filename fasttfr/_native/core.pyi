@@ -155,6 +155,7 @@ class Survey:
 @final
 class Scanner:
     fd: int
+    read_size: int
     @property
     def path(self) -> str: ...
     @property
@@ -308,3 +309,42 @@ class Packer:
 
 def stamp_files(root: int, names: Strings, stamps: NDArray[np.int64]) -> None: ...
 def uninterrupted(function: Callable[..., object], *arguments: Any) -> Any: ...
+
+@final
+class PlainPicture:
+    @property
+    def label(self) -> Any: ...
+
+@final
+class PictureFinder:
+    def __init__(
+        self, roles: Sequence[str | None], raw: bool, shape: Sequence[int] | None
+    ) -> None: ...
+    def allow(self, key: str) -> int: ...
+    def find(self, payload: bytes, record: int) -> PlainPicture | None: ...
+
+@final
+class BatchFiller:
+    def __init__(
+        self,
+        size: tuple[int, int] | None,
+        fit: str,
+        fraction: float,
+        areas: Sequence[float] | None,
+        flips: bool,
+        seed: int,
+        epoch: int,
+        channels: int,
+        max_pixels: int,
+        levels: NDArray[Any] | None,
+        channels_first: bool,
+    ) -> None: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    def stop(self) -> None: ...
+    def transform(
+        self, stored: tuple[int, int], record: int
+    ) -> tuple[tuple[float, float, float, float], tuple[int, int], tuple[int, int], bool]: ...
+    def shape_of(self, height: int, width: int, channels: int) -> tuple[int, int, int]: ...
+    def put(self, pixels: NDArray[np.uint8], out: NDArray[Any]) -> None: ...
+    def load(self, pictures: list[PlainPicture | None], out: NDArray[Any]) -> int: ...

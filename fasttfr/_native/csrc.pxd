@@ -232,6 +232,39 @@ cdef extern from "pixels/pixels.h" nogil:
         ftr_workspace *, ftr_picture, unsigned, const ftr_transform *, uint8_t *
     )
 
+cdef extern from "util/random.h" nogil:
+    uint64_t ftr_scramble(uint64_t)
+    uint64_t ftr_random(uint64_t *)
+
+cdef extern from "loader/loader.h" nogil:
+    ctypedef struct ftr_view:
+        ftr_size size
+        ftr_fit fit
+        double fraction
+        double least_area
+        double most_area
+        bint flips
+        uint64_t seed
+        uint64_t epoch
+    ctypedef struct ftr_value_layout:
+        const uint8_t *levels
+        size_t value_bytes
+        bint channels_first
+    ctypedef struct ftr_loading:
+        ftr_view view
+        ftr_value_layout layout
+        uint32_t channels
+        uint64_t max_pixels
+    ctypedef struct ftr_stored_picture:
+        ftr_span data
+        ftr_size raw_size
+        uint64_t record
+    ftr_transform ftr_view_transform(const ftr_view *, ftr_size, uint64_t)
+    void ftr_put_values(const ftr_value_layout *, ftr_picture, uint8_t *)
+    bint ftr_load_picture(
+        const ftr_loading *, const ftr_stored_picture *, ftr_workspace *, ftr_buffer *, uint8_t *
+    )
+
 cdef extern from "os/files.h" nogil:
     ctypedef struct ftr_stamp:
         int64_t size

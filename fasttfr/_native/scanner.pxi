@@ -3,7 +3,7 @@ cimport cython
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
 from cpython.exc cimport PyErr_CheckSignals
 from libc.errno cimport EINTR, errno
-from libc.stdint cimport SIZE_MAX, uint32_t, uint64_t
+from libc.stdint cimport SIZE_MAX, uint8_t, uint32_t, uint64_t
 from libc.string cimport memmove
 from posix.unistd cimport pread
 
@@ -45,6 +45,7 @@ cdef class Scanner:
     cdef readonly size_t index  # of the next record to hand out
     cdef readonly uint32_t crc  # of all the good records read
     cdef public int fd
+    cdef public size_t read_size
     cdef size_t remaining
     cdef uint64_t limit
     cdef bint ended
@@ -67,6 +68,7 @@ cdef class Scanner:
         self.first_problem, self.index, self.offset = first_problem, index, offset
         self.remaining = SIZE_MAX if count is None else count
         self.buffer, self.parser, self.fd = bytearray(), Parser(), -1
+        self.read_size = READ_SIZE
         self.base = PyByteArray_AS_STRING(self.buffer)
 
     @property
@@ -89,12 +91,12 @@ cdef class Scanner:
         if self.start:
             memmove(self.base, self.unread().data, kept)
             self.start, self.end = 0, kept
-        if kept >= READ_SIZE // 16 and wanted > kept:
+        if kept >= self.read_size // 16 and wanted > kept:
             # Stop just after the next header: large records then never have to be moved.
-            return min(wanted - kept + c.FTR_FRAME_HEADER, max(kept // 8, <size_t>READ_SIZE))
-        if READ_SIZE // 8 <= wanted <= READ_SIZE and wanted > kept:
+            return min(wanted - kept + c.FTR_FRAME_HEADER, max(kept // 8, self.read_size))
+        if self.read_size // 8 <= wanted <= self.read_size and wanted > kept:
             return wanted - kept + c.FTR_FRAME_HEADER
-        return READ_SIZE
+        return self.read_size
 
     cdef Py_ssize_t read_file(self, size_t size) noexcept nogil:
         """After prepare_read. Returns the count, or minus errno."""
@@ -228,7 +230,17 @@ cdef class Scanner:
 
     def records(self):
         cdef size_t i, count = min(self.ready(), <Py_ssize_t>MOST_ROWS)
-        records = [bytes_of(self.payloads[self.next + i]) for i in range(count)]
+        cdef const c.ftr_span *payloads = self.payloads + self.next
+        cdef uint8_t *copies[MOST_ROWS]
+        if not count or payloads[count - 1].data - payloads[0].data < READ_SIZE:
+            records = [bytes_of(payloads[i]) for i in range(count)]
+        else:
+            records = [PyBytes_FromStringAndSize(NULL, payloads[i].size) for i in range(count)]
+            for i in range(count):
+                copies[i] = <uint8_t *>PyBytes_AS_STRING(records[i])
+            with nogil:
+                for i in range(count):
+                    c.ftr_copy(copies[i], payloads[i].data, payloads[i].size)
         self.advance(count)
         return records
 

@@ -8,18 +8,11 @@ from fasttfr._native cimport csrc as c
 import numpy as np
 
 
-cdef inline uint64_t scramble(uint64_t x) noexcept nogil:
-    # SplitMix64's output function. Shard contents depend on it, so it never changes.
-    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9ULL
-    x = (x ^ (x >> 27)) * 0x94d049bb133111ebULL
-    return x ^ (x >> 31)
-
-
 def permutation(Py_ssize_t count, uint64_t seed):
     """A shuffle of range(count) that is the same on every machine and NumPy version."""
     order = np.empty(max(count, 0), np.int64)
     cdef int64_t *items = int64_data(order)
-    cdef uint64_t state = scramble(seed)
+    cdef uint64_t state = c.ftr_scramble(seed)
     cdef Py_ssize_t i, j
     cdef size_t work = 0
     with nogil:
@@ -27,8 +20,7 @@ def permutation(Py_ssize_t count, uint64_t seed):
             items[i] = i
             count_work(&work, 8)
         for i in range(count - 1, 0, -1):
-            state += 0x9e3779b97f4a7c15ULL
-            j = scramble(state) % <uint64_t>(i + 1)
+            j = c.ftr_random(&state) % <uint64_t>(i + 1)
             items[i], items[j] = items[j], items[i]
             count_work(&work, 8)
     return order
@@ -258,10 +250,10 @@ cdef class Strings:
             for i in range(self.count):
                 text = self.item(i)
                 count_work(&work, ITEM_WORK + text.size // 8)
-                out[i] = scramble(scramble(seed) + text.size)
+                out[i] = c.ftr_scramble(c.ftr_scramble(seed) + text.size)
                 while text.size:
                     word, chunk = 0, min(text.size, <size_t>8)
                     c.ftr_copy(<uint8_t *>&word, text.data, chunk)
-                    out[i] = scramble(out[i] ^ word)
+                    out[i] = c.ftr_scramble(out[i] ^ word)
                     text = make_span(text.data + chunk, text.size - chunk)
         return hashes

@@ -8,6 +8,7 @@ from functools import cache, partial
 from typing import Any, Literal
 
 from .._native import Decoder, Descriptor, RandomAccess
+from .._options import counted
 from .._shards.catalog.contents import Shard
 from .._shards.catalog.find import Source, SplitChoice, find_one
 from .._shards.index import Offsets
@@ -16,6 +17,7 @@ from .._storage.location import Location, StorageOptions
 from .._storage.remote import RangeReader, RemotePath
 from .._threads import map_all, worker_count
 from .open_files import keep_open, open_for_reading
+from .position import digest_of
 from .scan import check_unchanged, record_offsets
 from .schema import Schema, SchemaLike, example_schema
 from .sequences import warn_of_lists
@@ -90,6 +92,10 @@ class Dataset(RandomAccess):
         check_unchanged(shard, version_of(os.fstat(handle)))
         keep_open(self, number, descriptor)
         return descriptor
+
+    def __repr__(self) -> str:
+        """The same in every process, since Grain compares it when it restores a checkpoint."""
+        return f"<fasttfr.Dataset of {counted(len(self), 'record')}, {digest_of(self._shards)}>"
 
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -73,3 +75,31 @@ def buffered_shuffle(
             yield drawn
     while buffer:
         yield draw()
+
+
+def first_undrawn(
+    weights: Iterable[int], size: int | None, chance: random.Random, drawn: int
+) -> int:
+    """The position of the first item that is not among the first that buffered_shuffle draws."""
+    first, later = 0, set()
+    shuffled = buffered_shuffle(enumerate(weights), size, itemgetter(1), chance)
+    for position, _ in islice(shuffled, drawn):
+        later.add(position)
+        while first in later:
+            later.remove(first)
+            first += 1
+    return first
+
+
+def without_first(
+    plan: list[RecordRange], counts: Sequence[int], skipped: int
+) -> list[RecordRange]:
+    rest = []
+    for part in plan:
+        length = counts[part.shard] if part.length is None else part.length
+        if not skipped:
+            rest.append(part)
+        elif skipped < length:
+            rest.append(RecordRange(part.shard, part.start + skipped, length - skipped))
+        skipped = max(0, skipped - length)
+    return rest

@@ -17,13 +17,22 @@ class Record(NamedTuple):
     payload: bytes
     path: str
     number: int
+    shard: int = 0
+
+    @property
+    def key(self) -> int:
+        """Tells it from the other records of its dataset, wherever the files are."""
+        return self.shard << 40 | self.number
 
     def place(self) -> str:
         return place_of(self.path, self.number)
 
 
-def records_of(opened: AbstractContextManager[Scanner]) -> Iterator[Record]:
+def records_of(
+    opened: AbstractContextManager[Scanner], shard: int = 0, read_size: int | None = None
+) -> Iterator[Record]:
     with opened as scanner:
+        scanner.read_size = read_size or scanner.read_size
         while payloads := scanner.records():
             for number, payload in enumerate(payloads, scanner.index - len(payloads)):
-                yield Record(payload, scanner.path, number)
+                yield Record(payload, scanner.path, number, shard)

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal
 
 from .._native import Decoder
-from .._options import checked_int, choice, seed_of
+from .._options import checked_int
 from .._shards.catalog.find import Source, SplitChoice, find_one
 from .._storage.location import StorageOptions
-from .._threads import map_all, worker_count
 from .dataset import checked_transform
-from .order import RecordRange, buffered_shuffle, generator, rank_span, record_ranges, shard_order
-from .record import Record, records_of
-from .scan import count_quickly, scanning
+from .epochs import Epochs, Share, checked_share
+from .position import Position, position_in, state_of
+from .record import Record
 from .schema import SchemaLike, example_schema
 from .sequences import warn_of_lists
 
@@ -62,64 +61,60 @@ class Stream:
         transform: Callable[[dict[str, Any]], Any] | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        self._shuffle = shuffle if isinstance(shuffle, bool) else checked_int("shuffle", shuffle, 0)
-        self._seed, self._epoch = seed_of(seed), 0
-        self._world_size = checked_int("world_size", world_size)
-        self._rank = checked_int("rank", rank, 0, self._world_size - 1)
-        self._even = choice("even", even, (None, "drop", "pad"))
+        self._given_share = checked_share(rank, world_size)
         self._transform = checked_transform(transform)
-        self._catalog = find_one(source, split, storage_options)
-        self._schema = example_schema(schema, self._catalog.manifest)
-        self._known_counts: list[int] | None = None
+        self._epochs = Epochs(find_one(source, split, storage_options), shuffle, seed, even)
+        self._schema = example_schema(schema, self._epochs.catalog.manifest)
+        self._epoch, self._latest = 0, Position(0)
+        self._loaded: tuple[Position, Share] | None = None
         self._warned_of_lists = False
 
+    def _share(self) -> Share:
+        return self._given_share
+
     def set_epoch(self, epoch: int) -> None:
-        """Choose the order of the next pass. Call it with the same number on every rank."""
+        """Choose the order of the next pass. Call it with the same number on every rank.
+
+        A loaded state of that epoch stays in force.
+        """
         self._epoch = checked_int("epoch", epoch, 0)
+        if self._loaded is None or self._loaded[0].epoch != epoch:
+            self._loaded, self._latest = None, Position(self._epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return where the latest pass is, as a small dict that JSON can hold."""
+        return state_of(self._latest, self._epochs.digest, self._epochs.options(self._share()))
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next pass go on from there. Other data or options raise ``ValueError``."""
+        share = self._share()
+        self._latest = position_in(state, self._epochs.digest, self._epochs.options(share))
+        self._epoch, self._loaded = self._latest.epoch, (self._latest, share)
 
     def __iter__(self) -> Iterator[Any]:
-        return self._rows(self._records(self._epoch, self._rank, self._world_size))
+        return self._pass(self._epoch)
 
-    def _counts(self) -> list[int]:
-        if self._known_counts is None:
-            self._known_counts = map_all(count_quickly, self._catalog.shards, worker_count(None))
-        return self._known_counts
-
-    def _span(self, rank: int, world_size: int) -> tuple[int, int]:
-        return rank_span(sum(self._counts()), rank, world_size, self._even)
-
-    def _records(
-        self, epoch: int, rank: int = 0, world_size: int = 1, worker: int = 0, workers: int = 1
-    ) -> Iterator[Record]:
-        shared = generator(self._seed, epoch) if self._shuffle else None
-        order = shard_order(len(self._catalog.shards), shared)
-        if world_size == workers == 1:
-            plan = [RecordRange(shard) for shard in order]
-        else:
-            first, length = self._span(rank, world_size)
-            start, length = rank_span(length, worker, workers, None)
-            # Starting at a random record gives each rank others each epoch, even from one shard.
-            turn = int(shared.random() * sum(self._counts())) if shared else 0
-            plan = record_ranges(self._counts(), order, turn + first + start, length)
-        records = self._read(plan)
-        if not self._shuffle:
-            return records
-        size = None if self._shuffle is True else self._shuffle
-        own = generator(self._seed, epoch, rank, worker)
-        return buffered_shuffle(records, size, lambda record: len(record.payload), own)
-
-    def _read(self, plan: list[RecordRange]) -> Iterator[Record]:
-        for shard, start, length in plan:
-            opened = scanning(self._catalog.shards[shard], start=start, count=length)
-            yield from records_of(opened)
+    def _pass(self, epoch: int) -> Iterator[Any]:
+        share = self._share()
+        position, owner = self._loaded or (Position(epoch), share)
+        if owner != share and position.done:
+            raise ValueError(
+                "the loaded state is not this worker's; with workers, save and load the state of "
+                "torchdata's StatefulDataLoader"
+            )
+        position = self._latest = position if owner == share else Position(epoch)
+        self._loaded = None
+        return self._rows(self._epochs.records(position.epoch, share, position.done), position)
 
     def _warn_of_lists(self, place: str) -> None:
         if not self._warned_of_lists:
             warn_of_lists(place)
             self._warned_of_lists = True
 
-    def _rows(self, records: Iterator[Record]) -> Iterator[Any]:
+    def _rows(self, records: Iterator[Record], position: Position) -> Iterator[Any]:
         decode, transform = Decoder(self._schema, self._warn_of_lists).decode, self._transform
         for record in records:
             row = decode(record.payload, record.place)
-            yield row if transform is None else transform(row)
+            row = row if transform is None else transform(row)
+            position.done += 1
+            yield row

@@ -68,6 +68,8 @@ def test_tfds_reads_its_preset(tfds, source, tmp_path, out, options, shape):
         for row in tfds.as_numpy(builder.as_dataset("train"))
     } == {name: (int(name[2]) - 1, shape, len(Path(name).stem)) for name in FILES}
     assert [row["label"] for row in tfds.as_numpy(builder.as_dataset("held-out"))] == [1] * 3
+    pairs = tfds.as_numpy(builder.as_dataset("held-out", as_supervised=True))
+    assert [(image.shape, label) for image, label in pairs] == [(shape, 1)] * 3
 
 
 def test_tfds_reads_ids_and_columns_with_blanks(tfds, source, tmp_path):

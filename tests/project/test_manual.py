@@ -68,9 +68,10 @@ def test_everything_public_has_an_example_that_runs(name):
     run_example(DOCUMENTED[name])
 
 
-def test_the_tensorflow_example_runs(tf, capsys):
-    run_example(fasttfr.tensorflow.dataset)
-    assert capsys.readouterr().out.count("tf.Tensor") == 2
+@pytest.mark.parametrize(("name", "tensors"), [("dataset", 2), ("images", 3)])
+def test_the_tensorflow_examples_run(tf, capsys, name, tensors):
+    run_example(getattr(fasttfr.tensorflow, name))
+    assert capsys.readouterr().out.count("tf.Tensor") == tensors
 
 
 def test_every_public_method_has_a_docstring():

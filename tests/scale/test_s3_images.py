@@ -2,9 +2,11 @@
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from itertools import islice
 
 import numpy as np
 import pytest
+from loader_support import TRAINING, described, numbered
 from pictures import jpeg
 from scale_support import IMAGES, assert_unfinished, tree
 
@@ -156,3 +158,15 @@ def test_read_images(photos, out, bucket):
     (local,) = fasttfr.read_images(out, batch_size=IMAGES)
     (remote,) = fasttfr.read_images(url, batch_size=IMAGES, **bucket.access)
     np.testing.assert_equal(remote, local)
+
+
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_a_loader_reads_and_resumes_from_a_url(tmp_path, bucket, compression):
+    folder = numbered(tmp_path / "numbered", compression=compression)
+    options = TRAINING | {"rank": 1, "world_size": 2}
+    local = fasttfr.ImageLoader(folder, **options)
+    first, state = described(islice(local, 2)), local.state_dict()
+    remote = fasttfr.ImageLoader(bucket.upload(tree(folder), "out"), **options, **bucket.access)
+    whole = described(remote)
+    remote.load_state_dict(state)
+    assert first + described(remote) == whole and len(whole) == 7

@@ -1,9 +1,10 @@
 """One rank of a training job: prints the ids that each source gives in each of two epochs.
 
-Arguments: the start method, the rank, the rendezvous file and the sources.
+Arguments: the start method, the rendezvous file and the sources.
 """
 
 import json
+import os
 import sys
 
 import torch
@@ -20,10 +21,9 @@ class Tag:
         return self.case, row["id"]
 
 
-def main(method, rank, rendezvous, *sources):
-    torch.distributed.init_process_group(
-        "gloo", f"file://{rendezvous}", rank=int(rank), world_size=2
-    )
+def main(method, rendezvous, *sources):
+    rank = int(os.environ.pop("RANK"))  # so that only the process group can tell it
+    torch.distributed.init_process_group("gloo", f"file://{rendezvous}", rank=rank, world_size=2)
     # Workers are slow to spawn, so one set of them serves all the streams in turn.
     streams = [
         fasttfr.torch.Stream(source, "auto", shuffle=True, transform=Tag(case))

@@ -1,4 +1,4 @@
-"""Two ranks in a real process group, each with three persistent DataLoader workers."""
+"""Two ranks in a real process group."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from loader_support import numbered
 from record_support import write_ids
 
 import fasttfr
@@ -16,18 +17,14 @@ pytest.importorskip("torch")
 LAYOUTS = [(101, None), (15, None), (101, "gzip"), (15, "gzip")]
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_each_record_comes_once_an_epoch(tmp_path, method):
-    sources = [
-        write_ids(tmp_path / str(case), 101, per_shard, compression=compression)
-        for case, (per_shard, compression) in enumerate(LAYOUTS)
-    ]
-    job = [sys.executable, Path(__file__).with_name("rank_job.py"), method]
+def two_ranks(job, *arguments):
+    """What each prints last."""
     variables = {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": str(Path(fasttfr.__file__).parents[1])}
+    variables |= {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1"}
     ranks = [
         subprocess.Popen(
-            [*job, rank, tmp_path / "rendezvous", *sources],
-            env=os.environ | variables,
+            [sys.executable, Path(__file__).with_name(job), *arguments],
+            env=os.environ | variables | {"RANK": rank, "LOCAL_RANK": rank},
             stdout=subprocess.PIPE,
             text=True,
         )
@@ -39,7 +36,27 @@ def test_each_record_comes_once_an_epoch(tmp_path, method):
         for rank in ranks:
             rank.kill()
     assert [rank.returncode for rank in ranks] == [0, 0]
-    first, second = (json.loads(output.splitlines()[-1]) for output in outputs)
+    return [json.loads(output.splitlines()[-1]) for output in outputs]
+
+
+def test_each_record_comes_once_an_epoch_under_accelerate(tmp_path):
+    pytest.importorskip("accelerate")
+    source = numbered(tmp_path / "numbered", 48)
+    first, second = two_ranks("accelerate_job.py", tmp_path / "rendezvous", source)
+    assert len(first) == 6
+    for way, epochs in first.items():
+        for ours, theirs in zip(epochs, second[way], strict=True):
+            assert (len(ours), sorted(ours + theirs)) == (24, list(range(48))), way
+        assert epochs[0] != epochs[1], way
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_each_record_comes_once_an_epoch(tmp_path, method):
+    sources = [
+        write_ids(tmp_path / str(case), 101, per_shard, compression=compression)
+        for case, (per_shard, compression) in enumerate(LAYOUTS)
+    ]
+    first, second = two_ranks("rank_job.py", method, tmp_path / "rendezvous", *sources)
     for case in range(len(LAYOUTS)):
         for epoch in range(2):
             assert len(first[epoch][case]) == 50

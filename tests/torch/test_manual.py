@@ -13,4 +13,10 @@ def test_the_torch_code_of_a_page_runs(page, tmp_path, monkeypatch):
 def test_the_example_of_the_stream_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     run_example(fasttfr.torch.Stream)
-    assert capsys.readouterr().out.count("tensor(") == 8
+    assert capsys.readouterr().out.count("tensor(") == 6
+
+
+def test_the_example_of_the_loader_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    run_example(fasttfr.torch.ImageLoader)
+    assert capsys.readouterr().out == "torch.Size([8, 3, 224, 224]) True\n" * 3

@@ -1,83 +1,20 @@
-"""Decoded batches for training."""
+"""read_images: decoded batches as a generator."""
 
 from __future__ import annotations
 
 import itertools
-import math
-from collections.abc import Generator
 from contextlib import closing
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
-from ..._errors import FeatureError, ImageError
-from ..._messages import Message
-from ..._options import checked_int, choice, flag, height_and_width
-from ..._pixels.decode import DecodeOptions
-from ..._shards.catalog.find import Source, SplitChoice
+from ..._options import checked_int
+from ..._records.epochs import Epochs
+from ..._shards.catalog.find import Source, SplitChoice, find_one
 from ..._storage.location import StorageOptions
-from ..._threads import map_ahead, worker_count
-from ..keys import LABEL
-from .records import ImageRecord, ImageRecords, chunks
-
-Decoded = tuple[NDArray[Any], Any, ImageRecord]  # the pixels, the label and where they come from
-Batches = Generator[tuple[NDArray[Any], Any], None, None]
-
-_CHUNK = 4  # pictures a task: enough to hide its overhead, few enough to stop at once
-
-
-def _scaling(dtype: DTypeLike, value_range: Any) -> NDArray[Any] | None:
-    """What each of the 256 levels becomes."""
-    kind = np.dtype(dtype)
-    if kind != np.uint8 and kind.kind != "f":
-        raise ValueError(f"dtype must be uint8 or a float type, got {kind}")
-    try:
-        low, high = map(float, value_range)
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not low < high or not math.isfinite(high - low):
-        raise ValueError(f"value_range must be (low, high), such as (-1, 1); got {value_range!r}")
-    if kind == np.uint8:
-        if (low, high) not in ((0, 1), (0, 255)):
-            raise ValueError("value_range applies to floats; pass dtype='float32' too")
-        return None
-    return np.linspace(low, high, 256).astype(kind)
-
-
-def _stacked(batch: list[Decoded]) -> tuple[NDArray[Any], NDArray[Any] | None]:
-    images, labels, items = zip(*batch, strict=True)
-    for image, label, item in batch:
-        if image.shape != images[0].shape:
-            what, advice = "sizes", "size=(height, width)"
-            if image.shape[:2] == images[0].shape[:2]:
-                what, advice = "channels", "channels=3"
-            raise ImageError(
-                Message(
-                    "mixed_pictures",
-                    "pictures of mixed {what} cannot share a batch: {first} has shape "
-                    "{first_shape} and {other} has {other_shape}; pass {advice}",
-                    what=what,
-                    first=items[0].place(),
-                    first_shape=images[0].shape,
-                    other=item.place(),
-                    other_shape=image.shape,
-                    advice=advice,
-                )
-            )
-        if getattr(label, "shape", None) != getattr(labels[0], "shape", None):
-            raise FeatureError(
-                Message(
-                    "mixed_labels",
-                    "{first} and {other} have labels of different lengths or kinds, which cannot "
-                    "share a batch; leave batch_size out",
-                    first=items[0].place(),
-                    other=item.place(),
-                )
-            )
-    if labels[0] is None:
-        return np.stack(images), None
-    return np.stack(images), np.array(labels, object if isinstance(labels[0], bytes) else None)
+from .pipeline import Batches, Pipeline, Threads
+from .records import ImageRecords
+from .view import View
 
 
 def read_images(
@@ -104,7 +41,8 @@ def read_images(
     Labels are ``None`` if the records have none, and multi-hot rows of float32 if
     :func:`write_images` gave each several. Pictures come as TensorFlow decodes them, without
     EXIF rotation. Leaving the loop, or ``close()`` on an iterator that you keep, stops the threads.
-    A record with a list of frames gives each of them in turn.
+    A record with a list of frames gives each of them in turn. To train, see
+    :class:`ImageLoader`.
 
     Args:
         source: A file, glob, list, dataset folder or URL, written by any tool.
@@ -130,76 +68,24 @@ def read_images(
         for images, labels in fasttfr.read_images("out", size=224, batch_size=64, shuffle=True):
             print(images.shape, labels.shape)
     """
-    decoding = DecodeOptions(
-        choice("channels", channels, (None, 1, 3, 4)),
-        None if size is None else height_and_width("size", size),
-    )
-    levels, threads = _scaling(dtype, value_range), worker_count(workers)
+    view = View(size=size, channels=channels, dtype=dtype, value_range=value_range)
+    pipeline = Pipeline(view, batch_size, drop_remainder, workers)
     passes = itertools.count() if epochs is None else range(checked_int("epochs", epochs))
-    per_batch = 1 if batch_size is None else checked_int("batch_size", batch_size)
-    dropping = flag("drop_remainder", drop_remainder)
-    pictures = ImageRecords(
-        source,
-        split=split,
-        image_key=image_key,
-        label_key=label_key,
-        shape=shape,
-        storage_options=storage_options,
-        shuffle=shuffle,
-        seed=seed,
-    )
-
-    def decode_one(item: ImageRecord) -> Decoded:
-        pixels, label = item.decoded(decoding)[0], item.fields.label(item.row)
-        if LABEL in item.fields.keys and (label is None or pictures.unlabelled):
-            raise FeatureError(
-                Message(
-                    "unlabelled_record",
-                    "{place} has no label under {key!r}; keep records without labels in files of "
-                    "their own, and read those by themselves",
-                    place=pictures.unlabelled or item.place(),
-                    key=item.fields.keys[LABEL],
-                )
-            )
-        if levels is not None:
-            pixels = levels.take(pixels)
-        elif batch_size is None:
-            pixels = np.require(pixels, requirements=["C", "W"])
-        return pixels, label, item
-
-    def decode_chunk(items: list[ImageRecord]) -> tuple[list[Decoded], Exception | None]:
-        done: list[Decoded] = []
-        try:
-            done.extend(map(decode_one, items))
-        except (ImageError, FeatureError) as error:
-            return done, error
-        return done, None
-
-    def one_epoch(epoch: int) -> Batches:
-        ahead = 2 * per_batch // _CHUNK + 2 * threads
-        batch: list[Decoded] = []
-        with closing(
-            map_ahead(decode_chunk, chunks(pictures.items(epoch), _CHUNK), threads, ahead)
-        ) as results:
-            for done, error in results:
-                for each in done:
-                    batch.append(each)
-                    if len(batch) == per_batch:
-                        yield each[:2] if batch_size is None else _stacked(batch)
-                        batch = []
-                if error is not None:
-                    raise error
-        if batch and not dropping:
-            yield _stacked(batch)
+    order = Epochs(find_one(source, split, storage_options), shuffle, seed)
+    records = ImageRecords(order, image_key, label_key, shape)
 
     def all_epochs() -> Batches:
+        threads = Threads(pipeline.workers)
         for epoch in passes:
             empty = True
-            with closing(one_epoch(epoch)) as batches:
-                for batch in batches:
+            with closing(
+                pipeline.batches(records, records.pictures(epoch), epoch, threads)
+            ) as each:
+                for batch in each:
                     empty = False
                     yield batch
             if empty:
-                return
+                break
+        threads.stop()
 
     return all_epochs()

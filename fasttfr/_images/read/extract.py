@@ -11,7 +11,8 @@ from pathlib import Path
 from ..._options import checked_int
 from ..._pixels.encode import encode_png
 from ..._pixels.formats import open_image
-from ..._shards.catalog.find import Source, SplitChoice
+from ..._records.epochs import Epochs
+from ..._shards.catalog.find import Source, SplitChoice, find_one
 from ..._skips import UnusableImage
 from ..._storage.local import LocalPath
 from ..._storage.location import PathLike, StorageOptions, locate
@@ -143,14 +144,8 @@ def extract_images(
     root, threads = locate(folder), worker_count(workers)
     if not isinstance(root, LocalPath):
         raise ValueError(f"folder must be local, got {str(root)!r}; extract, then upload")
-    pictures = ImageRecords(
-        source,
-        split=split,
-        image_key=image_key,
-        label_key=label_key,
-        shape=shape,
-        storage_options=storage_options,
-    )
+    epochs = Epochs(find_one(source, split, storage_options))
+    pictures = ImageRecords(epochs, image_key, label_key, shape)
     items = itertools.islice(
         pictures.items(), None if limit is None else checked_int("limit", limit)
     )

@@ -204,7 +204,9 @@ class ImageFields:
         """One value, an array of several, a multi-hot row, or None."""
         values = self._values(row, LABEL)
         if self.several_labels and isinstance(values, np.ndarray):
-            return np.isin(list(self.class_names), values).astype(np.float32)
+            multi_hot = np.zeros(len(self.class_names), np.float32)
+            multi_hot[values - next(iter(self.class_names))] = 1
+            return multi_hot
         if values is not None and len(values) == 1:
             return values[0]
         return np.array(values, object) if isinstance(values, list) else values

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..._messages import Message
 from ..._pixels.formats import Size, open_image
 from ..._pixels.masks import BadMask, Indexes, checked_indexes, decode_mask
+from ..._shards.manifest import Manifest
 from ..._skips import UnusableImage
 from ..keys import (
     AREA,
@@ -27,11 +28,18 @@ from .fields import ImageFields, Row, decoded_texts
 
 _TFDS_BOXES, _TFDS_LABELS = "objects/bbox", "objects/label"
 _PARALLEL = (OBJECT_LABEL, OBJECT_TEXT, AREA, CROWD, DIFFICULT)
-_ROUNDING = 1e-6
+_ROUNDING, _OVERSHOOT = 1e-6, 0.1
 
 
 def bad_objects(template: str, /, **fields: Any) -> UnusableImage:
     return UnusableImage("bad_objects", problem=str(Message("bad_objects", template, **fields)))
+
+
+def may_have_boxes(manifest: Manifest | None) -> bool:
+    if manifest is None or not manifest.schema:
+        return True
+    keys = {_TFDS_BOXES, (manifest.image_keys or {}).get(CORNERS[0], CORNERS[0])}
+    return not keys.isdisjoint(manifest.schema)
 
 
 class RecordObjects(NamedTuple):
@@ -85,10 +93,14 @@ class RecordObjects(NamedTuple):
                 raise bad_objects("{key!r} holds no floats, as boxes must", key=key)
         return np.array([values for _, values in corners], np.float64).reshape(4, -1).T
 
-    def sound_boxes(self) -> NDArray[np.float64]:
-        boxes = self.boxes()
-        within = (boxes >= -_ROUNDING) & (boxes <= 1 + _ROUNDING)
-        sound = within.all(axis=1) & (boxes[:, :2] < boxes[:, 2:]).all(axis=1)
+    def sound_boxes(self, lenient: bool = False) -> NDArray[np.float64]:
+        """If it is lenient, they may be empty or stick out a little."""
+        boxes, slack = self.boxes(), _OVERSHOOT if lenient else _ROUNDING
+        within, in_order = (
+            (boxes >= -slack) & (boxes <= 1 + slack),
+            np.less_equal if lenient else np.less,
+        )
+        sound = within.all(axis=1) & in_order(boxes[:, :2], boxes[:, 2:]).all(axis=1)
         if not sound.all():
             first = int(np.argmin(sound))
             ymin, xmin, ymax, xmax = boxes[first].tolist()

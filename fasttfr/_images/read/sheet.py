@@ -10,7 +10,8 @@ from ..._messages import Message, message_of
 from ..._options import checked_int, height_and_width, warn
 from ..._pixels.decode import DecodeOptions
 from ..._pixels.formats import as_image
-from ..._shards.catalog.find import Source, SplitChoice
+from ..._records.epochs import Epochs
+from ..._shards.catalog.find import Source, SplitChoice, find_one
 from ..._storage.location import StorageOptions
 from ..._threads import map_ahead, worker_count
 from .lettering import lettering_of
@@ -52,16 +53,8 @@ def contact_sheet(
 
     height, width = height_and_width("size", size)
     most = checked_int("rows", rows) * checked_int("columns", columns)
-    pictures = ImageRecords(
-        source,
-        split=split,
-        image_key=image_key,
-        label_key=label_key,
-        shape=shape,
-        storage_options=storage_options,
-        shuffle=shuffle,
-        seed=seed,
-    )
+    epochs = Epochs(find_one(source, split, storage_options), shuffle, seed)
+    pictures = ImageRecords(epochs, image_key, label_key, shape)
 
     def cell(item: ImageRecord) -> tuple[Overlay, str, ImageRecord]:
         caption = item.fields.caption(item.row)

@@ -119,13 +119,20 @@ def write_tfds_metadata(store: SplitStore, class_count: int) -> None:
         }
         for manifest in manifests
     ]
+    info: dict[str, Any] = {
+        "name": name,
+        "version": version,
+        "fileFormat": "tfrecord",
+        "splits": splits,
+    }
+    if all(LABEL in (manifest.image_keys or {}) for manifest in manifests):
+        keys = [{"featureKey": (manifests[0].image_keys or {})[key]} for key in (ENCODED, LABEL)]
+        info["supervisedKeys"] = {"tuple": {"items": keys}}
     files = {
         "features.json": json.dumps(
             _features(manifests, len(classes) if classes else class_count), indent=1
         ),
-        "dataset_info.json": json.dumps(
-            {"name": name, "version": version, "fileFormat": "tfrecord", "splits": splits}, indent=1
-        ),
+        "dataset_info.json": json.dumps(info, indent=1),
     }
     if label_key := (manifests[0].image_keys or {}).get(LABEL):
         names_file = label_key.replace("/", ".") + ".labels.txt"

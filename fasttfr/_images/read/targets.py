@@ -1,0 +1,57 @@
+"""What a batch gives beside its pictures: labels, masks or objects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._errors import FeatureError
+from ..._messages import Message
+from ..._pixels.masks import VOID
+from ..._pixels.transform import Transform
+from ..._records.ragged import Ragged
+from ..._skips import UnusableImage
+from ..keys import CLASS_MASK, OBJECT_LABEL
+from .objects import RecordObjects, bad_objects
+
+
+def mask_of(objects: RecordObjects, transform: Transform) -> Any:
+    if (mask := objects.class_mask(transform.stored)) is None:
+        raise UnusableImage("no_mask", key=CLASS_MASK)
+    return np.array(transform.mask(mask, VOID), order="C")
+
+
+def objects_of(objects: RecordObjects, transform: Transform) -> Any:
+    """Boxes are clipped to what is shown, and go if nothing is left of them."""
+    boxes, labels = objects.sound_boxes(lenient=True), objects.labels()
+    if labels is None and len(boxes):
+        raise bad_objects("its boxes have no ids under {key!r}", key=OBJECT_LABEL)
+    moved = transform.boxes(boxes.clip(0, 1)).astype(np.float32)
+    kept = np.flatnonzero((moved[:, :2] < moved[:, 2:]).all(axis=1))
+    return {"boxes": moved[kept], "labels": kept if labels is None else labels[kept]}
+
+
+MOVED_TARGETS = {"mask": mask_of, "objects": objects_of}
+
+
+def stacked_targets(targets: Sequence[Any], place: Callable[[int], str]) -> Any:
+    first = targets[0]
+    if isinstance(first, dict):
+        splits = np.cumsum([0, *(len(each["labels"]) for each in targets)])
+        return {key: Ragged(np.concatenate([t[key] for t in targets]), splits) for key in first}
+    for number, target in enumerate(targets):
+        if getattr(target, "shape", None) != getattr(first, "shape", None):
+            raise FeatureError(
+                Message(
+                    "mixed_labels",
+                    "{first} and {other} have labels of different lengths or kinds, which cannot "
+                    "share a batch; leave batch_size out",
+                    first=place(0),
+                    other=place(number),
+                )
+            )
+    return (
+        None if first is None else np.array(targets, object if isinstance(first, bytes) else None)
+    )

@@ -1,0 +1,40 @@
+"""One rank under Accelerate: prints the labels that each way of loading gives in two epochs.
+
+Arguments: the rendezvous file and the source.
+"""
+
+import json
+import os
+import sys
+
+import torch
+from accelerate import Accelerator, DataLoaderConfiguration
+from torch.utils.data import DataLoader
+
+import fasttfr.torch
+
+
+def label_of(row):
+    return row["label"]
+
+
+def main(rendezvous, source):
+    rank = int(os.environ["RANK"])
+    torch.distributed.init_process_group("gloo", f"file://{rendezvous}", rank=rank, world_size=2)
+    found = {}
+    for dispatch, workers in ((None, 0), (None, 2), (False, 0), (False, 2)):
+        config = DataLoaderConfiguration(dispatch_batches=dispatch)
+        accelerator = Accelerator(cpu=True, dataloader_config=config)
+        stream = fasttfr.torch.Stream(source, "auto", shuffle=True, transform=label_of)
+        loader = accelerator.prepare(DataLoader(stream, 4, num_workers=workers))
+        found[f"Stream, {dispatch=}, {workers=}"] = [torch.cat(list(loader)) for _ in range(2)]
+    images = fasttfr.torch.ImageLoader(source, size=8, batch_size=4, shuffle=True)
+    for name, loader in (("loader", images), ("prepared loader", accelerator.prepare(images))):
+        found[name] = [torch.cat([labels for _, labels in loader]) for _ in range(2)]
+    torch.distributed.barrier()
+    torch.distributed.destroy_process_group()
+    print(json.dumps(found, default=torch.Tensor.tolist))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
