@@ -173,3 +173,22 @@ def test_annotations_of_other_images(refuse):
 )
 def test_arguments(refuse, options, error, words):
     refuse(words=words, error=error, **{"annotations": save_voc()} | options)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "words"),
+    [
+        ("class,x1,y1,x2,y2,x3,y3,x4,y4", "cat,9,1,30,9,25,30,4,22", "a polygon's corners"),
+        ("class,width,height,xmin,ymin,xmax,ymx", "cat,80,40,1,2,30,30", "tell the boxes"),
+        ("class,xmin,ymin,xmax,ymax,difficult", "cat,1,2,3,4,Y", "'difficult': expected 0 or 1"),
+        ("class,xmin,ymin,xmax,ymax", 'cat,1,2,"1,200",4', "'xmax': '1,200'.*drop the thousands"),
+        (
+            "class_id,image_type,xmin,ymin,xmax,ymax",
+            "1,day,1,2,3,4\na.jpg,2,day,1,2,3,4",
+            "'image_type' and 'class_id' disagree",
+        ),
+    ],
+)
+def test_tables_that_would_be_misread(refuse, header, cells, words):
+    Path("boxes.csv").write_text(f"file,{header}\na.jpg,{cells}\n")
+    refuse("boxes.csv", words)

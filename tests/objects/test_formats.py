@@ -225,3 +225,9 @@ def test_other_boxes_are_another_job(write):
     document["annotations"][0]["bbox"][0] += 1
     with pytest.warns(UserWarning, match="replacing every shard"):
         fasttfr.write_images("images", "out0", annotations=save_coco(document))
+
+
+def test_class_numbers_that_may_count_from_one(write):
+    table = save_table({"a.jpg": [(1, 8, 4, 40, 20)]})
+    with pytest.warns(UserWarning, match="count from 0, so 1 is 'dog'"):
+        assert ids_of(write(table, classes=["cat", "dog"])) == {"dog": 2}

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._errors import DatasetError
 from ..._messages import Message
 from ..._options import listed, warn
 from ..._tables.cells import BLANKS
-from ..._tables.numerals import INTEGER, is_number
+from ..._tables.numerals import INTEGER, either_mark, is_number
 from ..._tables.table import Table
 from ..labels.classes import positions_of
 from .annotations import Annotations, malformed, object_rows, stated_sizes
@@ -24,20 +25,13 @@ _COORDINATE = re.compile(
 )
 _WIDTH, _HEIGHT = ("w", "width"), ("h", "height")
 _LEFT, _TOP = ("xmin", "minx", "x1", "left", "xtl"), ("ymin", "miny", "y1", "top", "ytl")
+_RIGHT, _BOTTOM = ("xmax", "maxx", "x2", "right", "xbr"), ("ymax", "maxy", "y2", "bottom", "ybr")
 _CENTRES = [
     (f"c{axis}", f"{axis}c", f"{axis}center", f"{axis}centre", f"center{axis}", f"centre{axis}")
     for axis in "xy"
 ]
 _LAYOUTS = [
-    (
-        "corners",
-        (
-            _LEFT,
-            _TOP,
-            ("xmax", "maxx", "x2", "right", "xbr"),
-            ("ymax", "maxy", "y2", "bottom", "ybr"),
-        ),
-    ),
+    ("corners", (_LEFT, _TOP, _RIGHT, _BOTTOM)),
     ("corners", (("x0",), ("y0",), ("x1",), ("y1",))),
     ("size", (_LEFT, _TOP, _WIDTH, _HEIGHT)),
     ("centre", (*_CENTRES, _WIDTH, _HEIGHT)),
@@ -52,6 +46,8 @@ _IMAGES = (
 )
 _CLASS = re.compile(r".*(class|label|category|type|species)(name|text|id|index|idx)?|name|cls")
 _FLAGS = {"crowd": ("iscrowd", "crowd", "isgroupof"), "difficult": ("difficult", "isdifficult")}
+_YES = frozenset({"1", "1.0", "1,0", "true", "yes"})
+_NO = frozenset({"0", "0.0", "0,0", "false", "no", "-1", "-1.0", "unspecified"})
 _OPEN_IMAGES = {"imageid", "labelname"}  # which has fractions under the usual names
 
 
@@ -83,7 +79,14 @@ class _Columns:
         return marked or [key for key in found if self.plain[key] in ("w", "h")] or found
 
     def box(self) -> tuple[str, list[str]]:
+        if self.coordinate(("x3", "y3")):
+            advice = "replace a polygon's corners with its xmin, ymin, xmax and ymax"
+            raise self.unclear("the boxes", advice)
+        # Where one corner is misspelt, the picture's width and height would pass for the box's.
+        has_far_corner = bool(self.coordinate(_RIGHT + _BOTTOM))
         for layout, roles in _LAYOUTS:
+            if layout == "size" and has_far_corner:
+                continue
             found = list(map(self.coordinate, roles))
             if all(len(each) == 1 for each in found):
                 return layout, [each[0] for each in found]
@@ -108,7 +111,16 @@ class _Columns:
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """A blank is NaN."""
-        values = self.table.values(name)
+        try:
+            values = self.table.values(name)
+        except DatasetError:  # its advice, to declare a type, is for stored columns
+            text = either_mark(self.table.texts(name))
+            template = (
+                "{text!r} could be thousands or a decimal; "
+                "drop the thousands separator, or give it a fourth decimal"
+            )
+            place = self.table.cells(name).place_of(str(text))
+            raise malformed(place, template, text=text) from None
         try:
             return np.array(values, np.float64).reshape(len(values))
         except (TypeError, ValueError):
@@ -120,7 +132,12 @@ class _Columns:
 
     def flags(self, name: str) -> list[bool]:
         """Open Images has -1 for unknown."""
-        return [text.lower() in ("1", "1.0", "true", "yes") for text in self.table.texts(name)]
+        texts, known = self.table.texts(name), _YES | _NO
+        for row, text in enumerate(texts):
+            if text not in BLANKS and text.lower() not in known:
+                template = "expected 0 or 1, got {text!r}; correct it"
+                raise malformed(self.table.cells(name).place(row), template, text=text)
+        return [text.lower() in _YES for text in texts]
 
 
 def _classes(
@@ -152,6 +169,11 @@ def _classes(
         place = table.cells(named[0]).place(rows[cells.index("")])
         raise malformed(place, "the box has no class; fill it in")
     names, positions = positions_of(cells)
+    for name, numerals in numbered.items():
+        pairs = {pair for pair in zip(cells, numerals, strict=True) if pair[1]}
+        if len(pairs) > min(len({text for text, _ in pairs}), len({id_ for _, id_ in pairs})):
+            advice = f"{named[0]!r} and {name!r} disagree, so rename the one that is no class"
+            raise columns.unclear("the classes", advice)
     if len(numbered) == 1:
         pairs = set(zip(cells, *numbered.values(), strict=True))
         ids = dict(pairs)
@@ -202,6 +224,13 @@ def read_box_table(table: Table, id_column: str | None, classes: list[str] | Non
     images, owners = positions_of(table.texts(image))
     names, positions, ids, only_ids = _classes(columns, image, rows, classes)
     if only_ids and classes and ids and not set(names) <= set(classes) and min(ids) >= 0:
+        if min(ids) > 0 and max(ids) < len(classes):
+            template = (
+                "{table!p}: class numbers count from 0, so 1 is {second!r}, but no box has 0; if 1 "
+                "is {first!r}, subtract 1 from them"
+            )
+            fields = {"table": table.name, "first": classes[0], "second": classes[1]}
+            warn(Message("classes_from_one", template, **fields))
         names, positions, ids = [], np.array(ids)[positions], None
     objects = object_rows(_corners(layout, numbers[rows]), positions)
     flags = {field: columns.named(spellings) for field, spellings in _FLAGS.items()}
