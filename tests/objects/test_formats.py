@@ -231,3 +231,16 @@ def test_class_numbers_that_may_count_from_one(write):
     table = save_table({"a.jpg": [(1, 8, 4, 40, 20)]})
     with pytest.warns(UserWarning, match="count from 0, so 1 is 'dog'"):
         assert ids_of(write(table, classes=["cat", "dog"])) == {"dog": 2}
+
+
+def test_voc_objects_in_a_wrapper(write):
+    text = voc_of("a.jpg", BOXES["a.jpg"]).replace(b"<object>", b"<objects><object>", 1)
+    save_files(save_voc(), {"a.xml": text.replace(b"</annotation>", b"</objects></annotation>")})
+    assert boxes_of(write("voc")) == fractions()
+
+
+def test_voc_files_of_another_folder_of_images(write):
+    save_voc({"a.jpg": BOXES["a.jpg"]}, "voc/images")
+    save_voc({"b.v2.jpg": BOXES["b.v2.jpg"]}, "voc/others")
+    with pytest.warns(UserWarning, match="without an image: 'others/b.v2'"):
+        assert list(boxes_of(write("voc"))) == ["a.jpg"]

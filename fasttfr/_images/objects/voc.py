@@ -73,13 +73,16 @@ def read_voc(title: str, files: ImageSource, matcher: Matcher) -> Annotations:
         root = _parsed(place, data)
         stated_names.append(_text(root, "filename"))
         sizes.append([_number(place, root.find("size"), side, "0") for side in ("height", "width")])
-        for position, element in enumerate(root.findall("object")):
+        for position, element in enumerate(root.iter("object")):
             objects.append(_object(f"{place}, object {position}", element))
             owners.append(number)
             has_difficult = has_difficult or element.find("difficult") is not None
 
     ids = stems_of(files)
-    lost = [n for n, image in enumerate(matcher.exact_images_of(ids)) if image == NONE]
+    found, folders = matcher.exact_images_of(ids), [id_.rpartition("/")[0] for id_ in ids]
+    # Only beside files that fit by their stems, or test/1.xml would describe train/1.jpg.
+    own = {folder for folder, image in zip(folders, found, strict=True) if image != NONE}
+    lost = [n for n, image in enumerate(found) if image == NONE and (not own or folders[n] in own)]
     for n, image in zip(
         lost, matcher.exact_images_of([stated_names[n] for n in lost]), strict=True
     ):
