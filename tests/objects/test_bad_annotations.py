@@ -89,6 +89,7 @@ def test_voc(refuse, old, new, words):
         (b"0 0,5 0,5 0,1 0,1", "expected numbers"),
         (b"-1 .5 .5 .1 .1", "class number from 0"),
         (b"0 .5 .5 .1 .1 .98", "5 numbers follow"),
+        (b"0 .5 .5 .2 .2 .4 .4 2 .6 .6 2", "kpt_shape"),
         (b"0 .5 nan .1 .1", "blank or infinite"),
         (b"0 20 20 10 10", "in pixels, where fractions"),
         (b"2 .5 .5 .1 .1", "class 2 has no name"),
@@ -192,3 +193,7 @@ def test_arguments(refuse, options, error, words):
 def test_tables_that_would_be_misread(refuse, header, cells, words):
     Path("boxes.csv").write_text(f"file,{header}\na.jpg,{cells}\n")
     refuse("boxes.csv", words)
+
+
+def test_yolo_names_in_another_order_and_case(refuse):
+    refuse(save_yolo(), "'cat' is not among.*did you mean 'Cat'", classes=["Dog", "Cat"])

@@ -244,3 +244,16 @@ def test_voc_files_of_another_folder_of_images(write):
     save_voc({"b.v2.jpg": BOXES["b.v2.jpg"]}, "voc/others")
     with pytest.warns(UserWarning, match="without an image: 'others/b.v2'"):
         assert list(boxes_of(write("voc"))) == ["a.jpg"]
+
+
+def test_a_folder_of_images_without_yolo_labels(write):
+    save_pictures("images/val", ["c.jpg"])
+    with pytest.warns(UserWarning, match="no label file for any image in 'val"):
+        assert write(save_yolo()).records == 4
+
+
+def test_annotations_without_any_object(write):
+    document = coco_of()
+    document["objects"] = document.pop("annotations")
+    with pytest.warns(UserWarning, match="coco.json has no objects"):
+        assert write(save_coco(document)).records == 3

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,12 +14,13 @@ from numpy.typing import NDArray
 from ..._errors import DatasetError
 from ..._messages import Message, located
 from ..._native import ANNOTATED_IMAGE
-from ..._options import counted, warn
+from ..._options import counted, listed, warn
 from ..._shards.manifest import Manifest
 from ..labels.matching import NONE, Matcher
 from ..sources.discover import discover, folder_or_file
 from ..sources.inputs import Inputs
 from ..sources.request import Found, Request
+from ..sources.source import ImageSource
 from .annotations import Annotations, malformed
 from .class_masks import ClassMasks, find_class_masks
 from .formats import read_annotations
@@ -144,9 +146,24 @@ def _with_annotations(annotations: Annotations, matcher: Matcher) -> Joined:
                 "stray_objects", template, title=annotations.title, objects=objects, place=first
             )
         )
+    if not len(annotations.objects):
+        template = "{title!p} has no objects, so no record gets any; check that it is the one meant"
+        warn(Message("no_objects", template, title=annotations.title))
     return Joined(
         (entries != NONE) | annotations.covers_all, annotations, entries, unused=unused + strays
     )
+
+
+def _warn_of_bare_folders(images: ImageSource, entries: NDArray[np.int64], title: str) -> None:
+    """YOLO's images need no label file, but a whole folder without one is likely another split."""
+    folders, positions = images.names.folders()
+    if len(bare := np.setdiff1d(positions, positions[entries != NONE])):
+        template = (
+            "{title!p} has no label file for any image in {folders}, so those are written without "
+            "objects; if they have some, check the source and {@annotations}"
+        )
+        names = listed([os.fsdecode(folders[number]) or "." for number in bare], 3)
+        warn(Message("unlabelled_folder", template, title=title, folders=names))
 
 
 def find_annotated(
@@ -166,6 +183,8 @@ def find_annotated(
     joined = Joined(np.ones(len(found.images), np.bool_))
     if annotations is not None:
         joined = replace(_with_annotations(annotations, matcher), splits=splits)
+        if annotations.covers_all and not options.is_dataset:
+            _warn_of_bare_folders(found.images, joined.entries, annotations.title)
     if options.instance_masks:
         joined.check_outlines()
     if options.class_masks is not None:

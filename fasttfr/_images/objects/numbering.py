@@ -26,7 +26,10 @@ def _first_of(annotations: Annotations, position: int, among: NDArray[np.bool_] 
 def _names_by_position(annotations: Annotations, used: list[int], given: list[str]) -> list[str]:
     """`classes` names the numbers, unless it has the declared names in another order."""
     names = annotations.names
-    reorders = any(name in given and given.index(name) != n for n, name in enumerate(names))
+    places = {name.casefold(): n for n, name in enumerate(given)}
+    reorders = names != given and any(
+        places.get(name.casefold(), n) != n for n, name in enumerate(names)
+    )
     if given and not reorders:
         names = given
     elif not names and used:

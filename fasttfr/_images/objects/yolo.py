@@ -18,6 +18,7 @@ from .small_files import each_file
 from .yolo_names import MOST_CLASSES, ClassList
 
 _BOX, _SMALLEST_POLYGON = 4, 6  # numbers after the class
+_VISIBLE = 2  # the flag of a keypoint
 
 
 def _row(place: str, line: str, keypoint_numbers: int) -> tuple[int, list[float], list[float]]:
@@ -39,6 +40,9 @@ def _row(place: str, line: str, keypoint_numbers: int) -> tuple[int, list[float]
             "and a pose what data.yaml's kpt_shape says; correct it, or drop any confidence"
         )
         raise malformed(place, template, count=len(numbers))
+    if max(numbers) == _VISIBLE:
+        template = "a polygon cannot reach 2; if this is a pose, put its kpt_shape in a data.yaml"
+        raise malformed(place, template)
     xs, ys = numbers[::2], numbers[1::2]
     blank = 0 * sum(numbers)  # min and max would pass over a NaN
     return int(index), [min(xs) + blank, min(ys), max(xs), max(ys)], numbers
