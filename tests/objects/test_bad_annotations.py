@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 from object_support import (
     BOXES,
+    class_indexes,
     coco_of,
     fractions,
+    png_of,
     save_coco,
     save_table,
     save_voc,
@@ -39,7 +41,7 @@ def refuse(write):
         ("annotations", {"area": "large"}, r"annotations\[1\]: expected a number as 'area'"),
         ("images", {"id": 0}, r"images\[0\]: its id 0 is that of item 1 too"),
         ("images", {"file_name": None}, r"images\[1\]: expected a name"),
-        ("images", {"file_name": "a.jpg"}, r"images\[0\] and .*images\[1\] both name"),
+        ("images", {"file_name": "a.jpg"}, r"images\[0\] and .*images\[1\] both name.*merge"),
         ("categories", {"name": "cat"}, "is named 'cat', and so is another"),
     ],
 )
@@ -105,7 +107,7 @@ def test_yolo(refuse, line, words):
     [
         ("train: images\nnames: [cat, dog\nnc: 2", "line 3: it is not YAML"),
         ("train: images\nnames: [cat]\nnc: 2", "`nc` is '2', but there are 1 names"),
-        ("train: photos\nnames: [cat, dog]", "`train` is 'photos', but there is none"),
+        ("train: photos\nnames: [cat, dog]", "`train` is 'photos', but there is none.*remove"),
         ("names: [cat, dog]", "names no images"),
     ],
 )
@@ -197,3 +199,9 @@ def test_tables_that_would_be_misread(refuse, header, cells, words):
 
 def test_yolo_names_in_another_order_and_case(refuse):
     refuse(save_yolo(), "'cat' is not among.*did you mean 'Cat'", classes=["Dog", "Cat"])
+
+
+def test_masks_beside_their_images(write):
+    save_files("images", {"a.png": png_of(class_indexes())})
+    with pytest.raises(DatasetError, match=r"both name.*choose the masks alone"):
+        fasttfr.write_images("images/*.jpg", "out", masks="images")

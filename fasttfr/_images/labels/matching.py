@@ -29,6 +29,11 @@ _ROWS_AS_BOXES = Message(
     "rows_as_boxes",
     "if each row is a box, pass the table as {@annotations}, and otherwise keep one",
 )
+_IF_REPEATED = {
+    "row": _ROWS_AS_BOXES,
+    "annotated file": "if they hold different objects, merge them, and otherwise keep one",
+    "mask": "choose the masks alone, as a glob such as masks/*.png does",
+}
 
 
 def _normalised(ids: Sequence[str]) -> list[str]:
@@ -181,7 +186,7 @@ class Matcher:
                 Message(
                     "repeated_id",
                     "{first} and {last} both name {image!r}; {advice}{more}",
-                    advice=_ROWS_AS_BOXES if noun == "row" else "keep one",
+                    advice=_IF_REPEATED.get(noun, "keep one"),
                     first=place(first),
                     last=place(last),
                     image=self._paths[images[first]],

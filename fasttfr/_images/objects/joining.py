@@ -116,11 +116,11 @@ class Joined:
         offsets, written = annotations.outlines.offsets, self._written()[1]
         if (lacking := (np.diff(offsets) == 0) & written).any():
             template = (
-                "it has no polygon or RLE, and nor have {more:,} more of the {all:,} objects; "
+                "it has no polygon or RLE (objects without one: {count:,} of {all:,}); "
                 "outline or remove them, or leave {@masks=True} out"
             )
-            place, more = annotations.place(int(np.argmax(lacking))), int(lacking.sum()) - 1
-            raise malformed(place, template, more=more, all=int(written.sum()))
+            place, count = annotations.place(int(np.argmax(lacking))), int(lacking.sum())
+            raise malformed(place, template, count=count, all=int(written.sum()))
         starts = np.frombuffer(annotations.outlines.data, np.uint8)[offsets[:-1][written]]
         if (starts == ord("[")).any() and not importlib.util.find_spec("pycocotools"):
             raise ImportError("masks from polygons need pycocotools: pip install pycocotools")

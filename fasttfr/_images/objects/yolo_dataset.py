@@ -53,7 +53,10 @@ def _located(file: Location, root: str, key: str, entry: str, request: Request) 
     tried = {(each := _below(r, path, request)).absolute: each for r in roots for path in paths}
     there = [each for each in tried.values() if each.exists()]
     if not there:
-        template = "`{key}` is {entry!r}, but there is none of {tried}; correct it"
+        template = (
+            "`{key}` is {entry!r}, but there is none of {tried}; correct it, or remove `{key}` if "
+            "the set has no such split"
+        )
         raise malformed(str(file), template, key=key, entry=entry, tried=listed(list(tried)))
     if len(there) > 1:
         template = (
