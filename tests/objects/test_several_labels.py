@@ -107,3 +107,9 @@ def test_groups_need_fractions_and_names(write):
     with pytest.warns(UserWarning, match="it has no group"):
         report = write(group_by={"a": 1, "b.v2": 2}, split={"train": 0.5, "test": 0.5})
     assert report.splits == {"train": 1, "test": 1}
+
+
+def test_one_hot_numbers_in_any_notation(write):
+    rows = "a.jpg,1.000e+00,0.00\nb.v2.jpg,0E+00,1.00\nempty.jpg,0,1"
+    Path("hot.csv").write_text(f"file,cat,dog\n{rows}\n")
+    assert write(table="hot.csv", labels=["cat", "dog"]).class_counts == {"cat": 1, "dog": 2}

@@ -19,8 +19,7 @@ from ..._tables.table import Table
 from .classes import UNLABELLED, Labels, label_value
 
 _MOST_CLASSES = 100_000
-_ONE_HOT = {"0": False, "0.0": False, "0,0": False, "false": False}
-_ONE_HOT |= {"1": True, "1.0": True, "1,0": True, "true": True}
+_ONE_HOT = {0: False, "false": False, 1: True, "true": True}
 
 Place = Callable[[int], str]
 
@@ -36,12 +35,21 @@ class Numbering(Protocol):
     ) -> Labels: ...
 
 
+def _flag(text: str) -> bool | None:
+    """NumPy saves a 1 as 1.000e+00."""
+    try:
+        return _ONE_HOT.get(float(text.replace(",", ".")))
+    except ValueError:
+        return _ONE_HOT.get(text.lower())
+
+
 def one_hot_labels(table: Table, columns: list[str], rows: list[int]) -> list[Any]:
     """For each of these rows, the columns in which it has a 1; None for the other rows."""
     flags = []
     for name in columns:
         texts = table.texts(name)
-        flags.append([_ONE_HOT.get(texts[row].lower()) for row in rows])
+        by_text = {text: _flag(text) for text in set(texts)}
+        flags.append([by_text[texts[row]] for row in rows])
         if None in flags[-1]:
             row = rows[flags[-1].index(None)]
             template = "expected 0 or 1, got {text!r}; decide whether the image has this label"
