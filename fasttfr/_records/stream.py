@@ -117,4 +117,5 @@ class Stream:
             row = decode(record.payload, record.place)
             row = row if transform is None else transform(row)
             position.done += 1
+            self._latest = position  # also after set_epoch, or a look at another pass
             yield row

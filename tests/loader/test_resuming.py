@@ -167,3 +167,13 @@ def test_what_is_not_such_a_state_is_refused():
         loader.load_state_dict(Stream("numbered").state_dict())
     with pytest.raises(ValueError, match="done must be"):
         loader.load_state_dict(state | {"done": -1})
+
+
+@pytest.mark.parametrize("kind", [ImageLoader, Stream])
+@pytest.mark.parametrize("between", [lambda each: each.set_epoch(0), lambda each: next(iter(each))])
+def test_the_state_follows_the_pass_that_is_being_read(kind, between):
+    reader = kind(numbered())
+    begun = iter(reader)
+    between(reader)
+    state = list(islice(begun, 5)) and reader.state_dict()
+    assert (state["epoch"], state["done"]) == (0, 5)

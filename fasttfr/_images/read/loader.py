@@ -186,6 +186,7 @@ class ImageLoader:
             del pictures  # or a traceback would keep their buffer
             for images, targets in batches:
                 position.done += 1 if pipeline.batch_size is None else len(images)
+                self._latest = position  # also after set_epoch, or a look at another pass
                 yield images, targets
         self._idle.append(threads)
         if self._latest is position:
