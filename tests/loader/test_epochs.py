@@ -1,6 +1,7 @@
 """Order, lengths and ranks."""
 
 import copy
+import os
 import pickle
 
 import pytest
@@ -108,3 +109,10 @@ def test_a_copy_goes_on_by_itself(source):
     list(loader)
     twins = [pickle.loads(pickle.dumps(loader)), copy.deepcopy(loader), copy.copy(loader)]
     assert list(map(described, twins)) == [described(loader)] * 3
+
+
+def test_a_pipe_is_refused():
+    reading, writing = os.pipe()
+    refused = pytest.raises(fasttfr.DatasetError, match="is a pipe")
+    with open(reading, "rb"), open(writing, "wb"), refused:
+        ImageLoader(f"/dev/fd/{reading}")

@@ -18,7 +18,9 @@ from ..._options import checked_int
 from ..._pixels.decode import MAX_PIXELS
 from ..._records.epochs import Epochs, Share, checked_share
 from ..._records.position import Position, position_in, state_of
+from ..._records.scan import compression_in
 from ..._shards.catalog.find import Source, SplitChoice, find_one
+from ..._storage.local import LocalPath
 from ..._storage.location import StorageOptions
 from .objects import may_have_boxes
 from .pipeline import Batches, Pipeline, Threads
@@ -117,6 +119,9 @@ class ImageLoader:
         self._pipeline = Pipeline(view, batch_size, drop_remainder, workers, target)
         self._given_share = checked_share(rank, world_size)
         self._epochs = Epochs(find_one(source, split, storage_options), shuffle, seed, even)
+        for shard in self._epochs.catalog.shards:
+            if isinstance(shard.source, LocalPath) and not shard.following(lambda f: f.size()):
+                compression_in(shard.source)  # refuses a pipe, since even one pass reads twice
         self._records = ImageRecords(self._epochs, image_key, label_key, shape)
         self._keys = {"image_key": image_key, "label_key": label_key}
         self._next = self._latest = Position(0)  # of the next pass, and what a state tells
