@@ -140,6 +140,7 @@ def test_a_state_fits_a_moved_dataset_and_other_workers():
         {"dtype": "float32"},
         {"world_size": 2},
         {"drop_remainder": True},
+        {"shape": (4, 4, 3)},
     ],
 )
 def test_other_options_are_refused(change):

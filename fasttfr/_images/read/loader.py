@@ -123,7 +123,8 @@ class ImageLoader:
             if isinstance(shard.source, LocalPath) and not shard.following(lambda f: f.size()):
                 compression_in(shard.source)  # refuses a pipe, since even one pass reads twice
         self._records = ImageRecords(self._epochs, image_key, label_key, shape)
-        self._keys = {"image_key": image_key, "label_key": label_key}
+        sides = None if shape is None else list(map(int, shape))
+        self._keys = {"image_key": image_key, "label_key": label_key, "shape": sides}
         self._next = self._latest = Position(0)  # of the next pass, and what a state tells
         self._idle: list[Threads] = []
         weakref.finalize(self, _stop_all, self._idle)
