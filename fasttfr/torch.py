@@ -157,6 +157,10 @@ class Stream(stream.Stream, torch.utils.data.IterableDataset[Any]):
             return place
         return Share(*place[:2], worker.id, worker.num_workers, self._batch_size)
 
+    def _owner(self) -> object:
+        # A worker cannot use up its parent's state, which would then shorten every pass.
+        return self._share(), torch.utils.data.get_worker_info() is None
+
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker belongs to no process group, so it has to be told.
         is_known = self._place or _process_place().world_size > 1

@@ -66,11 +66,15 @@ class Stream:
         self._epochs = Epochs(find_one(source, split, storage_options), shuffle, seed, even)
         self._schema = example_schema(schema, self._epochs.catalog.manifest)
         self._epoch, self._latest = 0, Position(0)
-        self._loaded: tuple[Position, Share] | None = None
+        self._loaded: tuple[Position, object] | None = None
         self._warned_of_lists = False
 
     def _share(self) -> Share:
         return self._given_share
+
+    def _owner(self) -> object:
+        """Who may go on from a state that is loaded here."""
+        return self._share()
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the order of the next pass. Call it with the same number on every rank.
@@ -87,22 +91,21 @@ class Stream:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next pass go on from there. Other data or options raise ``ValueError``."""
-        share = self._share()
-        self._latest = position_in(state, self._epochs.digest, self._epochs.options(share))
-        self._epoch, self._loaded = self._latest.epoch, (self._latest, share)
+        self._latest = position_in(state, self._epochs.digest, self._epochs.options(self._share()))
+        self._epoch, self._loaded = self._latest.epoch, (self._latest, self._owner())
 
     def __iter__(self) -> Iterator[Any]:
         return self._pass(self._epoch)
 
     def _pass(self, epoch: int) -> Iterator[Any]:
-        share = self._share()
-        position, owner = self._loaded or (Position(epoch), share)
-        if owner != share and position.done:
+        share, reader = self._share(), self._owner()
+        position, owner = self._loaded or (Position(epoch), reader)
+        if owner != reader and position.done:
             raise ValueError(
                 "the loaded state is not this worker's; with workers, save and load the state of "
                 "torchdata's StatefulDataLoader"
             )
-        position = self._latest = position if owner == share else Position(epoch)
+        position = self._latest = position if owner == reader else Position(epoch)
         self._loaded = None
         return self._rows(self._epochs.records(position.epoch, share, position.done), position)
 

@@ -93,11 +93,12 @@ def test_a_stateful_data_loader_goes_on_from_any_batch(compression, workers, per
         assert ids_of(loader) == following
 
 
-def test_a_stream_that_workers_read_has_no_state_of_its_own():
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_stream_that_workers_read_has_no_state_of_its_own(workers):
     stream = fasttfr.torch.Stream(write_ids("rows", 20), "auto")
     list(islice(stream, 3))
     state = stream.state_dict()
-    loader = torch.utils.data.DataLoader(stream, num_workers=2)
+    loader = torch.utils.data.DataLoader(stream, num_workers=workers)
     assert len(list(loader)) == 20
     with pytest.raises(RuntimeError, match="StatefulDataLoader"):
         stream.state_dict()
