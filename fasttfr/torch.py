@@ -17,7 +17,7 @@ except ImportError as error:
     raise ImportError("fasttfr.torch needs PyTorch: pip install torch") from error
 
 from ._images.read import loader
-from ._options import checked_int
+from ._options import checked_int, warn
 from ._records import stream
 from ._records.epochs import Share, checked_share
 from ._records.ragged import Ragged
@@ -46,10 +46,17 @@ def _process_place() -> Share:
 
 
 def _called_by_accelerate() -> bool:
-    """Its loaders share a stream among the ranks themselves, and tell it nothing of that."""
+    """Its loaders share a stream among the ranks themselves, and tell it nothing of that.
+
+    A SkipDataLoader, which skip_first_batches makes of an unprepared loader, shares nothing.
+    """
     module = sys.modules.get("accelerate.data_loader")
     frames = traceback.walk_stack(sys._getframe())
-    return module is not None and any(frame.f_globals is vars(module) for frame, _ in frames)
+    return module is not None and any(
+        frame.f_globals is vars(module)
+        and type(frame.f_locals.get("self")).__name__ != "SkipDataLoader"
+        for frame, _ in frames
+    )
 
 
 def _tensors(target: Any) -> Any:
@@ -136,6 +143,7 @@ class Stream(stream.Stream, torch.utils.data.IterableDataset[Any]):
         batch_size: int = 1,
     ) -> None:
         self._place = _given_place(rank, world_size)
+        self._parents_place: Share | None = None
         self._batch_size = checked_int("batch_size", batch_size)
         super().__init__(
             source,
@@ -151,8 +159,18 @@ class Stream(stream.Stream, torch.utils.data.IterableDataset[Any]):
         self._read_by_workers = torch.tensor(False).share_memory_()  # type: ignore[no-untyped-call]
         self._epochs.span(Share())  # counts the records here, and not in every worker and epoch
 
+    def _rank(self) -> Share:
+        if not _called_by_accelerate():
+            return self._place or self._parents_place or _process_place()
+        if self._place and self._place.world_size > 1 and _process_place().world_size > 1:
+            warn(
+                "Accelerate shares this rank's records among the ranks again, so the others are "
+                "never read; leave rank and world_size out, or do not prepare the DataLoader"
+            )
+        return self._place or Share()
+
     def _share(self) -> Share:
-        place = self._place or (Share() if _called_by_accelerate() else _process_place())
+        place = self._rank()
         if (worker := torch.utils.data.get_worker_info()) is None:
             return place
         return Share(*place[:2], worker.id, worker.num_workers, self._batch_size)
@@ -163,8 +181,8 @@ class Stream(stream.Stream, torch.utils.data.IterableDataset[Any]):
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker belongs to no process group, so it has to be told.
-        is_known = self._place or _process_place().world_size > 1
-        return vars(self) | {"_place": self._share() if is_known else None}
+        is_known = self._parents_place or _process_place().world_size > 1
+        return vars(self) | {"_parents_place": self._rank() if is_known else None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

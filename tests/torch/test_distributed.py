@@ -43,7 +43,7 @@ def test_each_record_comes_once_an_epoch_under_accelerate(tmp_path):
     pytest.importorskip("accelerate")
     source = numbered(tmp_path / "numbered", 48)
     first, second = two_ranks("accelerate_job.py", tmp_path / "rendezvous", source)
-    assert len(first) == 6
+    assert len(first) == 8
     for way, epochs in first.items():
         for ours, theirs in zip(epochs, second[way], strict=True):
             assert (len(ours), sorted(ours + theirs)) == (24, list(range(48))), way
