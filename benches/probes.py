@@ -45,6 +45,12 @@ def conversion_memory(pattern: str, out: Path, **options: Any) -> float:
     return _peak_megabytes()
 
 
+def job_memory(job: str, source: str, out: Path, **options: Any) -> float:
+    empty(out)
+    getattr(fasttfr, job)(source, out, progress=False, **options)
+    return _peak_megabytes()
+
+
 def json_memory(path: str) -> float:
     with open(path) as file:
         json.load(file)

@@ -42,8 +42,11 @@ __all__ = [
     "extract_images",
     "info",
     "read_images",
+    "read_table",
+    "rewrite",
     "verify",
     "write_images",
+    "write_table",
 ]
 
 if _TYPE_CHECKING:
@@ -63,6 +66,9 @@ if _TYPE_CHECKING:
     from ._records.survey import count, info
     from ._records.verify import verify
     from ._records.writer import Writer
+    from ._rewrite.rewrite import rewrite
+    from ._rewrite.write_table import write_table
+    from ._tables.read_table import read_table
 else:
     # Each name loads its module on first use, which keeps the import quick.
     _MODULES = {
@@ -87,6 +93,9 @@ else:
         "._records.survey": ["count", "info"],
         "._records.verify": ["verify"],
         "._records.writer": ["Writer"],
+        "._rewrite.rewrite": ["rewrite"],
+        "._rewrite.write_table": ["write_table"],
+        "._tables.read_table": ["read_table"],
     }
 
     def __getattr__(name: str) -> object:

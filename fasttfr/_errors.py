@@ -121,5 +121,6 @@ class InvalidValue(Exception):
                 position="" if self.position is None else f"[{self.position}]",
                 problem=self.problem,
                 advice=self.advice,
+                row=self.row,
             )
         )

@@ -7,9 +7,9 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from types import FrameType
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 from ._messages import Message, Name
 
@@ -24,6 +24,11 @@ def bad_argument(name: str | Message, rule: str, value: object, /, **fields: Any
     subject = name if isinstance(name, Message) else Name(name)
     template = f"{{name}} must be {rule}, got {{value}}"
     return Message("bad_argument", template, name=subject, value=repr(value), **fields)
+
+
+def refuse(code: str, template: str, **fields: Any) -> NoReturn:
+    """For arguments that do not fit each other."""
+    raise ValueError(Message(code, template, **fields))
 
 
 def choice(name: str, value: T, allowed: Collection[Any]) -> T:
@@ -52,6 +57,24 @@ def checked_int(name: str | Message, value: object, least: int = 1, most: int = 
     if number > most:
         raise ValueError(bad_argument(name, "at most {most}", number, most=most))
     return number
+
+
+def distinct_names(option: str, value: object) -> list[str]:
+    unordered = isinstance(value, set | frozenset | Mapping)
+    if isinstance(value, str | bytes | os.PathLike) or unordered or not isinstance(value, Iterable):
+        raise TypeError(bad_argument(option, "a list of names, in order", value))
+    names = [str(name) if isinstance(name, str | numbers.Integral) else "" for name in value]
+    if not names or "" in names or len(set(names)) < len(names):
+        raise ValueError(bad_argument(option, "distinct names, at least one", value))
+    return names
+
+
+def require_pyarrow(subject: str) -> Any:
+    try:
+        import pyarrow
+    except ImportError as error:
+        raise ImportError(f"{subject} need pyarrow: pip install pyarrow") from error
+    return pyarrow
 
 
 def seed_of(value: object) -> int:

@@ -17,12 +17,13 @@ from ._images.read.loader import ImageLoader
 from ._messages import Message
 from ._options import seed_of
 from ._records.epochs import checked_shuffle
+from ._records.inference import inferred_schema
 from ._records.order import BUFFER_BYTES, BUFFER_RECORDS
 from ._records.ragged import Ragged
 from ._records.scan import compression_in
 from ._records.specs import RawFeature, VarLenFeature
 from ._records.survey import count_split, describe
-from ._records.tf_specs import as_tensorflow_spec, inferred_schema, stored_schema
+from ._records.tf_specs import as_tensorflow_spec, stored_schema
 from ._shards.catalog.find import Source, SplitChoice, find_one
 from ._storage.location import Location, is_path, is_url, path_text
 
@@ -92,7 +93,7 @@ def dataset(
         records = count_split(catalog)
     else:
         found = describe({"": catalog})
-        schema, records = inferred_schema(found), found.records
+        schema, records = inferred_schema(found.features, found.records), found.records
         if found.other_records or found.feature_lists or (records and not schema):
             raise DatasetError(
                 Message(

@@ -115,3 +115,15 @@ def checksum(size: int, calls: int) -> Work:
         return size * calls
 
     return work
+
+
+def shuffle(source: str, out: Path) -> Work:
+    return lambda: fasttfr.rewrite(source, out, shuffle=True, progress=False).records
+
+
+def write_table(source: str, out: Path) -> Work:
+    return lambda: fasttfr.write_table(source, out, progress=False).records
+
+
+def read_table(source: str) -> Work:
+    return lambda: len(fasttfr.read_table(source))

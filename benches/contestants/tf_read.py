@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+from harness import CORES
 
 from . import Work
 
@@ -100,3 +101,20 @@ def random_crops(source: str, shuffle: int) -> Work:
         )
 
     return _pictures(source, decode, shuffle)
+
+
+def whole_table(source: str) -> Work:
+    """Reads the shards side by side, and joins the batches into whole columns."""
+    files = tf.data.Dataset.from_tensor_slices(sorted(glob.glob(source)))
+
+    def parsed(file: Any) -> Any:
+        records = tf.data.TFRecordDataset(file, buffer_size=256 << 10)
+        return records.batch(4096).map(lambda batch: tf.io.parse_example(batch, _SMALL))
+
+    batches = files.interleave(parsed, CORES, num_parallel_calls=CORES).prefetch(tf.data.AUTOTUNE)
+
+    def work() -> int:
+        found = list(batches)
+        return len({key: tf.concat([each[key] for each in found], 0) for key in _SMALL}["id"])
+
+    return work

@@ -302,3 +302,41 @@ def gzip(count: int, out: Path, share: slice = EVERYTHING) -> Work:
         return len(pictures)
 
     return work
+
+
+def shuffle(source: str, out: Path, buffer: int, batch: int, share: slice = EVERYTHING) -> Work:
+    """Each process shuffles only its own files, through a buffer that holds them whole."""
+    records = tf.data.TFRecordDataset(sorted(glob.glob(source))[share], buffer_size=256 << 10)
+    batches = records.shuffle(buffer).batch(batch).prefetch(2)
+
+    def work() -> int:
+        count = 0
+        with _writer(out, share) as writer:
+            write = writer.write
+            for some in batches.as_numpy_iterator():
+                for record in some:
+                    write(record)
+                count += len(some)
+        return count
+
+    return work
+
+
+def table(source: str, out: Path, share: slice = EVERYTHING) -> Work:
+    from pyarrow import parquet
+
+    def work() -> int:
+        example, count = tf.train.Example(), 0
+        id_, score = _values(example, "id", "int64", 0), _values(example, "score", "float", 0)
+        name, tags = _values(example, "name", "bytes", b""), _values(example, "tags", "int64")
+        file = parquet.ParquetFile(source)
+        groups = list(range(file.num_row_groups))[share]
+        with _writer(out, share) as writer:
+            for batch in file.iter_batches(4096, groups, use_threads=False):
+                columns = [column.to_pylist() for column in batch.columns]
+                for id_[0], score[0], name[0], tags[:] in zip(*columns, strict=True):
+                    writer.write(example.SerializeToString())
+                count += len(batch)
+        return count
+
+    return work

@@ -1,6 +1,7 @@
 #include "example/parse.h"
 
 #include "example/keys.h"
+#include "util/utf8.h"
 
 enum { VARINT = 0, FIXED64 = 1, DELIMITED = 2, GROUP_START = 3, GROUP_END = 4, FIXED32 = 5 };
 enum { DEEPEST_GROUP = 100, LONGEST_TAG = 5, LONGEST_VARINT = 10 };
@@ -64,24 +65,6 @@ static inline bool read_field(ftr_span *message, field *out) {
     return good;
 }
 
-static inline bool is_utf8(ftr_span text) {
-    for (size_t i = 0; i < text.size;) {
-        uint32_t lead = text.data[i++];
-        if (lead < 0x80) continue;
-        if (lead < 0xc2 || lead > 0xf4) return false;
-        size_t following = lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
-        if (following > text.size - i) return false;
-        uint32_t point = lead & (0x3fu >> following);
-        for (size_t n = 0; n < following; n++, i++) {
-            if ((text.data[i] & 0xc0) != 0x80) return false;
-            point = point << 6 | (text.data[i] & 0x3f);
-        }
-        if (following == 2 && (point < 0x800 || (point >= 0xd800 && point < 0xe000))) return false;
-        if (following == 3 && (point < 0x10000 || point > 0x10ffff)) return false;
-    }
-    return true;
-}
-
 static inline bool count_varints(ftr_span run, size_t *count) {
     size_t ended = 0, unfinished = 0;
     for (size_t i = 0; i < run.size; i++) {
@@ -114,7 +97,7 @@ static inline ftr_status add_piece(ftr_parser *parser, ftr_span content, ftr_par
 }
 
 static inline ftr_status add_short_entry(ftr_parser *parser, ftr_short_entry entry) {
-    if (!is_utf8(entry.key)) return FTR_MALFORMED;
+    if (!ftr_is_utf8(entry.key)) return FTR_MALFORMED;
     ftr_parsed_feature *out = ftr_buffer_extend(&parser->features, sizeof *out);
     if (!out) return FTR_NO_MEMORY;
     const size_t first = piece_count(parser);
@@ -178,7 +161,7 @@ static inline ftr_status parse_entry(ftr_parser *parser, ftr_span entry, bool of
     for (field part; entry.size;) {
         if (!read_field(&entry, &part)) return FTR_MALFORMED;
         if (part.tag == FTR_TAG_1) {
-            if (!is_utf8(part.content)) return FTR_MALFORMED;
+            if (!ftr_is_utf8(part.content)) return FTR_MALFORMED;
             feature.key = part.content;
         } else if (part.tag == FTR_TAG_2) {
             signs->has_value = true;

@@ -60,6 +60,17 @@ void ftr_source_close(ftr_open_image *image) {
     if (image->owns_fd) close(image->fd);
 }
 
+int ftr_volume_read(const ftr_source *source, int32_t volume, int64_t offset, size_t size,
+                    uint8_t *out) {
+    const ftr_member member = {.volume = volume, .method = FTR_BARE, .kind = FTR_MEMBER_FILE};
+    ftr_open_image opened;
+    int error = open_member(source, &member, &opened);
+    if (error) return error;
+    error = ftr_read_at(opened.fd, offset, size, out);
+    ftr_source_close(&opened);
+    return error;
+}
+
 void ftr_source_prefetch(const ftr_source *source, size_t index) {
     ftr_open_image image;
     if (!source->members) {

@@ -48,6 +48,10 @@ int ftr_source_read(const ftr_source *source, size_t index, ftr_open_image *imag
 
 void ftr_source_close(ftr_open_image *image);
 
+/* Reads bytes of a volume that belong to no listed member. EBADMSG if it ends before them. */
+int ftr_volume_read(const ftr_source *source, int32_t volume, int64_t offset, size_t size,
+                    uint8_t *out);
+
 /* Asks the kernel to start loading an image. Failures show when it is read. */
 void ftr_source_prefetch(const ftr_source *source, size_t index);
 

@@ -15,7 +15,7 @@ import click
 from .. import __version__
 from .._errors import Error
 from .._messages import message_of
-from . import describe, head, images, index, pictures, repair, verify
+from . import describe, head, images, index, pictures, repair, tables, verify
 from .common import tell
 from .flags import in_flags
 
@@ -43,6 +43,9 @@ def cli() -> None:
 
 for _command in (
     images.images,
+    tables.table,
+    tables.rewrite,
+    tables.export,
     describe.info,
     head.head,
     describe.count,
@@ -94,7 +97,7 @@ def main() -> NoReturn:
     try:
         sys.exit(run(sys.argv[1:]))
     except _Signalled as signalled:
-        resumable = sys.argv[1:2] == ["images"]
+        resumable = sys.argv[1:2] in (["images"], ["rewrite"], ["table"])
         tell(
             "\nStopped."
             + " Finished shards are kept: run the same command again to go on." * resumable

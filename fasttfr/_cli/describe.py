@@ -13,9 +13,10 @@ from .._images.read.fields import ImageFields
 from .._images.read.objects import RecordObjects
 from .._images.read.recognise import label_fields, unclear_label
 from .._native import Decoder
+from .._records.inference import inferred_schema
 from .._records.scan import compression_in
 from .._records.survey import Info, count_split, describe
-from .._records.tf_specs import inferred_schema, spec_source
+from .._records.tf_specs import spec_source
 from .._shards.catalog.contents import Catalog
 from .._shards.catalog.find import SplitChoice, find_splits
 from .._shards.manifest import Manifest
@@ -121,7 +122,10 @@ def _compression_notes(splits: dict[str, Catalog]) -> list[str]:
 
 def _parsing_code(found: Info) -> str:
     try:
-        specs = {key: spec_source(spec) for key, spec in inferred_schema(found).items()}
+        specs = {
+            key: spec_source(spec)
+            for key, spec in inferred_schema(found.features, found.records).items()
+        }
     except FeatureError as error:
         return f"# {error}"
     lists = {

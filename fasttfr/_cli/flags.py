@@ -49,7 +49,7 @@ class _Flags(Spelling):
         option = self._options.get(name)
         if option is None:
             return PYTHON.argument(name, value)
-        if name == "columns" and isinstance(value, Mapping):
+        if name in ("columns", "schema") and isinstance(value, Mapping):
             value = _declarations(value)
         if value is ...:
             return f"{option.opts[0]} {option.metavar or ''}".rstrip()

@@ -1,9 +1,11 @@
 # Gathers records into columns without the GIL.
 cimport cython
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 
 from fasttfr._native cimport csrc as c
+
+import numpy as np
 
 
 cdef cnp.ndarray object_array(list items):
@@ -20,13 +22,46 @@ cdef cnp.ndarray object_array(list items):
 
 
 @cython.final
+@cython.internal
+cdef class PackedStrings:
+    cdef Block data, offsets
+
+    def __cinit__(self):
+        self.data, self.offsets = Block(), Block()
+        (<int64_t *>extend(&self.offsets.buffer, 8))[0] = 0
+        extend(&self.data.buffer, 0)
+
+    cdef int add(self, const c.ftr_buffer *values) except -1:
+        cdef const c.ftr_span *spans = <c.ftr_span *>values.data
+        cdef size_t i, size = 0, count = values.size // sizeof(c.ftr_span)
+        cdef int64_t *ends = <int64_t *>extend(&self.offsets.buffer, 8 * count)
+        for i in range(count):
+            size += spans[i].size
+            ends[i] = self.data.buffer.size + size
+        cdef uint8_t *out = <uint8_t *>extend(&self.data.buffer, size)
+        with nogil:
+            for i in range(count):
+                out = c.ftr_copy(out, spans[i].data, spans[i].size)
+        return 0
+
+    cdef Strings finish(self):
+        cdef Strings strings = Strings.__new__(Strings)
+        strings.adopt(memoryview(self.data), np.frombuffer(self.offsets, np.int64))
+        return strings
+
+
+@cython.final
 cdef class Batch:
-    """For one thread, and of no use after an error. `dtypes` fixes its keys and kinds."""
+    """For one thread, and of no use after an error. `dtypes` fixes its keys and kinds.
+
+    If it is `packed`, bytes values come as Strings, and no object is made for each.
+    """
     cdef c.ftr_batch raw
     cdef list strings  # for each column, its bytes values so far
+    cdef bint packed
 
-    def __init__(self, dtypes=None):
-        self.strings, self.raw.closed = [], dtypes is not None
+    def __init__(self, dtypes=None, bint packed=False):
+        self.strings, self.raw.closed, self.packed = [], dtypes is not None, packed
         for key, dtype in (dtypes or {}).items():
             encoded = key.encode()
             check_memory(c.ftr_batch_add_column(&self.raw, span_of(encoded), KINDS.index(dtype)))
@@ -58,13 +93,18 @@ cdef class Batch:
         cdef size_t number, i
         cdef list strings
         while <size_t>len(self.strings) < self.raw.keys.count:
-            self.strings.append([])
+            self.strings.append(PackedStrings() if self.packed else [])
         for number in range(self.raw.keys.count):
-            column, strings = self.column(number), self.strings[number]
-            if column.kind == c.FTR_BYTES:
+            column = self.column(number)
+            if column.kind != c.FTR_BYTES:
+                continue
+            if self.packed:
+                (<PackedStrings>self.strings[number]).add(&column.values)
+            else:
+                strings = self.strings[number]
                 for i in range(column.values.size // sizeof(c.ftr_span)):
                     strings.append(bytes_of((<c.ftr_span *>column.values.data)[i]))
-                column.values.size = 0
+            column.values.size = 0
         return 0
 
     cdef int refuse_named_lists(self, Scanner scanner, size_t count) except -1:
@@ -111,7 +151,9 @@ cdef class Batch:
         columns = {}
         for number in range(self.raw.keys.count):
             column, values = self.column(number), None
-            if column.kind == c.FTR_BYTES:
+            if column.kind == c.FTR_BYTES and self.packed:
+                values = (<PackedStrings>self.strings[number]).finish()
+            elif column.kind == c.FTR_BYTES:
                 values = object_array(self.strings[number])
             elif column.kind == c.FTR_FLOAT:
                 values = array_of(&column.values, cnp.NPY_FLOAT32, 4)

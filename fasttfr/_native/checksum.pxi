@@ -54,7 +54,9 @@ def walk_frames(data):
     cdef PinnedBuffer pinned = PinnedBuffer(data)
     cdef Block sizes = Block()
     cdef uint64_t next_header
-    cdef c.ftr_status status = c.ftr_frame_walk(pinned.span, &sizes.buffer, &next_header)
+    cdef c.ftr_status status
+    with nogil:
+        status = c.ftr_frame_walk(pinned.span, &sizes.buffer, &next_header)
     check_memory(status)
     return array_of(&sizes.buffer, cnp.NPY_INT64, 8), status == c.FTR_OK
 

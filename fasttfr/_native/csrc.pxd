@@ -163,6 +163,25 @@ cdef extern from "example/batch.h" nogil:
     void ftr_batch_clear(ftr_batch *)
     void ftr_batch_free(ftr_batch *)
 
+cdef extern from "example/survey.h" nogil:
+    ctypedef struct ftr_tally:
+        size_t present
+        size_t fewest
+        size_t most
+    ctypedef struct ftr_key_tally:
+        ftr_tally kinds[4]
+        bint binary
+    ctypedef struct ftr_tallies:
+        ftr_keys keys
+        ftr_buffer tallies
+    ctypedef struct ftr_survey:
+        ftr_tallies features
+        ftr_tallies lists
+        size_t records
+        size_t others
+    ftr_status ftr_survey_add(ftr_survey *, const ftr_span *, size_t)
+    void ftr_survey_free(ftr_survey *)
+
 cdef extern from "probe/probe.h" nogil:
     ctypedef enum ftr_format:
         FTR_FORMAT_OTHER
@@ -405,6 +424,16 @@ cdef extern from "pack/pack.h" nogil:
     )
     void ftr_run_free(ftr_run *)
     int ftr_run_write(ftr_run *, ftr_output *)
+
+cdef extern from "pack/copy.h" nogil:
+    ctypedef struct ftr_extent:
+        int64_t volume
+        int64_t offset
+        int64_t size
+    ftr_pack_result ftr_copy_records(
+        const ftr_source *, const ftr_extent *, ftr_run *, size_t *, size_t, ftr_output *, size_t,
+        const int *, int *,
+    )
 
 cdef extern from "util/sort.h" nogil:
     int ftr_sort_spans(ftr_span *, size_t, ftr_poll) except -1

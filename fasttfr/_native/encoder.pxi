@@ -233,6 +233,20 @@ cdef class Encoder:
         self.append(&out.buffer, row, c.FTR_AS_ENTRIES if entries_only else c.FTR_AS_MESSAGE)
         return out.to_bytes()
 
+    def encode_records(self, dict columns not None, size_t rows):
+        """The rows of the columns as records with their framing."""
+        cdef ColumnBatch batch = ColumnBatch(self, columns, rows, True)
+        cdef Block out = Block()
+        cdef c.ftr_status status
+        cdef size_t row = 0
+        with nogil:
+            status = c.ftr_append_rows(
+                &out.buffer, batch.raw, batch.width, batch.features, &row, rows, SIZE_MAX
+            )
+        check_memory(status)
+        batch.accept()
+        return memoryview(out)
+
     def encode_entries(self, dict columns not None, size_t rows):
         """The map entries of each row of the columns."""
         columns = {key: each[:] if type(each) is list else each for key, each in columns.items()}

@@ -244,6 +244,16 @@ cdef class Scanner:
         self.advance(count)
         return records
 
+    def frames(self):
+        """Some more records with their framing, as they follow one another in the stream."""
+        cdef size_t count = self.ready()
+        if not count:
+            return b""
+        cdef const uint8_t *start = self.payloads[self.next].data - c.FTR_FRAME_HEADER
+        cdef c.ftr_span last = self.payloads[self.scanned - 1]
+        self.advance(count)
+        return copy_of(make_span(start, last.data + last.size + 4 - start))
+
     cdef size_t pass_over(self, size_t most) noexcept nogil:
         """Reads and checks in one go, and leaves anything unusual to ready()."""
         cdef uint64_t length, stop = self.offset + LONGEST_PASS

@@ -13,10 +13,13 @@ from .._errors import FeatureError, InvalidValue
 from .._messages import Message
 from .._native import Strings
 from .._native.arrow_import import offers_arrow
-from .frames import distinct_columns, library_of, through_arrow
+from .._options import warn
+from .frames import distinct, distinct_columns, feature_columns, library_of, through_arrow
+from .nested import has_uneven_lists, is_text
 from .ragged import Ragged
 from .schema import Schema
 from .specs import RawFeature, Spec
+from .times import arrow_microseconds, is_time, microseconds
 
 
 class FlatColumn(NamedTuple):
@@ -35,8 +38,20 @@ Column = FlatColumn | list[Any]
 def batch_columns(batch: Any, schema: Schema | None) -> tuple[dict[str, Column], int]:
     columns: dict[str, Column] = {}
     lengths = {}
-    for key, given in distinct_columns(batch).items():
-        columns[key], lengths[key] = as_column(key, given, (schema or {}).get(key))
+    specs = schema or {}
+    parts = (
+        part
+        for key, given in distinct_columns(batch).items()
+        for part in feature_columns(key, given, specs.get(key))
+    )
+    for key, given in distinct(parts).items():
+        columns[key], lengths[key] = as_column(key, given, specs.get(key))
+        if key not in specs and library_of(given) == "pyarrow" and has_uneven_lists(given.type):
+            template = (
+                "feature {key!r}: its lists of lists are stored as one flat list a row; to accept "
+                "that, declare the key in the schema"
+            )
+            warn(Message("flattened", template, key=key))
     first, rows = next(iter(lengths.items()), ("", 0))
     for key, length in lengths.items():
         if length != rows:
@@ -115,6 +130,13 @@ def _plain(given: Any, library: str, spec: Spec | None) -> Column:
 
 def _array(array: NDArray[Any]) -> Column:
     width = math.prod(array.shape[1:])
+    if array.dtype.kind in "mM":
+        times = np.ma.filled(array, array.dtype.type("NaT", np.datetime_data(array.dtype)))
+        try:
+            array = np.ma.masked_array(microseconds(times), np.isnat(times))
+        except InvalidValue as invalid:
+            invalid.row, invalid.position = (invalid.position or 0) // width, None
+            raise
     present = None
     if isinstance(array, np.ma.MaskedArray):
         mask = np.ma.getmaskarray(array).reshape(len(array), width)
@@ -179,6 +201,8 @@ def _raw(given: Any, spec: RawFeature) -> Column:
 def _pandas(series: Any) -> Column:
     missing = np.asarray(series.isna())
     dtype = getattr(series.dtype, "numpy_dtype", series.dtype)
+    if dtype.kind in "mM":
+        return _array(series.to_numpy(dtype.base))
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         values = series.to_numpy(dtype, na_value=dtype.type(0)) if missing.any() else series
         return FlatColumn(np.asarray(values, dtype), present=~missing, scalar=True)
@@ -206,7 +230,13 @@ def _arrow(array: Any, spec: Spec | None) -> Column:
             raise InvalidValue(
                 "expected a value, got a null", row=row, position=first - splits[row]
             )
-    values = _decimals(array, spec) if pa.types.is_decimal(array.type) else _arrow_values(array)
+    try:
+        is_decimal = pa.types.is_decimal(array.type)
+        values = _decimals(array, spec) if is_decimal else _arrow_values(array)
+    except InvalidValue as invalid:
+        item, invalid.position = invalid.position or 0, None
+        invalid.row = item if splits is None else int(np.searchsorted(splits, item, "right")) - 1
+        raise
     return FlatColumn(values, 1, splits, present, scalar=splits is None)
 
 
@@ -217,10 +247,13 @@ def _decimals(array: Any, spec: Spec | None) -> NDArray[Any] | Strings | list[An
     dtype = spec.dtype if spec else "int64" if array.type.scale == 0 else None
     if dtype == "float32":
         return _arrow_values(array.cast(pa.float64()))
+    if dtype == "string":
+        return _arrow_values(array.cast(pa.string()))
     if dtype != "int64":
         raise InvalidValue(
             f"expected numbers, text, bytes or lists of them, got Arrow's {array.type}; cast it",
-            " to text to keep every digit, or declare the key as 'float32' in the schema",
+            " to text to keep every digit, or declare the key as 'float32' or 'string' in the "
+            "schema",
         )
     try:
         return _arrow_values(array.cast(pa.int64()))
@@ -250,13 +283,9 @@ def _arrow_plain(array: Any) -> Any:
     if not pa.types.is_dictionary(array.type):
         return array
     values = array.dictionary
-    if _is_text(values.type):  # Arrow cannot take from views, which Polars' categories are
+    if is_text(values.type):  # Arrow cannot take from views, which Polars' categories are
         values = values.cast(pa.large_binary())
     return values.take(array.indices)
-
-
-def _is_text(kind: Any) -> bool:
-    return any(word in str(kind).partition("<")[0] for word in ("string", "binary"))
 
 
 def _arrow_values(array: Any) -> NDArray[Any] | Strings | list[Any]:
@@ -265,6 +294,8 @@ def _arrow_values(array: Any) -> NDArray[Any] | Strings | list[Any]:
     kind = array.type
     if pa.types.is_null(kind):
         return []
+    if is_time(kind):
+        return arrow_microseconds(array)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
         values = array.drop_null().to_numpy(zero_copy_only=False)
         if not array.null_count:
@@ -272,7 +303,7 @@ def _arrow_values(array: Any) -> NDArray[Any] | Strings | list[Any]:
         filled = np.zeros(len(array), values.dtype)
         filled[array.is_valid().to_numpy(zero_copy_only=False)] = values
         return filled
-    if not _is_text(kind):
+    if not is_text(kind):
         raise InvalidValue(
             f"expected numbers, text, bytes or lists of them, got Arrow's {kind}; cast it"
         )

@@ -16,10 +16,11 @@ from .._storage.local import version_of
 from .._storage.location import Location, StorageOptions
 from .._storage.remote import RangeReader, RemotePath
 from .._threads import map_all, worker_count
+from .inference import schema_for
 from .open_files import keep_open, open_for_reading
 from .position import digest_of
 from .scan import check_unchanged, record_offsets
-from .schema import Schema, SchemaLike, example_schema
+from .schema import Schema, SchemaLike
 from .sequences import warn_of_lists
 
 
@@ -74,7 +75,7 @@ class Dataset(RandomAccess):
     ) -> None:
         self._transform = checked_transform(transform)
         catalog = find_one(source, split, storage_options)
-        self._schema = example_schema(schema, catalog.manifest)
+        self._schema = schema_for(schema, catalog)
         self._shards = catalog.shards
         self._prepare(map_all(_pinned_offsets, self._shards, worker_count(None)))
 

@@ -48,6 +48,12 @@ def checked_shuffle(shuffle: object) -> bool | int:
     return shuffle if isinstance(shuffle, bool) else checked_int("shuffle", shuffle, 0)
 
 
+def checked_order(
+    shuffle: object, seed: int, even: str | None
+) -> tuple[bool | int, int, str | None]:
+    return checked_shuffle(shuffle), seed_of(seed), choice("even", even, (None, "drop", "pad"))
+
+
 def _weight(item: Record | int) -> int:
     """A record that is passed over is known only by its size."""
     return item if isinstance(item, int) else len(item.payload)
@@ -59,9 +65,8 @@ class Epochs:
     def __init__(
         self, catalog: Catalog, shuffle: bool | int = False, seed: int = 0, even: str | None = None
     ) -> None:
-        self.catalog, self.seed = catalog, seed_of(seed)
-        self._shuffle = checked_shuffle(shuffle)
-        self.even = choice("even", even, (None, "drop", "pad"))
+        self.catalog = catalog
+        self._shuffle, self.seed, self.even = checked_order(shuffle, seed, even)
         self.read_size: int | None = None
 
     @cached_property

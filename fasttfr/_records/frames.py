@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import datetime
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
+
+import numpy as np
 
 from .._errors import FeatureError, InvalidValue
 from .._messages import Message
 from .._native.arrow_import import imported_arrow, offers_arrow
+from .._options import require_pyarrow
+from .nested import leaves
+from .specs import RawFeature, Spec
+
+_ARROW_OBJECTS = (dict, datetime.date, datetime.time, datetime.timedelta)
 
 
 def library_of(value: object) -> str:
@@ -24,8 +32,12 @@ def _library_of_type(kind: type) -> str:
 
 
 def distinct_columns(batch: Any) -> dict[Any, Any]:
+    return distinct(_named_columns(batch))
+
+
+def distinct(named: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
     columns = {}
-    for key, column in _named_columns(batch):
+    for key, column in named:
         if key in columns:
             raise FeatureError(
                 Message(
@@ -94,3 +106,40 @@ def through_arrow(column: Any) -> Any:
         return imported_arrow(column)
     except InvalidValue:  # pyarrow is not installed, or lacks the type, as it does Int128
         return column.to_list()
+
+
+def _first_object(column: Any) -> object:
+    """The first item that is no blank, of a column of Python objects."""
+    if getattr(column, "dtype", None) is np.dtype(object) and np.ndim(column) == 1:
+        column = column.dropna() if library_of(column) == "pandas" else column
+    elif not isinstance(column, list | tuple):
+        return None
+    return next((item for item in column if item is not None), None)
+
+
+def _objects_as_arrow(column: Any) -> Any:
+    pyarrow = require_pyarrow("columns of Python's times and dicts")
+    for row, item in enumerate(column):
+        if getattr(item, "nanosecond", 0) > 0 or getattr(item, "nanoseconds", 0) > 0:
+            problem = "expected a time in whole microseconds, got one with nanoseconds"
+            raise InvalidValue(problem, "; round it", position=row)
+    try:
+        return pyarrow.array(list(column), from_pandas=library_of(column) == "pandas")
+    except (pyarrow.ArrowException, OverflowError, TypeError) as error:
+        raise InvalidValue(f"expected values of one type ({error})", "; convert them") from None
+
+
+def feature_columns(key: str, column: Any, spec: Spec | None) -> list[tuple[str, Any]]:
+    """The column, or one for each field of its structs. Python's times become Arrow's."""
+    if isinstance(spec, RawFeature) or hasattr(type(column), "columns"):
+        return [(key, column)]
+    try:
+        arrow = through_arrow(column)
+        if isinstance(_first_object(arrow), _ARROW_OBJECTS):
+            arrow = _objects_as_arrow(arrow)
+        if library_of(column) == "pandas" and column.dtype.kind == "f":
+            return [(key, column)]  # its NaN may be a blank, which only pandas' type tells
+        is_column = library_of(arrow) == "pyarrow" and not hasattr(arrow, "as_py")
+        return leaves(key, arrow) if is_column else [(key, arrow)]
+    except InvalidValue as invalid:
+        raise invalid.located("", key) from None

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from functools import cached_property
+from itertools import chain
 from types import TracebackType
 from typing import Any, Literal
 
 from .._errors import CorruptRecordError
 from .._native import Decoder, Scanner
-from .._options import byte_size, checked_int, choice, flag, warn
+from .._options import byte_size, checked_int, choice, flag, require_pyarrow, warn
 from .._shards.catalog.contents import Shard
 from .._shards.catalog.find import Source, SplitChoice, find_one
 from .._storage.compression import compression_of
 from .._storage.location import StorageOptions
 from .batches import new_batch, take_batch
+from .inference import is_automatic, schema_for
 from .record import place_of, records_of
 from .scan import MAX_RECORD_SIZE, LostRange, scanning
 from .schema import SchemaLike, checked_schema, example_schema
@@ -26,11 +29,13 @@ class Reader:
 
     Iterating gives one dict a record. Without a schema, a value is a 1-D array, a list of
     ``bytes``, or ``None`` if it is kind-less. Checksums are always checked. Each loop is a
-    pass of its own, from the start.
+    pass of its own, from the start. pandas, Polars and DuckDB read it as an Arrow stream, with the
+    columns of :func:`read_table`.
 
     Args:
         source: What to read.
-        schema: A dict of specs, or ``"auto"`` for the one in the manifest or TFDS's metadata.
+        schema: A dict of specs, or ``"auto"`` for the one in the manifest or TFDS's metadata,
+            or else one that a first pass finds.
         split: Which split of a folder that has several, or a list of splits to read in turn.
         compression: Detected from the content. Any other value must agree with it.
         on_corrupt: ``"skip"`` goes on at the next good record, warns, and lists what was
@@ -65,10 +70,11 @@ class Reader:
         self._compression = "auto" if automatic else compression_of(compression)
         self._skips = choice("on_corrupt", on_corrupt, ("raise", "skip")) == "skip"
         self._limit = byte_size("max_record_size", max_record_size)
-        catalog = find_one(source, split, storage_options)
-        self._shards, self._schema = catalog.shards, example_schema(schema, catalog.manifest)
+        self._catalog = find_one(source, split, storage_options)
         self._closed = self._warned_of_lists = False
         self.skipped: list[LostRange] = []
+        self._schema = schema_for(schema, self._catalog, self._scanning)
+        self._given_schema = None if is_automatic(schema) else self._schema
 
     def _check_open(self) -> bool:
         if self._closed:
@@ -78,7 +84,7 @@ class Reader:
     def _pass(self) -> Iterator[AbstractContextManager[Scanner]]:
         self._check_open()
         self.skipped = []
-        return map(self._scanning, self._shards)
+        return map(self._scanning, self._catalog.shards)
 
     def _scanning(self, shard: Shard) -> AbstractContextManager[Scanner]:
         return scanning(shard, self._compression, self._limit, self._lose if self._skips else None)
@@ -154,6 +160,20 @@ class Reader:
             raise
         if batch.rows and not drop_remainder:
             yield take_batch(batch, self._schema, place)
+
+    @cached_property
+    def _arrow(self) -> Any:
+        from .arrow_reading import ArrowReading
+
+        return ArrowReading(self._catalog, self._given_schema, None, self._scanning)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        self._check_open()
+        pyarrow, reading = require_pyarrow("Arrow streams"), self._arrow
+        self.skipped = []
+        batches = chain.from_iterable(map(reading.batches, self._catalog.shards))
+        stream = pyarrow.RecordBatchReader.from_batches(reading.schema, batches)
+        return stream.__arrow_c_stream__(requested_schema)
 
     def sequences(
         self, context: SchemaLike = None, feature_lists: SchemaLike = None

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._errors import DatasetError, FeatureError
+from .._errors import FeatureError
 from .._messages import Message
 from .._native import Tally
-from .._shards.manifest import Manifest
 from .specs import FixedLenFeature, FixedLenSequenceFeature, RawFeature, Spec, VarLenFeature
 
 Schema: TypeAlias = dict[str, Spec]
@@ -44,19 +43,8 @@ def checked_schema(schema: object) -> Schema | None:
     return checked
 
 
-def example_schema(schema: object, manifest: Manifest | None = None) -> Schema | None:
+def example_schema(schema: object) -> Schema | None:
     """The schema to read Examples by."""
-    if isinstance(schema, str) and schema == "auto":
-        if manifest is None or manifest.schema is None:
-            raise DatasetError(
-                Message(
-                    "no_stored_schema",
-                    "{@schema='auto'} needs a manifest with a schema, as write_images and "
-                    "ShardWriter store, or TFDS's features.json with its standard features; pass a "
-                    "schema (`fasttfr info` prints one), or leave it out",
-                )
-            )
-        return schema_from_json(manifest.schema)
     checked = checked_schema(schema)
     for key, spec in (checked or {}).items():
         if isinstance(spec, FixedLenSequenceFeature) and not spec.allow_missing:

@@ -68,7 +68,7 @@ def _default(value: Any, dtype: str, count: int) -> NDArray[Any]:
     return np.array(row["default_value"], _ARRAY_TYPES[dtype])
 
 
-def _refuse_first(wrong: NDArray[np.bool_], problem: Callable[[int], InvalidValue]) -> None:
+def refuse_first(wrong: NDArray[np.bool_], problem: Callable[[int], InvalidValue]) -> None:
     if wrong.any():
         row = int(wrong.argmax())
         invalid = problem(row)
@@ -76,7 +76,7 @@ def _refuse_first(wrong: NDArray[np.bool_], problem: Callable[[int], InvalidValu
         raise invalid
 
 
-def _wrong_count(expected: object, count: int) -> InvalidValue:
+def wrong_count(expected: object, count: int) -> InvalidValue:
     if count < 0:
         return InvalidValue(
             "expected a value, but the record has none under this key; check its spelling "
@@ -162,7 +162,7 @@ class FixedLenFeature(Spec):
     def _finish(self, values: Any) -> Any:
         values = self._default if values is None else values
         if values is None or len(values) != self._size:
-            raise _wrong_count(self._size, -1 if values is None else len(values))
+            raise wrong_count(self._size, -1 if values is None else len(values))
         array: NDArray[Any] = np.array(values, _ARRAY_TYPES[self.dtype]).reshape(self.shape)
         if self.dtype == "string" and array.ndim == 1:
             return array.tolist()
@@ -172,7 +172,7 @@ class FixedLenFeature(Spec):
         whole = counts == self._size
         if not whole.all():
             wrong = ~whole if self._default is None else ~whole & (counts >= 0)
-            _refuse_first(wrong, lambda row: _wrong_count(self._size, counts[row]))
+            refuse_first(wrong, lambda row: wrong_count(self._size, counts[row]))
             filled = np.empty((len(counts), self._size), values.dtype)
             filled[whole], filled[~whole] = values.reshape(-1, self._size), self._default
             values = filled
@@ -244,8 +244,8 @@ class FixedLenSequenceFeature(Spec):
 
     def _finish_batch(self, values: NDArray[Any], counts: Counts) -> NDArray[Any]:
         size, counts = self._item._size, np.maximum(counts, 0)
-        _refuse_first(
-            counts % size != 0, lambda row: _wrong_count(f"a multiple of {size}", counts[row])
+        refuse_first(
+            counts % size != 0, lambda row: wrong_count(f"a multiple of {size}", counts[row])
         )
         longest = int(counts.max(initial=0))
         padded = np.empty((len(counts), longest), values.dtype)
@@ -335,21 +335,24 @@ class RawFeature(Spec):
         first = encoder.tallies()["large"].rounded
         return stored if first is None else Rounded(stored, first)
 
+    def _wrong_size(self, size: int) -> InvalidValue:
+        return InvalidValue(
+            f"expected {self._bytes:,} bytes for {self.dtype} {list(self.shape)}, got {size:,}"
+            "; fix the shape or the dtype"
+        )
+
     def _check_size(self, size: int) -> None:
         if size != self._bytes:
-            raise InvalidValue(
-                f"expected {self._bytes:,} bytes for {self.dtype} {list(self.shape)}, got {size:,}"
-                "; fix the shape or the dtype"
-            )
+            raise self._wrong_size(size)
 
     def _finish(self, values: Any) -> Any:
         if values is None or len(values) != 1:
-            raise _wrong_count(1, -1 if values is None else len(values))
+            raise wrong_count(1, -1 if values is None else len(values))
         self._check_size(len(values[0]))
         return np.frombuffer(bytearray(values[0]), self.dtype).reshape(self.shape)[()]
 
     def _finish_batch(self, values: NDArray[Any], counts: Counts) -> NDArray[Any]:
-        _refuse_first(counts != 1, lambda row: _wrong_count(1, counts[row]))
+        refuse_first(counts != 1, lambda row: wrong_count(1, counts[row]))
         for row, value in enumerate(values):
             try:
                 self._check_size(len(value))

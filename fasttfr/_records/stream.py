@@ -10,10 +10,11 @@ from .._options import checked_int
 from .._shards.catalog.find import Source, SplitChoice, find_one
 from .._storage.location import StorageOptions
 from .dataset import checked_transform
-from .epochs import Epochs, Share, checked_share
+from .epochs import Epochs, Share, checked_order, checked_share
+from .inference import schema_for
 from .position import Position, position_in, state_of
 from .record import Record
-from .schema import SchemaLike, example_schema
+from .schema import SchemaLike
 from .sequences import warn_of_lists
 
 
@@ -25,7 +26,7 @@ class Stream:
 
     Args:
         source: A file, glob, list, dataset folder or URL.
-        schema: A dict of specs, or ``"auto"`` for the one in the manifest.
+        schema: A dict of specs, or ``"auto"`` for the stored one or one that a first pass finds.
         split: Which split of a folder that has several, or a list of them.
         shuffle: ``True`` shuffles the shards, and the records through a buffer of 10,000 of
             them or 256 MiB. A number sets the buffer's size in records.
@@ -63,8 +64,9 @@ class Stream:
     ) -> None:
         self._given_share = checked_share(rank, world_size)
         self._transform = checked_transform(transform)
-        self._epochs = Epochs(find_one(source, split, storage_options), shuffle, seed, even)
-        self._schema = example_schema(schema, self._epochs.catalog.manifest)
+        order = checked_order(shuffle, seed, even)
+        self._epochs = Epochs(find_one(source, split, storage_options), *order)
+        self._schema = schema_for(schema, self._epochs.catalog)
         self._epoch, self._latest = 0, Position(0)
         self._loaded: tuple[Position, object] | None = None
         self._warned_of_lists = False

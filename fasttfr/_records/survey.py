@@ -65,7 +65,7 @@ class Info:
         return f"{printable(key):<{width}}  {found.kind or 'none':<8} {length:<12} {present}"
 
 
-def _summarise(
+def summarise(
     tallies: dict[tuple[str, int], Tally], of_lists: bool = False
 ) -> dict[str, FeatureInfo]:
     """A kind-less feature counts as absent, but a feature list without values is there."""
@@ -89,11 +89,12 @@ def describe(splits: dict[str, Catalog], *visitors: Callable[[bytes], None]) -> 
     for name, catalog in splits.items():
         for shard in catalog.checked().shards:
             with scanning(shard) as scanner:
-                while records := scanner.records():
+                while visitors and (records := scanner.records()):
                     for record in records:
                         survey.add(record)
                         for visit in visitors:
                             visit(record)
+                survey.add_all(scanner)
             counts[name] += scanner.index
             size += shard.source.size() if isinstance(shard.source, Location) else scanner.offset
     manifests = [catalog.manifest for catalog in splits.values() if catalog.manifest]
@@ -103,8 +104,8 @@ def describe(splits: dict[str, Catalog], *visitors: Callable[[bytes], None]) -> 
         size,
         {name: records for name, records in counts.items() if name},
         next((manifest.classes for manifest in manifests if manifest.classes), None),
-        _summarise(survey.features),
-        _summarise(survey.feature_lists, of_lists=True),
+        summarise(survey.features),
+        summarise(survey.feature_lists, of_lists=True),
         survey.others,
     )
 

@@ -2,35 +2,9 @@
 
 from __future__ import annotations
 
-from .._errors import FeatureError
-from .._messages import Message
 from .._shards.manifest import Manifest
-from .schema import Schema, Usage, schema_from_json
+from .schema import Schema, schema_from_json
 from .specs import FixedLenFeature, Spec
-from .survey import Info
-
-
-def inferred_schema(found: Info) -> Schema:
-    """Keys that are kind-less everywhere are left out."""
-    schema = {}
-    for key, feature in found.features.items():
-        if feature.kind is not None:
-            if "|" in feature.kind:
-                raise FeatureError(
-                    Message(
-                        "mixed_kinds",
-                        "feature {key!r} is {kinds} in others, which no TensorFlow spec can parse; "
-                        "read it with fasttfr.Reader",
-                        key=key,
-                        kinds=feature.kind.replace("|", " in some records and "),
-                    )
-                )
-            scalar = feature.max_length == 1
-            usage = Usage(
-                feature.kind, feature.present, feature.min_length, feature.max_length, scalar
-            )
-            schema[key] = usage.spec(key, found.records)
-    return schema
 
 
 def stored_schema(manifest: Manifest | None) -> Schema | None:

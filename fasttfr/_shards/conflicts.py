@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NoReturn
 
 from .._messages import Argument, Message, joined
+from .._options import warn
+from .._storage.location import Location
 from .manifest import Manifest
 from .naming import template_fields
 from .split import Split, SplitState
@@ -51,11 +53,15 @@ def _change(stored: str, before: object, now: object) -> Message:
 def _history(older: Manifest, job: Manifest, verb: str) -> Message:
     if not older.inputs:
         return Message("other_writer", "{verb} by a ShardWriter", verb=verb)
+    if (writer := older.options.get("writer")) != job.options.get("writer"):
+        return Message("other_writer", "{verb} by {by}", verb=verb, by=writer or "write_images")
     changes = [
         _change(name, older.options.get(name), job.options.get(name))
         for name in job.options | older.options
         if older.options.get(name) != job.options.get(name)
     ]
+    if not changes and writer:
+        return Message("other_inputs", "{verb} from other records", verb=verb)
     if not changes:
         return Message("other_inputs", "{verb} from another list of files", verb=verb)
     shown = joined(" and ", changes[:_DIFFERENCES_SHOWN])
@@ -111,7 +117,26 @@ def check_names(split: Split, job: Manifest, others: Iterable[tuple[str, Manifes
             )
 
 
-def _class_ids(manifest: Manifest) -> dict[str, int]:
+def warn_of_leftovers(
+    folder: Location,
+    states: Mapping[str, SplitState],
+    written: Collection[str],
+    replaced: Collection[str] = (),
+) -> None:
+    """A split of an earlier division of the data would leak into those that replace it."""
+    for stem, state in states.items():
+        division = state.manifest.options.get("split") if state.manifest else None
+        is_replaced = stem in replaced or (
+            isinstance(division, dict | list) and not set(written).isdisjoint(division)
+        )
+        if is_replaced and stem not in written and state.manifest:
+            warn(
+                f"split {stem!r} is left from an earlier division, and may share records with "
+                f"the new splits; delete its shards and {Split(folder, stem).manifest_file}"
+            )
+
+
+def class_ids(manifest: Manifest) -> dict[str, int]:
     names = (unicodedata.normalize("NFC", name) for name in manifest.classes or ())
     return {name: id_ for id_, name in enumerate(names, manifest.label_offset)}
 
@@ -122,7 +147,7 @@ def class_conflict(manifests: Collection[Manifest]) -> Message | None:
     Datasets of one file may be unrelated, so they only have to agree on the names they share.
     """
     of_objects = _conflict(manifests, lambda manifest: manifest.object_classes or {})
-    return _conflict(manifests, _class_ids) or of_objects
+    return _conflict(manifests, class_ids) or of_objects
 
 
 def _conflict(

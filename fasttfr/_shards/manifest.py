@@ -100,6 +100,8 @@ class Manifest:
     replaced_templates: list[str] = field(default_factory=list)
     features_digest: str | None = None  # of the user's features; only while the job is under way
     object_classes: dict[str, int] | None = None  # each name's id, if the records have boxes
+    table: dict[str, Any] | None = None  # the Arrow types of a table's columns
+    merged: list[str] | None = None  # a digest of each source file, if some lay in this folder
     shards: list[ShardEntry] = field(default_factory=list)
 
     @property
@@ -126,7 +128,7 @@ class Manifest:
         """One line a field and a shard: readable, and quick for thousands of shards."""
         head = {"format_version": FORMAT_VERSION, "records": self.records, **vars(self), **more}
         del head["shards"]
-        for optional in ("features_digest", "object_classes"):
+        for optional in ("features_digest", "object_classes", "table", "merged"):
             if head[optional] is None:
                 del head[optional]
         lines = [f" {json.dumps(key)}: {json.dumps(value)}," for key, value in head.items()]

@@ -36,31 +36,31 @@ def showing_bytes(progress: bool | Callback | None) -> Iterator[Callable[[int], 
 
 
 @contextmanager
-def _bar(total: int, before: int) -> Iterator[Callback]:
+def _bar(total: int, before: int, unit: str) -> Iterator[Callback]:
     from tqdm import tqdm
 
     with tqdm(
-        total=total, initial=before, unit=" images", smoothing=0.1, dynamic_ncols=True
+        total=total, initial=before, unit=f" {unit}", smoothing=0.1, dynamic_ncols=True
     ) as bar:
         yield lambda done, _: bar.update(done - bar.n)
 
 
 def _display(
-    progress: bool | Callback | None, total: int, before: int
+    progress: bool | Callback | None, total: int, before: int, unit: str
 ) -> AbstractContextManager[Callback]:
     if callable(progress):
         return nullcontext(progress)
     if _shows_bar(progress):
-        return _bar(total, before)
+        return _bar(total, before, unit)
     return nullcontext(lambda done, total: None)
 
 
 @contextmanager
 def showing(
-    progress: bool | Callback | None, total: int, before: int
+    progress: bool | Callback | None, total: int, before: int, unit: str
 ) -> Iterator[Callable[[int], None]]:
-    """Yields a function that takes the number of images done, beyond those done `before`."""
-    with _display(progress, total, before) as callback:
+    """Yields a function that takes the number of items done, beyond those done `before`."""
+    with _display(progress, total, before, unit) as callback:
         latest = None
 
         def report(done: int) -> None:

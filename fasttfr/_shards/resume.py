@@ -134,7 +134,9 @@ class ResumableSplit:
         self._sync(reusable, [self._split.manifest_file, *needs])
         return True
 
-    def claim(self, inputs: bytes, check: NeighbourCheck, companions: Collection[str]) -> None:
+    def claim(
+        self, inputs: bytes | None, check: NeighbourCheck, companions: Collection[str]
+    ) -> None:
         """Claims the split, and takes over those of the own shards that are still right."""
         transaction = self.transaction
         transaction.claim(inputs, check, companions)

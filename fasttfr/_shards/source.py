@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+import hashlib
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,17 @@ from numpy.typing import NDArray
 from .._native import Output, Run
 from .._skips import Skip
 from .manifest import ShardEntry
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+
+def digest(parts: Iterable[ReadableBuffer]) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(memoryview(part).nbytes.to_bytes(8, "little"))
+        hashed.update(part)
+    return hashed.hexdigest()[:32]
 
 
 class SourceState(NamedTuple):

@@ -45,7 +45,7 @@ class Ticket(NamedTuple):
 
 
 class SplitTransaction:
-    """One job's hold on one split, for write_images and ShardWriter alike.
+    """One job's hold on one split, for every writer of shards alike.
 
     Where nothing can be lost, shards appear under their names as they are published. Otherwise
     they are staged, and what was there stays untouched until one file, the commit, is stored.
@@ -57,8 +57,15 @@ class SplitTransaction:
     """
 
     def __init__(
-        self, split: Split, job: Manifest, *, overwrite: bool = False, fsync: bool = False
+        self,
+        split: Split,
+        job: Manifest,
+        *,
+        overwrite: bool = False,
+        fsync: bool = False,
+        always_stages: bool = False,
     ) -> None:
+        self._always_stages = always_stages
         self.split, self.job, self.overwrite = split, job, overwrite
         self.staged = False
         self.store = SplitStore(split, fsync)
@@ -139,7 +146,7 @@ class SplitTransaction:
 
     def _must_stage(self, state: SplitState, present: Collection[str]) -> bool:
         joins = state.replacement and state.replacement.identity == self.job.identity
-        if joins or state.finished:
+        if joins or state.finished or self._always_stages:
             return True
         if state.manifest and self.job.repeats(state.manifest):
             return False

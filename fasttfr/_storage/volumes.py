@@ -120,8 +120,9 @@ class Volumes:
 
     def add(self, location: Location) -> int:
         version = location.version()
-        self._volumes.append(Volume(location, version, version.mark))
-        return len(self._volumes) - 1
+        with self._lock:
+            self._volumes.append(Volume(location, version, version.mark))
+            return len(self._volumes) - 1
 
     def add_spool(self, file: SpoolFile, mark: int) -> int:
         """One file may be added several times, for parts of it with different marks."""
@@ -129,6 +130,9 @@ class Volumes:
             self._volumes.append(Volume(file.path, file.version(), mark, is_spool=True))
             self._spools[len(self._volumes) - 1] = file
             return len(self._volumes) - 1
+
+    def __len__(self) -> int:
+        return len(self._volumes)
 
     def __getitem__(self, number: int) -> Volume:
         return self._volumes[number]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from itertools import filterfalse
 from typing import Any
@@ -24,6 +24,8 @@ from .numerals import (
     is_whole_float,
     plain,
 )
+
+Warn = Callable[[Message], object]
 
 BLANKS = MISSING_MARKS | {""}
 
@@ -51,7 +53,7 @@ def _as_list(column: Column, text: str) -> Message:
     return Message(
         "as_list",
         "{argument} for the list [{items}]",
-        argument=declare_list(column.name, dtype),
+        argument=declare_list(column.name, dtype, column.option),
         items=", ".join(split_numbers(text)),
     )
 
@@ -73,14 +75,16 @@ def _two_decimal_marks(column: Column, filled: set[str], has_blanks: bool) -> Da
             text=text,
             whole=int(plain(text, group)),
             fraction=float(plain(text, point)),
-            as_whole=declare_one(column.name, "int64", has_blanks),
-            as_fraction=declare_one(column.name, "float32", has_blanks),
+            as_whole=declare_one(column.name, "int64", has_blanks, column.option),
+            as_fraction=declare_one(column.name, "float32", has_blanks, column.option),
             as_list=listed and _as_list(column, text),
         )
     )
 
 
-def _warn_of_other_reading(column: Column, numbers: dict[str, Any], has_blanks: bool) -> None:
+def _warn_of_other_reading(
+    column: Column, numbers: dict[str, Any], has_blanks: bool, warn: Warn
+) -> None:
     """A number with separators in it may be a list, or text such as the address 10.120.200.100."""
     other: Message
     if text := number_or_list(numbers, column.delimiter):
@@ -88,7 +92,7 @@ def _warn_of_other_reading(column: Column, numbers: dict[str, Any], has_blanks: 
     elif column.delimiter != ";" and (
         text := min((each for each in numbers if each.count(".") > 1), default=None)
     ):
-        argument = declare_one(column.name, "string", has_blanks)
+        argument = declare_one(column.name, "string", has_blanks, column.option)
         other = Message("as_text", "{argument} for text", argument=argument)
     else:
         return
@@ -101,13 +105,15 @@ def _warn_of_other_reading(column: Column, numbers: dict[str, Any], has_blanks: 
             place=column.place_of(text),
             text=text,
             number=numbers[text],
-            as_number=declare_one(column.name, dtype, has_blanks),
+            as_number=declare_one(column.name, dtype, has_blanks, column.option),
             other=other,
         )
     )
 
 
-def _numbers(column: Column, filled: set[str], has_blanks: bool) -> dict[str, Any] | None:
+def _numbers(
+    column: Column, filled: set[str], has_blanks: bool, warn: Warn
+) -> dict[str, Any] | None:
     """The number in each cell, or None if the column is text."""
     if all(map(INTEGER.fullmatch, filled)):
         integers = _integers(filled)
@@ -127,11 +133,11 @@ def _numbers(column: Column, filled: set[str], has_blanks: bool) -> dict[str, An
     if values is None:
         return None
     numbers = dict(zip(filled, values, strict=True))
-    _warn_of_other_reading(column, numbers, has_blanks)
+    _warn_of_other_reading(column, numbers, has_blanks, warn)
     return numbers
 
 
-def _warn_if_mostly_numbers(column: Column, filled: set[str]) -> None:
+def _warn_if_mostly_numbers(column: Column, filled: set[str], warn: Warn) -> None:
     """One stray word would otherwise turn a column of ids into class names unnoticed."""
     cells = column.cells
     sample = [cell for cell in cells[:: len(cells) // _SAMPLE + 1] if cell in filled]
@@ -146,12 +152,12 @@ def _warn_if_mostly_numbers(column: Column, filled: set[str]) -> None:
                 "correct or clear that cell, and for text, pass {as_text}",
                 place=column.place_of(odd),
                 odd=odd,
-                as_text=declare_one(column.name, "string", "" in cells),
+                as_text=declare_one(column.name, "string", "" in cells, column.option),
             )
         )
 
 
-def warn_of_units(column: Column) -> None:
+def warn_of_units(column: Column, warn: Warn = warn) -> None:
     """Amounts such as $12 or 4.5 kg stay text, which whoever stores them may not expect."""
     units, first = set(), ""
     for text in filterfalse(BLANKS.__contains__, column.cells):
@@ -169,12 +175,12 @@ def warn_of_units(column: Column) -> None:
                 place=column.place_of(first),
                 text=first,
                 unit=units.pop(),
-                as_text=declare_one(column.name, "string", "" in column.cells),
+                as_text=declare_one(column.name, "string", "" in column.cells, column.option),
             )
         )
 
 
-def inferred_values(column: Column) -> list[Any]:
+def inferred_values(column: Column, warn: Warn = warn) -> list[Any]:
     """Integers, floats or text for the whole column, and None for blanks."""
     cells = column.cells
     distinct = set(cells)
@@ -182,12 +188,12 @@ def inferred_values(column: Column) -> list[Any]:
     if _FULL_WIDTH_DIGIT.search("".join(filled)):
         narrow = [cell.translate(NARROW) for cell in cells]
         if all(map(is_number, set(narrow) - BLANKS)):
-            return inferred_values(replace(column, cells=narrow))
+            return inferred_values(replace(column, cells=narrow), warn)
     has_blanks = len(filled) < len(distinct)
-    numbers = _numbers(column, filled, has_blanks) if filled else None
+    numbers = _numbers(column, filled, has_blanks, warn) if filled else None
     if numbers is not None:
         if has_blanks and all(map(is_whole_float, numbers.values())):
             numbers = {cell: int(number) for cell, number in numbers.items()}
         return list(map(numbers.get, cells))
-    _warn_if_mostly_numbers(column, filled)
+    _warn_if_mostly_numbers(column, filled, warn)
     return [cell or None for cell in cells]

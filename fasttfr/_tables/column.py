@@ -29,6 +29,7 @@ class Column:
     cells: Sequence[Any]
     delimiter: str
     row_place: Callable[[int], str]
+    option: str = "columns"  # the argument that declares types
 
     def place(self, row: int) -> str:
         return f"{self.row_place(row)}, column {self.name!r}"

@@ -40,15 +40,15 @@ def type_text(spec: Spec) -> str:
     return repr(spec)
 
 
-def declare_list(name: str, dtype: str) -> Argument:
+def declare_list(name: str, dtype: str, option: str = "columns") -> Argument:
     """A message's field for the argument that reads the column's cells as lists."""
-    return Argument("columns", {name: VarLenFeature(dtype)})
+    return Argument(option, {name: VarLenFeature(dtype)})
 
 
-def declare_one(name: str, dtype: str, has_blanks: bool) -> Either:
+def declare_one(name: str, dtype: str, has_blanks: bool, option: str = "columns") -> Either:
     """A message's field for the argument that reads each cell as one value."""
     default = ("" if dtype == "string" else -1) if has_blanks else None
     return Either(
-        Argument("columns", {name: FixedLenFeature([], dtype, default)}),
-        Argument("columns", {name: OneOrBlank(dtype)}),
+        Argument(option, {name: FixedLenFeature([], dtype, default)}),
+        Argument(option, {name: OneOrBlank(dtype)}),
     )

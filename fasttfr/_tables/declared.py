@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from .._errors import DatasetError, InvalidValue
-from .._messages import Message
+from .._messages import Message, Name
 from .._options import counted, warn
 from .._records.specs import FixedLenFeature, RawFeature, Spec
 from .cells import BLANKS
 from .column import Column, text_of
 from .declarations import OneOrBlank, declare_list, declare_one, type_text
-from .lists import separator_of, split_names, split_numbers
+from .lists import SEPARATORS, separator_of, split_names, split_numbers
 from .numerals import NARROW, decimal_marks, either_mark, is_number, plain
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
@@ -74,7 +74,9 @@ class _CellReader:
                 text=text,
                 fraction=float(plain(text, point)),
                 whole=int(plain(text, group)),
-                as_whole=declare_one(column.name, "int64", not texts.isdisjoint(BLANKS)),
+                as_whole=declare_one(
+                    column.name, "int64", not texts.isdisjoint(BLANKS), column.option
+                ),
             )
         )
         return point
@@ -170,8 +172,8 @@ def _blank_refused(column: Column, row: int, spec: Spec) -> DatasetError:
     if not isinstance(spec, RawFeature):
         template += ", or allow blanks with {allowing}"
         one, several = (
-            declare_one(column.name, spec.dtype, True),
-            declare_list(column.name, spec.dtype),
+            declare_one(column.name, spec.dtype, True, column.option),
+            declare_list(column.name, spec.dtype, column.option),
         )
         allowing = one if _is_scalar(spec) else several
     place = column.place(row)
@@ -180,10 +182,28 @@ def _blank_refused(column: Column, row: int, spec: Spec) -> DatasetError:
     )
 
 
-def declared_values(column: Column, spec: Spec, rows: Iterable[int]) -> list[Any]:
-    """A value for each cell: None for blanks, and for all but these rows."""
+def telling_cells(cells: Iterable[Any]) -> set[str]:
+    """A few of the cells, which show the same separator and decimal mark as all of them."""
+
+    def traits(cell: str) -> tuple[bool, ...]:
+        text = cell.strip().translate(NARROW)
+        marks = is_number(text, "."), is_number(text, ","), bool(either_mark([text]))
+        return *marks, text in BLANKS, *(separator in cell for separator in SEPARATORS)
+
+    texts = sorted({cell for cell in cells if isinstance(cell, str)}, reverse=True)
+    return set({traits(text): text for text in texts}.values())
+
+
+def declared_values(
+    column: Column, spec: Spec, rows: Iterable[int], telling: set[str] | None = None
+) -> list[Any]:
+    """A value for each cell: None for blanks, and for all but these rows.
+
+    If the column is a part of a longer one, pass the `telling_cells` of the whole.
+    """
     cells = column.cells
-    reader = _CellReader(column, spec, {cell for cell in cells if isinstance(cell, str)})
+    texts = {cell for cell in cells if isinstance(cell, str)} if telling is None else telling
+    reader = _CellReader(column, spec, texts)
     required = spec._rule().required and not isinstance(spec, OneOrBlank)
     values: list[Any] = [None] * len(cells)
     by_text: dict[str, Any] = {}
@@ -200,8 +220,9 @@ def declared_values(column: Column, spec: Spec, rows: Iterable[int]) -> list[Any
             raise DatasetError(
                 Message(
                     "not_as_declared",
-                    "{place}: {@columns} declares {type}, which {cell} does not fit: {problem}",
+                    "{place}: {option} declares {type}, which {cell} does not fit: {problem}",
                     place=column.place(row),
+                    option=Name(column.option),
                     type=type_text(spec),
                     cell=reprlib.repr(cell),
                     problem=invalid.problem + invalid.advice,

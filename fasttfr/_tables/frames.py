@@ -9,20 +9,13 @@ import uuid
 from typing import Any
 
 from .._errors import DatasetError
-from .._messages import Message
+from .._messages import Message, Name
+from .._options import require_pyarrow
 from .numerals import is_whole_float
 
 NamedColumns = list[tuple[Any, list[Any]]]
 
 _CONVERTED = (datetime.date, datetime.time, decimal.Decimal, uuid.UUID)
-
-
-def require_pyarrow(subject: str) -> Any:
-    try:
-        import pyarrow
-    except ImportError as error:
-        raise ImportError(f"{subject} need pyarrow: pip install pyarrow") from error
-    return pyarrow
 
 
 def is_pandas(frame: Any) -> bool:
@@ -56,7 +49,7 @@ def _arrow_columns(table: Any) -> NamedColumns:
     columns = []
     for name, column in zip(table.column_names, table.columns, strict=True):
         try:
-            cells = _arrow_cells(column)
+            cells = arrow_cells(column)
         except (OverflowError, ValueError) as error:
             template = "{@table}, column {name!r}: Python cannot hold its values ({error}); cast it"
             raise DatasetError(
@@ -66,7 +59,7 @@ def _arrow_columns(table: Any) -> NamedColumns:
     return columns
 
 
-def _arrow_cells(column: Any) -> list[Any]:
+def arrow_cells(column: Any) -> list[Any]:
     from pyarrow import types
 
     kind = column.type
@@ -80,28 +73,32 @@ def _arrow_cells(column: Any) -> list[Any]:
 def _pandas_cells(series: Any) -> list[Any]:
     """Without Arrow, which pandas does not require and which refuses objects of mixed types."""
     if hasattr(series.dtype, "pyarrow_dtype"):
-        return _arrow_cells(series.array.__arrow_array__())
+        return arrow_cells(series.array.__arrow_array__())
     cells = series.astype(object).where(series.notna(), None).tolist()
     if any(issubclass(kind, _CONVERTED) for kind in set(map(type, cells))):
         return list(map(_storable, cells))
     return _unwidened(cells) if str(series.dtype) == "float64" else list(cells)
 
 
-def _pandas_columns(frame: Any) -> NamedColumns:
-    """With the index, if it has a name or holds text, since it may hold the ids."""
+def has_telling_index(frame: Any) -> bool:
+    """Whether a pandas index has a name or holds text, so that it may hold the ids."""
     named = any(level is not None and level not in frame.columns for level in frame.index.names)
-    if named or (frame.index.names == [None] and frame.index.inferred_type == "string"):
+    return named or (frame.index.names == [None] and frame.index.inferred_type == "string")
+
+
+def _pandas_columns(frame: Any) -> NamedColumns:
+    if has_telling_index(frame):
         frame = frame.reset_index()
     return [(key, _pandas_cells(series)) for key, series in frame.items()]
 
 
-def _refuse_polars_objects(frame: Any) -> None:
+def refuse_polars_objects(frame: Any, subject: object) -> None:
     """Polars hands Arrow the addresses of Python objects in place of their values."""
     if type(frame).__module__.startswith("polars.") and hasattr(frame, "columns"):
         for name, dtype in frame.schema.items():
             if str(dtype) == "Object":
-                template = "{@table}, column {name!r}: it holds Python objects; convert or drop it"
-                raise DatasetError(Message("object_column", template, name=name))
+                template = "{subject}, column {name!r}: it holds Python objects; convert or drop it"
+                raise DatasetError(Message("object_column", template, subject=subject, name=name))
 
 
 def collected(frame: Any) -> Any:
@@ -118,7 +115,7 @@ def collected(frame: Any) -> Any:
                 hint="; call its collect() first" if hasattr(frame, "collect") else "",
             )
         )
-    _refuse_polars_objects(frame)
+    refuse_polars_objects(frame, Name("table"))
     pyarrow = require_pyarrow(f"tables of type {kind}")
     try:
         return (

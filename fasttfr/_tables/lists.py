@@ -7,6 +7,8 @@ import json
 import re
 from collections.abc import Collection
 
+SEPARATORS = "|;,"
+
 _BRACKETS = str.maketrans("[](){}", "      ")
 _BETWEEN_NUMBERS = re.compile(r"\s*[,;|]\s*|\s+")
 _BRACKETED = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|\{[^{}]*\}")
@@ -44,7 +46,7 @@ def is_bracketed(text: str) -> bool:
 def separator_of(texts: Collection[str]) -> str | None:
     """What divides the names in a column: one separator for all its cells, None for spaces."""
     everything = "".join(texts)
-    return next((separator for separator in "|;," if separator in everything), None)
+    return next((separator for separator in SEPARATORS if separator in everything), None)
 
 
 def _unquoted(item: str) -> str:

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "example/batch.h"
+#include "example/survey.h"
 #include "example/encode.h"
 
 /* Values get exactly the room that the parser asked for. */
@@ -76,10 +77,22 @@ static void check_batch(ftr_span payload, bool closed) {
     ftr_batch_free(&batch);
 }
 
+static void check_survey(ftr_span payload) {
+    const ftr_span rows[] = {payload, payload};
+    ftr_survey survey = {0};
+    CHECK(!ftr_survey_add(&survey, rows, 2) && survey.records == 2);
+    for (size_t i = 0; i < survey.features.keys.count; i++) {
+        const ftr_tally *kinds = ((const ftr_key_tally *)survey.features.tallies.data)[i].kinds;
+        CHECK(kinds[0].present + kinds[1].present + kinds[2].present + kinds[3].present == 2);
+    }
+    ftr_survey_free(&survey);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ftr_span payload = {data, size};
     check_message(payload, false);
     check_message(payload, true);
     check_batch(payload, size % 2);
+    check_survey(payload);
     return 0;
 }

@@ -18,12 +18,14 @@ LAYERS = [
     "_shards.catalog",
     "_records",
     "_tables",
+    "_tables.streams",
     "_pixels",
     "_images.sources",
     "_images.labels",
     "_images.objects",
     "_images.read",
     "_images.write",
+    "_rewrite",
     "_compat",
     "_cli",
 ]
@@ -73,7 +75,7 @@ def test_a_layer_imports_only_earlier_ones(layer):
     assert imported <= set(LAYERS[: LAYERS.index(layer)])
 
 
-@pytest.mark.parametrize(("pattern", "first_user"), [("_[a-z]*.py", 0), ("_images/*.py", 7)])
+@pytest.mark.parametrize(("pattern", "first_user"), [("_[a-z]*.py", 0), ("_images/*.py", 8)])
 def test_shared_modules_import_none_of_the_layers_that_use_them(pattern, first_user):
     imported = set().union(*map(layers_imported_by, PACKAGE.glob(pattern)))
     assert imported <= set(LAYERS[:first_user])

@@ -95,7 +95,7 @@ def test_polars_mistakes(pl):
         (frame.lazy(), r"collect\(\)"),
         (frame["n"], "expected a dict of columns"),
         ({"k": frame}, "expected one column"),
-        (frame.cast(pl.Date), "feature 'n'.*date32.*cast it"),
+        (frame.cast(pl.Datetime("ns")), "feature 'n'.*whole microseconds"),
     ]:
         with pytest.raises(FeatureError, match=problem):
             columns_of(batch)

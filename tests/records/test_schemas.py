@@ -173,5 +173,3 @@ def test_bad_schemas():
         reader_of([], {"k": "int64"})
     with pytest.raises(ValueError, match="needs allow_missing=True"):
         reader_of([], {"k": FixedLenSequenceFeature([], "int64")})
-    with pytest.raises(fasttfr.DatasetError, match="needs a manifest"):
-        reader_of([], "auto")

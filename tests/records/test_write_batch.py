@@ -1,5 +1,6 @@
 """Columns from NumPy, lists, Ragged, Arrow and pandas."""
 
+import datetime
 import io
 
 import numpy as np
@@ -173,7 +174,8 @@ def test_arrow_lists(pa):
         check(pa.array([[9], [1, 2], None, [], [3]], kind)[1:], "int64", [[1, 2], None, [], [3]])
     fixed = pa.array([[9, 9], [1, 2], None, [3, 4]], pa.list_(pa.float32(), 2))
     check(fixed[1:], "float32", [[1, 2], None, [3, 4]])
-    check(pa.array([[[1], [2, 3]], [], [[4]]]), "int64", [[1, 2, 3], [], [4]])
+    with pytest.warns(UserWarning, match="lists of lists are stored as one flat list"):
+        check(pa.array([[[1], [2, 3]], [], [[4]]]), "int64", [[1, 2, 3], [], [4]])
     check(pa.array([["x"], ["a", "b"], []])[1:], "string", [[b"a", b"b"], []])
     check(pa.array([[], []]), None, [None, None])
     check(pa.array([b"zz", b"ab"], pa.binary(2))[1:], "string", [[b"ab"]])
@@ -192,10 +194,30 @@ def test_arrow_tables_and_batches(pa):
     assert written(table, table.to_batches()[0], table[:0]) == expected * 2
 
 
+DAY = [[86_400_000_000], None]
+
+
+def test_times_are_microseconds(pa):
+    check(np.array(["1970-01-02", "NaT"], "M8[D]"), "int64", DAY)
+    check(pa.array([86_400, None], pa.timestamp("s", "Asia/Tokyo")), "int64", DAY)
+    check(pa.array([[1], None], pa.list_(pa.date32())), "int64", DAY)
+    check([datetime.date(1970, 1, 2), None], "int64", DAY)
+    check([datetime.time(0, 0, 1)], "int64", [[10**6]])
+    refused({"k": np.array([0, 1], "M8[ns]")}, "row 1 of the batch.*whole microseconds")
+
+
+def test_the_fields_of_structs_are_features(pa):
+    cells = [{"a": 1, "boxes": [{"x": 2}, {"x": 3}]}, None]
+    first = {"k/a": ("int64", [1]), "k/boxes/x": ("int64", [2, 3])}
+    expected = [first, dict.fromkeys(first, (None, []))]
+    assert written({"k": pa.array(cells)}) == written({"k": cells}) == expected
+
+
 def test_arrow_refusals(pa):
     refused({"k": pa.array([[1], [2, None]])}, r"row 1 of the batch, feature 'k'\[1\]: .*null")
-    refused({"k": pa.array([1], pa.timestamp("s"))}, r"Arrow's timestamp\[s\]; cast it")
-    refused({"k": pa.array([{"a": "x"}])}, "Arrow's struct")
+    refused({"k": pa.array([1], pa.timestamp("ns"))}, "row 0 of the batch.*whole microseconds")
+    refused({"k": [{"a": 1}], "k/a": [2]}, "two columns have this name")
+    refused({"k": pa.array([(1, 2, 3)], pa.month_day_nano_interval())}, "interval; cast it")
     refused({"k": pa.array([2**63], pa.uint64())}, "within int64's range")
     refused(pa.table([[1], [2]], names=["k", "k"]), "two columns have this name")
     refused({"k": pa.table({"a": [1]})}, "expected one column, got a Table")
@@ -227,7 +249,9 @@ def test_data_frames(pd):
     frame = pd.DataFrame({"n": [1, 2], "f": [0.5, 1.5]})[::-1]
     assert written(frame)[0] == {"n": ("int64", [2]), "f": ("float32", [1.5])}
     refused(pd.DataFrame([[1]]), "expected each key to be a str, got int 0")
-    refused(pd.DataFrame({"k": pd.to_datetime(["2020-01-01"])}), "feature 'k'.*Timestamp")
+    for zone in (None, "UTC"):
+        check(pd.Series(pd.to_datetime(["1970-01-02", None])).dt.tz_localize(zone), "int64", DAY)
+    check(pd.Series(pd.to_timedelta(["1D", None])), "int64", DAY)
     refused({"k": frame}, "expected one column, got a DataFrame")
 
 

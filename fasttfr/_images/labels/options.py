@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from ..._messages import Message, Name
-from ..._options import bad_argument, checked_int
+from ..._options import bad_argument, checked_int, distinct_names
 from ..._records.schema import Schema, example_schema
 from ..._storage.location import is_path
 from ..._tables.column import tidy
@@ -20,16 +19,6 @@ Lookup: TypeAlias = "Mapping[Any, Any] | Callable[[Any], Any]"
 
 def is_lookup(value: object) -> bool:
     return isinstance(value, Mapping) or callable(value)
-
-
-def distinct_names(option: str, value: object) -> list[str]:
-    unordered = isinstance(value, set | frozenset | Mapping)
-    if is_path(value) or unordered or not isinstance(value, Iterable):
-        raise TypeError(bad_argument(option, "a list of names, in order", value))
-    names = [str(name) if isinstance(name, str | numbers.Integral) else "" for name in value]
-    if not names or "" in names or len(set(names)) < len(names):
-        raise ValueError(bad_argument(option, "distinct names, at least one", value))
-    return names
 
 
 def _columns(value: object) -> str | list[str]:

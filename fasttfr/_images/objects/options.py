@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..._messages import Message
-from ..._options import bad_argument, checked_int
+from ..._options import bad_argument, checked_int, distinct_names
 from ..._storage.location import is_path
 from ..._tables.frames import collected, is_pandas
 from ..keys import CLASS_MASK, CLASS_MASK_FORMAT, INSTANCE_MASKS, OBJECT_KEYS
-from ..labels.options import distinct_names, is_lookup
+from ..labels.options import is_lookup
 from .yolo_dataset import is_yolo_dataset
 
 

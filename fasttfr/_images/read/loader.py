@@ -16,7 +16,7 @@ from ..._errors import DatasetError
 from ..._messages import Message
 from ..._options import checked_int
 from ..._pixels.decode import MAX_PIXELS
-from ..._records.epochs import Epochs, Share, checked_share
+from ..._records.epochs import Epochs, Share, checked_order, checked_share
 from ..._records.position import Position, position_in, state_of
 from ..._records.scan import compression_in
 from ..._shards.catalog.find import Source, SplitChoice, find_one
@@ -118,7 +118,8 @@ class ImageLoader:
         )
         self._pipeline = Pipeline(view, batch_size, drop_remainder, workers, target)
         self._given_share = checked_share(rank, world_size)
-        self._epochs = Epochs(find_one(source, split, storage_options), shuffle, seed, even)
+        order = checked_order(shuffle, seed, even)
+        self._epochs = Epochs(find_one(source, split, storage_options), *order)
         for shard in self._epochs.catalog.shards:
             if isinstance(shard.source, LocalPath) and not shard.following(lambda f: f.size()):
                 compression_in(shard.source)  # refuses a pipe, since even one pass reads twice

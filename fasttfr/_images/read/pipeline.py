@@ -17,6 +17,7 @@ from ..._errors import FeatureError, ImageError
 from ..._messages import Message
 from ..._native import BatchFiller
 from ..._options import checked_int, choice, flag, warn
+from ..._pixels.decode import out_of_memory
 from ..._skips import UnusableImage
 from ..._threads import worker_count
 from ..keys import CORNERS, LABEL
@@ -120,7 +121,10 @@ class _Pass:
         batch.images, batch.targets = [None] * count, [None] * count
         if view.size and view.channels:
             shape = self._filler.shape_of(*view.size, view.channels)
-            batch.images = np.empty((count, *shape), self._filler.dtype)
+            try:
+                batch.images = np.empty((count, *shape), self._filler.dtype)
+            except MemoryError:
+                raise out_of_memory(batch.pictures[0].parsed().place()) from None
         for start in range(0, count, self._run):
             places = range(start, min(start + self._run, count))
             batch.runs.append(self._threads.decoders.submit(self._fill, batch, places))

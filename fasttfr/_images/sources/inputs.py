@@ -2,29 +2,17 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..._native import Strings
+from ..._shards.source import digest
 from ..._shards.split import ABSENT_FILE, INPUTS_FILE, Split, SplitState
 from .source import ImageSource
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
-
-
-def digest(parts: Iterable[ReadableBuffer]) -> str:
-    hashed = hashlib.sha256()
-    for part in parts:
-        hashed.update(memoryview(part).nbytes.to_bytes(8, "little"))
-        hashed.update(part)
-    return hashed.hexdigest()[:32]
 
 
 @dataclass(frozen=True)

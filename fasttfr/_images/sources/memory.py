@@ -11,12 +11,13 @@ import numpy as np
 from ..._errors import DatasetError, ImageError
 from ..._messages import Message, located
 from ..._native import crc32c
+from ..._options import require_pyarrow
 from ..._pixels.arrays import is_pillow_image, pixels_of
 from ..._pixels.encode import encode_png
 from ..._skips import UnusableImage
 from ..._storage.location import is_path
 from ..._storage.volumes import Members
-from ..._tables.frames import frame_columns, is_pandas, require_pyarrow
+from ..._tables.frames import frame_columns, is_pandas
 from ..._threads import map_ahead, usable_cpus
 from .request import Found, Request
 from .rows import (

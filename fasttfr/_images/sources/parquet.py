@@ -5,22 +5,22 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 from ..._errors import DatasetError
 from ..._messages import Message
-from ..._storage.local import LocalPath
+from ..._options import require_pyarrow
 from ..._storage.location import Location
 from ..._storage.search import FileList
 from ..._storage.volumes import Members
-from ..._tables.frames import damaged_parquet, frame_columns, require_pyarrow
+from ..._tables.frames import damaged_parquet, frame_columns
+from ..._tables.parquet import opened_parquet
 from ..._threads import map_all, usable_cpus
 from .request import Found, Request
 from .rows import Layout, Origins, arrow_layout, found_rows, spool_column
 
-_BATCH_BYTES, _READ_BYTES = 1 << 20, 1 << 20
+_BATCH_BYTES = 1 << 20
 
 
 class _Group(NamedTuple):
@@ -34,28 +34,6 @@ class _Part(NamedTuple):
     members: list[Members]
     paths: list[str | None]
     others: list[Any]  # batches
-
-
-@contextmanager
-def _opened(file: Location, metadata: Any = None) -> Iterator[Any]:
-    import pyarrow
-    from pyarrow import parquet
-
-    opened = pyarrow.OSFile(file.absolute) if isinstance(file, LocalPath) else file.open()
-    with opened as stream:
-        try:
-            yield parquet.ParquetFile(
-                stream,
-                metadata=metadata,
-                buffer_size=_READ_BYTES,
-                pre_buffer=False,
-                page_checksum_verification=True,
-            )
-        except (pyarrow.ArrowException, OSError) as error:
-            ours = error.args and isinstance(error.args[0], Message)
-            if ours or isinstance(error, MemoryError) or getattr(error, "errno", None):
-                raise
-            raise damaged_parquet(str(file), error) from error
 
 
 def _groups(file: int, metadata: Any, column: str) -> Iterator[_Group]:
@@ -89,7 +67,7 @@ def parquet_rows(named: FileList, request: Request) -> Found:
 
     def footer(file: Location) -> tuple[int, Any, Any]:
         mark = file.version().mark
-        with _opened(file) as opened:
+        with opened_parquet(file) as opened:
             return mark, opened.metadata, opened.schema_arrow
 
     marks, footers, schemas = zip(*map_all(footer, files, request.workers), strict=True)
@@ -106,7 +84,7 @@ def parquet_rows(named: FileList, request: Request) -> Found:
             own.volumes[group.file] = volumes.add_spool(own.file, marks[group.file])
         part = _Part([], [], [])
         rows = max(1, min(_BATCH_BYTES * group.rows // max(group.size, 1), 1024))
-        with _opened(files[group.file], footers[group.file]) as opened:
+        with opened_parquet(files[group.file], footers[group.file]) as opened:
             columns = [layout.image, *layout.others]
             for batch in opened.iter_batches(rows, [group.number], columns, use_threads=False):
                 if stopped.is_set():

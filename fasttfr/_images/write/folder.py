@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from ..._errors import DatasetError
 from ..._messages import Message
-from ..._options import warn
-from ..._shards.conflicts import class_conflict
+from ..._shards.conflicts import class_conflict, warn_of_leftovers
 from ..._shards.manifest import Manifest
 from ..._shards.split import Split, SplitState, recent_states_in
 from ..._shards.transaction import Neighbours, finish_commit
@@ -86,15 +85,4 @@ class OutputFolder:
                 )
 
     def warn_of_leftovers(self, written: set[str]) -> None:
-        """A split of an earlier division of the images would leak into those that replace it."""
-        for stem, state in self._states.items():
-            division = state.manifest.options.get("split") if state.manifest else None
-            replaced = stem in self._own or (
-                isinstance(division, dict | list) and written.intersection(division)
-            )
-            if replaced and stem not in written and state.manifest:
-                manifest_file = Split(self._folder, stem).manifest_file
-                warn(
-                    f"split {stem!r} is left from an earlier division, and may share images with "
-                    f"the new splits; delete its shards and {manifest_file}"
-                )
+        warn_of_leftovers(self._folder, self._states, written, self._own)

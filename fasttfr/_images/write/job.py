@@ -9,10 +9,9 @@ from functools import cache, partial
 from ..._messages import Message, message_of
 from ..._options import warn
 from ..._records.schema import Usage, join_usages, schema_to_json
+from ..._shards.job import run_held, write_missing
 from ..._shards.manifest import Commit, ShardEntry
-from ..._shards.progress import showing
 from ..._shards.resume import ResumableSplit
-from ..._shards.schedule import Scheduler
 from ..._shards.task import SkipBudget, refuse_loss
 from ..._shards.transaction import SplitTransaction
 from ..._skips import MISSING, Skip
@@ -37,6 +36,9 @@ class SplitJob:
             plan.split, plan.job, overwrite=run.overwrite, fsync=run.fsync
         )
         self.progress = ResumableSplit(self.transaction, plan.source, run.part, run.workers)
+
+    def shard_size(self, index: int) -> int:
+        return len(self.plan.shard(index))
 
     def images_skipped(self, entries: Mapping[int, ShardEntry]) -> list[tuple[int, Skip]]:
         return [
@@ -108,31 +110,23 @@ class Job:
                 template = "the real call would fail: {problem}"
                 warn(Message("would_fail", template, problem=message_of(error)))
             for index in job.progress.own:
-                records = len(job.plan.shard(index))
+                records = job.shard_size(index)
                 name, size = job.plan.job.shard_name(index, records), round(records * record_size)
                 job.progress.entries[index] = ShardEntry(name, records, size, 0)
 
     def run(self) -> None:
         for job in self.splits:
             self._check(job)
-        try:
-            try:
-                self._claim()
-                self._write_missing()
-                self._commit()
-            except BaseException:
-                # Parts on other nodes may be using the job, and no lock would show them.
-                for job in self.splits if self._run.part is None else ():
-                    job.transaction.abandon(resumable=True)
-                raise
-            finally:
-                self._release()
-        finally:
-            self._release()  # again, in case an interrupt cut the first one short
+        run_held([job.transaction for job in self.splits], self._carry_out, self._run)
 
-    def _release(self) -> None:
-        for job in self.splits:
-            job.transaction.release()
+    def _carry_out(self) -> None:
+        self._claim()
+        splits = [(job.progress, job.shard_size) for job in self.splits]
+        extras = self._plan.labelling.extras
+        # A task carries its images' features, which may be large.
+        heavy = extras is not None and extras.calls_user
+        write_missing(splits, self._run, self._budget, "images", heavy)
+        self._commit()
 
     def _claim(self) -> None:
         inputs, labels = self._plan.inputs, self._plan.labelling.function_labels
@@ -145,25 +139,6 @@ class Job:
                 check = partial(self._folder.check_classes, job.plan.job)
                 job.progress.claim(listed(), check, stems)
             self._spend(job.skips_in(job.progress.entries))
-
-    def _write_missing(self) -> None:
-        run = self._run
-        missing = [(job, index) for job in self.splits for index in job.progress.missing]
-        total = sum(len(job.plan.shard(index)) for job in self.splits for index in job.progress.own)
-        left = sum(len(job.plan.shard(index)) for job, index in missing)
-        tasks = [partial(job.progress.task, index) for job, index in missing]
-        with showing(run.progress, total, total - left) as report:
-            if run.executor is None:
-                entries = Scheduler(tasks, min(run.workers, max(left, 1)), self._budget).run(report)
-            else:
-                from ..._shards.distribute import distribute
-
-                extras = self._plan.labelling.extras
-                # A task carries its images' features, which may be large.
-                at_once = 4 * run.workers if extras and extras.calls_user else len(tasks)
-                entries = distribute(run.executor, tasks, at_once, self._budget, report)
-        for (job, index), entry in zip(missing, entries, strict=True):
-            job.progress.entries[index] = entry
 
     def _check_nothing_is_lost(self, complete: list[SplitJob]) -> None:
         """Without overwrite, a finished split may skip only the images that it skipped before.

@@ -20,13 +20,12 @@ from ..._pixels.transform import Transform
 from ..._records.examples import decode_example
 from ..._records.schema import Usage, join_usages
 from ..._shards.manifest import ShardEntry
-from ..._shards.source import SourceState
+from ..._shards.source import SourceState, digest
 from ..._skips import NO_DECODER, Skip, UnusableImage
 from ..._threads import CORES
 from ..keys import RecordKeys
 from ..labels.features import Entries
 from ..objects.targets import Targets
-from ..sources.inputs import digest
 from ..sources.source import DOWNLOADS_AT_ONCE, ImageReader, ImageSource, NativeImages, Stamps
 from .recipe import Recipe
 from .target_packer import TargetPacker

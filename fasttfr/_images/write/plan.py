@@ -12,17 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._messages import Message
 from ..._native import Strings, permutation
 from ..._records.schema import schema_to_json
 from ..._shards.manifest import Manifest
-from ..._shards.naming import template_fields
+from ..._shards.source import digest
 from ..._shards.split import Split
 from ..labels.classes import Labels
 from ..labels.features import Entries
 from ..labels.labeller import Labelling
 from ..objects.targets import Targets
-from ..sources.inputs import Inputs, digest
+from ..sources.inputs import Inputs
 from ..sources.source import Indexes
 from .options import Options
 from .pack import ImageShard
@@ -113,10 +112,7 @@ class Plan:
                 or begun.get(split.stem)
                 or math.ceil(len(members) * record_size() / output.shard_size)
             )
-            count = min(max(wanted, 1), max(len(members), int(output.file_name is not None)))
-            if count > 1 and "index" not in template_fields(output.template):
-                rule = "{@name} must hold {{index}} for {count} shards, got {given!r}"
-                raise ValueError(Message("bad_template", rule, count=count, given=output.template))
+            count = output.shard_count(wanted, len(members))
             splits.append(SplitPlan(self, split, name, members, count))
         return splits
 

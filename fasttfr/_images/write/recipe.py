@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._messages import Message
 from ..._native import Probe
-from ..._options import byte_size, checked_int, choice, height_and_width
+from ..._options import byte_size, checked_int, choice, height_and_width, refuse
 from ..._pixels.decode import RECORD_LIMIT, TENSORFLOW_LIMIT, DecodeOptions, Picture, check, decode
 from ..._pixels.encode import encode_jpeg, encode_png
 from ..._pixels.formats import Pixels, Size
@@ -45,10 +44,6 @@ def _too_large(height: int, width: int) -> UnusableImage:
     return UnusableImage("past_tensorflow", width=width, height=height)
 
 
-def _refuse(template: str, **fields: object) -> NoReturn:
-    raise ValueError(Message("options_conflict", template, **fields))
-
-
 @dataclass(frozen=True)
 class Recipe:
     """Decides for each picture whether its bytes are kept, and converts it if they are not."""
@@ -81,9 +76,13 @@ class Recipe:
         size = None if resize is None else height_and_width("resize", resize)
         fit = choice("fit", fit, ("stretch", "crop", "pad", "shorter", "longer"))
         if size is None and fit != "stretch":
-            _refuse("{@fit=fit} needs a size; pass {@resize} too", fit=fit)
+            refuse("options_conflict", "{@fit=fit} needs a size; pass {@resize} too", fit=fit)
         if size is not None and size[0] != size[1] and fit in ("shorter", "longer"):
-            _refuse("{@fit=fit} keeps the aspect, so {@resize} must be one integer", fit=fit)
+            refuse(
+                "options_conflict",
+                "{@fit=fit} keeps the aspect, so {@resize} must be one integer",
+                fit=fit,
+            )
         orientation = choice("orientation", orientation, (None, "stored", "upright"))
         upright = orientation == "upright" or (
             orientation is None and (size is not None or encoding != "original")
@@ -91,15 +90,20 @@ class Recipe:
         channels = choice("channels", channels, (None, 1, 3, 4))
         if preset == "imagenet":
             if encoding not in ("original", "jpeg") or channels not in (None, 3):
-                _refuse(
-                    "{@preset='imagenet'} stores 3-channel JPEG; drop {@encoding} and {@channels}"
+                refuse(
+                    "options_conflict",
+                    "{@preset='imagenet'} stores 3-channel JPEG; drop {@encoding} and {@channels}",
                 )
             encoding = "jpeg"
         if preset == "tfds" and encoding == "raw":
-            _refuse("{@preset='tfds'} stores JPEG or PNG, so {@encoding} cannot be {@='raw'}")
+            refuse(
+                "options_conflict",
+                "{@preset='tfds'} stores JPEG or PNG, so {@encoding} cannot be {@='raw'}",
+            )
         if channels == 4 and encoding == "jpeg":
-            _refuse(
-                "JPEG has no alpha channel; for {@channels=4} use {@encoding='png'} or {@='raw'}"
+            refuse(
+                "options_conflict",
+                "JPEG has no alpha channel; for {@channels=4} use {@encoding='png'} or {@='raw'}",
             )
         decoding = DecodeOptions(
             3 if channels is None and encoding == "raw" else channels,

@@ -1,4 +1,4 @@
-"""What write_images did."""
+"""What a job did."""
 
 from __future__ import annotations
 
@@ -25,6 +25,9 @@ class Skipped(NamedTuple):
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Report:
     """What :func:`write_images` did, or for a dry run would do. It prints as a summary.
+
+    :func:`rewrite` and :func:`write_table` give one too, in which the counts that concern
+    pictures are empty.
 
     Attributes:
         records: The number of images written.
@@ -75,9 +78,11 @@ class Report:
     _out: str = field(compare=False)
     _dry_run: bool = field(compare=False)
     _storage_options: Any = field(compare=False)
+    _of_images: bool = field(default=True, compare=False)
 
     def __str__(self) -> str:
-        images, shards = counted(self.records, "image"), counted(len(self.shards), "shard")
+        images = counted(self.records, "image" if self._of_images else "record")
+        shards = counted(len(self.shards), "shard")
         what = f"{images} to " + (
             self.shards[0] if len(self.shards) == 1 else f"{shards} in {self._out}"
         )
@@ -91,9 +96,10 @@ class Report:
                 lines.append(f"  resumed: {counted(self.resumed, 'shard')} reused")
         if len(self.splits) > 1:
             lines.append(f"  splits: {_tally(self.splits)}")
-        lines.append(
-            f"  classes: {_tally(self.class_counts)}" if self.class_counts else "  no labels"
-        )
+        if self.class_counts:
+            lines.append(f"  classes: {_tally(self.class_counts)}")
+        elif self._of_images:
+            lines.append("  no labels")
         if self.converted:
             lines.append(f"  converted: {self.converted:,}")
         if self.rotated:
@@ -125,7 +131,7 @@ class Report:
         from ..read.sheet import contact_sheet
 
         page = f"<pre>{html.escape(str(self))}</pre>"
-        if self._dry_run or not self.records:
+        if self._dry_run or not self.records or not self._of_images:
             return page
         picture = io.BytesIO()
         try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import Enum, auto
+from itertools import groupby
 from typing import IO, Any, TypeAlias, cast
 
 from ..._errors import DatasetError
@@ -72,6 +73,48 @@ def find_splits(
         name: _catalog(parts, [] if number else contents.flaws)
         for number, (name, parts) in enumerate(groups.items())
     }
+
+
+def find_parts(
+    source: Source, split: SplitChoice, storage_options: StorageOptions
+) -> dict[str, list[Catalog]]:
+    """For merging: each split's files, by the manifests that describe them. They are checked.
+
+    The folders of a list may each have several splits. Files without a split join the only one,
+    or take the one name that is asked for, or else come under "".
+    """
+    wanted, items = _split_names(split), list[Any]([source])
+    if isinstance(source, Iterable) and not is_path(source) and not hasattr(source, "read"):
+
+        def is_dataset(path: Any) -> bool:
+            place = locate(path, storage_options)
+            return place.is_folder() and not is_work_folder(place.name)
+
+        # A shell puts the folder of manifests among the files of out/*.
+        paths = (
+            each
+            for each in cast("Iterable[PathLike]", source)
+            if locate(each, storage_options).name != META_FOLDER
+        )
+        runs = groupby(paths, is_dataset)
+        items = [item for each, run in runs for item in (run if each else [list(run)])] or [[]]
+    named, flaws = list[tuple[str, Part]](), []
+    for item in items:
+        contents, form = _find(item, None, storage_options)
+        if wanted is not None and (len(wanted) > 1 or any(part.split for part in contents.parts)):
+            unnamed = [part for part in contents.parts if not part.split and form is _Form.FILES]
+            contents = _find(item, wanted, storage_options)[0]
+            contents.parts += unnamed
+        flaws += contents.flaws
+        if form is _Form.FILES:
+            named += ((part.split, part) for part in contents.parts)
+        else:
+            named += ((n, part) for n, parts in _by_split(contents.parts).items() for part in parts)
+    _catalog([part for _, part in named], flaws).checked()
+    splits, groups = wanted or list({name for name, _ in named} - {""}), dict[str, list[Catalog]]()
+    for name, part in named:
+        groups.setdefault(name or (splits[0] if len(splits) == 1 else ""), []).append(part.catalog)
+    return groups
 
 
 def _catalog(parts: list[Part], flaws: list[Flaw]) -> Catalog:

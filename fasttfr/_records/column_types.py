@@ -1,0 +1,86 @@
+"""The Arrow types of a table's columns: as a manifest stores them, and as specs imply them."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from .._errors import DatasetError
+from .._messages import Message
+from .specs import FixedLenSequenceFeature, RawFeature, Spec, VarLenFeature
+
+
+class TypedColumn(NamedTuple):
+    """`keys` are the features that hold it. `categories` are a dictionary's values, in order."""
+
+    field: Any
+    keys: list[str]
+    categories: Any = None
+
+
+def table_to_json(columns: Iterable[TypedColumn], metadata: dict[bytes, bytes]) -> dict[str, Any]:
+    texts = {
+        key.decode(errors="surrogateescape"): value.decode(errors="surrogateescape")
+        for key, value in metadata.items()
+    }
+    return {"columns": list(map(_column_to_json, columns)), "metadata": texts}
+
+
+def _column_to_json(column: TypedColumn) -> dict[str, Any]:
+    field, sink = column.field, pa.BufferOutputStream()
+    fields = [field]
+    if column.categories is not None:
+        fields.append(pa.field("categories", column.categories.type))
+    with pa.ipc.new_stream(sink, pa.schema(fields)) as writer:
+        if column.categories is not None:
+            arrays = [pa.nulls(len(column.categories), field.type), column.categories]
+            writer.write_batch(pa.record_batch(arrays, schema=pa.schema(fields)))
+    return {
+        "name": field.name,
+        "type": str(field.type),
+        "nullable": field.nullable,
+        "keys": column.keys,
+        "arrow": base64.b64encode(sink.getvalue()).decode(),
+    }
+
+
+def column_from_json(stored: dict[str, Any]) -> TypedColumn:
+    try:
+        table = pa.ipc.open_stream(base64.b64decode(stored["arrow"])).read_all()
+    except (pa.ArrowException, ValueError, OSError) as error:
+        template = (
+            "pyarrow cannot read the stored type of column {name!r}, {type!p} ({error}); upgrade "
+            "pyarrow, or pass a schema"
+        )
+        fields = {"name": stored["name"], "type": stored["type"], "error": str(error)}
+        raise DatasetError(Message("unknown_column_type", template, **fields)) from error
+    categories = table.column(1).combine_chunks() if table.num_columns > 1 else None
+    return TypedColumn(table.field(0).with_nullable(stored["nullable"]), stored["keys"], categories)
+
+
+def metadata_from_json(table: dict[str, Any]) -> dict[bytes, bytes]:
+    return {
+        key.encode(errors="surrogateescape"): value.encode(errors="surrogateescape")
+        for key, value in table.get("metadata", {}).items()
+    }
+
+
+def holds_numbers(spec: Spec) -> bool:
+    """Whether it is a RawFeature of a type that Arrow has."""
+    return isinstance(spec, RawFeature) and spec.dtype.kind in "biuf" and spec.dtype.itemsize <= 8
+
+
+def type_of_spec(spec: Spec, is_text: bool) -> Any:
+    if isinstance(spec, RawFeature) and not holds_numbers(spec):
+        return pa.binary()
+    if isinstance(spec, RawFeature) or spec.dtype != "string":
+        kind = pa.from_numpy_dtype(np.dtype(spec.dtype).newbyteorder("="))
+    else:
+        kind = pa.string() if is_text else pa.binary()
+    for side in reversed(getattr(spec, "shape", ())):
+        kind = pa.list_(kind, side)
+    return pa.list_(kind) if isinstance(spec, VarLenFeature | FixedLenSequenceFeature) else kind

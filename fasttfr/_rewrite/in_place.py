@@ -1,0 +1,107 @@
+"""Resumes a rewrite of a folder into itself, whose sources are gone once it begins to commit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._messages import Message
+from .._options import listed, warn
+from .._shards.catalog.contents import Catalog, Shard
+from .._shards.job import run_held
+from .._shards.manifest import Commit, Manifest
+from .._shards.split import Split, recent_states_in
+from .._shards.transaction import SplitTransaction, finish_commit
+from .._storage.location import Location
+from .gathering import identity_of
+from .job import Call
+
+
+def _commit_staged(call: Call, split: Split, job: Manifest, stems: list[str]) -> None:
+    receipts = [split.staging.receipt(index) for index in range(job.shard_count)]
+    shards = [each.entry for each in receipts if each is not None and each.counts_for(job)]
+    if len(shards) < job.shard_count:
+        return
+    transaction = SplitTransaction(
+        split, job, overwrite=True, fsync=call.run.fsync, always_stages=True
+    )
+
+    def commit() -> None:
+        transaction.claim(companions=stems)
+        transaction.commit(Commit(replace(job, shards=shards)), range(job.shard_count))
+
+    run_held([transaction], commit, call.run)
+
+
+def _are_of_one_call(one: Manifest, other: Manifest) -> bool:
+    return one.merged is not None and (one.inputs, one.merged) == (other.inputs, other.merged)
+
+
+def finish_interrupted(call: Call) -> set[str | None]:
+    """Commits the other splits of a call that has committed one. Returns such calls' inputs."""
+    folder = call.output.folder
+    states = recent_states_in(folder, damaged_ok=True)
+    committed = [each.manifest for each in states.values() if each.finished and each.manifest]
+    interrupted = set()
+    for stem, state in states.items():
+        if state.commit is not None:
+            finish_commit(Split(folder, stem), call.run.fsync)
+            interrupted.add(state.commit.manifest.inputs)
+        elif (job := state.replacement) and any(_are_of_one_call(job, m) for m in committed):
+            _commit_staged(call, Split(folder, stem), job, list(states))
+            interrupted.add(job.inputs)
+    return interrupted
+
+
+class Sources:
+    """The source files of a call, some of which may lie in its output folder."""
+
+    def __init__(self, call: Call, parts: Sequence[Catalog]) -> None:
+        self._call, folder = call, call.output.folder
+        self._all = [shard for part in parts for shard in part.shards]
+        self._inside: list[tuple[Shard, Location, Manifest | None]] = []
+        own, parents = folder.identity() if folder.is_folder() else None, dict[str, object]()
+        for part in parts if own else ():
+            for shard in part.shards:
+                if isinstance(file := shard.source, Location):
+                    if file.parent.absolute not in parents:
+                        parents[file.parent.absolute] = file.parent.identity()
+                    if parents[file.parent.absolute] == own:
+                        self._inside.append((shard, file, part.manifest))
+
+    def to_store(self) -> list[str] | None:
+        """What lets a repeated call see that these files have been merged."""
+        return sorted(set(filter(None, map(identity_of, self._all)))) if self._inside else None
+
+    def earlier_result(self) -> list[Manifest]:
+        """The splits of this very call, if the sources are only those and files that they hold."""
+        options = self._call.options.items()
+        made = {
+            id(shard): manifest
+            for shard, _, manifest in self._inside
+            if manifest and manifest.merged is not None and options <= manifest.options.items()
+        }
+        if not made:
+            return []
+        first = next(iter(made.values()))
+        others = {identity_of(shard) for shard in self._all if id(shard) not in made}
+        is_one_call = all(_are_of_one_call(first, each) for each in made.values())
+        if not is_one_call or not others <= set(first.merged or ()):
+            return []
+        states = recent_states_in(self._call.output.folder, damaged_ok=True).values()
+        finished = (each.manifest for each in states if each.finished and each.manifest)
+        return [each for each in finished if _are_of_one_call(first, each)]
+
+    def warn_of_leftovers(self, written: Sequence[str]) -> None:
+        """Another tool's files are replaced only if they bear the names of the new shards."""
+        folder, new = self._call.output.folder, set(written)
+        names = [file.name for _, file, manifest in self._inside if not (manifest and manifest.job)]
+        left = [
+            name for name in names if str(folder / name) not in new and (folder / name).exists()
+        ]
+        if left and not self._call.output.file_name:
+            template = (
+                "{folder!p} still has {names}, whose records are in the new shards too; delete "
+                "them or move them away"
+            )
+            warn(Message("sources_left", template, folder=str(folder), names=listed(left, 3)))

@@ -1,0 +1,65 @@
+"""The steps that resumable jobs share, whatever their records are made from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from .options import JobOptions
+from .progress import showing
+from .resume import ResumableSplit
+from .schedule import Scheduler
+from .task import SkipBudget
+from .transaction import SplitTransaction
+
+SizedSplit = tuple[ResumableSplit, Callable[[int], int]]  # with each shard's number of items
+
+
+def run_held(
+    transactions: Sequence[SplitTransaction],
+    work: Callable[[], None],
+    run: JobOptions,
+    final: tuple[type[Exception], ...] = (),
+) -> None:
+    """Releases the splits however `work` ends. After a `final` error nothing is kept to resume."""
+
+    def release() -> None:
+        for transaction in transactions:
+            transaction.release()
+
+    try:
+        try:
+            work()
+        except BaseException as error:
+            # Parts on other nodes may be using the job, and no lock would show them.
+            for transaction in transactions if run.part is None else ():
+                transaction.abandon(resumable=not isinstance(error, final))
+            raise
+        finally:
+            release()
+    finally:
+        release()  # again, in case an interrupt cut the first one short
+
+
+def write_missing(
+    splits: Sequence[SizedSplit],
+    run: JobOptions,
+    budget: SkipBudget,
+    unit: str,
+    heavy_tasks: bool,
+) -> None:
+    """Fills in the splits' entries. An executor gets `heavy_tasks` a few at a time."""
+    missing = [(split, index) for split, _ in splits for index in split.missing]
+    total = sum(size(index) for split, size in splits for index in split.own)
+    left = sum(size(index) for split, size in splits for index in split.missing)
+    tasks = [partial(split.task, index) for split, index in missing]
+    with showing(run.progress, total, total - left, unit) as report:
+        if run.executor is None:
+            entries = Scheduler(tasks, min(run.workers, max(left, 1)), budget).run(report)
+        else:
+            from .distribute import distribute
+
+            at_once = 4 * run.workers if heavy_tasks else len(tasks)
+            entries = distribute(run.executor, tasks, at_once, budget, report)
+    for (split, index), entry in zip(missing, entries, strict=True):
+        split.entries[index] = entry

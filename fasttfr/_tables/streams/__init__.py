@@ -1,0 +1,1 @@
+"""Reads tables of any size in batches, a format to a file."""

@@ -1,0 +1,216 @@
+"""Encodes a table's batches as records, and works out the schema and the types to store."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._errors import FeatureError, InvalidValue
+from ..._messages import Message, message_of
+from ..._native import Encoder, Tally
+from ..._records.arrow_columns import plain_type
+from ..._records.column_types import TypedColumn, table_to_json, type_of_spec
+from ..._records.columns import as_column
+from ..._records.frames import distinct
+from ..._records.nested import has_uneven_lists, is_list, is_text, item_type, leaves, storage_of
+from ..._records.rounding import warn_of_rounding
+from ..._records.schema import Schema, Usage, join_usages, usages_of
+from ..._records.specs import FixedLenFeature, RawFeature, Spec, VarLenFeature
+from ..._records.times import is_time
+from ..column import Column
+from ..declarations import OneOrBlank, declare_list, declare_one
+from ..declared import declared_values
+from ..frames import arrow_cells
+from .rows import Rows, TableStream, check_known
+
+_MOST_CATEGORIES = 100_000
+
+
+def _dtype_of(kind: Any) -> str | None:
+    """Of the features that hold a type without structs."""
+    item = item_type(kind)
+    if pa.types.is_floating(item):
+        return "float32"
+    if is_text(item):
+        return "string"
+    is_whole = pa.types.is_integer(item) or (pa.types.is_decimal(item) and not item.scale)
+    is_empty_list = pa.types.is_null(item) and is_list(kind)
+    return "int64" if is_whole or is_empty_list or item == pa.bool_() or is_time(item) else None
+
+
+def _fixed_shape(kind: Any) -> list[int] | None:
+    shape: list[int] = []
+    while is_list(kind := storage_of(kind)):
+        if not getattr(kind, "list_size", 0):
+            return None
+        shape, kind = [*shape, kind.list_size], kind.value_type
+    return shape
+
+
+def _leaves(name: str, array: Any) -> list[tuple[str, Any]]:
+    try:
+        return leaves(name, array, marks_structs=True)
+    except InvalidValue as invalid:
+        raise invalid.located("", name, "column") from None
+
+
+def _refuse_uneven_lists(key: str, kind: Any) -> None:
+    template = (
+        "column {key!r} holds lists of lists, and a feature is flat; cast the inner lists to a "
+        "fixed size, as in pyarrow.list_(pyarrow.list_(type, n)), or pass {flat} to join them"
+    )
+    flat = declare_list(key, _dtype_of(kind) or "float32", "schema")
+    raise FeatureError(Message("lists_of_lists", template, key=key, flat=flat))
+
+
+class Encoded(NamedTuple):
+    records: memoryview
+    tallies: dict[str, Tally]
+
+
+class TableEncoder:
+    """Pass each of `batches` to `encode`, on any thread, and each result to `note`, on one."""
+
+    def __init__(self, table: TableStream, declared: Schema) -> None:
+        self._table, self._declared = table, declared
+        self._leaves = {
+            field.name: [
+                (key, each.type) for key, each in _leaves(field.name, pa.nulls(0, field.type))
+            ]
+            for field in table.schema
+        }
+        self._types = distinct(leaf for own in self._leaves.values() for leaf in own)
+        check_known("the table", list(declared), list(self._types))
+        self._specs: Schema = {}  # for the encoder
+        for key, kind in self._types.items():
+            spec = declared.get(key)
+            if spec is None and has_uneven_lists(kind):
+                _refuse_uneven_lists(key, kind)
+            if spec is not None and not isinstance(spec, OneOrBlank):
+                self._specs[key] = spec
+            elif dtype := _dtype_of(kind) if spec is None else spec.dtype:
+                self._specs[key] = VarLenFeature(dtype)
+        self._categories = {
+            field.name: pa.array([], plain_type(field.type.value_type))
+            for field in table.schema
+            if pa.types.is_dictionary(field.type) and not pa.types.is_nested(field.type.value_type)
+        }
+        self._usages: dict[str, Usage] = {}
+        self._rounded: set[str] = set()
+        self._rows = 0
+
+    def batches(self) -> Iterator[Rows]:
+        latest: dict[str, Any] = {}
+        for rows in self._table.batches:
+            self._rows += rows.size
+            for name, known in list(self._categories.items()):
+                own = rows.columns[name].dictionary
+                if name not in latest or not own.equals(latest[name]):
+                    latest[name], both = own, pa.concat_arrays([known, own.cast(known.type)])
+                    self._categories[name] = pc.unique(both).drop_null()
+                    if len(self._categories[name]) > _MOST_CATEGORIES:
+                        del self._categories[name]
+            yield rows
+
+    def _as_declared(self, key: str, array: Any, rows: Rows) -> Any:
+        """Text that is declared as numbers, and the reverse, is read as in a table of labels."""
+        spec = self._declared.get(key)
+        if spec is None or isinstance(spec, RawFeature) or isinstance(array, list):
+            return array
+        item = item_type(array.type)
+        if pa.types.is_decimal(item) or is_text(item) == (spec.dtype == "string"):
+            return array
+        column = Column(key, arrow_cells(array), "", rows.place, "schema")
+        return declared_values(column, spec, range(rows.size))
+
+    def encode(self, rows: Rows) -> Encoded:
+        parts = distinct(
+            leaf
+            for name, column in rows.columns.items()
+            for leaf in ([(name, column)] if isinstance(column, list) else _leaves(name, column))
+        )
+        encoder = Encoder(self._specs)
+        try:
+            columns = {
+                key: as_column(key, self._as_declared(key, part, rows), self._specs.get(key))[0]
+                for key, part in parts.items()
+            }
+            records = encoder.encode_records(columns, rows.size)
+        except FeatureError as error:
+            if "row" not in (message := message_of(error)).fields:
+                raise
+            place = rows.place(message.fields["row"])
+            raise FeatureError(message.with_fields(place=f"{place}, ", noun="column")) from None
+        return Encoded(records, encoder.tallies())
+
+    def note(self, tallies: dict[str, Tally]) -> None:
+        join_usages(self._usages, usages_of(tallies))
+        for key, tally in tallies.items():
+            if tally.rounded is not None and key not in self._rounded and key not in self._declared:
+                self._rounded.add(key)
+                self._warn_of_rounding(key, tally.rounded, tally.scalar)
+
+    def _warn_of_rounding(self, key: str, rounded: float, scalar: bool) -> None:
+        def declared(dtype: str) -> object:
+            one = declare_one(key, dtype, True, "schema")
+            return one if scalar else declare_list(key, dtype, "schema")
+
+        template = "pass {whole} if all are whole, or else declare a RawFeature of float64"
+        advice = Message("declare_column", template, whole=declared("int64"))
+        warn_of_rounding(key, rounded, advice, declared("float32"))
+
+    def _stored_spec(self, key: str) -> Spec:
+        spec, usage = self._declared.get(key), self._usages.get(key)
+        if spec is not None and not isinstance(spec, OneOrBlank):
+            return spec
+        dtype, shape = self._specs[key].dtype, _fixed_shape(self._types[key])
+        is_full = (usage.present if usage else 0) == self._rows
+        if spec is not None and usage and not usage.fewest == usage.most == 1:
+            template = "column {key!r} is declared as one value, but has lists; declare a list"
+            raise FeatureError(Message("not_as_declared", template, key=key))
+        shape = shape if spec is None else []
+        return (
+            FixedLenFeature(shape, dtype) if is_full and shape is not None else VarLenFeature(dtype)
+        )
+
+    def schema(self) -> Schema:
+        """Once all are noted. The keys beyond the columns' own mark structs of nulls."""
+        marks = {key: VarLenFeature("int64") for key in self._usages if key not in self._specs}
+        return {key: self._stored_spec(key) for key in self._specs} | marks
+
+    def _keeps_type(self, key: str, kind: Any) -> bool:
+        spec = self._declared.get(key)
+        if spec is None:
+            return True
+        is_flattened = isinstance(spec, RawFeature) or has_uneven_lists(kind)
+        return not is_flattened and _dtype_of(kind) == spec.dtype
+
+    def _whole_column(self, field: Any) -> TypedColumn:
+        keys = [key for key, _ in self._leaves[field.name]]
+        marks = (key for key in self._usages if key not in self._types)
+        keys += [key for key in marks if f"{key}/".startswith(f"{field.name}/")]
+        categories, kind = self._categories.get(field.name), field.type
+        if pa.types.is_dictionary(kind) and kind.index_type.bit_width < 32:
+            most = np.iinfo(str(kind.index_type)).max + 1
+            if categories is None or len(categories) > most:  # each batch had its own
+                field = field.with_type(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
+        return TypedColumn(field, keys, categories)
+
+    def types(self) -> dict[str, Any]:
+        """As a manifest stores them. A column that a spec has changed takes the spec's type."""
+        columns, metadata = [], self._table.schema.metadata
+        for field in self._table.schema:
+            own = self._leaves[field.name]
+            if all(self._keeps_type(*leaf) for leaf in own):
+                columns.append(self._whole_column(field))
+                continue
+            metadata = None  # pandas' would describe the old type
+            for key, kind in own:
+                if not self._keeps_type(key, kind):
+                    kind = type_of_spec(self._declared[key], "binary" not in str(kind))
+                columns.append(TypedColumn(pa.field(key, kind), [key]))
+        return table_to_json(columns, metadata or {})

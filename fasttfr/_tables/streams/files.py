@@ -1,0 +1,134 @@
+"""Finds the files of a table, and opens them."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from ..._errors import DatasetError
+from ..._messages import Message
+from ..._options import listed, warn
+from ..._records.scan import compression_in
+from ..._shards.catalog.subfolders import is_partition
+from ..._shards.naming import split_words_in
+from ..._storage.local import LocalPath
+from ..._storage.location import Location, PathLike, StorageOptions, locate
+from ..._storage.search import has_magic, search, split_pattern
+
+PARQUET, JSON_LINES, DELIMITED = "Parquet", "JSON Lines", "CSV"
+
+_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
+_FORMATS = {
+    **dict.fromkeys(("parquet", "pq"), PARQUET),
+    **dict.fromkeys(("jsonl", "ndjson", "json"), JSON_LINES),
+    **dict.fromkeys(("csv", "tsv"), DELIMITED),
+}
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_TABLE_LOGS = ("_delta_log", ".hoodie")
+
+
+class TableFile(NamedTuple):
+    """`partitions` are the values that folders such as year=2024 give all of its rows."""
+
+    location: Location
+    partitions: dict[str, str]
+
+    def __str__(self) -> str:
+        return str(self.location)
+
+    @property
+    def _codec(self) -> str | None:
+        return _CODECS.get(self.location.name.lower().rpartition(".")[2])
+
+    @property
+    def ending(self) -> str:
+        return ["", "", *self.location.name.lower().split(".")[1:]][-2 if self._codec else -1]
+
+    def open(self) -> Any:
+        file = self.location
+        raw = pa.OSFile(file.absolute) if isinstance(file, LocalPath) else file.open()
+        return pa.input_stream(raw, self._codec)
+
+    def head(self, size: int) -> bytes:
+        try:
+            with self.open() as stream:
+                return bytes(stream.read(size))
+        except OSError as error:
+            raise self.explained(error) from None
+
+    def explained(self, error: OSError) -> OSError:
+        """Arrow's errors about a cut or damaged stream name no file."""
+        if error.errno:
+            return error
+        return OSError(f"{self} cannot be read ({error}); check it, or copy it again")
+
+    def text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self.open(), json.detect_encoding(self.head(4)), newline="")
+
+
+def _below(root: Location, parts: list[str]) -> list[TableFile]:
+    """Spark and Hadoop begin the names of their own files and folders with `_`."""
+    found = []
+    for name in map(os.fsdecode, search(root, parts).names):
+        steps = name.split("/")
+        if not any(step.startswith("_") and not is_partition(step) for step in steps):
+            pairs = (step.partition("=") for step in steps[:-1] if is_partition(step))
+            values = {unquote(k): unquote(v) * (v != _NULL_PARTITION) for k, _, v in pairs}
+            found.append(TableFile(root / name, values))
+    return found
+
+
+def _named_by(location: Location) -> list[TableFile]:
+    if location.is_folder():
+        if any((location / name).exists() for name in _TABLE_LOGS):
+            template = (
+                "{folder!p} is a Delta or Hudi table, whose files include old versions; open it "
+                "with its own library, and pass the result"
+            )
+            raise DatasetError(Message("versioned_table", template, folder=str(location)))
+        found = [file for file in _below(location, ["**", "*"]) if file.ending in _FORMATS]
+    elif location.exists() or not has_magic(location):
+        compression_in(location)  # which refuses a pipe, and a file that is not there
+        return [TableFile(location, {})]
+    else:
+        found = _below(*split_pattern(location))
+    if not found:
+        raise FileNotFoundError(f"{location} has no CSV, TSV, JSON Lines or Parquet file")
+    below = (file.location.absolute.removeprefix(location.absolute) for file in found)
+    words = [set(split_words_in(name)) for name in below]
+    if differing := set.union(*words) - set.intersection(*words):
+        template = (
+            "{source!p} has files that look like several splits ({words}), which are written as "
+            "one; write each with its own call and {@split}, or name the files in a list"
+        )
+        fields = {"source": str(location), "words": listed(sorted(differing))}
+        warn(Message("merged_splits", template, **fields))
+    return found
+
+
+def _format_of(file: TableFile) -> str:
+    if file.location.head(4) == b"PAR1":
+        return PARQUET
+    return _FORMATS.get(file.ending, DELIMITED)
+
+
+def table_files(
+    paths: Iterable[PathLike], storage_options: StorageOptions
+) -> tuple[str, list[TableFile]]:
+    """Their one format, and the files in order."""
+    files = [file for path in paths for file in _named_by(locate(path, storage_options))]
+    if not files:
+        raise FileNotFoundError("the list of files to read is empty")
+    formats = {_format_of(file): file for file in reversed(files)}
+    if len(formats) > 1:
+        template = "{one!p} is {this} and {other!p} is {that}; choose one kind by a glob"
+        (this, one), (that, other), *_ = formats.items()
+        fields = {"one": str(one), "this": this, "other": str(other), "that": that}
+        raise DatasetError(Message("mixed_formats", template, **fields))
+    return formats.popitem()[0], files
