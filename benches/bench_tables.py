@@ -49,7 +49,7 @@ def test_shuffle_large_records(race, out, folder):
 
 
 def test_shuffle_small_records(race, out, folder):
-    source, fewer = small_shards(f"{folder}/a", 10_000_000), small_shards(f"{folder}/b", 2_000_000)
+    source, fewer = small_shards(f"{folder}/a", 10_000_000), small_shards(f"{folder}/b", 1_000_000)
     buffered = {"source": f"{fewer}/train-*", "out": out, "buffer": 1_000_000, "batch": 4096}
     contestants = {
         "fasttfr": (fast := Contestant("ours.shuffle", source=source, out=out)),

@@ -22,6 +22,7 @@ NEEDS = {
     "tensorflow": r"^import tensorflow|fasttfr\.tensorflow",
     "distributed": r"\bdask\b",
     "s3": r"s3://",
+    "pyarrow": r"(read|write)_table\(",
 }
 
 

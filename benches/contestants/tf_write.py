@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import io
 import json
 import os
@@ -311,7 +312,7 @@ def shuffle(source: str, out: Path, buffer: int, batch: int, share: slice = EVER
 
     def work() -> int:
         count = 0
-        with _writer(out, share) as writer:
+        with _writer(out) as writer:
             write = writer.write
             for some in batches.as_numpy_iterator():
                 for record in some:
@@ -331,7 +332,7 @@ def table(source: str, out: Path, share: slice = EVERYTHING) -> Work:
         name, tags = _values(example, "name", "bytes", b""), _values(example, "tags", "int64")
         file = parquet.ParquetFile(source)
         groups = list(range(file.num_row_groups))[share]
-        with _writer(out, share) as writer:
+        with _writer(out) as writer:
             for batch in file.iter_batches(4096, groups, use_threads=False):
                 columns = [column.to_pylist() for column in batch.columns]
                 for id_[0], score[0], name[0], tags[:] in zip(*columns, strict=True):

@@ -16,13 +16,18 @@ static ftr_key_tally *tally_of(ftr_tallies *all, ftr_span key, size_t *number) {
     return (ftr_key_tally *)all->tallies.data + found;
 }
 
+static void join_tally(ftr_tally *tally, ftr_tally more) {
+    if (!more.present) return;
+    if (!tally->present || more.fewest < tally->fewest) tally->fewest = more.fewest;
+    if (more.most > tally->most) tally->most = more.most;
+    tally->present += more.present;
+}
+
 /* Of a key that comes twice the last counts, so a record is gone through from its end. */
 static bool note_once(ftr_key_tally *key, size_t record, ftr_kind kind, size_t length) {
     if (key->last_record == record) return false;
     key->last_record = record;
-    ftr_tally *tally = &key->kinds[kind];
-    if (!tally->present++ || length < tally->fewest) tally->fewest = length;
-    if (length > tally->most) tally->most = length;
+    join_tally(&key->kinds[kind], (ftr_tally){1, length, length});
     return true;
 }
 
@@ -64,6 +69,26 @@ ftr_status ftr_survey_add(ftr_survey *survey, const ftr_span *payloads, size_t c
         else if (!note_features(survey) || !note_lists(survey)) return FTR_NO_MEMORY;
     }
     return FTR_OK;
+}
+
+static bool join_tallies(ftr_tallies *all, const ftr_tallies *other) {
+    for (size_t i = 0, guess = 0; i < other->keys.count; i++) {
+        const ftr_key_tally *more = (const ftr_key_tally *)other->tallies.data + i;
+        ftr_key_tally *key = tally_of(all, other->keys.keys[i], &guess);
+        if (!key) return false;
+        key->binary |= more->binary;
+        for (int kind = 0; kind <= FTR_INT64; kind++)
+            join_tally(&key->kinds[kind], more->kinds[kind]);
+    }
+    return true;
+}
+
+ftr_status ftr_survey_join(ftr_survey *survey, const ftr_survey *other) {
+    survey->records += other->records;
+    survey->others += other->others;
+    const bool joined = join_tallies(&survey->features, &other->features) &&
+                        join_tallies(&survey->lists, &other->lists);
+    return joined ? FTR_OK : FTR_NO_MEMORY;
 }
 
 static void free_tallies(ftr_tallies *all) {

@@ -31,6 +31,9 @@ typedef struct {
 /* Fails only with FTR_NO_MEMORY. */
 ftr_status ftr_survey_add(ftr_survey *survey, const ftr_span *payloads, size_t count);
 
+/* Adds all that another survey has found. Fails only with FTR_NO_MEMORY. */
+ftr_status ftr_survey_join(ftr_survey *survey, const ftr_survey *other);
+
 void ftr_survey_free(ftr_survey *survey);
 
 #endif

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 
+#include "crc32c/crc32c.h"
 #include "record/frame.h"
 
-enum { LARGEST_READ = 256 << 10, CHECKED_AT_ONCE = 256, READS_AHEAD = 64 };
+enum { LARGEST_READ = 256 << 10, CHECKED_AT_ONCE = 256, READS_AHEAD = 64, RECORDS_AHEAD = 8 };
+enum { WIDEST_GAP = 4096 }; /* that costs less to read over than another read does */
 
 /* How many of the extents follow one another in one volume, and so take one read of `size`. */
 static size_t adjacent(const ftr_extent *extents, size_t most, size_t *size) {
@@ -67,5 +69,66 @@ ftr_pack_result ftr_copy_records(const ftr_source *source, const ftr_extent *ext
         run->bytes.size += size;
         *next += count;
     }
+    return FTR_PACKED;
+}
+
+/* As `adjacent`, for extents in the order of `by_place` and with small gaps between them. */
+static size_t nearby(const ftr_extent *extents, const int64_t *by_place, size_t most,
+                     size_t *size) {
+    const ftr_extent *first = extents + by_place[0];
+    int64_t total = first->size;
+    size_t count = 1;
+    for (; count < most; count++) {
+        const ftr_extent *next = extents + by_place[count];
+        const int64_t start = next->offset - first->offset;
+        if (next->volume != first->volume || start < total || start - total > WIDEST_GAP ||
+            next->size > LARGEST_READ - start)
+            break;
+        total = start + next->size;
+    }
+    *size = (size_t)total;
+    return count;
+}
+
+static bool is_one_record(ftr_span data) {
+    uint64_t length;
+    return !ftr_frame_check(data, UINT64_MAX, &length) && length == data.size - FTR_FRAME_OVERHEAD;
+}
+
+ftr_pack_result ftr_gather_records(const ftr_source *source, const ftr_extent *extents,
+                                   const int64_t *by_place, size_t count, size_t *places,
+                                   ftr_run *run, size_t *next, const int *cancelled, int *error) {
+    size_t total = 0;
+    *next = 0;
+    *error = ENOMEM;
+    for (size_t i = 0; i < count; total += (size_t)extents[i++].size) {
+        if ((size_t)extents[i].size > SIZE_MAX - total) return FTR_READ_FAILED;
+        places[i] = total;
+    }
+    if (!ftr_buffer_reserve(&run->bytes, total)) return FTR_READ_FAILED;
+    uint8_t *out = run->bytes.data + run->bytes.size;
+    for (size_t done = 0, size; done < count;) {
+        const size_t end = done + nearby(extents, by_place + done, count - done, &size);
+        const ftr_extent *first = extents + (*next = (size_t)by_place[done]);
+        uint8_t *piece = ftr_buffer_scratch(&run->file, size);
+        *error = __atomic_load_n(cancelled, __ATOMIC_RELAXED) ? ECANCELED : piece ? 0 : ENOMEM;
+        if (!*error)
+            *error = ftr_volume_read(source, (int32_t)first->volume, first->offset, size, piece);
+        for (; done < end && !*error; done++) {
+            if (done + 2 * RECORDS_AHEAD < count) {
+                __builtin_prefetch(places + by_place[done + 2 * RECORDS_AHEAD]);
+                __builtin_prefetch(out + places[by_place[done + RECORDS_AHEAD]], 1);
+            }
+            const ftr_extent *each = extents + by_place[done];
+            const ftr_span record = {piece + (each->offset - first->offset), (size_t)each->size};
+            if (!is_one_record(record)) *error = EBADMSG;
+            memcpy(out + places[by_place[done]], record.data, record.size);
+        }
+        if (*error) return FTR_READ_FAILED;
+    }
+    run->crc = ftr_crc32c(run->crc, out, total);
+    run->bytes.size += total;
+    *next = count;
+    *error = 0;
     return FTR_PACKED;
 }

@@ -17,4 +17,11 @@ ftr_pack_result ftr_copy_records(const ftr_source *source, const ftr_extent *ext
                                  size_t *next, size_t stop, ftr_output *output, size_t limit,
                                  const int *cancelled, int *error);
 
+/* Appends all `count` records to the run, in the order of `extents`. They are read in the order of
+ * the indexes in `by_place`, so that neighbours take one read. `places` is room for `count`. On
+ * failure the run is as it was, and `*next` is the extent whose read failed. */
+ftr_pack_result ftr_gather_records(const ftr_source *source, const ftr_extent *extents,
+                                   const int64_t *by_place, size_t count, size_t *places,
+                                   ftr_run *run, size_t *next, const int *cancelled, int *error);
+
 #endif

@@ -180,6 +180,7 @@ cdef extern from "example/survey.h" nogil:
         size_t records
         size_t others
     ftr_status ftr_survey_add(ftr_survey *, const ftr_span *, size_t)
+    ftr_status ftr_survey_join(ftr_survey *, const ftr_survey *)
     void ftr_survey_free(ftr_survey *)
 
 cdef extern from "probe/probe.h" nogil:
@@ -433,6 +434,10 @@ cdef extern from "pack/copy.h" nogil:
     ftr_pack_result ftr_copy_records(
         const ftr_source *, const ftr_extent *, ftr_run *, size_t *, size_t, ftr_output *, size_t,
         const int *, int *,
+    )
+    ftr_pack_result ftr_gather_records(
+        const ftr_source *, const ftr_extent *, const int64_t *, size_t, size_t *, ftr_run *,
+        size_t *, const int *, int *,
     )
 
 cdef extern from "util/sort.h" nogil:

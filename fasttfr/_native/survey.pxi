@@ -68,3 +68,6 @@ cdef class Survey:
             check_memory(status)
             scanner.advance(count)
             count = scanner.ready()
+
+    def join(self, Survey other not None):
+        check_memory(c.ftr_survey_join(&self.raw, &other.raw))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from .._errors import FeatureError
@@ -10,6 +10,7 @@ from .._messages import Message
 from .._native import Scanner, Survey
 from .._shards.catalog.contents import Catalog, Shard
 from .._storage.local import LocalPath
+from .._threads import map_ahead, worker_count
 from .merging import Described, merged_schema
 from .scan import compression_in, scanning
 from .schema import Schema, Usage, example_schema, schema_from_json
@@ -42,15 +43,23 @@ def inferred_schema(features: Mapping[str, FeatureInfo], records: int) -> Schema
     return schema
 
 
-def surveyed(shards: Iterable[Shard], opened: Opener = scanning) -> Survey:
+def surveyed(shards: Sequence[Shard], opened: Opener = scanning) -> Survey:
     """For shards that will be read again."""
-    survey = Survey()
-    for shard in shards:
+
+    def of_one(shard: Shard) -> Survey:
         if isinstance(shard.source, LocalPath) and not shard.following(lambda file: file.size()):
             compression_in(shard.source)  # which refuses a pipe
+        survey = Survey()
         with opened(shard) as scanner:
             survey.add_all(scanner)
-    return survey
+        return survey
+
+    if len(shards) == 1:
+        return of_one(shards[0])
+    whole, workers = Survey(), worker_count(None)
+    for survey in map_ahead(of_one, shards, workers, 2 * workers):
+        whole.join(survey)
+    return whole
 
 
 def stored_descriptions(catalog: Catalog) -> list[Described] | None:

@@ -22,17 +22,22 @@ from .._storage.volumes import Volume, Volumes
 from .pool import Extents, Members
 
 _RECORDS_AT_ONCE = 1 << 15
+_LARGEST_WINDOW = 64 << 20
 
 
 @dataclass(frozen=True)
 class RecordShard:
-    """A ShardSource. `shapes` are those of the records' raw pixels, for its entry."""
+    """A ShardSource. `shapes` are those of the records' raw pixels, for its entry.
+
+    With a `window`, that many records are read together, in the order in which they lie.
+    """
 
     volumes: Volumes
     extents_of: Callable[[Members], Extents]
     members: Members
     fingerprint: str
     shapes: list[list[int]]
+    window: int = 0
 
     def __len__(self) -> int:
         return len(self.members)
@@ -52,7 +57,7 @@ class RecordShard:
 
     def portable(self) -> RecordShard:
         listed = _Listed(self.extents_of(self.members))
-        return replace(self, extents_of=listed, members=range(len(self)))
+        return replace(self, extents_of=listed, members=range(len(self)), window=0)
 
     def open(self, on_skip: Callable[[str, Skip], None]) -> _Packer:
         return _Packer(self)
@@ -81,12 +86,22 @@ def _explain(volume: Volume, error: int) -> NoReturn:
     raise DatasetError(Message("wrong_index", template, file=str(volume.location)))
 
 
+def gather(copier: Copier, volumes: Volumes, run: Run, members: Members, extents: Extents) -> int:
+    """Adds the first of these records to the run, up to a limit in bytes, and returns how many."""
+    count = 1 + int(extents[:-1, 2].cumsum().searchsorted(_LARGEST_WINDOW))
+    done, error = copier.gather(run, extents[:count], members[:count])
+    if error:
+        _explain(volumes[int(extents[done, 0])], error)
+    return done
+
+
 class _Packer:
     is_native, short_run = True, 64
 
     def __init__(self, shard: RecordShard) -> None:
         self._shard, self._numbers = shard, list(range(len(shard.volumes)))
         self._copier = Copier(*shard.volumes.for_core(self._numbers))
+        self.least_run = shard.window
         self.record_sizes = np.zeros(len(shard), np.int64)
 
     def begin_run(self, run: Run, start: int, stop: int) -> None:
@@ -94,10 +109,14 @@ class _Packer:
 
     def pack(self, run: Run, start: int, stop: int, output: Output | None, limit: int) -> int:
         shard = self._shard
-        extents = shard.extents_of(shard.members[start : min(stop, start + _RECORDS_AT_ONCE)])
-        done, error = self._copier.copy(run, extents, output, limit)
-        if error:
-            _explain(shard.volumes[int(extents[done, 0])], error)
+        members = shard.members[start : min(stop, start + (shard.window or _RECORDS_AT_ONCE))]
+        extents = shard.extents_of(members)
+        if shard.window:
+            done = gather(self._copier, shard.volumes, run, members, extents)
+        else:
+            done, error = self._copier.copy(run, extents, output, limit)
+            if error:
+                _explain(shard.volumes[int(extents[done, 0])], error)
         self.record_sizes[start : start + done] = extents[:done, 2]
         return start + done
 

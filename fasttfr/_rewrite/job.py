@@ -24,6 +24,7 @@ from .._shards.conflicts import class_conflict, warn_of_leftovers
 from .._shards.job import run_held, write_missing
 from .._shards.manifest import Commit, Manifest
 from .._shards.options import JobOptions, ShardOptions
+from .._shards.progress import showing_bytes
 from .._shards.resume import ResumableSplit
 from .._shards.source import digest
 from .._shards.split import META_FOLDER, Split, recent_states_in
@@ -34,6 +35,7 @@ from .._storage.spool import Spool
 from .copying import RecordShard
 from .meaning import Meaning
 from .pool import Members, RecordPool, as_array
+from .regrouping import regroup, window_for
 
 
 @dataclass(frozen=True)
@@ -55,14 +57,14 @@ class Call:
 
 
 @contextmanager
-def new_pool(call: Call) -> Iterator[tuple[RecordPool, Spool]]:
+def new_pool(call: Call) -> Iterator[RecordPool]:
     """A failure leaves no empty folder behind."""
     folder = call.output.folder
     absent = [each for each in (folder / META_FOLDER, folder) if not each.exists()]
     try:
         shared = call.run.executor is not None
         with closing(Spool(call.run.spool_folder(folder), shared)) as spool:
-            yield RecordPool(spool), spool
+            yield RecordPool(spool)
     except Exception:
         for each in absent if call.run.part is None else ():
             with suppress(OSError):
@@ -79,12 +81,11 @@ def cut(members: Members, fractions: Mapping[str, float], seed: int) -> dict[str
     return {name: numbers[np.sort(part)] for name, part in zip(fractions, parts, strict=True)}
 
 
-def _shuffled(members: Members, seed: int) -> Members:
-    order = permutation(len(members), seed)
+def _shuffled(members: Members, seed: int, pool_size: int) -> Members:
+    order: Any = permutation(len(members), seed).astype("u4" if pool_size < 2**32 else "i8")
     if not isinstance(members, range):
-        return members[order]
-    order += members.start
-    return order.astype(np.min_scalar_type(members.stop))
+        return members.astype(order.dtype).take(order)
+    return np.add(order, members.start, out=np.asarray(order))
 
 
 class _SplitJob:
@@ -92,7 +93,8 @@ class _SplitJob:
         self, call: Call, pool: RecordPool, job: Manifest, members: Members, meaning: Meaning
     ) -> None:
         output, run = call.output, call.run
-        wanted = output.shards or math.ceil(pool.size_of(members) / output.shard_size)
+        self.size = pool.size_of(members)
+        wanted = output.shards or math.ceil(self.size / output.shard_size)
         count = output.shard_count(wanted, max(len(members), 1))  # so that a glob finds a file
         options = meaning.options | job.options
         plan = json.dumps([job.split, job.inputs, options, count], sort_keys=True)
@@ -109,7 +111,8 @@ class _SplitJob:
         )
         self.job.job = digest([plan.encode(), self.job.to_bytes()])
         self._pool, self._shapes = pool, meaning.shapes
-        self._members = _shuffled(members, output.seed) if output.shuffle else members
+        self.members = _shuffled(members, output.seed, len(pool)) if output.shuffle else members
+        self.window = 0 if isinstance(self.members, range) else window_for(len(members), self.size)
         self.transaction = SplitTransaction(
             call.split(job.split),
             self.job,
@@ -120,8 +123,8 @@ class _SplitJob:
         self.progress = ResumableSplit(self.transaction, self._source, run.part, run.workers)
 
     def _shard(self, index: int) -> Members:
-        total, count = len(self._members), self.job.shard_count
-        return self._members[total * index // count : total * (index + 1) // count]
+        total, count = len(self.members), self.job.shard_count
+        return self.members[total * index // count : total * (index + 1) // count]
 
     def shard_size(self, index: int) -> int:
         return len(self._shard(index))
@@ -129,7 +132,7 @@ class _SplitJob:
     def _source(self, index: int) -> RecordShard:
         pool, fingerprint = self._pool, digest([f"{self.job.job} {index}".encode()])
         return RecordShard(
-            pool.volumes, pool.extents, self._shard(index), fingerprint, self._shapes
+            pool.volumes, pool.extents, self._shard(index), fingerprint, self._shapes, self.window
         )
 
     def result(self) -> Manifest:
@@ -146,6 +149,23 @@ class _SplitJob:
                 raise DatasetError(
                     Message("class_conflict", template, folder=folder, conflict=conflict)
                 )
+
+
+def _regroup_if_worthwhile(call: Call, pool: RecordPool, jobs: list[_SplitJob]) -> None:
+    """It takes all the records, so it pays only if this process writes most of the shards."""
+    run, size = call.run, sum(each.size for each in jobs)
+    window = window_for(sum(len(each.members) for each in jobs), size)
+    if (
+        not call.output.shuffle
+        or run.executor is not None
+        or not 0 < 4 * window < len(pool) < 2**32
+    ):
+        return
+    missing = sum(len(each.progress.missing) for each in jobs)
+    has_most = 2 * missing > sum(each.job.shard_count for each in jobs)
+    if has_most and pool.spool.room() > 3 * size:  # for the copy and the shards, and to spare
+        with showing_bytes(run.progress) as pool.spool.on_bytes:
+            regroup(pool, [as_array(each.members) for each in jobs], window, run.workers)
 
 
 def write_splits(
@@ -183,6 +203,7 @@ def write_splits(
         for each in jobs:
             if not each.progress.adopt_finished():
                 each.progress.claim(None, each.check_classes, stems)
+        _regroup_if_worthwhile(call, pool, jobs)
         sized = [(each.progress, each.shard_size) for each in jobs]
         write_missing(sized, run, SkipBudget(0, 0, True), "records", heavy_tasks=True)
         unfinished = [each for each in jobs if not each.progress.finished]

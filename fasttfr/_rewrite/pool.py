@@ -51,7 +51,11 @@ class RecordPool:
     """Records are numbered as they are added, which one thread does. Any thread may spool."""
 
     def __init__(self, spool: Spool) -> None:
-        self.volumes, self._spool, self._own = Volumes(), spool, threading.local()
+        self.volumes, self.spool, self._own = Volumes(), spool, threading.local()
+        self.forget()
+
+    def forget(self) -> None:
+        """Numbering starts again, and a copy made before still knows the old records."""
         self._positions = np.zeros(1, np.int64)  # as if all the stretches were one file
         self._stretches: list[tuple[int, int, int]] = []  # first record, volume, and shift
         self._table: NDArray[np.int64] | None = None
@@ -62,7 +66,7 @@ class RecordPool:
     def spool_file(self) -> tuple[int, SpoolFile]:
         """This thread's, since the kernel would serialise the writes to one, and its volume."""
         if not hasattr(self._own, "file"):
-            self._own.file = self._spool.new_file()
+            self._own.file = self.spool.new_file()
             self._own.volume = self.volumes.add_spool(self._own.file, 0)
         return self._own.volume, self._own.file
 

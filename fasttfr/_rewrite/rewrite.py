@@ -149,10 +149,10 @@ def rewrite(
         output.check_several_splits()
 
     numbering, merged = Numbering(parts), sources.to_store()
-    with new_pool(call) as (pool, spool):
+    with new_pool(call) as pool:
         gatherer = Gatherer(pool, numbering, run.workers, transform is not None)
         splits: dict[str, tuple[Members, Meaning]] = {}
-        with showing_bytes(run.progress) as spool.on_bytes:
+        with showing_bytes(run.progress) as pool.spool.on_bytes:
             for each, own_parts in groups.items():
                 surveys = edits or (is_list and len(own_parts) > 1)
                 meaning = meaning_of(own_parts, numbering, surveys, run.workers)

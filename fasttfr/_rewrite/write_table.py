@@ -116,8 +116,8 @@ def write_table(
     call = Call(output, run, own, started)
 
     encoder = TableEncoder(open_table(source, request, storage_options), request.specs)
-    with new_pool(call) as (pool, spool):
-        with showing_bytes(run.progress) as spool.on_bytes:
+    with new_pool(call) as pool:
+        with showing_bytes(run.progress) as pool.spool.on_bytes:
             marks = _fill(pool, encoder, min(run.workers, usable_cpus()))
         meaning, members = Meaning(encoder.schema(), encoder.types()), range(len(pool))
         parts = cut(members, fractions, output.seed) if fractions else {only: members}

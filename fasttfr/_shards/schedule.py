@@ -246,7 +246,8 @@ class Scheduler:
             start = shard.claimed
             # Near the end, leave something for the workers that are about to be idle.
             share = shard.size if self._waiting else -(-(shard.size - start) // (2 * self._workers))
-            shard.claimed = min(shard.size, start + min(shard.run_length(self._record_size), share))
+            length = max(min(shard.run_length(self._record_size), share), shard.packer.least_run)
+            shard.claimed = min(shard.size, start + length)
             return (start, shard.claimed) if start < shard.size else None
 
     def _pack(self, shard: _Shard, run: Run, start: int, stop: int) -> Run:

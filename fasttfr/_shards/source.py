@@ -37,6 +37,7 @@ class ShardPacker(Protocol):
 
     is_native: bool  # most items need no Python, so long runs pay
     short_run: int  # otherwise, how many items are worth a run when threads share the shard
+    least_run: int  # fewer items than this cost more each
 
     @property
     def record_sizes(self) -> NDArray[np.int64]:

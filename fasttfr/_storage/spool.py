@@ -14,6 +14,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from .._messages import Message
+from .._native import Output, Run
 from .._options import size_text
 from .local import LocalPath, version_of
 from .location import FileVersion
@@ -46,6 +47,17 @@ class SpoolFile:
         try:
             while view:
                 view = view[self.file.write(view) :]
+        except OSError as error:
+            raise self._spool.explain(error) from None
+        self._spool.count(self.size - start)
+        return start
+
+    def write_run(self, run: Run) -> int:
+        """As `write`, and it empties the run."""
+        start = self.size
+        self.size += len(run)
+        try:
+            run.write_to(Output(self.file.fileno()))
         except OSError as error:
             raise self._spool.explain(error) from None
         self._spool.count(self.size - start)
@@ -94,10 +106,13 @@ class Spool:
         if not self._shared:
             self._presence.release()
 
-    def check_room(self, size: int) -> None:
+    def room(self) -> int:
         with self._lock:
             self._prepare()
-        if size > (free := shutil.disk_usage(self._folder.absolute).free):
+        return shutil.disk_usage(self._folder.absolute).free
+
+    def check_room(self, size: int) -> None:
+        if size > (free := self.room()):
             problem = f"spooling the input takes {size_text(size)}, and {size_text(free)} are free"
             raise _scratch_error(errno.ENOSPC, self._folder, problem)
 

@@ -8,6 +8,7 @@ from manual_support import (
     blocks,
     example_of,
     furnish,
+    need_of,
     pages_that_need,
     run_example,
     run_page,
@@ -42,7 +43,7 @@ def scratch(tmp_path, monkeypatch):
     ("page", "need"),
     [
         (page, need)
-        for need in (None, "tensorflow", "distributed")
+        for need in (None, "tensorflow", "distributed", "pyarrow")
         for page in pages_that_need(need)
     ],
 )
@@ -56,6 +57,8 @@ def test_the_python_of_a_page_runs(page, need):
     "page", [page for page in PAGES if "\nfasttfr " in "\n".join(["", *blocks(page, "sh")])]
 )
 def test_the_commands_of_a_page_run(page):
+    if page == "tables.md":
+        pytest.importorskip("pyarrow")
     furnish()
     lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
     run = run_shell("\n".join(line for line in lines if line.startswith("fasttfr ")))
@@ -65,6 +68,8 @@ def test_the_commands_of_a_page_run(page):
 @pytest.mark.parametrize("name", DOCUMENTED)
 def test_everything_public_has_an_example_that_runs(name):
     assert example_of(DOCUMENTED[name])
+    if need_of(example_of(DOCUMENTED[name])) == "pyarrow":
+        pytest.importorskip("pyarrow")
     run_example(DOCUMENTED[name])
 
 

@@ -18,6 +18,7 @@ from scale_support import tree
 
 import fasttfr
 from fasttfr import CorruptRecordError, DatasetError, FeatureError, Reader, rewrite
+from fasttfr._rewrite import job
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -70,6 +71,35 @@ def test_the_bytes_do_not_depend_on_the_workers(many_cores, shuffle):
         rewrite("rows", f"by-{workers}", shuffle=shuffle, shards=2, workers=workers)
     assert tree("by-1") == tree("by-7")
     assert sorted(ids(Reader("by-7", "auto"))) == list(range(60_000))
+
+
+@pytest.fixture
+def small_windows(monkeypatch):
+    for name in ("_LEAST_WINDOW", "_MOST_WINDOW"):
+        monkeypatch.setattr(f"fasttfr._rewrite.regrouping.{name}", 4096)
+    monkeypatch.setattr("fasttfr._rewrite.copying._LARGEST_WINDOW", 8192)
+
+
+@pytest.mark.parametrize("split", [None, {"train": 0.7, "test": 0.3}])
+def test_small_records_are_regrouped_to_the_same_shards(small_windows, monkeypatch, split):
+    payloads = [str(number).encode() * (3000 if number % 700 == 0 else 1) for number in range(5000)]
+    Path("a.tfrecord").write_bytes(framed(*payloads[:3000]))
+    Path("b.gz").write_bytes(gzip.compress(framed(*payloads[3000:])))
+    options = {"split": split, "shuffle": True, "shards": 3}
+    windows, real = [], job.regroup
+    monkeypatch.setattr(job, "regroup", lambda *given: windows.append(given[2]) or real(*given))
+    report = rewrite(["a.tfrecord", "b.gz"], "regrouped", **options)
+    monkeypatch.setattr(job, "window_for", lambda records, size: 0)
+    rewrite(["a.tfrecord", "b.gz"], "one by one", **options)
+    assert windows == [64] and tree("regrouped") == tree("one by one")
+    assert sorted(records(report.shards)) == sorted(payloads)
+
+
+def test_regrouping_names_damage(small_windows):
+    flip_byte(Path(write_ids("rows", 2000), "train-00001.tfrecord"), 32 * 20 + 20)
+    with pytest.raises(CorruptRecordError, match=r"00001\.tfrecord: record 20 at offset 640"):
+        rewrite("rows", "new", shuffle=True)
+    assert not Path("new").exists()
 
 
 def test_the_shuffle_is_uniform_across_shards():

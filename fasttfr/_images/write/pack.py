@@ -135,6 +135,7 @@ class ImagePacker:
         has_masks = shard.targets is not None and shard.targets.has_masks
         copies = shard.recipe.keeps_most and not shard.calls_user and not has_masks
         self.is_native = copies and isinstance(reader, NativeImages)
+        self.least_run = 1
         self.short_run = (
             DOWNLOADS_AT_ONCE if isinstance(reader, ImageReader) and reader.remote else _SHORT_RUN
         )

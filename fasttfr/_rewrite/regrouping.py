@@ -1,0 +1,58 @@
+"""Shuffles small records with large reads, since a read for each would cost more than all else.
+
+Each chunk of the source is copied to the spool with its records in their new order. Any window of
+the new order is then a short stretch of every chunk. The shards are the same without this step.
+"""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Sequence
+from contextlib import closing
+from copy import copy
+from itertools import pairwise
+from typing import Any
+
+from numpy.typing import NDArray
+
+from .._native import Copier, Run, group_by_chunk
+from .._threads import map_ahead, usable_cpus
+from .copying import gather
+from .pool import RecordPool, Stretch
+
+_SMALL_RECORD = 2048
+_GOOD_READ = 64 << 10
+_LEAST_WINDOW, _MOST_WINDOW = 4 << 20, 32 << 20
+
+
+def window_for(records: int, size: int) -> int:
+    """A power of two, or 0 for records that are large enough to be read one by one."""
+    if not records or size > records * _SMALL_RECORD:
+        return 0
+    window = min(max(math.isqrt(size * _GOOD_READ), _LEAST_WINDOW), _MOST_WINDOW)
+    return 1 << int(math.log2(max(window * records / size, 1)))
+
+
+def regroup(pool: RecordPool, orders: Sequence[NDArray[Any]], window: int, workers: int) -> None:
+    """The pool keeps only the records of these orders, whose numbers are changed in place."""
+    old, own = copy(pool), threading.local()
+    copier = Copier(*pool.volumes.for_core(list(range(len(pool.volumes)))))
+    pool.forget()
+
+    def spooled(members: NDArray[Any]) -> Stretch:
+        run = vars(own).setdefault("run", Run())
+        volume, file = pool.spool_file()
+        start, extents, done = file.size, old.extents(members), 0
+        while done < len(members):
+            done += gather(copier, old.volumes, run, members[done:], extents[done:])
+            file.write_run(run)
+        return Stretch.of_sizes(volume, start, [extents[:, 2]])
+
+    workers = min(workers, usable_cpus())
+    for order in orders:
+        grouped, starts = group_by_chunk(order, window.bit_length() - 1, len(pool))
+        chunks = [grouped[start:stop] for start, stop in pairwise(starts) if start < stop]
+        with closing(map_ahead(spooled, chunks, workers, 2 * workers)) as stretches:
+            for stretch in stretches:
+                pool.add(stretch)
