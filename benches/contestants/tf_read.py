@@ -103,6 +103,13 @@ def random_crops(source: str, shuffle: int) -> Work:
     return _pictures(source, decode, shuffle)
 
 
+def on_threads(dataset: Any, threads: int) -> Any:
+    """On small records, a fixed pool is up to twice as fast as tf.data's own tuning."""
+    options = tf.data.Options()
+    options.threading.private_threadpool_size, options.autotune.enabled = threads, False
+    return dataset.with_options(options)
+
+
 def whole_table(source: str) -> Work:
     """Reads the shards side by side, and joins the batches into whole columns."""
     files = tf.data.Dataset.from_tensor_slices(sorted(glob.glob(source)))
@@ -111,7 +118,9 @@ def whole_table(source: str) -> Work:
         records = tf.data.TFRecordDataset(file, buffer_size=256 << 10)
         return records.batch(4096).map(lambda batch: tf.io.parse_example(batch, _SMALL))
 
-    batches = files.interleave(parsed, CORES, num_parallel_calls=CORES).prefetch(tf.data.AUTOTUNE)
+    batches = on_threads(
+        files.interleave(parsed, CORES, num_parallel_calls=CORES).prefetch(2), CORES
+    )
 
     def work() -> int:
         found = list(batches)

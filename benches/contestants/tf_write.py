@@ -19,6 +19,7 @@ import tensorflow as tf
 from PIL import Image
 
 from . import EVERYTHING, Work, labelled_files
+from .tf_read import on_threads
 
 _DETECTION = [
     *((key, "bytes") for key in ("encoded", "format", "filename", "source_id")),
@@ -308,7 +309,7 @@ def gzip(count: int, out: Path, share: slice = EVERYTHING) -> Work:
 def shuffle(source: str, out: Path, buffer: int, batch: int, share: slice = EVERYTHING) -> Work:
     """Each process shuffles only its own files, through a buffer that holds them whole."""
     records = tf.data.TFRecordDataset(sorted(glob.glob(source))[share], buffer_size=256 << 10)
-    batches = records.shuffle(buffer).batch(batch).prefetch(2)
+    batches = on_threads(records.shuffle(buffer).batch(batch).prefetch(2), 1)
 
     def work() -> int:
         count = 0

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._errors import CorruptRecordError, DatasetError
 from .._images.keys import OBJECT_LABEL
@@ -82,10 +83,12 @@ def cut(members: Members, fractions: Mapping[str, float], seed: int) -> dict[str
 
 
 def _shuffled(members: Members, seed: int, pool_size: int) -> Members:
-    order: Any = permutation(len(members), seed).astype("u4" if pool_size < 2**32 else "i8")
+    order: NDArray[Any] = permutation(len(members), seed)
+    order = order.astype(np.uint32) if pool_size < 2**32 else order
     if not isinstance(members, range):
         return members.astype(order.dtype).take(order)
-    return np.add(order, members.start, out=np.asarray(order))
+    order += members.start
+    return order
 
 
 class _SplitJob:
