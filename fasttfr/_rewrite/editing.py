@@ -143,7 +143,9 @@ class Editor:
                 spec = usage.spec(key, rows)
             schema[key] = spec
         keys = {role: key for role, key in (old.image_keys or {}).items() if key in schema}
-        new = replace(old, schema=schema, image_keys=keys if ENCODED in keys else None)
+        if ENCODED not in keys:  # a merge must still find the ids that it has to renumber
+            keys = {role: key for role, key in keys.items() if key in self._labels}
+        new = replace(old, schema=schema, image_keys=keys or None)
         if keys.get(ENCODED) in changed or ENCODED not in keys:
             new.options, new.shapes = {}, []
         if old.table is not None:

@@ -92,6 +92,20 @@ class Sources:
         finished = (each.manifest for each in states if each.finished and each.manifest)
         return [each for each in finished if _are_of_one_call(first, each)]
 
+    def warn_of_repeats(self) -> None:
+        """For a call that is not the earlier one, but names some of its files again."""
+        made = {id(shard): each.merged for shard, _, each in self._inside if each and each.merged}
+        held = set[str]().union(*{id(each): each for each in made.values()}.values())
+        others = (each for each in self._all if held and id(each) not in made)
+        filled = (each for each in others if each.entry is None or each.entry.records)
+        if again := [each.path for each in filled if identity_of(each) in held]:
+            template = (
+                "an earlier call merged {names} into {folder!p}, so those records are added a "
+                "second time; leave out of the sources what has been merged"
+            )
+            folder = str(self._call.output.folder)
+            warn(Message("merged_again", template, folder=folder, names=listed(again, 3)))
+
     def warn_of_leftovers(self, written: Sequence[str]) -> None:
         """Another tool's files are replaced only if they bear the names of the new shards."""
         folder, new = self._call.output.folder, set(written)

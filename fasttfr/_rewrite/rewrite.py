@@ -147,6 +147,7 @@ def rewrite(
     groups = _named(_pooled(groups, is_list) if is_cut or output.file_name else groups)
     if len(choice if is_cut else groups) > 1:
         output.check_several_splits()
+    sources.warn_of_repeats()
 
     numbering, merged = Numbering(parts), sources.to_store()
     with new_pool(call) as pool:

@@ -121,3 +121,22 @@ def test_the_automatic_schema_refuses_a_key_of_two_kinds():
     write_ids("a", 1)
     with pytest.raises(fasttfr.FeatureError, match="'id' is string in some records and int64"):
         Reader(["a", write_rows("b.tfrecord", [{"id": "x"}])], "auto")
+
+
+def test_labels_without_their_pictures_are_still_renumbered():
+    def labels(row):
+        return {key: value for key, value in row.items() if "class" in key}
+
+    rewrite(pets("a", ("cat", "dog")), "c", transform=labels)
+    rewrite(pets("b", ("dog", "eel")), "d", transform=labels)
+    rewrite(["c", "d"], "both")
+    assert ids_by_name("both") == {("cat", 0), ("dog", 1), ("eel", 2)}
+
+
+def test_a_picture_that_a_transform_renames_still_loads():
+    def renamed(row):
+        return {"image": row["image/encoded"], "image/class/label": row["image/class/label"]}
+
+    rewrite(pets("a", ("cat", "dog"), resize=(4, 6)), "b", transform=renamed)
+    old, new = (next(fasttfr.read_images(each, batch_size=4)) for each in "ab")
+    assert all(map(np.array_equal, old, new))

@@ -280,3 +280,10 @@ def test_progress_counts_records():
     calls = []
     rewrite(write_ids("rows", 10), "new", progress=lambda *counts: calls.append(counts))
     assert (calls[0], calls[-1]) == ((0, 10), (10, 10))
+
+
+def test_merging_a_file_a_second_time_warns():
+    sources = [write_ids("rows", 10), write_ids("more", 5, first=10)]
+    rewrite(sources, "rows", overwrite=True)
+    with pytest.warns(UserWarning, match="more.*added a second time"):
+        rewrite(sources, "rows", shards=2, overwrite=True)
