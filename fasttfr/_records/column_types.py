@@ -50,7 +50,8 @@ def _column_to_json(column: TypedColumn) -> dict[str, Any]:
 
 def column_from_json(stored: dict[str, Any]) -> TypedColumn:
     try:
-        table = pa.ipc.open_stream(base64.b64decode(stored["arrow"])).read_all()
+        streams = map(base64.b64decode, (stored["arrow"], *stored.get("others", ())))
+        tables = [pa.ipc.open_stream(each).read_all() for each in streams]
     except (pa.ArrowException, ValueError, OSError) as error:
         template = (
             "pyarrow cannot read the stored type of column {name!r}, {type!p} ({error}); upgrade "
@@ -58,8 +59,22 @@ def column_from_json(stored: dict[str, Any]) -> TypedColumn:
         )
         fields = {"name": stored["name"], "type": stored["type"], "error": str(error)}
         raise DatasetError(Message("unknown_column_type", template, **fields)) from error
-    categories = table.column(1).combine_chunks() if table.num_columns > 1 else None
-    return TypedColumn(table.field(0).with_nullable(stored["nullable"]), stored["keys"], categories)
+    field = tables[0].field(0).with_nullable(stored["nullable"])
+    known = [each.column(1).combine_chunks() for each in tables if each.num_columns > 1]
+    if not known:
+        return TypedColumn(field, stored["keys"])
+    categories = pa.concat_arrays(known).unique()
+    return TypedColumn(with_room_for(categories, field), stored["keys"], categories)
+
+
+def with_room_for(categories: Any, field: Any) -> Any:
+    """Indices that sufficed for each batch or source may not for all. None means too many."""
+    kind = field.type
+    if not pa.types.is_dictionary(kind) or kind.index_type.bit_width >= 32:
+        return field
+    if categories is not None and len(categories) <= np.iinfo(str(kind.index_type)).max + 1:
+        return field
+    return field.with_type(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
 
 
 def metadata_from_json(table: dict[str, Any]) -> dict[bytes, bytes]:

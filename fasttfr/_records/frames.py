@@ -15,6 +15,7 @@ from .._native.arrow_import import imported_arrow, offers_arrow
 from .._options import require_pyarrow
 from .nested import leaves
 from .specs import RawFeature, Spec
+from .times import check_python_times
 
 _ARROW_OBJECTS = (dict, datetime.date, datetime.time, datetime.timedelta)
 
@@ -119,14 +120,12 @@ def _first_object(column: Any) -> object:
 
 def _objects_as_arrow(column: Any) -> Any:
     pyarrow = require_pyarrow("columns of Python's times and dicts")
-    for row, item in enumerate(column):
-        if getattr(item, "nanosecond", 0) > 0 or getattr(item, "nanoseconds", 0) > 0:
-            problem = "expected a time in whole microseconds, got one with nanoseconds"
-            raise InvalidValue(problem, "; round it", position=row)
     try:
-        return pyarrow.array(list(column), from_pandas=library_of(column) == "pandas")
+        array = pyarrow.array(list(column), from_pandas=library_of(column) == "pandas")
     except (pyarrow.ArrowException, OverflowError, TypeError) as error:
         raise InvalidValue(f"expected values of one type ({error})", "; convert them") from None
+    check_python_times(column, array.type)
+    return array
 
 
 def feature_columns(key: str, column: Any, spec: Spec | None) -> list[tuple[str, Any]]:

@@ -89,4 +89,7 @@ def merged_table(sources: Sequence[Described]) -> dict[str, Any] | None:
             continue
         nullable = len(alike) < len(sources) or any(column["nullable"] for column in alike)
         columns.append(alike[0] | {"nullable": nullable, "keys": keys})
+        if alike[0]["type"].startswith("dictionary"):  # each has its own categories
+            stored = (one for each in alike for one in (each["arrow"], *each.get("others", ())))
+            columns[-1]["others"] = list(dict.fromkeys(stored))[1:]
     return {"columns": columns}

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import datetime
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import InvalidValue
+from .nested import is_list
 
 
 def microseconds(times: NDArray[Any]) -> NDArray[np.int64]:
@@ -35,6 +38,37 @@ def is_time(kind: Any) -> bool:
     from pyarrow import types
 
     return bool(types.is_temporal(kind) and not types.is_interval(kind))
+
+
+def _has_times(kind: Any) -> bool:
+    return is_time(kind) or any(_has_times(kind.field(n).type) for n in range(kind.num_fields))
+
+
+def _lost(value: Any, kind: Any) -> str | None:
+    """What Arrow has dropped or made up in giving a Python object this type."""
+    if isinstance(value, dict):
+        losses = (_lost(value.get(field.name), field.type) for field in kind)
+        return next(filter(None, losses), None)
+    if is_list(kind) and isinstance(value, list | tuple | np.ndarray):
+        return next(filter(None, (_lost(item, kind.value_type) for item in value)), None)
+    if not is_time(kind) or type(value).__name__ == "NaTType":
+        return None
+    if isinstance(value, int):
+        return "expected values of one type, got a number among times"
+    if isinstance(value, datetime.datetime) and str(kind).startswith("date"):
+        return "expected values of one type, got a datetime among dates"
+    if isinstance(value, datetime.time) and value.tzinfo is not None:
+        return "expected a time of day without a zone, got one with a zone"
+    if getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0):
+        return "expected a time in whole microseconds, got one with nanoseconds"
+    return None
+
+
+def check_python_times(objects: Iterable[Any], kind: Any) -> None:
+    """`kind` is the type that Arrow has inferred for them."""
+    for row, value in enumerate(objects if _has_times(kind) else ()):
+        if problem := _lost(value, kind):
+            raise InvalidValue(problem, "; convert it", position=row)
 
 
 def _numpy_type(kind: Any) -> str:

@@ -224,3 +224,64 @@ def test_types_survive_a_rewrite_and_a_merge():
     write_table({"day": [5], "n": table["n"]}, "c")
     with pytest.warns(UserWarning, match="'day' is date32.* in only some of the sources"):
         assert read_table(["a", "c"])["day"].type == pa.int64()
+
+
+DAY, NOON = datetime.date(2020, 1, 1), datetime.datetime(2020, 1, 1, 12)
+
+
+@pytest.mark.parametrize(
+    ("column", "problem"),
+    [
+        ([DAY, NOON], "a datetime among dates"),
+        ([{"a": [DAY]}, {"a": [NOON]}], "a datetime among dates"),
+        ([NOON, 3], "a number among times"),
+        ([None, datetime.time(1, tzinfo=datetime.timezone.utc)], "with a zone"),
+    ],
+)
+def test_python_times_that_arrow_would_change_are_refused(column, problem):
+    with pytest.raises(FeatureError, match=f"row 1, column 'c'.*{problem}"):
+        write_table({"c": column}, "out")
+    with fasttfr.Writer("a.tfrecord") as writer, pytest.raises(FeatureError, match=problem):
+        writer.write_batch({"c": column})
+    pandas = pytest.importorskip("pandas")
+    with pytest.raises(FeatureError, match=problem):
+        write_table(pandas.DataFrame({"c": pandas.Series(column, dtype=object)}), "out")
+
+
+def test_a_dict_of_numpy_arrays_keeps_its_shapes_and_bytes():
+    boxes = np.arange(8).reshape(2, 2, 2)
+    found = back({"id": np.array([b"a\0b", b"c"]), "boxes": boxes})
+    assert found.to_pydict() == {"id": [b"a\0b", b"c"], "boxes": boxes.tolist()}
+
+
+@pytest.mark.parametrize("column", ["abc", 3, [1, "a"]])
+def test_a_bad_column_of_a_dict_is_named(column):
+    with pytest.raises(FeatureError, match="column 'bad'"):
+        write_table({"bad": column}, "out")
+
+
+def test_ids_that_pandas_keeps_as_a_range_stay_with_their_rows():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"x": range(9)}, pandas.RangeIndex(10, 19, name="id"))
+    frame.to_parquet("a.parquet")
+    found = back("a.parquet", shuffle=True).to_pandas()
+    assert (found["id"] - found["x"]).tolist() == [10] * 9
+    assert back("a.parquet", columns="id")["id"].to_pylist() == list(frame.index)
+    assert back(pa.table(frame), shuffle=True).to_pandas().index.name is None
+
+
+def test_a_folder_includes_parquet_files_without_an_ending(tmp_path):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    for number, name in enumerate(("000000_0", "part.parquet")):
+        parquet.write_table(pa.table({"x": [number]}), name)
+    (tmp_path / "README").write_text("rows")
+    assert back(tmp_path)["x"].to_pylist() == [0, 1]
+
+
+def test_merged_categories_outgrow_their_indices():
+    names, kind = [str(number) for number in range(300)], pa.dictionary(pa.int8(), pa.string())
+    for number, out in enumerate("abc"):
+        write_table({"c": pa.array(names[number * 100 :][:100], kind)}, out)
+    fasttfr.rewrite(["a", "b"], "ab")
+    column = read_table(["c", "ab"])["c"]
+    assert column.to_pylist() == column.chunk(0).dictionary.to_pylist() == names[200:] + names[:200]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,7 +12,7 @@ from ..._errors import FeatureError, InvalidValue
 from ..._messages import Message, message_of
 from ..._native import Encoder, Tally
 from ..._records.arrow_columns import plain_type
-from ..._records.column_types import TypedColumn, table_to_json, type_of_spec
+from ..._records.column_types import TypedColumn, table_to_json, type_of_spec, with_room_for
 from ..._records.columns import as_column
 from ..._records.frames import distinct
 from ..._records.nested import has_uneven_lists, is_list, is_text, item_type, leaves, storage_of
@@ -193,12 +192,8 @@ class TableEncoder:
         keys = [key for key, _ in self._leaves[field.name]]
         marks = (key for key in self._usages if key not in self._types)
         keys += [key for key in marks if f"{key}/".startswith(f"{field.name}/")]
-        categories, kind = self._categories.get(field.name), field.type
-        if pa.types.is_dictionary(kind) and kind.index_type.bit_width < 32:
-            most = np.iinfo(str(kind.index_type)).max + 1
-            if categories is None or len(categories) > most:  # each batch had its own
-                field = field.with_type(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
-        return TypedColumn(field, keys, categories)
+        categories = self._categories.get(field.name)
+        return TypedColumn(with_room_for(categories, field), keys, categories)
 
     def types(self) -> dict[str, Any]:
         """As a manifest stores them. A column that a spec has changed takes the spec's type."""

@@ -84,6 +84,11 @@ def _below(root: Location, parts: list[str]) -> list[TableFile]:
     return found
 
 
+def _is_table(file: TableFile) -> bool:
+    """Hive and Trino give Parquet files no ending."""
+    return file.ending in _FORMATS or (not file.ending and _format_of(file) == PARQUET)
+
+
 def _named_by(location: Location) -> list[TableFile]:
     if location.is_folder():
         if any((location / name).exists() for name in _TABLE_LOGS):
@@ -92,7 +97,7 @@ def _named_by(location: Location) -> list[TableFile]:
                 "with its own library, and pass the result"
             )
             raise DatasetError(Message("versioned_table", template, folder=str(location)))
-        found = [file for file in _below(location, ["**", "*"]) if file.ending in _FORMATS]
+        found = [file for file in _below(location, ["**", "*"]) if _is_table(file)]
     elif location.exists() or not has_magic(location):
         compression_in(location)  # which refuses a pipe, and a file that is not there
         return [TableFile(location, {})]
