@@ -119,6 +119,8 @@ def _write_csv(sink: _Sink, reading: ArrowReading, batches: Iterable[Any]) -> No
     rows_only = pyarrow.csv.WriteOptions(include_header=False)
     for batch in batches:
         columns = [as_text(_csv_cells(*leaf, reading)) for leaf in flat(batch.columns)]
+        if len(columns) == 1 and columns[0].null_count:  # readers skip a blank line
+            columns = [columns[0].cast(pa.large_string()).fill_null("")]
         pyarrow.csv.write_csv(pa.table(columns, names), pa.PythonFile(sink, "w"), rows_only)
     if guarded:
         template = (

@@ -93,3 +93,9 @@ def test_a_failed_export_leaves_no_file(pa):
     flip_byte("rows/train-00002-of-00003.tfrecord", 20)
     assert command("export", "rows", "t.parquet").status == 1
     assert [path.name for path in Path().iterdir()] == ["rows"]
+
+
+def test_a_null_in_the_only_column_is_no_blank_line(pa):
+    fasttfr.write_table({"x": [None, 1]}, "rows")
+    assert command("export", "rows", "rows.csv")[0] == 0
+    assert list(csv.reader(Path("rows.csv").read_text().splitlines())) == [["x"], [""], ["1"]]
