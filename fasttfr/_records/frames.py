@@ -120,11 +120,12 @@ def _first_object(column: Any) -> object:
 
 def _objects_as_arrow(column: Any) -> Any:
     pyarrow = require_pyarrow("columns of Python's times and dicts")
+    items = [None if type(item).__name__ == "NaTType" else item for item in column]
     try:
-        array = pyarrow.array(list(column), from_pandas=library_of(column) == "pandas")
+        array = pyarrow.array(items, from_pandas=library_of(column) == "pandas")
     except (pyarrow.ArrowException, OverflowError, TypeError) as error:
         raise InvalidValue(f"expected values of one type ({error})", "; convert them") from None
-    check_python_times(column, array.type)
+    check_python_times(items, array.type)
     return array
 
 

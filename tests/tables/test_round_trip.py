@@ -285,3 +285,15 @@ def test_merged_categories_outgrow_their_indices():
     fasttfr.rewrite(["a", "b"], "ab")
     column = read_table(["c", "ab"])["c"]
     assert column.to_pylist() == column.chunk(0).dictionary.to_pylist() == names[200:] + names[:200]
+
+
+def test_a_list_of_times_may_hold_the_blank_of_pandas():
+    pandas = pytest.importorskip("pandas")
+    with fasttfr.Writer("a.tfrecord") as writer:
+        writer.write_batch({"t": [pandas.NaT, pandas.Timestamp(1000)]})
+    assert read_table("a.tfrecord")["t"].to_pylist() == [None, 1]
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_a_matrix_is_a_column_of_lists():
+    assert back({"m": np.matrix([[1, 2]])})["m"].to_pylist() == [[1, 2]]

@@ -54,7 +54,8 @@ def _array_of(column: Any) -> Any:
         rows, size, *rest = column.shape
         if not size:
             raise TypeError(f"its rows are empty, in the shape {column.shape}")
-        items = _array_of(column.reshape(rows * size, *rest))
+        array = np.asarray(column) if isinstance(column, np.matrix) else column  # it stays 2-D
+        items = _array_of(array.reshape(rows * size, *rest))
         return pa.FixedSizeListArray.from_arrays(items, size)
     if isinstance(column, np.ndarray) and column.dtype.kind in "SU":  # Arrow would stop at a NUL
         return pa.array(column.tolist(), pa.binary() if column.dtype.kind == "S" else pa.string())
