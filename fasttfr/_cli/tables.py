@@ -38,7 +38,7 @@ def _refuse_source_as_out(out: str, last_source: str) -> None:
         )
 
 
-@click.command(epilog="Example: fasttfr rewrite 'old/*.tfrecord' new --shuffle --shards 64")
+@click.command(epilog="Example: fasttfr rewrite 'out/*.tfrecord' new --shuffle --shards 8")
 @click.argument("paths", metavar="SOURCE OUT", nargs=-1)
 @shard_options("One split instead of all", shuffles=False)
 @job_options

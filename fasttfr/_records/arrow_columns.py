@@ -59,13 +59,21 @@ def plain_type(kind: Any) -> Any:
     return {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(str(kind), kind)
 
 
+def _cast(values: Any, kind: Any) -> Any:
+    if plain_type(kind) == kind:
+        return values.cast(kind)
+    # If no value is longer than 12 bytes, pyarrow 18 to 21 make views that crash when exported.
+    long = pa.array(["-" * 13], values.type)
+    return pa.concat_arrays([values, long]).cast(kind)[: len(values)]
+
+
 def _categorical(values: Any, kind: Any, categories: Any) -> Any:
     values = _typed(values, plain_type(kind.value_type))
     known = pc.unique(values if categories is None else pa.concat_arrays([categories, values]))
     known = known.drop_null()
     indices = pc.index_in(values, known).cast(kind.index_type)
     return pa.DictionaryArray.from_arrays(
-        indices, known.cast(kind.value_type), ordered=kind.ordered
+        indices, _cast(known, kind.value_type), ordered=kind.ordered
     )
 
 
@@ -82,7 +90,7 @@ def _typed(values: Any, kind: Any, categories: Any = None) -> Any:
         values = values.cast(pa.decimal128(38, 0))
     elif is_text(kind) and "string" in str(kind):
         values = values.cast(pa.large_string())
-    return values.cast(kind)
+    return _cast(values, kind)
 
 
 def _padded(flat: Flat, each_row: int) -> Any:

@@ -92,4 +92,10 @@ def merged_table(sources: Sequence[Described]) -> dict[str, Any] | None:
         if alike[0]["type"].startswith("dictionary"):  # each has its own categories
             stored = (one for each in alike for one in (each["arrow"], *each.get("others", ())))
             columns[-1]["others"] = list(dict.fromkeys(stored))[1:]
+            if columns[-1]["others"] and alike[0]["type"].endswith("ordered=1>"):
+                template = (
+                    "column {name!r} has other ordered categories in some of the sources, and "
+                    "those follow the first one's; give all the same categories to keep the order"
+                )
+                warn(Message("mixed_categories", template, name=name))
     return {"columns": columns}

@@ -8,6 +8,7 @@ from dataclasses import replace
 from .._messages import Message
 from .._options import listed, warn
 from .._shards.catalog.contents import Catalog, Shard
+from .._shards.catalog.tfds import INFO_FILE
 from .._shards.job import run_held
 from .._shards.manifest import Commit, Manifest
 from .._shards.split import Split, recent_states_in
@@ -109,6 +110,9 @@ class Sources:
     def warn_of_leftovers(self, written: Sequence[str]) -> None:
         """Another tool's files are replaced only if they bear the names of the new shards."""
         folder, new = self._call.output.folder, set(written)
+        if self._inside and (folder / INFO_FILE).exists():
+            template = "{file!p} does not describe the new shards; delete it, or move it away"
+            warn(Message("stale_tfds_info", template, file=str(folder / INFO_FILE)))
         names = [file.name for _, file, manifest in self._inside if not (manifest and manifest.job)]
         left = [
             name for name in names if str(folder / name) not in new and (folder / name).exists()

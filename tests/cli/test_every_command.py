@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from reading_support import COMMAND, command, failure, files_in, flip_byte, records
@@ -12,8 +13,16 @@ from reading_support import COMMAND, command, failure, files_in, flip_byte, reco
 import fasttfr
 from fasttfr._cli import cli
 
+TABLES = ("export", "table")
 OUTPUTS = {"images": ["new"], "extract": ["new"], "repair": ["new.tfrecord"]}
-NAMES = ["count", "extract", "head", "images", "index", "info", "repair", "show", "verify"]
+OUTPUTS |= {"export": ["new.csv"], "rewrite": ["new"], "table": ["new"]}
+NAMES = sorted(["count", "head", "index", "info", "show", "verify", *OUTPUTS])
+
+
+@pytest.fixture(autouse=True)
+def _table_commands_need_pyarrow(request):
+    if getattr(request.node, "callspec", None) and request.node.callspec.params["name"] in TABLES:
+        pytest.importorskip("pyarrow")
 
 
 def test_the_commands_and_the_version():
@@ -27,7 +36,8 @@ def test_the_commands_and_the_version():
 def test_the_example_in_the_help_works_and_alters_no_input(shards, name, as_json):
     shutil.copy(shards[0], "damaged.tfrecord")
     flip_byte("damaged.tfrecord", 40)
-    if name == "images":
+    Path("trips.csv").write_text("zip,km\n01234,5\n")
+    if name in ("images", "table"):
         shutil.rmtree("out")
     before = files_in(".")
     program, *arguments = shlex.split(command(name, "--help").out.partition("Example:")[2])

@@ -55,7 +55,7 @@ def test_export(pa):
         {
             "x": [0.1, None],
             "day": [datetime.date(2020, 1, 2), None],
-            "p": [{"tags": ["é"], "b": b"\xff"}, None],
+            "p": [{"b": b"\xff", "tags": ["é"]}, None],
             "kind": pa.array(["a", "b"]).dictionary_encode(),
         }
     )
@@ -68,8 +68,8 @@ def test_export(pa):
         .equals(fasttfr.read_table("rows"))
     )
     assert list(csv.reader(Path("t.csv").read_text().splitlines())) == [
-        ["x", "day", "p/tags", "p/b", "kind"],
-        ["0.1", "2020-01-02", '["é"]', "/w==", "a"],
+        ["x", "day", "p/b", "p/tags", "kind"],
+        ["0.1", "2020-01-02", "/w==", '["é"]', "a"],
         ["", "", "", "", "b"],
     ]
     first = {"x": 0.1, "day": "2020-01-02", "p": {"tags": ["é"], "b": {"base64": "/w=="}}}

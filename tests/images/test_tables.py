@@ -153,5 +153,5 @@ def test_a_column_names_the_splits(write):
 
 
 def test_ordinary_quotes_need_no_second_pass(write, monkeypatch):
-    monkeypatch.delattr("fasttfr._tables.table._check_quotes")
+    monkeypatch.delattr("fasttfr._tables.table.check_quotes")
     assert values(write, "Title\n\n" + CLEAN.replace("dog", '"dog"') + "\n,,,\n") == WANTED

@@ -223,14 +223,13 @@ def test_pixels_in_a_tensor_and_the_earlier_format(tmp_path, encoding):
     assert as_json("info", tmp_path)["class_counts"] == {"yes": 1}
 
 
-def test_a_custom_feature_costs_only_the_schema(tmp_path):
+def test_a_custom_feature_costs_only_a_pass_for_the_schema(tmp_path):
     features = legacy("FeaturesDict", image=legacy("MyScan"), label=legacy("ClassLabel"))
     lay_out(describe(tmp_path, {"a": ONE}, features), {"label.labels.txt": b"no\nyes\n"})
     write_rows(tmp_path / shard("a"), [{"image": jpeg(), "label": 1}])
     assert next(fasttfr.read_images(tmp_path, batch_size=1))[1].tolist() == [1]
     assert fasttfr.info(tmp_path).classes == ["no", "yes"]
-    with pytest.raises(DatasetError, match="pass a schema"):
-        fasttfr.Reader(tmp_path, "auto")
+    assert list(fasttfr.Reader(tmp_path, "auto")) == [{"image": jpeg(), "label": 1}]
 
 
 def test_all_the_files_of_a_folder_lack_a_whole_split(tmp_path):

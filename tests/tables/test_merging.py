@@ -90,6 +90,12 @@ def test_conflicting_kinds_name_the_key_and_both_files(make):
     assert not Path("all").exists()
 
 
+def test_a_tfds_folder_in_place_says_that_its_metadata_is_out_of_date():
+    pets("a", ("cat", "dog"), preset="tfds")
+    with pytest.warns(UserWarning, match=r"dataset_info\.json does not describe"):
+        assert rewrite("a", "a", shards=2, overwrite=True).classes == ["cat", "dog"]
+
+
 def test_raw_features_must_be_alike():
     sources = [dataset(t, {"k": 1}, {"k": RawFeature([], t)}) for t in ("int64", "float64")]
     with pytest.raises(DatasetError, match=r"feature 'k' is RawFeature\(\[\], 'int64'\)"):

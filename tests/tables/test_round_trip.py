@@ -211,6 +211,13 @@ def test_polars_and_duckdb_are_sources():
         back(frame.lazy())
 
 
+def test_other_ordered_categories_are_not_merged_in_silence():
+    for name in ("low", "high"):
+        write_table({"k": pa.DictionaryArray.from_arrays([0], [name], ordered=True)}, name)
+    with pytest.warns(UserWarning, match="other ordered categories"):
+        assert read_table(["low", "high"])["k"].to_pylist() == ["low", "high"]
+
+
 def test_types_survive_a_rewrite_and_a_merge():
     table = pa.table({"day": [datetime.date(2020, 1, 1)], "n": pa.array([1], pa.int8())})
     write_table(table, "a")
@@ -275,7 +282,8 @@ def test_a_folder_includes_parquet_files_without_an_ending(tmp_path):
     for number, name in enumerate(("000000_0", "part.parquet")):
         parquet.write_table(pa.table({"x": [number]}), name)
     (tmp_path / "README").write_text("rows")
-    assert back(tmp_path)["x"].to_pylist() == [0, 1]
+    with pytest.warns(UserWarning, match="left out: .*README"):
+        assert back(tmp_path)["x"].to_pylist() == [0, 1]
 
 
 def test_merged_categories_outgrow_their_indices():

@@ -205,6 +205,12 @@ def test_parquet_files_that_disagree_show_the_declaration():
         write_table("d", "other")
 
 
+def test_files_of_a_folder_are_not_left_out_in_silence():
+    save_files("d", {"0.csv": b"a\n1\n", "1.csv.xz": b"\xfd7zXZ"})
+    with pytest.warns(UserWarning, match=r"left out: 'd/1\.csv\.xz'"):
+        write_table("d", "out")
+
+
 def test_several_text_files():
     save_files("d", {"0.csv": b"a,b\n1,x\n", "1.csv": b"b;a\ny;2\n", "2.csv": b""})
     write_table("d", "out")

@@ -28,7 +28,11 @@ def _batch_rows(size: int, rows: int) -> int:
 
 
 def _pieces(batch: Any) -> Iterator[Any]:
-    step = _batch_rows(batch.nbytes, batch.num_rows)
+    try:
+        size = batch.nbytes
+    except pa.ArrowTypeError:  # older pyarrow cannot measure views, which Polars' strings are
+        size = batch.get_total_buffer_size()
+    step = _batch_rows(size, batch.num_rows)
     return (batch.slice(start, step) for start in range(0, batch.num_rows, step))
 
 

@@ -97,14 +97,25 @@ def _named_by(location: Location) -> list[TableFile]:
                 "with its own library, and pass the result"
             )
             raise DatasetError(Message("versioned_table", template, folder=str(location)))
-        found = [file for file in _below(location, ["**", "*"]) if _is_table(file)]
+        found, others = list[TableFile](), list[str]()
+        for file in _below(location, ["**", "*"]):
+            if _is_table(file):
+                found.append(file)
+            else:
+                others.append(str(file))
+        if found and others:
+            template = (
+                "files that are not named like tables are left out: {others}; to choose the "
+                "files yourself, pass a glob"
+            )
+            warn(Message("files_left_out", template, others=listed(others, 3)))
     elif location.exists() or not has_magic(location):
         compression_in(location)  # which refuses a pipe, and a file that is not there
         return [TableFile(location, {})]
     else:
         found = _below(*split_pattern(location))
     if not found:
-        raise FileNotFoundError(f"{location} has no CSV, TSV, JSON Lines or Parquet file")
+        raise FileNotFoundError(f"{location.absolute} has no CSV, TSV, JSON Lines or Parquet file")
     below = (file.location.absolute.removeprefix(location.absolute) for file in found)
     words = [set(split_words_in(name)) for name in below]
     if differing := set.union(*words) - set.intersection(*words):
