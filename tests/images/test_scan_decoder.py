@@ -1,6 +1,7 @@
 """The core's JPEG decoder against libjpeg-turbo: the same pixels, and the same verdicts."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -146,7 +147,7 @@ LEFT = {
     "a profile from part 0": with_profile(b"\0\1ab"),
     "a later JFIF": with_byte(PLAIN, 11, 2),
     "junk between segments": PLAIN[:20] + b"junk" + PLAIN[20:],
-    "no Huffman tables": PLAIN[: PLAIN.index(b"\xff\xc4")] + PLAIN[PLAIN.index(b"\xff\xdd") :],
+    "no Huffman tables": re.sub(rb"(?s)\xff\xc4.*?(?=\xff[\xdd\xda])", b"", PLAIN, count=1),
     "a segment after the scan": PLAIN[:-2] + b"\xff\xfe\0\3!\xff\xd9",
     "padding after the scan": PLAIN[:-2] + b"\0\xff\xd9",
     "restarts out of order": PLAIN.replace(b"\xff\xd1", b"\xff\xd2"),
@@ -157,6 +158,8 @@ LEFT = {
 
 @pytest.mark.parametrize("kind", TAKEN | LEFT)
 def test_which_files_the_core_takes(kind, monkeypatch):
+    if "restart" in kind and b"\xff\xdd" not in PLAIN:
+        pytest.skip("this Pillow cannot write restart markers")
     data = (TAKEN | LEFT)[kind]
     assert probe(data).sound
     assert scan_is_whole(probe(data)) == (by_core(data) is not None) == (kind in TAKEN)

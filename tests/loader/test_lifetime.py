@@ -108,7 +108,7 @@ def test_memory_is_a_few_batches_and_the_shuffle_buffer():
 def test_ctrl_c_leaves_no_thread(tmp_path):
     records([{"image": jpeg(0, 600, 600)}] * 64)
     code = """
-        import os, signal, threading, time, fasttfr
+        import gc, os, signal, sys, threading, time, fasttfr
         from loader_support import threads
         loader = fasttfr.ImageLoader("data.tfrecord", size=500, batch_size=16)
         for delay in range(1, 13):
@@ -121,6 +121,8 @@ def test_ctrl_c_leaves_no_thread(tmp_path):
                 pass
             assert sum(len(images) for images, _ in loader) == 64
         del loader
+        if sys.version_info < (3, 11):  # its contextlib keeps a traceback, and so the loader
+            gc.collect()
         for thread in threads():
             thread.join(20)
         print(len(threads()))

@@ -17,7 +17,8 @@ def label_map(folder):
             field { name: "name" number: 1 type: TYPE_STRING }
             field { name: "id" number: 2 type: TYPE_INT32 } }
         message_type { name: "Map"
-            field { name: "item" number: 1 label: LABEL_REPEATED type_name: ".Item" } }"""
+            field { name: "item" number: 1 label: LABEL_REPEATED
+                    type: TYPE_MESSAGE type_name: ".Item" } }"""
     pool = descriptor_pool.DescriptorPool()
     pool.Add(text_format.Parse(definition, descriptor_pb2.FileDescriptorProto()))
     message = message_factory.GetMessageClass(pool.FindMessageTypeByName("Map"))()
