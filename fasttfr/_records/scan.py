@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 MAX_RECORD_SIZE = 2 << 30
+NO_LIMIT = 2**62  # for those who check or copy records of any size
 
 _OTHER_FILES = {
     b"\xff\xd8\xff": "a JPEG image; write_images converts those",
@@ -201,7 +202,7 @@ def check_unchanged(shard: Shard, now: FileVersion) -> None:
     if shard.entry is None or shard.entry.size != now.size:
         raise DatasetError(shard.replaced())
     try:
-        count_checked(Shard(shard.source, shard.entry), 2**62)
+        count_checked(Shard(shard.source, shard.entry), NO_LIMIT)
     except DatasetError:
         raise DatasetError(shard.replaced()) from None
     shard.version = now.lasting()

@@ -12,7 +12,7 @@ from .._shards.catalog.find import Source, SplitChoice, find_splits
 from .._shards.conflicts import class_conflict
 from .._storage.location import StorageOptions
 from .._threads import map_all, worker_count
-from .scan import LostRange, scanning
+from .scan import NO_LIMIT, LostRange, scanning
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _verify_shard(shard: Shard) -> tuple[int, list[Problem]]:
 
     records = 0
     try:
-        with scanning(shard, limit=2**62, on_lost=lose) as scanner:
+        with scanning(shard, limit=NO_LIMIT, on_lost=lose) as scanner:
             while good := scanner.skip():
                 records += good
     except (DatasetError, OSError) as error:

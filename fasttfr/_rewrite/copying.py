@@ -13,7 +13,7 @@ import numpy as np
 from .._errors import DatasetError
 from .._messages import Message
 from .._native import Copier, Output, Run
-from .._records.scan import count_checked
+from .._records.scan import NO_LIMIT, count_checked
 from .._shards.catalog.contents import Shard
 from .._shards.manifest import ShardEntry
 from .._shards.source import SourceState
@@ -81,7 +81,7 @@ def _explain(volume: Volume, error: int) -> NoReturn:
     if error != errno.EBADMSG or volume.location is None or volume.is_spool:
         raise OSError(error, os.strerror(error), str(volume.location or "the spool"))
     volume.check(volume.location.version())
-    count_checked(Shard(volume.location), 2**62)
+    count_checked(Shard(volume.location), NO_LIMIT)
     template = "{file!p} does not fit its index; run `fasttfr index` on it, or delete the index"
     raise DatasetError(Message("wrong_index", template, file=str(volume.location)))
 

@@ -79,6 +79,10 @@ class Editor:
         self._changed: set[str] = set()
         self._no_longer_raw: set[str] = set()
 
+    @property
+    def keeps_bytes(self) -> bool:
+        return self._transform is None
+
     def _on_lists(self, place: str) -> None:
         if self._transform is not None:
             _refuse_lists(place)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .._native import crc32c
 from .._records.record import records_of
-from .._records.scan import check_unchanged, compression_in, record_offsets, scanning
+from .._records.scan import NO_LIMIT, check_unchanged, compression_in, record_offsets, scanning
 from .._records.writer import Writer
 from .._shards.catalog.contents import Catalog, Shard
 from .._shards.source import digest
@@ -24,7 +24,7 @@ from .editing import Editor, renumbered
 from .meaning import Numbering, Renumbering
 from .pool import Members, RecordPool, Stretch, chained
 
-_NO_LIMIT, _FRAMING = 2**62, 16
+_FRAMING = 16
 
 
 def identity_of(shard: Shard) -> str | None:
@@ -47,11 +47,9 @@ class _Found(NamedTuple):
 class Gatherer:
     """`marks` tell the records that have been gathered from any others."""
 
-    def __init__(
-        self, pool: RecordPool, numbering: Numbering, workers: int, transforms: bool
-    ) -> None:
+    def __init__(self, pool: RecordPool, numbering: Numbering, workers: int) -> None:
         self._pool, self._numbering, self._workers = pool, numbering, workers
-        self._transforms, self._stopped = transforms, threading.Event()
+        self._stopped = threading.Event()
         self.marks: list[object] = []
 
     def _in_place(self, shard: Shard) -> _Found | None:
@@ -67,7 +65,7 @@ class Gatherer:
         return _Found(Stretch(volume, record_offsets(shard)), identity_of(shard))
 
     def _spooled(self, shard: Shard) -> _Found:
-        with scanning(shard, limit=_NO_LIMIT) as scanner:
+        with scanning(shard, limit=NO_LIMIT) as scanner:
 
             def pieces() -> Iterator[bytes]:
                 while not self._stopped.is_set() and (frames := scanner.frames()):
@@ -77,8 +75,8 @@ class Gatherer:
         return _Found(stretch, (scanner.index, scanner.offset, scanner.crc))
 
     def _edited(self, shard: Shard, changes: Renumbering, editor: Editor | None) -> _Found:
-        records = records_of(scanning(shard, limit=_NO_LIMIT))
-        if editor and not changes and not self._transforms and (found := self._in_place(shard)):
+        records = records_of(scanning(shard, limit=NO_LIMIT))
+        if editor and not changes and editor.keeps_bytes and (found := self._in_place(shard)):
             wanted = np.fromiter((editor.edited(each) is not None for each in records), np.bool_)
             return _Found(
                 found.stretch, (found.mark, digest([wanted.data])), np.flatnonzero(wanted)

@@ -22,7 +22,7 @@ from .._native import permutation
 from .._options import warn
 from .._records.schema import schema_to_json
 from .._shards.conflicts import class_conflict, warn_of_leftovers
-from .._shards.job import run_held, write_missing
+from .._shards.job import run_held, shard_slice, write_missing
 from .._shards.manifest import Commit, Manifest
 from .._shards.options import JobOptions, ShardOptions
 from .._shards.progress import showing_bytes
@@ -99,8 +99,6 @@ class _SplitJob:
         self.size = pool.size_of(members)
         wanted = output.shards or math.ceil(self.size / output.shard_size)
         count = output.shard_count(wanted, max(len(members), 1))  # so that a glob finds a file
-        options = meaning.options | job.options
-        plan = json.dumps([job.split, job.inputs, options, count], sort_keys=True)
         self.job = replace(
             job,
             schema=None if meaning.schema is None else schema_to_json(meaning.schema),
@@ -109,10 +107,10 @@ class _SplitJob:
             label_offset=meaning.label_offset,
             object_classes=meaning.object_classes,
             image_keys=meaning.image_keys,
-            options=options,
+            options=meaning.options | job.options,
             shard_count=count,
         )
-        self.job.job = digest([plan.encode(), self.job.to_bytes()])
+        self.job.job = digest([self.job.to_bytes()])
         self._pool, self._shapes = pool, meaning.shapes
         self.members = _shuffled(members, output.seed, len(pool)) if output.shuffle else members
         self.window = 0 if isinstance(self.members, range) else window_for(len(members), self.size)
@@ -126,8 +124,7 @@ class _SplitJob:
         self.progress = ResumableSplit(self.transaction, self._source, run.part, run.workers)
 
     def _shard(self, index: int) -> Members:
-        total, count = len(self.members), self.job.shard_count
-        return self.members[total * index // count : total * (index + 1) // count]
+        return self.members[shard_slice(len(self.members), self.job.shard_count, index)]
 
     def shard_size(self, index: int) -> int:
         return len(self._shard(index))

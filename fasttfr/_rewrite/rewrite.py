@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._errors import DatasetError
@@ -11,11 +11,11 @@ from .._images.write.report import Report
 from .._messages import Message
 from .._options import bad_argument, listed
 from .._shards.catalog.contents import Catalog
-from .._shards.catalog.find import Source, find_parts
+from .._shards.catalog.find import Source, find_parts, is_list_of_sources
 from .._shards.naming import split_name
 from .._shards.options import JobOptions, ShardOptions, checked_fractions
 from .._shards.progress import showing_bytes
-from .._storage.location import PathLike, StorageOptions, is_path, locate
+from .._storage.location import PathLike, StorageOptions, locate
 from .editing import Editor
 from .gathering import Gatherer
 from .in_place import Sources, finish_interrupted
@@ -131,7 +131,7 @@ def rewrite(
         scratch=scratch,
     )
     choice: Any = checked_fractions(split) if isinstance(split, Mapping) else split
-    is_list = isinstance(source, Iterable) and not is_path(source) and not hasattr(source, "read")
+    is_list = is_list_of_sources(source)
     is_cut, edits = isinstance(choice, dict), where is not None or transform is not None
     stored = sorted(choice) if isinstance(choice, set | frozenset) else choice
     own = {"split": stored, "where": where is not None, "transform": transform is not None}
@@ -151,7 +151,7 @@ def rewrite(
 
     numbering, merged = Numbering(parts), sources.to_store()
     with new_pool(call) as pool:
-        gatherer = Gatherer(pool, numbering, run.workers, transform is not None)
+        gatherer = Gatherer(pool, numbering, run.workers)
         splits: dict[str, tuple[Members, Meaning]] = {}
         with showing_bytes(run.progress) as pool.spool.on_bytes:
             for each, own_parts in groups.items():

@@ -15,6 +15,11 @@ from .transaction import SplitTransaction
 SizedSplit = tuple[ResumableSplit, Callable[[int], int]]  # with each shard's number of items
 
 
+def shard_slice(items: int, shards: int, index: int) -> slice:
+    """A shard's part of its split's items. The parts differ by at most one item."""
+    return slice(items * index // shards, items * (index + 1) // shards)
+
+
 def run_held(
     transactions: Sequence[SplitTransaction],
     work: Callable[[], None],

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ..._native import Strings, permutation
 from ..._records.schema import schema_to_json
+from ..._shards.job import shard_slice
 from ..._shards.manifest import Manifest
 from ..._shards.source import digest
 from ..._shards.split import Split
@@ -183,8 +184,7 @@ class SplitPlan:
         )
 
     def shard(self, index: int) -> Indexes:
-        total, count = len(self.members), self.shard_count
-        return self.members[total * index // count : total * (index + 1) // count]
+        return self.members[shard_slice(len(self.members), self.shard_count, index)]
 
     def source(self, index: int) -> ImageShard:
         return self.plan.shard_of(self.shard(index))

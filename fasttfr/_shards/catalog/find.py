@@ -75,6 +75,10 @@ def find_splits(
     }
 
 
+def is_list_of_sources(source: Source) -> bool:
+    return isinstance(source, Iterable) and not is_path(source) and not hasattr(source, "read")
+
+
 def find_parts(
     source: Source, split: SplitChoice, storage_options: StorageOptions
 ) -> dict[str, list[Catalog]]:
@@ -84,7 +88,7 @@ def find_parts(
     or take the one name that is asked for, or else come under "".
     """
     wanted, items = _split_names(split), list[Any]([source])
-    if isinstance(source, Iterable) and not is_path(source) and not hasattr(source, "read"):
+    if is_list_of_sources(source):
 
         def is_dataset(path: Any) -> bool:
             place = locate(path, storage_options)
