@@ -6,11 +6,25 @@ Advice names arguments, which Python and the command spell differently: `overwri
 
 from __future__ import annotations
 
+import re
 import string
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 _PLACEHOLDERS = {"classes": "[...]", "shape": "(height, width, channels)"}
+_SECRETS = (
+    (r"""(https?://[^?'"\n]*)\?[^\s'"]+""", r"\1"),
+    (r"(https?://)[^/\s]*@", r"\1"),
+    (r"(://[^/\s:]*):[^/\s]*@", r"\1@"),
+)
+
+
+def without_secrets(text: str) -> str:
+    """Takes the passwords out of any URLs, and the queries and users out of those of the web."""
+    if "://" in text:
+        for pattern, kept in _SECRETS:
+            text = re.sub(pattern, kept, text)
+    return text
 
 
 def printable(text: str) -> str:
@@ -117,6 +131,9 @@ class _Formatter(string.Formatter):
 
             field = Argument(name, kwargs[value] if value in kwargs else literal_eval(value))
         return spelled(field, self._spelling), field_name
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        return without_secrets(super().format_field(value, format_spec))
 
     def convert_field(self, value: Any, conversion: str | None) -> Any:
         if conversion == "p":

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping
 from types import FrameType
 from typing import Any, NoReturn, TypeVar, cast
 
-from ._messages import Message, Name
+from ._messages import Message, Name, without_secrets
 
 T = TypeVar("T")
 
@@ -132,4 +132,5 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1
+    message = message if isinstance(message, Message) else without_secrets(message)
     warnings.warn(message, category, stacklevel=level)

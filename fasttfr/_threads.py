@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import os
-import resource
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from ._options import checked_int
+from ._system import after_fork, descriptor_limit, result_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -95,16 +95,14 @@ class CoreSlots:
 
 
 CORES = CoreSlots()
-os.register_at_fork(after_in_child=CORES.reset)
+after_fork(CORES.reset)
 
 
 def worker_count(workers: int | None) -> int:
     """The user's choice or the usable CPUs, but no more than there are descriptors for."""
     wanted = usable_cpus() if workers is None else checked_int("workers", workers)
-    descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    if descriptors == resource.RLIM_INFINITY:
-        return wanted
-    return max(1, min(wanted, (descriptors - _SPARE_DESCRIPTORS) // _DESCRIPTORS_PER_WORKER))
+    affordable = (descriptor_limit() - _SPARE_DESCRIPTORS) // _DESCRIPTORS_PER_WORKER
+    return max(1, min(wanted, affordable))
 
 
 def map_ahead(
@@ -130,9 +128,9 @@ def map_ahead(
                 failure = error
                 break
             if len(pending) >= ahead:
-                yield pending.popleft().result()
+                yield result_of(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield result_of(pending.popleft())
         if failure is not None:
             raise failure
     except BaseException as error:

@@ -30,6 +30,6 @@ check() {
     (cd "$scratch" && "$env/bin/pytest" --quiet "$checkout/tests" --ignore "$checkout/tests/torch")
 }
 
-mapfile -t oldest < <(sed -n '/^dependencies = /,/^]/s/^ *"\(.*\)>=\(.*\)",/\1==\2/p' "$checkout/pyproject.toml")
+mapfile -t oldest < <(sed -n '/^dependencies = /,/^]/s/^ *"\(.*\)>=\([0-9.]*\)",/\1==\2/p' "$checkout/pyproject.toml")
 check 3.10 "${oldest[@]}"
 check 3.13

@@ -1,7 +1,7 @@
 /* CRC-32C in three streams of the ARMv8 instruction. */
 #include "crc32c/kernels.h"
 
-#if defined(FTR_CRC32C_ARM)
+#if defined(FTR_ARM)
 #if defined(__linux__)
 #include <sys/auxv.h>
 #endif
@@ -19,8 +19,7 @@ bool ftr_crc32c_armv8_supported(void) {
 }
 
 /* Out of line, so that short inputs do not pay to save its registers. */
-CRC_TARGET __attribute__((noinline)) static uint32_t extend_long(uint32_t crc, const void *data,
-                                                                 size_t size) {
+CRC_TARGET FTR_NOINLINE static uint32_t extend_long(uint32_t crc, const void *data, size_t size) {
     return ~crc_three_streams(~crc, data, size);
 }
 

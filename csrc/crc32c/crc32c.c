@@ -13,11 +13,11 @@ static bool always(void) { return true; }
 
 /* Fastest first. */
 static const kernel kernels[] = {
-#if defined(FTR_CRC32C_X86)
+#if defined(FTR_X86)
     {"vpclmul", ftr_crc32c_x86_vpclmul_supported, ftr_crc32c_x86_vpclmul},
     {"pclmul", ftr_crc32c_x86_pclmul_supported, ftr_crc32c_x86_pclmul},
     {"sse42", ftr_crc32c_x86_sse42_supported, ftr_crc32c_x86_sse42},
-#elif defined(FTR_CRC32C_ARM)
+#elif defined(FTR_ARM)
     {"armv8", ftr_crc32c_armv8_supported, ftr_crc32c_armv8},
 #endif
     {"software", always, ftr_crc32c_software},

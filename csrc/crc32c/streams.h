@@ -10,34 +10,23 @@
 #include "crc32c/kernels.h"
 #include "crc32c/portable.h"
 
-#if defined(FTR_CRC32C_X86)
+#if defined(FTR_X86)
 #include <nmmintrin.h>
-#define CRC_TARGET __attribute__((target("sse4.2")))
+#define CRC_TARGET FTR_TARGET("sse4.2")
 #define CRC_8_BYTES _mm_crc32_u64
 #define CRC_4_BYTES _mm_crc32_u32
 #define CRC_2_BYTES _mm_crc32_u16
 #define CRC_1_BYTE _mm_crc32_u8
 /* As wide as the instruction's operand, which saves a move for each word. */
 typedef uint64_t crc_state;
-#elif defined(__clang__)
-/* Before clang 16, <arm_acle.h> hides these unless the whole file targets CRC. */
-#define CRC_TARGET __attribute__((target("crc")))
-#define CRC_8_BYTES __builtin_arm_crc32cd
-#define CRC_4_BYTES __builtin_arm_crc32cw
-#define CRC_2_BYTES __builtin_arm_crc32ch
-#define CRC_1_BYTE __builtin_arm_crc32cb
-typedef uint32_t crc_state;
 #else
-#include <arm_acle.h>
-#define CRC_TARGET __attribute__((target("+crc")))
-#define CRC_8_BYTES __crc32cd
-#define CRC_4_BYTES __crc32cw
-#define CRC_2_BYTES __crc32ch
-#define CRC_1_BYTE __crc32cb
+#define CRC_TARGET FTR_ARM_CRC_TARGET
+#define CRC_8_BYTES FTR_ARM_CRC(d)
+#define CRC_4_BYTES FTR_ARM_CRC(w)
+#define CRC_2_BYTES FTR_ARM_CRC(h)
+#define CRC_1_BYTE FTR_ARM_CRC(b)
 typedef uint32_t crc_state;
 #endif
-
-#define CRC_INLINE static inline __attribute__((always_inline))
 
 enum {
     WORD_BYTES = 8,
@@ -53,13 +42,13 @@ typedef struct {
     size_t words;
 } crc_streams;
 
-CRC_TARGET CRC_INLINE crc_state crc_word(crc_state state, const uint8_t *bytes) {
+CRC_TARGET FTR_INLINE crc_state crc_word(crc_state state, const uint8_t *bytes) {
     uint64_t word;
     memcpy(&word, bytes, sizeof word);
     return CRC_8_BYTES(state, word);
 }
 
-CRC_TARGET CRC_INLINE uint32_t crc_one_stream(crc_state wide, const uint8_t *bytes, size_t size) {
+CRC_TARGET FTR_INLINE uint32_t crc_one_stream(crc_state wide, const uint8_t *bytes, size_t size) {
     for (; size >= 16; bytes += 16, size -= 16) wide = crc_word(crc_word(wide, bytes), bytes + 8);
     if (size & 8) {
         wide = crc_word(wide, bytes);
@@ -82,14 +71,14 @@ CRC_TARGET CRC_INLINE uint32_t crc_one_stream(crc_state wide, const uint8_t *byt
 }
 
 /* Streams over as much of bytes[0..size) as one join can cover. */
-CRC_INLINE crc_streams streams_over(const uint8_t *bytes, size_t size) {
+FTR_INLINE crc_streams streams_over(const uint8_t *bytes, size_t size) {
     size_t words = size / ROW_BYTES;
     if (words > CRC32C_MAX_STREAM_WORDS) words = CRC32C_MAX_STREAM_WORDS;
     return (crc_streams){.next = bytes, .words = words};
 }
 
 /* Takes one word into each stream. */
-CRC_TARGET CRC_INLINE void streams_step(crc_streams *streams) {
+CRC_TARGET FTR_INLINE void streams_step(crc_streams *streams) {
     size_t stride = streams->words * WORD_BYTES;
     streams->first = crc_word(streams->first, streams->next);
     streams->second = crc_word(streams->second, streams->next + stride);
@@ -97,13 +86,13 @@ CRC_TARGET CRC_INLINE void streams_step(crc_streams *streams) {
     streams->next += WORD_BYTES;
 }
 
-CRC_TARGET CRC_INLINE void streams_advance(crc_streams *streams, size_t words) {
-#pragma GCC unroll 4
+CRC_TARGET FTR_INLINE void streams_advance(crc_streams *streams, size_t words) {
+    FTR_UNROLL(4)
     for (size_t i = 0; i < words; i++) streams_step(streams);
 }
 
 /* The whole kernel for a CPU with no carry-less multiply. */
-CRC_TARGET CRC_INLINE uint32_t crc_three_streams(crc_state state, const uint8_t *bytes,
+CRC_TARGET FTR_INLINE uint32_t crc_three_streams(crc_state state, const uint8_t *bytes,
                                                  size_t size) {
     while (size >= MIN_STREAMED_BYTES) {
         crc_streams streams = streams_over(bytes, size);

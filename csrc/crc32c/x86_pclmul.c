@@ -1,9 +1,7 @@
 /* CRC-32C streams fused with 128-bit carry-less multiplies. */
 #include "crc32c/kernels.h"
 
-#if defined(FTR_CRC32C_X86)
-#include <cpuid.h>
-
+#if defined(FTR_X86)
 #include "crc32c/x86_fused.h"
 
 enum {
@@ -12,13 +10,10 @@ enum {
     STEPS_PER_ROUND = 8,
 };
 
-bool ftr_crc32c_x86_pclmul_supported(void) {
-    unsigned eax, ebx, ecx, edx;
-    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_SSE4_2) && (ecx & bit_PCLMUL);
-}
+bool ftr_crc32c_x86_pclmul_supported(void) { return ftr_cpu_has(FTR_SSE42 | FTR_PCLMUL); }
 
 /* Out of line, so that short inputs do not pay to save its registers. */
-PCLMUL_TARGET __attribute__((noinline)) static uint32_t
+PCLMUL_TARGET FTR_NOINLINE static uint32_t
 extend_long(uint32_t crc, const uint8_t *bytes, size_t size) {
     const uint8_t *end = bytes + size;
     crc_state state = ~crc;

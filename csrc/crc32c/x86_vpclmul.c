@@ -1,12 +1,10 @@
 /* CRC-32C streams fused with 256-bit carry-less multiplies. */
 #include "crc32c/kernels.h"
 
-#if defined(FTR_CRC32C_X86)
-#include <cpuid.h>
-
+#if defined(FTR_X86)
 #include "crc32c/x86_fused.h"
 
-#define VPCLMUL_TARGET __attribute__((target("sse4.2,pclmul,avx2,vpclmulqdq")))
+#define VPCLMUL_TARGET FTR_TARGET("sse4.2,pclmul,avx2,vpclmulqdq")
 
 enum {
     VECTOR_BYTES = 4 * sizeof(__m256i),
@@ -14,26 +12,15 @@ enum {
     STEPS_PER_ROUND = 5,
 };
 
-static bool system_saves_avx_registers(void) {
-    const unsigned xmm_and_ymm = 0x6;
-    unsigned eax, ebx, ecx, edx;
-    if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx) || !(ecx & bit_OSXSAVE)) return false;
-    __asm__ volatile("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));
-    return (eax & xmm_and_ymm) == xmm_and_ymm;
-}
-
 bool ftr_crc32c_x86_vpclmul_supported(void) {
-    unsigned eax, ebx, ecx, edx;
-    return ftr_crc32c_x86_pclmul_supported() && system_saves_avx_registers() &&
-           __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ebx & bit_AVX2) &&
-           (ecx & bit_VPCLMULQDQ);
+    return ftr_cpu_has(FTR_SSE42 | FTR_PCLMUL | FTR_AVX2 | FTR_VPCLMUL);
 }
 
-VPCLMUL_TARGET CRC_INLINE __m256i load_256(const uint8_t *bytes) {
+VPCLMUL_TARGET FTR_INLINE __m256i load_256(const uint8_t *bytes) {
     return _mm256_loadu_si256((const void *)bytes);
 }
 
-VPCLMUL_TARGET CRC_INLINE __m256i fold_256(__m256i lanes, __m128i factors, __m256i onto) {
+VPCLMUL_TARGET FTR_INLINE __m256i fold_256(__m256i lanes, __m128i factors, __m256i onto) {
     __m256i both = _mm256_broadcastsi128_si256(factors);
     __m256i low = _mm256_clmulepi64_epi128(lanes, both, 0x00);
     __m256i high = _mm256_clmulepi64_epi128(lanes, both, 0x11);
@@ -41,7 +28,7 @@ VPCLMUL_TARGET CRC_INLINE __m256i fold_256(__m256i lanes, __m128i factors, __m25
 }
 
 /* Out of line, so that short inputs do not pay to save its registers. */
-VPCLMUL_TARGET __attribute__((noinline)) static uint32_t
+VPCLMUL_TARGET FTR_NOINLINE static uint32_t
 extend_long(uint32_t crc, const uint8_t *bytes, size_t size) {
     const uint8_t *end = bytes + size;
     crc_state state = ~crc;

@@ -16,7 +16,7 @@ static inline size_t ftr_value_size(ftr_kind kind) {
 }
 
 static inline size_t ftr_varint_size(uint64_t value) {
-    return value < 0x80 ? 1 : (size_t)(70 - __builtin_clzll(value)) / 7;
+    return value < 0x80 ? 1 : ftr_top_bit(value) / 7 + 1;
 }
 
 static inline uint8_t *ftr_put_varint(uint8_t *out, uint64_t value) {

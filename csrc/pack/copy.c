@@ -49,7 +49,7 @@ static void read_ahead_if_cold(const ftr_source *source, ftr_run *run, const ftr
 ftr_pack_result ftr_copy_records(const ftr_source *source, const ftr_extent *extents, ftr_run *run,
                                  size_t *next, size_t stop, ftr_output *output, size_t limit,
                                  const int *cancelled, int *error) {
-    for (size_t reads = 0; *next < stop && !__atomic_load_n(cancelled, __ATOMIC_RELAXED); reads++) {
+    for (size_t reads = 0; *next < stop && !ftr_flag(cancelled); reads++) {
         if (run->bytes.size >= limit) {
             if (!output) break;
             if ((*error = ftr_run_write(run, output))) return FTR_WRITE_FAILED;
@@ -111,13 +111,13 @@ ftr_pack_result ftr_gather_records(const ftr_source *source, const ftr_extent *e
         const size_t end = done + nearby(extents, by_place + done, count - done, &size);
         const ftr_extent *first = extents + (*next = (size_t)by_place[done]);
         uint8_t *piece = ftr_buffer_scratch(&run->file, size);
-        *error = __atomic_load_n(cancelled, __ATOMIC_RELAXED) ? ECANCELED : piece ? 0 : ENOMEM;
+        *error = ftr_flag(cancelled) ? ECANCELED : piece ? 0 : ENOMEM;
         if (!*error)
             *error = ftr_volume_read(source, (int32_t)first->volume, first->offset, size, piece);
         for (; done < end && !*error; done++) {
             if (done + 2 * RECORDS_AHEAD < count) {
-                __builtin_prefetch(places + by_place[done + 2 * RECORDS_AHEAD]);
-                __builtin_prefetch(out + places[by_place[done + RECORDS_AHEAD]], 1);
+                FTR_PREFETCH(places + by_place[done + 2 * RECORDS_AHEAD], 0);
+                FTR_PREFETCH(out + places[by_place[done + RECORDS_AHEAD]], 1);
             }
             const ftr_extent *each = extents + by_place[done];
             const ftr_span record = {piece + (each->offset - first->offset), (size_t)each->size};

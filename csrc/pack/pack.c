@@ -249,7 +249,7 @@ int ftr_run_write(ftr_run *run, ftr_output *output) {
 ftr_pack_result ftr_pack_files(const ftr_shard *shard, ftr_run *run, size_t *next, size_t stop,
                                ftr_output *output, size_t limit, const int *cancelled, int *error) {
     for (size_t done = 0; *next < stop; ++*next, done++) {
-        if (__atomic_load_n(cancelled, __ATOMIC_RELAXED)) break;
+        if (ftr_flag(cancelled)) break;
         if (output && run->bytes.size >= WRITE_SIZE && (*error = ftr_run_write(run, output)))
             return FTR_WRITE_FAILED;
         if (!output && run->bytes.size >= limit) break;

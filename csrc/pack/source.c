@@ -1,9 +1,4 @@
-#define _POSIX_C_SOURCE 200809L
 #include "pack/source.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #include "util/crc32.h"
 
@@ -20,11 +15,11 @@ static int open_member(const ftr_source *source, const ftr_member *member, ftr_o
 
     ftr_stamp now;
     const ftr_span path = ftr_string_at(source->volume_paths, (size_t)member->volume);
-    const int error = ftr_open_source(AT_FDCWD, path, &image->fd, &now);
+    const int error = ftr_open_source(FTR_NO_FOLDER, path, &image->fd, &now);
     if (error || (now.size == volume->stamp.size && now.modified_ns == volume->stamp.modified_ns))
         return error;
-    close(image->fd);
-    return ESTALE;
+    ftr_close(image->fd);
+    return FTR_STALE;
 }
 
 int ftr_source_open(const ftr_source *source, size_t index, ftr_open_image *image) {
@@ -50,14 +45,15 @@ static int read_member(int fd, const ftr_member *member, uint8_t *out) {
 }
 
 int ftr_source_read(const ftr_source *source, size_t index, ftr_open_image *image, uint8_t *out) {
-    if (!source->members) return ftr_read_and_close(image->fd, out, image->size, &image->size);
-    const int error = read_member(image->fd, &source->members[index], out);
+    const int error = source->members
+                          ? read_member(image->fd, &source->members[index], out)
+                          : ftr_read_up_to(image->fd, 0, image->size, out, &image->size);
     ftr_source_close(image);
     return error;
 }
 
 void ftr_source_close(ftr_open_image *image) {
-    if (image->owns_fd) close(image->fd);
+    if (image->owns_fd) ftr_close(image->fd);
 }
 
 int ftr_volume_read(const ftr_source *source, int32_t volume, int64_t offset, size_t size,

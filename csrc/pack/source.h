@@ -4,7 +4,7 @@
 #define FTR_PACK_SOURCE_H
 
 #include "archive/archive.h"
-#include "os/files.h"
+#include "os/os.h"
 
 /* Item i is data[offsets[i] .. offsets[i + 1]). Without offsets, every item is empty. */
 typedef struct {

@@ -17,27 +17,27 @@ void ftr_colour_portable(const uint8_t *y, const uint8_t *cb, const uint8_t *cr,
     }
 }
 
-#if defined(FTR_PIXELS_AVX2)
+#if defined(FTR_X86)
 #include "pixels/avx2.h"
 
-AVX2 INLINE __m256i widened(__m256i bytes, bool high) {
+AVX2 FTR_INLINE __m256i widened(__m256i bytes, bool high) {
     const __m256i zero = _mm256_setzero_si256();
     return high ? _mm256_unpackhi_epi8(bytes, zero) : _mm256_unpacklo_epi8(bytes, zero);
 }
 
 /* The rounded product: one more bit of it is taken, and then halved upwards. */
-AVX2 INLINE __m256i scaled(__m256i values, int16_t factor) {
+AVX2 FTR_INLINE __m256i scaled(__m256i values, int16_t factor) {
     const __m256i twice =
         _mm256_mulhi_epi16(_mm256_add_epi16(values, values), _mm256_set1_epi16(factor));
     return _mm256_srai_epi16(_mm256_add_epi16(twice, _mm256_set1_epi16(1)), 1);
 }
 
-AVX2 INLINE __m256i green_of(__m256i pairs) {
+AVX2 FTR_INLINE __m256i green_of(__m256i pairs) {
     const __m256i sums = _mm256_madd_epi16(pairs, weight_pair(GREEN_FROM_CB, GREEN_FROM_CR));
     return _mm256_srai_epi32(_mm256_add_epi32(sums, _mm256_set1_epi32(HALF)), COLOUR_BITS);
 }
 
-AVX2 INLINE void convert_half(const __m256i ycc[3], bool high, __m256i rgb[3]) {
+AVX2 FTR_INLINE void convert_half(const __m256i ycc[3], bool high, __m256i rgb[3]) {
     const __m256i neutral = _mm256_set1_epi16(NEUTRAL), luma = widened(ycc[0], high);
     const __m256i blue = _mm256_sub_epi16(widened(ycc[1], high), neutral);
     const __m256i red = _mm256_sub_epi16(widened(ycc[2], high), neutral);
@@ -55,8 +55,8 @@ static const int8_t spread[2 + 48] = {-1,       -1,       ONLY(0),  ONLY(1),  ON
                                       ONLY(4),  ONLY(5),  ONLY(6),  ONLY(7),  ONLY(8),  ONLY(9),
                                       ONLY(10), ONLY(11), ONLY(12), ONLY(13), ONLY(14), ONLY(15)};
 
-AVX2 INLINE void convert_lanes(const uint8_t *y, const uint8_t *cb, const uint8_t *cr,
-                               uint8_t *out) {
+AVX2 FTR_INLINE void convert_lanes(const uint8_t *y, const uint8_t *cb, const uint8_t *cr,
+                                   uint8_t *out) {
     const __m256i ycc[3] = {load(y), load(cb), load(cr)};
     __m256i low[3], high[3];
     convert_half(ycc, false, low);
@@ -73,21 +73,22 @@ AVX2 INLINE void convert_lanes(const uint8_t *y, const uint8_t *cb, const uint8_
 }
 
 #define COLOUR_KERNEL AVX2 void ftr_colour_avx2
-#elif defined(FTR_PIXELS_NEON)
+#elif defined(FTR_ARM)
 #include <arm_neon.h>
 
-INLINE int16x8_t weighted(int16x8_t blue, int16x8_t red, int16_t from_cb, int16_t from_cr) {
+FTR_INLINE int16x8_t weighted(int16x8_t blue, int16x8_t red, int16_t from_cb, int16_t from_cr) {
     const int32x4_t low =
         vmlal_n_s16(vmull_n_s16(vget_low_s16(blue), from_cb), vget_low_s16(red), from_cr);
     const int32x4_t high = vmlal_high_n_s16(vmull_high_n_s16(blue, from_cb), red, from_cr);
     return vrshrn_high_n_s32(vrshrn_n_s32(low, COLOUR_BITS), high, COLOUR_BITS);
 }
 
-INLINE int16x8_t widened(const uint8_t *samples, uint8_t less) {
+FTR_INLINE int16x8_t widened(const uint8_t *samples, uint8_t less) {
     return vreinterpretq_s16_u16(vsubl_u8(vld1_u8(samples), vdup_n_u8(less)));
 }
 
-INLINE void convert_lanes(const uint8_t *y, const uint8_t *cb, const uint8_t *cr, uint8_t *out) {
+FTR_INLINE void convert_lanes(const uint8_t *y, const uint8_t *cb, const uint8_t *cr,
+                              uint8_t *out) {
     for (size_t x = 0; x < LANES; x += 8) {
         const int16x8_t luma = widened(y + x, 0);
         const int16x8_t blue = widened(cb + x, NEUTRAL), red = widened(cr + x, NEUTRAL);

@@ -16,7 +16,7 @@ enum {
 };
 
 /* The levels may lie beyond 0 and 255. */
-INLINE void unclipped_rgb(int32_t luma, int32_t cb, int32_t cr, int32_t rgb[3]) {
+FTR_INLINE void unclipped_rgb(int32_t luma, int32_t cb, int32_t cr, int32_t rgb[3]) {
     const int16_t blue = (int16_t)(cb - NEUTRAL), red = (int16_t)(cr - NEUTRAL);
     rgb[0] = luma + red + ((red * RED_FROM_CR + HALF) >> COLOUR_BITS);
     rgb[1] = luma - red + ((blue * GREEN_FROM_CB + red * GREEN_FROM_CR + HALF) >> COLOUR_BITS);

@@ -1,7 +1,7 @@
 /* The kernels of resizing. */
 #include "pixels/kernels.h"
 
-#if defined(FTR_PIXELS_AVX2)
+#if defined(FTR_X86)
 #include "pixels/avx2.h"
 
 AVX2 void ftr_halve_avx2(const uint8_t *upper, const uint8_t *lower, size_t width, uint8_t *out) {
@@ -17,7 +17,7 @@ AVX2 void ftr_halve_avx2(const uint8_t *upper, const uint8_t *lower, size_t widt
 }
 
 /* Adds two rows under a pair of weights. */
-AVX2 INLINE void add_rows(__m256i sums[4], __m256i a, __m256i b, __m256i weights) {
+AVX2 FTR_INLINE void add_rows(__m256i sums[4], __m256i a, __m256i b, __m256i weights) {
     const __m256i zero = _mm256_setzero_si256();
     const __m256i low = _mm256_unpacklo_epi8(a, b), high = _mm256_unpackhi_epi8(a, b);
     const __m256i pairs[4] = {_mm256_unpacklo_epi8(low, zero), _mm256_unpackhi_epi8(low, zero),
@@ -26,8 +26,8 @@ AVX2 INLINE void add_rows(__m256i sums[4], __m256i a, __m256i b, __m256i weights
         sums[i] = _mm256_add_epi32(sums[i], _mm256_madd_epi16(pairs[i], weights));
 }
 
-AVX2 INLINE __m256i filtered(const int16_t *weights, size_t taps, const uint8_t *in,
-                             size_t stride) {
+AVX2 FTR_INLINE __m256i filtered(const int16_t *weights, size_t taps, const uint8_t *in,
+                                 size_t stride) {
     const __m256i half = _mm256_set1_epi32(1 << (WEIGHT_BITS - 1));
     __m256i sums[4] = {half, half, half, half};
     size_t tap = 0;
@@ -70,7 +70,7 @@ AVX2 void ftr_transpose_avx2(const uint8_t *in, size_t in_stride, size_t rows, s
             __m256i lines[16], mixed[16];
             for (size_t i = 0; i < 16; i++)
                 lines[i] = load_halves(tile + i * in_stride, tile + (i + 16) * in_stride);
-#pragma GCC unroll 4
+            FTR_UNROLL(4)
             for (size_t round = 0; round < 4; round++) {
                 for (size_t i = 0; i < 8; i++) {
                     mixed[2 * i] = _mm256_unpacklo_epi8(lines[i], lines[i + 8]);

@@ -1,7 +1,7 @@
 /* The kernels of resizing. */
 #include "pixels/kernels.h"
 
-#if defined(FTR_PIXELS_NEON)
+#if defined(FTR_ARM)
 #include <arm_neon.h>
 
 enum { VECTOR_BYTES = sizeof(uint8x16_t) };
@@ -15,12 +15,12 @@ void ftr_halve_neon(const uint8_t *upper, const uint8_t *lower, size_t width, ui
     }
 }
 
-INLINE uint8x8_t descaled(int32x4_t low, int32x4_t high) {
+FTR_INLINE uint8x8_t descaled(int32x4_t low, int32x4_t high) {
     return vqmovun_s16(vqrshrn_high_n_s32(vqrshrn_n_s32(low, WEIGHT_BITS), high, WEIGHT_BITS));
 }
 
-INLINE void filter_lanes(const int16_t *weights, size_t taps, const uint8_t *in, size_t stride,
-                         uint8_t *out) {
+FTR_INLINE void filter_lanes(const int16_t *weights, size_t taps, const uint8_t *in, size_t stride,
+                             uint8_t *out) {
     int32x4_t sums[LANES / 4];
     for (size_t i = 0; i < LANES / 4; i++) sums[i] = vdupq_n_s32(0);
     for (size_t tap = 0; tap < taps; tap++) {
@@ -57,7 +57,7 @@ void ftr_transpose_neon(const uint8_t *in, size_t in_stride, size_t rows, size_t
         for (size_t left = 0; left < columns; left += VECTOR_BYTES) {
             uint8x16_t lines[16], mixed[16];
             for (size_t i = 0; i < 16; i++) lines[i] = vld1q_u8(in + (top + i) * in_stride + left);
-#pragma GCC unroll 4
+            FTR_UNROLL(4)
             for (size_t round = 0; round < 4; round++) {
                 for (size_t i = 0; i < 8; i++) {
                     mixed[2 * i] = vzip1q_u8(lines[i], lines[i + 8]);

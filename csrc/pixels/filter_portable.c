@@ -12,8 +12,8 @@ void ftr_halve_portable(const uint8_t *upper, const uint8_t *lower, size_t width
     }
 }
 
-INLINE void filter_lanes(const int16_t *weights, size_t taps, const uint8_t *in, size_t stride,
-                         size_t count, uint8_t *restrict out) {
+FTR_INLINE void filter_lanes(const int16_t *weights, size_t taps, const uint8_t *in, size_t stride,
+                             size_t count, uint8_t *restrict out) {
     int32_t sums[LANES];
     for (size_t x = 0; x < count; x++) sums[x] = 1 << (WEIGHT_BITS - 1);
     for (size_t tap = 0; tap < taps; tap++)

@@ -1,19 +1,19 @@
 /* Each half of a vector holds a row of one of the two blocks. */
 #include "pixels/idct.h"
 
-#if defined(FTR_PIXELS_AVX2)
+#if defined(FTR_X86)
 #include "pixels/avx2.h"
 
 /* Four columns of each block, as 32-bit values. */
-AVX2 INLINE __m256i interleaved(__m256i a, __m256i b, bool right) {
+AVX2 FTR_INLINE __m256i interleaved(__m256i a, __m256i b, bool right) {
     return right ? _mm256_unpackhi_epi16(a, b) : _mm256_unpacklo_epi16(a, b);
 }
 
-AVX2 INLINE __m256i weighted(__m256i pairs, int first, int second) {
+AVX2 FTR_INLINE __m256i weighted(__m256i pairs, int first, int second) {
     return _mm256_madd_epi16(pairs, weight_pair(first, second));
 }
 
-AVX2 INLINE void transform_half(const __m256i in[8], int shift, bool right, __m256i out[8]) {
+AVX2 FTR_INLINE void transform_half(const __m256i in[8], int shift, bool right, __m256i out[8]) {
     const __m256i half = _mm256_set1_epi32(1 << (shift - 1));
     const __m256i in04 =
         interleaved(_mm256_add_epi16(in[0], in[4]), _mm256_sub_epi16(in[0], in[4]), right);
@@ -39,7 +39,7 @@ AVX2 INLINE void transform_half(const __m256i in[8], int shift, bool right, __m2
     }
 }
 
-AVX2 INLINE void transform_columns(__m256i rows[8], int shift) {
+AVX2 FTR_INLINE void transform_columns(__m256i rows[8], int shift) {
     __m256i left[8], right[8];
     transform_half(rows, shift, false, left);
     transform_half(rows, shift, true, right);
@@ -47,7 +47,7 @@ AVX2 INLINE void transform_columns(__m256i rows[8], int shift) {
 }
 
 /* Three perfect shuffles transpose 8 x 8 values. */
-AVX2 INLINE void transpose_blocks(__m256i rows[8]) {
+AVX2 FTR_INLINE void transpose_blocks(__m256i rows[8]) {
     for (size_t round = 0; round < 3; round++) {
         __m256i mixed[8];
         for (size_t i = 0; i < 8; i++) mixed[i] = interleaved(rows[i / 2], rows[i / 2 + 4], i % 2);
@@ -56,7 +56,7 @@ AVX2 INLINE void transpose_blocks(__m256i rows[8]) {
 }
 
 /* Transposes as bytes, which takes half as many shuffles. Each vector ends up with two rows. */
-AVX2 INLINE void store_columns(const __m256i columns[8], uint8_t *out, size_t stride) {
+AVX2 FTR_INLINE void store_columns(const __m256i columns[8], uint8_t *out, size_t stride) {
     __m256i bytes[4];
     for (size_t i = 0; i < 4; i++)
         bytes[i] = _mm256_xor_si256(_mm256_packs_epi16(columns[2 * i], columns[2 * i + 1]),

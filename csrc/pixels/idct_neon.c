@@ -1,34 +1,35 @@
 /* A vector holds a row of one block. */
 #include "pixels/idct.h"
 
-#if defined(FTR_PIXELS_NEON)
+#if defined(FTR_ARM)
 #include <arm_neon.h>
 
 /* Four of the columns. Unsigned, because these sums may wrap. */
-INLINE uint32x4_t weighted(int16x8_t a, int16x8_t b, bool right, int16_t first, int16_t second) {
+FTR_INLINE uint32x4_t weighted(int16x8_t a, int16x8_t b, bool right, int16_t first,
+                               int16_t second) {
     return vreinterpretq_u32_s32(
         right ? vmlal_high_n_s16(vmull_high_n_s16(a, first), b, second)
               : vmlal_n_s16(vmull_n_s16(vget_low_s16(a), first), vget_low_s16(b), second));
 }
 
-INLINE uint32x4_t widened(int16x8_t a, bool right) {
+FTR_INLINE uint32x4_t widened(int16x8_t a, bool right) {
     return vreinterpretq_u32_s32(right ? vshll_high_n_s16(a, IDCT_WEIGHT_BITS)
                                        : vshll_n_s16(vget_low_s16(a), IDCT_WEIGHT_BITS));
 }
 
-INLINE int16x8_t wrapped_sum(int16x8_t a, int16x8_t b) {
+FTR_INLINE int16x8_t wrapped_sum(int16x8_t a, int16x8_t b) {
     return vreinterpretq_s16_u16(vaddq_u16(vreinterpretq_u16_s16(a), vreinterpretq_u16_s16(b)));
 }
 
-INLINE int16x8_t wrapped_gap(int16x8_t a, int16x8_t b) {
+FTR_INLINE int16x8_t wrapped_gap(int16x8_t a, int16x8_t b) {
     return vreinterpretq_s16_u16(vsubq_u16(vreinterpretq_u16_s16(a), vreinterpretq_u16_s16(b)));
 }
 
-INLINE int16x4_t descaled(uint32x4_t sum, int shift) {
+FTR_INLINE int16x4_t descaled(uint32x4_t sum, int shift) {
     return vqmovn_s32(vshlq_s32(vreinterpretq_s32_u32(sum), vdupq_n_s32(-shift)));
 }
 
-INLINE void transform_half(const int16x8_t in[8], int shift, bool right, int16x4_t out[8]) {
+FTR_INLINE void transform_half(const int16x8_t in[8], int shift, bool right, int16x4_t out[8]) {
     const uint32x4_t half = vdupq_n_u32(1u << (shift - 1));
     const uint32x4_t sum = vaddq_u32(widened(wrapped_sum(in[0], in[4]), right), half);
     const uint32x4_t gap = vaddq_u32(widened(wrapped_gap(in[0], in[4]), right), half);
@@ -51,7 +52,7 @@ INLINE void transform_half(const int16x8_t in[8], int shift, bool right, int16x4
 }
 
 /* Transforms the columns, and then transposes the block by three perfect shuffles. */
-INLINE void transform_and_transpose(int16x8_t rows[8], int shift) {
+FTR_INLINE void transform_and_transpose(int16x8_t rows[8], int shift) {
     int16x4_t left[8], right[8];
     transform_half(rows, shift, false, left);
     transform_half(rows, shift, true, right);

@@ -2,17 +2,17 @@
 
 typedef int16_t pair_rows[BLOCK_SIDE][PAIR_STRIDE];
 
-INLINE uint32_t weighted(int16_t a, int16_t b, int32_t a_weight, int32_t b_weight) {
+FTR_INLINE uint32_t weighted(int16_t a, int16_t b, int32_t a_weight, int32_t b_weight) {
     return (uint32_t)(a * a_weight) + (uint32_t)(b * b_weight);
 }
 
-INLINE int16_t descaled(uint32_t sum, int shift) {
+FTR_INLINE int16_t descaled(uint32_t sum, int shift) {
     const int32_t value = (int32_t)sum >> shift;
     return (int16_t)(value < INT16_MIN ? INT16_MIN : value > INT16_MAX ? INT16_MAX : value);
 }
 
 /* Transforms each column by itself, which a compiler can do with vectors. */
-INLINE void transform_columns(pair_rows in, int shift, pair_rows out) {
+FTR_INLINE void transform_columns(pair_rows in, int shift, pair_rows out) {
     const uint32_t half = 1u << (shift - 1);
     for (size_t x = 0; x < PAIR_STRIDE; x++) {
         const int16_t in1 = in[1][x], in3 = in[3][x], in5 = in[5][x], in7 = in[7][x];
@@ -28,7 +28,7 @@ INLINE void transform_columns(pair_rows in, int shift, pair_rows out) {
         const uint32_t odd[4] = {
             weighted(in1, in7, IDCT_ODD_0) + shared15, weighted(in3, in5, IDCT_ODD_1) + shared37,
             weighted(in3, in5, IDCT_ODD_2) + shared15, weighted(in1, in7, IDCT_ODD_3) + shared37};
-#pragma GCC unroll 4
+        FTR_UNROLL(4)
         for (size_t i = 0; i < 4; i++) {
             out[i][x] = descaled(even[i] + odd[i], shift);
             out[7 - i][x] = descaled(even[i] - odd[i], shift);
@@ -36,7 +36,7 @@ INLINE void transform_columns(pair_rows in, int shift, pair_rows out) {
     }
 }
 
-INLINE void transpose_blocks(pair_rows in, pair_rows out) {
+FTR_INLINE void transpose_blocks(pair_rows in, pair_rows out) {
     for (size_t left = 0; left < PAIR_STRIDE; left += BLOCK_SIDE)
         for (size_t y = 0; y < BLOCK_SIDE; y++)
             for (size_t x = 0; x < BLOCK_SIDE; x++) out[y][left + x] = in[x][left + y];

@@ -2,21 +2,20 @@
 #include "pixels/kernels.h"
 
 #include "pixels/pixels.h"
+#include "util/cpu.h"
 
 static bool always(void) { return true; }
 
-#if defined(FTR_PIXELS_AVX2)
-static bool has_avx2(void) {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
-}
+#if defined(FTR_X86)
+static bool has_avx2(void) { return ftr_cpu_has(FTR_AVX2 | FTR_BMI2); }
 #endif
 
 /* Fastest first. */
 static const kernel_set sets[] = {
-#if defined(FTR_PIXELS_AVX2)
+#if defined(FTR_X86)
     {"avx2", has_avx2, ftr_decode_mcus_avx2, ftr_skip_mcus_avx2, ftr_idct_avx2, ftr_halve_avx2,
      ftr_filter_avx2, ftr_transpose_avx2, ftr_colour_avx2},
-#elif defined(FTR_PIXELS_NEON)
+#elif defined(FTR_ARM)
     {"neon", always, ftr_decode_mcus_portable, ftr_skip_mcus_portable, ftr_idct_neon,
      ftr_halve_neon, ftr_filter_neon, ftr_transpose_neon, ftr_colour_neon},
 #endif

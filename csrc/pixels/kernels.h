@@ -5,14 +5,7 @@
 #include "pixels/scan.h"
 #include "pixels/weights.h"
 
-#define INLINE static inline __attribute__((always_inline))
-
-#if defined(__x86_64__)
-#define FTR_PIXELS_AVX2 1
-#define AVX2 __attribute__((target("avx2,bmi2")))
-#elif defined(__aarch64__) && defined(__ARM_NEON)
-#define FTR_PIXELS_NEON 1
-#endif
+#define AVX2 FTR_TARGET("avx2,bmi2")
 
 /* The bytes that kernels work on at once, and so the rows that are resized together. */
 enum { LANES = 32, CACHE_LINE_BYTES = 64 };

@@ -5,8 +5,8 @@ enum { RECIPROCAL_BITS = 16 };
 
 static bool has_alpha(size_t channels) { return channels % 2 == 0; }
 
-INLINE void premultiply_row(const uint8_t *in, size_t width, size_t channels,
-                            uint8_t *restrict out) {
+FTR_INLINE void premultiply_row(const uint8_t *in, size_t width, size_t channels,
+                                uint8_t *restrict out) {
     for (size_t x = 0; x < width; x++, in += channels, out += channels) {
         const uint8_t alpha = out[channels - 1] = in[channels - 1];
         for (size_t i = 0; i + 1 < channels; i++)

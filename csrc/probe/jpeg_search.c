@@ -2,8 +2,9 @@
 #include <string.h>
 
 #include "probe/jpeg.h"
+#include "util/cpu.h"
 
-#if defined(__x86_64__)
+#if defined(FTR_X86)
 #include <immintrin.h>
 #define HAS_VECTORS 1
 typedef __m128i vector;
@@ -24,7 +25,7 @@ static inline vector without_restarts(vector codes) {
     vector group = _mm_and_si128(codes, _mm_set1_epi8((char)0xf8));
     return _mm_andnot_si128(_mm_cmpeq_epi8(group, _mm_set1_epi8((char)JPEG_RST0)), codes);
 }
-#elif defined(__aarch64__) && defined(__ARM_NEON)
+#elif defined(FTR_ARM)
 #include <arm_neon.h>
 #define HAS_VECTORS 1
 typedef uint8x16_t vector;
@@ -60,14 +61,14 @@ enum { BLOCK_BYTES = 8 * sizeof(vector), CACHE_LINE_BYTES = 64 };
 /* Reads BLOCK_BYTES + 1 bytes. True for a marker, and for fill bytes, which are rare. */
 static inline bool may_hold_marker(const uint8_t *block) {
     vector codes = bytes_after_ff(block);
-#pragma GCC unroll 8
+    FTR_UNROLL(8)
     for (size_t at = sizeof(vector); at < BLOCK_BYTES; at += sizeof(vector)) {
         codes = either(codes, bytes_after_ff(block + at));
     }
     /* Most blocks hold nothing but stuffing, and leave by this cheaper test. */
-    if (__builtin_expect(is_zero(codes), 1)) return false;
+    if (!FTR_RARELY(!is_zero(codes))) return false;
     codes = without_restarts(bytes_after_ff(block));
-#pragma GCC unroll 8
+    FTR_UNROLL(8)
     for (size_t at = sizeof(vector); at < BLOCK_BYTES; at += sizeof(vector)) {
         codes = either(codes, without_restarts(bytes_after_ff(block + at)));
     }
@@ -75,13 +76,12 @@ static inline bool may_hold_marker(const uint8_t *block) {
 }
 #endif
 
-#if defined(__x86_64__)
+#if defined(FTR_X86)
 /* Moves `at` past the blocks that hold nothing but stuffing, twice as wide. */
-__attribute__((target("avx2"))) static size_t skip_stuffing_avx2(const uint8_t *data, size_t at,
-                                                                 size_t size) {
+FTR_TARGET("avx2") static size_t skip_stuffing_avx2(const uint8_t *data, size_t at, size_t size) {
     for (; size - at > BLOCK_BYTES; at += BLOCK_BYTES) {
         __m256i codes = _mm256_setzero_si256();
-#pragma GCC unroll 4
+        FTR_UNROLL(4)
         for (size_t i = 0; i < BLOCK_BYTES; i += sizeof codes) {
             __m256i bytes = _mm256_loadu_si256((const void *)(data + at + i));
             __m256i next = _mm256_loadu_si256((const void *)(data + at + i + 1));
@@ -104,8 +104,8 @@ size_t ftr_jpeg_find_marker(const uint8_t *data, size_t size) {
         }
         /* Stepping back to a cache line keeps most loads within one. */
         at += BLOCK_BYTES - (uintptr_t)(data + at) % CACHE_LINE_BYTES;
-#if defined(__x86_64__)
-        if (__builtin_cpu_supports("avx2")) at = skip_stuffing_avx2(data, at, size);
+#if defined(FTR_X86)
+        if (ftr_cpu_has(FTR_AVX2)) at = skip_stuffing_avx2(data, at, size);
 #endif
     }
 #endif

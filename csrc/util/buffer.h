@@ -7,9 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
-#error "fasttfr copies little-endian numbers whole and needs a little-endian CPU"
-#endif
+#include "util/compiler.h"
 
 typedef enum {
     FTR_OK,

@@ -1,9 +1,10 @@
 #include "util/crc32.h"
 
 #include "crc32c/portable.h"
+#include "util/cpu.h"
 #include "util/crc32_tables.h"
 
-#if defined(__x86_64__)
+#if defined(FTR_X86)
 #include "crc32c/x86_fused.h"
 
 enum { LANE_BYTES = sizeof(__m128i), ROUND_BYTES = 4 * LANE_BYTES };
@@ -30,11 +31,9 @@ PCLMUL_TARGET static uint32_t crc32_by_folding(const uint8_t *data, size_t size)
 #endif
 
 uint32_t ftr_crc32(const uint8_t *data, size_t size) {
-#if defined(__x86_64__)
-    if (size >= ROUND_BYTES && __builtin_cpu_supports("sse4.2") &&
-        __builtin_cpu_supports("pclmul")) {
+#if defined(FTR_X86)
+    if (size >= ROUND_BYTES && ftr_cpu_has(FTR_SSE42 | FTR_PCLMUL))
         return crc32_by_folding(data, size);
-    }
 #endif
     return ~crc_by_slices(crc32_slices, UINT32_MAX, data, size);
 }

@@ -15,6 +15,7 @@ import click
 from .. import __version__
 from .._errors import Error
 from .._messages import message_of
+from .._system import fsdecode
 from . import describe, head, images, index, pictures, repair, tables, verify
 from .common import tell
 from .flags import in_flags
@@ -84,7 +85,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def _explained(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename is not None:
-        return f"{os.fsdecode(error.filename)}: {error.strerror}"
+        return f"{fsdecode(error.filename)}: {error.strerror}"
     return message_of(error) or "out of memory; use fewer workers"
 
 

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import click
 
 from .._messages import printable
+from .._system import CLOSED_PIPE
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -36,7 +37,7 @@ def emit(text: object, data: object, as_json: bool) -> bool:
         print(json.dumps(data, default=_plain) if as_json else text, flush=True)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit flushes again
-        if isinstance(error, BrokenPipeError):
+        if error.errno == CLOSED_PIPE or isinstance(error, BrokenPipeError):
             return False
         raise OSError(error.errno, error.strerror, "standard output") from None
     return True

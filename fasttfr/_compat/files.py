@@ -13,6 +13,7 @@ from .._records.writer import Writer
 from .._storage.local import LocalFile, LocalPath
 from .._storage.location import PathLike, locate
 from .._storage.remote import RemotePath
+from .._system import native
 
 
 class TFRecordCompressionType:
@@ -151,9 +152,9 @@ class GFile:
     def __init__(self, name: PathLike, mode: str = "r") -> None:
         location, binary = locate(name), mode.replace("b", "").replace("t", "") + "b"
         if isinstance(location, RemotePath):
-            file = location._call("open", binary)
+            file = location.call("open", binary)
         else:
-            file = open(location.absolute, binary)  # noqa: SIM115 - closed by close()
+            file = open(native(location.absolute), binary)  # noqa: SIM115 - closed by close()
         self._file: Any = file if "b" in mode else io.TextIOWrapper(file, "utf-8", newline="")
         self._location, self.name, self.mode = location, str(location), mode
 

@@ -64,7 +64,7 @@ def list_archive(bint is_zip, source, int64_t start, int64_t size):
         fetcher.read = source
         archive.read, archive.context = read_fetcher, <void *>fetcher
     else:
-        descriptor = source
+        descriptor = handle_of(source)
         archive.read, archive.context = read_descriptor, &descriptor
     try:
         with nogil:

@@ -10,6 +10,8 @@ from fasttfr._native cimport csrc as c
 
 import os
 
+from fasttfr._system import fsdecode, handle_of
+
 cnp.import_array()
 
 cdef enum:

@@ -48,7 +48,7 @@ cdef class Copier:
         self.volume_count = paths.count
 
     def cancel(self):
-        store_atomically(&self.cancel_flag, 1, RELAXED)
+        c.ftr_set_flag(&self.cancel_flag, 1)
 
     cdef cnp.ndarray checked(self, extents):
         cdef cnp.ndarray rows = np.ascontiguousarray(extents, np.int64).reshape(-1, 3)

@@ -285,14 +285,22 @@ cdef extern from "loader/loader.h" nogil:
         const ftr_loading *, const ftr_stored_picture *, ftr_workspace *, ftr_buffer *, uint8_t *
     )
 
-cdef extern from "os/files.h" nogil:
+cdef extern from "os/os.h" nogil:
     ctypedef struct ftr_stamp:
         int64_t size
         int64_t modified_ns
     int ftr_stamp_file(int, ftr_span, ftr_stamp *)
+    int ftr_read_up_to(int, int64_t, size_t, uint8_t *, size_t *)
     int ftr_read_at(int, int64_t, size_t, uint8_t *)
     void ftr_start_writeback(int)
     int ftr_list_folder(const char *, ftr_buffer *, ftr_buffer *, ftr_poll) except -1
+    void ftr_sleep(unsigned)
+
+cdef extern from "os/os.h":
+    void ftr_keeping_handler(int, void (*)(void *) noexcept, void *)
+
+cdef extern from "util/compiler.h" nogil:
+    void ftr_set_flag(int *, int)
 
 cdef extern from "archive/archive.h" nogil:
     enum:

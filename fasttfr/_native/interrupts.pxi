@@ -1,17 +1,26 @@
 # Holds Ctrl-C back during work that cannot be stopped halfway, such as handing records over.
 cimport cython
-from posix.signal cimport sigaction, sigaction_t
+
+from fasttfr._native cimport csrc as c
 
 # Unlike the wrappers in `signal`, these run no Python code, in which a handler could run.
 import _signal
 
 
+cdef void install_handler(void *request) noexcept:
+    """`request` is a list of a signal and its handler. What goes wrong is appended to it."""
+    try:
+        _signal.signal(*<list>request)
+    except BaseException as error:
+        (<list>request).append(error)
+
+
 cdef int set_python_handler(int number, handler) except -1:
     """Leaves the system's own handler as it is, since a library may have put one there."""
-    cdef sigaction_t action
-    sigaction(number, NULL, &action)
-    _signal.signal(number, handler)
-    sigaction(number, &action, NULL)
+    cdef list request = [number, handler]
+    c.ftr_keeping_handler(number, install_handler, <void *>request)
+    if len(request) > 2:
+        raise request.pop()
     return 0
 
 

@@ -6,10 +6,6 @@ from fasttfr._native cimport csrc as c
 
 import numpy as np
 
-cdef extern from *:
-    void store_atomically "__atomic_store_n"(int *, int, int) nogil
-    const int RELAXED "__ATOMIC_RELAXED"
-
 # Mirrors ftr_outcome.
 cdef object OUTCOME = np.dtype(
     {
@@ -26,7 +22,7 @@ cdef class Output:
     cdef c.ftr_output raw
 
     def __init__(self, int fd):
-        self.raw.fd = fd
+        self.raw.fd = handle_of(fd)
 
     @property
     def size(self):
@@ -127,7 +123,7 @@ cdef class Packer:
         self.raw.has_masks = has_masks
 
     def cancel(self):
-        store_atomically(&self.cancel_flag, 1, RELAXED)
+        c.ftr_set_flag(&self.cancel_flag, 1)
 
     cdef int check_range(self, size_t start, size_t stop, Run run=None) except -1:
         if not start <= stop <= <size_t>self.names.count or (

@@ -1,9 +1,7 @@
 # The native half of Dataset, so that ds[i] runs no Python code.
 cimport cython
 from cpython.number cimport PyNumber_AsSsize_t
-from libc.errno cimport EINTR, errno
 from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint64_t
-from posix.unistd cimport close, pread
 
 from fasttfr._native cimport csrc as c
 
@@ -14,27 +12,19 @@ cdef enum:
 
 
 @cython.final
+@cython.no_gc
 cdef class Descriptor:
     """Closes its file when the last reader lets go of it."""
-    cdef int fd
+    cdef int fd, handle
+    cdef object close  # kept, since the modules may be gone by then
 
     def __cinit__(self, int fd):
-        self.fd = fd
+        self.fd, self.close = fd, os.close
+        self.handle = handle_of(fd)
 
     def __dealloc__(self):
-        close(self.fd)
-
-    cdef Py_ssize_t read(self, uint8_t *out, size_t size, int64_t offset) noexcept nogil:
-        cdef Py_ssize_t count, got = 0
-        while <size_t>got < size:
-            count = pread(self.fd, out + got, min(size - got, <size_t>1 << 30), offset + got)
-            if count == 0:
-                break
-            if count > 0:
-                got += count
-            elif errno != EINTR:
-                return -errno
-        return got
+        if self.close is not None:
+            self.close(self.fd)
 
 
 @cython.final
@@ -74,7 +64,7 @@ cdef class RandomAccess:
         return self.count
 
     def __getitem__(self, key):
-        cdef Py_ssize_t index, file = 0, last, middle, got
+        cdef Py_ssize_t index, file = 0, last, middle
         try:
             index = key if type(key) is int else PyNumber_AsSsize_t(key, IndexError)
         except OverflowError:
@@ -109,15 +99,17 @@ cdef class RandomAccess:
         cdef uint8_t[SMALL_RECORD] small
         cdef uint8_t *data = small
         cdef Descriptor descriptor
+        cdef size_t got
+        cdef int error
         if type(source) is Descriptor:
             descriptor = <Descriptor>source
             if size > SMALL_RECORD:
                 owner = PyBytes_FromStringAndSize(NULL, size)
                 data = <uint8_t *>PyBytes_AS_STRING(owner)
             with nogil:
-                got = descriptor.read(data, size, offset)
-            if got < 0:
-                raise os_error(-got, place.path)
+                error = c.ftr_read_up_to(descriptor.handle, offset, size, data, &got)
+            if error:
+                raise os_error(error, place.path)
         else:
             owner = bytes(source(offset, offset + size))
             data, got = <uint8_t *>PyBytes_AS_STRING(owner), len(owner)

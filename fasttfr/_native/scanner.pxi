@@ -2,10 +2,8 @@
 cimport cython
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
 from cpython.exc cimport PyErr_CheckSignals
-from libc.errno cimport EINTR, errno
 from libc.stdint cimport SIZE_MAX, uint8_t, uint32_t, uint64_t
 from libc.string cimport memmove
-from posix.unistd cimport pread
 
 from fasttfr._native cimport csrc as c
 
@@ -36,15 +34,14 @@ cdef class Scanner:
     """For one thread. Each reading method returns nothing only at the end.
 
     With `on_skip`, damage goes to on_skip(start, end, reason) instead of being raised.
-    `first_problem` explains a bad first header. At most `count` records are read. If `fd` is
-    set to the stream's own seekable file, that is read instead, without the GIL.
+    `first_problem` explains a bad first header. At most `count` records are read.
     """
     cdef object stream, on_skip, stream_damage
     cdef str first_problem
     cdef readonly str path
     cdef readonly size_t index  # of the next record to hand out
     cdef readonly uint32_t crc  # of all the good records read
-    cdef public int fd
+    cdef int fd
     cdef public size_t read_size
     cdef size_t remaining
     cdef uint64_t limit
@@ -75,6 +72,10 @@ cdef class Scanner:
     def passed_over_lists(self):
         return self.parser.raw.passed_over_lists
 
+    def read_directly(self, int descriptor):
+        """From the stream's own seekable file, without the GIL."""
+        self.fd = handle_of(descriptor)
+
     def place(self):
         return f"{self.path}: record {self.index}"
 
@@ -100,11 +101,10 @@ cdef class Scanner:
 
     cdef Py_ssize_t read_file(self, size_t size) noexcept nogil:
         """After prepare_read. Returns the count, or minus errno."""
-        cdef Py_ssize_t got
-        while True:
-            got = pread(self.fd, self.base + self.end, size, self.offset + self.end)
-            if got >= 0 or errno != EINTR:
-                return got if got >= 0 else -errno
+        cdef size_t got
+        cdef uint8_t *out = <uint8_t *>self.base + self.end
+        cdef int error = c.ftr_read_up_to(self.fd, self.offset + self.end, size, out, &got)
+        return -error if error else <Py_ssize_t>got
 
     cdef read_stream(self, size_t size):
         cdef Py_ssize_t got

@@ -1,7 +1,6 @@
 # The native half of the writers, so that write() runs no Python code.
 from cpython.ref cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
-from posix.unistd cimport usleep
 
 from fasttfr._native cimport csrc as c
 
@@ -58,7 +57,7 @@ cdef class Sink:
             if waits == PATIENCE:
                 self.overdue += 1
             with nogil:
-                usleep(WAIT_MICROSECONDS)
+                c.ftr_sleep(WAIT_MICROSECONDS)
         if waits >= PATIENCE:
             self.overdue -= 1
 

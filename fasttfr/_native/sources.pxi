@@ -17,10 +17,11 @@ cdef c.ftr_stamp *stamp_rows(cnp.ndarray stamps, Strings names) except NULL:
     return <c.ftr_stamp *>cnp.PyArray_DATA(stamps)
 
 
-def stamp_files(int root, Strings names not None, stamps not None):
+def stamp_files(int folder, Strings names not None, stamps not None):
     """Sets each file's row of `stamps` to its size and time, or to -1 if it cannot be seen."""
     cdef c.ftr_stamp *rows = stamp_rows(stamps, names)
     cdef Py_ssize_t i, start
+    cdef int root = handle_of(folder)
     for start in range(0, names.count, STAMPS_AT_ONCE):
         with nogil:
             for i in range(start, min(start + STAMPS_AT_ONCE, names.count)):
@@ -42,7 +43,7 @@ cdef class Source:
     def of_folder(Strings names not None, int descriptor, stamps not None):
         """Each file that is opened sets its row of `stamps`."""
         cdef Source source = Source(names)
-        source.raw.folder, source.raw.stamps = descriptor, stamp_rows(stamps, names)
+        source.raw.folder, source.raw.stamps = handle_of(descriptor), stamp_rows(stamps, names)
         source.owners = stamps
         return source
 
@@ -51,7 +52,9 @@ cdef class Source:
         """`volumes` has a row for each of `paths`: its size, its time, and a descriptor or -1."""
         cdef Source source = Source(names)
         members = np.ascontiguousarray(members, MEMBER).reshape(names.count)
-        volumes = np.ascontiguousarray(volumes, np.int64).reshape(paths.count, 3)
+        volumes = np.array(volumes, np.int64, order="C").reshape(paths.count, 3)
+        held = volumes[:, 2] >= 0
+        volumes[held, 2] = [handle_of(each) for each in volumes[held, 2].tolist()]
         if ((members["volume"] < 0) | (members["volume"] >= paths.count)).any():
             raise IndexError("a member has no volume")
         source.raw.members = <c.ftr_member *>cnp.PyArray_DATA(members)

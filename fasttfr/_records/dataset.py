@@ -15,6 +15,7 @@ from .._shards.index import Offsets
 from .._storage.local import version_of
 from .._storage.location import Location, StorageOptions
 from .._storage.remote import RangeReader, RemotePath
+from .._system import native
 from .._threads import map_all, worker_count
 from .inference import schema_for
 from .open_files import keep_open, open_for_reading
@@ -88,7 +89,7 @@ class Dataset(RandomAccess):
         if isinstance(shard.source, RemotePath):
             reader = self._open_files[number] = _remote_reader(shard)
             return reader
-        handle = shard.following(lambda file: open_for_reading(file.absolute))
+        handle = shard.following(lambda file: open_for_reading(native(file.absolute)))
         descriptor = Descriptor(handle)
         check_unchanged(shard, version_of(os.fstat(handle)))
         keep_open(self, number, descriptor)

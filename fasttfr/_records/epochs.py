@@ -26,7 +26,7 @@ from .order import (
 )
 from .position import digest_of
 from .record import Record, records_of
-from .scan import compression_in, count_quickly, record_offsets, scanning
+from .scan import count_quickly, has_offsets, record_offsets, scanning
 
 
 class Share(NamedTuple):
@@ -110,7 +110,7 @@ class Epochs:
 
     def _can_seek(self) -> bool:
         files = (shard.source for shard in self.catalog.shards)
-        return all(isinstance(f, Location) and f.size() and not compression_in(f) for f in files)
+        return all(isinstance(f, Location) and f.size() and has_offsets(f) for f in files)
 
     def records(self, epoch: int, share: Share, done: int = 0) -> Generator[Record, None, None]:
         """Without the first `done`. Where shards allow it, those are not even read, unless they

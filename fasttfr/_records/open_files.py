@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import errno
 import os
-import resource
 import weakref
 from collections import deque
 
 from .._native import Descriptor, RandomAccess
+from .._system import descriptor_limit, open_file
 
 _MOST_OPEN_FILES = 512  # leaves the program descriptors below 1024, which select() needs
 
@@ -20,10 +20,7 @@ _kept: deque[tuple[weakref.ref[RandomAccess], int]] = deque()  # oldest first
 
 
 def _budget() -> int:
-    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    if limit == resource.RLIM_INFINITY:
-        return _MOST_OPEN_FILES
-    return max(1, min(_MOST_OPEN_FILES, limit // 4))
+    return max(1, min(_MOST_OPEN_FILES, descriptor_limit() // 4))
 
 
 def _close_oldest(keeping: int) -> None:
@@ -40,12 +37,12 @@ def _close_oldest(keeping: int) -> None:
 def open_for_reading(path: str) -> int:
     """If the process has run out of descriptors, the Datasets give theirs back."""
     try:
-        return os.open(path, os.O_RDONLY)
+        return open_file(path, os.O_RDONLY)
     except OSError as error:
         if error.errno not in (errno.EMFILE, errno.ENFILE):
             raise
     _close_oldest(0)
-    return os.open(path, os.O_RDONLY)
+    return open_file(path, os.O_RDONLY)
 
 
 def keep_open(dataset: RandomAccess, number: int, descriptor: Descriptor) -> None:

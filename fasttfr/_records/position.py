@@ -34,7 +34,7 @@ def digest_of(shards: list[Shard]) -> str:
         size = shard.following(lambda file: file.size())
         if shard is not shards[0] or not size:  # a pipe has no size, and must not be read
             return size
-        with shard.open() as file:
+        with shard.open(sparingly=True) as file:
             return size, file.read(_SAMPLED_BYTES)
 
     descriptions = map_all(described, shards, worker_count(None))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,18 +13,26 @@ from typing import IO, TYPE_CHECKING, Any, BinaryIO, cast
 from .._errors import CorruptRecordError, DatasetError
 from .._messages import Message, located
 from .._native import Scanner
-from .._options import counted
+from .._options import counted, warn
 from .._shards.catalog.contents import Shard
 from .._shards.index import Offsets, scanned_offsets, stored_offsets
 from .._storage.compression import HEAD_SIZE, Inflater, detect, unreadable_codec
 from .._storage.local import LocalPath, version_of
 from .._storage.location import FileVersion, Location
+from .._storage.remote import RemotePath
+from .._storage.transfers import Download, no_ranges
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 MAX_RECORD_SIZE = 2 << 30
 NO_LIMIT = 2**62  # for those who check or copy records of any size
+
+_FEW_RECORDS = 100
+_NO_INDEX = (
+    "files in {folder!p} have no index, so each process that opens them must find their records "
+    "again; run `fasttfr index` on them once"
+)
 
 _OTHER_FILES = {
     b"\xff\xd8\xff": "a JPEG image; write_images converts those",
@@ -122,7 +131,7 @@ def scanning(
         if on_lost is not None:
             on_lost(LostRange(shard.path, first, end, reason))
 
-    with shard.open() as file:
+    with shard.open(sparingly=bool(start or count)) as file:
         if shard.version is not None and isinstance(shard.source, Location):
             local = isinstance(shard.source, LocalPath)
             now = version_of(os.fstat(file.fileno())) if local else shard.source.version()
@@ -138,11 +147,16 @@ def scanning(
         if compression not in ("auto", found) and stream.head and (found or on_lost is None):
             problem = f"the file is {found or 'not compressed'}; leave compression out"
             raise CorruptRecordError(shard.path, 0, 0, f"expected {compression=}, but {problem}")
-        index = offset = 0
-        if start and not found and isinstance(shard.source, Location):
+        index, offset, end = 0, 0, math.inf
+        is_download = isinstance(file, Download)
+        jumps = (start or (count and is_download)) and stream.seekable() and not found
+        if jumps and isinstance(shard.source, Location):
             offsets = record_offsets(shard)
             index = min(start, len(offsets) - 1)
             offset = stream.seek(int(offsets[index]))
+            end = end if count is None else int(offsets[: start + count + 1][-1])
+        if is_download:
+            cast(Download, file).ahead_until = end
         source: Any = Inflater(cast(BinaryIO, stream), found) if found else stream
         scanner = Scanner(
             source,
@@ -155,7 +169,7 @@ def scanning(
             None if count is None else start - index + count,
         )
         if not found and isinstance(shard.source, LocalPath) and stream.origin == 0:
-            scanner.fd = file.fileno()
+            scanner.read_directly(file.fileno())
         while scanner.index < start and scanner.skip(start - scanner.index):
             pass
         yield scanner
@@ -210,8 +224,8 @@ def check_unchanged(shard: Shard, now: FileVersion) -> None:
 
 def compression_in(file: Location) -> str | None:
     """For those who will open the file again."""
-    with file.open() as stream:
-        if not stream.seekable():
+    with file.open_sparingly() as stream:
+        if not stream.seekable() and isinstance(file, LocalPath):
             raise DatasetError(
                 Message(
                     "pipe",
@@ -222,13 +236,23 @@ def compression_in(file: Location) -> str | None:
         return detect(stream.read(HEAD_SIZE))
 
 
+def has_offsets(file: Location) -> bool:
+    """Whether its records can be read by their positions."""
+    return not compression_in(file) and file.can_seek()
+
+
 def record_offsets(shard: Shard, trust_index: bool = True) -> Offsets:
     """For an uncompressed file: from its index, else from its headers."""
     if not isinstance(shard.source, Location):
         raise TypeError("random access needs a path or URL, not a file object")
+    if shard.offsets is not None:
+        return shard.offsets
     size = shard.following(lambda file: file.size())
     file = shard.source
+    if not file.can_seek():
+        raise DatasetError(no_ranges(str(file)))
     offsets = stored_offsets(file, size) if trust_index and size else None
+    scanned = offsets is None
     if offsets is None:
         if kind := compression_in(file):
             raise DatasetError(
@@ -240,8 +264,10 @@ def record_offsets(shard: Shard, trust_index: bool = True) -> Offsets:
                     kind=kind,
                 )
             )
-        with file.open() as stream:
-            offsets, whole = scanned_offsets(stream, size)
+        if remote := isinstance(file, RemotePath):
+            shard.version = shard.version or file.version()  # the one that the offsets fit
+        with file.open_sparingly() as stream:
+            offsets, whole = scanned_offsets(stream, size, remote)
             if not whole:  # the scanner says what is wrong there
                 stream.seek(0)
                 head = stream.read(HEAD_SIZE)
@@ -254,6 +280,10 @@ def record_offsets(shard: Shard, trust_index: bool = True) -> Offsets:
                     Message("changed_while_read", "{file} changed while it was read", file=file)
                 )
     _compare(shard, len(offsets) - 1)
+    if scanned and isinstance(file, RemotePath):
+        shard.offsets = offsets
+        if trust_index and len(offsets) > _FEW_RECORDS:
+            warn(Message("no_index", _NO_INDEX, folder=file.parent))
     return offsets
 
 
@@ -267,6 +297,6 @@ def count_checked(shard: Shard, limit: int = MAX_RECORD_SIZE) -> int:
 def count_quickly(shard: Shard) -> int:
     if shard.entry is not None:
         return shard.entry.records
-    if isinstance(shard.source, Location) and not compression_in(shard.source):
+    if isinstance(shard.source, Location) and has_offsets(shard.source):
         return len(record_offsets(shard)) - 1
     return count_checked(shard)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import errno
 import io
-import os
 import warnings
 import weakref
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ from .._native.arrow_import import offers_arrow
 from .._options import counted, flag
 from .._storage.compression import Deflater, compression_of
 from .._storage.location import Location, PathLike, PendingFile, StorageOptions, is_path, locate
+from .._system import after_fork
 from .._threads import usable_cpus
 from .columns import as_column, batch_columns
 from .examples import as_dict
@@ -25,16 +26,17 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 _MOST_DEFLATE_THREADS = 8  # one thread cannot encode records for more
+_NO_RENAMING = (errno.ENOSYS, errno.ENOTSUP, errno.EPERM, errno.EACCES, errno.EBUSY, errno.EXDEV)
 
 _writers: weakref.WeakSet[BaseWriter] = weakref.WeakSet()
 
 
-def _after_fork() -> None:
+def _disown_all() -> None:
     for writer in _writers:
         writer._disown()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+after_fork(_disown_all)
 
 
 def deflate_threads() -> int:
@@ -224,7 +226,13 @@ class Writer(BaseWriter):
 
     def _publish(self) -> None:
         self._finish()
-        self._file.publish()
+        try:
+            self._file.publish()
+        except OSError as error:
+            if error.errno not in _NO_RENAMING or not (kept := self._file.keep()):
+                raise
+            problem = f"{error.strerror}. The finished file could not be renamed, and is {kept}"
+            raise OSError(error.errno, problem, error.filename) from None
 
     def _discard(self) -> None:
         if self._deflater is not None:

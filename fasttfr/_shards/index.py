@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 from .._native import IndexParser, walk_frames
 from .._storage.location import Location
 from .._storage.remote import RemotePath
+from .._storage.transfers import BLOCK_SIZE
 from .split import index_of
 
 _HEADER_SIZE = 12
 _INDEX_READ = 64 << 10
 _LARGEST_SHARD = 256 << 20
 _SMALL_READ, _LARGE_READ = 4 << 10, 256 << 10
+_WORTH_A_REQUEST = 8 << 10  # bytes of the mean record
 
 Offsets = NDArray[np.int64]  # each record's start, then the last one's end
 
@@ -60,17 +62,27 @@ def stored_offsets(file: Location, size: int) -> Offsets | None:
     return None
 
 
-def scanned_offsets(stream: BinaryIO, size: int) -> tuple[Offsets, bool]:
+def _local_read_size(offsets: Offsets) -> int:
+    is_large = len(offsets) > 1 and offsets[-1] - offsets[-2] > _LARGE_READ // 8
+    return _SMALL_READ if is_large else _LARGE_READ
+
+
+def _remote_read_size(offsets: Offsets) -> int:
+    """A header alone. But a request for each small record costs far more than their bytes do."""
+    is_large = offsets[-1] >= _WORTH_A_REQUEST * (len(offsets) - 1)
+    return _HEADER_SIZE if is_large else min(max(int(offsets[-1]), _SMALL_READ), BLOCK_SIZE)
+
+
+def scanned_offsets(stream: BinaryIO, size: int, remote: bool) -> tuple[Offsets, bool]:
     """Follows headers as far as they are good, and says whether that was the whole file."""
     offsets = np.zeros(1, np.int64)
-    position, good, read_size = 0, True, _LARGE_READ
+    position, good, read_size = 0, True, _remote_read_size if remote else _local_read_size
     while good and position + _HEADER_SIZE <= size:
         stream.seek(position)
-        found, good = walk_frames(stream.read(read_size))
+        found, good = walk_frames(stream.read(read_size(offsets)))
         if not len(found):
             break
         ends = position + found.cumsum()
         position = int(ends[-1])
         _extend(offsets, ends if position <= size else ends[ends <= size])
-        read_size = _SMALL_READ if found[-1] > _LARGE_READ // 8 else _LARGE_READ
     return offsets, position == size

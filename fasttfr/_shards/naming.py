@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
 import string
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .._messages import Message
+from .._system import fsencode
 
 DEFAULT_TEMPLATE = "{split}-{index}-of-{total}.tfrecord"
 SPLIT_WORDS = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
@@ -65,7 +65,7 @@ def check_template(template: object) -> str:
                 template=template,
             )
         ) from None
-    if len(os.fsencode(example)) > _LONGEST_NAME:
+    if len(fsencode(example)) > _LONGEST_NAME:
         raise ValueError(
             Message(
                 "long_template",

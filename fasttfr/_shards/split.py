@@ -15,6 +15,7 @@ from .._errors import DatasetError
 from .._messages import Message, message_of
 from .._storage.local import LocalPath, version_of
 from .._storage.location import FileVersion, Location
+from .._system import native
 from .manifest import Commit, Manifest, ShardEntry, read_commit, read_manifest
 from .naming import ShardNames
 
@@ -211,7 +212,7 @@ def recent_states_in(
         version = None
         if stem not in busy and isinstance(folder, LocalPath):
             with suppress(FileNotFoundError):
-                version = version_of(os.stat(f"{meta.absolute}/{stem}{_MANIFEST}"))
+                version = version_of(os.stat(native(f"{meta.absolute}/{stem}{_MANIFEST}")))
         last_version, states[stem] = known.get(stem, (None, _NOTHING))
         if version is None or version != last_version:
             states[stem] = Split(folder, stem).state(damaged_ok, stem in busy)

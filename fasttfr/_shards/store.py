@@ -42,9 +42,13 @@ class SplitStore:
         folder.path.remove_empty_folder()
 
     def clear_finished_work(self) -> None:
-        """A job that lost files keeps its list, so that repeating its call still recognises it."""
+        """A job that lost files keeps its list, so that repeating its call still recognises it.
+
+        Without permission to delete, the files stay. Beside a manifest they mean nothing.
+        """
         work = self.split.work
-        self.clear(work, (INPUTS_FILE, ABSENT_FILE) if (work / ABSENT_FILE).exists() else ())
+        with suppress(PermissionError):
+            self.clear(work, (INPUTS_FILE, ABSENT_FILE) if (work / ABSENT_FILE).exists() else ())
 
     def carry_out(self, commit: Commit) -> None:
         """Makes the files what the commit says. The manifest comes last."""

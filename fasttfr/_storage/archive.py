@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from bisect import bisect_left
 from collections import defaultdict
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from .._errors import DatasetError
 from .._messages import Message
 from .._native import Strings
 from .._options import warn
+from .._system import fsdecode
 from .unpacking import ARCHIVE_ENDINGS, MOST_NESTING, Listing, Unpacker
 from .volumes import (
     BARE,
@@ -118,7 +118,7 @@ class Archive:
         return Member(*self._members[at].item()) if is_there else None
 
     def _place_of(self, name: bytes) -> str:
-        return f"{self.place}/{os.fsdecode(name)}"
+        return f"{self.place}/{fsdecode(name)}"
 
     def _check_method(self, name: bytes, member: Member) -> None:
         check_methods(
@@ -194,9 +194,7 @@ class Archive:
             self._check_method(name, member)
             if member.method == BARE:  # links can make one archive count many times
                 self.unpacker.expand(member.size, place)
-            self.unpacker.inner_stems.add(
-                os.fsdecode(archive_stem(name.rpartition(b"/")[2]) or b"")
-            )
+            self.unpacker.inner_stems.add(fsdecode(archive_stem(name.rpartition(b"/")[2]) or b""))
             self._inner[name] = Archive(self.unpacker, member, place, self._depth + 1)
         return self._inner[name]
 
@@ -240,7 +238,7 @@ def one_stem(folder: str, first: bytes, second: bytes) -> DatasetError:
             "one_stem",
             "{first!r} and {second!r} in {folder!p} would be one folder; name only one of them",
             folder=folder,
-            first=os.fsdecode(first),
-            second=os.fsdecode(second),
+            first=fsdecode(first),
+            second=fsdecode(second),
         )
     )

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._native import Strings
 from .._options import listed
+from .._system import fsdecode, fsencode
 from .archive import Archive, Node, archive_stem
 from .location import Location
 from .spool import Spool
@@ -29,8 +30,16 @@ class ArchivePath(Location):
         self._archives, self.shown, self.absolute, self._above = archives, shown, absolute, above
 
     @property
+    def address(self) -> str:
+        above = self._above
+        while isinstance(above, ArchivePath):
+            above = above._above
+        inner = self.shown[len(above.shown) + 1 :]
+        return (above / inner).address if inner else above.address
+
+    @property
     def _own_name(self) -> bytes:
-        return os.fsencode(self.shown.rstrip("/").rpartition("/")[2])
+        return fsencode(self.shown.rstrip("/").rpartition("/")[2])
 
     @cached_property
     def _node(self) -> Node | None:
@@ -67,7 +76,7 @@ class ArchivePath(Location):
     def __truediv__(self, name: str) -> ArchivePath:
         path = self
         for part in filter(None, name.split("/")):
-            unpacked = os.fsdecode(archive_stem(os.fsencode(part)) or os.fsencode(part))
+            unpacked = fsdecode(archive_stem(fsencode(part)) or fsencode(part))
             shown, absolute = f"{path.shown}/{part}", f"{path.absolute}/{unpacked}"
             path = ArchivePath(self._archives, shown, absolute, path)
         return path
@@ -138,14 +147,14 @@ class Archives:
         self._opened.clear()
 
     def root_of(self, file: Location) -> ArchivePath:
-        stem = archive_stem(os.fsencode(file.absolute)) or os.fsencode(file.absolute)
-        return ArchivePath(self, file.shown, os.fsdecode(stem), file)
+        stem = archive_stem(fsencode(file.absolute)) or fsencode(file.absolute)
+        return ArchivePath(self, file.shown, fsdecode(stem), file)
 
     def through(self, location: Location) -> Location:
         """The path within an archive if it goes on through one, and else the location itself."""
         inner, outer = [location.name], location.parent
-        while any(archive_stem(os.fsencode(part)) for part in outer.absolute.split("/")):
-            if archive_stem(os.fsencode(outer.name)) and outer.exists():
+        while any(archive_stem(fsencode(part)) for part in outer.absolute.split("/")):
+            if archive_stem(fsencode(outer.name)) and outer.exists():
                 return location if outer.is_folder() else self.root_of(outer) / "/".join(inner)
             if outer.absolute == outer.parent.absolute:
                 break

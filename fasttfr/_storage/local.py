@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import errno
 import os
-import stat
+import posixpath
 from contextlib import suppress
 from typing import TYPE_CHECKING, BinaryIO
 
+from .. import _system as system
 from .._native import Strings, list_folder, start_writeback
 from .location import FileVersion, Location, PendingFile, temporary_name
 
@@ -21,6 +22,7 @@ _ADVICE = {
     errno.EACCES: "choose a folder that you can write to",
     errno.EROFS: "choose a folder that you can write to",
     errno.ENOENT: "create the folder first",
+    errno.ENOSYS: "a mounted bucket may not rename files; write to its URL, as in s3://bucket/out",
 }
 _WRITEBACK_INTERVAL = 8 << 20
 
@@ -40,9 +42,12 @@ def version_of(status: os.stat_result) -> FileVersion:
 class LocalPath(Location):
     def __init__(self, shown: str, absolute: str | None = None) -> None:
         self.shown = shown
-        # abspath alone would resolve "link/.." differently from the kernel.
-        resolve = os.path.realpath if ".." in shown.split("/") else os.path.abspath
-        self.absolute = absolute or resolve(shown)
+        self.absolute = absolute or system.absolute_path(shown)
+
+    @property
+    def native(self) -> str:
+        """For the system's calls."""
+        return system.native(self.absolute)
 
     @property
     def parent(self) -> LocalPath:
@@ -51,31 +56,35 @@ class LocalPath(Location):
         return LocalPath(absolute if tail in ("", ".", "..") else head or ".", absolute)
 
     def __truediv__(self, name: str) -> LocalPath:
-        shown = name if self.shown == "." else os.path.join(self.shown, name)
-        return LocalPath(shown, os.path.join(self.absolute, name))
+        shown = name if self.shown == "." else system.with_slashes(os.path.join(self.shown, name))
+        return LocalPath(shown, posixpath.join(self.absolute, name))
+
+    def resolved(self) -> LocalPath:
+        """With links followed."""
+        return LocalPath(self.shown, system.with_slashes(os.path.realpath(self.native)))
 
     def exists(self) -> bool:
-        return os.path.lexists(self.absolute)
+        return os.path.lexists(self.native)
 
     def is_folder(self) -> bool:
-        return os.path.isdir(self.absolute)
+        return os.path.isdir(self.native)
 
     def size(self) -> int:
-        return os.stat(self.absolute).st_size
+        return os.stat(self.native).st_size
 
     def identity(self) -> object:
-        status = os.stat(self.absolute)
+        status = os.stat(self.native)
         return status.st_dev, status.st_ino
 
     def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
-        return list_folder(os.fsencode(self.absolute), hidden)
+        return list_folder(system.fsencode(self.native), hidden)
 
     def version(self) -> FileVersion:
-        return version_of(os.stat(self.absolute))
+        return version_of(os.stat(self.native))
 
     def versions(self) -> dict[str, FileVersion]:
         versions = {}
-        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.absolute) as entries:
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.native) as entries:
             for entry in entries:
                 with suppress(FileNotFoundError):
                     if entry.is_file():
@@ -83,28 +92,29 @@ class LocalPath(Location):
         return versions
 
     def open(self) -> BinaryIO:
-        return open(self.absolute, "rb", buffering=0)
+        return open(self.native, "rb", buffering=0, opener=system.open_file)
 
     def create(
         self, *, fsync: bool = False, temporary: Location | None = None, renamable: bool = False
     ) -> PendingFile:
         if temporary is not None:
-            return LocalFile(self, temporary.absolute, fsync)
-        if os.path.exists(self.absolute) and not os.path.isfile(self.absolute):
+            return LocalFile(self, system.native(temporary.absolute), fsync)
+        if os.path.exists(self.native) and not os.path.isfile(self.native):
             return LocalFile(self, None, False)  # a pipe or device cannot be replaced
-        target = LocalPath(self.shown, os.path.realpath(self.absolute))
-        file = LocalFile(target, (target.parent / temporary_name(target.name)).absolute, fsync)
+        target = self.resolved()
+        beside = target.parent / temporary_name(target.name)
+        file = LocalFile(target, beside.native, fsync, in_two_steps=True)
         with suppress(OSError):
-            os.fchmod(file.descriptor, stat.S_IMODE(os.stat(target.absolute).st_mode))
+            system.copy_permissions(target.native, file.descriptor)
         return file
 
     def remove(self) -> None:
         with suppress(FileNotFoundError):
-            os.unlink(self.absolute)
+            system.remove(self.native)
 
     def move(self, target: Location) -> None:
         try:
-            os.replace(self.absolute, target.absolute)
+            system.replace(self.native, system.native(target.absolute), in_two_steps=True)
         except OSError as error:
             raise write_error(error, target) from None
 
@@ -119,7 +129,7 @@ class LocalPath(Location):
                 errno.ENOTDIR, "Not a directory (choose another output)", str(folder)
             )
         try:
-            os.makedirs(self.absolute, exist_ok=True)
+            os.makedirs(self.native, exist_ok=True)
         except OSError as error:
             raise write_error(error, self) from None
         for folder in created if fsync else ():
@@ -127,27 +137,29 @@ class LocalPath(Location):
 
     def remove_empty_folder(self) -> None:
         with suppress(OSError):
-            os.rmdir(self.absolute)
+            os.rmdir(self.native)
 
     def sync(self) -> None:
-        descriptor = os.open(self.absolute, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            system.sync_path(self.native)
         except OSError as error:
             raise write_error(error, self) from None
-        finally:
-            os.close(descriptor)
 
 
 class LocalFile(PendingFile):
-    """Written under a temporary name, or in place if there is none."""
+    """Written under a temporary name, or in place if there is none.
 
-    def __init__(self, target: LocalPath, temporary: str | None, fsync: bool) -> None:
+    With `in_two_steps` it can replace a file that is open on Windows.
+    """
+
+    def __init__(
+        self, target: LocalPath, temporary: str | None, fsync: bool, in_two_steps: bool = False
+    ) -> None:
         self._target, self._temporary, self._fsync = target, temporary, fsync
-        self._unsynced = 0
+        self._in_two_steps, self._unsynced = in_two_steps, 0
         flags = os.O_WRONLY | os.O_CREAT | (os.O_EXCL if temporary else os.O_TRUNC)
         try:
-            self.descriptor = os.open(temporary or target.absolute, flags, 0o666)
+            self.descriptor = system.open_file(temporary or target.native, flags)
         except OSError as error:
             raise write_error(error, target) from None
 
@@ -175,7 +187,7 @@ class LocalFile(PendingFile):
     def finish(self) -> None:
         try:
             if self._fsync:
-                os.fsync(self.descriptor)
+                system.sync(self.descriptor)
             self._close()
         except OSError as error:
             raise write_error(error, self._target) from None
@@ -185,7 +197,8 @@ class LocalFile(PendingFile):
             return
         target = target or self._target
         try:
-            os.replace(self._temporary, target.absolute)
+            path = system.native(target.absolute)
+            system.replace(self._temporary, path, in_two_steps=self._in_two_steps)
             if self._fsync:
                 target.parent.sync()
         except OSError as error:
@@ -199,4 +212,5 @@ class LocalFile(PendingFile):
                 os.unlink(self._temporary)
 
     def keep(self) -> str | None:
-        return self._temporary or self._target.absolute
+        kept, self._temporary = self._temporary or self._target.absolute, None
+        return kept

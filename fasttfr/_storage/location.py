@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
 
 from .._messages import Message
+from .._system import fsdecode, fsencode, path_in_url, with_slashes
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 PathLike: TypeAlias = "str | bytes | os.PathLike[str] | os.PathLike[bytes]"
 StorageOptions: TypeAlias = "Mapping[str, Any] | None"
 
-_URL = re.compile(r"[A-Za-z][\w+.-]*(::[\w+.-]+)*://")
+_URL = re.compile(r"[A-Za-z][\w+.-]+(::[\w+.-]+)*://")  # one letter is a drive
 # pathlib and os.path make gs:/bucket of gs://bucket, and may put a folder in front.
 _COLLAPSED_URL = re.compile(r"(?:^|/)(?P<scheme>[A-Za-z][\w+.-]+(::[\w+.-]+)*):/")
 _COMMON_SCHEMES = re.compile(r"(.*::)?(s3a?|gc?s|az|abfss?|hdfs|dbfs|hf|https?|file|memory)")
@@ -35,11 +36,27 @@ def is_url(text: str) -> bool:
     return _URL.match(text) is not None
 
 
+def is_web_url(text: str) -> bool:
+    return text.startswith(("http://", "https://"))
+
+
 def path_text(path: PathLike) -> str:
     """A cloud path's os.fspath is a local cache or an error, so its str comes first."""
     if isinstance(path, os.PathLike) and is_url(str(path)):
         return str(path)
-    return os.fsdecode(path)
+    text = fsdecode(path)
+    return text if is_url(text) else with_slashes(text)
+
+
+def _path_of_file_url(url: str) -> str:
+    """%20 is a space, unless a file or folder has the name just as it is written."""
+    from urllib.parse import unquote
+
+    written = with_slashes(path_in_url(url.removeprefix("file://")))
+    escaped = re.match(r".*%[0-9A-Fa-f]{2}[^/]*", written)
+    if escaped is None or os.path.lexists(escaped[0]):
+        return written
+    return unquote(written, errors="surrogateescape")
 
 
 def _refuse_collapsed_url(text: str) -> None:
@@ -67,16 +84,20 @@ def locate(path: PathLike, storage_options: StorageOptions = None) -> Location:
 
     if not is_path(path):
         raise TypeError(f"expected a path or URL, got {type(path).__name__}")
-    text = path_text(path).removeprefix("file://")
+    text = path_text(path)
+    text = _path_of_file_url(text) if text.startswith("file://") else text
     if not text:
         raise ValueError("the path is empty; use '.' for the current folder")
     if is_url(text):
         from .remote import RemotePath
+        from .url import Url
+        from .web import WebPath
 
-        return RemotePath(text, dict(storage_options or {}))
+        url = Url.of(text)
+        return (WebPath if is_web_url(text) else RemotePath)(url, dict(storage_options or {}))
     _refuse_collapsed_url(text)
     if text.startswith("~") and not os.path.lexists(text.partition("/")[0]):
-        text = os.path.expanduser(text)
+        text = with_slashes(os.path.expanduser(text))
     return LocalPath(text)
 
 
@@ -136,6 +157,11 @@ class Location(ABC):
         return self.shown
 
     @property
+    def address(self) -> str:
+        """What `locate` finds it by. It may hold credentials, so it is never shown or stored."""
+        return self.shown
+
+    @property
     def name(self) -> str:
         return self.absolute.rstrip("/").rpartition("/")[2]
 
@@ -157,7 +183,7 @@ class Location(ABC):
 
     @abstractmethod
     def identity(self) -> object:
-        """Equal for two names of one folder."""
+        """Equal for two names of one file or folder."""
 
     @abstractmethod
     def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
@@ -180,6 +206,14 @@ class Location(ABC):
     @abstractmethod
     def open(self) -> BinaryIO: ...
 
+    def open_sparingly(self) -> BinaryIO:
+        """For a few small reads, of which a download then fetches no more."""
+        return self.open()
+
+    def can_seek(self) -> bool:
+        """False for a file on a server that sends only whole ones."""
+        return True
+
     @abstractmethod
     def create(
         self, *, fsync: bool = False, temporary: Location | None = None, renamable: bool = False
@@ -191,7 +225,10 @@ class Location(ABC):
 
     @abstractmethod
     def move(self, target: Location) -> None:
-        """Replaces `target`, on the same storage, by this file at once."""
+        """Replaces `target`, on the same storage, by this file.
+
+        On Windows the name of a target that is open is free for a moment.
+        """
 
     @abstractmethod
     def make_folder(self, fsync: bool = False) -> None: ...
@@ -205,7 +242,7 @@ class Location(ABC):
 
     def _names(self, which: int, hidden: bool) -> tuple[str, ...]:
         try:
-            return tuple(map(os.fsdecode, self.list(hidden)[which]))
+            return tuple(map(fsdecode, self.list(hidden)[which]))
         except (FileNotFoundError, NotADirectoryError):
             return ()
 
@@ -218,7 +255,7 @@ class Location(ABC):
     def names(self) -> tuple[Sequence[str], Sequence[str]]:
         """The visible files and folders, from one listing."""
         files, folders = self.list()
-        return tuple(map(os.fsdecode, files)), tuple(map(os.fsdecode, folders))
+        return tuple(map(fsdecode, files)), tuple(map(fsdecode, folders))
 
     def head(self, size: int) -> bytes:
         """The first bytes. A pipe has no size, so it gives none and loses none."""
@@ -252,4 +289,4 @@ def temporary_name(stem: str) -> str:
 
 
 def temporary_prefix(stem: str) -> str:
-    return "." + os.fsencode(stem)[:200].decode(errors="ignore") + "."
+    return "." + fsencode(stem)[:200].decode(errors="ignore") + "."

@@ -1,4 +1,4 @@
-"""The locks of a local dataset folder. URLs, and file systems without flock, go unlocked.
+"""The locks of a local dataset folder. URLs, and file systems without locks, go unlocked.
 
 The kernel drops a lock when its file is closed or its process dies, so none goes stale. A turn is
 held by a plain `with` on the open file, which no KeyboardInterrupt can get past.
@@ -7,8 +7,8 @@ held by a plain `with` on the open file, which no KeyboardInterrupt can get past
 from __future__ import annotations
 
 import errno
-import fcntl
 import io
+import itertools
 import os
 import threading
 import weakref
@@ -16,6 +16,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
+from .. import _system as system
 from .local import LocalPath, write_error
 from .location import Location, temporary_prefix
 
@@ -23,7 +24,9 @@ T = TypeVar("T")
 
 TURN_FILE = ".turn"
 
-_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+_KERNEL_NOT_SUPPORTED = 524  # Linux's own ENOTSUPP, which Cray's DVS lets out
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP, _KERNEL_NOT_SUPPORTED)
+_MOST_STALE_FILES = 1000
 
 _files: weakref.WeakSet[io.FileIO] = weakref.WeakSet()
 _turns: weakref.WeakValueDictionary[tuple[str, int], io.FileIO] = weakref.WeakValueDictionary()
@@ -35,13 +38,13 @@ def _after_fork() -> None:
         file.close()
 
 
-os.register_at_fork(after_in_child=_after_fork)
+system.after_fork(_after_fork)
 
 
-def _flock(file: io.FileIO, operation: int) -> bool | None:
+def _lock(file: io.FileIO, *, shared: bool = False, wait: bool = True) -> bool | None:
     """None where the file system has no locks."""
     try:
-        fcntl.flock(file, operation)
+        system.lock(file, shared=shared, wait=wait)
     except BlockingIOError:
         return False
     except OSError as error:
@@ -67,14 +70,14 @@ class SplitLock:
 
     def __init__(self, folder: Location, stem: str) -> None:
         self._folder = folder
-        self._turn_path = (folder / TURN_FILE).absolute
-        self._presence_path = (folder / f"{temporary_prefix(stem)}lock").absolute
+        self._turn_path = system.native((folder / TURN_FILE).absolute)
+        self._presence_path = system.native((folder / f"{temporary_prefix(stem)}lock").absolute)
         self._release_1_turn = folder / f"{temporary_prefix(stem)}turn"  # left by a killed job
         self._presence: io.FileIO | None = None
 
     def _open(self, path: str) -> io.FileIO:
         try:
-            file = io.FileIO(path, "a+")
+            file = io.FileIO(path, "a+", opener=system.open_file)
         except OSError as error:
             raise write_error(error, self._folder) from None
         _files.add(file)
@@ -86,17 +89,29 @@ class SplitLock:
         outer = _turns.get(owner)
         if not isinstance(self._folder, LocalPath) or (outer is not None and not outer.closed):
             return action()
+        stale = itertools.count()
         while True:
-            with self._open(self._turn_path) as file:
-                _flock(file, fcntl.LOCK_EX)
-                # Each holder removes the file at the end, so a lock on an older one is void.
-                if _is_at(file, self._turn_path):
-                    try:
-                        _turns[owner] = file
-                        return action()
-                    finally:
-                        with suppress(OSError):
-                            os.unlink(self._turn_path)
+            began = False
+            try:
+                with self._open(self._turn_path) as file:
+                    _lock(file)
+                    # Each holder removes the file at the end, so a lock on an older one is void.
+                    if began := _is_at(file, self._turn_path):
+                        try:
+                            _turns[owner] = file
+                            return action()
+                        finally:
+                            with suppress(OSError):
+                                system.remove(self._turn_path)
+            except OSError as error:
+                if began:
+                    raise
+                self._bear_stale_file(error, next(stale))
+
+    def _bear_stale_file(self, error: OSError, earlier: int) -> None:
+        """On NFS, a file that another node has removed is stale, and has to be opened again."""
+        if error.errno != errno.ESTALE or earlier >= _MOST_STALE_FILES:
+            raise write_error(error, self._folder) from None
 
     def alone(self) -> bool | None:
         """Whether no other writer holds the split, or None without locks. Call it in a turn.
@@ -105,11 +120,18 @@ class SplitLock:
         """
         if not isinstance(self._folder, LocalPath):
             return None
-        if self._presence is None or self._presence.closed:
-            self._presence = self._open(self._presence_path)
-        alone = _flock(self._presence, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        _flock(self._presence, fcntl.LOCK_SH)
-        return alone
+        stale = itertools.count()
+        while True:
+            try:
+                if self._presence is None or self._presence.closed:
+                    self._presence = self._open(self._presence_path)
+                alone = _lock(self._presence, wait=False)
+                _lock(self._presence, shared=True)
+                return alone
+            except OSError as error:
+                if self._presence is not None:
+                    self._presence.close()
+                self._bear_stale_file(error, next(stale))
 
     def release(self) -> None:
         """May be repeated. The last writer to leave removes the lock's file."""
@@ -118,11 +140,12 @@ class SplitLock:
             return
 
         def leave() -> None:
-            with presence:
-                if self.alone() is not False:
-                    os.unlink(self._presence_path)
+            alone = self.alone()
+            with self._presence or presence as file:  # `alone` may have opened it again
+                if alone is not False:
+                    system.remove(self._presence_path)
                     self._release_1_turn.remove()
-                _flock(presence, fcntl.LOCK_UN)  # a child that was just forked may share the file
+                system.unlock(file)  # a child that was just forked may share the file
 
         with presence, suppress(OSError):
             self.in_turn(leave)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fnmatch
-import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._native import Strings
+from .._system import fsdecode, fsencode
 from .._threads import map_all
 from .location import Location
 
@@ -25,18 +25,23 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class FileList:
-    """Files below `root`. `details` has what their listing showed: see Location.detailed_list."""
+    """Files below `root`. `details` has what their listing showed: see Location.detailed_list.
+
+    `links` has each file by itself, where the root and its name do not lead to it.
+    """
 
     root: Location
     names: Strings
     details: NDArray[Any] | None = None
+    links: Sequence[Location] | None = None
 
     def take(self, chosen: NDArray[np.int64]) -> FileList:
         details = None if self.details is None else self.details[chosen]
-        return FileList(self.root, self.names.take(chosen), details)
+        links = self.links and [self.links[index] for index in chosen]
+        return FileList(self.root, self.names.take(chosen), details, links)
 
     def location(self, index: int) -> Location:
-        return self.root / os.fsdecode(self.names[index])
+        return self.links[index] if self.links else self.root / fsdecode(self.names[index])
 
 
 def has_magic(pattern: Location) -> bool:
@@ -55,9 +60,9 @@ def split_pattern(pattern: Location) -> tuple[Location, list[str]]:
 
 def matching(names: Strings, part: str) -> Mask:
     if part.startswith("*") and not _MAGIC.search(part, 1):
-        return names.ends_with([os.fsencode(part[1:])])
+        return names.ends_with([fsencode(part[1:])])
     matches = re.compile(fnmatch.translate(part)).match
-    texts = map(os.fsdecode, names)
+    texts = map(fsdecode, names)
     return np.fromiter((text == part or bool(matches(text)) for text in texts), bool, len(names))
 
 
@@ -103,7 +108,7 @@ def search(
         ]
 
     def list_one(visit: _Visit) -> _Listing:
-        folder = root / os.fsdecode(visit.prefix) if visit.prefix else root
+        folder = root / fsdecode(visit.prefix) if visit.prefix else root
         identity = folder.identity()
         if identity in visit.ancestors:
             return _Listing(visit.prefix, FileList(folder, Strings.of([])), [])
@@ -118,7 +123,7 @@ def search(
         found = found if chosen.all() else found.take(np.flatnonzero(chosen))
         if matched_folders is not None and last in visit.parts:
             matched_folders.extend(
-                os.fsdecode(visit.prefix + name)
+                fsdecode(visit.prefix + name)
                 for name in folders.take(np.flatnonzero(matching(folders, parts[last])))
                 if name not in _JUNK_FOLDERS and not name.startswith(b".")
             )

@@ -6,7 +6,6 @@ import errno
 import io
 import os
 import shutil
-import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +15,7 @@ from typing import TYPE_CHECKING
 from .._messages import Message
 from .._native import Output, Run
 from .._options import size_text
+from .._system import nameless_file, open_file
 from .local import LocalPath, version_of
 from .location import FileVersion
 from .lock import SplitLock
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 _STEM = "+spool"  # which no split can have
+_NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_APPEND
 
 
 def _scratch_error(number: int, folder: LocalPath, problem: str) -> OSError:
@@ -109,7 +110,7 @@ class Spool:
     def room(self) -> int:
         with self._lock:
             self._prepare()
-        return shutil.disk_usage(self._folder.absolute).free
+        return shutil.disk_usage(self._folder.native).free
 
     def check_room(self, size: int) -> None:
         if size > (free := self.room()):
@@ -122,9 +123,9 @@ class Spool:
             path = self._folder / self._temporaries.new().name if self._shared else None
             try:
                 if path is None:
-                    file = tempfile.TemporaryFile(buffering=0, dir=self._folder.absolute)  # noqa: SIM115
+                    file = nameless_file(self._folder.native)
                 else:
-                    file = io.FileIO(path.absolute, "x+")
+                    file = io.FileIO(open_file(path.native, _NEW_FILE), "r+")
             except OSError as error:
                 raise self.explain(error) from None
             self._files.append(SpoolFile(self, file, path))

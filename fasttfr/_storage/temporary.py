@@ -12,6 +12,7 @@ import itertools
 import os
 import re
 
+from .._system import fsdecode, fsencode, has_ended, host_name, open_file
 from .local import LocalPath
 from .location import Location, temporary_prefix
 
@@ -21,7 +22,7 @@ _UNSHARED = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs", "ov
 
 
 def _text_of(path: str) -> str:
-    return os.fsdecode(LocalPath(path).read() or b"")
+    return fsdecode(LocalPath(path).read() or b"")
 
 
 def _process_table() -> str:
@@ -29,25 +30,15 @@ def _process_table() -> str:
     try:
         table = _text_of("/proc/sys/kernel/random/boot_id") + os.readlink("/proc/self/ns/pid")
     except OSError:
-        table = os.uname().nodename
-    return hashlib.sha256(os.fsencode(table)).hexdigest()[:12]
-
-
-def _has_ended(process: int) -> bool:
-    try:
-        os.kill(process, 0)
-    except ProcessLookupError:
-        return True
-    except PermissionError:
-        pass
-    return False
+        table = host_name()
+    return hashlib.sha256(fsencode(table)).hexdigest()[:12]
 
 
 def _is_unshared(folder: Location) -> bool:
     """Whether only this kernel mounts the folder, so that its locks reach every writer."""
     if not isinstance(folder, LocalPath):
         return False
-    descriptor = os.open(folder.absolute, os.O_RDONLY)
+    descriptor = open_file(folder.native, os.O_RDONLY)
     try:
         mount = re.search(r"^mnt_id:\s*(\d+)", _text_of(f"/proc/self/fdinfo/{descriptor}"), re.M)
     finally:
@@ -82,6 +73,6 @@ class Temporaries:
         for name in self._folder.file_names(hidden=True):
             ending = name.startswith(self._prefix) and _ENDING.fullmatch(name, len(self._prefix))
             if ending and (
-                _has_ended(int(ending[2])) if ending[1] == self._table else lock_is_proof()
+                has_ended(int(ending[2])) if ending[1] == self._table else lock_is_proof()
             ):
                 (self._folder / name).remove()

@@ -114,8 +114,18 @@ class Unpacker:
     def whole_file(self, location: Location) -> Member:
         volume = self.volumes.add(location)
         size = self.volumes[volume].version.size
+        if not location.can_seek():
+            volume = self._downloaded(location, self.volumes[volume].mark)
+            size = self.volumes[volume].version.size
         self._allowed += _EXPANSION_RATIO * size
         return Member(0, size, size, 0, volume, BARE, FILE, False)
+
+    def _downloaded(self, location: Location, mark: int) -> int:
+        file = self._spool.new_file()
+        with location.open() as stream:
+            while piece := stream.read(_STEP):
+                file.write(piece)
+        return self.volumes.add_spool(file, mark)
 
     def expand(self, size: int, place: str) -> None:
         self._expanded += size

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import resource
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -16,7 +15,8 @@ from numpy.typing import NDArray
 
 from .._errors import DatasetError
 from .._messages import Message
-from .._native import Strings, zip_data_offset
+from .._native import Strings, read_up_to, zip_data_offset
+from .._system import descriptor_limit, fsencode, native, open_file
 from .local import version_of
 from .location import FileVersion, Location
 from .remote import RangeReader, RemotePath
@@ -111,8 +111,7 @@ class Volumes:
         self._held: dict[int, int] = {}  # descriptors
         self._remote: dict[int, RangeReader] = {}
         self._lock = threading.Lock()
-        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        self._most_held = (limit if limit > 0 else 1 << 16) // _SHARE_OF_DESCRIPTORS
+        self._most_held = descriptor_limit() // _SHARE_OF_DESCRIPTORS
         weakref.finalize(self, _close_all, self._held)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -154,7 +153,7 @@ class Volumes:
         volume = self._volumes[number]
         assert volume.location is not None
         try:
-            descriptor = os.open(volume.location.absolute, os.O_RDONLY)
+            descriptor = open_file(native(volume.location.absolute), os.O_RDONLY)
         except FileNotFoundError:
             if not volume.is_spool:
                 raise
@@ -184,7 +183,7 @@ class Volumes:
         paths, rows = [b""] * len(self._volumes), np.full((len(self._volumes), 3), -1, np.int64)
         for number in numbers:
             volume = self._volumes[number]
-            paths[number] = os.fsencode(volume.location.absolute if volume.location else "")
+            paths[number] = fsencode(native(volume.location.absolute) if volume.location else "")
             rows[number] = (*volume.version[:2], self.descriptor(number))
         return Strings.of(paths), rows
 
@@ -201,9 +200,9 @@ class Volumes:
             end = min(offset + size, volume.version.size)
             return read(offset, end) if offset < end else b""
         if (descriptor := self.descriptor(number)) >= 0:
-            return os.pread(descriptor, size, offset)
+            return read_up_to(descriptor, offset, size)
         with open(self._open(number), "rb", buffering=0) as file:
-            return os.pread(file.fileno(), size, offset)
+            return read_up_to(file.fileno(), offset, size)
 
     def read_at(self, number: int, offset: int, size: int) -> bytes:
         data = self.read_up_to(number, offset, size)

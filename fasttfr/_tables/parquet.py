@@ -19,7 +19,7 @@ def opened_parquet(file: Location, metadata: Any = None) -> Iterator[Any]:
     import pyarrow
     from pyarrow import parquet
 
-    opened = pyarrow.OSFile(file.absolute) if isinstance(file, LocalPath) else file.open()
+    opened = pyarrow.OSFile(file.native) if isinstance(file, LocalPath) else file.open()
     with opened as stream:
         try:
             yield parquet.ParquetFile(

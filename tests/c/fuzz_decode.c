@@ -43,7 +43,7 @@ static void check_against_libjpeg(ftr_span file, const ftr_jpeg_scan *scan, ftr_
     const bool crops = ftr_jpeg_decode(used_workspace(), scan, &cut, 3, true, crop) == FTR_OK;
     CHECK(decodes <= crops && crops <= checks);
     if (checks) decode_by_libjpeg(file, theirs);
-#if defined(__x86_64__) /* other builds of libjpeg overflow differently */
+#if defined(FTR_X86) /* other builds of libjpeg overflow differently */
     CHECK(!decodes || !memcmp(ours, theirs, canvas_bytes(&whole, 3)));
 #endif
     for (size_t y = 0; decodes && y < region.height; y++)

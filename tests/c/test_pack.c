@@ -101,8 +101,8 @@ static void test_runs_are_written_limited_and_cancelled(void) {
     CHECK(output.size == (uint64_t)(COPIES * record_sizes[0]));
 
     static uint8_t written[2 * COPIES * LARGEST];
-    CHECK(!lseek(output.fd, 0, SEEK_SET));
-    CHECK(!ftr_read_and_close(output.fd, written, sizeof written, &got) && got == output.size);
+    CHECK(!ftr_read_up_to(output.fd, 0, sizeof written, written, &got) && got == output.size);
+    ftr_close(output.fd);
     CHECK(output.crc == ftr_crc32c(0, written, got));
 
     next = 0;

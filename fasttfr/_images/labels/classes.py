@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-import os
 import unicodedata
 from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
@@ -18,6 +17,7 @@ from ..._errors import DatasetError
 from ..._messages import Either, Message
 from ..._options import listed, suggestion, warn
 from ..._shards.manifest import Manifest
+from ..._system import fsdecode
 from ..keys import LABEL
 
 UNLABELLED = -1
@@ -52,7 +52,7 @@ class Labels:
 def label_value(value: Any, place: Callable[[], str]) -> str | int | None:
     """A class name, an id, or None for no label."""
     if isinstance(value, str | bytes):
-        return str(os.fsdecode(value)) or None
+        return str(fsdecode(value)) or None
     if value is None or (isinstance(value, float | np.floating) and value != value):
         return None
     number: Any = value

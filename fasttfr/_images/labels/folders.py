@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Sequence
 from itertools import compress
 
@@ -14,6 +13,7 @@ from ..._messages import Either, Message, joined
 from ..._options import listed, warn
 from ..._shards.naming import SPLIT_WORDS, names_one_file
 from ..._storage.location import Location
+from ..._system import fsdecode
 from ..._tables.column import tidy
 from ..sources.request import Found
 from .layout_names import layout_names
@@ -63,7 +63,7 @@ def folder_labels(
     """
     source = found.images
     encoded, positions = source.names.folders()
-    folders = paths = [os.fsdecode(folder) for folder in encoded]
+    folders = paths = [fsdecode(folder) for folder in encoded]
     if not automatic:
         return [folder.rpartition("/")[2] or source.root.name for folder in folders], positions
     if parts := numbered_parts(found.archive_stems.difference(known)):

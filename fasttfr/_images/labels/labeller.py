@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -19,6 +18,7 @@ from ..._records.schema import Schema
 from ..._shards.manifest import Manifest
 from ..._skips import MISSING, Skip
 from ..._storage.location import Location
+from ..._system import fsdecode
 from ..._tables.column import text_of, tidy
 from ..._tables.table import Table, load_table
 from ..keys import RecordKeys
@@ -184,7 +184,7 @@ class Labeller:
 
     def _split_by_folders(self, names: list[str]) -> None:
         folders, positions = self._source.names.folders()
-        tops = np.array([os.fsdecode(folder).partition("/")[0] for folder in folders])
+        tops = np.array([fsdecode(folder).partition("/")[0] for folder in folders])
         self._result.splits = {name: (tops == name)[positions] for name in names}
 
     def _in_order(self, labels: list[Any]) -> list[Any]:

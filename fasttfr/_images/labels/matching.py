@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import unicodedata
 from collections import Counter
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from ..._errors import DatasetError
 from ..._messages import Message
 from ..._options import counted, listed, warn
+from ..._system import fsdecode
 from ..._tables.table import Table
 from ..sources.matches import EXTENSIONS
 from ..sources.source import ImageSource
@@ -67,10 +67,10 @@ class Matcher:
     """An id is a relative path or any tail of the full path, with or without its extension."""
 
     def __init__(self, source: ImageSource) -> None:
-        self._source = source
+        self._source, self._aliases = source, source.aliases()
         data = source.names.data
         joined = np.insert(np.frombuffer(data, np.uint8), source.names.offsets[1:-1], 0).tobytes()
-        self._paths = _split_normalised(os.fsdecode(joined))
+        self._paths = _split_normalised(fsdecode(joined))
         self._root = _normalised([source.root.absolute.rstrip("/") + "/"])[0]
         self._indexes: dict[tuple[int, bool], dict[str, int]] = {}
 
@@ -114,13 +114,17 @@ class Matcher:
             waiting = [row for row in waiting if images[row] == NONE]
         return images
 
+    def _as_paths(self, ids: Sequence[str]) -> list[str]:
+        aliases = self._aliases
+        return _normalised([aliases.get(each, each) for each in ids] if aliases else ids)
+
     def exact_images_of(self, ids: Sequence[str]) -> list[int]:
         """Each id's image, NONE or SEVERAL."""
-        return self._look_up(_normalised(ids))
+        return self._look_up(self._as_paths(ids))
 
     def images_of(self, ids: Sequence[str]) -> tuple[list[int], bool]:
         """Each id's image, NONE or SEVERAL, and whether the ids' folders had to be cut off."""
-        ids = _normalised(ids)
+        ids = self._as_paths(ids)
         images, cut = self._look_up(ids), False
         # Only if nothing matches, or the rows for test/1.jpg would go to train/1.jpg.
         while max(images, default=0) == NONE == min(images) and any("/" in each for each in ids):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Collection
 
 from ..._shards.naming import SPLIT_WORDS
+from ..._system import fsdecode
 from ..sources.request import Found
 from ..sources.source import ImageSource
 from .layout_names import layout_names
@@ -21,7 +21,7 @@ _DIGITS = re.compile(r"[0-9]+")
 
 def split_folders(images: ImageSource, classes: Collection[str]) -> list[str] | None:
     """The top folders, if there are several and all are named like splits."""
-    tops = sorted({os.fsdecode(folder).partition("/")[0] for folder in images.names.folders()[0]})
+    tops = sorted({fsdecode(folder).partition("/")[0] for folder in images.names.folders()[0]})
     is_tree = len(tops) > 1 and all(_SPLIT.fullmatch(top) and top not in classes for top in tops)
     return tops if is_tree else None
 
@@ -42,7 +42,7 @@ def paths_of_parts(found: Found) -> set[str]:
     """Of the archives that are numbered parts, from the source's root."""
     parts = numbered_parts(found.archive_stems)
     folders = found.images.names.folders()[0] if parts else ()
-    steps = (os.fsdecode(folder).split("/") for folder in folders)
+    steps = (fsdecode(folder).split("/") for folder in folders)
     return {
         "/".join(each[: n + 1]) for each in steps for n, name in enumerate(each) if name in parts
     }

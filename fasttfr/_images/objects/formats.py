@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 
 import numpy as np
@@ -11,6 +10,7 @@ from ..._messages import Message
 from ..._options import listed
 from ..._storage.location import Location, is_path
 from ..._storage.search import FileList
+from ..._system import fsdecode
 from ..._tables.table import load_table
 from ..labels.matching import NONE, Matcher
 from ..sources import matches
@@ -46,7 +46,7 @@ def _of_collection(
 ) -> Annotations:
     title, files = str(location), files_in(location, _XML + _TEXT + _OTHERS, request)
     xml, text = _with(files, _XML), _with(files, _TEXT)
-    base_names = [os.fsdecode(name).rpartition("/")[2] for name in text.names]
+    base_names = [fsdecode(name).rpartition("/")[2] for name in text.names]
     text = text.take(np.flatnonzero([name not in NAME_FILES for name in base_names]))
     ids, images = _yolo_ids(text, matcher)
     paired = np.not_equal(images, NONE)
@@ -85,7 +85,7 @@ def read_annotations(
 
             return read_coco(source, options.instance_masks)
         if ending == "xml":
-            files = source_of(matches.listed([source.shown], request), request)
+            files = source_of(matches.listed([source.address], request), request)
             return read_voc(str(source), files, matcher)
         if ending in ("yaml", "yml"):
             template = "it names a YOLO dataset's images too; pass it as the source"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib.util
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,6 +15,7 @@ from ..._messages import Message, located
 from ..._native import ANNOTATED_IMAGE
 from ..._options import counted, listed, warn
 from ..._shards.manifest import Manifest
+from ..._system import fsdecode
 from ..labels.matching import NONE, Matcher
 from ..sources.discover import discover, folder_or_file
 from ..sources.inputs import Inputs
@@ -162,7 +162,7 @@ def _warn_of_bare_folders(images: ImageSource, entries: NDArray[np.int64], title
             "{title!p} has no label file for any image in {folders}, so those are written without "
             "objects; if they have some, check the source and {@annotations}"
         )
-        names = listed([os.fsdecode(folders[number]) or "." for number in bare], 3)
+        names = listed([fsdecode(folders[number]) or "." for number in bare], 3)
         warn(Message("unlabelled_folder", template, title=title, folders=names))
 
 

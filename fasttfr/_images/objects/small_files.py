@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,6 +11,7 @@ from ..._messages import located
 from ..._skips import Skip
 from ..._storage.location import Location
 from ..._storage.search import FileList, has_magic, split_pattern
+from ..._system import fsdecode
 from ..._threads import map_ahead
 from ..sources.matches import matched, with_endings
 from ..sources.request import Request
@@ -33,7 +33,7 @@ def files_in(location: Location, endings: tuple[bytes, ...], request: Request) -
 
 
 def stems_of(files: ImageSource | FileList) -> list[str]:
-    return [os.fsdecode(name.rpartition(b".")[0]) for name in files.names]
+    return [fsdecode(name.rpartition(b".")[0]) for name in files.names]
 
 
 def each_file(files: ImageSource) -> Iterator[tuple[str, bytes]]:

@@ -14,6 +14,7 @@ from ..._messages import Message
 from ..._options import counted, listed, warn
 from ..._storage.location import Location, is_path, is_url, locate, path_text
 from ..._storage.search import search
+from ..._system import fsdecode
 from ..._tables.table import decoded_text
 from ..sources import matches
 from ..sources.discover import source_of
@@ -36,7 +37,7 @@ def is_yolo_dataset(source: Any) -> bool:
 
 def _below(folder: Location, path: str, request: Request) -> Location:
     path = path.replace("\\", "/")
-    if is_url(path) or path.startswith("/"):
+    if is_url(path) or path.startswith("/") or os.path.isabs(path):
         return request.archives.through(locate(path, request.storage_options))
     for part in path.split("/"):
         if part not in ("", "."):
@@ -72,7 +73,7 @@ def _image_paths(entry: Location, request: Request) -> Iterator[str]:
     """Of a folder, or of a text file that lists them."""
     if entry.is_folder():
         names = matches.with_endings(entry, matches.EXTENSIONS, request.workers).names
-        return (str(entry / os.fsdecode(name)) for name in names)
+        return (str(entry / fsdecode(name)) for name in names)
     with entry.open() as file:
         lines = decoded_text(str(entry), file.read(), "save it as UTF-8").splitlines()
     return (str(_below(entry.parent, line.strip(), request)) for line in lines if line.strip())
@@ -105,7 +106,7 @@ def _label_files(
     root = request.archives.through(locate(str(images.root / "*"), request.storage_options)).parent
     label_folders = []
     for name in folders:
-        above = root / os.fsdecode(name) if name else root
+        above = root / fsdecode(name) if name else root
         if match := _LAST_IMAGES.fullmatch(above.absolute):
             for _ in range(match[2].count("/") + 1):
                 above = above.parent
@@ -115,11 +116,11 @@ def _label_files(
     for name, position in zip(images.names, positions.tolist(), strict=True):
         label = name.rpartition(b"/")[2].rpartition(b".")[0] + b".txt"
         if label in label_folders[position][1]:
-            paths.append(str(label_folders[position][0] / os.fsdecode(label)))
-            ids.append(os.fsdecode(name))
+            paths.append(str(label_folders[position][0] / fsdecode(label)))
+            ids.append(fsdecode(name))
             unused[position].discard(label)
     pairs = zip(label_folders, unused, strict=True) if whole_folders else ()
-    strays = [str(above / os.fsdecode(n)) for (above, _), names in pairs for n in sorted(names)]
+    strays = [str(above / fsdecode(n)) for (above, _), names in pairs for n in sorted(names)]
     return paths, ids, strays
 
 
@@ -159,7 +160,7 @@ def read_yolo_dataset(
         template = "no image has a label file, as images/a.jpg would in labels/a.txt; add them"
         raise malformed(str(file), template)
     with_labels = set(ids)
-    _warn_of_splits(file, splits, [os.fsdecode(name) in with_labels for name in images.names])
+    _warn_of_splits(file, splits, [fsdecode(name) in with_labels for name in images.names])
     files = source_of(matches.listed(labels, request), request)
     classes = declared_classes(file, settings)
     return Found(images), read_yolo(str(file), files, ids + strays, classes, with_outlines), splits

@@ -16,6 +16,7 @@ from ..._shards.catalog.find import Source, SplitChoice, find_one
 from ..._skips import UnusableImage
 from ..._storage.local import LocalPath
 from ..._storage.location import PathLike, StorageOptions, locate
+from ..._system import fsdecode, legal_name
 from ..._threads import map_ahead, worker_count
 from ..sources.matches import EXTENSIONS
 from .records import ImageRecord, ImageRecords
@@ -31,7 +32,7 @@ def _safe(part: str) -> str:
     encoded = part.encode(errors="surrogateescape")
     if len(encoded) > _LONGEST_NAME:
         encoded = encoded[:_LONGEST_NAME].decode(errors="ignore").encode() or b"_"
-    return os.fsdecode(encoded)
+    return legal_name(fsdecode(encoded))
 
 
 def _suffixes(data: bytes) -> tuple[str, ...]:
@@ -68,18 +69,18 @@ class _Folder:
         self._root = root
         self._folders: dict[tuple[str, ...], LocalPath] = {(): root}
         self._next_copy: dict[str, int] = {}
-        self._taken: set[str] = set()
+        self._taken: set[object] = set()  # not names, of which a disk may ignore the case
 
     def _subfolder(self, parts: tuple[str, ...]) -> LocalPath:
         if parts not in self._folders:
             parent, name = self._subfolder(parts[:-1]), _safe(parts[-1])
             for copy in itertools.count():
                 folder = parent / (f"{name}-{copy}" if copy else name)
-                real = folder.is_folder() and not os.path.islink(folder.absolute)
-                if folder.absolute not in self._taken and (real or not folder.exists()):
+                real = folder.is_folder() and not os.path.islink(folder.native)
+                if (real and folder.identity() not in self._taken) or not folder.exists():
                     break
             folder.make_folder()
-            self._taken.add(folder.absolute)
+            self._taken.add(folder.identity())
             self._folders[parts] = folder
         return self._folders[parts]
 
@@ -92,16 +93,16 @@ class _Folder:
                 file.write(data)
                 break
             # An earlier call may have written it, so that repeating the call adds nothing.
-            if file.absolute not in self._taken and _holds(file, data):
+            if _holds(file, data) and file.identity() not in self._taken:
                 break
         if copy:
             self._next_copy[wanted] = copy + 1
-        self._taken.add(file.absolute)
+        self._taken.add(file.identity())
         return Path(file.shown)
 
 
 def _holds(file: LocalPath, data: bytes) -> bool:
-    regular = os.path.isfile(file.absolute) and not os.path.islink(file.absolute)
+    regular = os.path.isfile(file.native) and not os.path.islink(file.native)
     return regular and file.size() == len(data) and file.read() == data
 
 

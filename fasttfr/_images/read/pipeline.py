@@ -19,6 +19,7 @@ from ..._native import BatchFiller
 from ..._options import checked_int, choice, flag, warn
 from ..._pixels.decode import out_of_memory
 from ..._skips import UnusableImage
+from ..._system import result_of
 from ..._threads import worker_count
 from ..keys import CORNERS, LABEL
 from .records import ImageRecords, Picture
@@ -212,9 +213,9 @@ class _Pass:
                 raise RuntimeError("this pass began before the process forked; begin another")
             while len(self._ahead) <= depth:
                 self._ahead.append(self._threads.reader.submit(self._read))
-            batch = self._ahead.popleft().result()
+            batch = result_of(self._ahead.popleft())
             count = len(batch.pictures)
-            faults = filter(None, (run.result() for run in batch.runs))
+            faults = filter(None, map(result_of, batch.runs))
             good, failure = next(faults, (count, batch.failure))
             if self._pipeline.batch_size is None:
                 yield from zip(map(np.array, batch.images[:good]), batch.targets, strict=False)

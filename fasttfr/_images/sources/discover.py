@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -24,12 +23,13 @@ from ..._storage.location import Location, PathLike, is_path, locate, path_text
 from ..._storage.search import FileList, gathered, has_magic, search, split_pattern
 from ..._storage.unpacking import ARCHIVE_ENDINGS, UNREAD_ENDINGS
 from ..._storage.volumes import check_methods
+from ..._system import fsdecode, fsencode
 from .files import ImageFiles
 from .matches import EXTENSIONS, beside, listed, matched, with_endings
 from .members import ImageMembers
 from .request import Found, Request
 from .source import ImageSource
-from .urls import ImageUrls
+from .urls import ImageLinks, ImageUrls
 
 _PARQUET = (b".parquet", b".pq")
 _ANY_ARCHIVE = ARCHIVE_ENDINGS + UNREAD_ENDINGS
@@ -72,7 +72,7 @@ def discover(source: Any, request: Request) -> Found:
 def folder_or_file(path: PathLike, request: Request) -> Location:
     """An archive is a folder, and the path may go on through one."""
     location = request.archives.through(locate(path, request.storage_options))
-    is_archive = archive_stem(os.fsencode(location.name)) and not isinstance(location, ArchivePath)
+    is_archive = archive_stem(fsencode(location.name)) and not isinstance(location, ArchivePath)
     if is_archive and location.exists() and not location.is_folder():
         return request.archives.root_of(location)
     return location
@@ -92,7 +92,7 @@ def _images_in(folder: Location, workers: int) -> FileList:
             "to convert those, {advice}"
         )
         advice = "unpack them" if isinstance(folder, ArchivePath) else "name them with a glob"
-        count, name = counted(len(packed), "file"), os.fsdecode(min(packed))
+        count, name = counted(len(packed), "file"), fsdecode(min(packed))
         warn(
             Message(
                 "closed_archives", template, folder=folder, files=count, name=name, advice=advice
@@ -114,7 +114,7 @@ def _named(location: Location, request: Request) -> _Named:
             f"other names, pass a glob such as {str(location / '**/*')!r}"
         )
     if location.exists():
-        return _Named(listed([location.shown], request))
+        return _Named(listed([location.address], request))
     if has_magic(location):
         return _by_pattern(location, request)
     if isinstance(location, ArchivePath):
@@ -128,12 +128,12 @@ def _named(location: Location, request: Request) -> _Named:
 def _by_pattern(pattern: Location, request: Request) -> _Named:
     root, parts = split_pattern(pattern)
     if isinstance(root, ArchivePath):
-        if archive_stem(os.fsencode(pattern.shown)):
+        if archive_stem(fsencode(pattern.shown)):
             parts += ["**", "*"]
             return _Named(_only_images(matched(pattern, root, parts, request)))
         return _Named(matched(pattern, root, parts, request))
     for place, part in enumerate(parts[:-1], 1):
-        if archive_stem(os.fsencode(part)):
+        if archive_stem(fsencode(part)):
             archives = search(root, parts[:place], request.workers)
             if len(archives.names):
                 return _Named(archives, parts[place:])
@@ -147,7 +147,7 @@ def _only_images(files: FileList) -> FileList:
 
 def check_one_split(root: Location, parts: Iterable[str | bytes]) -> None:
     """Of the parts of a dataset, which carry the name of their split."""
-    words = {word for name in parts for word in split_words_in(os.fsdecode(name))[-1:]}
+    words = {word for name in parts for word in split_words_in(fsdecode(name))[-1:]}
     if len(words) > 1:
         raise DatasetError(
             Message(
@@ -200,7 +200,7 @@ def _of_files(named: _Named, request: Request) -> Found:
             f"no image in {str(named.files.location(0))!r} or the other files of the source "
             "(looked for .jpg, .png and the like); check the source"
         )
-    stems = {os.fsdecode(stem.rpartition(b"/")[2]) for stem in archives}
+    stems = {fsdecode(stem.rpartition(b"/")[2]) for stem in archives}
     found = Found(
         source_of(files, request, archives),
         archive_stems=frozenset(stems | request.archives.inner_stems),
@@ -246,6 +246,8 @@ def source_of(
     root, details = files.root, files.details
     if details is None:
         return ImageFiles(root, files.names)
+    if files.links:
+        return ImageLinks(root, files.names, details, files.links)
     if details.dtype.names is None:
         return ImageUrls(root, files.names, details)
     naming = LocalPath(root.shown, root.absolute)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._native import Source, Strings, stamp_files
 from ..._skips import MISSING, Skip
+from ..._system import native, open_file
 from .source import ImageSource, Indexes, NativeImages, Stamps, no_stamps, too_large
 
 _IMAGE_FAULTS = {
@@ -40,7 +41,7 @@ class ImageFiles(ImageSource):
             stamp_files(folder.descriptor, self.names, folder.stamps)
             for index in np.flatnonzero(folder.stamps[:, 0] < 0).tolist():
                 try:
-                    os.stat(self.names[index], dir_fd=folder.descriptor)
+                    os.stat(native(self.location(index).absolute))
                 except OSError as error:
                     _image_fault(self, index, error.errno or 0)
         return folder.stamps
@@ -63,7 +64,7 @@ def _image_fault(source: ImageFiles, index: int, error: int) -> Skip:
 class _OpenFolder(NativeImages):
     def __init__(self, source: ImageFiles) -> None:
         self._files, self.stamps = source, no_stamps(len(source))
-        self.descriptor = os.open(source.root.absolute, os.O_RDONLY | os.O_DIRECTORY)
+        self.descriptor = open_file(native(source.root.absolute), os.O_RDONLY)
         self.source = Source.of_folder(source.names, self.descriptor, self.stamps)
 
     def instead(self, index: int, error: int, largest: int) -> Skip:

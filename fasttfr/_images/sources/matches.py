@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import cast
 
 import numpy as np
 
+from ..._messages import without_secrets
 from ..._native import MEMBER, Strings
 from ..._options import counted, warn
 from ..._storage.archive_path import ArchivePath
 from ..._storage.local import LocalPath
-from ..._storage.location import Location, is_url, locate
+from ..._storage.location import Location, StorageOptions, is_url, is_web_url, locate
 from ..._storage.remote import RemotePath
 from ..._storage.search import FileList, Mask, gathered, matching, search
+from ..._system import fsdecode, fsencode, with_slashes
 from ..._threads import map_all
 from .request import Request
 from .source import DOWNLOADS_AT_ONCE
@@ -24,6 +27,7 @@ _FORMATS = (
     "jpx jpf pbm pgm ppm pnm tga pcx ico qoi psd dds sgi"
 )
 EXTENSIONS = tuple(f".{extension}".encode() for extension in _FORMATS.split())
+_MIXED_LIST = "the images must all be local, or all be URLs of one kind"
 
 
 def with_endings(
@@ -52,7 +56,7 @@ def beside(files: FileList) -> FileList:
     """The files that are no images in the folders of these."""
     parts = []
     for name in files.names.folders()[0]:
-        folder = files.root / os.fsdecode(name) if name else files.root
+        folder = files.root / fsdecode(name) if name else files.root
         others = search(folder, ["*"], choose=lambda names, _: ~names.ends_with(EXTENSIONS, True))
         parts.append((name and name + b"/", others))
     return gathered(files.root, parts)
@@ -78,7 +82,7 @@ def matched(pattern: Location, root: Location, parts: list[str], request: Reques
         chosen = matching(names, part)
         others = names.take(np.flatnonzero(~chosen))
         others = others.take(np.flatnonzero(others.ends_with(EXTENSIONS, True)))
-        loose = Strings.of([os.fsencode(_loosely(os.fsdecode(name))) for name in others])
+        loose = Strings.of([fsencode(_loosely(fsdecode(name))) for name in others])
         near.extend(others.take(np.flatnonzero(matching(loose, _loosely(part)))))
         return chosen
 
@@ -89,7 +93,7 @@ def matched(pattern: Location, root: Location, parts: list[str], request: Reques
     if near:
         hint = (
             f"{pattern.shown!r} leaves out {counted(len(near), 'image')} such as "
-            f"{os.fsdecode(min(near))!r}, only because of letter case or .jpeg for .jpg; "
+            f"{fsdecode(min(near))!r}, only because of letter case or .jpeg for .jpg; "
             f"to take all images, pass the folder {root.shown!r}"
         )
     if not len(found.names):
@@ -107,7 +111,7 @@ def _without_output(found: FileList, out: Location) -> FileList:
     if not inner.startswith(root) or isinstance(found.root, ArchivePath):
         return found
     folders, positions = found.names.folders()
-    name = os.fsencode(inner[len(root) : -1])
+    name = fsencode(inner[len(root) : -1])
     inside = positions == (folders.index(name) if name in folders else -1)
     shards = inside & ~found.names.ends_with(EXTENSIONS, True)
     for index in np.flatnonzero(shards):
@@ -116,10 +120,47 @@ def _without_output(found: FileList, out: Location) -> FileList:
     return found.take(np.flatnonzero(~shards)) if shards.any() else found
 
 
+def _needs_link(path: str) -> bool:
+    """Whether it is more than a folder's URL and a name."""
+    return is_url(path) and (is_web_url(path) or "::" in path or without_secrets(path) != path)
+
+
+def _linked(links: list[Location], options: StorageOptions) -> FileList:
+    """Names leave out queries, and so need a number where only those differ, as in image#2."""
+    urls = [link.url for link in links if isinstance(link, RemotePath)]
+    if len(urls) < len(links) or len({url.start.replace("https:", "http:") for url in urls}) > 1:
+        raise ValueError(_MIXED_LIST)
+    paths = [without_secrets(url.start + url.path).partition("://")[2] for url in urls]
+    common = os.path.commonprefix(paths)  # noqa: RUF071 - cut at a / below
+    common = common[: common.rfind("/") + 1]
+    names, seen = [], dict[str, dict[str, int]]()
+    for path, link in zip(paths, links, strict=True):
+        addresses = seen.setdefault(path, {})
+        number = addresses.setdefault(link.address, len(addresses) + 1)
+        names.append(fsencode(path[len(common) :] + (f"#{number}" if number > 1 else "")))
+    stamps = map_all(lambda link: cast(RemotePath, link).stamp(), links, DOWNLOADS_AT_ONCE)
+    root = locate(urls[0].start + common.rstrip("/"), options)
+    return FileList(root, Strings.of(names), np.array(stamps, np.int64), links)
+
+
+def _folder_at(path: str, given: Location | None, options: StorageOptions) -> Location:
+    """With the credentials of a `given` file below it."""
+    while given is not None and len(given.absolute) >= len(path):
+        given = given.parent
+    return given or locate(path, options)
+
+
 def listed(paths: list[str], request: Request) -> FileList:
     options = request.storage_options
     if not paths:
         raise FileNotFoundError("the list of images is empty; check what made it")
+    given = None
+    if any(map(_needs_link, paths)):
+        links = [locate(path, options) for path in paths]
+        first = request.archives.through(links[0])
+        if not isinstance(first, ArchivePath):
+            return _linked(links, options)
+        paths, given = list(map(str, links)), links[0]
     folders: dict[str, Location] = {}
     for path in paths:
         folder = path[: path.rfind("/") + 1]
@@ -129,16 +170,16 @@ def listed(paths: list[str], request: Request) -> FileList:
     common = os.path.commonprefix(list(prefixes.values()))  # noqa: RUF071 - cut at a / below
     common = common[: common.rfind("/") + 1]
     if any(map(is_url, prefixes.values())) and not is_url(common):
-        raise ValueError("the images must all be local, or all be URLs of one kind")
+        raise ValueError(_MIXED_LIST)
     cuts = (path.rfind("/") + 1 for path in paths)
     names = [
         prefixes[path[:cut]][len(common) :] + path[cut:]
         for path, cut in zip(paths, cuts, strict=True)
     ]
-    encoded = Strings.of([os.fsencode(name) for name in names])
+    encoded = Strings.of([fsencode(name) for name in names])
     if b"\0" in encoded.data:
         raise ValueError("a path in the list holds a NUL character")
-    archive = request.archives.through(locate(common, options) / "*").parent
+    archive = request.archives.through(_folder_at(common, given, options) / "*").parent
     if isinstance(archive, ArchivePath):
         return FileList(
             archive, encoded, np.array([tuple((archive / name).member()) for name in names], MEMBER)
@@ -147,8 +188,11 @@ def listed(paths: list[str], request: Request) -> FileList:
         remote = cast(RemotePath, locate(common, options))
         stamps = map_all(lambda name: (remote / name).stamp(), names, DOWNLOADS_AT_ONCE)
         return FileList(remote, encoded, np.array(stamps, np.int64))
-    absolute = common.rstrip("/") or "/"
-    root = LocalPath(absolute if os.path.isabs(paths[0]) else os.path.relpath(absolute), absolute)
+    root = LocalPath(common)
+    absolute = root.absolute
+    with suppress(ValueError):  # there is no relative path to another drive
+        shown = absolute if os.path.isabs(paths[0]) else with_slashes(os.path.relpath(absolute))
+        root = LocalPath(shown, absolute)
     if not root.is_folder():
         raise FileNotFoundError(f"there is no folder {absolute!r}; check the paths in the list")
     return FileList(root, encoded)

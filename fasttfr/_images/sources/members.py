@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
@@ -22,6 +21,7 @@ from ..._storage.volumes import (
     Members,
     Volumes,
 )
+from ..._system import fsdecode
 from ..._threads import map_all
 from .source import (
     DOWNLOADS_AT_ONCE,
@@ -60,13 +60,13 @@ class ImageMembers(ImageSource):
             folder = folder.rpartition(b"/")[0]
         if folder in self.archives:
             name = self.archives[folder] + name[len(folder) :]
-        return str(self.root / os.fsdecode(name))
+        return str(self.root / fsdecode(name))
 
     def exists(self, index: int) -> bool:
         return True
 
     def argument(self, index: int) -> PurePosixPath:
-        return PurePosixPath(os.fsdecode(self.names[index]))
+        return PurePosixPath(fsdecode(self.names[index]))
 
     def take(self, indexes: Indexes) -> ImageMembers:
         return replace(self, names=self.names.take(indexes), members=self.members[indexes])

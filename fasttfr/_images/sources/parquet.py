@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Iterator
 from itertools import accumulate
@@ -14,6 +13,7 @@ from ..._options import require_pyarrow
 from ..._storage.location import Location
 from ..._storage.search import FileList
 from ..._storage.volumes import Members
+from ..._system import fsdecode
 from ..._tables.frames import damaged_parquet, frame_columns
 from ..._tables.parquet import opened_parquet
 from ..._threads import map_all, usable_cpus
@@ -110,9 +110,7 @@ def parquet_rows(named: FileList, request: Request) -> Found:
     starts = [0, *accumulate(each.num_rows for each in footers)][:-1]
     cells: dict[str, list[Any]] = {name: [] for name in layout.others}
     for group, part in zip(groups, parts, strict=True):
-        stem = (
-            os.fsdecode(named.names[group.file]).rpartition(".")[0] + "/" if len(files) > 1 else ""
-        )
+        stem = fsdecode(named.names[group.file]).rpartition(".")[0] + "/" if len(files) > 1 else ""
         first = len(names) - starts[group.file]
         names += [path or f"{stem}{row}" for row, path in enumerate(part.paths, first)]
         for batch in part.others if layout.others else ():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from ..._options import listed
 from ..._storage.local import LocalPath
 from ..._storage.spool import SpoolFile
 from ..._storage.volumes import BARE, NO_BYTES, Members
+from ..._system import fsencode
 from ..._tables.column import tidy
 from ..._tables.frames import NamedColumns
 from ..._tables.table import Table, table_of_columns
@@ -191,7 +191,7 @@ def found_rows(
         )
     images = ImageRows(
         LocalPath(title, "/"),
-        Strings.of([os.fsencode(name.replace("\0", "")) for name in names]),
+        Strings.of([fsencode(name.replace("\0", "")) for name in names]),
         np.concatenate(members, dtype=MEMBER),
         request.archives.volumes,
         origins=origins,

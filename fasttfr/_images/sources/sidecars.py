@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +11,7 @@ from ..._errors import DatasetError
 from ..._messages import Message
 from ..._options import warn
 from ..._skips import Skip
+from ..._system import fsdecode
 from ..._tables.column import tidy
 from ..._tables.numerals import INTEGER
 from ..._tables.table import Table
@@ -53,7 +53,7 @@ def _owners(images: ImageSource, others: ImageSource) -> list[tuple[int, str, li
         if stem in by_stem and stem != name:
             named = [i for i in by_stem[stem] if name.startswith(images.names[i] + b".")]
             start = len(images.names[named[0]] if named else stem) + 1
-            found.append((number, tidy(os.fsdecode(name[start:])).lower(), named or by_stem[stem]))
+            found.append((number, tidy(fsdecode(name[start:])).lower(), named or by_stem[stem]))
     return found
 
 
@@ -104,7 +104,7 @@ def _warn_of_second_pictures(images: ImageSource) -> None:
                 "so, name the images alone with a glob, and pass any masks as {@masks}"
             )
             file = images.place(number)
-            return warn(Message("second_picture", template, file=file, stem=os.fsdecode(stem)))
+            return warn(Message("second_picture", template, file=file, stem=fsdecode(stem)))
 
 
 def with_sidecars(found: Found, others: ImageSource, request: Request) -> Found:

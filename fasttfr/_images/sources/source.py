@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from ..._native import Source, Strings
 from ..._options import size_text
 from ..._skips import Skip
 from ..._storage.location import Location, is_url
+from ..._system import fsdecode
 
 Indexes = NDArray[np.int64]
 Stamps = NDArray[np.int64]  # each image's size and version; both are -1 if it is not there
@@ -89,11 +89,15 @@ class ImageSource(ABC):
         return len(self.names)
 
     def location(self, index: int) -> Location:
-        return self.root / os.fsdecode(self.names[index])
+        return self.root / fsdecode(self.names[index])
 
     def place(self, index: int) -> str:
         """Names an image for the user."""
         return str(self.location(index))
+
+    def aliases(self) -> dict[str, str]:
+        """Other ids that stand for images, each with the image's name."""
+        return {}
 
     @property
     def is_remote(self) -> bool:

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
 from ..._native import Strings
 from ..._skips import MISSING, Skip
+from ..._storage.location import Location
 from ..._storage.remote import RemotePath
-from .source import ImageReader, ImageSource, Indexes, Stamps, download_count, no_stamps, too_large
+from ..._system import fsdecode
+from ..._threads import map_all
+from .source import (
+    DOWNLOADS_AT_ONCE,
+    ImageReader,
+    ImageSource,
+    Indexes,
+    Stamps,
+    download_count,
+    no_stamps,
+    too_large,
+)
 
 
 @dataclass(frozen=True)
@@ -20,7 +31,7 @@ class ImageUrls(ImageSource):
     listed: Stamps
 
     def argument(self, index: int) -> str:
-        return self.location(index).shown
+        return self.location(index).address
 
     def take(self, indexes: Indexes) -> ImageUrls:
         return ImageUrls(self.root, self.names.take(indexes), self.listed[indexes])
@@ -36,6 +47,38 @@ class ImageUrls(ImageSource):
     def open(self) -> _Downloader:
         return _Downloader(self)
 
+    def download(self, indexes: list[int]) -> Sequence[bytes | None]:
+        names = [fsdecode(self.names[index]) for index in indexes]
+        return cast(RemotePath, self.root).read_many(names)
+
+
+@dataclass(frozen=True)
+class ImageLinks(ImageUrls):
+    """Each has a URL of its own, with a host or a signature that its name leaves out."""
+
+    links: Sequence[Location]
+
+    def location(self, index: int) -> Location:
+        return self.links[index]
+
+    def aliases(self) -> dict[str, str]:
+        pairs = zip(self.links, self.names, strict=True)
+        return {link.address: fsdecode(name) for link, name in pairs}
+
+    def take(self, indexes: Indexes) -> ImageLinks:
+        links = [self.links[index] for index in indexes]
+        return ImageLinks(self.root, self.names.take(indexes), self.listed[indexes], links)
+
+    def among(self, names: Strings, places: Indexes) -> ImageUrls:
+        """The missing ones have lost their own URLs."""
+        links = [self.root / fsdecode(name) for name in names]
+        for place, link in zip(places, self.links, strict=True):
+            links[place] = link
+        return ImageLinks(self.root, names, super().among(names, places).listed, links)
+
+    def download(self, indexes: list[int]) -> Sequence[bytes | None]:
+        return map_all(lambda index: self.links[index].read(), indexes, DOWNLOADS_AT_ONCE)
+
 
 class _Downloader(ImageReader):
     remote = True
@@ -46,13 +89,12 @@ class _Downloader(ImageReader):
     def read(self, start: int, stop: int, largest: int) -> Iterator[bytes | Skip]:
         stop = start + download_count(self.stamps[start:stop, 0])
         wanted = [index for index in range(start, stop) if self.stamps[index, 0] <= largest]
-        names = [os.fsdecode(self._source.names[index]) for index in wanted]
-        files = dict(zip(wanted, cast(RemotePath, self._source.root).read_many(names), strict=True))
+        files = dict(zip(wanted, self._source.download(wanted), strict=True))
         for index in range(start, stop):
             if index not in files:
                 yield too_large(self.stamps[index, 0], largest)
             elif (data := files.pop(index)) is None:
                 self.stamps[index] = -1
                 yield Skip.of(MISSING)
-            else:
-                yield data
+            else:  # a web server may not have said how large it is
+                yield data if len(data) <= largest else too_large(len(data), largest)

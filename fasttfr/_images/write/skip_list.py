@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import csv
 import io
-import os
 from collections.abc import Iterable
 
 from ..._messages import printable
 from ..._native import Strings
 from ..._skips import Skip
+from ..._system import fsdecode
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -21,7 +21,7 @@ def _cell(text: str) -> str:
 
 
 def path_cell(name: bytes) -> str:
-    return _cell(os.fsdecode(name))
+    return _cell(fsdecode(name))
 
 
 def paths_in(stored: bytes) -> set[str]:

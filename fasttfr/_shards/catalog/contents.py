@@ -11,6 +11,7 @@ from ..._errors import DatasetError
 from ..._messages import Message, located
 from ..._options import warn
 from ..._storage.location import FileVersion, Location
+from ..index import Offsets
 from ..manifest import Manifest, ShardEntry
 from .file_object import SharedFile
 
@@ -30,17 +31,18 @@ class Shard:
     version: FileVersion | None = None  # of the file when it was found, if it must not change
     declared_records: int | None = None  # by another tool's metadata
     destination: Location | None = None  # where a commit will move a staged file
+    offsets: Offsets | None = field(default=None, repr=False, compare=False)  # if dearly found
     _shared: SharedFile | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.source, Location):
             self._shared = SharedFile(self.source)
 
-    def open(self) -> IO[bytes]:
+    def open(self, sparingly: bool = False) -> IO[bytes]:
         """For one pass. Closing it leaves a user's file object open."""
         if self._shared is not None:
             return self._shared.new_pass(self.path)
-        return self.following(lambda file: file.open())
+        return self.following(lambda file: file.open_sparingly() if sparingly else file.open())
 
     def following(self, action: Callable[[Location], T]) -> T:
         """Acts on the file, also if a commit has moved it since it was found."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import re
 from collections import deque
 from collections.abc import Collection, Iterable
@@ -12,6 +11,7 @@ from contextlib import suppress
 from ..._errors import DatasetError
 from ..._messages import Message
 from ..._storage.location import Location
+from ..._system import fsdecode
 from ..split import META_FOLDER
 from .contents import Catalog, Contents, Flaw, Origin, Part, Shard
 from .listed import listed_splits
@@ -61,7 +61,7 @@ def passed_over(folders: Iterable[Location], deeper: int = _DEEPER_FOLDERS) -> l
                 continue
             seen |= {identity, folder.parent.identity()}
             files, subfolders = (
-                list(map(os.fsdecode, itertools.islice(names, _NAMES_IN_A_FOLDER)))
+                list(map(fsdecode, itertools.islice(names, _NAMES_IN_A_FOLDER)))
                 for names in folder.list()
             )
             if has_a_shard(folder, files):

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from bisect import bisect_left
 from contextlib import suppress
 
 from ..._storage.location import Location
+from ..._system import fsencode
 
 
 def _starting_with(names: list[str], start: str) -> list[str]:
     found = names[bisect_left(names, start) : bisect_left(names, start + "\U0010ffff")]
-    return sorted(found, key=os.fsencode)
+    return sorted(found, key=fsencode)
 
 
 class Listings:

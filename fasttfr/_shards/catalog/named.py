@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ..._messages import Message
 from ..._storage.location import Location
 from ..._storage.search import has_magic, search, split_pattern
+from ..._system import fsdecode
 from .contents import Catalog, Contents, Flaw, Origin, Part
 from .foreign import (
     contents_of,
@@ -164,7 +165,7 @@ def _search(root: Location, parts: list[str], listings: Listings) -> tuple[list[
         return files, folders
     folders = []
     matched = search(root, parts, matched_folders=folders)
-    return list(map(os.fsdecode, matched.names)), folders
+    return list(map(fsdecode, matched.names)), folders
 
 
 def _matches(pattern: Location, split_named: bool, listings: Listings) -> Expansion:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import json
-import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -20,6 +19,7 @@ from ..._shards.naming import split_words_in
 from ..._storage.local import LocalPath
 from ..._storage.location import Location, PathLike, StorageOptions, locate
 from ..._storage.search import has_magic, search, split_pattern
+from ..._system import fsdecode
 
 PARQUET, JSON_LINES, DELIMITED = "Parquet", "JSON Lines", "CSV"
 
@@ -52,7 +52,7 @@ class TableFile(NamedTuple):
 
     def open(self) -> Any:
         file = self.location
-        raw = pa.OSFile(file.absolute) if isinstance(file, LocalPath) else file.open()
+        raw = pa.OSFile(file.native) if isinstance(file, LocalPath) else file.open()
         return pa.input_stream(raw, self._codec)
 
     def head(self, size: int) -> bytes:
@@ -75,7 +75,7 @@ class TableFile(NamedTuple):
 def _below(root: Location, parts: list[str]) -> list[TableFile]:
     """Spark and Hadoop begin the names of their own files and folders with `_`."""
     found = []
-    for name in map(os.fsdecode, search(root, parts).names):
+    for name in map(fsdecode, search(root, parts).names):
         steps = name.split("/")
         if not any(step.startswith("_") and not is_partition(step) for step in steps):
             pairs = (step.partition("=") for step in steps[:-1] if is_partition(step))

@@ -1,4 +1,5 @@
-# Lists and sorts a folder without the GIL.
+# Calls on files and folders, without the GIL.
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport strlen
 
 from fasttfr._native cimport csrc as c
@@ -41,10 +42,24 @@ def list_folder(bytes path, bint hidden):
     with nogil:
         error = c.ftr_list_folder(text, &files.buffer, &folders.buffer, check_signals)
     if error:
-        raise os_error(error, os.fsdecode(path))
+        raise os_error(error, fsdecode(path))
     return sorted_names(files, hidden), sorted_names(folders, hidden)
 
 
-def start_writeback(int fd):
+def start_writeback(int descriptor):
+    cdef int handle = handle_of(descriptor)
     with nogil:
-        c.ftr_start_writeback(fd)
+        c.ftr_start_writeback(handle)
+
+
+def read_up_to(int descriptor, int64_t offset, size_t size):
+    """As os.pread, which Windows lacks, but fewer bytes mean the end of the file."""
+    data = PyBytes_FromStringAndSize(NULL, size)
+    cdef uint8_t *out = <uint8_t *>PyBytes_AS_STRING(data)
+    cdef int error, handle = handle_of(descriptor)
+    cdef size_t got
+    with nogil:
+        error = c.ftr_read_up_to(handle, offset, size, out, &got)
+    if error:
+        raise os_error(error)
+    return data if got == size else data[:got]

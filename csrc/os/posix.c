@@ -1,9 +1,11 @@
+/* Linux and macOS. */
 #define _GNU_SOURCE
-#include "os/files.h"
+#include "os/os.h"
 
+#if !defined(_WIN32)
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -24,11 +26,13 @@ static bool terminate(char path[LONGEST_PATH], ftr_span name) {
     return true;
 }
 
+static int folder_of(int root) { return root == FTR_NO_FOLDER ? AT_FDCWD : root; }
+
 static int open_below(int root, ftr_span name) {
     char path[LONGEST_PATH];
     int fd = -1;
     if (terminate(path, name)) {
-        do fd = openat(root, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
+        do fd = openat(folder_of(root), path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
         while (fd < 0 && errno == EINTR);
     }
     return fd;
@@ -43,7 +47,7 @@ int ftr_stamp_file(int root, ftr_span name, ftr_stamp *stamp) {
     char path[LONGEST_PATH];
     struct stat status;
     *stamp = (ftr_stamp){-1, -1};
-    if (!terminate(path, name) || fstatat(root, path, &status, 0)) return errno;
+    if (!terminate(path, name) || fstatat(folder_of(root), path, &status, 0)) return errno;
     *stamp = stamp_of(&status);
     return 0;
 }
@@ -62,27 +66,17 @@ int ftr_open_source(int root, ftr_span name, int *fd, ftr_stamp *stamp) {
     return error;
 }
 
+void ftr_close(int fd) { close(fd); }
+
 static size_t transfer_size(size_t size) {
     return size < LARGEST_TRANSFER ? size : LARGEST_TRANSFER;
 }
 
-int ftr_read_and_close(int fd, uint8_t *out, size_t size, size_t *got) {
-    int error = 0;
-    for (*got = 0; *got < size && !error;) {
-        ssize_t count = read(fd, out + *got, transfer_size(size - *got));
+int ftr_read_up_to(int fd, int64_t offset, size_t size, uint8_t *out, size_t *got) {
+    for (*got = 0; *got < size;) {
+        ssize_t count = pread(fd, out + *got, transfer_size(size - *got), offset + (int64_t)*got);
         if (!count) break;
         if (count > 0) *got += (size_t)count;
-        else if (errno != EINTR) error = errno;
-    }
-    close(fd);
-    return error;
-}
-
-int ftr_read_at(int fd, int64_t offset, size_t size, uint8_t *out) {
-    for (size_t done = 0; done < size;) {
-        ssize_t count = pread(fd, out + done, transfer_size(size - done), offset + (int64_t)done);
-        if (!count) return EBADMSG;
-        if (count > 0) done += (size_t)count;
         else if (errno != EINTR) return errno;
     }
     return 0;
@@ -163,3 +157,13 @@ int ftr_list_folder(const char *path, ftr_buffer *files, ftr_buffer *folders, ft
     closedir(folder);
     return error;
 }
+
+void ftr_sleep(unsigned microseconds) { usleep(microseconds); }
+
+void ftr_keeping_handler(int signal, void (*change)(void *), void *argument) {
+    struct sigaction action;
+    sigaction(signal, NULL, &action);
+    change(argument);
+    sigaction(signal, &action, NULL);
+}
+#endif
