@@ -8,6 +8,11 @@ NATIVE_SOURCES := setup.py $(wildcard csrc/*/* fasttfr/_native/*.p[xy][dix])
 PACKAGE := $(VENV)/.package
 TEST_ENV := $(PACKAGE) $(VENV)/.group-test $(VENV)/model-garden
 
+# The tests that also run on the other systems.
+FOREIGN_TESTS ?= systems compatibility records images
+FOREIGN_PYTEST = -m pytest --quiet -p no:cacheprovider $(FOREIGN_TESTS:%=../../tests/%) </dev/null
+
+.PHONY: environment test-arm test-windows
 .PHONY: demo test test-torch test-versions test-packages lint bench bench-scale clean
 .PRECIOUS: $(VENV)/.group-%
 
@@ -18,13 +23,24 @@ demo: $(PACKAGE)
 	$(VENV)/bin/fasttfr show demo/out demo/sheet.png
 
 test: $(TEST_ENV)
-	$(PYTHON) -m pytest --ignore tests/torch
+	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 4 --ignore tests/torch
 
 test-torch: $(TEST_ENV) $(VENV)/.group-torch
 	$(PYTHON) -m pytest tests/torch
 
+test-arm: test-c-arm build/arm/.package
+	cd build/arm && ./python $(FOREIGN_PYTEST)
+
+# Wine needs a pipe or a terminal for its output.
+test-windows: build/windows/.package
+	cd build/windows && bash -o pipefail -c './python $(FOREIGN_PYTEST) 2>&1 | cat'
+
 test-packages: $(VENV)/.group-lint
 	scripts/check_packages.sh $(PYTHON)
+	scripts/check_wheels.sh $(PYTHON) 3.10 3.14
+
+# Installs all that the checks need, after which they can run side by side.
+environment: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-lint $(VENV)/.group-macos
 
 test-versions:
 	scripts/check_versions.sh
@@ -34,6 +50,7 @@ lint: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-lint
 	$(VENV)/bin/ruff format --check
 	PATH="$(VENV)/bin:$$PATH" cython-lint fasttfr/_native/*.pyx fasttfr/_native/*.px[di]
 	$(VENV)/bin/mypy
+	$(VENV)/bin/mypy --platform win32 fasttfr/_system.py
 	$(VENV)/bin/stubtest fasttfr._native.core --mypy-config-file pyproject.toml
 
 bench: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-bench
@@ -46,6 +63,11 @@ clean:
 	rm -rf build dist demo *.egg-info fasttfr/_native/*.so $(PACKAGE)
 
 include tests/c/c.mk
+
+build/%/.package: pyproject.toml $(NATIVE_SOURCES) $(shell find fasttfr -name '*.py') \
+    | $(VENV)/.group-build
+	scripts/foreign_python.sh $* $(@D) $(PYTHON)
+	touch $@
 
 $(VENV)/.created:
 	$(PYTHON_FOR_VENV) -m venv $(VENV)

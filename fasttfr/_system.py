@@ -25,6 +25,7 @@ if sys.platform != "win32":
     import resource
 
     CLOSED_PIPE = errno.EPIPE
+    DENIED_ADVICE = "choose a folder that you can write to"
 
     fsencode, fsdecode = os.fsencode, os.fsdecode
 
@@ -122,6 +123,7 @@ else:
     from ctypes.wintypes import BOOL, DWORD, HANDLE, LPCWSTR, LPVOID
 
     CLOSED_PIPE = errno.EINVAL
+    DENIED_ADVICE = "close any program that has it open, or choose a folder that you can write to"
 
     _LONGEST_PLAIN_PATH = 247  # of a folder; a file's may have 259 characters
     _RESERVED = re.compile(r"(?=(?:con|prn|aux|nul|con(?:in|out)\$|(?:com|lpt)[0-9¹²³]) *(\.|$))")

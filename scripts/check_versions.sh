@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the tests on Python 3.10 with the oldest dependencies that pyproject.toml allows, and on
-# Python 3.13 with the newest. Tests that need TensorFlow, Dask or S3 skip.
+# Python 3.14 with the newest. Tests that need TensorFlow, Dask or S3 skip.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
@@ -22,14 +22,17 @@ check() {
     local version=$1 python env="$scratch/env$1"
     shift
     python=$(find_python "$version")
+    "$checkout/scripts/copy_source.sh" "$scratch/source"
     "$python" -m venv "$env"
     "$env/bin/python" -m pip install --quiet "pip>=25.1"
-    "$env/bin/python" -m pip install --quiet --group "$checkout/pyproject.toml:light-test" "$checkout" "$@"
+    "$env/bin/python" -m pip install --quiet --group "$checkout/pyproject.toml:light-test" \
+        "$scratch/source" "$@"
     "$env/bin/python" -m pip list --format freeze | grep -iE '^(numpy|pillow|protobuf)='
     # From elsewhere, so that the installed package is the one imported.
-    (cd "$scratch" && "$env/bin/pytest" --quiet "$checkout/tests" --ignore "$checkout/tests/torch")
+    (cd "$scratch" && "$env/bin/pytest" --quiet -p no:cacheprovider "$checkout/tests" \
+        --ignore "$checkout/tests/torch")
 }
 
-mapfile -t oldest < <(sed -n '/^dependencies = /,/^]/s/^ *"\(.*\)>=\([0-9.]*\)",/\1==\2/p' "$checkout/pyproject.toml")
+mapfile -t oldest < <("$checkout/scripts/requirements.sh" | sed 's/>=/==/')
 check 3.10 "${oldest[@]}"
-check 3.13
+check 3.14

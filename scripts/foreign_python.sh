@@ -49,9 +49,8 @@ if [ ! -x "$folder/python" ]; then
     micromamba create --quiet --yes --prefix "$prefix" --platform $conda_platform \
         --channel conda-forge "python=$version" >/dev/null
     # pip reads markers for the system that it runs on, and so leaves out colorama.
-    mapfile -t required < <(sed -n '/^dependencies = /,/^]/s/^ *"\([^;]*\)",/\1/p' \
-        "$checkout/pyproject.toml")
-    install --group "$checkout/pyproject.toml:foreign-test" "${required[@]}" colorama
+    mapfile -t required < <("$checkout/scripts/requirements.sh")
+    install --group "$checkout/pyproject.toml:light-test" "${required[@]}" colorama
     if [ "$system" = windows ]; then
         rm -rf "${prefix:?}/lib" # which Wine would confuse with Lib
         sh -c "$wine wine winecfg -v win10" >"$folder/wine.log" 2>&1
@@ -61,10 +60,8 @@ if [ ! -x "$folder/python" ]; then
     ln -s "$prefix/bin/emulated" "$folder/python"
 fi
 
-# From a copy, so that builds for several systems can run at once.
-rm -rf "$folder/source" "$folder"/*.whl
-mkdir "$folder/source"
-cp -r "$checkout"/{setup.py,pyproject.toml,README.md,LICENSE,csrc,fasttfr} "$folder/source"
+rm -f "$folder"/*.whl
+"$checkout/scripts/copy_source.sh" "$folder/source"
 _PYTHON_HOST_PLATFORM=$platform SETUPTOOLS_EXT_SUFFIX=$suffix CC=$compiler \
     CFLAGS="-DNDEBUG -fwrapv -I$headers -I$site/numpy/_core/include" \
     LDSHARED="$compiler -shared" LDFLAGS=$libraries \

@@ -7,6 +7,8 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+# Otherwise gcsfs, and google-auth below it, call Google's own hosts.
+os.environ.update(NO_GCE_CHECK="true", GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT="false")
 
 # A shell starts background jobs with SIGINT ignored, and the tests of Ctrl-C need it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -16,6 +18,12 @@ sys.modules.update(pillow_heif=None, pillow_jxl=None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if sys.platform == "win32" and item.get_closest_marker("posix"):
+        pytest.skip("needs forks, links, pipes, limits or names that Windows or Wine lacks")
+
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 

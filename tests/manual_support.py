@@ -32,7 +32,7 @@ def need_of(code):
 
 def blocks(page, language="python"):
     return re.findall(
-        rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.MULTILINE | re.DOTALL
+        rf"^```{language}\n(.*?)^```", PAGES[page].read_text("utf-8"), re.MULTILINE | re.DOTALL
     )
 
 

@@ -79,7 +79,7 @@ def difference(first, second):
 def files_in(folder):
     """{relative path: bytes} at any depth."""
     paths = sorted(path for path in Path(folder).rglob("*") if path.is_file())
-    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 def flip_byte(path, offset):

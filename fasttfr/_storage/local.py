@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from .. import _system as system
 from .._native import Strings, list_folder, start_writeback
-from .location import FileVersion, Location, PendingFile, temporary_name
+from .location import FileVersion, Location, PendingFile, is_url, temporary_name
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -19,7 +19,7 @@ _ADVICE = {
     errno.ENOSPC: "free some space and run it again",
     errno.EDQUOT: "free some of your quota and run it again",
     errno.EFBIG: "raise the file size limit (ulimit -f) or write smaller files",
-    errno.EACCES: "choose a folder that you can write to",
+    errno.EACCES: system.DENIED_ADVICE,
     errno.EROFS: "choose a folder that you can write to",
     errno.ENOENT: "create the folder first",
     errno.ENOSYS: "a mounted bucket may not rename files; write to its URL, as in s3://bucket/out",
@@ -44,6 +44,10 @@ class LocalPath(Location):
         self.shown = shown
         self.absolute = absolute or system.absolute_path(shown)
 
+    def __str__(self) -> str:
+        """With the system's separator. An archive's members are named after it even by URL."""
+        return self.shown if is_url(self.shown) else self.shown.replace("/", os.sep)
+
     @property
     def native(self) -> str:
         """For the system's calls."""
@@ -60,7 +64,9 @@ class LocalPath(Location):
         return LocalPath(shown, posixpath.join(self.absolute, name))
 
     def resolved(self) -> LocalPath:
-        """With links followed."""
+        """What it points to, if it is a link."""
+        if not os.path.islink(self.native):
+            return self
         return LocalPath(self.shown, system.with_slashes(os.path.realpath(self.native)))
 
     def exists(self) -> bool:
@@ -99,6 +105,8 @@ class LocalPath(Location):
     ) -> PendingFile:
         if temporary is not None:
             return LocalFile(self, system.native(temporary.absolute), fsync)
+        if self.is_folder():
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(self))
         if os.path.exists(self.native) and not os.path.isfile(self.native):
             return LocalFile(self, None, False)  # a pipe or device cannot be replaced
         target = self.resolved()

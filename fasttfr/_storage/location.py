@@ -148,7 +148,10 @@ class PendingFile(ABC):
 
 
 class Location(ABC):
-    """A file or folder. It pickles, and str() gives it as the user wrote it."""
+    """A file or folder. It pickles, and str() gives it as the user wrote it.
+
+    `shown` and `absolute` use '/' on every system.
+    """
 
     shown: str
     absolute: str

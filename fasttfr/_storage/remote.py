@@ -167,10 +167,12 @@ class RemotePath(Location):
         return {fsdecode(name): FileVersion(*stamp) for name, stamp in entries.items() if stamp}
 
     def open(self) -> BinaryIO:
-        file = self.call("open", "rb", cache_type="none")
+        system, path = self._resolve()
+        with naming(self.shown):
+            file = system.open(path, "rb", cache_type="none")
         size = getattr(file, "size", None)
         size = size if isinstance(size, int) else self.size()
-        return cast(BinaryIO, Download(file, self.shown, size))
+        return cast(BinaryIO, Download(system, file, self.shown, size))
 
     def open_sparingly(self) -> BinaryIO:
         file = self.open()

@@ -23,13 +23,15 @@ _PARTS_PER_BLOCK_SIZE = 2000  # S3 takes 10,000 parts, so the parts of a huge fi
 
 
 class Download(io.RawIOBase):
-    """It fetches a block at a time, but nothing past `ahead_until` that has not been asked for.
+    """It fetches a block at a time up to `ahead_until`, where a read stops short. From there on it
+    fetches only what is asked for.
 
-    `file` has no cache of its own. A stream of unknown `size` cannot seek.
+    `file` has no cache of its own, and needs its `system` alive. A stream of unknown `size` cannot
+    seek.
     """
 
-    def __init__(self, file: Any, url: str, size: int | None) -> None:
-        self._file, self._url, self._size = file, url, size
+    def __init__(self, system: Any, file: Any, url: str, size: int | None) -> None:
+        self._system, self._file, self._url, self._size = system, file, url, size
         self._position = self._block_start = 0
         self._block = memoryview(b"")
         self.ahead_until: float = math.inf
@@ -50,15 +52,16 @@ class Download(io.RawIOBase):
         with naming(self._url):
             if self._size is None:
                 return cast(bytes, self._file.read(wanted))
-            ahead = int(min(BLOCK_SIZE, self.ahead_until - self._position))
+            if self._position < self.ahead_until:
+                wanted = int(min(max(wanted, BLOCK_SIZE), self.ahead_until - self._position))
             self._file.seek(self._position)
-            return cast(bytes, self._file.read(max(wanted, ahead)))
+            return cast(bytes, self._file.read(wanted))
 
     def readinto(self, buffer: WriteableBuffer) -> int:
         if self.closed:
             raise ValueError("I/O operation on closed file")
         view, done = memoryview(buffer).cast("B"), 0
-        while done < len(view):
+        while done < len(view) and not (done and self._position == self.ahead_until):
             if not 0 <= self._position - self._block_start < len(self._block):
                 self._block = memoryview(self._fetch(len(view) - done))
                 self._block_start = self._position

@@ -60,10 +60,10 @@ class WebPath(RemotePath):
             return super().open()
         from aiohttp import ClientTimeout
 
-        patience = {"timeout": ClientTimeout(sock_read=_STALLED_SECONDS)}
-        is_set = "timeout" in {**self._options, **self._options.get("client_kwargs", {})}
-        file = self.call("open", "rb", block_size=0, **({} if is_set else patience))
-        return cast(BinaryIO, Download(file, self.shown, None))
+        client = {"timeout": ClientTimeout(sock_read=_STALLED_SECONDS)}  # and none for the whole
+        options = self._options | {"client_kwargs": client | self._options.get("client_kwargs", {})}
+        file = WebPath(self.url, options, self._guessed).call("open", "rb", block_size=0)
+        return cast(BinaryIO, Download(file.fs, file, self.shown, None))
 
     def head(self, size: int) -> bytes:
         with self.open_sparingly() as file:

@@ -66,6 +66,7 @@ def test_a_warning():
 
 
 @pytest.mark.parametrize("root", ["photos", "Bo's (split=1) $HOME \\n"])
+@pytest.mark.posix
 def test_the_commands_offered_for_split_folders_work(root):
     collection(f"{root}/train", 2)
     collection(f"{root}/test", 1)

@@ -52,7 +52,9 @@ def test_the_example_in_the_help_works_and_alters_no_input(shards, name, as_json
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("source", ["absent", "absent/*.x"])
 def test_a_missing_source_is_named_and_nothing_is_made(name, source):
-    assert os.path.abspath(source) in failure(1, name, source, *OUTPUTS.get(name, []))
+    assert os.path.abspath(source).replace(os.sep, "/") in failure(
+        1, name, source, *OUTPUTS.get(name, [])
+    )
     assert os.listdir() == []
 
 
@@ -78,7 +80,7 @@ def test_head_ends_quietly_when_its_reader_has_had_enough():
     source = records({"text": "x" * 50} for _ in range(20_000))
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*COMMAND, "head", source, "-n", "20000"], **pipes) as process:
-        assert process.stdout.readline() == b"data.tfrecord: record 0\n"
+        assert process.stdout.readline().rstrip() == b"data.tfrecord: record 0"
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 

@@ -1,15 +1,12 @@
 """fasttfr images"""
 
 import contextlib
-import fcntl
 import inspect
 import os
-import pty
 import re
 import shlex
 import struct
 import subprocess
-import termios
 
 import pytest
 from pictures import collection, jpeg, save_files, shard_bytes
@@ -143,7 +140,12 @@ def test_a_bad_flag_is_named_before_any_work(photos, flags):
     assert not os.path.exists("out")
 
 
+@pytest.mark.posix
 def test_a_terminal_gets_a_bar_with_the_rate_and_the_time_left():
+    import fcntl
+    import pty
+    import termios
+
     collection("photos")
     screen, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))

@@ -58,6 +58,7 @@ def test_splits_are_not_mixed(shards):
     assert as_json("repair", "out", "saved.tfrecord", "--split", "test")["records"] == 12
 
 
+@pytest.mark.posix
 def test_the_input_is_never_the_output():
     os.symlink(records(PAYLOADS), "link")
     for out in ("./data.tfrecord", "link"):

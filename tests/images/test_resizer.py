@@ -147,6 +147,7 @@ def test_a_picture_that_is_too_long_to_resize_is_a_skip(tmp_path, size):
     assert f"{size[0]} x {size[1]} pixels is too long and thin to resize" in reason
 
 
+@pytest.mark.posix
 def test_under_a_memory_cap_every_size_ends_in_a_result_or_a_message(tmp_path):
     thin = {"wide.png": (900_000, 2), "tall.png": (2, 900_000)}
     save_files(tmp_path / "thin", {n: encoded(Image.new("RGB", s), "PNG") for n, s in thin.items()})

@@ -48,6 +48,7 @@ def test_a_generator_of_paths_keeps_its_order(tmp_path):
 
 
 @pytest.mark.parametrize("source", ["[2020] *", "[2020] */*.jpg"])
+@pytest.mark.posix
 def test_odd_names_work(source):
     odd = [" a b.jpg", "[1].jpg", "line\nbreak.jpg", "猫.jpg", os.fsdecode(b"\xff.jpg")]
     photos("[2020] *", *odd)
@@ -60,8 +61,8 @@ def test_odd_names_work(source):
         ("in/*.png", r"/in/\*\.png'; check the pattern"),
         ("in/*.{jpg,png}", "pass the folder 'in'"),
         ("in/dog/*.jpg", "3.jpeg.*letter case or .jpeg"),
-        ("gone/*.jpg", "there is no folder '/.*/gone'"),
-        ("gone", "no folder or file '/.*/gone'"),
+        ("gone/*.jpg", "there is no folder '.+/gone'"),
+        ("gone", "no folder or file '.+/gone'"),
         ("in/notes", "no image under"),
         ([], "empty"),
     ],
@@ -85,6 +86,7 @@ def test_images_missed_only_by_spelling_are_counted():
     assert caught[0].filename == __file__
 
 
+@pytest.mark.posix
 def test_links_are_followed_and_loops_end():
     photos(".", "in/a.jpg", "far/b.jpg")
     for link, target in {"c.jpg": "a.jpg", "near": "../far", "near/back": "../in"}.items():
@@ -94,6 +96,7 @@ def test_links_are_followed_and_loops_end():
 
 @pytest.mark.parametrize("options", [{}, {"resize": 8}], ids=str)
 @pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.posix
 def test_pipes_and_dead_links_are_skipped(listed, options):
     root = photos("in", "a.jpg")
     os.mkfifo("in/pipe.jpg")

@@ -111,6 +111,7 @@ def test_a_copy_goes_on_by_itself(source):
     assert list(map(described, twins)) == [described(loader)] * 3
 
 
+@pytest.mark.posix
 def test_a_pipe_is_refused():
     reading, writing = os.pipe()
     refused = pytest.raises(fasttfr.DatasetError, match="is a pipe")

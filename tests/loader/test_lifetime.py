@@ -105,6 +105,7 @@ def test_memory_is_a_few_batches_and_the_shuffle_buffer():
     assert peak < (2 * 5 * 32 + 100) * 128 * 128 * 3 + (4 << 20)
 
 
+@pytest.mark.posix
 def test_ctrl_c_leaves_no_thread(tmp_path):
     records([{"image": jpeg(0, 600, 600)}] * 64)
     code = """
@@ -130,6 +131,7 @@ def test_ctrl_c_leaves_no_thread(tmp_path):
     assert run_python(code, tmp_path).stdout == "0\n"
 
 
+@pytest.mark.posix
 def test_a_forked_child_has_threads_of_its_own(tmp_path):
     numbered()
     code = """

@@ -121,7 +121,7 @@ def test_extract_saves_masks_under_their_pictures_names():
     for _ in range(2):
         paths = fasttfr.extract_images(foreign(named, other), "back")
         assert [path.name for path in paths] == ["x.png", "x-1.png"]
-    assert sorted(str(path.relative_to("back")) for path in Path("back").glob("*/*")) == [
+    assert sorted(path.relative_to("back").as_posix() for path in Path("back").glob("*/*")) == [
         "_instances/x-1_000.png",
         "_instances/x-1_001.png",
         "_masks/x-1.png",

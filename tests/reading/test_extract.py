@@ -13,7 +13,7 @@ import fasttfr
 
 def extracted(rows, **options):
     paths = fasttfr.extract_images(records(rows), "x", **options)
-    return [str(path.relative_to("x")) for path in paths]
+    return [path.relative_to("x").as_posix() for path in paths]
 
 
 def test_real_photographs_come_back_byte_for_byte(shared):
@@ -24,6 +24,7 @@ def test_real_photographs_come_back_byte_for_byte(shared):
 
 
 @pytest.mark.parametrize("labels", ["folder", None])
+@pytest.mark.posix
 def test_odd_names_come_back(labels):
     names = ["猫/小 [1].JPG", "a b/c.d.jpeg", os.fsdecode(b"a b/caf\xe9.jpg")]
     files = {name: jpeg(seed) for seed, name in enumerate(names)}
@@ -78,6 +79,7 @@ def test_equal_names_never_overwrite_and_a_second_call_adds_nothing():
     assert files_in("x") == {"a.jpg": b"mine"} | {n: jpeg(i // 2) for i, n in enumerate(expected)}
 
 
+@pytest.mark.posix
 def test_links_in_the_folder_are_not_followed():
     os.mkdir("x")
     os.mkdir("outside")

@@ -98,4 +98,4 @@ def test_the_real_tfrecorder_file(shared):
     for (image, label), row, path in zip(fasttfr.read_images(source), rows, paths, strict=True):
         assert image.tobytes() == base64.urlsafe_b64decode(row["image"][0])
         assert np.array_equal(opened(path), image) and label == row["label"][0]
-    assert str(paths[0]) == "x/1/cat-800x600-2.png"
+    assert paths[0].as_posix() == "x/1/cat-800x600-2.png"

@@ -75,6 +75,7 @@ def test_no_records():
         fasttfr.contact_sheet(records([]))
 
 
+@pytest.mark.posix
 def test_a_report_shows_its_escaped_summary_and_a_sheet():
     report = fasttfr.write_images(collection("photos", classes=["<script>", "a&b"]), "<out>")
     page = report._repr_html_()
@@ -90,6 +91,7 @@ def test_a_report_of_several_splits_of_bare_pixels_has_a_sheet():
     assert "<img" in fasttfr.write_images(collection("photos"), "out", **options)._repr_html_()
 
 
+@pytest.mark.posix
 def test_a_report_without_shards_still_shows():
     photos = collection("photos")
     assert "<img" not in fasttfr.write_images(photos, "out", dry_run=True)._repr_html_()

@@ -113,6 +113,7 @@ def test_a_script_that_never_closes_its_writer(tmp_path, options):
     assert fasttfr.count(tmp_path / "a") == 1030
 
 
+@pytest.mark.posix
 def test_a_child_process_may_fill_an_unused_writer(tmp_path):
     code = """
         import os, sys

@@ -95,6 +95,7 @@ def test_threads_share_a_dataset(tmp_path):
     assert list(passes) == [order] * 4
 
 
+@pytest.mark.posix
 def test_a_fork_and_more_shards_than_descriptors(tmp_path):
     write_ids(tmp_path, 100, per_shard=1)
     code = """

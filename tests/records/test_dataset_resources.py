@@ -56,6 +56,7 @@ def test_only_an_index_of_the_whole_file_is_used(tmp_path, text, expected):
     assert offsets is None if expected is None else np.array_equal(offsets, expected)
 
 
+@pytest.mark.posix
 def test_datasets_share_descriptors_among_threads_and_forks(tmp_path):
     write_ids(tmp_path, 40, per_shard=1)
     code = """
@@ -78,6 +79,7 @@ def test_datasets_share_descriptors_among_threads_and_forks(tmp_path):
     assert not run_python(code, tmp_path).stderr
 
 
+@pytest.mark.posix
 def test_datasets_give_descriptors_back_when_none_are_left(tmp_path):
     write_ids(tmp_path, 10, per_shard=1)
     code = """

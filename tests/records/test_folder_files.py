@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 FORMS = {
     "folder": lambda folder: folder,
     "glob": lambda folder: folder / "*",
-    "list": lambda folder: sorted(folder.iterdir()),
+    "list": lambda folder: sorted(folder.iterdir(), key=str),
 }
 SIDE_FILES = {
     "_SUCCESS": b"",
@@ -219,6 +219,7 @@ def test_a_url_that_lost_a_slash_is_refused(tmp_path, monkeypatch, path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.posix
 def test_a_folder_may_end_in_a_colon(tmp_path):
     (tmp_path / "gs:").mkdir()
     assert read(write_ids(tmp_path / "gs:/x", 1)) == read(write_ids(tmp_path / "run:/x", 1)) == [0]

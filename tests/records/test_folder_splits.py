@@ -192,6 +192,7 @@ def test_a_link_back_is_not_followed(tmp_path):
     assert read(tmp_path) == [0]
 
 
+@pytest.mark.posix
 def test_the_name_of_a_split_stays_text(tmp_path):
     lay_out(tmp_path, ["\x1b]0;a\x07/a.tfr", "b/a.tfr"])
     assert "  \\x1b]0;a\\x07: 1 record" in str(fasttfr.info(tmp_path))

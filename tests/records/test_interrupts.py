@@ -132,6 +132,7 @@ def write_images(photos, out):
     fasttfr.write_images(photos, out, shards=1, workers=1, overwrite=True)
 
 
+@pytest.mark.posix
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs /proc")
 @pytest.mark.filterwarnings(
     "ignore::pytest.PytestUnraisableExceptionWarning", "ignore:.*never closed"

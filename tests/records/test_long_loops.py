@@ -1,6 +1,5 @@
 """Long native loops answer Ctrl-C on the way."""
 
-import mmap
 import signal
 from _thread import interrupt_main
 from collections import deque
@@ -40,7 +39,7 @@ def names():
     [
         lambda: partial(permutation, COUNT, 1),
         lambda: partial(index_lines, np.full(COUNT, 20), 0),
-        lambda: partial(fasttfr.crc32c, mmap.mmap(-1, 64 << 20, mmap.MAP_PRIVATE)),
+        lambda: partial(fasttfr.crc32c, bytes(64 << 20)),
         lambda: partial(names().hashes, 1),
         lambda: names().folders,
         lambda: partial(names().take, np.arange(COUNT)),

@@ -88,6 +88,7 @@ def test_after_a_failed_write_nothing_more_is_taken():
         writer.close()
 
 
+@pytest.mark.posix
 def test_a_size_limit_publishes_nothing(tmp_path):
     code = """
         import resource, fasttfr
@@ -177,6 +178,7 @@ def test_close_gets_its_turn_beside_a_busy_thread():
 
 @pytest.mark.parametrize("kind", ["Writer", "ShardWriter"])
 @pytest.mark.parametrize("ending", ["writer.close(); os._exit(0)", "sys.exit(0)"])
+@pytest.mark.posix
 def test_a_forked_child_leaves_the_file_to_its_parent(tmp_path, kind, ending):
     code = f"""
         import os, sys, fasttfr
@@ -195,6 +197,7 @@ def test_a_forked_child_leaves_the_file_to_its_parent(tmp_path, kind, ending):
     assert ids(fasttfr.Reader(tmp_path / "out")) == [0, 1]
 
 
+@pytest.mark.posix
 def test_memory_does_not_grow_with_the_rows(tmp_path):
     code = """
         import os, resource, fasttfr, numpy as np

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 from pictures import collection
-from scale_support import IMAGES, SHARDS, Bucket, S3Server, tree
+from scale_support import IMAGES, SHARDS, tree
+from store_support import Bucket, GcsServer, S3Server
 
 import fasttfr
 
@@ -70,19 +71,38 @@ def s3_server():
     server.stop()
 
 
-@pytest.fixture
-def bucket(s3_server, monkeypatch):
-    """A new bucket. Even a call that lost its storage_options reaches only this server."""
-    for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_"))]:
+@pytest.fixture(scope="session")
+def gs_server():
+    pytest.importorskip("gcsfs")
+    pytest.importorskip("gcp_storage_emulator")
+    server = GcsServer()
+    yield server
+    server.stop()
+
+
+def new_bucket(server, monkeypatch):
+    """Even a call that lost its storage_options reaches only this server."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_", "GOOGLE_"))]:
         monkeypatch.delenv(name)
     environment = {
         "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_ENDPOINT_URL": s3_server.endpoint,
+        "AWS_ENDPOINT_URL": server.endpoint,
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "STORAGE_EMULATOR_HOST": server.endpoint,
         "no_proxy": "127.0.0.1",
     }
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    yield Bucket(s3_server)
-    s3_server.intercept = lambda request: False
+    yield Bucket(server)
+    server.intercept = lambda request: False
+
+
+@pytest.fixture(params=["s3", "gs"])
+def bucket(request, monkeypatch):
+    yield from new_bucket(request.getfixturevalue(f"{request.param}_server"), monkeypatch)
+
+
+@pytest.fixture
+def s3_bucket(s3_server, monkeypatch):
+    yield from new_bucket(s3_server, monkeypatch)

@@ -93,11 +93,19 @@ ssize_t write(int fd, const void *data, size_t size) {
     return REAL(write)(fd, data, size);
 }
 
-ssize_t read(int fd, void *data, size_t size) {
-    if (strikes("read", fd)) return fail(EIO);
+/* Lowers `size`, or returns true if the read is to fail. */
+static bool spoils_read(int fd, size_t *size) {
     while (strikes("stall", fd)) pause();
-    if (strikes("short", fd)) size = size / 3 + (size > 0);
-    return REAL(read)(fd, data, size);
+    if (strikes("short", fd)) *size = *size / 3 + (*size > 0);
+    return strikes("read", fd);
+}
+
+ssize_t read(int fd, void *data, size_t size) {
+    return spoils_read(fd, &size) ? fail(EIO) : REAL(read)(fd, data, size);
+}
+
+ssize_t pread(int fd, void *data, size_t size, off_t offset) {
+    return spoils_read(fd, &size) ? fail(EIO) : REAL(pread)(fd, data, size, offset);
 }
 
 int close(int fd) {

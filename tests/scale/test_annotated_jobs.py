@@ -38,7 +38,7 @@ def test_on_other_processes(given, out):
     assert shard_bytes(out) == given[1] and len(report.dropped) == 1
 
 
-def test_from_s3(given, out, bucket):
+def test_from_a_bucket(given, out, bucket):
     bucket.files.put(str(given[0]), f"{bucket.name}/set", recursive=True)
-    write_leniently(out=out, **inputs(f"s3://{bucket.name}/set"), **OPTIONS, **bucket.access)
+    write_leniently(out=out, **inputs(f"{bucket.url}/set"), **OPTIONS, **bucket.access)
     assert shard_bytes(out) == given[1]

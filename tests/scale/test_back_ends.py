@@ -1,7 +1,10 @@
-"""URLs whose back end is missing, or has no atomic uploads."""
+"""URLs whose back end is missing, chained, or has no atomic uploads."""
+
+import shutil
 
 import pytest
-from scale_support import SHARDS, begin, run, script
+from pictures import shard_bytes
+from scale_support import IMAGES, SHARDS, begin, run, script, tree
 
 import fasttfr
 
@@ -41,3 +44,58 @@ def test_a_store_whose_files_are_moved_into_place(photos, tmp_path, undisturbed)
     stored = {name.split("/", 2)[2]: files.cat_file(name) for name in files.find(url)}
     files.rm(url, recursive=True)
     assert stored == undisturbed()
+
+
+def test_brackets_in_an_outputs_name_are_no_pattern(photos, tmp_path):
+    pytest.importorskip("fsspec")
+    url = f"memory://{tmp_path.name}/set [v2]"
+    for seed in range(2):
+        fasttfr.write_images(photos, url, seed=seed, overwrite=True)
+    assert fasttfr.verify(url).records == IMAGES
+
+
+@pytest.mark.parametrize("inner", ["*/*.jpg", "", None])
+def test_a_chained_url_as_the_source(photos, out, undisturbed, inner):
+    pytest.importorskip("fsspec")
+    archive = shutil.make_archive(str(photos), "zip", photos)
+    listed = [f"zip://{name}::{archive}" for name in tree(photos)]
+    source = listed if inner is None else f"zip://{inner}::{archive}"
+    fasttfr.write_images(source, out, shards=SHARDS)
+    assert len(shard_bytes(out)) == SHARDS
+    assert shard_bytes(out).items() <= undisturbed().items()
+
+
+def test_a_dataset_behind_a_chained_url(photos, out):
+    pytest.importorskip("fsspec")
+    fasttfr.write_images(photos, out / "set", shards=2)
+    url = f"zip://set::{shutil.make_archive(str(out), 'zip', out)}"
+    assert list(fasttfr.Reader(url, "auto")) == list(fasttfr.Reader(out / "set", "auto"))
+
+
+def test_a_cache_in_front_creates_no_bucket(photos, s3_bucket):
+    with pytest.raises(FileNotFoundError, match="mistyped"):
+        options = {"s3": s3_bucket.access["storage_options"]}
+        fasttfr.write_images(photos, "simplecache::s3://mistyped/x", storage_options=options)
+    assert not s3_bucket.files.exists("mistyped")
+
+
+GCS_CLASS = """
+import socket, sys
+socket.socket.connect = socket.getaddrinfo = lambda *arguments: sys.exit("it called out")
+import fsspec
+from fasttfr._storage.location import locate
+default = fsspec.get_filesystem_class("gs")
+default.__init__ = lambda self, **options: None
+print(default.__name__, type(locate("gs://b/x", {"token": "anon"})._resolve()[0]).__name__)
+"""
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_gcsfs_uses_grpc_only_if_the_user_asks(monkeypatch, asked):
+    pytest.importorskip("gcsfs")
+    switch = "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT"
+    monkeypatch.delenv(switch, raising=False)
+    result = run(script(GCS_CLASS), {"NO_GCE_CHECK": "true"} | ({switch: "true"} if asked else {}))
+    default, chosen = result.stdout.split()
+    assert default != "GCSFileSystem"
+    assert chosen == (default if asked else "GCSFileSystem")

@@ -79,7 +79,7 @@ def test_a_split_that_planned_too_early_acts_as_if_it_came_second(
 ):
     access = {}
     if remote:
-        bucket = request.getfixturevalue("bucket")
+        bucket = request.getfixturevalue("s3_bucket")
         out, access = bucket / "out", bucket.access
 
     def write(split):

@@ -73,7 +73,7 @@ def test_objects_in_a_store(request, tmp_path, store):
     pytest.importorskip("fsspec")
     url, access = f"memory://{tmp_path.name}", {}
     if store == "s3":
-        bucket = request.getfixturevalue("bucket")
+        bucket = request.getfixturevalue("s3_bucket")
         url, access = bucket / "out", bucket.access
     write(url, 1000, **access)
     dataset = fasttfr.Dataset(url, **access)
@@ -84,11 +84,11 @@ def test_objects_in_a_store(request, tmp_path, store):
             dataset[index]
 
 
-def test_a_record_in_s3_still_costs_one_request(bucket):
-    write(bucket / "out", 0, 40, **bucket.access)
-    dataset, requests = fasttfr.Dataset(bucket / "out", **bucket.access), []
+def test_a_record_in_s3_still_costs_one_request(s3_bucket):
+    write(s3_bucket / "out", 0, 40, **s3_bucket.access)
+    dataset, requests = fasttfr.Dataset(s3_bucket / "out", **s3_bucket.access), []
     dataset[0]
-    bucket.server.intercept = requests.append
+    s3_bucket.server.intercept = requests.append
     assert ids([dataset[5], dataset[9]]) == [5, 9]
     assert [each.method for each in requests] == ["GET", "GET"]
 

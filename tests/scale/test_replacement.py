@@ -150,7 +150,7 @@ def test_a_store_that_stops_taking_changes(photos, bucket, tmp_path, name, monke
     def refuse_later_changes(request):
         return request.method not in ("GET", "HEAD") and next(changes) >= step
 
-    monkeypatch.setattr("fsspec.config.conf", {"s3": bucket.access["storage_options"]})
+    monkeypatch.setattr("fsspec.config.conf", {bucket.server.scheme: bucket.server.options})
     write_old, write_new, _ = REPLACEMENTS[name]
     write_old(photos, tmp_path / "old")
     write_new(photos, tmp_path / "new")

@@ -68,31 +68,31 @@ def test_in_three_parts(tmp_path, out, expected, kind):
 
 
 @pytest.mark.parametrize("kind", MAIN_KINDS)
-def test_from_s3(tmp_path, out, bucket, expected, kind):
+def test_from_a_bucket(tmp_path, out, bucket, expected, kind):
     archive = save_archive(tmp_path, kind, files_of(kind))
     bucket.files.put_file(str(archive), f"{bucket.name}/{archive.name}")
-    url = f"s3://{bucket.name}/{archive.name}"
+    url = f"{bucket.url}/{archive.name}"
     report = write_leniently(url, out, **SHARDS, **bucket.access)
     assert shard_bytes(out) == expected
     assert report.skipped[0].path == f"{url}/dog/cut.jpg"
     assert write_leniently(url, out, **SHARDS, **bucket.access).resumed == 6
 
 
-def test_a_zip_on_s3_is_read_in_place_with_its_table(tmp_path, bucket):
+def test_a_zip_in_a_bucket_is_read_in_place_with_its_table(tmp_path, bucket):
     files = {"a/1.jpg": jpeg(1), "l.csv": b"id,kind\n1,pug\n", "rest.bin": os.urandom(1 << 20)}
     bucket.files.pipe(f"{bucket.name}/k.zip", zip_of(files))
-    url, scratch = f"s3://{bucket.name}/k.zip", tmp_path / "a file"
+    url, scratch = f"{bucket.url}/k.zip", tmp_path / "a file"
     scratch.touch()  # so nothing can be spooled
     options = {"table": f"{url}/l.csv", "labels": "kind", "scratch": scratch, **bucket.access}
     report = fasttfr.write_images(f"{url}/a/*.jpg", tmp_path / "out", **options)
     assert column(report, TEXT) == {"1.jpg": b"pug"}
 
 
-def test_several_tars_and_parquet_from_s3_to_s3(tmp_path, bucket, monkeypatch):
+def test_several_tars_and_parquet_from_a_bucket_to_a_bucket(tmp_path, bucket, monkeypatch):
     pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     (temporary := tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
-    root = f"s3://{bucket.name}"
+    root = bucket.url
     for n in range(2):
         bucket.files.pipe(f"{root}/in/0000{n}.tar", tar_of({"a.jpg": jpeg(n), "a.cls": b"%d" % n}))
     parquet.write_table(pyarrow.table({"image": [jpeg(5)]}), tmp_path / "rows.parquet")
@@ -103,10 +103,10 @@ def test_several_tars_and_parquet_from_s3_to_s3(tmp_path, bucket, monkeypatch):
     assert not os.listdir(temporary)
 
 
-def test_a_cut_archive_on_s3_names_its_url(tmp_path, bucket):
+def test_a_cut_archive_in_a_bucket_names_its_url(tmp_path, bucket):
     bucket.files.pipe(f"{bucket.name}/cut.tar", tar_of(shipped())[: 512 * 9])
     with pytest.raises(fasttfr.DatasetError, match=r"s3://.*/cut\.tar is damaged.*offset 4608"):
-        fasttfr.write_images(f"s3://{bucket.name}/cut.tar", tmp_path / "out", **bucket.access)
+        fasttfr.write_images(f"{bucket.url}/cut.tar", tmp_path / "out", **bucket.access)
 
 
 @pytest.mark.parametrize("kind", ["pax tar", "gzip tar", "deflated zip"])

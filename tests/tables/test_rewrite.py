@@ -4,7 +4,6 @@ import gzip
 import io
 import json
 import os
-import resource
 import warnings
 import zlib
 from collections import Counter
@@ -267,6 +266,7 @@ def test_another_tools_files_are_not_deleted():
 
 def test_more_files_than_descriptors():
     write_ids("rows", 300, 1)
+    resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 100, limits[1]))
     try:

@@ -1,6 +1,7 @@
-"""The writers and readers on an S3 server."""
+"""The writers and readers on S3 and Google Cloud Storage."""
 
 import gc
+import itertools
 import pickle
 import random
 
@@ -57,7 +58,8 @@ def test_a_writer_that_is_never_closed_publishes_nothing(bucket):
 
 
 def test_a_failed_part_publishes_nothing(bucket):
-    bucket.server.intercept = lambda request: "partNumber=2" in request.query
+    parts = itertools.count()
+    bucket.server.intercept = lambda request: request.size > len(MEGABYTE) and next(parts) > 0
     url = bucket / "out/a.tfrecord"
     with pytest.raises(OSError, match=url), fasttfr.Writer(url, **bucket.access) as writer:
         fill(writer, 20, MEGABYTE)

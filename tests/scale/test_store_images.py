@@ -1,19 +1,33 @@
-"""write_images to and from an S3 server."""
+"""write_images to and from S3 and Google Cloud Storage."""
 
+import asyncio
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 import pytest
 from loader_support import TRAINING, described, numbered
 from pictures import jpeg
-from scale_support import IMAGES, assert_unfinished, tree
+from scale_support import IMAGES, assert_unfinished, run, script, tree
 
 import fasttfr
 from fasttfr._shards.transaction import SplitTransaction
 
 SHARDS = 3
+
+IN_FORKED_WORKERS = """
+import ast, multiprocessing, operator, sys, fasttfr
+from concurrent.futures import ProcessPoolExecutor
+
+access = {"storage_options": ast.literal_eval(sys.argv[3])}
+with ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as pool:
+    print(fasttfr.write_images(*sys.argv[1:3], shards=3, executor=pool, **access).records)
+dataset = fasttfr.Dataset(sys.argv[2], "auto", **access)
+first = dataset[0]
+with ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as pool:
+    print(pool.submit(operator.getitem, dataset, 0).result() == first)
+"""
 
 
 def write(bucket, source, out, **options):
@@ -80,18 +94,20 @@ def test_empty_and_vanished_objects_are_skips(photos, out, bucket):
 def test_a_refused_download_is_not_a_skip(photos, out, bucket):
     folder = bucket.upload(tree(photos), "photos")
     bucket.server.intercept = lambda request: request.path.endswith("dog/3.jpg")
-    with pytest.raises(PermissionError, match=r"dog/3\.jpg: Refused"):
+    with pytest.raises(PermissionError, match=r"(?s)dog/3\.jpg: status 403, .*Refused"):
         write(bucket, folder, out)
     assert_unfinished(out)
 
 
-@pytest.mark.parametrize(
-    ("method", "query"), [("POST", "uploads"), ("PUT", "partNumber"), ("POST", "uploadId")]
-)
-def test_a_failed_upload_shows_nothing_and_resumes(photos, bucket, undisturbed, method, query):
+@pytest.mark.parametrize("step", range(3), ids=["begin", "send", "complete"])
+def test_a_failed_upload_shows_nothing_and_resumes(photos, bucket, undisturbed, step):
     def refuse(request):
+        if "uploadType=resumable" in request.query:  # Google completes one with its last bytes
+            return request.method == "POST" and next(uploads) >= 2 + min(step, 1)
+        method, query = [("POST", "uploads"), ("PUT", "partNumber"), ("POST", "uploadId")][step]
         return request.method == method and query in request.query and "00001" in request.path
 
+    uploads = count()
     expected, bucket.server.intercept = undisturbed(shards=SHARDS), refuse
     with pytest.raises(PermissionError, match=r"out/train-00001.*Refused.*run it again"):
         write(bucket, photos, bucket / "out", workers=1)
@@ -109,7 +125,7 @@ def test_a_large_shard_is_streamed_in_parts(photos, bucket, undisturbed):
     options, requests = {"shards": 1, "resize": 448, "encoding": "raw"}, []
     bucket.server.intercept = requests.append
     write(bucket, photos, bucket / "out", **options)
-    parts = [request.size >> 20 for request in requests if "partNumber" in request.query]
+    parts = [request.size >> 20 for request in requests if request.size >> 20]
     assert len(parts) == 3
     assert all(8 <= megabytes <= 12 for megabytes in parts[:-1])
     assert bucket.tree("out") == undisturbed(**options)
@@ -147,8 +163,8 @@ def test_a_slow_part_removes_nothing_of_a_quick_one(photos, bucket, undisturbed,
 
 
 def test_a_mistyped_bucket_is_not_created(photos, bucket):
-    with pytest.raises(FileNotFoundError, match="s3://mistyped/out"):
-        write(bucket, photos, "s3://mistyped/out")
+    with pytest.raises(FileNotFoundError, match="://mistyped/out"):
+        write(bucket, photos, f"{bucket.server.scheme}://mistyped/out")
     assert not bucket.files.exists("mistyped")
 
 
@@ -170,3 +186,39 @@ def test_a_loader_reads_and_resumes_from_a_url(tmp_path, bucket, compression):
     whole = described(remote)
     remote.load_state_dict(state)
     assert first + described(remote) == whole and len(whole) == 7
+
+
+@pytest.mark.filterwarnings("ignore:.*is a copy")
+@pytest.mark.parametrize("options", [{}, {"name": "{split}-{index}-{count}.tfrecord"}])
+def test_a_fresh_job_needs_no_permission_to_delete(photos, bucket, undisturbed, options):
+    bucket.server.intercept = lambda request: request.method == "DELETE"
+    assert write(bucket, photos, bucket / "out", **options).finished
+    assert undisturbed(shards=SHARDS, **options).items() <= bucket.tree("out").items()
+    assert fasttfr.verify(bucket / "out", **bucket.access).ok
+    assert write(bucket, photos, bucket / "out", **options).resumed == SHARDS
+    with fasttfr.ShardWriter(bucket / "rows", **bucket.access) as writer:
+        writer.write({"id": 1})
+    assert fasttfr.count(bucket / "rows", **bucket.access) == 1
+    bucket.server.intercept = lambda request: False
+    write(bucket, photos, bucket / "out", shards=2, overwrite=True)
+    assert fasttfr.count(bucket / "out", **bucket.access) == IMAGES
+
+
+def test_a_failing_store_gives_its_status(photos, out, bucket, monkeypatch):
+    async def no_wait(seconds):
+        await sleep(0)
+
+    folder, sleep = bucket.upload(tree(photos), "photos"), asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", no_wait)  # between the back end's own attempts
+    bucket.server.intercept = lambda request: request.path.endswith("dog/3.jpg") and 503
+    with pytest.raises(OSError, match=r"dog/3\.jpg: status 503.*later"):
+        write(bucket, folder, out)
+    bucket.server.intercept = lambda request: False
+    assert write(bucket, folder, out).records == IMAGES
+
+
+def test_forked_workers_after_the_parent_has_used_the_store(photos, bucket):
+    folder = bucket.upload(tree(photos), "photos")
+    options = repr(bucket.server.options)
+    result = run(script(IN_FORKED_WORKERS, folder, bucket / "out", options))
+    assert result.stdout.split() == [str(IMAGES), "True"], result.stderr

@@ -14,10 +14,12 @@ def test_partitions_side_files_and_gaps(bucket):
     assert problem_files(f"{job}/d=3/x@2", **bucket.access) == ["x-00000-of-00002"]
 
 
-def test_a_key_with_two_slashes_is_not_left_out_in_silence(bucket):
-    folder = bucket.upload({"a.tfrecord": content(0)}, "data")
-    bucket.files.call_s3("put_object", Bucket=bucket.name, Key="data/", Body=b"")
-    assert read(folder, **bucket.access) == [0]
-    bucket.files.call_s3("put_object", Bucket=bucket.name, Key="data//b.tfrecord", Body=content(1))
+def test_a_key_with_two_slashes_is_not_left_out_in_silence(s3_bucket):
+    folder = s3_bucket.upload({"a.tfrecord": content(0)}, "data")
+    s3_bucket.files.call_s3("put_object", Bucket=s3_bucket.name, Key="data/", Body=b"")
+    assert read(folder, **s3_bucket.access) == [0]
+    s3_bucket.files.call_s3(
+        "put_object", Bucket=s3_bucket.name, Key="data//b.tfrecord", Body=content(1)
+    )
     with pytest.warns(UserWarning, match="data//' are left out"):
-        assert read(folder, **bucket.access) == [0]
+        assert read(folder, **s3_bucket.access) == [0]

@@ -1,0 +1,182 @@
+"""Files on web servers of 127.0.0.1: signed, refused, and without ranges or sizes."""
+
+import re
+import threading
+import traceback
+import warnings
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote
+
+import pytest
+from archive_support import tar_of, zip_of
+from pictures import shard_bytes
+from scale_support import IMAGES, command, run, tree
+
+import fasttfr
+
+pytest.importorskip("fsspec")
+pytest.importorskip("aiohttp")
+
+SECRET = "s3cr3t"
+PLAIN_SERVERS = [{"ranges": False}, {"ranges": False, "sizes": False}]
+
+
+class Site(ThreadingHTTPServer):
+    """`files` are by path, with any query. A number is a status, and other paths get `absent`."""
+
+    def __init__(self, files, ranges=True, sizes=True, absent=404):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.files, self.ranges, self.sizes, self.absent = files, ranges, sizes, absent
+        self.url = f"http://127.0.0.1:{self.server_port}"
+
+    def handle_error(self, request, address):
+        """A client may hang up on a file that it needs no more of."""
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        site = self.server
+        data = site.files.get(unquote(self.path[1:]), site.absent)
+        if isinstance(data, int):
+            return self.send_error(data)
+        wanted = site.ranges and re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")
+        self.send_response(206 if wanted else 200)
+        if wanted:
+            data = data[int(wanted[1]) : int(wanted[2] or len(data)) + 1]
+        if site.sizes:
+            self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data if self.command == "GET" else b"")
+
+    do_HEAD = do_GET
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def serve():
+    sites = []
+
+    def start(files, **options):
+        sites.append(Site(files, **options))
+        threading.Thread(target=sites[-1].serve_forever, args=[0.01], daemon=True).start()
+        return [f"{sites[-1].url}/{name}" for name in files]
+
+    yield start
+    for site in sites:
+        site.shutdown()
+        site.server_close()
+
+
+def signed(files):
+    """As a bucket does it: each signature is good for one file, and may hold a slash."""
+    return {f"{name}?sig={SECRET}/{n}": data for n, (name, data) in enumerate(files.items())}
+
+
+def records(tmp_path, count=50):
+    with fasttfr.Writer(tmp_path / "a.tfrecord") as writer:
+        for number in range(count):
+            writer.write({"id": number})
+    return {"a.tfrecord": (tmp_path / "a.tfrecord").read_bytes()}
+
+
+@pytest.mark.parametrize("server", [{}, *PLAIN_SERVERS])
+def test_signed_images_give_the_shards_of_their_files(photos, out, tmp_path, serve, server):
+    urls = serve(signed(tree(photos)), absent=403, **server)
+    fasttfr.write_images(urls, out, shards=2)
+    fasttfr.write_images(photos, tmp_path / "local", shards=2)
+    assert shard_bytes(out) == shard_bytes(tmp_path / "local")
+    assert fasttfr.write_images(urls, out, shards=2).resumed == 2
+
+
+def test_no_secret_is_stored_or_said(photos, out, tmp_path, serve):
+    urls = serve(signed(tree(photos) | {"cat/gone.jpg": 404, "cat/cut.jpg": b"\xff\xd8"}))
+    urls = [url.replace("//", f"//user:{SECRET}@") for url in urls]
+    rows = "".join(f"{url},x\n" for url in [*urls, urls[0].replace(".jpg", "-other.jpg")])
+    (tmp_path / "t.csv").write_text("url,kind\n" + rows)
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        options = {"table": tmp_path / "t.csv", "labels": "kind"}
+        unfinished = fasttfr.write_images(urls, out / "part", shards=2, part=(0, 2), **options)
+        report = fasttfr.write_images(urls, out / "whole", **options)
+    assert (report.records, len(report.skipped)) == (IMAGES, 2)
+    texts = [str(each.message) for each in said] + [f"{report} {report.skipped} {unfinished}"]
+    assert "-other.jpg" in str(texts)
+    assert SECRET not in f"{texts} {tree(out)}"
+
+
+def test_images_that_only_their_queries_tell_apart(photos, out, serve):
+    pictures = list(tree(photos).values())[:3]
+    urls = serve({f"image?id={n}": data for n, data in enumerate(pictures)})
+    fasttfr.write_images(urls, out, labels={url: n for n, url in enumerate(urls)}, shuffle=False)
+    found = [
+        (row["image/filename"], row["image/class/label"], row["image/encoded"])
+        for row in fasttfr.Reader(out, "auto")
+    ]
+    assert found == list(zip([b"image", b"image#2", b"image#3"], range(3), pictures, strict=True))
+
+
+def test_a_list_on_two_hosts(photos, out, serve):
+    files = list(tree(photos).items())
+    urls = serve(dict(files[::2])) + serve(dict(files[1::2]))
+    report = fasttfr.write_images(urls, out, labels=lambda url: url.split("/")[-2])
+    stored = {row["image/filename"]: row["image/encoded"] for row in fasttfr.Reader(out, "auto")}
+    assert report.classes == ["cat", "dog", "horse"]
+    assert stored == {
+        url.removeprefix("http://").encode(): dict(files)[url.split("/", 3)[3]] for url in urls
+    }
+
+
+@pytest.mark.parametrize(("status", "kind"), [(403, PermissionError), (503, OSError)])
+def test_a_failure_gives_its_status(photos, out, serve, status, kind):
+    urls = serve(
+        signed(tree(photos) | {"dog/3.jpg": status, "a.tfrecord": status, "a.tar": status})
+    )
+    for call in (
+        lambda: fasttfr.write_images(urls[:-2], out),
+        lambda: fasttfr.write_images(urls[-1], out),
+        lambda: list(fasttfr.Reader(urls[-2])),
+    ):
+        with pytest.raises(OSError, match=f"(jpg|tar|tfrecord): status {status}") as caught:
+            call()
+        assert type(caught.value) is kind
+        assert SECRET not in "".join(traceback.format_exception(caught.value))
+    result = run(command("count", urls[-2]))
+    assert str(status) in result.stderr
+    assert SECRET not in result.stderr
+
+
+def test_a_server_that_is_down_is_no_missing_file(out):
+    with Site({}) as closed:
+        pass
+    with pytest.raises(OSError, match="check the connection") as caught:
+        fasttfr.write_images([f"{closed.url}/a.jpg"], out)
+    assert not isinstance(caught.value, FileNotFoundError)
+
+
+@pytest.mark.parametrize("server", [{}, *PLAIN_SERVERS])
+def test_records_are_read_in_order_from_any_server(tmp_path, serve, server):
+    [url] = serve(signed(records(tmp_path)), absent=403, **server)
+    assert [row["id"] for row in fasttfr.Reader(url)] == list(range(50))
+    assert [row["id"] for row in fasttfr.Stream(url, rank=1, world_size=2)] == list(range(25, 50))
+    assert fasttfr.count(url) == fasttfr.verify(url).records == 50
+    if server:
+        with pytest.raises(fasttfr.DatasetError, match="only whole files"):
+            fasttfr.Dataset(url)
+    else:
+        assert fasttfr.Dataset(url)[31]["id"] == 31
+
+
+@pytest.mark.parametrize("server", [{}, *PLAIN_SERVERS])
+@pytest.mark.parametrize(("name", "pack"), [("a.tar", tar_of), ("a.zip", zip_of)])
+def test_a_signed_archive(photos, tmp_path, serve, server, name, pack):
+    files = {f"in/{name}": data for name, data in tree(photos).items()}
+    [url] = serve(signed({name: pack(files)}), absent=403, **server)
+    [expected] = fasttfr.write_images(photos, tmp_path / "local").shards
+    listed = [url.replace("?", f"/{name}?") for name in files]
+    for number, source in enumerate([url.replace("?", "/in/*/*.jpg?"), listed]):
+        [shard] = fasttfr.write_images(source, tmp_path / str(number)).shards
+        assert Path(shard).read_bytes() == Path(expected).read_bytes()
+    assert fasttfr.write_images(url, tmp_path / "whole").records == IMAGES
