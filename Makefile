@@ -13,7 +13,7 @@ FOREIGN_TESTS ?= systems compatibility records images
 FOREIGN_PYTEST = -m pytest --quiet -p no:cacheprovider $(FOREIGN_TESTS:%=../../tests/%) </dev/null
 
 .PHONY: environment test-arm test-windows
-.PHONY: demo test test-torch test-versions test-packages lint bench bench-scale clean
+.PHONY: demo test test-torch test-versions test-packages lint bench bench-check bench-scale clean
 .PRECIOUS: $(VENV)/.group-%
 
 demo: $(PACKAGE)
@@ -55,6 +55,9 @@ lint: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-lint
 
 bench: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-bench
 	$(PYTHON) -m pytest $(filter-out %_scale.py,$(wildcard benches/bench_*.py)) $(BENCH)
+
+bench-check:
+	$(MAKE) bench BENCH="--targets $(BENCH)"
 
 bench-scale: $(TEST_ENV) $(VENV)/.group-bench
 	$(PYTHON) -m pytest benches/bench_scale.py $(BENCH)

@@ -41,7 +41,6 @@ def test_photographs(race, out):
     race.note("2 workers on one shard against 1 worker", single.over(one))
     memory = probes.in_new_process(probes.conversion_memory, pattern, out, workers=16)
     race.note("peak memory, 16 workers", memory, "MB", 150, ceiling=True)
-    race.require_targets()
 
 
 def label_table(pattern, path):
@@ -70,7 +69,6 @@ def test_small_jpegs(race, out, tmp_path):
     race.note("against tuned tf.io", plain.over(tuned), floor=5)
     race.note("16 workers against 2", many.over(plain), floor=0.9)
     race.note("with a table of 100,000 rows against without", joined.over(plain), floor=0.5)
-    race.require_targets()
 
 
 def beside_release_1(pattern, out, **options):
@@ -82,13 +80,11 @@ def beside_release_1(pattern, out, **options):
     }
 
 
-def note_against(race, contestants, floors):
+def note_against(race, contestants, floors, goals=None):
     for name, floor in floors.items():
         if name in contestants:
-            race.note(
-                f"against {name}", contestants["fasttfr"].over(contestants[name]), floor=floor
-            )
-    race.require_targets()
+            ratio = contestants["fasttfr"].over(contestants[name])
+            race.note(f"against {name}", ratio, floor=floor, goal=(goals or {}).get(name))
 
 
 def test_resize_to_raw(race, out):
@@ -111,7 +107,7 @@ def test_resize_to_raw(race, out):
         "OpenCV and tf.io": 1.8,
         "Pillow-SIMD and tf.io": 1.8,
     }
-    note_against(race, contestants, floors)
+    note_against(race, contestants, floors, {"release 1": 2.2})
 
 
 def test_resize_to_jpeg(race, out):
@@ -138,7 +134,8 @@ def test_checking_scans(race, out):
         "tuned tf.io, unchecked": Contestant("tf_write.images", CORES, pattern=pattern, out=out)
     }
     race.run('Photographs kept, with check="decode"', "images/s", 1000, contestants)
-    note_against(race, contestants, {"release 1": 3, "tuned tf.io, unchecked": None})
+    floors = {"release 1": 3, "tuned tf.io, unchecked": None}
+    note_against(race, contestants, floors, {"tuned tf.io, unchecked": 0.7})
 
 
 PATHS = {
@@ -155,9 +152,21 @@ PATHS = {
 def test_serial_share(race, out, path):
     make, options, limit = PATHS[path]
     race.work = "Serial share, 2 workers on 4 shards"
-    planning, share = probes.in_new_process(
+    planning, later, share = probes.in_new_process(
         probes.serial_share, make(), out, workers=CORES, shards=4, **options
     )
     race.note(f"{path}: listing and planning", planning, "ms")
     race.note(f"{path}: with the GIL afterwards", share, "%", limit, ceiling=True)
-    race.require_targets()
+    # Amdahl's law, with all of the planning as serial, and no limit from storage or memory.
+    on_16_cores = planning + later * (share / 100 + (1 - share / 100) / 16)
+    race.note(f"{path}: projected gain on 16 cores", (planning + later) / on_16_cores)
+
+
+def test_planning(race, out):
+    where = {"name": "ours.plan", "pattern": inputs.thumbnails(100_000), "out": out}
+    contestants = {
+        "fasttfr": Contestant(**where),
+        "release 1": Contestant(**where, packages=peers.release_1()),
+    }
+    race.run("Listing and planning 100,000 JPEGs", "images/s", 100_000, contestants, rounds=15)
+    note_against(race, contestants, {"release 1": 2})

@@ -30,7 +30,6 @@ def test_random_crops(race, source):
     race.note("against a DataLoader with Pillow", fast.over(pillow), floor=3)
     share = probes.in_new_process(probes.loader_share, source, **TRAINING)
     race.note("with the GIL", share, "%", 3.5, ceiling=True)
-    race.require_targets()
 
 
 def test_evaluation_crops(race, source):
@@ -40,7 +39,6 @@ def test_evaluation_crops(race, source):
     }
     race.run("Evaluation crops", "images/s", COUNT, contestants, rounds=5)
     race.note("against tf.data, antialiased", fast.over(pipeline), floor=3)
-    race.require_targets()
 
 
 def test_read_images(race, source):
@@ -50,4 +48,3 @@ def test_read_images(race, source):
     }
     race.run("read_images(size=224, batch_size=64)", "images/s", COUNT, contestants, rounds=3)
     race.note("against tf.data", fast.over(pipeline), floor=1)
-    race.require_targets()

@@ -26,7 +26,6 @@ def test_boxes_from_coco(race, out):
     race.note("against tuned tf.io", fast.over(script), floor=5)
     race.note("with polygons, against no annotations", longer.over(plain))
     race.note("with polygons, against tuned tf.io", longer.over(longer_script))
-    race.require_targets()
 
 
 def test_memory_for_a_file_the_size_of_coco(race, out):
@@ -41,4 +40,3 @@ def test_memory_for_a_file_the_size_of_coco(race, out):
         floor=1.2,
         ceiling=True,
     )
-    race.require_targets()

@@ -7,6 +7,7 @@ import sys
 import time
 
 import inputs
+import peers
 import probes
 from harness import CORES, Contestant, empty
 
@@ -21,7 +22,7 @@ def small_file(out, rows):
 
 def test_checksum(race):
     work = {"size": 128 << 10, "calls": 20_000}
-    peers = {
+    packages = {
         "crc32c": Contestant("packages.checksum", package="crc32c", function="crc32c", **work),
         "google-crc32c": Contestant(
             "packages.checksum", package="google_crc32c", function="value", **work
@@ -29,11 +30,10 @@ def test_checksum(race):
     }
     fast, kernel = Contestant("ours.checksum", **work), fasttfr.crc32c_backend()
     race.run(
-        "CRC32C of 128 KiB", "bytes/s", None, {f"fasttfr ({kernel})": fast, **peers}, rounds=21
+        "CRC32C of 128 KiB", "bytes/s", None, {f"fasttfr ({kernel})": fast, **packages}, rounds=21
     )
-    ratio = min(fast.over(peer) for peer in peers.values())
+    ratio = min(fast.over(peer) for peer in packages.values())
     race.note("against the faster package", ratio, floor=1.3 if kernel == "vpclmul" else 0.97)
-    race.require_targets()
 
 
 def test_write_rows(race, out):
@@ -53,7 +53,6 @@ def test_write_rows(race, out):
     race.note("write(dict) against tf.io by key", each.over(keyed))
     race.note("write_batch against tf.io by key", batch.over(keyed))
     race.note("write(dict) against tfrecord", each.over(package))
-    race.require_targets()
 
 
 def test_write_vectors(race, out):
@@ -65,7 +64,6 @@ def test_write_vectors(race, out):
     }
     race.run("Write rows of 768 floats", "rows/s", 100_000, contestants)
     race.note("against tuned tf.io", batch.over(tuned), floor=10)
-    race.require_targets()
 
 
 def test_write_gzip(race, out):
@@ -82,7 +80,6 @@ def test_write_gzip(race, out):
     measure()
     race.note("against tf.io on both cores", fast.over(peer), floor=2.5)
     race.note("larger by", 100 * (sizes[-1] / sizes[-2] - 1), "%", 7, ceiling=True)
-    race.require_targets()
 
 
 def test_read_rows(race, out):
@@ -100,18 +97,20 @@ def test_read_rows(race, out):
     race.note("against tfrecord", dicts.over(pure))
     race.note("against tfrecord-lite", dicts.over(lite))
     race.note("records() against tfrecords", records.over(raw))
-    race.require_targets()
 
 
 def test_read_batches(race, out):
     source = small_file(out, 1_000_000)
     contestants = {
         "fasttfr": (fast := Contestant("ours.read_batches", source=source)),
+        "release 1": (
+            older := Contestant("ours.read_batches", packages=peers.release_1(), source=source)
+        ),
         "tf.data": (peer := Contestant("tf_read.batches", source=source)),
     }
     race.run("Read small rows in batches of 4096", "rows/s", 1_000_000, contestants)
     race.note("against tf.data", fast.over(peer), floor=8, goal=15)
-    race.require_targets()
+    race.note("against release 1", fast.over(older), floor=1.5)
 
 
 def test_large_records(race, out):
@@ -129,7 +128,6 @@ def test_large_records(race, out):
     race.run("Read records of 100 KB", "records/s", 10_000, contestants, rounds=11)
     race.note("against tf.data", reader.over(peer), floor=3)
     race.note("verify against only reading", verify.over(limit), floor=0.7)
-    race.require_targets()
 
 
 def test_random_access(race, out):
@@ -143,7 +141,6 @@ def test_random_access(race, out):
     }
     race.run("Random reads of small rows", "rows/s", 200_000, contestants)
     race.note("cost against os.pread", limit.over(fast), floor=3, ceiling=True)
-    race.require_targets()
 
 
 def test_memory_of_rows(race, out):
@@ -152,7 +149,6 @@ def test_memory_of_rows(race, out):
     small, large = (probes.in_new_process(probes.row_memory, rows, out) for rows in (10**6, 10**7))
     race.note("one million", small, "MB")
     race.note("ten million", large, "MB", round(small * 1.05), ceiling=True)
-    race.require_targets()
 
 
 def test_import(race):
@@ -171,4 +167,3 @@ def test_import(race):
     race.note("import fasttfr", beyond_numpy("import fasttfr"), "ms", 50, ceiling=True)
     race.note("with Writer and Reader", beyond_numpy("from fasttfr import Reader, Writer"), "ms")
     race.note("with write_images", beyond_numpy("from fasttfr import write_images"), "ms")
-    race.require_targets()

@@ -53,7 +53,6 @@ def test_a_million_files(race, out):
     )
     memory = probes.in_new_process(probes.conversion_memory, large, out, workers=16)
     race.note("peak memory for 1,000,000", memory, "MB", 400, ceiling=True)
-    race.require_targets()
 
 
 def test_one_file_past_4_gib(race, on_disk):
@@ -91,7 +90,6 @@ def test_large_pictures_on_contended_cores(race, on_disk, options):
     race.work = f"16 PNGs of 24 megapixels on contended cores, {options or 'kept'}"
     race.note(f"peak memory with {CORES} workers", few, "MB")
     race.note(f"peak memory with {8 * CORES} workers", many, "MB", round(1.5 * few), ceiling=True)
-    race.require_targets()
 
 
 def evict(paths):
@@ -115,4 +113,3 @@ def test_cold_cache(race, out, kind, count):
     for workers, each in ours.items():
         ratio = min(each.over(peer) for peer in peers.values())
         race.note(f"{workers} workers against the faster tf.io", ratio, floor=1)
-    race.require_targets()

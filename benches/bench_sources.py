@@ -11,8 +11,8 @@ def ours(source, out, **options):
 
 
 TARS = {
-    "photographs": ("10,000 photographs", inputs.photographs, 10_000, 0.95, 4),
-    "thumbnails": ("100,000 JPEGs of 4 KB", inputs.thumbnails, 100_000, 1.2, 15),
+    "photographs": ("10,000 photographs", inputs.photographs, 10_000, (0.95, None), 4),
+    "thumbnails": ("100,000 JPEGs of 4 KB", inputs.thumbnails, 100_000, (1.2, 1.5), 15),
 }
 
 
@@ -28,9 +28,8 @@ def test_from_a_tar(race, out, kind):
         ),
     }
     race.run(f"{title} from a tar", "images/s", count, contestants, rounds=5)
-    race.note("against the folder", packed.over(loose), floor=over_folder)
+    race.note("against the folder", packed.over(loose), "x", *over_folder)
     race.note("against tarfile and tuned tf.io", packed.over(script), floor=over_script)
-    race.require_targets()
 
 
 def test_from_a_zip(race, out):
@@ -41,7 +40,6 @@ def test_from_a_zip(race, out):
     }
     race.run("10,000 photographs from a deflated zip", "images/s", 10_000, contestants, rounds=5)
     race.note("against only inflating", fast.over(limit), floor=0.7)
-    race.require_targets()
 
 
 def test_from_parquet(race, out):
@@ -54,7 +52,6 @@ def test_from_parquet(race, out):
     }
     race.run("10,000 photographs from Parquet", "images/s", 10_000, contestants, rounds=5)
     race.note("against pyarrow and tuned tf.io", fast.over(script), floor=1.5)
-    race.require_targets()
 
 
 def test_memory_for_a_million_members(race, out):
@@ -62,4 +59,3 @@ def test_memory_for_a_million_members(race, out):
     tar = inputs.tar_of_icons(1_000_000)
     memory = probes.in_new_process(probes.conversion_memory, tar, out, workers=16)
     race.note("peak memory, 16 workers", memory, "MB", 400, ceiling=True)
-    race.require_targets()

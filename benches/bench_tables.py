@@ -45,7 +45,6 @@ def test_shuffle_large_records(race, out, folder):
     race.run("Shuffle 1 GB of 100 KB records", "records/s", 10_000, contestants, rounds=5)
     race.note("against the copy loop", fast.over(loop), floor=0.8)
     race.note("against tf.data into tf.io", fast.over(peer), floor=3)
-    race.require_targets()
 
 
 def test_shuffle_small_records(race, out, folder):
@@ -59,7 +58,6 @@ def test_shuffle_small_records(race, out, folder):
     race.note("against tf.data into tf.io", fast.over(peer), floor=10)
     memory = probes.in_new_process(probes.job_memory, "rewrite", source, out, shuffle=True)
     race.note("peak memory", memory, "MB", 400, ceiling=True)
-    race.require_targets()
 
 
 def test_parquet_to_shards(race, out, folder):
@@ -74,7 +72,6 @@ def test_parquet_to_shards(race, out, folder):
     race.note(
         "peak memory", probes.in_new_process(probes.job_memory, "write_table", many, out), "MB"
     )
-    race.require_targets()
 
 
 def test_shards_to_arrow(race, folder):
@@ -88,4 +85,3 @@ def test_shards_to_arrow(race, folder):
     race.run("Shards to an Arrow table", "rows/s", 2_000_000, contestants, rounds=3)
     race.note("against tf.data and parse_example", fast.over(peer), floor=8)
     race.note("the same without stored types", twice.over(peer))
-    race.require_targets()

@@ -1,9 +1,9 @@
-"""Draws docs/benchmarks.png from the last results of make bench: python benches/chart.py"""
+"""Prints each figure's range over the saved runs, and draws docs/benchmarks.png from them."""
 
 from __future__ import annotations
 
-from harness import Results
-from inputs import BUILD, ROOT
+from harness import lines_of, over_runs
+from inputs import ROOT, RUNS
 from matplotlib.figure import Figure
 
 PANELS = {
@@ -17,7 +17,7 @@ PANELS = {
     ),
     "Write rows of 4 small features": ("write_batch", "write(dict)", "tuned tf.io", "tfrecord"),
     "Read small rows one by one": ("dicts", "tf_record_iterator and protobuf", "tfrecord-lite"),
-    "Read small rows in batches of 4096": ("fasttfr", "tf.data"),
+    "Random crops and flips": ("fasttfr", "DataLoader and Pillow", "tf.data"),
 }
 COLOURS = {
     **dict.fromkeys(("fasttfr", "write_batch", "write(dict)", "dicts"), "#1f6fb2"),
@@ -27,9 +27,8 @@ PEER_COLOUR = "#7a7a7a"
 
 
 def main() -> None:
-    figures = {
-        (each.work, each.what): each for each in Results.load(BUILD / "results.json").figures
-    }
+    figures = {(each.work, each.what): each for each in over_runs(RUNS)}
+    print("\n".join(lines_of(list(figures.values()))))
     chart = Figure(figsize=(11, 6), layout="constrained")
     chart.suptitle(
         "fasttfr (blue), its peers (dark) and the machine's limits (light), on two cores"

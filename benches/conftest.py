@@ -5,11 +5,16 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import CORES, Figure, Results, empty
-from inputs import BUILD
+from harness import CORES, Figure, empty, lines_of, save_run
+from inputs import RUNS
 
-RESULTS = Results()
+FIGURES = []
 WORKING_MEMORY = 512 << 20
+
+
+def pytest_addoption(parser):
+    parser.addoption("--targets", action="store_true", help="fail where a target is missed")
+    parser.addoption("--rounds", type=int, default=99, help="time no work more often than this")
 
 
 def pytest_configure(config):
@@ -35,15 +40,15 @@ def touch_free_memory(file, size):
 
 
 class Race:
-    def __init__(self, benchmark, out):
-        self._benchmark, self._out = benchmark, out
+    def __init__(self, benchmark, out, most_rounds):
+        self._benchmark, self._out, self._most_rounds = benchmark, out, most_rounds
         self._largest = 0
         self.work = ""
         self.figures = []
 
     def run(self, work, unit, items, contestants, rounds=7, after_each=None):
         """The first contestant is the one that pytest-benchmark lists. Round 0 warms up."""
-        self.work = work
+        self.work, rounds = work, min(rounds, self._most_rounds)
         first, *others = contestants.values()
         turns = random.Random(0)  # in a fixed order, a periodic disturbance hits the same one
 
@@ -75,21 +80,27 @@ class Race:
             self.note(name, contestant.rate, unit)
 
     def note(self, what, value, unit="x", floor=None, goal=None, ceiling=False):
-        self.figures.append(Figure(self.work, what, value, unit, floor, goal, ceiling))
-        RESULTS.figures.append(self.figures[-1])
-
-    def require_targets(self):
-        missed = [str(figure) for figure in self.figures if not figure.reaches(figure.floor)]
-        assert not missed
+        spread = getattr(value, "spread", None)
+        self.figures.append(Figure(self.work, what, value, unit, floor, goal, ceiling, spread))
+        FIGURES.append(self.figures[-1])
 
 
 @pytest.fixture
-def race(benchmark, out):
-    return Race(benchmark, out)
+def race(benchmark, out, request):
+    return Race(benchmark, out, request.config.getoption("rounds"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    result = yield
+    if item.config.getoption("targets"):
+        figures = item.funcargs["race"].figures
+        assert not [str(figure) for figure in figures if not figure.reaches(figure.floor)]
+    return result
 
 
 def pytest_terminal_summary(terminalreporter):
     terminalreporter.section("ratios")
-    for line in RESULTS.lines():
+    for line in lines_of(FIGURES):
         terminalreporter.write_line(line)
-    RESULTS.save(BUILD / "results.json")
+    save_run(FIGURES, RUNS)

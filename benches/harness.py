@@ -10,7 +10,7 @@ import statistics
 import sys
 import time
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,17 @@ def _serve(pipe: Connection, name: str, arguments: dict[str, Any], packages: str
             pipe.send(work())
     except Exception:
         pipe.send(traceback.format_exc())
+
+
+class Median(float):
+    """Of several rounds, whose least and greatest values are its `spread`."""
+
+    spread: tuple[float, float]
+
+    def __new__(cls, values: list[float]) -> Median:
+        median = super().__new__(cls, statistics.median(values))
+        median.spread = min(values), max(values)
+        return median
 
 
 class Contestant:
@@ -83,17 +94,21 @@ class Contestant:
             process.join()
 
     @property
-    def rate(self) -> float:
-        return statistics.median(self.rates)
+    def rate(self) -> Median:
+        return Median(self.rates)
 
-    def over(self, other: Contestant) -> float:
+    def over(self, other: Contestant) -> Median:
         """The median of the rounds' ratios, which a noisy spell moves least."""
-        return statistics.median(a / b for a, b in zip(self.rates, other.rates, strict=True))
+        return Median([a / b for a, b in zip(self.rates, other.rates, strict=True)])
 
 
 def empty(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
+
+
+def rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.2f}"
 
 
 @dataclass
@@ -105,6 +120,7 @@ class Figure:
     floor: float | None = None  # the target, which `ceiling` turns into an upper bound
     goal: float | None = None
     ceiling: bool = False
+    spread: tuple[float, float] | None = None  # over the rounds
 
     def reaches(self, target: float | None) -> bool:
         return target is None or (self.value <= target if self.ceiling else self.value >= target)
@@ -115,28 +131,30 @@ class Figure:
             for name, target in (("target", self.floor), ("goal", self.goal))
             if target is not None
         ]
-        value = f"{self.value:,.0f}" if self.value >= 100 else f"{self.value:.2f}"
-        return f"  {self.what:<52}{value:>12} {self.unit:<9}{'; '.join(targets)}".rstrip()
+        spread = "({} to {})".format(*map(rounded, self.spread)) if self.spread else ""
+        value = f"{rounded(self.value):>14} {self.unit:<9}"
+        return f"  {self.what:<52}{value}{spread:<28}{'; '.join(targets)}".rstrip()
 
 
-@dataclass
-class Results:
-    figures: list[Figure] = field(default_factory=list)
+def lines_of(figures: list[Figure]) -> list[str]:
+    lines = []
+    for work in dict.fromkeys(figure.work for figure in figures):
+        lines += [work, *(str(figure) for figure in figures if figure.work == work)]
+    return lines
 
-    @classmethod
-    def load(cls, path: Path) -> Results:
-        stored = json.loads(path.read_text()) if path.exists() else []
-        return cls([Figure(**each) for each in stored])
 
-    def save(self, path: Path) -> None:
-        """Keeps the stored figures of work that was not run this time."""
-        works = {figure.work for figure in self.figures}
-        kept = [figure for figure in self.load(path).figures if figure.work not in works]
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps([vars(each) for each in kept + self.figures], indent=1))
+def save_run(figures: list[Figure], path: Path) -> None:
+    """Adds them to those of earlier runs."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "a") as file:
+        file.writelines(json.dumps(vars(figure)) + "\n" for figure in figures)
 
-    def lines(self) -> list[str]:
-        lines = []
-        for work in dict.fromkeys(figure.work for figure in self.figures):
-            lines += [work, *(str(figure) for figure in self.figures if figure.work == work)]
-        return lines
+
+def over_runs(path: Path) -> list[Figure]:
+    """Each figure as the median of its saved runs, and with their spread."""
+    runs: dict[tuple[str, str], list[Figure]] = {}
+    for line in path.read_text().splitlines():
+        figure = Figure(**json.loads(line))
+        runs.setdefault((figure.work, figure.what), []).append(figure)
+    medians = [(each[-1], Median([run.value for run in each])) for each in runs.values()]
+    return [replace(last, value=median, spread=median.spread) for last, median in medians]

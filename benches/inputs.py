@@ -20,6 +20,7 @@ from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build" / "bench"
+RUNS = BUILD / "runs.jsonl"
 PHOTOGRAPHS = Path(os.environ.get("IMAGES") or ROOT.parent / "shared" / "data" / "photos")
 
 Row = dict[str, Any]

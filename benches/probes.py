@@ -103,17 +103,20 @@ def loader_share(source: str, **options: Any) -> float:
     return 100 * with_gil.value / samples.value
 
 
-def serial_share(pattern: str, out: Path, **options: Any) -> tuple[float, float]:
-    """Milliseconds of listing and planning, and the percentage of later CPU time with the GIL.
+def serial_share(pattern: str, out: Path, **options: Any) -> tuple[float, float, float]:
+    """Milliseconds of listing and planning, those of CPU time afterwards, and the percentage of
+    those with the GIL.
 
     Every lock of the scheduler is held only together with the GIL.
     """
     sampler, samples, with_gil = _gil_sampler()
     planning: list[float] = []
+    later: list[float] = []
 
     def on_progress(done: int, total: int) -> None:
         if not done:
             planning.append(time.perf_counter() - start)
+            later.append(-time.process_time())
             sampler.set_sampling(len(planning) > 1)  # the first call also imports
 
     while samples.value < _ENOUGH_SAMPLES:
@@ -121,4 +124,6 @@ def serial_share(pattern: str, out: Path, **options: Any) -> tuple[float, float]
         start = time.perf_counter()
         fasttfr.write_images(pattern, out, progress=on_progress, **options)
         sampler.set_sampling(False)
-    return 1000 * statistics.median(planning), 100 * with_gil.value / samples.value
+        later[-1] += time.process_time()
+    share = 100 * with_gil.value / samples.value
+    return 1000 * statistics.median(planning), 1000 * statistics.median(later), share

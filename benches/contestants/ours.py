@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import inputs
+from harness import CORES
 
 import fasttfr
 
@@ -32,6 +33,26 @@ def write_images(pattern: str, out: Path, crowded: bool = False, **options: Any)
     if crowded:
         start_every_worker()
     return lambda: fasttfr.write_images(pattern, out, progress=False, **options).records
+
+
+class _Planned(Exception):
+    pass
+
+
+def plan(pattern: str, out: Path) -> Work:
+    """All that comes before the first image is packed."""
+
+    def stop(done: int, total: int) -> None:
+        raise _Planned(total)
+
+    def work() -> int:
+        try:
+            fasttfr.write_images(pattern, out, workers=CORES, progress=stop)
+        except _Planned as planned:
+            return int(planned.args[0])
+        return 0
+
+    return work
 
 
 def _write_each(rows: list[Any], file: Path) -> Work:

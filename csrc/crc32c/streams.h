@@ -12,7 +12,7 @@
 
 #if defined(FTR_X86)
 #include <nmmintrin.h>
-#define CRC_TARGET FTR_TARGET("sse4.2")
+#define CRC_TARGET FTR_TARGET(FTR_SSE42_FEATURES)
 #define CRC_8_BYTES _mm_crc32_u64
 #define CRC_4_BYTES _mm_crc32_u32
 #define CRC_2_BYTES _mm_crc32_u16

@@ -8,7 +8,7 @@
 
 #include "crc32c/streams.h"
 
-#define PCLMUL_TARGET FTR_TARGET("sse4.2,pclmul")
+#define PCLMUL_TARGET FTR_TARGET(FTR_SSE42_FEATURES ",pclmul")
 
 /* How many rounds follow the first load of the vectors, in a block within `size` bytes. */
 FTR_INLINE size_t fused_rounds(size_t size, size_t vector_bytes, size_t steps_per_round) {

@@ -4,7 +4,7 @@
 #if defined(FTR_X86)
 #include "crc32c/x86_fused.h"
 
-#define VPCLMUL_TARGET FTR_TARGET("sse4.2,pclmul,avx2,vpclmulqdq")
+#define VPCLMUL_TARGET FTR_TARGET(FTR_SSE42_FEATURES ",pclmul,avx2,vpclmulqdq")
 
 enum {
     VECTOR_BYTES = 4 * sizeof(__m256i),

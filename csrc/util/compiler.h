@@ -32,6 +32,12 @@ FTR_INLINE uint64_t ftr_swap_bytes(uint64_t value) { return __builtin_bswap64(va
 FTR_INLINE int ftr_flag(const int *flag) { return __atomic_load_n(flag, __ATOMIC_RELAXED); }
 FTR_INLINE void ftr_set_flag(int *flag, int to) { __atomic_store_n(flag, to, __ATOMIC_RELAXED); }
 
+#if defined(__clang__) && __clang_major__ >= 14
+#define FTR_SSE42_FEATURES "sse4.2,crc32" /* which it counts as a feature of its own */
+#else
+#define FTR_SSE42_FEATURES "sse4.2"
+#endif
+
 #if defined(FTR_X86)
 FTR_INLINE void ftr_cpuid(uint32_t leaf, uint32_t out[4]) {
     __asm__("cpuid" : "=a"(out[0]), "=b"(out[1]), "=c"(out[2]), "=d"(out[3]) : "a"(leaf), "c"(0));
@@ -56,6 +62,7 @@ FTR_INLINE uint32_t ftr_saved_registers(void) {
 #include <intrin.h>
 #include <stdlib.h>
 
+#undef __forceinline /* a keyword here, which the headers of mingw-w64 make a macro */
 #define FTR_TARGET(features)
 #define FTR_INLINE static __forceinline
 #define FTR_NOINLINE __declspec(noinline)
