@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import pytest
 from object_support import save_pictures
@@ -23,3 +24,13 @@ def write():
     return lambda annotations=None, **options: fasttfr.write_images(
         "images", next(folders), annotations=annotations, **options
     )
+
+
+@pytest.fixture
+def refuse(write):
+    def check(annotations, words, error=fasttfr.DatasetError, **options):
+        with pytest.raises(error, match=words):
+            write(annotations, **options)
+        assert not list(Path().glob("out*/*.tfrecord*"))
+
+    return check

@@ -21,16 +21,6 @@ import fasttfr
 from fasttfr import DatasetError
 
 
-@pytest.fixture
-def refuse(write):
-    def check(annotations, words, error=DatasetError, **options):
-        with pytest.raises(error, match=words):
-            write(annotations, **options)
-        assert not list(Path().glob("out*/*.tfrecord*"))
-
-    return check
-
-
 @pytest.mark.parametrize(
     ("section", "change", "words"),
     [

@@ -24,6 +24,23 @@ def malformed(place: str, template: str, /, **fields: Any) -> DatasetError:
     return DatasetError(located(place, Message("bad_annotation", template, **fields)))
 
 
+def is_turned(angle: object) -> bool:
+    """Whether this rotation, in degrees, changes what a box covers. Words are no rotation."""
+    try:
+        return float(str(angle)) % 180 > 0
+    except ValueError:
+        return False
+
+
+def rotated_box(place: str, marker: str) -> DatasetError:
+    """`marker` is what states the rotation in the file."""
+    template = (
+        "the box is rotated by {marker!p}, and records hold only upright boxes; give the upright "
+        "box around the object, and remove the rotation"
+    )
+    return malformed(place, template, marker=marker)
+
+
 def object_rows(boxes: ArrayLike, classes: ArrayLike) -> NDArray[np.void]:
     """`boxes` are xmin, ymin, xmax and ymax, as files have them. No area is stated."""
     rows = np.zeros(np.size(classes), OBJECT)

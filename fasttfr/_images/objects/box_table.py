@@ -16,7 +16,7 @@ from ..._tables.cells import BLANKS
 from ..._tables.numerals import INTEGER, either_mark, is_number
 from ..._tables.table import Table
 from ..labels.classes import positions_of
-from .annotations import Annotations, malformed, object_rows, stated_sizes
+from .annotations import Annotations, is_turned, malformed, object_rows, rotated_box, stated_sizes
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 _COORDINATE = re.compile(
@@ -46,6 +46,7 @@ _IMAGES = (
 )
 _CLASS = re.compile(r".*(class|label|category|type|species)(name|text|id|index|idx)?|name|cls")
 _FLAGS = {"crowd": ("iscrowd", "crowd", "isgroupof"), "difficult": ("difficult", "isdifficult")}
+_ROTATIONS = ("rotation", "angle", "theta")
 _YES = frozenset({"1", "1.0", "1,0", "true", "yes"})
 _NO = frozenset({"0", "0.0", "0,0", "false", "no", "-1", "-1.0", "unspecified"})
 _OPEN_IMAGES = {"imageid", "labelname"}  # which has fractions under the usual names
@@ -182,6 +183,15 @@ def _classes(
     return names, positions, None, False
 
 
+def _check_upright(columns: _Columns, rows: list[int]) -> None:
+    for name in columns.coordinate(_ROTATIONS):
+        angles = columns.table.texts(name)
+        for row in rows:
+            if is_turned(angles[row].replace(",", ".")):
+                marker = f"{angles[row]} in {name!r} (rename that column if it is not the box's)"
+                raise rotated_box(columns.table.place(row), marker)
+
+
 def _corners(layout: str, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
     first, second = numbers[:, :2], numbers[:, 2:]
     if layout == "centre":
@@ -221,6 +231,7 @@ def read_box_table(table: Table, id_column: str | None, classes: list[str] | Non
         warn(Message("corner_or_centre", template, table=table.name))
     numbers = np.column_stack([columns.numbers(name) for name in box])
     rows = np.flatnonzero(~np.isnan(numbers).all(axis=1)).tolist()
+    _check_upright(columns, rows)
     images, owners = positions_of(table.texts(image))
     names, positions, ids, only_ids = _classes(columns, image, rows, classes)
     if only_ids and classes and ids and not set(names) <= set(classes) and min(ids) >= 0:

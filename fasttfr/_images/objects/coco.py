@@ -19,7 +19,7 @@ from ..._options import listed
 from ..._storage.location import Location
 from ..._tables.column import text_of
 from ..._tables.table import decoded_text
-from .annotations import Annotations, malformed, object_rows, stated_sizes
+from .annotations import Annotations, is_turned, malformed, object_rows, rotated_box, stated_sizes
 
 T = TypeVar("T")
 
@@ -48,6 +48,7 @@ class _Object(msgspec.Struct, gc=False):
     area: Any = None
     iscrowd: Any = 0
     segmentation: msgspec.Raw = msgspec.Raw()
+    attributes: Any = None
 
 
 class _Document(msgspec.Struct):
@@ -154,6 +155,13 @@ def _outline(item: _Object) -> Any:
     return b"" if _NO_OUTLINE.fullmatch(item.segmentation) else item.segmentation
 
 
+def _check_upright(objects: _Section) -> None:
+    """CVAT's bbox is the box before it is turned."""
+    for index, attributes in enumerate(map(attrgetter("attributes"), objects.items)):
+        if isinstance(attributes, dict) and is_turned(angle := attributes.get("rotation", 0)):
+            raise rotated_box(objects.place(index), f"its attribute 'rotation' of {angle}")
+
+
 def read_coco(file: Location, with_outlines: bool) -> Annotations:
     title, document = str(file), _document(file)
     images, categories, objects = (
@@ -173,6 +181,7 @@ def read_coco(file: Location, with_outlines: bool) -> Annotations:
         first = int(np.argmin(classes))
         template = "its category_id {id!r} is not among the categories, {known}; add it there"
         raise malformed(objects.place(first), template, id=used[first], known=listed(category_ids))
+    _check_upright(objects)
     boxes = objects.column("bbox", _boxes, "[x, y, width, height]")
     boxes[:, 2:] += boxes[:, :2]
     rows = object_rows(boxes, classes)

@@ -13,7 +13,7 @@ from ..._tables.column import tidy
 from ..labels.classes import positions_of
 from ..labels.matching import NONE, Matcher
 from ..sources.source import ImageSource
-from .annotations import Annotations, malformed, object_rows, stated_sizes
+from .annotations import Annotations, is_turned, malformed, object_rows, rotated_box, stated_sizes
 from .small_files import each_file, stems_of
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -54,8 +54,18 @@ def _number(place: str, element: ElementTree.Element | None, tag: str, default: 
         raise malformed(place, template, tag=tag, text=_text(element, tag)) from None
 
 
+def _check_upright(place: str, element: ElementTree.Element) -> None:
+    """roLabelImg writes a <robndbox>. CVAT's <bndbox> is the box before it is turned."""
+    if element.find("robndbox") is not None:
+        raise rotated_box(place, "its <robndbox>")
+    for attribute in element.findall("attributes/attribute"):
+        if _text(attribute, "name") == "rotation" and is_turned(angle := _text(attribute, "value")):
+            raise rotated_box(place, f"its attribute 'rotation' of {angle}")
+
+
 def _object(place: str, element: ElementTree.Element) -> tuple[str, list[float], int]:
     """Its own name and box, and not those of its parts."""
+    _check_upright(place, element)
     name, boxes = tidy(_text(element, "name")), element.findall("bndbox")
     if not name or len(boxes) != 1:
         template = "expected a <name> and one <bndbox>, got {name!r} and {count}; correct it"

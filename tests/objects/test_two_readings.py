@@ -1,0 +1,59 @@
+"""Annotations that look like plain boxes, but that their tools mean otherwise."""
+
+import pytest
+from object_support import (
+    BOXES,
+    boxes_of,
+    coco_of,
+    fractions,
+    save_coco,
+    save_table,
+    save_voc,
+    voc_of,
+)
+from pictures import save_files
+
+
+def coco_with(**fields):
+    document = coco_of()
+    document["annotations"][1] |= fields
+    return save_coco(document)
+
+
+def voc_with(element):
+    text = voc_of("a.jpg", BOXES["a.jpg"]).replace(b"cat</name>", b"cat</name>" + element.encode())
+    return save_files(save_voc(), {"a.xml": text})
+
+
+def rotated_voc(angle):
+    attribute = f"<attribute><name>rotation</name><value>{angle}</value></attribute>"
+    return voc_with(f"<attributes>{attribute}</attributes>")
+
+
+def rotated_table(angle):
+    return save_table(
+        header="file,class,xmin,ymin,xmax,ymax,Rotation",
+        row=lambda *cells: (*cells, angle if cells[2] == 20 else 0),
+    )
+
+
+@pytest.mark.parametrize(
+    ("save", "place"),
+    [
+        (lambda angle: coco_with(attributes={"rotation": angle}), r"annotations\[1\]"),
+        (rotated_voc, r"a\.xml, object 1"),
+        (rotated_table, "line 3"),
+    ],
+    ids=["COCO", "VOC", "table"],
+)
+def test_rotated_boxes(write, refuse, save, place):
+    for angle in (30.5, -90):
+        refuse(save(angle), f"{place}: the box is rotated by .*{angle}.*give the upright box")
+    for angle in (0.0, 180, "left"):
+        assert boxes_of(write(save(angle))) == fractions()
+
+
+def test_a_robndbox(refuse):
+    refuse(voc_with("<robndbox><angle>0.5</angle></robndbox>"), "object 1: .*rotated.*<robndbox>")
+    text = b"<annotation><object><name>cat</name><robndbox/></object></annotation>"
+    refuse(save_files(save_voc(), {"a.xml": text}), "object 0: .*rotated.*<robndbox>")
