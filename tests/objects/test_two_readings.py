@@ -57,3 +57,10 @@ def test_a_robndbox(refuse):
     refuse(voc_with("<robndbox><angle>0.5</angle></robndbox>"), "object 1: .*rotated.*<robndbox>")
     text = b"<annotation><object><name>cat</name><robndbox/></object></annotation>"
     refuse(save_files(save_voc(), {"a.xml": text}), "object 0: .*rotated.*<robndbox>")
+
+
+def test_detectron2_box_modes(write, refuse):
+    for mode in (0, 3, "BoxMode.XYXY_ABS", "XYWHA_ABS"):
+        refuse(coco_with(bbox_mode=mode), rf"annotations\[1\]: its bbox_mode is {mode!r}.*make")
+    for mode in (1, None, "BoxMode.XYWH_ABS"):
+        assert boxes_of(write(coco_with(bbox_mode=mode))) == fractions()

@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 _MISFITS = (TypeError, ValueError, OverflowError)
 _NO_OUTLINE = re.compile(rb'null|""|[\s\[\]{}]*')
+_COCO_BOX_MODE = re.compile(r"1(\.0)?|.*\bXYWH_ABS\b.*")  # Detectron2's, by number or by name
 
 
 # The fields that are read. Their values are checked a column at a time, for better messages.
@@ -49,6 +50,7 @@ class _Object(msgspec.Struct, gc=False):
     iscrowd: Any = 0
     segmentation: msgspec.Raw = msgspec.Raw()
     attributes: Any = None
+    bbox_mode: Any = None
 
 
 class _Document(msgspec.Struct):
@@ -162,6 +164,16 @@ def _check_upright(objects: _Section) -> None:
             raise rotated_box(objects.place(index), f"its attribute 'rotation' of {angle}")
 
 
+def _check_box_modes(objects: _Section) -> None:
+    for index, mode in enumerate(map(attrgetter("bbox_mode"), objects.items)):
+        if mode is not None and not _COCO_BOX_MODE.fullmatch(str(mode)):
+            template = (
+                "its bbox_mode is {mode}, but COCO's boxes are Detectron2's XYWH_ABS (1); make "
+                "each bbox [x, y, width, height] in pixels, and remove bbox_mode"
+            )
+            raise malformed(objects.place(index), template, mode=reprlib.repr(mode))
+
+
 def read_coco(file: Location, with_outlines: bool) -> Annotations:
     title, document = str(file), _document(file)
     images, categories, objects = (
@@ -182,6 +194,7 @@ def read_coco(file: Location, with_outlines: bool) -> Annotations:
         template = "its category_id {id!r} is not among the categories, {known}; add it there"
         raise malformed(objects.place(first), template, id=used[first], known=listed(category_ids))
     _check_upright(objects)
+    _check_box_modes(objects)
     boxes = objects.column("bbox", _boxes, "[x, y, width, height]")
     boxes[:, 2:] += boxes[:, :2]
     rows = object_rows(boxes, classes)
