@@ -3,6 +3,8 @@
 import pytest
 from object_support import (
     BOXES,
+    HEIGHT,
+    WIDTH,
     boxes_of,
     coco_of,
     fractions,
@@ -64,3 +66,25 @@ def test_detectron2_box_modes(write, refuse):
         refuse(coco_with(bbox_mode=mode), rf"annotations\[1\]: its bbox_mode is {mode!r}.*make")
     for mode in (1, None, "BoxMode.XYWH_ABS"):
         assert boxes_of(write(coco_with(bbox_mode=mode))) == fractions()
+
+
+def table_of_two_sizes(sides):
+    return save_table(
+        header=f"file,class,xmin,ymin,{sides}",
+        row=lambda n, k, x, y, r, b: (n, k, x, y, r - x, b - y, WIDTH, HEIGHT),
+    )
+
+
+@pytest.mark.parametrize(
+    "sides", ["bw,bh,width,height", "obj_width,obj_height,w,h", "w_box,h_box,Width,Height"]
+)
+def test_a_size_that_may_be_the_pictures(refuse, sides):
+    width, height = sides.split(",")[:2]
+    refuse(table_of_two_sizes(sides), f"or '{width}' and '{height}', so rename.*box_width")
+
+
+@pytest.mark.parametrize(
+    "sides", ["box_width,box_height,width,height", "w,h,width,height", "width,height,img_w,img_h"]
+)
+def test_sizes_that_say_whose_they_are(write, sides):
+    assert boxes_of(write(table_of_two_sizes(sides))) == fractions()

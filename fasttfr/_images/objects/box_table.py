@@ -46,6 +46,8 @@ _IMAGES = (
 )
 _CLASS = re.compile(r".*(class|label|category|type|species)(name|text|id|index|idx)?|name|cls")
 _FLAGS = {"crowd": ("iscrowd", "crowd", "isgroupof"), "difficult": ("difficult", "isdifficult")}
+_ANY_WIDTH = re.compile(r"width|^w|w$")
+_OF_THE_PICTURE = re.compile(r"im(g|age)|^im?[wh]|orig|frame|pic|photo|page|video")
 _ROTATIONS = ("rotation", "angle", "theta")
 _YES = frozenset({"1", "1.0", "1,0", "true", "yes"})
 _NO = frozenset({"0", "0.0", "0,0", "false", "no", "-1", "-1.0", "unspecified"})
@@ -79,6 +81,21 @@ class _Columns:
         marked = [key for key in found if self.plain[key] not in names]
         return marked or [key for key in found if self.plain[key] in ("w", "h")] or found
 
+    def _check_one_size(self, box: list[str]) -> None:
+        """Beside another pair such as bw and bh, a plain width and height may be the picture's."""
+        if self.plain[box[2]] not in _WIDTH:
+            return
+        for name, plain in self.plain.items():
+            if plain in _WIDTH or _OF_THE_PICTURE.search(plain):
+                continue
+            twin = _ANY_WIDTH.sub(lambda match: _HEIGHT[_WIDTH.index(match[0])], plain, 1)
+            if twin != plain and (height := self.named([twin])):
+                advice = (
+                    f"it could be {box[2]!r} and {box[3]!r}, or {name!r} and {height!r}, so rename "
+                    "the box's to box_width and box_height"
+                )
+                raise self.unclear("the boxes' size", advice)
+
     def box(self) -> tuple[str, list[str]]:
         if self.coordinate(("x3", "y3")):
             advice = "replace a polygon's corners with its xmin, ymin, xmax and ymax"
@@ -90,7 +107,9 @@ class _Columns:
                 continue
             found = list(map(self.coordinate, roles))
             if all(len(each) == 1 for each in found):
-                return layout, [each[0] for each in found]
+                box = [each[0] for each in found]
+                self._check_one_size(box)
+                return layout, box
         raise self.unclear(
             "the boxes",
             "the first line must name a column each for xmin, ymin, xmax and ymax; for xmin, ymin, "
