@@ -88,3 +88,34 @@ def test_a_size_that_may_be_the_pictures(refuse, sides):
 )
 def test_sizes_that_say_whose_they_are(write, sides):
     assert boxes_of(write(table_of_two_sizes(sides))) == fractions()
+
+
+def table_in_parts_of(whole, header, *more):
+    def row(name, kind, x, y, right, bottom):
+        across, down = whole / WIDTH, whole / HEIGHT
+        return name, kind, x * across, y * down, (right - x) * across, (bottom - y) * down, *more
+
+    return save_table(BOXES | {"b.v2.jpg": [("cat", 1, 0, 10, 30)]}, f"file,label,{header}", row)
+
+
+def test_label_studio_percentages(write, refuse):
+    header = "xmin,ymin,width,height,original_width,original_height"
+    advice = r"^boxes\.csv: .*percentages.*divide all four by 100.*'xmin_fraction'.*'xmin_pixels'"
+    refuse(table_in_parts_of(100, header, WIDTH, HEIGHT), advice)
+    with pytest.warns(UserWarning, match=advice):
+        write(table_in_parts_of(100, "xmin,ymin,width,height"))
+    mended = table_in_parts_of(1, header.replace("xmin", "xmin_fraction"), WIDTH, HEIGHT)
+    assert boxes_of(write(mended))["a.jpg"] == fractions()["a.jpg"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "xmin_pixels,ymin,xmax,ymax,original_width,original_height",
+        "xmin,ymin,xmax,ymax,width,height",
+    ],
+)
+def test_small_pixels_are_no_percentages(write, header):
+    boxes = BOXES | {"b.v2.jpg": [("cat", 0.4, 0, 10, 30)]}
+    table = save_table(boxes, f"file,class,{header}", lambda *cells: (*cells, WIDTH, HEIGHT))
+    assert boxes_of(write(table)) == fractions(boxes)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import DatasetError
-from ..._messages import Message
+from ..._messages import Message, located
 from ..._options import listed, warn
 from ..._tables.cells import BLANKS
 from ..._tables.numerals import INTEGER, either_mark, is_number
@@ -51,6 +51,8 @@ _OF_THE_PICTURE = re.compile(r"im(g|age)|^im?[wh]|orig|frame|pic|photo|page|vide
 _ROTATIONS = ("rotation", "angle", "theta")
 _YES = frozenset({"1", "1.0", "1,0", "true", "yes"})
 _NO = frozenset({"0", "0.0", "0,0", "false", "no", "-1", "-1.0", "unspecified"})
+_LABEL_STUDIO = {"originalwidth", "originalheight"}  # which has percentages under the usual names
+_MOST_PERCENT = 100.5  # with room for rounding
 _OPEN_IMAGES = {"imageid", "labelname"}  # which has fractions under the usual names
 
 
@@ -116,10 +118,14 @@ class _Columns:
             "w and h; or for cx, cy, w and h",
         )
 
+    def has_unit(self, box: list[str], unit: str) -> bool:
+        return any(self.coordinates[name][unit] for name in box)
+
     def in_pixels(self, layout: str, box: list[str]) -> bool:
-        matches = [self.coordinates[name] for name in box]
-        if any(match["pixels"] or match["fraction"] for match in matches):
-            return not any(match["fraction"] for match in matches)
+        if self.has_unit(box, "fraction"):
+            return False
+        if self.has_unit(box, "pixels"):
+            return True
         return layout != "centre" and not set(self.plain.values()) >= _OPEN_IMAGES
 
     def image(self) -> str:
@@ -237,6 +243,26 @@ def _sizes(columns: _Columns, box: list[str], owners: NDArray[np.int64]) -> Any:
     return sizes
 
 
+def _check_not_percentages(columns: _Columns, box: list[str], annotations: Annotations) -> None:
+    """Percentages of the sides would pass for pixels near the top left corner."""
+    corners, sizes = annotations.objects["box"], annotations.sizes
+    if not annotations.in_pixels or columns.has_unit(box, "pixels"):
+        return
+    if not len(corners) or corners.max() > _MOST_PERCENT:
+        return
+    template = (
+        "no box reaches beyond 100, so these may be percentages, as Label Studio writes them; if "
+        "so, divide all four by 100 and rename {name!r} to {fraction!r}, and otherwise rename it "
+        "to {pixels!r}"
+    )
+    fields = {"name": box[0], "fraction": f"{box[0]}_fraction", "pixels": f"{box[0]}_pixels"}
+    if set(columns.plain.values()) >= _LABEL_STUDIO:
+        raise malformed(annotations.title, template, **fields)
+    pictures_are_small = sizes is not None and 0 < sizes.max() <= _MOST_PERCENT
+    if (corners % 0.5).any() and not pictures_are_small:  # whole sizes give halves about a centre
+        warn(located(annotations.title, Message("pixels_or_percentages", template, **fields)))
+
+
 def read_box_table(table: Table, id_column: str | None, classes: list[str] | None) -> Annotations:
     """A row without any coordinate mentions an image that has no objects."""
     columns = _Columns(table)
@@ -283,4 +309,5 @@ def read_box_table(table: Table, id_column: str | None, classes: list[str] | Non
     )
     unit = "fraction" if annotations.in_pixels else "pixels"
     annotations.check_units(f"if all are, rename the column {box[0]!r} to {f'{box[0]}_{unit}'!r}")
+    _check_not_percentages(columns, box, annotations)
     return annotations
