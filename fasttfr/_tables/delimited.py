@@ -15,6 +15,7 @@ from .._errors import DatasetError
 from .._messages import Message
 from .._storage.location import Location
 from .column import tidy
+from .numerals import is_number
 
 END_MARKS = "\x1a\0"  # which old programs put after the last row
 
@@ -43,14 +44,10 @@ def check_is_text(location: Location, data: bytes) -> None:
 def check_distinct(name: str, header: Sequence[str]) -> None:
     for key, count in Counter(filter(None, header)).items():
         if count > 1:
-            raise DatasetError(
-                Message(
-                    "repeated_column",
-                    "{name} has two columns named {key!r}; rename one",
-                    name=name,
-                    key=key,
-                )
-            )
+            template = "{name} has two columns named {key!r}; rename one"
+            if is_number(key):
+                template += ", or if it has no header, add a first line that names the columns"
+            raise DatasetError(Message("repeated_column", template, name=name, key=key))
 
 
 @contextmanager

@@ -195,3 +195,9 @@ def test_masks_beside_their_images(write):
     save_files("images", {"a.png": png_of(class_indexes())})
     with pytest.raises(DatasetError, match=r"both name.*choose the masks alone"):
         fasttfr.write_images("images/*.jpg", "out", masks="images")
+
+
+@pytest.mark.parametrize("first", ["a.jpg,8,4,40,20,dog", "a.jpg,0,0,40,20,dog"])
+def test_a_table_without_a_header(refuse, first):
+    Path("boxes.csv").write_text(f"{first}\nb.v2.jpg,0,0,10,30,cat\n")
+    refuse("boxes.csv", r"^boxes\.csv.* no header.*add a first line that names the columns")

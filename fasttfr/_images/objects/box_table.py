@@ -112,6 +112,13 @@ class _Columns:
                 box = [each[0] for each in found]
                 self._check_one_size(box)
                 return layout, box
+        if sum(map(is_number, self.table.columns)) >= 4:
+            template = (
+                "it has no header, only {cells}, and the order of a box's numbers is never "
+                "guessed; add a first line that names the columns in their order, such as "
+                "filename,xmin,ymin,xmax,ymax,class"
+            )
+            raise malformed(self.table.name, template, cells=listed(self.table.columns))
         raise self.unclear(
             "the boxes",
             "the first line must name a column each for xmin, ymin, xmax and ymax; for xmin, ymin, "
