@@ -11,6 +11,7 @@ from object_support import (
     save_coco,
     save_table,
     save_voc,
+    save_yolo,
     voc_of,
 )
 from pictures import save_files
@@ -119,3 +120,17 @@ def test_small_pixels_are_no_percentages(write, header):
     boxes = BOXES | {"b.v2.jpg": [("cat", 0.4, 0, 10, 30)]}
     table = save_table(boxes, f"file,class,{header}", lambda *cells: (*cells, WIDTH, HEIGHT))
     assert boxes_of(write(table)) == fractions(boxes)
+
+
+@pytest.mark.parametrize("row", [b".5 .5 .2 .2 .9 2", b".5 .5 .2 .2 .9 17", b"0 0 1 0 1 1 .9 3"])
+def test_yolo_rows_with_a_confidence_and_a_track_id(refuse, row):
+    labels = save_files(save_yolo(), {"a.txt": b"0 .5 .5 .2 .2 .9 1\n0 " + row})
+    refuse(labels, r"a\.txt, line 2: .*a confidence and a track id, drop them")
+
+
+def test_a_single_track_could_be_a_triangle(write):
+    labels = save_files(save_yolo(), {"a.txt": b"0 .5 .5 .2 .2 .9 1"})
+    with pytest.warns(UserWarning, match=r"a\.txt, line 1: .*read as a polygon.*track id"):
+        write(labels)
+    save_files(labels, {"b.v2.txt": b"0 0 0 .125 .5 .1 .75"})
+    assert boxes_of(write(labels))["a.jpg"] == [("cat", 0.2, 0.2, 0.9, 1)]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._messages import Message
+from ..._messages import Message, located
 from ..._native import Strings
 from ..._options import warn
 from ..._tables.table import decoded_text
@@ -40,6 +40,14 @@ def _row(place: str, line: str, keypoint_numbers: int) -> tuple[int, list[float]
             "and a pose what data.yaml's kpt_shape says; correct it, or drop any confidence"
         )
         raise malformed(place, template, count=len(numbers))
+    # After a longer row, a 2 is more likely the flag of a keypoint.
+    least_id = 2 if len(numbers) == _SMALLEST_POLYGON else _VISIBLE + 1
+    if numbers[-1].is_integer() and numbers[-1] >= least_id and max(numbers[:-1]) < _VISIBLE:
+        template = (
+            "it ends in {last:g}, which is no fraction of a side; if its last two numbers are a "
+            "confidence and a track id, drop them from every row"
+        )
+        raise malformed(place, template, last=numbers[-1])
     if max(numbers) == _VISIBLE:
         template = "a polygon cannot reach 2; if this is a pose, put its kpt_shape in a data.yaml"
         raise malformed(place, template)
@@ -57,12 +65,16 @@ def read_yolo(
 ) -> Annotations:
     """The first of `ids` name the images of the `files`. Any others are of files that have none."""
     owners, lines, classes, boxes, outlines = list[int](), list[int](), [], [], []
+    polygon_ends: dict[bool, str] = {}  # the first place where one ends in a whole number, or not
     for number, (place, data) in enumerate(each_file(files)):
         text = decoded_text(place, data, "save it as UTF-8").rstrip("\x1a\0")
         for line, row in enumerate(text.splitlines(), 1):
             if not row.strip():
                 continue
-            index, box, polygon = _row(f"{place}, line {line}", row, class_list.keypoint_numbers)
+            row_place = f"{place}, line {line}"
+            index, box, polygon = _row(row_place, row, class_list.keypoint_numbers)
+            if polygon:
+                polygon_ends.setdefault(polygon[-1].is_integer(), row_place)
             owners.append(number)
             lines.append(line)
             classes.append(index)
@@ -86,4 +98,10 @@ def read_yolo(
         covers_all=True,
     )
     annotations.check_units("divide them by the picture's width and height")
+    if list(polygon_ends) == [True]:
+        template = (
+            "this row is read as a polygon, but it ends in a whole number, as all the polygons do; "
+            "if the last two numbers are a confidence and a track id, drop them from every row"
+        )
+        warn(located(polygon_ends[True], Message("polygon_or_track", template)))
     return annotations
