@@ -257,3 +257,11 @@ def test_annotations_without_any_object(write):
     document["objects"] = document.pop("annotations")
     with pytest.warns(UserWarning, match="coco.json has no objects"):
         assert write(save_coco(document)).records == 3
+
+
+def test_a_yolo_dataset_with_an_ending_in_capitals():
+    save_pictures()
+    save_yolo()
+    Path("labels/b.v2.txt").rename("labels/b.v2.TXT")
+    Path("data.yaml").write_text("train: images\nnames: [cat, dog]")
+    assert boxes_of(fasttfr.write_images("data.yaml", "out")) == fractions()

@@ -98,6 +98,10 @@ def _chosen_splits(file: Location, settings: dict[str, Any], split: object) -> d
     return {split: splits[split]}
 
 
+def _stem(name: bytes) -> bytes:
+    return name.rpartition(b"/")[2].rpartition(b".")[0]
+
+
 def _label_files(
     images: ImageSource, whole_folders: bool, request: Request
 ) -> tuple[list[str], list[str], list[str]]:
@@ -111,11 +115,13 @@ def _label_files(
             for _ in range(match[2].count("/") + 1):
                 above = above.parent
             above = above / f"labels{match[2]}"
-        label_folders.append((above, set(search(above, ["*.txt"]).names)))
-    paths, ids, unused = [], [], [set(names) - {b"classes.txt"} for _, names in label_folders]
+        label_folders.append((above, set(search(above, ["*.[tT][xX][tT]"]).names)))
+    # Where a stem has two files, .txt sorts last and wins, and the other is reported as unused.
+    by_stem = [{_stem(name): name for name in sorted(names)} for _, names in label_folders]
+    unused = [{name for name in names if _stem(name) != b"classes"} for _, names in label_folders]
+    paths, ids = [], []
     for name, position in zip(images.names, positions.tolist(), strict=True):
-        label = name.rpartition(b"/")[2].rpartition(b".")[0] + b".txt"
-        if label in label_folders[position][1]:
+        if label := by_stem[position].get(_stem(name)):
             paths.append(str(label_folders[position][0] / fsdecode(label)))
             ids.append(fsdecode(name))
             unused[position].discard(label)
