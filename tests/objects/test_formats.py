@@ -265,3 +265,12 @@ def test_a_yolo_dataset_with_an_ending_in_capitals():
     Path("labels/b.v2.txt").rename("labels/b.v2.TXT")
     Path("data.yaml").write_text("train: images\nnames: [cat, dog]")
     assert boxes_of(fasttfr.write_images("data.yaml", "out")) == fractions()
+
+
+def test_yolo_names_inside_the_folder_that_an_archive_wraps():
+    save_pictures("download/set/images")
+    save_yolo(folder="download/set/labels", names=None)
+    Path("download/set/data.yaml").write_text("names: [cat, dog]")
+    shutil.make_archive("packed", "tar", "download")
+    report = fasttfr.write_images("packed.tar", "out", annotations="packed.tar")
+    assert boxes_of(report) == {f"set/images/{name}": each for name, each in fractions().items()}

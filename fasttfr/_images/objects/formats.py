@@ -22,7 +22,7 @@ from .options import ObjectOptions
 from .small_files import files_in, is_collection, stems_of
 from .voc import read_voc
 from .yolo import read_yolo
-from .yolo_names import NAME_FILES, nearest_class_list
+from .yolo_names import NAME_FILES, class_list_of
 
 _XML, _TEXT, _OTHERS = (b".xml",), (b".txt",), (b".json", b".csv", b".tsv", b".parquet")
 _LAST_LABELS = re.compile(r"(.*/|)labels/(.*)")
@@ -63,8 +63,9 @@ def _of_collection(
         raise malformed(title, "it has no .xml or .txt files; check the path")
     # Only files that have an image are read, since the others may be notes or lists.
     ids = [ids[number] for number in np.argsort(~paired, kind="stable")]
-    labels = source_of(text.take(np.flatnonzero(paired)), request)
-    return read_yolo(title, labels, ids, nearest_class_list(files.root), options.instance_masks)
+    labels = text.take(np.flatnonzero(paired))
+    class_list = class_list_of(labels)
+    return read_yolo(title, source_of(labels, request), ids, class_list, options.instance_masks)
 
 
 def read_annotations(

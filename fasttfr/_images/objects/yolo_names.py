@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
+import os
 from typing import Any, NamedTuple
 
 from ..._storage.location import Location
+from ..._storage.search import FileList
+from ..._system import fsdecode
 from ..._tables.column import tidy
 from ..._tables.table import decoded_text
 from .annotations import malformed
@@ -75,9 +78,13 @@ def _class_list_in(file: Location) -> ClassList:
     return ClassList(list(map(tidy, _text_in(file).rstrip("\x1a\0").rstrip().splitlines())))
 
 
-def nearest_class_list(folder: Location) -> ClassList:
-    """From the labels' own folder, or else from one just above."""
-    for _ in range(_FOLDERS_ABOVE + 1):
+def class_list_of(labels: FileList) -> ClassList:
+    """The nearest, from the folder that holds all the labels up to one just above their root."""
+    shared = os.path.commonprefix([name.split(b"/")[:-1] for name in labels.names])
+    folder = labels.root
+    for part in shared:
+        folder /= fsdecode(part)
+    for _ in range(len(shared) + _FOLDERS_ABOVE + 1):
         files = [folder / name for name in NAME_FILES if (folder / name).exists()]
         lists = [(file, each) for file in files if (each := _class_list_in(file)).names]
         for file, other in lists[1:]:
