@@ -11,6 +11,19 @@ import click
 
 from .common import Sides, one_or_many, sources_and_output
 from .sharding import job_options, named_values, names, number_in, one_of, run_job, shard_options
+from .topics import TopicCommand
+
+_TOPICS = {
+    "Sources": ["sidecars", "image_column"],
+    "Labels": ["labels", "classes", "label_offset", "label_separator"],
+    "Tables": ["table", "id_column", "columns"],
+    "Boxes and masks": ["annotations", "masks"],
+    "Splits": ["split", "split_column", "group_by"],
+    "Pictures": ["resize", "fit", "encoding", "quality", "channels", "orientation"],
+    "Shards": ["shards", "shard_size", "shuffle", "seed", "compression", "name", "keys", "preset"],
+    "Bad files": ["check", "on_error", "max_skipped", "max_pixels", "max_file_size"],
+    "Running": ["dry_run", "overwrite", "workers", "part", "scheduler", "scratch", "fsync"],
+}
 
 
 def _columns(text: str) -> object:
@@ -39,7 +52,11 @@ _PARSERS: dict[str, Any] = {
 }
 
 
-@click.command(epilog="Example: fasttfr images 'photos/*/*.jpg' out --resize 256 --fit shorter")
+@click.command(
+    cls=TopicCommand,
+    topics=_TOPICS,
+    epilog="Example: fasttfr images 'photos/*/*.jpg' out --resize 256 --fit shorter",
+)
 @click.argument("paths", metavar="SOURCE OUT", nargs=-1)
 @shard_options("This set's name", shuffles=True)
 @click.option(

@@ -163,3 +163,15 @@ def test_a_terminal_gets_a_bar_with_the_rate_and_the_time_left():
 
 def test_a_bare_fraction_is_no_name_for_a_split(photos):
     assert "train=0.9,validation=0.1" in failure(2, "images", photos, "out", "--split", "0.8")
+
+
+def test_the_help_lists_each_flag_once_under_a_topic():
+    sections = re.findall(r"^(\w[\w ]+):\n((?:  .*\n)+)", command("images", "-h").out, re.MULTILINE)
+    flags = {
+        title: re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE)
+        for title, text in sections
+    }
+    assert flags["Boxes and masks"] == ["--annotations", "--masks"]
+    assert flags["Other options"] == ["--progress", "--json", "--help"]
+    every = [each.opts[0] for each in cli.commands["images"].params if each.name != "paths"]
+    assert sorted(flag for each in flags.values() for flag in each) == sorted([*every, "--help"])

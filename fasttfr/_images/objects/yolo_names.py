@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import os
+import posixpath
 from typing import Any, NamedTuple
 
 from ..._storage.location import Location
@@ -80,7 +80,8 @@ def _class_list_in(file: Location) -> ClassList:
 
 def class_list_of(labels: FileList) -> ClassList:
     """The nearest, from the folder that holds all the labels up to one just above their root."""
-    shared = os.path.commonprefix([name.split(b"/")[:-1] for name in labels.names])
+    common = posixpath.commonpath(list(map(posixpath.dirname, labels.names)) or [b""])
+    shared = common.split(b"/") if common else []
     folder = labels.root
     for part in shared:
         folder /= fsdecode(part)
