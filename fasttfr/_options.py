@@ -127,6 +127,13 @@ def suggestion(name: str, known: Collection[str]) -> str:
     return f" (did you mean {spellings[close[0]]!r}?)" if close else ""
 
 
+def unknown_column(table: str, name: str, known: Collection[str], hint: str = "") -> Message:
+    """Without a `hint`, it suggests a similar name."""
+    fields = {"name": name, "hint": hint or suggestion(name, known), "known": listed(known, 20)}
+    template = "{table!p} has no column {name!r}{hint}; it has {known}"
+    return Message("unknown_column", template, table=table, **fields)
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame: FrameType | None = sys._getframe()
     level = 1

@@ -127,7 +127,11 @@ static bool is_folder(DIR *folder, const struct dirent *entry) {
 
 static int64_t tenths_of_a_second(void) {
     struct timespec now = {0};
+#ifdef CLOCK_MONOTONIC_COARSE /* which is cheaper to read */
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+#else
     clock_gettime(CLOCK_MONOTONIC, &now);
+#endif
     return (int64_t)now.tv_sec * 10 + now.tv_nsec / 100000000;
 }
 

@@ -40,18 +40,25 @@ static bool sort_from(sorter *state, ftr_span *spans, size_t count, size_t depth
             state->visits = 0;
             if (state->poll()) return false;
         }
-        size_t sizes[256] = {0}, ends[256], largest = 0, total = 0;
+        uint8_t least = 255, most = 0;
+        for (size_t i = 0; i < count; i++) {
+            const uint8_t byte = byte_at(spans[i], depth);
+            least = byte < least ? byte : least;
+            most = byte > most ? byte : most;
+        }
+        if (!most) return true;
+        if (least == most) continue;
+        size_t sizes[256], ends[256], largest = least, total = 0;
+        memset(sizes + least, 0, (size_t)(most - least + 1) * sizeof *sizes);
         for (size_t i = 0; i < count; i++) sizes[byte_at(spans[i], depth)]++;
-        if (sizes[0] == count) return true;
-        if (sizes[byte_at(spans[0], depth)] == count) continue;
-        for (size_t byte = 0; byte < 256; byte++) {
+        for (size_t byte = least; byte <= most; byte++) {
             ends[byte] = total;
             total += sizes[byte];
             if (sizes[byte] > sizes[largest]) largest = byte;
         }
         for (size_t i = 0; i < count; i++) spare[ends[byte_at(spans[i], depth)]++] = spans[i];
         memcpy(spans, spare, count * sizeof *spans);
-        for (size_t byte = 1; byte < 256; byte++)
+        for (size_t byte = least ? least : 1; byte <= most; byte++)
             if (byte != largest && sizes[byte] > 1 &&
                 !sort_from(state, spans + ends[byte] - sizes[byte], sizes[byte], depth + 1))
                 return false;

@@ -5,6 +5,8 @@ from libc.string cimport memcmp
 
 from fasttfr._native cimport csrc as c
 
+from itertools import accumulate
+
 import numpy as np
 
 
@@ -53,6 +55,17 @@ cdef inline bint has_suffix(c.ftr_span text, c.ftr_span suffix, bint any_case) n
     return True
 
 
+cdef bint rises_within(offsets, int64_t size) except -1:
+    cdef const int64_t *items = int64_data(offsets)
+    cdef int64_t last = 0
+    cdef Py_ssize_t i
+    for i in range(len(offsets)):
+        if items[i] < last:
+            return False
+        last = items[i]
+    return last <= size
+
+
 cdef Strings new_strings(Py_ssize_t count, size_t size):
     """For the caller to fill, through append_parts."""
     cdef Strings strings = Strings.__new__(Strings)
@@ -70,8 +83,7 @@ cdef class Strings:
 
     def __init__(self, data, offsets):
         offsets = np.array(offsets, np.int64).reshape(-1)
-        size = PinnedBuffer(data).span.size
-        if not len(offsets) or (np.diff(offsets, prepend=0, append=size) < 0).any():
+        if not len(offsets) or not rises_within(offsets, PinnedBuffer(data).span.size):
             raise ValueError("string offsets must rise and stay within their data")
         self.adopt(data, offsets)
 
@@ -93,8 +105,8 @@ cdef class Strings:
 
     @staticmethod
     def of(items):
-        sizes = np.fromiter(map(len, items), np.int64, len(items))
-        return Strings(b"".join(items), np.concatenate([[0], np.cumsum(sizes)]))
+        ends = np.fromiter(accumulate(map(len, items), initial=0), np.int64, len(items) + 1)
+        return Strings(b"".join(items), ends)
 
     @staticmethod
     def join(parts):
@@ -162,6 +174,8 @@ cdef class Strings:
 
     def order(self):
         """The items' indexes in sorted order, with equal ones as they come. None may hold a NUL."""
+        if self.is_sorted():
+            return np.arange(self.count)
         cdef cnp.ndarray spans = np.empty((self.count, 2), np.int64)
         cdef c.ftr_span *items = <c.ftr_span *>cnp.PyArray_DATA(spans)
         cdef Py_ssize_t i
@@ -191,7 +205,7 @@ cdef class Strings:
 
     def tails(self, Py_ssize_t skipped):
         """Each item without its first bytes."""
-        sizes = np.diff(self.offsets) - skipped
+        sizes = self.offsets[1:] - self.offsets[:-1] - skipped
         if skipped < 0 or (sizes < 0).any():
             raise ValueError("an item is too short")
         cdef Strings result = new_strings(self.count, sizes.sum())

@@ -8,9 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from .._errors import DatasetError, InvalidValue
-from .._messages import Message
 from .._native import Batch, Scanner
-from .._options import listed, suggestion
+from .._options import unknown_column
 from .._shards.catalog.contents import Catalog, Shard
 from .arrow_columns import ColumnBuilder, Flat, flat_of
 from .column_types import TypedColumn, column_from_json, metadata_from_json, type_of_spec
@@ -27,9 +26,7 @@ _BATCH_ROWS, _BATCH_BYTES = 1 << 16, 32 << 20
 
 def _check_names(wanted: Sequence[str], known: list[str]) -> None:
     for name in set(wanted).difference(known):
-        template = "there is no column {name!r}{hint}; there are {known}"
-        fields = {"name": name, "hint": suggestion(name, known), "known": listed(known, 20)}
-        raise DatasetError(Message("unknown_column", template, **fields))
+        raise DatasetError(unknown_column("the source", name, known))
 
 
 class ArrowReading:

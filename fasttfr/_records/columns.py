@@ -15,7 +15,7 @@ from .._native import Strings
 from .._native.arrow_import import offers_arrow
 from .._options import warn
 from .frames import distinct, distinct_columns, feature_columns, library_of, through_arrow
-from .nested import has_uneven_lists, is_text
+from .nested import has_uneven_lists, is_list, is_text
 from .ragged import Ragged
 from .schema import Schema
 from .specs import RawFeature, Spec
@@ -161,7 +161,7 @@ def _rectangular(array: Any) -> NDArray[Any] | None:
 
     array = _arrow_plain(array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array)
     shape = [len(array)]
-    while _is_list(array) and len(array) and not array.null_count:
+    while is_list(array.type) and len(array) and not array.null_count:
         lengths = array.value_lengths().to_numpy()
         if (lengths != lengths[0]).any():
             return None
@@ -170,10 +170,6 @@ def _rectangular(array: Any) -> NDArray[Any] | None:
     if array.null_count or not pa.types.is_primitive(array.type):
         return None
     return np.asarray(array.to_numpy(zero_copy_only=False)).reshape(shape)
-
-
-def _is_list(array: Any) -> bool:
-    return hasattr(array, "value_lengths") and hasattr(array.type, "value_type")
 
 
 def _raw(given: Any, spec: RawFeature) -> Column:
@@ -219,7 +215,7 @@ def _arrow(array: Any, spec: Spec | None) -> Column:
         return [None] * len(array)
     present = array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None
     splits = None
-    while _is_list(array):
+    while is_list(array.type):
         ends = np.cumsum(array.value_lengths().fill_null(0).to_numpy(), dtype=np.int64)
         bounds = np.concatenate([[0], ends])
         splits = bounds if splits is None else bounds[splits]

@@ -64,7 +64,7 @@ def surveyed(shards: Sequence[Shard], opened: Opener = scanning) -> Survey:
 
 def stored_descriptions(catalog: Catalog) -> list[Described] | None:
     """One for each manifest, if they have a schema for all the files."""
-    manifests = {id(each): each for each in catalog.manifests or [catalog.manifest]}.values()
+    manifests = {id(each): each for each in catalog.manifests}.values()
     found = [
         Described(f"split {each.split!r}", schema_from_json(each.schema), table=each.table)
         for each in manifests

@@ -72,7 +72,7 @@ class Archive:
         listing = unpacker.list(member, place)
         names, self._targets = _with_dos_names(listing, place), listing.targets
         order = names.order()
-        self._names, self._members = names.take(order), listing.members[order]
+        self._names, self._members = names.take(order), listing.members.take(order)
         del listing, names
         self._follow_hard_links(order)
         counts = ~self._names.repeats() & (self._members["kind"] != FOLDER)
@@ -167,10 +167,10 @@ class Archive:
             return Node(self._opened(node.name, node.member), b"")
         return node
 
-    def _archives_in(self, folder: bytes) -> dict[bytes, bytes]:
-        """The names of the archives in a folder, by their stems."""
+    def _archives_in(self, folder: bytes, files: Strings | None = None) -> dict[bytes, bytes]:
+        """The names of the archives among a folder's files, by their stems."""
         if folder not in self._stems:
-            names = self._base_names(folder)
+            names = self._base_names(folder) if files is None else files
             archives = list(names.take(np.flatnonzero(names.ends_with(ARCHIVE_ENDINGS, True))))
             stems = self._stems[folder] = dict[bytes, bytes]()
             for name in archives:
@@ -210,7 +210,7 @@ class Archive:
     def list(self, folder: bytes) -> tuple[Strings, Strings, Members]:
         """The names of a folder's files and of its folders, both sorted, and the files' members."""
         files, members = self._base_names(folder), self._members_in(folder)
-        folders, archives = set(self._subfolders.get(folder, ())), self._archives_in(folder)
+        folders, archives = set(self._subfolders.get(folder, ())), self._archives_in(folder, files)
         are_files = np.ones(len(files), np.bool_)
         links = np.flatnonzero(members["kind"] == SYMBOLIC_LINK).tolist()
         members = members.copy() if links else members

@@ -13,7 +13,7 @@ from typing import Any
 
 from .._errors import DatasetError
 from .._messages import Message
-from .._options import listed, suggestion
+from .._options import unknown_column
 from .._storage.location import Location
 from .cells import inferred_values
 from .column import Column, text_of, tidy
@@ -47,19 +47,9 @@ class Table:
     def column(self, name: str) -> str:
         """The column's own name."""
         if tidy(name) not in self.columns:
-            hint = suggestion(name, self.columns)
-            if ":" in name and tidy(name.rpartition(":")[0]) in self.columns:
-                hint = " (a type is int64, float32 or string, with [] for a list)"
-            raise DatasetError(
-                Message(
-                    "unknown_column",
-                    "{table} has no column {name!r}{hint}; it has {columns}",
-                    table=self.name,
-                    name=name,
-                    hint=hint,
-                    columns=listed(self.columns, 20),
-                )
-            )
+            is_declared = ":" in name and tidy(name.rpartition(":")[0]) in self.columns
+            hint = " (a type is int64, float32 or string, with [] for a list)" * is_declared
+            raise DatasetError(unknown_column(self.name, name, self.columns, hint))
         return tidy(name)
 
     def cells(self, name: str) -> Column:

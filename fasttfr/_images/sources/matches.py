@@ -80,6 +80,8 @@ def matched(pattern: Location, root: Location, parts: list[str], request: Reques
 
     def choose(names: Strings, part: str) -> Mask:
         chosen = matching(names, part)
+        if chosen.all():
+            return chosen
         others = names.take(np.flatnonzero(~chosen))
         others = others.take(np.flatnonzero(others.ends_with(EXTENSIONS, True)))
         loose = Strings.of([fsencode(_loosely(fsdecode(name))) for name in others])

@@ -88,12 +88,23 @@ class Flaw:
 
 @dataclass
 class Catalog:
-    """The shards of one split in reading order, with a manifest if one describes them all."""
+    """The shards of one split in reading order, and the manifests of the jobs that wrote them.
+
+    None among the `manifests` stands for files that have none.
+    """
 
     shards: list[Shard]
-    manifest: Manifest | None = None
+    manifests: list[Manifest | None] = field(default_factory=lambda: [None])
     flaws: list[Flaw] = field(default_factory=list)
-    manifests: list[Manifest | None] = field(default_factory=list)  # of files from several jobs
+
+    @property
+    def manifest(self) -> Manifest | None:
+        """One whose description fits all the files, if there is one."""
+        distinct = list({id(each): each for each in self.manifests}.values())
+        if len(distinct) <= 1:
+            return distinct[0] if distinct else None
+        meanings = [each and _meaning(each) for each in distinct]
+        return distinct[0] if all(each == meanings[0] for each in meanings) else None
 
     def checked(self) -> Catalog:
         for flaw in self.flaws:
@@ -107,29 +118,19 @@ class Catalog:
 
     @classmethod
     def joined(cls, catalogs: Iterable[Catalog]) -> Catalog:
-        whole = cls([])
+        whole = cls([], [])
         for catalog in catalogs:
             whole.shards += catalog.shards
             whole.flaws += catalog.flaws
-            whole.manifests += catalog.manifests or [catalog.manifest]
-        whole.manifest = _common(whole.manifests)
+            whole.manifests += catalog.manifests
         return whole
 
 
-def _common(manifests: list[Manifest | None]) -> Manifest | None:
-    """A manifest whose description fits all the files, if there is one."""
-
-    def meaning(manifest: Manifest) -> tuple[object, ...]:
-        shapes = {tuple(shape) for shard in manifest.shards for shape in shard.shapes}
-        labels = (manifest.classes, manifest.label_offset)
-        raw = manifest.options.get("encoding") == "raw"
-        return manifest.schema, labels, manifest.image_keys, raw, shapes
-
-    distinct = {id(manifest): manifest for manifest in manifests}.values()
-    if len(distinct) <= 1:
-        return next(iter(distinct), None)
-    meanings = [manifest and meaning(manifest) for manifest in distinct]
-    return manifests[0] if all(each == meanings[0] for each in meanings) else None
+def _meaning(manifest: Manifest) -> tuple[object, ...]:
+    shapes = {tuple(shape) for shard in manifest.shards for shape in shard.shapes}
+    labels = (manifest.classes, manifest.label_offset)
+    raw = manifest.options.get("encoding") == "raw"
+    return manifest.schema, labels, manifest.image_keys, raw, shapes
 
 
 class Origin(Enum):

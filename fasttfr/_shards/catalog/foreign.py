@@ -136,7 +136,7 @@ def _as_declared(folder: Location, names: Collection[str], declared: Declaration
             return renamed
     parts = []
     for split in declared.splits:
-        catalog = Catalog([], split.manifest)
+        catalog = Catalog([], [split.manifest])
         for name, count in split.counts.items():
             if name in present:
                 catalog.shards.append(Shard(folder / name, declared_records=count))

@@ -60,7 +60,7 @@ def _declare(folder: Location, catalogs: dict[str, Catalog]) -> Iterator[list[st
         next(iter(catalogs.values())).flaws += declaration.flaws
         for split in declaration.splits:
             for name in split.counts.keys() & catalogs.keys():
-                catalogs[name].manifest = split.manifest
+                catalogs[name].manifests = [split.manifest]
                 catalogs[name].shards[0].declared_records = split.counts[name]
             yield list(split.counts)
 

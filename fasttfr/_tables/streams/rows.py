@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ..._errors import DatasetError
-from ..._messages import Message
-from ..._options import listed, suggestion
+from ..._options import unknown_column
 from ..._records.schema import Schema
 
 Place = Callable[[int], str]
@@ -45,9 +44,7 @@ class Request(NamedTuple):
 def check_known(table: str, wanted: Sequence[str], names: Sequence[str]) -> None:
     known = set(names)
     for name in (name for name in wanted if name not in known):
-        template = "{table!p} has no column {name!r}{hint}; it has {known}"
-        fields = {"name": name, "hint": suggestion(name, names), "known": listed(names, 20)}
-        raise DatasetError(Message("unknown_column", template, table=table, **fields))
+        raise DatasetError(unknown_column(table, name, names))
 
 
 def common_type(types: list[Any]) -> Any:
