@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import warnings
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
 
+from .._options import warn
 from .common import Sides, one_or_many, sources_and_output
 from .sharding import job_options, named_values, names, number_in, one_of, run_job, shard_options
 from .topics import TopicCommand
@@ -36,6 +38,20 @@ def _columns(text: str) -> object:
     if len(specs) < len(declared) or not any(specs.values()):
         return [name for name, _ in declared]  # write_images refuses a repeated name
     return specs
+
+
+def _is_class_folder_beside(out: str, source: str, endings: tuple[bytes, ...]) -> bool:
+    first, second = Path(source).absolute(), Path(out).absolute()
+    if (
+        first == second
+        or first.parent != second.parent
+        or not all(map(os.path.isdir, (source, out)))
+    ):
+        return False
+    is_dataset = (second / "_fasttfr").exists()
+    return not is_dataset and any(
+        name.lower().endswith(endings) for name in os.listdir(bytes(second))
+    )
 
 
 _PARSERS: dict[str, Any] = {
@@ -140,10 +156,15 @@ def images(paths: tuple[str, ...], **given: Any) -> None:
         raise click.UsageError(
             f"OUT is missing: the last argument, {out!r}, is a file of the source"
         )
-    if len(sources) > 1 and os.path.isdir(sources[0]):
+    if len(sources) > 1 and (folder := next(filter(os.path.isdir, sources), None)):
         raise click.UsageError(
-            f"SOURCE is several paths, and {sources[0]!r} is a folder; name the one folder that "
+            f"SOURCE is several paths, and {folder!r} is a folder; name the one folder that "
             "holds them all, or quote a glob of the images"
+        )
+    if _is_class_folder_beside(out, sources[0], EXTENSIONS):
+        warn(
+            f"OUT, {out!r}, is a folder of images beside the source. If the shell made both of a "
+            "glob, delete the shards and _fasttfr there, and name the folder that holds both"
         )
     warnings.simplefilter("ignore", SkipWarning)
     run_job(partial(write_images, one_or_many(sources), out), given, _PARSERS)

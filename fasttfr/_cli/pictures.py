@@ -47,6 +47,8 @@ def show(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     sources, out = sources_and_output(paths if named else (*paths, "sheet.png"), "SOURCE")
     if not named and len(sources) > 1 and not locate(sources[-1]).exists():
         raise click.UsageError(f"OUT must end in .png, got {sources[-1]!r}")
+    if not named and len(sources) > 1 and sources[0].lower().endswith(".png"):
+        raise click.UsageError(f"OUT comes last, so put {sources[0]!r} after the source")
     sheet, picture = contact_sheet(one_or_many(sources), **options), io.BytesIO()
     sheet.save(picture, "PNG")
     locate(out).write(picture.getvalue())

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from .._errors import DatasetError
 from .._messages import Message
 from .._options import listed, warn
 from .._shards.catalog.contents import Catalog, Shard
@@ -92,6 +93,32 @@ class Sources:
         states = recent_states_in(self._call.output.folder, damaged_ok=True).values()
         finished = (each.manifest for each in states if each.finished and each.manifest)
         return [each for each in finished if _are_of_one_call(first, each)]
+
+    @property
+    def own_splits(self) -> set[str]:
+        """The splits of the output folder that are read."""
+        return {each.split for _, _, each in self._inside if each and not each.single_file}
+
+    def check_none_is_lost(self, written: Iterable[str]) -> None:
+        """A call that replaces its own sources may replace no file that it does not read."""
+        output = self._call.output
+        if not self._inside or output.file_name:
+            return
+        present, replaced = output.folder.file_names(), set[str]()
+        for name in written:
+            split = self._call.split(name)
+            older = [each.template for each in split.state(damaged_ok=True).manifests]
+            job = Manifest(name, output.template, replaced_templates=older)
+            replaced.update(split.own_files(job, present))
+        read = {file.name for _, file, _ in self._inside}
+        if replaced & read and (lost := sorted(replaced - read)):
+            template = (
+                "the new shards would also replace {names} in {folder!p}, which the call does not "
+                "read, so those records would be lost; add them to the source, or write to "
+                "another folder"
+            )
+            fields = {"names": listed(lost, 3), "folder": str(output.folder)}
+            raise DatasetError(Message("unread_shards", template, **fields))
 
     def warn_of_repeats(self) -> None:
         """For a call that is not the earlier one, but names some of its files again."""

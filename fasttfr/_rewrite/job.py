@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -174,9 +174,11 @@ def write_splits(
     splits: Mapping[str, tuple[Members, Meaning]],
     marks: object,
     merged: list[str] | None = None,
+    read_splits: Collection[str] = (),
 ) -> Report:
     """Shards are staged, and no split changes until all are complete, so `out` may hold the pool's
-    files. `marks` tell these records from any others."""
+    files. `marks` tell these records from any others. `read_splits` are the splits in `out` that
+    the records come from."""
     output, run = call.output, call.run
     job = Manifest(
         "",
@@ -197,7 +199,7 @@ def write_splits(
     for name in (name for name, (members, _) in splits.items() if not len(members)):
         warn(f"split {name!r} gets no record")
     if isinstance(call.own_options["split"], dict):
-        warn_of_leftovers(output.folder, states, stems)
+        warn_of_leftovers(output.folder, states, stems, read_splits)
 
     def carry_out() -> None:
         for each in jobs:

@@ -147,6 +147,7 @@ def rewrite(
     groups = _named(_pooled(groups, is_list) if is_cut or output.file_name else groups)
     if len(choice if is_cut else groups) > 1:
         output.check_several_splits()
+    sources.check_none_is_lost(choice if is_cut else groups)
     sources.warn_of_repeats()
 
     numbering, merged = Numbering(parts), sources.to_store()
@@ -163,7 +164,7 @@ def rewrite(
         if is_cut:
             members, meaning = splits.popitem()[1]
             splits = {n: (some, meaning) for n, some in cut(members, choice, output.seed).items()}
-        report = write_splits(call, pool, splits, gatherer.marks, merged)
+        report = write_splits(call, pool, splits, gatherer.marks, merged, sources.own_splits)
     if report.finished:
         sources.warn_of_leftovers(report.shards)
     return report

@@ -40,6 +40,9 @@ def _as_argument(name: str, value: object) -> tuple[str, object]:
 
 
 def _change(stored: str, before: object, now: object) -> Message:
+    if stored == "keys" and isinstance(before, dict) and isinstance(now, dict):
+        keys = [key for key in before | now if before.get(key) != now.get(key)]
+        before, now = ({key: each.get(key) for key in keys} for each in (before, now))
     (name, old), (_, new) = _as_argument(stored, before), _as_argument(stored, now)
     switch = isinstance(old, bool) and isinstance(new, bool)
     return Message(
@@ -55,6 +58,12 @@ def _history(older: Manifest, job: Manifest, verb: str) -> Message:
         return Message("other_writer", "{verb} by a ShardWriter", verb=verb)
     if (writer := older.options.get("writer")) != job.options.get("writer"):
         return Message("other_writer", "{verb} by {by}", verb=verb, by=writer or "write_images")
+    for name in ("annotations", "masks"):  # the defaults of several other options follow these
+        if (name in older.options) != (name in job.options):
+            fields = {"how": "with" if name in older.options else "without", "verb": verb}
+            return Message(
+                "other_options", "{verb} {how} {what}", what=Argument(name, ...), **fields
+            )
     changes = [
         _change(name, older.options.get(name), job.options.get(name))
         for name in job.options | older.options

@@ -107,7 +107,28 @@ def test_a_glob_that_the_shell_has_expanded(photos):
 
 def test_a_class_folder_is_not_taken_for_the_output(photos):
     assert "name the one folder" in failure(2, "images", *sorted(photos.iterdir()))
+    (photos / "ABOUT.txt").touch()
+    assert "name the one folder" in failure(2, "images", *sorted(photos.iterdir(), key=str))
     assert len(os.listdir("photos/horse")) == 4
+    assert "folder of images beside the source" in command("images", "photos/cat", "photos/dog").err
+
+
+def test_a_glob_of_class_folders_points_to_their_parent(photos):
+    assert "only folders; to take the images in them, pass 'photos'" in failure(
+        1, "images", "photos/*", "out"
+    )
+
+
+def test_a_refused_call_names_only_the_keys_that_differ(photos):
+    command("images", "photos", "out", "--key", "image/encoded=data")
+    said = failure(1, "images", "photos", "out")
+    assert "--key image/encoded=data, not image/encoded=image/encoded;" in said
+
+
+def test_a_refused_call_does_not_advise_deleting_a_split(photos):
+    command("images", "photos", "out", "--split", "train=0.5,val=0.5")
+    status, _, said = command("images", "photos", "out")
+    assert status == 1 and "delete its shards" not in said
 
 
 @pytest.mark.parametrize(

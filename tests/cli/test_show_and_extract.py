@@ -38,3 +38,7 @@ def test_extract_does_not_take_a_shard_for_the_folder(shards):
     before = files_in(".")
     assert shards[-1] in failure(1, "extract", *shards)
     assert files_in(".") == before
+
+
+def test_swapped_arguments_of_show(shards):
+    assert "OUT comes last" in failure(2, "show", "mine.png", "out")

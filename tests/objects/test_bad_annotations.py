@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from archive_support import tar_of
 from object_support import (
     BOXES,
     class_indexes,
@@ -10,12 +11,13 @@ from object_support import (
     fractions,
     png_of,
     save_coco,
+    save_pictures,
     save_table,
     save_voc,
     save_yolo,
     voc_of,
 )
-from pictures import save_files
+from pictures import jpeg, save_files
 
 import fasttfr
 from fasttfr import DatasetError
@@ -201,3 +203,15 @@ def test_masks_beside_their_images(write):
 def test_a_table_without_a_header(refuse, first):
     Path("boxes.csv").write_text(f"{first}\nb.v2.jpg,0,0,10,30,cat\n")
     refuse("boxes.csv", r"^boxes\.csv.* no header.*add a first line that names the columns")
+
+
+def test_annotations_that_an_archive_lacks_are_named_as_they_were_given():
+    Path("set.tar").write_bytes(tar_of({"set/a.jpg": jpeg()}))
+    with pytest.raises(FileNotFoundError, match=r"'set.tar/coco.json'; 'set.tar' holds 'set/'"):
+        fasttfr.write_images("set.tar", "new", annotations="set.tar/coco.json")
+
+
+def test_a_call_that_forgets_its_annotations_is_told_so():
+    fasttfr.write_images(save_pictures(), "new", annotations=save_coco())
+    with pytest.raises(FileExistsError, match=r"was written with annotations=; pass"):
+        fasttfr.write_images("images", "new")

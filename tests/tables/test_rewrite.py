@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import os
+import shutil
 import warnings
 import zlib
 from collections import Counter
@@ -287,3 +288,30 @@ def test_merging_a_file_a_second_time_warns():
     rewrite(sources, "rows", overwrite=True)
     with pytest.warns(UserWarning, match="more.*added a second time"):
         rewrite(sources, "rows", shards=2, overwrite=True)
+
+
+@pytest.mark.parametrize("ours", [True, False], ids=["ours", "another tool's"])
+@pytest.mark.parametrize("overwrite", [True, False])
+def test_some_shards_cannot_replace_their_whole_split(ours, overwrite):
+    rewrite(write_ids("rows", 40), "a", shards=4)
+    if not ours:
+        shutil.rmtree("a/_fasttfr")
+    before = tree("a")
+    with pytest.raises(
+        DatasetError, match=r"also replace 'train-00002-of-00004.tfrecord', .* lost"
+    ):
+        rewrite("a/train-0000[01]*", "a", shuffle=True, overwrite=overwrite)
+    assert tree("a") == before
+
+
+def test_a_cut_in_place_cannot_replace_a_split_that_it_does_not_read():
+    write_ids("a", 8)
+    write_ids("a", 4, first=8, split="val")
+    with pytest.raises(DatasetError, match=r"also replace 'val-00000.tfrecord'"):
+        rewrite("a/train-*", "a", split={"train": 0.5, "val": 0.5}, overwrite=True)
+    assert fasttfr.info("a").splits == {"train": 8, "val": 4}
+
+
+def test_a_cut_in_place_under_new_names_says_that_the_old_split_stays():
+    with pytest.warns(UserWarning, match="split 'train' is left .* may share records"):
+        rewrite(write_ids("a", 8), "a", split={"x": 0.5, "y": 0.5})

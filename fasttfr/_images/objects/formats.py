@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._messages import Message
 from ..._options import listed
+from ..._storage.archive_path import ArchivePath
 from ..._storage.location import Location, is_path
 from ..._storage.search import FileList
 from ..._system import fsdecode
@@ -78,6 +79,8 @@ def read_annotations(
         if is_collection(source):
             return _of_collection(source, options, matcher, request)
         if not source.exists():
+            if isinstance(source, ArchivePath):
+                raise source.not_found()
             template = "no folder or file {path!r} for {@annotations}; check the path"
             raise FileNotFoundError(Message("no_annotations", template, path=source.absolute))
         ending = source.name.lower().rpartition(".")[2]

@@ -71,6 +71,10 @@ def _why_no_match(root: Location, parts: list[str]) -> str:
         return f"there is no folder {root.absolute!r}"
     if any("{" in part for part in parts):
         return f"patterns have no {{a,b}}; to take all images, pass the folder {root.shown!r}"
+    folders: list[str] = []
+    search(root, parts, matched_folders=folders)
+    if folders:
+        return f"it matches only folders; to take the images in them, pass {root.shown!r}"
     return "check the pattern (** goes through all subfolders)"
 
 

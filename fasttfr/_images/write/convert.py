@@ -305,6 +305,8 @@ def _convert(given: _Given, options: Options, started: float) -> Report:
     estimate = cache(partial(record_size, plan))
     splits = plan.splits(folder.shard_counts(inputs), estimate)
     job = Job(plan, splits, folder)
+    if not options.run.dry_run:
+        job.check()
     warn_of_splits(splits, folder)
     warn_of_unmoved_features(plan)
     if options.run.dry_run:

@@ -114,9 +114,12 @@ class Job:
                 name, size = job.plan.job.shard_name(index, records), round(records * record_size)
                 job.progress.entries[index] = ShardEntry(name, records, size, 0)
 
-    def run(self) -> None:
+    def check(self) -> None:
+        """Raises if the job may not run, and changes nothing."""
         for job in self.splits:
             self._check(job)
+
+    def run(self) -> None:
         run_held([job.transaction for job in self.splits], self._carry_out, self._run)
 
     def _carry_out(self) -> None:
