@@ -51,6 +51,9 @@ if sys.platform != "win32":
         """As os.open. A folder can be opened for reading."""
         return os.open(path, flags, 0o666)
 
+    # For `open`. Ctrl-C inside an opener of ours could leave a descriptor open.
+    opener: Callable[[str, int], int] | None = None
+
     def nameless_file(folder: str) -> io.FileIO:
         """For appending and reading. It goes with the process, however that ends."""
         import tempfile
@@ -198,6 +201,8 @@ else:
         except OSError:
             _kernel.CloseHandle(handle)
             raise
+
+    opener = open_file
 
     def _hidden_file_in(folder: str) -> str:
         return native(with_slashes(os.path.join(folder, f".{os.urandom(6).hex()}.tmp")))

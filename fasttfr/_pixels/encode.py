@@ -13,6 +13,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._storage.compression import zlib_stream
 from .formats import ORIENTATION_TAG, Pixels, as_image
 
 _FULL_CHROMA_FROM = 90  # at such qualities, halving the colour would be the larger loss
@@ -76,9 +77,7 @@ def _plain_png(pixels: NDArray[Any], exif: bytes, compress: Callable[[Any], byte
 
 def encode_mask(indexes: NDArray[np.uint8]) -> bytes:
     """As 8-bit grey PNG. Its rows mostly repeat, so a search for better filters would not pay."""
-    from isal import isal_zlib
-
-    return _plain_png(indexes[..., None], b"", isal_zlib.compress)
+    return _plain_png(indexes[..., None], b"", zlib_stream)
 
 
 def encode_png(pixels: NDArray[Any], orientation: int = 1, quick: bool = False) -> bytes:

@@ -27,6 +27,7 @@ _ISAL_LEVEL = 2
 _WINDOW_BITS = {"gzip": 31, "zlib": 15}
 _HEADERS = {"gzip": b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03", "zlib": b"\x78\x9c"}
 _LAST_BLOCK = b"\x03\x00"
+_STORED_BYTE = b"\x00\x01\x00\xfe\xff"  # the header of a block that holds one byte as it is
 
 _OTHER_MAGIC = {
     "bzip2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P)"),
@@ -117,6 +118,26 @@ def holds_records(head: bytes) -> bool:
     return starts_with_record(head)
 
 
+def _isal_blocks(isal_zlib: Any, data: memoryview) -> bytes:
+    """Deflate blocks that end on a byte, and not the stream. `data` is not empty.
+
+    At a start without history, ISA-L 2.32 hashes its own address in place of the data, so equal
+    inputs can give different bytes. The first byte is therefore stored, and serves as history.
+    """
+    first = bytes(data[:1])
+    compressor = isal_zlib.compressobj(_ISAL_LEVEL, zlib.DEFLATED, -15, zdict=first)
+    rest = compressor.compress(data[1:]), compressor.flush(isal_zlib.Z_SYNC_FLUSH)
+    return b"".join([_STORED_BYTE, first, *rest])
+
+
+def zlib_stream(data: memoryview) -> bytes:
+    """Quickly, and with the same bytes each time. `data` is not empty."""
+    from isal import isal_zlib
+
+    blocks, checksum = _isal_blocks(isal_zlib, data.cast("B")), isal_zlib.adler32(data)
+    return b"".join([_HEADERS["zlib"], blocks, _LAST_BLOCK, struct.pack(">I", checksum)])
+
+
 class Deflater:
     """Writes one stream, since TensorFlow can lose the later members of a gzip file.
 
@@ -133,8 +154,7 @@ class Deflater:
         from isal import isal_zlib
 
         self._write, self._kind, self._threads = write, kind, threads
-        self._library: Any = isal_zlib if level is None else zlib
-        self._level = _ISAL_LEVEL if level is None else level
+        self._isal_zlib, self._level = isal_zlib, level
         self._update = isal_zlib.crc32 if kind == "gzip" else isal_zlib.adler32
         self._checksum, self._size = self._update(b""), 0
         self._piece: list[memoryview] = []
@@ -144,9 +164,11 @@ class Deflater:
         self._unwritten = _HEADERS[kind]
 
     def _deflate(self, piece: list[memoryview]) -> bytes:
-        compressor = self._library.compressobj(self._level, zlib.DEFLATED, -15)
-        deflated = compressor.compress(b"".join(piece))
-        return bytes(deflated + compressor.flush(self._library.Z_SYNC_FLUSH))
+        data = memoryview(b"".join(piece))
+        if self._level is None:
+            return _isal_blocks(self._isal_zlib, data)
+        compressor = zlib.compressobj(self._level, zlib.DEFLATED, -15)
+        return compressor.compress(data) + compressor.flush(zlib.Z_SYNC_FLUSH)
 
     def _emit(self, data: bytes) -> None:
         header, self._unwritten = self._unwritten, b""

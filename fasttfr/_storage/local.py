@@ -98,7 +98,7 @@ class LocalPath(Location):
         return versions
 
     def open(self) -> BinaryIO:
-        return open(self.native, "rb", buffering=0, opener=system.open_file)
+        return open(self.native, "rb", buffering=0, opener=system.opener)
 
     def create(
         self, *, fsync: bool = False, temporary: Location | None = None, renamable: bool = False

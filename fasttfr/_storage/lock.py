@@ -77,7 +77,7 @@ class SplitLock:
 
     def _open(self, path: str) -> io.FileIO:
         try:
-            file = io.FileIO(path, "a+", opener=system.open_file)
+            file = io.FileIO(path, "a+", opener=system.opener)
         except OSError as error:
             raise write_error(error, self._folder) from None
         _files.add(file)

@@ -1,12 +1,16 @@
 """Boxes and masks in parts, on other processes and from S3 give the bytes of one local call."""
 
 import multiprocessing
+import zlib
 from concurrent.futures import ProcessPoolExecutor
 
+import numpy as np
 import pytest
 from image_support import write_leniently
 from object_support import BOXES, class_indexes, png_of, save_pictures, save_voc
 from pictures import save_files, shard_bytes
+
+from fasttfr._storage.compression import zlib_stream
 
 OPTIONS = {"shards": 3, "resize": 30, "fit": "crop"}
 
@@ -24,6 +28,15 @@ def given(tmp_path):
     report = write_leniently(out=tmp_path / "expected", **inputs(root), **OPTIONS)
     assert (report.records, len(report.dropped)) == (3, 1)
     return root, shard_bytes(tmp_path / "expected")
+
+
+def test_deflated_bytes_do_not_depend_on_where_the_compressor_lies():
+    """ISA-L's did, at about one address in ten thousand. The spacers move it through memory."""
+    rows, spacers, results = b"\2\xff\xff\xff\xff\xff" * 50 + b"\2" + b"\xff" * 99, [], set()
+    for _ in range(40_000):
+        results.add(zlib_stream(memoryview(rows)))
+        spacers.append(np.empty(70_000, np.uint8))
+    assert [zlib.decompress(each) for each in results] == [rows]
 
 
 def test_in_parts(given, out):

@@ -105,7 +105,9 @@ def test_several_tars_and_parquet_from_a_bucket_to_a_bucket(tmp_path, bucket, mo
 
 def test_a_cut_archive_in_a_bucket_names_its_url(tmp_path, bucket):
     bucket.files.pipe(f"{bucket.name}/cut.tar", tar_of(shipped())[: 512 * 9])
-    with pytest.raises(fasttfr.DatasetError, match=r"s3://.*/cut\.tar is damaged.*offset 4608"):
+    with pytest.raises(
+        fasttfr.DatasetError, match=rf"{bucket.url}/cut\.tar is damaged.*offset 4608"
+    ):
         fasttfr.write_images(f"{bucket.url}/cut.tar", tmp_path / "out", **bucket.access)
 
 
