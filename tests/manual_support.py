@@ -23,6 +23,7 @@ NEEDS = {
     "distributed": r"\bdask\b",
     "s3": r"s3://",
     "pyarrow": r"(read|write)_table\(",
+    "pandas": r"^import pandas",
 }
 
 

@@ -43,7 +43,7 @@ def scratch(tmp_path, monkeypatch):
     ("page", "need"),
     [
         (page, need)
-        for need in (None, "tensorflow", "distributed", "pyarrow")
+        for need in (None, "tensorflow", "distributed", "pyarrow", "pandas")
         for page in pages_that_need(need)
     ],
 )
