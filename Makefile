@@ -12,7 +12,7 @@ TEST_ENV := $(PACKAGE) $(VENV)/.group-test $(VENV)/model-garden
 FOREIGN_TESTS ?= systems compatibility records images
 FOREIGN_PYTEST = -m pytest --quiet -p no:cacheprovider $(FOREIGN_TESTS:%=../../tests/%) </dev/null
 
-.PHONY: environment test-arm test-windows
+.PHONY: environment test-arm test-python-arm test-windows
 .PHONY: demo test test-torch test-versions test-packages lint bench bench-check bench-scale clean
 .PRECIOUS: $(VENV)/.group-%
 
@@ -28,7 +28,9 @@ test: $(TEST_ENV)
 test-torch: $(TEST_ENV) $(VENV)/.group-torch
 	$(PYTHON) -m pytest tests/torch
 
-test-arm: test-c-arm build/arm/.package
+test-arm: test-python-arm test-c-arm
+
+test-python-arm: build/arm/.package
 	cd build/arm && ./python $(FOREIGN_PYTEST)
 
 # Wine needs a pipe or a terminal for its output.
