@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import tarfile
 import zipfile
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import pytest
 from archive_support import KINDS, link, save_archive, shipped, tar_of, zip_of
@@ -101,7 +101,7 @@ def test_each_of_several_archives_is_a_folder_named_by_its_stem(tmp_path, source
     save_files("sets", {"cat.tar": tar_of(cats), "dog.zip": zip_of(dogs)})
     save_files("unpacked/cat", cats), save_files("unpacked/dog", dogs)
     assert written(source) == written("unpacked")
-    assert write_leniently(source, "again").skipped[0].path == "sets/cat.tar/2.jpg"
+    assert write_leniently(source, "again").skipped[0].path == str(Path("sets/cat.tar/2.jpg"))
 
 
 def test_a_pattern_goes_on_through_several_archives():

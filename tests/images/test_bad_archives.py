@@ -76,7 +76,9 @@ def test_a_zips_member_that_fails_its_checksum(pack):
     data = bytearray(pack(FILES))
     header = data.index(b"dog/1.jpg") - 30
     data[header + 300] ^= 1
-    with pytest.raises(DatasetError, match=rf"set\.zip/dog/1\.jpg is damaged.*offset {header};"):
+    with pytest.raises(
+        DatasetError, match=rf"set\.zip[/\\]dog[/\\]1\.jpg is damaged.*offset {header};"
+    ):
         write(bytes(data), "set.zip")
 
 
@@ -148,8 +150,11 @@ def patched(data, offset, value):
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        (patched(zip_of(FILES), 8, 1), r"set\.zip/cat/0\.jpg is encrypted; unpack .* password"),
-        (patched(zip_of(FILES), 10, 9), r"cat/0\.jpg is compressed with Deflate64.*7z x"),
+        (
+            patched(zip_of(FILES), 8, 1),
+            r"set\.zip[/\\]cat[/\\]0\.jpg is encrypted; unpack .* password",
+        ),
+        (patched(zip_of(FILES), 10, 9), r"cat[/\\]0\.jpg is compressed with Deflate64.*7z x"),
         (zip_of(FILES, zipfile.ZIP_LZMA), "compressed with LZMA"),
         (patched(zip_of({"in.tar": tar_of(FILES)}), 8, 1), r"in\.tar is encrypted"),
         (b"<!DOCTYPE html>" + bytes(600), "neither a zip nor a tar.*DOCTYPE"),

@@ -1,6 +1,7 @@
 """Further features from mappings and functions."""
 
 import array
+import os
 
 import numpy as np
 import pytest
@@ -42,14 +43,14 @@ def test_images_missing_from_a_mapping_are_written_with_a_warning(write):
 
 @pytest.mark.parametrize("row", [{"image/width": 1}, [1], {"x": object()}])
 def test_a_bad_row_names_its_image(write, row):
-    with pytest.raises(FeatureError, match=r"/7\.jpg"):
+    with pytest.raises(FeatureError, match=r"[/\\]7\.jpg"):
         write(lambda path: row if path.stem == "7" else {})
 
 
 def test_the_functions_own_error_names_the_image(write):
     with pytest.raises(ZeroDivisionError) as caught:
         write(lambda path: {"x": 1 / (int(path.stem) - 7)})
-    assert caught.value.__notes__[0].endswith("/7.jpg")
+    assert caught.value.__notes__[0].endswith(f"{os.sep}7.jpg")
 
 
 @pytest.mark.parametrize(("fit", "orientation"), [("crop", 1), ("pad", 1), ("stretch", 3)])

@@ -45,14 +45,14 @@ def test_an_unclear_layout_gets_no_labels(write, paths):
 
 @pytest.mark.parametrize(("out", "second"), [("out", "out"), ("a.record", "val-a.record")])
 def test_split_folders_are_shown_one_call_each(write, out, second):
-    with pytest.raises(DatasetError, match=f"split='train'.*\n.*/{second}', split='val'"):
+    with pytest.raises(DatasetError, match=rf"split='train'.*\n.*[/\\]{second}', split='val'"):
         write("train/a/1.jpg val/a/1.jpg more/a/1.jpg", out)
 
 
 def test_splits_share_their_classes(write, tmp_path):
     write("cat/1.jpg dog/1.jpg")
     assert column(write("dog/1.jpg", split="val"), LABEL) == {"dog/1.jpg": 1}
-    with pytest.raises(DatasetError, match=r"DOG/1.jpg.*did you mean 'dog'"):
+    with pytest.raises(DatasetError, match=r"DOG[/\\]1.jpg.*did you mean 'dog'"):
         write("DOG/1.jpg", split="test")
     assert not list(tmp_path.glob("out/**/test*"))
     with pytest.warns(UserWarning, match="without labels"):

@@ -146,11 +146,11 @@ def test_a_misfit_names_its_file_and_record(tmp_path, bad, message):
     good = fasttfr.encode_example({"id": 7})
     files = [write_rows(tmp_path / "a", [good] * 3), write_rows(tmp_path / "b", [good, bad])]
     reader, rows = Reader(files, ID), []
-    with pytest.raises(FeatureError, match=f"/b: record 1{message}"):
+    with pytest.raises(FeatureError, match=rf"[/\\]b: record 1{message}"):
         rows.extend(reader)
     assert len(rows) == 4
     for others in (reader.batches(9), fasttfr.Stream(files, ID), fasttfr.Dataset(files, ID)):
-        with pytest.raises(FeatureError, match=f"/b: record 1{message}"):
+        with pytest.raises(FeatureError, match=rf"[/\\]b: record 1{message}"):
             list(others)
 
 
