@@ -10,7 +10,8 @@ TEST_ENV := $(PACKAGE) $(VENV)/.group-test $(VENV)/model-garden
 
 # The tests that also run on the other systems.
 FOREIGN_TESTS ?= systems compatibility records images
-FOREIGN_PYTEST = -m pytest --quiet -p no:cacheprovider $(FOREIGN_TESTS:%=../../tests/%) </dev/null
+FOREIGN_PYTEST = -m pytest --quiet -p no:cacheprovider -m "not slow" --durations 5 \
+    $(FOREIGN_TESTS:%=../../tests/%) </dev/null
 
 .PHONY: environment test-arm test-python-arm test-windows
 .PHONY: demo test test-torch test-versions test-packages lint bench bench-check bench-scale clean

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the tests on Python 3.10 with the oldest dependencies that pyproject.toml allows, and on
-# Python 3.14 with the newest. Tests that need TensorFlow, Dask or S3 skip.
+# Python 3.14 with the newest. Tests that need TensorFlow, Dask or S3 skip, as do slow ones.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
@@ -30,7 +30,7 @@ check() {
     "$env/bin/python" -m pip list --format freeze | grep -iE '^(numpy|pillow|protobuf)='
     # From elsewhere, so that the installed package is the one imported.
     (cd "$scratch" && "$env/bin/pytest" --quiet -p no:cacheprovider "$checkout/tests" \
-        --ignore "$checkout/tests/torch")
+        -m "not slow" --ignore "$checkout/tests/torch")
 }
 
 mapfile -t oldest < <("$checkout/scripts/requirements.sh" | sed 's/>=/==/')

@@ -59,8 +59,17 @@ def raise_at(operations):
 
 
 def holds_a_lock():
-    links = [os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")]
-    return any(".lock" in link or ".turn" in link for link in links)
+    """A lock's file that is merely open keeps nobody out."""
+    import fcntl
+
+    for link in [f"/proc/self/fd/{fd}" for fd in os.listdir("/proc/self/fd")]:
+        if any(name in os.path.realpath(link) for name in (".lock", ".turn")):
+            with open(link, "rb") as again:
+                try:
+                    fcntl.flock(again, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    return True
+    return False
 
 
 def attempt(photos, out, name, kind, operations):

@@ -29,7 +29,7 @@ MOST_NESTING = 4
 # Everything that is spooled, or walked again as an archive inside an archive, counts.
 _FREE_EXPANSION, _EXPANSION_RATIO = 256 << 20, 100
 
-_STEP = 4 << 20
+_STEP, _INPUT_STEP = 4 << 20, 8 << 10
 _HEAD = 512
 _COMPRESSED = re.compile(rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh[1-9]1AY&SY)|(?P<xz>\xfd7zXZ\0)")
 
@@ -64,6 +64,21 @@ class _Stream(io.RawIOBase):
         return size
 
 
+def _streams(file: _Stream, new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
+    """Zeros may follow each stream. bz2.open and lzma.open would also pass over a damaged one."""
+    data = b""
+    while data := data or file.read(_INPUT_STEP):
+        if not (data := data.lstrip(b"\0")):
+            continue
+        decompressor = new_decompressor()
+        while not decompressor.eof:
+            if decompressor.needs_input and not (data := data or file.read(_INPUT_STEP)):
+                raise EOFError
+            yield decompressor.decompress(data, _STEP)
+            data = b""
+        data = decompressor.unused_data
+
+
 def _decompressed(pieces: Iterator[bytes], codec: str, place: str) -> Iterator[bytes]:
     import bz2
     import lzma
@@ -73,15 +88,12 @@ def _decompressed(pieces: Iterator[bytes], codec: str, place: str) -> Iterator[b
     stream = _Stream(pieces)
     openers: dict[str, Callable[[Any], Any]] = {
         "gzip": igzip.open,
-        "bz2": bz2.open,
-        "xz": lzma.open,
+        "bz2": lambda raw: io.BufferedReader(_Stream(_streams(raw, bz2.BZ2Decompressor))),
+        "xz": lambda raw: io.BufferedReader(_Stream(_streams(raw, lzma.LZMADecompressor))),
     }
     try:
         with openers[codec](stream) as file:
             yield from iter(partial(file.read, _STEP), b"")
-        # The modules bz2 and lzma take a later stream that starts badly for litter, and stop.
-        if any(piece.strip(b"\0") for piece in iter(partial(stream.read, _STEP), b"")):
-            raise OSError("a later stream is garbled")
     except (EOFError, OSError, lzma.LZMAError, igzip_lib.IsalError) as error:  # type: ignore[misc,unused-ignore]
         if error is stream.failure:
             raise

@@ -1,6 +1,8 @@
 """A cut, damaged or unreadable archive is an error that names it, and never a shorter dataset."""
 
+import bz2
 import gzip
+import lzma
 import os
 import random
 import shutil
@@ -43,6 +45,7 @@ def test_an_archive_that_is_cut_anywhere(kind):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", ["pax tar", "gzip tar", "xz tar", "stored zip", "ZIP64 zip"])
+@pytest.mark.slow
 def test_a_flipped_bit_is_an_error_or_costs_no_record_in_silence(kind):
     ending, pack = KINDS[kind]
     data, chance, errors = pack(FILES), random.Random(0), 0
@@ -102,11 +105,19 @@ def test_a_download_that_stopped_in_a_file_of_its_full_size():
 
 
 @pytest.mark.parametrize("kind", ["xz tar", "bzip2 tar"])
-def test_a_second_stream_that_starts_badly(kind):
+@pytest.mark.parametrize("size", [10, 200_000])
+def test_a_second_stream_that_starts_badly(kind, size):
     ending, pack = KINDS[kind]
-    second = pack({"b.jpg": random.Random(0).randbytes(50_000)})
-    with pytest.raises(DatasetError, match="a later stream is garbled"):
+    second = pack({"b.jpg": random.Random(0).randbytes(size)})
+    with pytest.raises(DatasetError, match="cannot be decompressed"):
         write(pack(FILES) + b"x" + second[1:], f"set{ending}")
+
+
+@pytest.mark.parametrize("kind", ["xz tar", "bzip2 tar"])
+def test_several_streams_with_zeros_between_them(kind):
+    compress, tar = lzma.compress if kind == "xz tar" else bz2.compress, tar_of(FILES)
+    data = compress(tar[:700]) + bytes(20_000) + compress(tar[700:]) + bytes(4)
+    assert write(data, f"set{KINDS[kind][0]}").records == len(FILES)
 
 
 @pytest.mark.parametrize("name", ["cat.tar", "more.7z", "rows.parquet"])

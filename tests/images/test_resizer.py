@@ -141,6 +141,7 @@ def test_a_target_that_no_record_can_hold_is_a_skip(tmp_path, encoding, format):
 
 
 @pytest.mark.parametrize("size", [(9_000_000, 1), (1, 40_000_000)])
+@pytest.mark.slow
 def test_a_picture_that_is_too_long_to_resize_is_a_skip(tmp_path, size):
     data = encoded(Image.new("1", size), "BMP" if size[1] == 1 else "TIFF")
     reason = convert_one(tmp_path, data, resize=8, channels=1)
@@ -148,6 +149,7 @@ def test_a_picture_that_is_too_long_to_resize_is_a_skip(tmp_path, size):
 
 
 @pytest.mark.posix
+@pytest.mark.slow
 def test_under_a_memory_cap_every_size_ends_in_a_result_or_a_message(tmp_path):
     thin = {"wide.png": (900_000, 2), "tall.png": (2, 900_000)}
     save_files(tmp_path / "thin", {n: encoded(Image.new("RGB", s), "PNG") for n, s in thin.items()})

@@ -44,6 +44,7 @@ def by_encode_entries(column):
     "rows_of", [by_write, by_write_batch, by_write_sequence, by_encode_entries]
 )
 @pytest.mark.parametrize("ragged", [False, True])
+@pytest.mark.slow
 def test_records_stay_well_formed(rows_of, ragged):
     values, splits = np.zeros(ROWS * WIDTH, np.int64), np.arange(ROWS + 1) * WIDTH
     column = fasttfr.Ragged(values, splits) if ragged else values.reshape(ROWS, WIDTH)

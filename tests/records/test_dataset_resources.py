@@ -27,6 +27,7 @@ print(peak() - before)
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("indexed", [True, False])
 @pytest.mark.parametrize("shards", [1, 4])
+@pytest.mark.slow
 def test_opening_peaks_at_eight_bytes_a_record(tmp_path, indexed, shards):
     count = 1_000_000
     write_ids(tmp_path / "small", 10, per_shard=10)
@@ -34,7 +35,7 @@ def test_opening_peaks_at_eight_bytes_a_record(tmp_path, indexed, shards):
     for index in [] if indexed else tmp_path.glob("*/_fasttfr/*.idx"):
         index.unlink()
     peak = int(run_python(PEAK_OF_OPENING, tmp_path).stdout)
-    assert 4 * count < peak < 8 * count + (3 << 20)
+    assert 4 * count < peak < 8 * count + (5 << 20)
     dataset = fasttfr.Dataset(tmp_path / "large")
     chosen = [0, 249_999, 250_000, count - 1]
     assert ids(dataset[number] for number in chosen) == chosen

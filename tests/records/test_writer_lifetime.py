@@ -198,6 +198,7 @@ def test_a_forked_child_leaves_the_file_to_its_parent(tmp_path, kind, ending):
 
 
 @pytest.mark.posix
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows(tmp_path):
     code = """
         import os, resource, fasttfr, numpy as np

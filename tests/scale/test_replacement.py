@@ -30,6 +30,7 @@ def files(folder):
 
 @pytest.mark.parametrize("kind", ["kill", "interrupt", "exception", "full"])
 @pytest.mark.parametrize("name", REPLACEMENTS)
+@pytest.mark.slow
 def test_a_fault_at_every_file_operation(photos, out, tmp_path, fault, name, kind):
     write_old, write_new, pattern = REPLACEMENTS[name]
     write_old(photos, tmp_path / "old")
