@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from dataclasses import replace
 from typing import Any
@@ -20,7 +21,7 @@ from .._storage.compression import compression_of
 from .._storage.location import PathLike, StorageOptions, locate
 from .._threads import usable_cpus
 from .schema import SchemaLike, checked_schema, schema_to_json, usages_of
-from .writer import BaseWriter, deflate_threads
+from .writer import NO_RENAMING, BaseWriter, deflate_threads
 
 _TEMPLATE = "{split}-{index}.tfrecord"
 
@@ -88,7 +89,7 @@ class ShardWriter(BaseWriter):
         self._entries: list[ShardEntry] = []
         self._shard: ShardFile | None = None
         self._sizes: list[NDArray[np.int64]] = []
-        self._records = 0
+        self._records, self._is_kept = 0, False
         try:
             self._transaction.claim()
             self._start(schema)
@@ -136,6 +137,17 @@ class ShardWriter(BaseWriter):
         return schema_to_json(schema) if schema or not self._opaque else None
 
     def _publish(self) -> None:
+        """Rows cannot be written again as files can, so a refusal at the end keeps them."""
+        try:
+            self._commit()
+        except OSError as error:
+            if not isinstance(error, PermissionError) and error.errno not in NO_RENAMING:
+                raise
+            self._is_kept = True
+            problem = f"{error.strerror or error}. What was written stays in {self._kept_places()}"
+            raise OSError(error.errno or errno.EACCES, problem, error.filename) from None
+
+    def _commit(self) -> None:
         if self._shard or not self._entries:  # a glob should match an empty split's shard too
             self._end_shard(self._shard or self._next_shard())
         transaction, count = self._transaction, len(self._entries)
@@ -146,19 +158,22 @@ class ShardWriter(BaseWriter):
         transaction.release()
 
     def _discard(self) -> None:
-        if self._shard is not None:
-            self._shard.discard()
-        self._transaction.abandon(resumable=False)
+        if not self._is_kept:
+            if self._shard is not None:
+                self._shard.discard()
+            self._transaction.abandon(resumable=False)
         self._transaction.release()
 
-    def _keep(self) -> str | None:
+    def _kept_places(self) -> str:
         transaction = self._transaction
+        folder = transaction.work.path if transaction.staged else transaction.split.folder
+        last = self._shard and self._shard.pending.keep()
+        return f"{folder} (unfinished)" + (f", {last}" if last else "")
+
+    def _keep(self) -> str | None:
         try:
-            folder = transaction.work.path if transaction.staged else transaction.split.folder
-            kept = [f"{folder} (unfinished)"]
             if self._shard is not None:
                 self._finish_shard(self._shard)
-                kept += filter(None, [self._shard.pending.keep()])
-            return ", ".join(kept)
+            return self._kept_places()
         finally:
-            transaction.release()
+            self._transaction.release()

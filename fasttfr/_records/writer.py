@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 _MOST_DEFLATE_THREADS = 8  # one thread cannot encode records for more
-_NO_RENAMING = (errno.ENOSYS, errno.ENOTSUP, errno.EPERM, errno.EACCES, errno.EBUSY, errno.EXDEV)
+NO_RENAMING = (errno.ENOSYS, errno.ENOTSUP, errno.EPERM, errno.EACCES, errno.EBUSY, errno.EXDEV)
 
 _writers: weakref.WeakSet[BaseWriter] = weakref.WeakSet()
 
@@ -229,7 +229,7 @@ class Writer(BaseWriter):
         try:
             self._file.publish()
         except OSError as error:
-            if error.errno not in _NO_RENAMING or not (kept := self._file.keep()):
+            if error.errno not in NO_RENAMING or not (kept := self._file.keep()):
                 raise
             problem = f"{error.strerror}. The finished file could not be renamed, and is {kept}"
             raise OSError(error.errno, problem, error.filename) from None

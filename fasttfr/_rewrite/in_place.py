@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from .._errors import DatasetError
@@ -14,6 +14,7 @@ from .._shards.job import run_held
 from .._shards.manifest import Commit, Manifest
 from .._shards.split import Split, recent_states_in
 from .._shards.transaction import SplitTransaction, finish_commit
+from .._storage.local import LocalPath
 from .._storage.location import Location
 from .gathering import identity_of
 from .job import Call
@@ -55,6 +56,14 @@ def finish_interrupted(call: Call) -> set[str | None]:
     return interrupted
 
 
+def _places_of(shard: Shard) -> Iterator[Location]:
+    """The file as it was named, and then where it leads if it is a link."""
+    if isinstance(file := shard.source, Location):
+        yield file
+    if isinstance(file, LocalPath) and (target := file.resolved()) is not file:
+        yield LocalPath(target.absolute)
+
+
 class Sources:
     """The source files of a call, some of which may lie in its output folder."""
 
@@ -65,11 +74,13 @@ class Sources:
         own, parents = folder.identity() if folder.is_folder() else None, dict[str, object]()
         for part in parts if own else ():
             for shard in part.shards:
-                if isinstance(file := shard.source, Location):
+                for file in _places_of(shard):
                     if file.parent.absolute not in parents:
                         parents[file.parent.absolute] = file.parent.identity()
                     if parents[file.parent.absolute] == own:
-                        self._inside.append((shard, file, part.manifest))
+                        manifest = part.manifest if file is shard.source else None
+                        self._inside.append((shard, file, manifest))
+                        break
 
     def to_store(self) -> list[str] | None:
         """What lets a repeated call see that these files have been merged."""

@@ -137,10 +137,10 @@ class Archives:
         self._opened: dict[str, Archive] = {}
 
     def opened(self, file: Location) -> Archive:
-        if file.absolute not in self._opened:
+        if file.key not in self._opened:
             member = self._unpacker.whole_file(file)
-            self._opened[file.absolute] = Archive(self._unpacker, member, file.shown)
-        return self._opened[file.absolute]
+            self._opened[file.key] = Archive(self._unpacker, member, file.shown)
+        return self._opened[file.key]
 
     def forget(self) -> None:
         """Frees the lists of members. What has been taken from them can still be read."""

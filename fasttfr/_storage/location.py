@@ -165,6 +165,11 @@ class Location(ABC):
         return self.shown
 
     @property
+    def key(self) -> str:
+        """As `absolute`, but it tells URLs apart by their queries. It is never shown or stored."""
+        return self.absolute
+
+    @property
     def name(self) -> str:
         return self.absolute.rstrip("/").rpartition("/")[2]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from datetime import datetime
@@ -27,6 +28,7 @@ _S3_STARTS = ("s3://", "s3a://")
 _ATOMIC_UPLOADS = ("s3", "s3a", "gs", "gcs")
 _OBJECT_STORES = (*_ATOMIC_UPLOADS, "az", "abfs", "abfss", "oss")
 _GCS_SWITCH = "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT"
+_QUERY = re.compile(r"(^|https?://[^?]*)\?.*", re.DOTALL)
 _VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "created")
 
 Stamp = tuple[int, int]
@@ -70,13 +72,15 @@ class RemotePath(Location):
 
     def __init__(self, url: Url, options: dict[str, Any]) -> None:
         self.url, self._options = url, options
-        rest = "" if url.rest.startswith("?") else url.rest
+        rest = _QUERY.sub(r"\1", url.rest)
         self.shown = self.absolute = without_secrets(url.start + url.path + rest)
         self._is_atomic = url.start.removesuffix("://") in _ATOMIC_UPLOADS
 
     @property
     def address(self) -> str:
         return str(self.url)
+
+    key = address
 
     @property
     def name(self) -> str:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 from functools import cached_property
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, NoReturn, cast
 
 from .failures import naming
 from .location import FileVersion
@@ -36,6 +37,10 @@ class WebPath(RemotePath):
             if self._guessed:
                 raise FileNotFoundError(*error.args) from None
             raise
+
+    def create(self, **options: Any) -> NoReturn:
+        problem = "A web server is only read; write to a folder, or to a URL such as s3:// or gs://"
+        raise OSError(errno.EROFS, problem, self.shown)
 
     def versions(self) -> dict[str, FileVersion]:
         """A page of links gives no sizes."""

@@ -66,3 +66,16 @@ def test_a_job_that_could_rename_nothing_ends_before_it_reads(photos, out, monke
         fasttfr.write_images(photos, out, shards=1, progress=lambda *_: pytest.fail("it began"))
     with pytest.raises(OSError, match="s3://"):
         fasttfr.ShardWriter(out)
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_shard_writer_keeps_the_rows_that_it_cannot_publish(out, monkeypatch, overwrite):
+    if overwrite:
+        fasttfr.ShardWriter(out).close()
+    writer = fasttfr.ShardWriter(out, records_per_shard=10, overwrite=overwrite)
+    writer.write_batch({"id": range(15), "filler": [bytes(1 << 20)] * 15})
+    monkeypatch.setattr("os.replace", failing(errno.EACCES))
+    with pytest.raises(PermissionError, match=r"stays in .*\.tmp"):
+        writer.close()
+    kept = [*out.glob("*.tfrecord"), *out.rglob("*.shard"), *out.rglob("*.tmp")]
+    assert [row["id"][0] for file in kept for row in fasttfr.Reader(file)] == list(range(15))

@@ -14,6 +14,7 @@ from pictures import shard_bytes
 from scale_support import IMAGES, command, run, tree
 
 import fasttfr
+from fasttfr._storage.location import locate
 
 pytest.importorskip("fsspec")
 pytest.importorskip("aiohttp")
@@ -180,3 +181,40 @@ def test_a_signed_archive(photos, tmp_path, serve, server, name, pack):
         [shard] = fasttfr.write_images(source, tmp_path / str(number)).shards
         assert Path(shard).read_bytes() == Path(expected).read_bytes()
     assert fasttfr.write_images(url, tmp_path / "whole").records == IMAGES
+
+
+def test_record_files_that_only_their_queries_tell_apart(tmp_path, serve):
+    files = {f"a.tfrecord?id={n}": records(tmp_path, n)["a.tfrecord"] for n in (2, 3)}
+    assert [row["id"] for row in fasttfr.Reader(serve(files), "auto")] == [0, 1, 0, 1, 2]
+
+
+def test_archives_that_only_their_queries_tell_apart(photos, out, serve):
+    picture = tree(photos)["cat/0.jpg"]
+    box = b"filename,class,xmin,ymin,xmax,ymax\n0.jpg,cat,1,1,5,5\n"
+    images, boxes = serve(
+        {"a.zip?1": zip_of({"0.jpg": picture}), "a.zip?2": zip_of({"b.csv": box})}
+    )
+    report = fasttfr.write_images(images, out, annotations=boxes.replace("?", "/b.csv?"))
+    assert (report.records, report.classes) == (1, ["cat"])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("arrow", [False, True])
+def test_the_path_beside_a_pictures_bytes_keeps_no_secret(photos, out, arrow):
+    rows = [
+        {"image": {"bytes": data, "path": f"https://host/{name}?sig={SECRET}"}}
+        for name, data in (tree(photos) | {"cut.jpg": b"\xff\xd8"}).items()
+    ]
+    source = pytest.importorskip("pyarrow").Table.from_pylist(rows) if arrow else rows
+    assert fasttfr.write_images(source, out).records == IMAGES
+    assert "host/cut.jpg" in str(tree(out)) and SECRET not in str(tree(out))
+
+
+def test_a_chained_query_with_a_space_is_not_shown():
+    url = f"zip://a.jpg::http://127.0.0.1:1/p.zip?a=x y&sig={SECRET}"
+    assert str(locate(url)) == "zip://a.jpg::http://127.0.0.1:1/p.zip"
+
+
+def test_a_web_server_is_not_written_to(serve):
+    with pytest.raises(OSError, match="only read; write to a folder"):
+        fasttfr.Writer(serve({"a.tfrecord": 404})[0])

@@ -304,6 +304,13 @@ def test_some_shards_cannot_replace_their_whole_split(ours, overwrite):
     assert tree("a") == before
 
 
+@pytest.mark.posix
+def test_a_link_to_one_shard_cannot_replace_its_whole_split():
+    Path("link").symlink_to(Path(write_ids("a", 8, 4), "train-00000.tfrecord").absolute())
+    with pytest.raises(DatasetError, match=r"also replace 'train-00001.tfrecord'"):
+        rewrite("link", "a", overwrite=True)
+
+
 def test_a_cut_in_place_cannot_replace_a_split_that_it_does_not_read():
     write_ids("a", 8)
     write_ids("a", 4, first=8, split="val")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._errors import DatasetError, ImageError
-from ..._messages import Message, located
+from ..._messages import Message, located, without_secrets
 from ..._native import crc32c
 from ..._options import require_pyarrow
 from ..._pixels.arrays import is_pillow_image, pixels_of
@@ -134,7 +134,7 @@ def _spool_pictures(
         chunk, size = [], 0
         for row, picture in enumerate(pictures):
             taken, path = _taken(picture, origins.place(row))
-            names.append(str(path or row))
+            names.append(without_secrets(str(path or row)))
             chunk.append(taken)
             size += taken[0].nbytes if isinstance(taken, tuple) else len(taken or b"")
             if len(chunk) == _CHUNK_ITEMS or size >= _CHUNK_BYTES:

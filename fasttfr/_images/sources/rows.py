@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._errors import DatasetError
-from ..._messages import Message
+from ..._messages import Message, without_secrets
 from ..._native import MEMBER, Strings
 from ..._options import listed
 from ..._storage.local import LocalPath
@@ -165,7 +165,9 @@ def spool_column(column: Any, file: SpoolFile, volume: int) -> tuple[Members, li
     paths: list[str | None] = [None] * len(column)
     if pyarrow.types.is_struct(column.type):
         fields = dict(zip((field.name for field in column.type), column.flatten(), strict=True))
-        column, paths = fields["bytes"], fields["path"].to_pylist() if "path" in fields else paths
+        column = fields["bytes"]
+        if "path" in fields:
+            paths = [path and without_secrets(str(path)) for path in fields["path"].to_pylist()]
     column = column.cast(pyarrow.large_binary())
     _, offset_bytes, data = column.buffers()
     offsets = np.frombuffer(offset_bytes, np.int64, len(column) + 1, 8 * column.offset)

@@ -120,11 +120,13 @@ def parts_of(
     """
     catalogs = listed_files(files)
     folders: dict[str, tuple[Location, dict[str, Catalog]]] = {}
-    firsts = []
+    firsts, by_key = [], dict[str, Catalog]()
     for file, catalog in zip(files, catalogs, strict=True):
         group = folders.setdefault(file.parent.absolute, (file.parent, {}))[1]
-        in_place = len(catalog.shards) == 1 and catalog.shards[0].source is file
-        firsts.append(group.setdefault(file.name, catalog) if in_place else catalog)
+        if len(catalog.shards) == 1 and catalog.shards[0].source is file:
+            catalog = by_key.setdefault(file.key, catalog)
+            group.setdefault(file.name, catalog)
+        firsts.append(catalog)
     by_folder = splits_of_paths(folders)
     guessed = {}
     for path, (folder, group) in folders.items():
