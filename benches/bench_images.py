@@ -24,9 +24,6 @@ def test_photographs(race, out):
         "copy loop": (loop := Contestant("limits.copy_loop", **where)),
         "fasttfr, 16 workers": (many := ours(pattern, out, 16)),
         "fasttfr, 16 workers forced to start": (crowd := ours(pattern, out, 16, crowded=True)),
-        "fasttfr, one shard": (single := ours(pattern, out, shards=1)),
-        "fasttfr, 1 worker": (one := ours(pattern, out, 1)),
-        "copy loop, 1 thread": (lone_loop := Contestant("limits.copy_loop", threads=1, **where)),
         "tuned tf.io": (tuned := Contestant("tf_write.images", CORES, **where)),
         "tutorial script": (tutorial := Contestant("tf_write.tutorial", count=400, **where)),
     }
@@ -36,11 +33,26 @@ def test_photographs(race, out):
     race.note("against the tutorial script", two.over(tutorial), floor=30)
     race.note("16 workers against 2", many.over(two), floor=0.9)
     race.note("16 workers forced to start against 2", crowd.over(two))
-    race.note("copy loop, 2 threads against 1", scaling := loop.over(lone_loop))
-    race.note("2 workers against 1", two.over(one), floor=1.6 if scaling >= 1.6 else None)
-    race.note("2 workers on one shard against 1 worker", single.over(one))
     memory = probes.in_new_process(probes.conversion_memory, pattern, out, workers=16)
     race.note("peak memory, 16 workers", memory, "MB", 150, ceiling=True)
+
+
+def test_a_second_worker(race, out):
+    """On a short job. A virtual machine may give free memory back to its host every two seconds,
+    which slows a round that it falls into, and so would hit the slower contestant more often."""
+    pattern = inputs.photographs(2000)
+    loop = partial(Contestant, "limits.copy_loop", pattern=pattern, out=out)
+    contestants = {
+        "2 workers": (two := ours(pattern, out, shards=4)),
+        "2 workers, one shard": (single := ours(pattern, out, shards=1)),
+        "1 worker": (one := ours(pattern, out, 1, shards=4)),
+        "copy loop": (both := loop()),
+        "copy loop, 1 thread": (lone := loop(threads=1)),
+    }
+    race.run("2,000 photographs", "images/s", 2000, contestants, rounds=11, brief=True)
+    race.note("copy loop, 2 threads against 1", scaling := both.over(lone))
+    race.note("2 workers against 1", two.over(one), floor=1.6 if scaling >= 1.6 else None)
+    race.note("2 workers on one shard against 1 worker", single.over(one))
 
 
 def label_table(pattern, path):
@@ -168,5 +180,5 @@ def test_planning(race, out):
         "fasttfr": Contestant(**where),
         "release 1": Contestant(**where, packages=peers.release_1()),
     }
-    race.run("Listing and planning 100,000 JPEGs", "images/s", 100_000, contestants, rounds=15)
+    race.run("Listing and planning 100,000 JPEGs", "images/s", 100_000, contestants, 15, brief=True)
     note_against(race, contestants, {"release 1": 2})

@@ -30,7 +30,12 @@ def test_checksum(race):
     }
     fast, kernel = Contestant("ours.checksum", **work), fasttfr.crc32c_backend()
     race.run(
-        "CRC32C of 128 KiB", "bytes/s", None, {f"fasttfr ({kernel})": fast, **packages}, rounds=21
+        "CRC32C of 128 KiB",
+        "bytes/s",
+        None,
+        {f"fasttfr ({kernel})": fast, **packages},
+        21,
+        brief=True,
     )
     ratio = min(fast.over(peer) for peer in packages.values())
     race.note("against the faster package", ratio, floor=1.3 if kernel == "vpclmul" else 0.97)

@@ -46,9 +46,12 @@ class Race:
         self.work = ""
         self.figures = []
 
-    def run(self, work, unit, items, contestants, rounds=7, after_each=None):
-        """The first contestant is the one that pytest-benchmark lists. Round 0 warms up."""
-        self.work, rounds = work, min(rounds, self._most_rounds)
+    def run(self, work, unit, items, contestants, rounds=7, after_each=None, brief=False):
+        """The first contestant is the one that pytest-benchmark lists. Round 0 warms up.
+
+        --rounds leaves `brief` work alone, which is too noisy for fewer rounds.
+        """
+        self.work, rounds = work, rounds if brief else min(rounds, self._most_rounds)
         first, *others = contestants.values()
         turns = random.Random(0)  # in a fixed order, a periodic disturbance hits the same one
 
