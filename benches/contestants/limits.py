@@ -20,9 +20,8 @@ from . import EVERYTHING, Work, labelled_files
 
 def copy_loop(pattern: str, out: Path, threads: int = CORES, shuffled: bool = False) -> Work:
     """Gets its list for free, by default in the order that suits the kernel best."""
-    library = ctypes.CDLL(
-        inputs.c_library("contestants/copy_loop.c", *(inputs.ROOT / "csrc/crc32c").glob("*.c"))
-    )
+    checksums = [*(inputs.ROOT / "csrc/crc32c").glob("*.c"), inputs.ROOT / "csrc/util/cpu.c"]
+    library = ctypes.CDLL(inputs.c_library("contestants/copy_loop.c", *checksums))
     library.ftr_crc32c_select(None)
     paths = [path.encode() for path, _, _ in labelled_files(pattern)]
     paths = paths if shuffled else sorted(paths)
