@@ -131,19 +131,6 @@ ftr_status ftr_batch_add_rows(ftr_batch *batch, const ftr_span *payloads, size_t
     return FTR_OK;
 }
 
-ftr_status ftr_batch_add_batch(ftr_batch *batch, const ftr_batch *other) {
-    const ftr_batch_column *from = (const ftr_batch_column *)other->columns.data;
-    for (size_t number = 0; number < batch->keys.count; number++, from++) {
-        ftr_batch_column *column = column_at(batch, number);
-        if (!ftr_buffer_append(&column->values, from->values.data, from->values.size) ||
-            !ftr_buffer_append(&column->counts, from->counts.data, from->counts.size))
-            return FTR_NO_MEMORY;
-    }
-    batch->rows += other->rows;
-    batch->parser.passed_over_lists |= other->parser.passed_over_lists;
-    return FTR_OK;
-}
-
 void ftr_batch_clear(ftr_batch *batch) {
     batch->rows = 0;
     for (size_t number = 0; number < batch->keys.count; number++)

@@ -31,9 +31,6 @@ ftr_status ftr_batch_add_column(ftr_batch *batch, ftr_span key, ftr_kind kind);
  * batch is good only for freeing. */
 ftr_status ftr_batch_add_rows(ftr_batch *batch, const ftr_span *payloads, size_t count);
 
-/* Adds the rows of `other`, whose columns are the same, in the same order and of the same kinds. */
-ftr_status ftr_batch_add_batch(ftr_batch *batch, const ftr_batch *other);
-
 /* Drops the rows, and keeps the columns and their kinds. */
 void ftr_batch_clear(ftr_batch *batch);
 void ftr_batch_free(ftr_batch *batch);

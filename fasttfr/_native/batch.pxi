@@ -51,52 +51,6 @@ cdef class PackedStrings:
 
 
 @cython.final
-cdef class Piece:
-    """Consecutive records of one file, from the one numbered `index`, which take `size` bytes."""
-    cdef readonly str path
-    cdef readonly size_t index, count, size
-    cdef const c.ftr_span *payloads
-    cdef object spans, buffer
-    cdef Batch parsed  # which began with the first `columns` of the batch that borrowed the piece
-    cdef size_t columns
-    cdef bint is_parsed
-
-    cdef str place(self, size_t row):
-        return f"{self.path}: record {self.index + row}"
-
-    cdef void parse(self) noexcept nogil:
-        self.is_parsed = c.ftr_batch_add_rows(&self.parsed.raw, self.payloads, self.count) == 0
-
-
-cdef Piece next_piece(Scanner scanner, size_t most):
-    """Valid until the scanner next reads."""
-    cdef Piece piece = Piece.__new__(Piece)
-    piece.count = min(<size_t>scanner.ready(), most)
-    piece.path, piece.index = scanner.path, scanner.index
-    piece.payloads = scanner.payloads + scanner.next
-    cdef const c.ftr_span *last
-    if piece.count:
-        last = piece.payloads + piece.count - 1
-        piece.size = last.data + last.size + c.FTR_FRAME_OVERHEAD - piece.payloads.data
-    scanner.advance(piece.count)
-    return piece
-
-
-def parse_pieces(list pieces not None):
-    """Does most of the work of adding borrowed pieces, once, on any thread. It leaves any error
-    for `add_piece` to find. Returns the list."""
-    cdef Block items = Block()
-    cdef size_t i, count = len(pieces)
-    cdef PyObject **each = <PyObject **>extend(&items.buffer, count * sizeof(PyObject *))
-    for i in range(count):
-        each[i] = <PyObject *><Piece?>pieces[i]
-    with nogil:
-        for i in range(count):
-            (<Piece>each[i]).parse()
-    return pieces
-
-
-@cython.final
 cdef class Batch:
     """For one thread, and of no use after an error. `dtypes` fixes its keys and kinds.
 
@@ -153,69 +107,34 @@ cdef class Batch:
             column.values.size = 0
         return 0
 
-    cdef int refuse_named_lists(self, Piece piece) except -1:
-        """Looks at the latest rows, which are the piece's."""
+    cdef int refuse_named_lists(self, Scanner scanner, size_t count) except -1:
+        """Looks at the latest rows, whose payloads the scanner has just handed out."""
+        cdef const c.ftr_span *payloads = scanner.payloads + scanner.next - count
         cdef const int64_t *counts
         cdef c.ftr_span key
         cdef size_t number, i
         for number in range(self.raw.keys.count):
             key = self.raw.keys.keys[number]
-            counts = <int64_t *>self.column(number).counts.data + self.raw.rows - piece.count
-            for i in range(piece.count):
-                if counts[i] == c.FTR_ABSENT and c.ftr_has_feature_list(piece.payloads[i], key):
-                    raise list_named_as_feature().located(piece.place(i), text_of(key))
+            counts = <int64_t *>self.column(number).counts.data + self.raw.rows - count
+            for i in range(count):
+                if counts[i] == c.FTR_ABSENT and c.ftr_has_feature_list(payloads[i], key):
+                    place = f"{scanner.path}: record {scanner.index - count + i}"
+                    raise list_named_as_feature().located(place, text_of(key))
         return 0
-
-    cdef Batch blank(self):
-        cdef Batch blank = Batch.__new__(Batch)
-        cdef size_t number
-        cdef c.ftr_span key
-        blank.raw.closed = self.raw.closed
-        for number in range(self.raw.keys.count):
-            key = self.raw.keys.keys[number]
-            check_memory(c.ftr_batch_add_column(&blank.raw, key, self.column(number).kind))
-        return blank
-
-    cdef bint can_take_parsed(self, Piece piece) noexcept:
-        """Columns are only ever added, so equally many are the same ones."""
-        cdef size_t number
-        if not piece.is_parsed or piece.parsed.raw.keys.count != piece.columns:
-            return False
-        if self.raw.keys.count != piece.columns:
-            return False
-        for number in range(piece.columns):
-            if piece.parsed.column(number).kind != self.column(number).kind:
-                return False
-        return True
-
-    def add_piece(self, Piece piece not None):
-        cdef size_t before = self.raw.rows
-        cdef c.ftr_status status
-        if self.can_take_parsed(piece):
-            status = c.ftr_batch_add_batch(&self.raw, &piece.parsed.raw)
-        else:
-            with nogil:
-                status = c.ftr_batch_add_rows(&self.raw, piece.payloads, piece.count)
-        if status != c.FTR_OK:
-            raise self.failure(status, piece.place(self.raw.rows - before))
-        if self.raw.closed and self.raw.parser.passed_over_lists:
-            self.refuse_named_lists(piece)
-        self.copy_strings()
 
     def fill(self, Scanner scanner not None, size_t most):
         """Adds up to `most` consecutive records, and returns how many: 0 only at the end."""
-        cdef Piece piece = next_piece(scanner, most)
-        self.add_piece(piece)
-        return piece.count
-
-    def borrow(self, Scanner scanner not None, size_t most):
-        """As `fill`, but gives the records as a piece that stays valid, to be added later."""
-        cdef Piece piece = next_piece(scanner, most)
-        piece.spans = bytes_of(make_span(piece.payloads, piece.count * sizeof(c.ftr_span)))
-        piece.payloads = <const c.ftr_span *>PyBytes_AS_STRING(piece.spans)
-        piece.buffer, scanner.is_lent = scanner.buffer, True
-        piece.parsed, piece.columns = self.blank(), self.raw.keys.count
-        return piece
+        cdef size_t count = min(<size_t>scanner.ready(), most), before = self.raw.rows
+        cdef c.ftr_status status
+        with nogil:
+            status = c.ftr_batch_add_rows(&self.raw, scanner.payloads + scanner.next, count)
+        scanner.advance(self.raw.rows - before)
+        if status != c.FTR_OK:
+            raise self.failure(status, scanner.place())
+        if self.raw.closed and self.raw.parser.passed_over_lists:
+            self.refuse_named_lists(scanner, count)
+        self.copy_strings()
+        return count
 
     def add(self, bytes payload not None):
         cdef c.ftr_span span = span_of(payload)

@@ -160,7 +160,6 @@ cdef extern from "example/batch.h" nogil:
         ftr_kind wrong_kind
     ftr_status ftr_batch_add_column(ftr_batch *, ftr_span, ftr_kind)
     ftr_status ftr_batch_add_rows(ftr_batch *, const ftr_span *, size_t)
-    ftr_status ftr_batch_add_batch(ftr_batch *, const ftr_batch *)
     void ftr_batch_clear(ftr_batch *)
     void ftr_batch_free(ftr_batch *)
 

@@ -43,10 +43,9 @@ cdef class Scanner:
     cdef readonly uint32_t crc  # of all the good records read
     cdef int fd
     cdef public size_t read_size
-    cdef public bint may_wait  # for whoever writes the stream, as on a pipe
     cdef size_t remaining
     cdef uint64_t limit
-    cdef bint ended, is_lent  # a buffer that a Piece points into is never written again
+    cdef bint ended
     # buffer[start:end] is read but not scanned, and begins at `offset` in the stream.
     cdef bytearray buffer
     cdef char *base
@@ -122,10 +121,6 @@ cdef class Scanner:
         if self.ended:
             return False
         PyErr_CheckSignals()
-        if self.is_lent:
-            self.buffer = bytearray(bytes_of(self.unread()))
-            self.base, self.is_lent = PyByteArray_AS_STRING(self.buffer), False
-            self.start, self.end, self.capacity = 0, len(self.buffer), len(self.buffer)
         cdef size_t size = self.prepare_read(wanted)
         if self.capacity < self.end + size:
             PyByteArray_Resize(self.buffer, self.end + size)
@@ -281,7 +276,7 @@ cdef class Scanner:
     def skip(self, size_t most=SIZE_MAX):
         """Checks and passes over records, and returns how many."""
         cdef size_t count = 0
-        if self.fd >= 0 and self.next == self.scanned and not self.is_lent:
+        if self.fd >= 0 and self.next == self.scanned:
             with nogil:
                 count = self.pass_over(most)
         if not count:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import chain
 from types import TracebackType
@@ -18,7 +18,6 @@ from .._storage.compression import compression_of
 from .._storage.location import StorageOptions
 from .batches import new_batch, take_batch
 from .inference import is_automatic, schema_for
-from .parsing_ahead import filling
 from .record import place_of, records_of
 from .scan import MAX_RECORD_SIZE, LostRange, scanning
 from .schema import SchemaLike, checked_schema, example_schema
@@ -128,7 +127,6 @@ class Reader:
 
         Fixed features are arrays ``[rows, *shape]`` and variable ones are :class:`Ragged`.
         Without a schema every column is Ragged, or ``None`` while it has only been kind-less.
-        Small records are parsed ahead on other threads, a few megabytes at most.
 
         Example::
 
@@ -147,15 +145,15 @@ class Reader:
             return place_of(path, index + row - first)
 
         try:
-            with closing(filling(batch, self._pass(), size)) as additions:
-                for rows, path, first in additions:
-                    stretches.append((batch.rows - rows, path, first))
-                    if batch.passed_over_lists:
-                        self._warn_of_lists(path)
-                    if batch.rows == size:
-                        yield take_batch(batch, self._schema, place)
-                        stretches.clear()
-                        self._check_open()
+            for opened in self._pass():
+                with opened as scanner:
+                    while self._check_open() and (added := batch.fill(scanner, size - batch.rows)):
+                        stretches.append((batch.rows - added, scanner.path, scanner.index - added))
+                        if batch.passed_over_lists:
+                            self._warn_of_lists(scanner.path)
+                        if batch.rows == size:
+                            yield take_batch(batch, self._schema, place)
+                            stretches.clear()
         except CorruptRecordError:
             if batch.rows and not drop_remainder:
                 yield take_batch(batch, self._schema, place)

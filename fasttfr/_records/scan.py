@@ -168,7 +168,6 @@ def scanning(
             offset,
             None if count is None else start - index + count,
         )
-        scanner.may_wait = not stream.seekable()
         if not found and isinstance(shard.source, LocalPath) and stream.origin == 0:
             scanner.read_directly(file.fileno())
         while scanner.index < start and scanner.skip(start - scanner.index):
