@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from .._options import warn
+from .._shards.split import META_FOLDER
 from .common import Sides, one_or_many, sources_and_output
 from .sharding import job_options, named_values, names, number_in, one_of, run_job, shard_options
 from .topics import TopicCommand
@@ -48,7 +49,7 @@ def _is_class_folder_beside(out: str, source: str, endings: tuple[bytes, ...]) -
         or not all(map(os.path.isdir, (source, out)))
     ):
         return False
-    is_dataset = (second / "_fasttfr").exists()
+    is_dataset = (second / META_FOLDER).exists()
     return not is_dataset and any(
         name.lower().endswith(endings) for name in os.listdir(bytes(second))
     )

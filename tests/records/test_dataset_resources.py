@@ -35,7 +35,7 @@ def test_opening_peaks_at_eight_bytes_a_record(tmp_path, indexed, shards):
     for index in [] if indexed else tmp_path.glob("*/_fasttfr/*.idx"):
         index.unlink()
     peak = int(run_python(PEAK_OF_OPENING, tmp_path).stdout)
-    assert 4 * count < peak < 8 * count + (5 << 20)
+    assert 4 * count < peak < 8 * count + (3 << 20)
     dataset = fasttfr.Dataset(tmp_path / "large")
     chosen = [0, 249_999, 250_000, count - 1]
     assert ids(dataset[number] for number in chosen) == chosen

@@ -126,6 +126,12 @@ def _without_output(found: FileList, out: Location) -> FileList:
     return found.take(np.flatnonzero(~shards)) if shards.any() else found
 
 
+def _common_folder(paths: list[str]) -> str:
+    """With its last slash. os.path.commonpath would merge the slashes of a URL."""
+    common = os.path.commonprefix(paths)  # noqa: RUF071 - cut at a / below
+    return common[: common.rfind("/") + 1]
+
+
 def _needs_link(path: str) -> bool:
     """Whether it is more than a folder's URL and a name."""
     return is_url(path) and (is_web_url(path) or "::" in path or without_secrets(path) != path)
@@ -137,8 +143,7 @@ def _linked(links: list[Location], options: StorageOptions) -> FileList:
     if len(urls) < len(links) or len({url.start.replace("https:", "http:") for url in urls}) > 1:
         raise ValueError(_MIXED_LIST)
     paths = [without_secrets(url.start + url.path).partition("://")[2] for url in urls]
-    common = os.path.commonprefix(paths)  # noqa: RUF071 - cut at a / below
-    common = common[: common.rfind("/") + 1]
+    common = _common_folder(paths)
     names, seen = [], dict[str, dict[str, int]]()
     for path, link in zip(paths, links, strict=True):
         addresses = seen.setdefault(path, {})
@@ -173,8 +178,7 @@ def listed(paths: list[str], request: Request) -> FileList:
         if folder not in folders:
             folders[folder] = locate(folder or ".", options)
     prefixes = {text: folder.absolute.rstrip("/") + "/" for text, folder in folders.items()}
-    common = os.path.commonprefix(list(prefixes.values()))  # noqa: RUF071 - cut at a / below
-    common = common[: common.rfind("/") + 1]
+    common = _common_folder(list(prefixes.values()))
     if any(map(is_url, prefixes.values())) and not is_url(common):
         raise ValueError(_MIXED_LIST)
     cuts = (path.rfind("/") + 1 for path in paths)
