@@ -13,7 +13,11 @@ FOREIGN_TESTS ?= systems compatibility records images
 FOREIGN_PYTEST = -m pytest --quiet -p no:cacheprovider -m "not slow" --durations 5 \
     $(FOREIGN_TESTS:%=../../tests/%) </dev/null
 
-.PHONY: environment test-arm test-python-arm test-windows
+SLOW_CHECKS_NEED := build-essential clang libclang-rt-dev libjpeg62-turbo-dev git python3-venv \
+    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user gcc-mingw-w64-x86-64-win32 wine wine64
+SIDE_BY_SIDE = $(MAKE) --jobs 2 --keep-going --output-sync
+
+.PHONY: environment test-all test-arm test-python-arm test-windows
 .PHONY: demo test test-torch test-versions test-packages lint bench bench-check bench-scale clean
 .PRECIOUS: $(VENV)/.group-%
 
@@ -29,6 +33,14 @@ test: $(TEST_ENV)
 test-torch: $(TEST_ENV) $(VENV)/.group-torch
 	$(PYTHON) -m pytest tests/torch
 
+# What .ci/run leaves out: emulated systems, other Pythons and fuzzing. The longest come first.
+test-all:
+	@command -v micromamba >/dev/null || { echo "install micromamba, for other Pythons"; exit 1; }
+	scripts/debian_packages.sh $(SLOW_CHECKS_NEED)
+	$(MAKE) $(TEST_ENV) $(VENV)/.group-macos
+	$(SIDE_BY_SIDE) build/arm/.package build/windows/.package
+	$(SIDE_BY_SIDE) test-arm test-versions test-windows c-systems fuzz FUZZ_SECONDS=10
+
 test-arm: test-python-arm test-c-arm
 
 test-python-arm: build/arm/.package
@@ -43,7 +55,7 @@ test-packages: $(VENV)/.group-lint
 	scripts/check_wheels.sh $(PYTHON) 3.10 3.14
 
 # Installs all that the checks need, after which they can run side by side.
-environment: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-lint $(VENV)/.group-macos
+environment: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-lint
 
 test-versions:
 	scripts/check_versions.sh
