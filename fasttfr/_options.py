@@ -48,6 +48,12 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def optional_flag(name: str, value: object) -> bool | None:
+    if value not in (True, False, None):
+        raise TypeError(bad_argument(name, "True, False or None", value))
+    return None if value is None else bool(value)
+
+
 def checked_int(name: str | Message, value: object, least: int = 1, most: int = 2**63 - 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(bad_argument(name, "an integer", value))

@@ -94,6 +94,11 @@ def _members(name, thing):
 
 # These still mean the pinned default, except where that was an error.
 WIDENED_DEFAULTS = {("fasttfr.write_images", "split"): "None"}
+# Defaults that release 3 changed on purpose. CHANGELOG.md says what to pass for the old result.
+CHANGED_DEFAULTS = {
+    (f"fasttfr.{writer}", "fsync"): "None"
+    for writer in ("Writer", "ShardWriter", "write_images", "rewrite", "write_table")
+}
 
 
 def surface_of(module):
@@ -127,7 +132,7 @@ def surface_problems(owner, present):
     for name in present.keys() & pinned:
         now = {parameter: (place, default) for parameter, place, default in present[name]}
         for parameter, place, default in stored[name]:
-            default = WIDENED_DEFAULTS.get((name, parameter), default)
+            default = (WIDENED_DEFAULTS | CHANGED_DEFAULTS).get((name, parameter), default)
             if now.pop(parameter, None) != (place, default):
                 problems.append(f"{name}({parameter}) has moved, gone or a new default")
         problems += [f"{name}({new}) is new; give it a default and pin it" for new in now]

@@ -112,7 +112,11 @@ job_options = _together(
     click.option(
         "--scratch", metavar="FOLDER", help="For a copy of what can only be read in order."
     ),
-    click.option("--fsync", is_flag=True, help="Make the result survive a power cut."),
+    click.option(
+        "--fsync/--no-fsync",
+        default=None,
+        help="Survive a power cut.  [default: if stored data is replaced]",
+    ),
     progress_option,
     click.option("--scheduler", metavar="ADDRESS", help="Write the shards on this Dask cluster."),
     click.option(

@@ -68,7 +68,7 @@ class _InPlace(Writer):
 
     def __init__(self, path: PathLike, options: TFRecordOptions) -> None:
         target = locate(path)
-        file = LocalFile(target, None, False) if isinstance(target, LocalPath) else target.create()
+        file = LocalFile(target, None, None) if isinstance(target, LocalPath) else target.create()
         self._attach(file, _COMPRESSIONS[options.compression_type], options.compression_level)
         self._start(None)
 

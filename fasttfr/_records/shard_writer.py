@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._native import walk_frames
-from .._options import byte_size, checked_int, flag
+from .._options import byte_size, checked_int, flag, optional_flag
 from .._shards.manifest import Commit, Manifest, ShardEntry
 from .._shards.naming import names_one_file, split_name, with_compression
 from .._shards.shard_file import ShardFile
@@ -41,7 +41,8 @@ class ShardWriter(BaseWriter):
         records_per_shard: End shards at this many records instead.
         compression: ``"gzip"``, ``"zlib"`` or ``None``.
         overwrite: Replace this split if ``out`` has it already.
-        fsync: Make the dataset survive a power cut once ``close`` has returned.
+        fsync: Make the dataset survive a power cut once ``close`` has returned. By default
+            only if it replaces stored data.
         storage_options: Passed to fsspec for a URL.
 
     Example::
@@ -62,7 +63,7 @@ class ShardWriter(BaseWriter):
         records_per_shard: int | None = None,
         compression: str | None = None,
         overwrite: bool = False,
-        fsync: bool = False,
+        fsync: bool | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
         schema, folder = checked_schema(schema), locate(out, storage_options)
@@ -84,7 +85,7 @@ class ShardWriter(BaseWriter):
             Split(folder, split),
             job,
             overwrite=flag("overwrite", overwrite),
-            fsync=flag("fsync", fsync),
+            fsync=optional_flag("fsync", fsync),
         )
         self._entries: list[ShardEntry] = []
         self._shard: ShardFile | None = None

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from .._native import Sink
 from .._native.arrow_import import offers_arrow
-from .._options import counted, flag
+from .._options import counted, optional_flag
 from .._storage.compression import Deflater, compression_of
 from .._storage.location import Location, PathLike, PendingFile, StorageOptions, is_path, locate
 from .._system import after_fork
@@ -177,7 +177,8 @@ class Writer(BaseWriter):
         target: Where to write. A name that ends in ``.gz`` implies gzip.
         schema: Specs that values must fit. Other keys take the kind of their first value.
         compression: ``"gzip"``, ``"zlib"`` or ``None``.
-        fsync: Make the file survive a power cut once ``close`` has returned.
+        fsync: Make the file survive a power cut once ``close`` has returned. By default only
+            if it replaces an older one.
         storage_options: Passed to fsspec for a URL.
 
     Example::
@@ -194,10 +195,10 @@ class Writer(BaseWriter):
         schema: SchemaLike = None,
         *,
         compression: str | None = None,
-        fsync: bool = False,
+        fsync: bool | None = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        schema, fsync = checked_schema(schema), flag("fsync", fsync)
+        schema, fsync = checked_schema(schema), optional_flag("fsync", fsync)
         location = locate(target, storage_options) if is_path(target) else None  # type: ignore[arg-type]
         if location is not None and location.shown.endswith("/"):
             raise IsADirectoryError(f"{location} names a folder; name a file, or use ShardWriter")

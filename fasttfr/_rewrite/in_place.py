@@ -8,6 +8,8 @@ from dataclasses import replace
 from .._errors import DatasetError
 from .._messages import Message
 from .._options import listed, warn
+from .._records.record import records_of
+from .._records.scan import NO_LIMIT, scanning
 from .._shards.catalog.contents import Catalog, Shard
 from .._shards.catalog.tfds import INFO_FILE
 from .._shards.job import run_held
@@ -130,6 +132,23 @@ class Sources:
             )
             fields = {"names": listed(lost, 3), "folder": str(output.folder)}
             raise DatasetError(Message("unread_shards", template, **fields))
+
+    def check_may_be_emptied(self, split: str, parts: Sequence[Catalog]) -> None:
+        """For a split that keeps none of the records of these parts."""
+        output, own = self._call.output, {id(shard) for part in parts for shard in part.shards}
+        for shard, file, _ in self._inside:
+            in_place = id(shard) in own and output.file_name in (None, file.name)
+            if in_place and next(records_of(scanning(shard, limit=NO_LIMIT)), None):
+                template = (
+                    "{@where} keeps no record of {what!p}, so rewriting it in place would empty "
+                    "it; check the function, which gets text as bytes, or write to another folder"
+                )
+                what = f"split {split!r} of {output.folder}"
+                if output.file_name:
+                    what = str(output.location)
+                elif len(own) < len(self._all):
+                    template += ", or choose the other splits with {@split}"
+                raise DatasetError(Message("emptied_in_place", template, what=what))
 
     def warn_of_repeats(self) -> None:
         """For a call that is not the earlier one, but names some of its files again."""

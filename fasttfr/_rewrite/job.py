@@ -22,7 +22,7 @@ from .._native import permutation
 from .._options import warn
 from .._records.schema import schema_to_json
 from .._shards.conflicts import class_conflict, warn_of_leftovers
-from .._shards.job import run_held, shard_slice, write_missing
+from .._shards.job import run_held, shard_slice, sync_if_any_replaces, write_missing
 from .._shards.manifest import Commit, Manifest
 from .._shards.options import JobOptions, ShardOptions
 from .._shards.progress import showing_bytes
@@ -202,6 +202,7 @@ def write_splits(
         warn_of_leftovers(output.folder, states, stems, read_splits)
 
     def carry_out() -> None:
+        sync_if_any_replaces([each.progress for each in jobs])
         for each in jobs:
             if not each.progress.adopt_finished():
                 each.progress.claim(None, each.check_classes, stems)

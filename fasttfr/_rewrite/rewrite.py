@@ -65,7 +65,7 @@ def rewrite(
     transform: Callable[[dict[str, Any]], Mapping[str, Any]] | None = None,
     workers: int | None = None,
     overwrite: bool = False,
-    fsync: bool = False,
+    fsync: bool | None = None,
     progress: bool | Callable[[int, int], object] | None = None,
     executor: Any = None,
     part: tuple[int, int] | None = None,
@@ -95,7 +95,7 @@ def rewrite(
         transform: Gets each row that is kept, and returns the dict to write.
         workers: Threads; by default the usable CPUs. Slow storage can use more.
         overwrite: Replace a split that ``out`` has, such as the source itself.
-        fsync: Make the result survive a power cut.
+        fsync: Make the result survive a power cut. By default only if it replaces stored data.
         progress: A bar (by default on a terminal or in a notebook), or ``callback(done, total)``.
         executor: A Dask ``Client`` or a ``concurrent.futures.Executor`` to write the shards.
         part: ``(i, n)`` writes every n-th shard from the i-th, for job arrays.
@@ -160,6 +160,8 @@ def rewrite(
                 meaning = meaning_of(own_parts, numbering, surveys, run.workers)
                 editor = Editor(meaning, where, transform) if edits else None
                 members = gatherer.gather(own_parts, editor)
+                if not len(members):
+                    sources.check_may_be_emptied(each, own_parts)
                 splits[each] = members, editor.meaning() if editor else meaning
         if is_cut:
             members, meaning = splits.popitem()[1]

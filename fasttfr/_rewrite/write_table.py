@@ -57,7 +57,7 @@ def write_table(
     name: str | None = None,
     workers: int | None = None,
     overwrite: bool = False,
-    fsync: bool = False,
+    fsync: bool | None = None,
     progress: bool | Callable[[int, int], object] | None = None,
     executor: Any = None,
     part: tuple[int, int] | None = None,

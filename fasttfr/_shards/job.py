@@ -20,6 +20,14 @@ def shard_slice(items: int, shards: int, index: int) -> slice:
     return slice(items * index // shards, items * (index + 1) // shards)
 
 
+def sync_if_any_replaces(splits: Sequence[ResumableSplit]) -> None:
+    """Records may move between the splits of a call, so a new one is synced too."""
+    pending = [split.transaction for split in splits if not split.is_intact()]
+    if len(pending) > 1 and any(transaction.replaces_data() for transaction in pending):
+        for transaction in pending:
+            transaction.sync_by_default()
+
+
 def run_held(
     transactions: Sequence[SplitTransaction],
     work: Callable[[], None],

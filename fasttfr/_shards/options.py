@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._messages import Message
-from .._options import bad_argument, byte_size, checked_int, flag, refuse, seed_of
+from .._options import bad_argument, byte_size, checked_int, flag, optional_flag, refuse, seed_of
 from .._storage.compression import compression_of
 from .._storage.local import LocalPath
 from .._storage.location import Location, PathLike, StorageOptions, locate
@@ -131,7 +131,7 @@ class JobOptions:
         *,
         workers: int | None,
         overwrite: bool,
-        fsync: bool,
+        fsync: bool | None,
         progress: bool | Callback | None,
         executor: Any,
         part: tuple[int, int] | None,
@@ -139,7 +139,7 @@ class JobOptions:
         scratch: PathLike | None,
     ) -> None:
         self.workers = worker_count(workers)
-        self.overwrite, self.fsync = flag("overwrite", overwrite), flag("fsync", fsync)
+        self.overwrite, self.fsync = flag("overwrite", overwrite), optional_flag("fsync", fsync)
         if progress not in (None, True, False) and not callable(progress):
             raise TypeError(bad_argument("progress", "True, False or a function", progress))
         if executor is not None and not hasattr(executor, "submit"):

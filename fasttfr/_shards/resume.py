@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
 from functools import cached_property
 
 from .._messages import Message
@@ -13,7 +12,7 @@ from .._threads import map_all
 from .conflicts import described, refuse
 from .manifest import Commit, Manifest, ShardEntry
 from .source import ShardSource, SourceState
-from .split import Receipt, WorkFolder, index_of
+from .split import Receipt, WorkFolder
 from .task import Predecessor, ShardTask
 from .transaction import NeighbourCheck, SplitTransaction
 
@@ -188,18 +187,12 @@ class ResumableSplit:
             )
 
     def _sync(self, reused: Mapping[int, Receipt], more: list[Location]) -> None:
-        """An earlier call may have written these shards, and made the folders, without fsync."""
-        split, transaction = self._split, self.transaction
-        if not transaction.store.fsync:
-            return
-        for index, receipt in reused.items():
-            shard = split.folder / receipt.entry.name
-            files = split.staged_files(index) if receipt.staged else (shard, index_of(shard))
-            more += files[:1] if transaction.job.compression else files
-        for file in [*more, split.meta, split.folder]:
-            file.sync()
-        with suppress(PermissionError):
-            split.folder.parent.sync()
+        split = self._split
+        shards = (
+            split.staged_files(index)[0] if each.staged else split.folder / each.entry.name
+            for index, each in reused.items()
+        )
+        self.transaction.store.sync(shards, more)
 
     @property
     def missing(self) -> list[int]:

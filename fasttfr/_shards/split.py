@@ -178,6 +178,12 @@ class Split:
                 names = set(names).difference(other.names.among(names))
         return sorted(names)
 
+    def is_replaced_by(self, job: Manifest) -> bool:
+        """Whether the job takes the place of stored data: of this split, or of its own sources."""
+        if self.manifest_file.exists() or (job.merged is not None and not job.single_file):
+            return True
+        return bool(self.own_files(job, self.folder.file_names()))
+
 
 def _stems(folder: Location) -> tuple[set[str], set[str]]:
     """The splits that have a work or staging folder, and those that have a manifest."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
+from .._storage.local import LocalPath
 from .._storage.location import Location
 from .._storage.temporary import Temporaries
 from .manifest import Commit, Manifest
@@ -16,14 +17,42 @@ _ATTEMPTS = 5
 
 
 class SplitStore:
-    """One writer's access to a split's files. SplitTransaction decides when to use it."""
+    """One writer's access to a split's files. SplitTransaction decides when to use it.
 
-    def __init__(self, split: Split, fsync: bool) -> None:
+    `fsync` is None where the default has found nothing to replace.
+    """
+
+    def __init__(self, split: Split, fsync: bool | None) -> None:
         self.split, self.fsync = split, fsync
         self.temporaries = Temporaries(split.meta, split.stem)
 
     def write(self, file: Location, data: bytes) -> None:
+        file.write(data, fsync=bool(self.fsync), temporary=self.temporaries.new())
+
+    def write_beside(self, file: Location, data: bytes) -> None:
+        """For a file that describes the whole folder, and that may replace an earlier call's."""
         file.write(data, fsync=self.fsync, temporary=self.temporaries.new())
+
+    def sync(self, shards: Iterable[Location], more: Iterable[Location] = ()) -> None:
+        """Syncs shards that an earlier call may have left unsynced, with indexes and folders."""
+        split = self.split
+        if not self.fsync or not isinstance(split.folder, LocalPath):
+            return
+        files = [*more]
+        for shard in shards:
+            is_staged = shard.parent.absolute == split.staging.path.absolute
+            files += [shard, split.staging / f"{shard.name}.idx" if is_staged else index_of(shard)]
+        for file in [*files, split.staging.path, split.meta, split.folder]:
+            with suppress(FileNotFoundError):
+                file.sync()
+        with suppress(PermissionError):
+            split.folder.parent.sync()
+
+    def sync_commit(self, commit: Commit) -> None:
+        """Syncs every shard of the commit, whether it is still staged or under its name."""
+        staged = [self.split.staged_files(index)[0] for index in commit.staged]
+        named = [self.split.folder / entry.name for entry in commit.manifest.shards]
+        self.sync([*staged, *named], [self.split.staging / COMMIT_FILE])
 
     def write_work(self, file: Location, data: bytes) -> None:
         """Makes the file's folder if need be: without locks, another part may just remove it."""
@@ -31,7 +60,7 @@ class SplitStore:
             with suppress(FileNotFoundError):
                 return self.write(file, data)
             with suppress(FileExistsError, NotADirectoryError):
-                file.parent.make_folder(self.fsync)
+                file.parent.make_folder(bool(self.fsync))
         return self.write(file, data)
 
     def clear(self, folder: WorkFolder, keep: Collection[str] = ()) -> None:

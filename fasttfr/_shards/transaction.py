@@ -41,7 +41,7 @@ class Ticket(NamedTuple):
     split: Split
     job: Manifest
     staged: bool
-    fsync: bool
+    fsync: bool | None
 
 
 class SplitTransaction:
@@ -62,7 +62,7 @@ class SplitTransaction:
         job: Manifest,
         *,
         overwrite: bool = False,
-        fsync: bool = False,
+        fsync: bool | None = None,
         always_stages: bool = False,
     ) -> None:
         self._always_stages = always_stages
@@ -77,6 +77,14 @@ class SplitTransaction:
 
     def state(self) -> SplitState:
         return self.split.state(damaged_ok=self.overwrite)
+
+    def replaces_data(self) -> bool:
+        state, present = self.state(), self.split.folder.file_names()
+        return self._must_stage(state, present) and self.split.is_replaced_by(self.job)
+
+    def sync_by_default(self) -> None:
+        """From now on, unless the user has turned syncing off."""
+        self.store.fsync = self.store.fsync is not False
 
     def check(self, others: Iterable[tuple[str, Manifest]]) -> None:
         """Raises what `claim` would raise beside these other splits, and changes nothing."""
@@ -95,7 +103,7 @@ class SplitTransaction:
 
         `companions` are the other splits of the same call, which the caller has checked.
         """
-        self.split.meta.make_folder(self.store.fsync)
+        self.split.meta.make_folder(bool(self.store.fsync))
         self._lock.in_turn(lambda: self._claim(inputs, check, companions))
 
     def _claim(
@@ -120,6 +128,8 @@ class SplitTransaction:
             templates = {older.template, *older.replaced_templates} - {self.job.template}
             self.job = replace(self.job, replaced_templates=sorted(templates))
         self.staged = self._must_stage(state, present)
+        if self.staged and split.is_replaced_by(self.job):
+            self.sync_by_default()
         earlier = self.work.job()
         if earlier is None or earlier.identity != self.job.identity:
             self._store_job(inputs)
@@ -156,7 +166,7 @@ class SplitTransaction:
         )
 
     def _store_job(self, inputs: bytes | None) -> None:
-        self.work.path.make_folder(self.store.fsync)
+        self.work.path.make_folder(bool(self.store.fsync))
         if inputs is not None:
             self.store.write_work(self.work / INPUTS_FILE, inputs)
         self.store.write_work(self.work / JOB_FILE, self.job.to_bytes())
@@ -228,7 +238,7 @@ class SplitTransaction:
         """`records` is the number that is planned, and `threads` are for compression."""
         target = self.split.folder / self.job.shard_name(index, records)
         pending = (self.split.staged_files(index)[0] if self.staged else target).create(
-            fsync=self.store.fsync,
+            fsync=bool(self.store.fsync),
             temporary=self.store.temporaries.new(),
             renamable=not self.staged and "count" in template_fields(self.job.template),
         )
@@ -340,6 +350,7 @@ class SplitTransaction:
         manifest = replace(commit.manifest, replaced_templates=self.job.replaced_templates)
         staged = [index for index, receipt in receipts.items() if receipt.staged]
         commit = replace(commit, manifest=manifest, staged=staged)
+        self.store.sync_commit(commit)
         if self.staged:
             self.store.write_work(self.work / COMMIT_FILE, commit.to_bytes())
         else:
@@ -396,12 +407,18 @@ def _stored_commit(split: Split) -> Commit | None:
 
 
 def _finish_commit(store: SplitStore) -> None:
+    """The commit may be another call's, which need not have synced anything."""
     if commit := _stored_commit(store.split):
+        asked = store.fsync
+        if asked is None and store.split.is_replaced_by(commit.manifest):
+            store.fsync = True
+        store.sync_commit(commit)
         store.carry_out(commit)
         store.clear(store.split.staging)
+        store.fsync = asked
 
 
-def finish_commit(split: Split, fsync: bool) -> None:
+def finish_commit(split: Split, fsync: bool | None) -> None:
     """Carries out a commit that was cut short."""
     store = SplitStore(split, fsync)
     try:

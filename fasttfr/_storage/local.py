@@ -101,7 +101,11 @@ class LocalPath(Location):
         return open(self.native, "rb", buffering=0, opener=system.opener)
 
     def create(
-        self, *, fsync: bool = False, temporary: Location | None = None, renamable: bool = False
+        self,
+        *,
+        fsync: bool | None = None,
+        temporary: Location | None = None,
+        renamable: bool = False,
     ) -> PendingFile:
         if temporary is not None:
             return LocalFile(self, system.native(temporary.absolute), fsync)
@@ -161,15 +165,24 @@ class LocalFile(PendingFile):
     """
 
     def __init__(
-        self, target: LocalPath, temporary: str | None, fsync: bool, in_two_steps: bool = False
+        self,
+        target: LocalPath,
+        temporary: str | None,
+        fsync: bool | None,
+        in_two_steps: bool = False,
     ) -> None:
         self._target, self._temporary, self._fsync = target, temporary, fsync
         self._in_two_steps, self._unsynced = in_two_steps, 0
+        self._sync_if_replacing()
         flags = os.O_WRONLY | os.O_CREAT | (os.O_EXCL if temporary else os.O_TRUNC)
         try:
             self.descriptor = system.open_file(temporary or target.native, flags)
         except OSError as error:
             raise write_error(error, target) from None
+
+    def _sync_if_replacing(self) -> None:
+        if self._fsync is None and os.path.isfile(self._target.native):
+            self._fsync = True
 
     def write(self, data: ReadableBuffer) -> None:
         view = memoryview(data)
@@ -193,6 +206,8 @@ class LocalFile(PendingFile):
             os.close(descriptor)
 
     def finish(self) -> None:
+        if self._temporary is not None:  # a file may have taken the name meanwhile
+            self._sync_if_replacing()
         try:
             if self._fsync:
                 system.sync(self.descriptor)

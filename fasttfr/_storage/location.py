@@ -224,8 +224,13 @@ class Location(ABC):
 
     @abstractmethod
     def create(
-        self, *, fsync: bool = False, temporary: Location | None = None, renamable: bool = False
-    ) -> PendingFile: ...
+        self,
+        *,
+        fsync: bool | None = None,
+        temporary: Location | None = None,
+        renamable: bool = False,
+    ) -> PendingFile:
+        """With `fsync` None, the file is synced if it takes the place of another."""
 
     @abstractmethod
     def remove(self) -> None:
@@ -279,7 +284,9 @@ class Location(ABC):
         except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def write(self, data: bytes, *, fsync: bool = False, temporary: Location | None = None) -> None:
+    def write(
+        self, data: bytes, *, fsync: bool | None = None, temporary: Location | None = None
+    ) -> None:
         """Replaces the file at once."""
         file = self.create(fsync=fsync, temporary=temporary)
         try:

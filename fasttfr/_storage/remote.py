@@ -211,14 +211,20 @@ class RemotePath(Location):
         return [None if isinstance(result, Exception) else result for result in results]
 
     def create(
-        self, *, fsync: bool = False, temporary: Location | None = None, renamable: bool = False
+        self,
+        *,
+        fsync: bool | None = None,
+        temporary: Location | None = None,
+        renamable: bool = False,
     ) -> PendingFile:
         if self._is_atomic and not renamable:
             return Upload(self, None)
         staging = temporary or self.parent / temporary_name(self.name)
         return Upload(self, cast(RemotePath, staging))
 
-    def write(self, data: bytes, *, fsync: bool = False, temporary: Location | None = None) -> None:
+    def write(
+        self, data: bytes, *, fsync: bool | None = None, temporary: Location | None = None
+    ) -> None:
         if self._is_atomic:
             self.call("pipe_file", data)
         else:

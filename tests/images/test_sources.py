@@ -1,6 +1,7 @@
 """Globs, folders and lists."""
 
 import os
+import shutil
 
 import pytest
 from image_support import names, photos, reasons, write_leniently
@@ -60,7 +61,6 @@ def test_odd_names_work(source):
     [
         ("in/*.png", r"/in/\*\.png'; check the pattern"),
         ("in/*.{jpg,png}", "pass the folder 'in'"),
-        ("in/dog/*.jpg", "3.jpeg.*letter case or .jpeg"),
         ("gone/*.jpg", "there is no folder '.+/gone'"),
         ("gone", "no folder or file '.+/gone'"),
         ("in/notes", "no image under"),
@@ -79,11 +79,30 @@ def test_a_list_of_pairs_is_told_how_to_give_labels():
         found([("a.jpg", "cat")])
 
 
-def test_images_missed_only_by_spelling_are_counted():
-    photos("in", *TREE)
-    with pytest.warns(UserWarning, match="leaves out 2 images") as caught:
-        assert found("in/**/*.jpg") == ["a.jpg", "cat/1.jpg", "cat/deep/2.jpg"]
-    assert caught[0].filename == __file__
+JPEGS = ["IMG_1.JPG", "IMG_2.jpeg", "IMG_3.JPE", "img_4.jfif", "x.jpg"]
+
+
+@pytest.mark.parametrize("root", ["in", "in.zip", "*.zip", "memory://spellings"])
+@pytest.mark.parametrize(
+    ("pattern", "wanted"),
+    [
+        ("*.jpg", JPEGS),
+        ("*.JPEG", JPEGS),
+        ("IMG_*.jpg", JPEGS[:3]),
+        ("IMG_?.jfif", JPEGS[:3]),
+        ("*.tif", ["y.TIFF"]),
+        ("**/*.png", ["z.PNG"]),
+        ("*.[j]pg", ["x.jpg"]),
+    ],
+)
+def test_an_extension_in_a_pattern_stands_for_its_format(root, pattern, wanted):
+    folder = photos("in", *JPEGS, "y.TIFF", "deep/z.PNG", "x.jpg.txt")
+    shutil.make_archive("in", "zip", folder)
+    if "://" in root:
+        store = pytest.importorskip("fsspec").filesystem("memory")
+        for path in folder.rglob("*.*"):
+            store.pipe_file(f"{root}/{path.relative_to(folder).as_posix()}", path.read_bytes())
+    assert [os.path.basename(name) for name in found(f"{root}/{pattern}")] == wanted
 
 
 @pytest.mark.posix

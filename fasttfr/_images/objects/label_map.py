@@ -36,4 +36,4 @@ def write_label_map(store: SplitStore, ids: dict[str, int]) -> None:
         some = dict(list(ids.items())[:8])
         warn(Message("own_label_map", template, file=file, ids=repr(some)))
     elif present != text:
-        store.write(file, text)
+        store.write_beside(file, text)

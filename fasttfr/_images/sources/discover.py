@@ -25,7 +25,7 @@ from ..._storage.unpacking import ARCHIVE_ENDINGS, UNREAD_ENDINGS
 from ..._storage.volumes import check_methods
 from ..._system import fsdecode, fsencode
 from .files import ImageFiles
-from .matches import EXTENSIONS, beside, listed, matched, with_endings
+from .matches import EXTENSIONS, beside, listed, matched, matching_any_spelling, with_endings
 from .members import ImageMembers
 from .request import Found, Request
 from .source import ImageSource
@@ -227,7 +227,7 @@ def _inside(
         if named.inside is None:
             found = _images_in(root, 1)
         else:
-            found = search(root, named.inside)
+            found = search(root, named.inside, choose=matching_any_spelling)
             found = _only_images(found) if request.sidecars else found
         images.append((stem + b"/", found))
         others += [(stem + b"/", beside(found))] if request.sidecars else []

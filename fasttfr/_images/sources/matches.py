@@ -11,7 +11,6 @@ import numpy as np
 
 from ..._messages import without_secrets
 from ..._native import MEMBER, Strings
-from ..._options import counted, warn
 from ..._storage.archive_path import ArchivePath
 from ..._storage.local import LocalPath
 from ..._storage.location import Location, StorageOptions, is_url, is_web_url, locate
@@ -23,10 +22,15 @@ from .request import Request
 from .source import DOWNLOADS_AT_ONCE
 
 _FORMATS = (
-    "jpg jpeg png jpe jfif pjpeg mpo apng gif bmp dib webp tif tiff avif heic heif jxl jp2 j2k "
-    "jpx jpf pbm pgm ppm pnm tga pcx ico qoi psd dds sgi"
+    "jpg,jpeg,jpe,jfif,pjpeg png apng mpo gif bmp,dib webp tif,tiff avif heic,heif jxl "
+    "jp2,j2k,jpx,jpf pbm pgm ppm pnm tga pcx ico qoi psd dds sgi"
 )
-EXTENSIONS = tuple(f".{extension}".encode() for extension in _FORMATS.split())
+_SPELLINGS = {
+    extension: tuple(f".{each}".encode() for each in spellings.split(","))
+    for spellings in _FORMATS.split()
+    for extension in spellings.split(",")
+}
+EXTENSIONS = tuple(f".{extension}".encode() for extension in _SPELLINGS)
 _MIXED_LIST = "the images must all be local, or all be URLs of one kind"
 
 
@@ -62,8 +66,16 @@ def beside(files: FileList) -> FileList:
     return gathered(files.root, parts)
 
 
-def _loosely(name: str) -> str:
-    return name.lower().replace(".jpeg", ".jpg")
+def matching_any_spelling(names: Strings, part: str) -> Mask:
+    """An image extension in the pattern stands for its format, in any letter case."""
+    stem, dot, extension = part.rpartition(".")
+    if not dot or extension.lower() not in _SPELLINGS:
+        return matching(names, part)
+    chosen = names.ends_with(_SPELLINGS[extension.lower()], True)
+    if stem != "*":
+        stems = [name.rpartition(b".")[0] for name in names.take(np.flatnonzero(chosen))]
+        chosen[np.flatnonzero(chosen)] = matching(Strings.of(stems), stem)
+    return chosen
 
 
 def _why_no_match(root: Location, parts: list[str]) -> str:
@@ -80,34 +92,12 @@ def _why_no_match(root: Location, parts: list[str]) -> str:
 
 def matched(pattern: Location, root: Location, parts: list[str], request: Request) -> FileList:
     """`root` and `parts` are the pattern's. Raises if nothing matches."""
-    near: list[bytes] = []
-
-    def choose(names: Strings, part: str) -> Mask:
-        chosen = matching(names, part)
-        if chosen.all():
-            return chosen
-        others = names.take(np.flatnonzero(~chosen))
-        others = others.take(np.flatnonzero(others.ends_with(EXTENSIONS, True)))
-        loose = Strings.of([fsencode(_loosely(fsdecode(name))) for name in others])
-        near.extend(others.take(np.flatnonzero(matching(loose, _loosely(part)))))
-        return chosen
-
-    found = _without_output(
-        search(root, parts, _listers(root, request.workers), choose), request.out
-    )
-    hint = ""
-    if near:
-        hint = (
-            f"{pattern.shown!r} leaves out {counted(len(near), 'image')} such as "
-            f"{fsdecode(min(near))!r}, only because of letter case or .jpeg for .jpg; "
-            f"to take all images, pass the folder {root.shown!r}"
-        )
+    found = search(root, parts, _listers(root, request.workers), matching_any_spelling)
+    found = _without_output(found, request.out)
     if not len(found.names):
         raise FileNotFoundError(
-            f"no file matches {pattern.absolute!r}; {hint or _why_no_match(root, parts)}"
+            f"no file matches {pattern.absolute!r}; {_why_no_match(root, parts)}"
         )
-    if hint:
-        warn(hint)
     return found
 
 

@@ -73,7 +73,7 @@ def write_images(
     max_pixels: int = MAX_PIXELS,
     max_file_size: int | str = "256MB",
     overwrite: bool = False,
-    fsync: bool = False,
+    fsync: bool | None = None,
     dry_run: bool = False,
     progress: bool | Callable[[int, int], object] | None = None,
     executor: Any = None,
@@ -135,7 +135,7 @@ def write_images(
         max_file_size: Larger files are skipped without being read.
         overwrite: Replace a split that was written from other files or with other options. It
             stays whole until the new shards are complete.
-        fsync: Make the result survive a power cut.
+        fsync: Make the result survive a power cut. By default only if it replaces stored data.
         dry_run: Return the plan's counts and write nothing.
         progress: A bar (by default on a terminal or in a notebook), or ``callback(done, total)``.
         executor: A Dask ``Client`` or a ``concurrent.futures.Executor`` to write the shards.

@@ -9,7 +9,7 @@ from functools import cache, partial
 from ..._messages import Message, message_of
 from ..._options import warn
 from ..._records.schema import Usage, join_usages, schema_to_json
-from ..._shards.job import run_held, write_missing
+from ..._shards.job import run_held, sync_if_any_replaces, write_missing
 from ..._shards.manifest import Commit, ShardEntry
 from ..._shards.resume import ResumableSplit
 from ..._shards.task import SkipBudget, refuse_loss
@@ -135,6 +135,7 @@ class Job:
         inputs, labels = self._plan.inputs, self._plan.labelling.function_labels
         listed = cache(partial(inputs.to_bytes, labels))
         stems = [job.plan.split.stem for job in self.splits]
+        sync_if_any_replaces([job.progress for job in self.splits])
         intact = all(job.progress.is_intact() for job in self.splits)
         for job in self.splits:
             job.progress.keeps_earlier = intact

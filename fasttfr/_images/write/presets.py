@@ -144,4 +144,4 @@ def write_tfds_metadata(store: SplitStore, class_count: int) -> None:
             (folder / names_file).remove()
     for file, text in files.items():
         if (folder / file).read() != text.encode():
-            store.write(folder / file, text.encode())
+            store.write_beside(folder / file, text.encode())
