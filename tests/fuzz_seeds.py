@@ -2,12 +2,14 @@
 
 import io
 import random
+import struct
 import sys
 
 from archive_support import KINDS, link, tar_of, zip_of
 from jpeg_support import SAMPLINGS, generated, sampled
 from pictures import draw, encoded, save_files
 from PIL import Image
+from png_support import PNG_KINDS, random_png
 
 import fasttfr
 
@@ -58,6 +60,15 @@ def scans():
     return [data + random.Random(number).randbytes(48) for number, data in enumerate(small + flat)]
 
 
+def unfiltered_pngs():
+    """The rows follow the file as they are, and then come the bytes that choose the options."""
+    pngs = [random_png(seed, *kind, height=5, width=7) for seed, kind in enumerate(PNG_KINDS)]
+    return [
+        png.file() + png.rows + struct.pack("<H", len(png.rows)) + bytes([n, 9 * n % 256])
+        for n, png in enumerate(pngs)
+    ]
+
+
 def archives():
     files = {"a/1.jpg": b"one", "./长/" + "x" * 120 + "/2.jpg": bytes(600), "b/../3": b"3"}
     links = {"hard": link("a/1.jpg", hard=True), "soft": link("../" + "y" * 90)}
@@ -80,6 +91,7 @@ def seeds():
         "decode": scans(),
         "resize": [random.Random(seed).randbytes(200) for seed in range(64)],
         "png": [*pictures("PNG", ["1", "L", "LA", "P", "RGB", "RGBA"], []), transparent],
+        "unfilter": unfiltered_pngs(),
     }
 
 

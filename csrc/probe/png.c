@@ -1,6 +1,7 @@
 /* Walks a PNG from chunk to chunk, up to IEND, and refuses what libpng refuses. */
 #include <string.h>
 
+#include "png/png.h"
 #include "probe/internal.h"
 #include "util/crc32.h"
 
@@ -8,16 +9,14 @@
 
 enum {
     SIGNATURE_BYTES = 8,
-    CHUNK_FRAMING_BYTES = 12, /* length, type and checksum */
     HEADER_BYTES = 13,
+    ANIMATION_HEADER_BYTES = 8,
     ZLIB_HEADER_BYTES = 2,
     LOWER_CASE_FLAG = 0x20,
     MAX_PALETTE_ENTRIES = 256,
     MAX_SIDE = 1000000,
     MAX_DEFLATE_RATIO = 1032,
 };
-
-enum { GREY = 0, RGB = 2, INDEXED = 3, GREY_ALPHA = 4, RGBA = 6 };
 
 typedef struct {
     const uint8_t *type, *body;
@@ -27,10 +26,11 @@ typedef struct {
 typedef struct {
     ftr_image *image;
     const char *foreign;
-    bool has_header, has_palette, has_exif, has_data, data_ended;
-    unsigned colour_type, bit_depth, bits_per_pixel;
-    size_t palette_entries;
-    uint64_t data_bytes;
+    ftr_png png;
+    bool trusts_data; /* its checksums are not computed */
+    bool has_header, has_palette, has_data, data_ended;
+    bool data_is_frame; /* and no mere stand-in for an animation */
+    uint32_t frames;
     uint8_t zlib_header[ZLIB_HEADER_BYTES];
 } png_walk;
 
@@ -54,15 +54,15 @@ static bool has_valid_checksum(png_chunk chunk) {
 static unsigned samples_per_pixel(unsigned colour_type, unsigned depth) {
     bool packed = depth == 1 || depth == 2 || depth == 4, whole = depth == 8 || depth == 16;
     switch (colour_type) {
-    case GREY:
+    case FTR_PNG_GREY:
         return packed || whole ? 1 : 0;
-    case INDEXED:
+    case FTR_PNG_INDEXED:
         return packed || depth == 8 ? 1 : 0;
-    case GREY_ALPHA:
+    case FTR_PNG_GREY_ALPHA:
         return whole ? 2 : 0;
-    case RGB:
+    case FTR_PNG_RGB:
         return whole ? 3 : 0;
-    case RGBA:
+    case FTR_PNG_RGBA:
         return whole ? 4 : 0;
     default:
         return 0;
@@ -81,12 +81,15 @@ static const char *read_header(png_walk *walk, png_chunk chunk) {
     if (samples == 0 || compression != 0 || filter != 0 || interlace > 1) return bad_header;
 
     walk->has_header = true;
-    walk->colour_type = colour_type;
-    walk->bit_depth = depth;
-    walk->bits_per_pixel = samples * depth;
+    walk->png = (ftr_png){.height = height,
+                          .width = width,
+                          .colour_type = colour_type,
+                          .depth = depth,
+                          .bits_per_pixel = samples * depth,
+                          .interlaced = interlace};
     walk->image->height = height;
     walk->image->width = width;
-    walk->image->channels = colour_type == INDEXED ? 3 : samples;
+    walk->image->channels = colour_type == FTR_PNG_INDEXED ? 3 : samples;
     if (width > MAX_SIDE || height > MAX_SIDE ||
         (uint64_t)width * height >= TENSORFLOW_SIZE_LIMIT) {
         walk->foreign = "PNG has too many pixels for TensorFlow; shrink it";
@@ -99,34 +102,53 @@ static const char *read_palette(png_walk *walk, png_chunk chunk) {
     if (walk->has_palette) return bad_palette;
     if (walk->has_data) return NULL;
     walk->has_palette = true;
-    if (walk->colour_type == GREY || walk->colour_type == GREY_ALPHA) return NULL;
+    const uint32_t colour_type = walk->png.colour_type;
+    if (colour_type == FTR_PNG_GREY || colour_type == FTR_PNG_GREY_ALPHA) return NULL;
     if (chunk.size == 0) return bad_palette;
-    if (walk->colour_type != INDEXED) return NULL;
-    size_t entries = chunk.size / 3, reachable = (size_t)1 << walk->bit_depth;
+    if (colour_type != FTR_PNG_INDEXED) return NULL;
+    size_t entries = chunk.size / 3, reachable = (size_t)1 << walk->png.depth;
     if (chunk.size % 3 != 0 || entries > MAX_PALETTE_ENTRIES) return bad_palette;
-    walk->palette_entries = entries < reachable ? entries : reachable;
+    walk->png.palette = (ftr_span){chunk.body, 3 * (entries < reachable ? entries : reachable)};
     return NULL;
 }
 
 static const char *read_data(png_walk *walk, png_chunk chunk) {
-    if (walk->colour_type == INDEXED && !walk->has_palette) return PNG_DAMAGE("no palette");
+    ftr_png *png = &walk->png;
+    if (png->colour_type == FTR_PNG_INDEXED && !walk->has_palette) return PNG_DAMAGE("no palette");
     if (walk->data_ended) return chunk.size == 0 ? NULL : PNG_DAMAGE("picture data is split up");
+    if (!walk->has_data) png->data_chunks.data = chunk.type - 4;
     walk->has_data = true;
-    for (size_t i = 0; i < chunk.size && walk->data_bytes + i < ZLIB_HEADER_BYTES; i++) {
-        walk->zlib_header[walk->data_bytes + i] = chunk.body[i];
+    for (size_t i = 0; i < chunk.size && png->stream_size + i < ZLIB_HEADER_BYTES; i++) {
+        walk->zlib_header[png->stream_size + i] = chunk.body[i];
     }
-    walk->data_bytes += chunk.size;
+    png->data_chunks.size += FTR_PNG_CHUNK_FRAMING + chunk.size;
+    png->stream_size += chunk.size;
     return NULL;
 }
 
-/* libpng drops an ancillary chunk that is misplaced, malformed or fails its checksum. */
+/* It holds the alphas of a palette's first entries, or the one colour that is clear. */
+static bool transparency_fits(const ftr_png *png, size_t size) {
+    if (png->colour_type == FTR_PNG_INDEXED) return size >= 1 && size <= png->palette.size / 3;
+    return (png->colour_type == FTR_PNG_GREY && size == 2) ||
+           (png->colour_type == FTR_PNG_RGB && size == 6);
+}
+
+/* libpng drops an ancillary chunk that is misplaced, repeated, malformed or fails its checksum. */
 static void read_ancillary(png_walk *walk, png_chunk chunk) {
-    if (is_type(chunk, "tRNS")) {
-        bool fits_palette = chunk.size >= 1 && chunk.size <= walk->palette_entries;
-        if (fits_palette && !walk->has_data && has_valid_checksum(chunk)) walk->image->channels = 4;
-    } else if (is_type(chunk, "eXIf") && !walk->has_exif && has_valid_checksum(chunk)) {
-        walk->has_exif = true;
+    ftr_png *png = &walk->png;
+    if (is_type(chunk, "eXIf") && !png->exif.data && has_valid_checksum(chunk)) {
+        png->exif = (ftr_span){chunk.body, chunk.size};
         walk->image->orientation = ftr_exif_orientation(chunk.body, chunk.size);
+    }
+    if (walk->has_data) return;
+    if (is_type(chunk, "tRNS") && !png->transparency.data && transparency_fits(png, chunk.size) &&
+        has_valid_checksum(chunk)) {
+        png->transparency = (ftr_span){chunk.body, chunk.size};
+        if (png->colour_type == FTR_PNG_INDEXED) walk->image->channels = 4;
+    } else if (is_type(chunk, "acTL") && chunk.size == ANIMATION_HEADER_BYTES) {
+        walk->frames = big_endian_32(chunk.body);
+    } else if (is_type(chunk, "fcTL")) {
+        walk->data_is_frame = true;
     }
 }
 
@@ -137,11 +159,12 @@ static bool is_zlib_header(const uint8_t *header) {
 }
 
 static const char *check_at_end(const png_walk *walk) {
-    if (walk->data_bytes == 0) return PNG_DAMAGE("no picture data");
+    if (walk->png.stream_size == 0) return PNG_DAMAGE("no picture data");
     if (!is_zlib_header(walk->zlib_header)) return PNG_DAMAGE("bad compression header");
     if (walk->foreign != NULL) return NULL;
     uint64_t pixels = (uint64_t)walk->image->width * walk->image->height;
-    if (pixels * walk->bits_per_pixel / 8 > walk->data_bytes * MAX_DEFLATE_RATIO) {
+    uint64_t most_bytes = (uint64_t)walk->png.stream_size * MAX_DEFLATE_RATIO;
+    if (pixels * walk->png.bits_per_pixel / 8 > most_bytes) {
         return PNG_DAMAGE("too little picture data");
     }
     return NULL;
@@ -149,7 +172,8 @@ static const char *check_at_end(const png_walk *walk) {
 
 static const char *read_chunk(png_walk *walk, png_chunk chunk) {
     if (!has_valid_type(chunk)) return PNG_DAMAGE("bad chunk name");
-    if (is_critical(chunk) && !has_valid_checksum(chunk)) return PNG_DAMAGE("wrong checksum");
+    const bool is_checked = is_critical(chunk) && !(walk->trusts_data && is_type(chunk, "IDAT"));
+    if (is_checked && !has_valid_checksum(chunk)) return PNG_DAMAGE("wrong checksum");
     if (is_type(chunk, "IHDR")) return read_header(walk, chunk);
     if (!walk->has_header) return PNG_DAMAGE("no header");
     if (is_type(chunk, "IDAT")) return read_data(walk, chunk);
@@ -162,12 +186,12 @@ static const char *read_chunk(png_walk *walk, png_chunk chunk) {
 }
 
 static const char *walk_chunks(png_walk *walk, const uint8_t *data, size_t size) {
-    for (size_t at = SIGNATURE_BYTES; at + CHUNK_FRAMING_BYTES <= size;) {
+    for (size_t at = SIGNATURE_BYTES; at + FTR_PNG_CHUNK_FRAMING <= size;) {
         png_chunk chunk = {data + at + 4, data + at + 8, big_endian_32(data + at)};
-        if (chunk.size > size - at - CHUNK_FRAMING_BYTES) break;
+        if (chunk.size > size - at - FTR_PNG_CHUNK_FRAMING) break;
         const char *damage = read_chunk(walk, chunk);
         if (damage != NULL || is_type(chunk, "IEND")) return damage;
-        at += CHUNK_FRAMING_BYTES + chunk.size;
+        at += FTR_PNG_CHUNK_FRAMING + chunk.size;
     }
     return "PNG is cut short (no end chunk); copy or download it again";
 }
@@ -176,4 +200,14 @@ probe_findings ftr_probe_png(const uint8_t *data, size_t size, ftr_image *image)
     png_walk walk = {.image = image};
     const char *damage = walk_chunks(&walk, data, size);
     return (probe_findings){damage, walk.foreign};
+}
+
+bool ftr_png_describe(const uint8_t *data, size_t size, ftr_png *png) {
+    if (size < SIGNATURE_BYTES || memcmp(data, "\x89PNG\r\n\x1a\n", SIGNATURE_BYTES)) return false;
+    ftr_image image;
+    png_walk walk = {.image = &image, .trusts_data = true};
+    if (walk_chunks(&walk, data, size) != NULL) return false;
+    *png = walk.png;
+    png->animated = walk.frames > (walk.data_is_frame ? 1u : 0u);
+    return true;
 }
