@@ -11,30 +11,78 @@ import probes
 import pytest
 from harness import CORES, Contestant
 
+LEVEL = 0.97  # two runs of one program differ by about as much
+
 
 def ours(pattern, out, workers=CORES, **options):
     return Contestant("ours.write_images", pattern=pattern, out=out, workers=workers, **options)
+
+
+def unchecked(pattern, out, workers=CORES, **options):
+    return ours(pattern, out, workers, check="structure", **options)
+
+
+def release_2(pattern, out, **options):
+    packages = peers.release_2()
+    assert packages, "release 2 could not be built; it needs the repository's history"
+    return ours(pattern, out, packages=packages, **options)
 
 
 def test_photographs(race, out):
     pattern = inputs.photographs(10_000)
     where = {"pattern": pattern, "out": out}
     contestants = {
-        "fasttfr": (two := ours(pattern, out)),
-        "copy loop": (loop := Contestant("limits.copy_loop", **where)),
+        "fasttfr": (plain := ours(pattern, out)),
         "fasttfr, 16 workers": (many := ours(pattern, out, 16)),
         "fasttfr, 16 workers forced to start": (crowd := ours(pattern, out, 16, crowded=True)),
+        "structure only": (quick := unchecked(pattern, out)),
+        "structure only, release 2": (older := release_2(pattern, out, check="structure")),
+        "copy loop": (loop := Contestant("limits.copy_loop", **where)),
         "tuned tf.io": (tuned := Contestant("tf_write.images", CORES, **where)),
         "tutorial script": (tutorial := Contestant("tf_write.tutorial", count=400, **where)),
     }
     race.run("10,000 photographs of 100 KB", "images/s", 10_000, contestants, rounds=9)
-    race.note("against the copy loop", two.over(loop), floor=0.85, goal=0.95)
-    race.note("against tuned tf.io", two.over(tuned), floor=1.8)
-    race.note("against the tutorial script", two.over(tutorial), floor=30)
-    race.note("16 workers against 2", many.over(two), floor=0.9)
-    race.note("16 workers forced to start against 2", crowd.over(two))
+    race.note("against tuned tf.io", plain.over(tuned), floor=1.1, goal=1.5)
+    race.note("against the tutorial script", plain.over(tutorial))
+    race.note("16 workers against 2", many.over(plain), floor=0.9)
+    race.note("16 workers forced to start against 2", crowd.over(plain))
+    race.note("structure only, against the copy loop", quick.over(loop), floor=0.85, goal=0.95)
+    race.note("structure only, against tuned tf.io", quick.over(tuned), floor=1.8)
+    race.note("structure only, against the tutorial script", quick.over(tutorial), floor=30)
+    race.note("structure only, against release 2", quick.over(older), floor=LEVEL, goal=1)
     memory = probes.in_new_process(probes.conversion_memory, pattern, out, workers=16)
     race.note("peak memory, 16 workers", memory, "MB", 150, ceiling=True)
+
+
+def test_checking_against_decoding(race, out):
+    pattern = inputs.photographs(2000)
+    script = partial(Contestant, "tf_write.images", CORES, pattern=pattern, out=out)
+    contestants = {
+        "fasttfr": ours(pattern, out),
+        "tuned tf.io that decodes": script(check_ratio=1),
+        "the same at an eighth of the size": script(check_ratio=8),
+    }
+    race.run("2,000 photographs, all checked", "images/s", 2000, contestants)
+    scripts = [name for name in contestants if name != "fasttfr"]
+    note_against(race, contestants, dict.fromkeys(scripts, 6), dict.fromkeys(scripts, 10))
+
+
+SLOWER_KINDS = {
+    "Progressive JPEGs": (inputs.progressive, {}, 3, 5),
+    "PNGs": (inputs.pngs, {}, 3, 5),
+    "PNGs to 224 x 224 raw": (inputs.pngs, {"resize": 224, "encoding": "raw"}, 2.2, 3),
+}
+
+
+@pytest.mark.parametrize("kind", SLOWER_KINDS)
+def test_slower_kinds(race, out, kind):
+    make, options, floor, goal = SLOWER_KINDS[kind]
+    contestants = {
+        "fasttfr": ours(make(500), out, **options),
+        "release 2": release_2(make(500), out, check="decode", **options),
+    }
+    race.run(kind, "images/s", 500, contestants)
+    note_against(race, contestants, {"release 2": floor}, {"release 2": goal})
 
 
 def test_a_second_worker(race, out):
@@ -69,16 +117,20 @@ def test_small_jpegs(race, out, tmp_path):
     table = label_table(pattern, tmp_path / "labels.csv")
     contestants = {
         "fasttfr": (plain := ours(pattern, out)),
-        "copy loop": (loop := Contestant("limits.copy_loop", **where)),
-        "copy loop, shuffled": (mixed := Contestant("limits.copy_loop", shuffled=True, **where)),
         "fasttfr, 16 workers": (many := ours(pattern, out, 16)),
         "fasttfr, with a table": (joined := ours(pattern, out, table=table, labels="label")),
+        "structure only": (quick := unchecked(pattern, out)),
+        "structure only, release 2": (older := release_2(pattern, out, check="structure")),
+        "copy loop": (loop := Contestant("limits.copy_loop", **where)),
+        "copy loop, shuffled": (mixed := Contestant("limits.copy_loop", shuffled=True, **where)),
         "tuned tf.io": (tuned := Contestant("tf_write.images", CORES, **where)),
     }
     race.run("100,000 JPEGs of 4 KB", "images/s", 100_000, contestants)
-    race.note("against the copy loop", plain.over(loop), floor=0.55, goal=0.8)
-    race.note("against the copy loop in shuffled order", plain.over(mixed))
-    race.note("against tuned tf.io", plain.over(tuned), floor=5)
+    race.note("against tuned tf.io", plain.over(tuned), floor=2.5, goal=4)
+    race.note("structure only, against the copy loop", quick.over(loop), floor=0.55, goal=0.8)
+    race.note("structure only, against that in shuffled order", quick.over(mixed))
+    race.note("structure only, against tuned tf.io", quick.over(tuned), floor=5)
+    race.note("structure only, against release 2", quick.over(older), floor=LEVEL, goal=1)
     race.note("16 workers against 2", many.over(plain), floor=0.9)
     race.note("with a table of 100,000 rows against without", joined.over(plain), floor=0.5)
 
@@ -140,21 +192,11 @@ def test_camera_files(race, out):
     note_against(race, contestants, floors)
 
 
-def test_checking_scans(race, out):
-    pattern = inputs.photographs(1000)
-    contestants = beside_release_1(pattern, out, check="decode") | {
-        "tuned tf.io, unchecked": Contestant("tf_write.images", CORES, pattern=pattern, out=out)
-    }
-    race.run('Photographs kept, with check="decode"', "images/s", 1000, contestants)
-    floors = {"release 1": 3, "tuned tf.io, unchecked": None}
-    note_against(race, contestants, floors, {"tuned tf.io, unchecked": 0.7})
-
-
 PATHS = {
     "photographs": (lambda: inputs.photographs(10_000), {}, 2),
     "small JPEGs": (lambda: inputs.thumbnails(100_000), {}, 2),
     "resizing to raw": (lambda: inputs.photographs(1000), {"resize": 224, "encoding": "raw"}, 2),
-    "checking scans": (lambda: inputs.photographs(1000), {"check": "decode"}, 2),
+    "structure only": (lambda: inputs.photographs(10_000), {"check": "structure"}, 2),
     "resizing to JPEG": (lambda: inputs.photographs(1000), {"resize": 256, "fit": "shorter"}, 5),
     "resizing camera files": (lambda: inputs.camera_files(100), {"resize": 512}, 5),
 }

@@ -1,4 +1,7 @@
-"""write_images with boxes from a COCO file, which every contestant reads in its own time."""
+"""write_images with boxes from a COCO file, which every contestant reads in its own time.
+
+The peer does not check its pictures, so fasttfr checks only their structure.
+"""
 
 import inputs
 import probes
@@ -8,7 +11,7 @@ from harness import CORES, Contestant
 def test_boxes_from_coco(race, out):
     pattern = inputs.photographs(10_000)
     where = {"pattern": pattern, "out": out}
-    ours = {"name": "ours.write_images", "workers": CORES, **where}
+    ours = {"name": "ours.write_images", "workers": CORES, "check": "structure", **where}
     boxes, outlines = (inputs.coco_file(pattern, 7, corners) for corners in (0, 24))
     contestants = {
         "fasttfr": (fast := Contestant(**ours, annotations=boxes)),

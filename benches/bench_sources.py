@@ -1,4 +1,7 @@
-"""write_images from archives and Parquet, with the listing timed for every contestant."""
+"""write_images from archives and Parquet, with the listing timed for every contestant.
+
+No peer checks its pictures, so fasttfr checks only their structure.
+"""
 
 import inputs
 import probes
@@ -7,7 +10,8 @@ from harness import CORES, Contestant
 
 
 def ours(source, out, **options):
-    return Contestant("ours.write_images", pattern=source, out=out, workers=CORES, **options)
+    options |= {"workers": CORES, "check": "structure"}
+    return Contestant("ours.write_images", pattern=source, out=out, **options)
 
 
 TARS = {

@@ -6,9 +6,10 @@ from harness import lines_of, over_runs
 from inputs import ROOT, RUNS
 from matplotlib.figure import Figure
 
+CHECKS = ("fasttfr", "structure only")
 PANELS = {
-    "10,000 photographs of 100 KB": ("fasttfr", "copy loop", "tuned tf.io", "tutorial script"),
-    "100,000 JPEGs of 4 KB": ("fasttfr", "copy loop", "tuned tf.io"),
+    "10,000 photographs of 100 KB": (*CHECKS, "copy loop", "tuned tf.io", "tutorial script"),
+    "100,000 JPEGs of 4 KB": (*CHECKS, "copy loop", "tuned tf.io"),
     "Photographs to 224 x 224 raw": (
         "fasttfr",
         "Pillow-SIMD and tf.io",
@@ -20,7 +21,7 @@ PANELS = {
     "Random crops and flips": ("fasttfr", "DataLoader and Pillow", "tf.data"),
 }
 COLOURS = {
-    **dict.fromkeys(("fasttfr", "write_batch", "write(dict)", "dicts"), "#1f6fb2"),
+    **dict.fromkeys((*CHECKS, "write_batch", "write(dict)", "dicts"), "#1f6fb2"),
     "copy loop": "#d5d5d5",
 }
 PEER_COLOUR = "#7a7a7a"

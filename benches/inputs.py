@@ -26,10 +26,14 @@ PHOTOGRAPHS = Path(os.environ.get("IMAGES") or ROOT.parent / "shared" / "data" /
 Row = dict[str, Any]
 
 
-def _jpeg(image: Image.Image, quality: int) -> bytes:
+def _saved(image: Image.Image, format: str, **options: Any) -> bytes:
     file = io.BytesIO()
-    image.save(file, "JPEG", quality=quality)
+    image.save(file, format, **options)
     return file.getvalue()
+
+
+def _jpeg(image: Image.Image, quality: int) -> bytes:
+    return _saved(image, "JPEG", quality=quality)
 
 
 def _texture(seed: int) -> bytes:
@@ -60,23 +64,39 @@ def _opened() -> list[Image.Image]:
     return [Image.open(io.BytesIO(data)).convert("RGB") for data in originals()]
 
 
-def _folder(name: str, count: int, per_class: int, make: Callable[[], list[bytes]]) -> str:
+def _folder(
+    name: str, count: int, per_class: int, make: Callable[[], list[bytes]], ending: str = "jpg"
+) -> str:
     """Returns the glob. Each file is a true copy, with an inode and pages of its own."""
     folder = BUILD / f"{name}-{count}"
     if not (folder / "done").exists():
         files = make()
         for number in range(count):
-            path = folder / f"class{number // per_class:04d}" / f"image_{number:07d}.jpg"
+            path = folder / f"class{number // per_class:04d}" / f"image_{number:07d}.{ending}"
             if number % per_class == 0:
                 path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(files[number % len(files)])
         (folder / "done").touch()
         os.sync()
-    return str(folder / "*" / "*.jpg")
+    return str(folder / "*" / f"*.{ending}")
 
 
 def photographs(count: int) -> str:
     return _folder("photographs", count, 500, originals)
+
+
+def progressive(count: int) -> str:
+    """The photographs, with their own quantisation and sampling."""
+
+    def make() -> list[bytes]:
+        images = (Image.open(io.BytesIO(data)) for data in originals())
+        return [_saved(each, "JPEG", quality="keep", progressive=True) for each in images]
+
+    return _folder("progressive", count, 500, make)
+
+
+def pngs(count: int) -> str:
+    return _folder("png", count, 500, lambda: [_saved(each, "PNG") for each in _opened()], "png")
 
 
 def thumbnails(count: int) -> str:

@@ -105,6 +105,18 @@ def _raw_by_opencv(side: int) -> Callable[[bytes], Picture]:
     return convert
 
 
+def _checked_by_decoding(ratio: int) -> Callable[[bytes], Picture]:
+    """At a `ratio` of 8, the decoder reads every scan but makes only one pixel of a block."""
+    unchecked = _by_pillow(0, False, False)
+    fastest = {"dct_method": "INTEGER_FAST", "fancy_upscaling": False}
+
+    def convert(data: bytes) -> Picture:
+        tf.io.decode_jpeg(data, ratio=ratio, **fastest)
+        return unchecked(data)
+
+    return convert
+
+
 Labelled = tuple[bytes, str, int, bytes]  # a file's bytes and name, and its class's id and name
 
 
@@ -153,8 +165,9 @@ def images(
     raw: bool = False,
     draft: bool = False,
     opencv: bool = False,
+    check_ratio: int = 0,
 ) -> Work:
-    """Keeps the bytes, or resizes to `side`."""
+    """Keeps the bytes, or resizes to `side`. With a `check_ratio` it decodes what it keeps."""
     files, root = labelled_files(pattern)[share], len(pattern.partition("*")[0])
 
     def pictures() -> Iterator[Labelled]:
@@ -163,6 +176,7 @@ def images(
                 yield file.read(), path[root:], class_id, class_name
 
     convert = _raw_by_opencv(side) if opencv else _by_pillow(side, raw, draft)
+    convert = _checked_by_decoding(check_ratio) if check_ratio else convert
     return _write_pictures(pictures, convert, out, raw)
 
 
