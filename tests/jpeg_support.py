@@ -20,7 +20,7 @@ def busy(seed, height, width):
 
 def frame_at(data):
     at = 2
-    while data[at + 1] not in (0xC0, 0xC1):
+    while data[at + 1] not in (0xC0, 0xC1, 0xC2):
         at += 2 + int.from_bytes(data[at + 2 : at + 4], "big")
     return at
 

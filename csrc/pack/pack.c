@@ -139,10 +139,10 @@ static bool place_objects(const ftr_shard *shard, ftr_run *run, size_t index,
 
 /* Whatever goes wrong here, the file is handed back, and the caller finds the same and says it. */
 static ftr_pack_result decode_file(const ftr_shard *shard, ftr_run *run, size_t index,
-                                   const ftr_image *image, const ftr_jpeg_scan *scan) {
+                                   const ftr_image *image, const ftr_jpeg *jpeg) {
     const ftr_recipe *recipe = &shard->recipe;
     const uint64_t stored = pixels_in(size_of(image));
-    if (!scan->ordinary || stored > recipe->max_pixels || stored > recipe->small_pixels)
+    if (!jpeg->ordinary || stored > recipe->max_pixels || stored > recipe->small_pixels)
         return FTR_NOT_KEPT;
     const ftr_transform transform = transform_of(recipe, image);
     if (pixels_in(transform.canvas) > recipe->small_pixels ||
@@ -167,7 +167,7 @@ static ftr_pack_result decode_file(const ftr_shard *shard, ftr_run *run, size_t 
     } else if (!(out = ftr_buffer_scratch(&run->pixels, size))) {
         return FTR_NOT_KEPT;
     }
-    if (ftr_jpeg_decode(run->workspace, scan, &transform, run->decoded.channels, true, out))
+    if (ftr_jpeg_decode(run->workspace, jpeg, &transform, run->decoded.channels, true, out))
         return FTR_NOT_KEPT;
     if (!recipe->raw) return FTR_DECODED;
     finish(&parts, shard, run, index, &run->decoded, true);
@@ -204,11 +204,10 @@ static ftr_pack_result pack_file(const ftr_shard *shard, ftr_run *run, size_t in
     const size_t size = file.size;
     run->handed_back = (ftr_span){data, size};
     if (shard->has_masks) return FTR_NOT_KEPT;
-    ftr_jpeg_scan scan;
-    const ftr_image image = ftr_probe(data, size, &scan);
-    if (!ftr_keeps(&shard->recipe, &image)) return decode_file(shard, run, index, &image, &scan);
-    if (shard->recipe.checks && (!scan.ordinary || ftr_jpeg_check(run->workspace, &scan)))
-        return FTR_NOT_KEPT;
+    ftr_jpeg jpeg;
+    const ftr_image image = ftr_probe(data, size, &jpeg);
+    if (!ftr_keeps(&shard->recipe, &image)) return decode_file(shard, run, index, &image, &jpeg);
+    if (shard->recipe.checks && ftr_jpeg_check(run->workspace, &jpeg)) return FTR_NOT_KEPT;
     if (!place_objects(shard, run, index, &image)) return FTR_NOT_KEPT;
     record parts;
     describe(&parts, shard, run, index, &image, size);

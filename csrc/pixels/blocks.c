@@ -5,13 +5,10 @@
  * each advances, and the data is padded for a whole MCU of the longest ones. */
 #include "pixels/kernels.h"
 
-
 /* Makes all 64 bits valid. That is enough for two steps of at most 26 bits each, and the window
  * after them, which is why a window can be looked at before the refill that follows it. */
 FTR_INLINE void refill(bit_reader *reader) {
-    uint64_t word;
-    memcpy(&word, reader->next, sizeof word);
-    reader->bits |= ftr_swap_bytes(word) >> reader->count;
+    reader->bits |= word_at(reader->next) >> reader->count;
     reader->next += (reader->count ^ 63) / 8;
     reader->count |= 56;
 }

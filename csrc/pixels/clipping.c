@@ -22,11 +22,11 @@ static uint32_t part_of(uint32_t extent, uint32_t fraction) {
     return (uint32_t)((uint64_t)extent * fraction >> 32);
 }
 
-bool ftr_colours_clip(const ftr_jpeg_scan *scan, const plane *planes) {
+bool ftr_colours_clip(const ftr_jpeg *jpeg, const plane *planes) {
     const ftr_region luma = planes[0].needed, chroma = planes[1].needed;
     const unsigned to_pixels = planes[0].halvings;
-    const unsigned down = planes[1].halvings + scan->luma_down - 1;
-    const unsigned across = planes[1].halvings + scan->luma_across - 1;
+    const unsigned down = planes[1].halvings + jpeg->luma_down - 1;
+    const unsigned across = planes[1].halvings + jpeg->luma_across - 1;
     const uint64_t wanted = (uint64_t)luma.height * luma.width / SAMPLES_PER_POINT + 1;
     const uint32_t points = wanted < MOST_POINTS ? (uint32_t)wanted : MOST_POINTS;
     uint32_t squares = 0; /* each below 256 * 256 */

@@ -8,6 +8,6 @@
 #include "pixels/planes.h"
 
 /* Whether clipping changes the needed part of three planes visibly, by a fixed sample of it. */
-bool ftr_colours_clip(const ftr_jpeg_scan *scan, const plane *planes);
+bool ftr_colours_clip(const ftr_jpeg *jpeg, const plane *planes);
 
 #endif

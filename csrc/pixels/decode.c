@@ -7,7 +7,7 @@
 
 typedef struct {
     ftr_workspace *workspace;
-    const ftr_jpeg_scan *scan;
+    const ftr_jpeg *jpeg;
     const ftr_transform *transform;
     size_t channels, plane_count;
     bool checks_all;
@@ -56,7 +56,7 @@ static bool allocate_rows(decoding *job, size_t width, size_t per_plane) {
 }
 
 static ftr_status read_planes(decoding *job) {
-    return ftr_read_planes(job->workspace, job->scan, job->planes, job->plane_count,
+    return ftr_read_planes(job->workspace, job->jpeg, job->planes, job->plane_count,
                            job->checks_all);
 }
 
@@ -65,7 +65,7 @@ static ftr_status read_region(decoding *job, ftr_region region) {
     bool held = true;
     for (size_t i = 0; i < job->plane_count; i++) {
         plane *each = &job->planes[i];
-        const ftr_region needed = i ? ftr_upsampling_needs(job->scan, region) : region;
+        const ftr_region needed = i ? ftr_upsampling_needs(job->jpeg, region) : region;
         held = held && !each->halvings && contains(each->needed, needed);
         *each = (plane){0, needed, each->view};
     }
@@ -80,7 +80,7 @@ static void write_region(const decoding *job, ftr_region region) {
         const uint8_t *samples[MOST_COMPONENTS] = {
             sample_at(job->planes[0].view, y, region.left, 1)};
         for (size_t i = 1; i < job->plane_count; i++)
-            samples[i] = ftr_upsample_row(job->scan, job->planes[i].view, y, region.left,
+            samples[i] = ftr_upsample_row(job->jpeg, job->planes[i].view, y, region.left,
                                           region.width, job->scratch + i * job->per_plane);
         write_row(job, y - region.top, samples);
     }
@@ -99,20 +99,20 @@ static axis_shape shape_of(double start, double extent, uint32_t pixels, uint32_
 
 /* Without subsampling, all planes have the same weights. */
 static resizer *resizer_of(const decoding *job, size_t component) {
-    const bool subsampled = component && job->scan->luma_down * job->scan->luma_across > 1;
+    const bool subsampled = component && job->jpeg->luma_down * job->jpeg->luma_across > 1;
     return subsampled ? &job->workspace->chroma : &job->workspace->luma;
 }
 
 static ftr_status read_for_resizing(decoding *job) {
     const ftr_transform *transform = job->transform;
     const ftr_crop crop = transform->crop;
-    const ftr_jpeg_scan *scan = job->scan;
+    const ftr_jpeg *jpeg = job->jpeg;
     for (size_t i = 0; i < job->plane_count; i++) {
-        const ftr_size unit = {i ? scan->luma_down : 1, i ? scan->luma_across : 1};
+        const ftr_size unit = {i ? jpeg->luma_down : 1, i ? jpeg->luma_across : 1};
         const unsigned halvings = ftr_transform_halvings(transform, unit);
-        const axis_shape down = shape_of(crop.top, crop.height, scan->height, unit.height, halvings,
+        const axis_shape down = shape_of(crop.top, crop.height, jpeg->height, unit.height, halvings,
                                          transform->size.height);
-        const axis_shape across = shape_of(crop.left, crop.width, scan->width, unit.width, halvings,
+        const axis_shape across = shape_of(crop.left, crop.width, jpeg->width, unit.width, halvings,
                                            transform->size.width);
         const ftr_status status = ftr_resizer_prepare(resizer_of(job, i), down, across, 1);
         if (status) return status;
@@ -162,7 +162,7 @@ static ftr_status decode(decoding *job, uint8_t *out) {
     const ftr_status status = only_cuts ? read_region(job, region) : read_for_resizing(job);
     if (status) return status;
     if (!only_cuts) {
-        if (job->plane_count > 1 && ftr_colours_clip(job->scan, job->planes))
+        if (job->plane_count > 1 && ftr_colours_clip(job->jpeg, job->planes))
             return job->planes[0].halvings ? FTR_SUSPECT : convert_then_resize(job, out);
         if (!allocate_rows(job, transform->size.width, LANES * strip_stride(resizer_of(job, 0))))
             return FTR_NO_MEMORY;
@@ -175,10 +175,10 @@ static ftr_status decode(decoding *job, uint8_t *out) {
     return FTR_OK;
 }
 
-ftr_status ftr_jpeg_decode(ftr_workspace *workspace, const ftr_jpeg_scan *scan,
+ftr_status ftr_jpeg_decode(ftr_workspace *workspace, const ftr_jpeg *jpeg,
                            const ftr_transform *transform, uint32_t channels, bool checks_all,
                            uint8_t *out) {
-    decoding job = {workspace, scan, transform, channels, channels == 1 ? 1 : scan->components,
+    decoding job = {workspace, jpeg, transform, channels, channels == 1 ? 1 : jpeg->components,
                     .checks_all = checks_all};
     return ftr_workspace_done(workspace, decode(&job, out));
 }

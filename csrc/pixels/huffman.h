@@ -30,11 +30,18 @@ typedef struct {
     uint8_t length; /* of the code */
 } huffman_symbol;
 
+/* In a progressive scan, the symbol that ends a block also ends so many more as its value says. */
+typedef enum { DC_CODES, AC_CODES, PROGRESSIVE_AC_CODES } code_kind;
+
+/* All zeros at first. Each list is for one kind of codes. */
 typedef struct {
     uint8_t source[LONGEST_CODE + MOST_SYMBOLS]; /* the segment's bytes, to see if they repeat */
-    size_t source_size;
-    huffman_symbol symbols[MOST_SYMBOLS]; /* in the order of their codes */
-    size_t symbol_count;
+    huffman_symbol symbols[MOST_SYMBOLS];        /* in the order of their codes */
+    size_t count;
+} symbol_list;
+
+typedef struct {
+    symbol_list list;
     /* For each length: where its codes end, padded to 16 bits, and its first symbol less its
      * first code. */
     uint32_t code_ends[LONGEST_CODE + 1];
@@ -68,8 +75,13 @@ typedef struct {
     symbol_run runs[2 << SKIP_WINDOW];
 } huffman_tables;
 
-/* Takes tables that the probe has accepted, and rebuilds only what differs from the last call.
- * `tables` start as all zeros. */
+/* Whether two tables that the probe has accepted have the same codes. */
+bool ftr_huffman_equal(const uint8_t *table, const uint8_t *other);
+
+/* These take such tables, and rebuild only what differs from their last call. The first two say
+ * whether anything did. What they fill starts as all zeros. */
+bool ftr_huffman_list(symbol_list *list, const uint8_t *table, code_kind kind);
+bool ftr_huffman_codes(huffman_codes *codes, const uint8_t *table, code_kind kind);
 void ftr_huffman_load(huffman_tables *tables, const uint8_t *dc, const uint8_t *ac);
 
 /* Each makes its table of the loaded AC codes, unless it is there. */

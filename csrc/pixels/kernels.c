@@ -10,17 +10,20 @@ static bool always(void) { return true; }
 static bool has_avx2(void) { return ftr_cpu_has(FTR_AVX2 | FTR_BMI2); }
 #endif
 
+#define SCAN_KERNELS(set)                                                                  \
+    ftr_unstuff_##set, ftr_burst_##set, ftr_walk_progressive_##set, ftr_decode_mcus_##set, \
+        ftr_skip_mcus_##set
+#define PIXEL_KERNELS(set) \
+    ftr_idct_##set, ftr_halve_##set, ftr_filter_##set, ftr_transpose_##set, ftr_colour_##set
+
 /* Fastest first. */
 static const kernel_set sets[] = {
 #if defined(FTR_X86)
-    {"avx2", has_avx2, ftr_decode_mcus_avx2, ftr_skip_mcus_avx2, ftr_idct_avx2, ftr_halve_avx2,
-     ftr_filter_avx2, ftr_transpose_avx2, ftr_colour_avx2},
+    {"avx2", has_avx2, SCAN_KERNELS(avx2), PIXEL_KERNELS(avx2)},
 #elif defined(FTR_ARM)
-    {"neon", always, ftr_decode_mcus_portable, ftr_skip_mcus_portable, ftr_idct_neon,
-     ftr_halve_neon, ftr_filter_neon, ftr_transpose_neon, ftr_colour_neon},
+    {"neon", always, SCAN_KERNELS(portable), PIXEL_KERNELS(neon)},
 #endif
-    {"portable", always, ftr_decode_mcus_portable, ftr_skip_mcus_portable, ftr_idct_portable,
-     ftr_halve_portable, ftr_filter_portable, ftr_transpose_portable, ftr_colour_portable},
+    {"portable", always, SCAN_KERNELS(portable), PIXEL_KERNELS(portable)},
 };
 
 enum { SET_COUNT = sizeof sets / sizeof sets[0] };

@@ -2,10 +2,12 @@
 #ifndef FTR_PIXELS_KERNELS_H
 #define FTR_PIXELS_KERNELS_H
 
+#include "check/lanes.h"
+#include "check/progressive.h"
 #include "pixels/scan.h"
 #include "pixels/weights.h"
 
-#define AVX2 FTR_TARGET("avx2,bmi2")
+#define AVX2 FTR_TARGET("avx2,bmi,bmi2,movbe,popcnt")
 
 /* The bytes that kernels work on at once, and so the rows that are resized together. */
 enum { LANES = 32, CACHE_LINE_BYTES = 64 };
@@ -43,6 +45,9 @@ typedef void colour_kernel(const uint8_t *y, const uint8_t *cb, const uint8_t *c
 typedef struct {
     const char *name;
     bool (*supported)(void);
+    unstuff_kernel *unstuff;
+    burst_kernel *burst;
+    progressive_kernel *walk_progressive;
     decode_mcus_kernel *decode_mcus;
     skip_mcus_kernel *skip_mcus;
     idct_kernel *idct;
@@ -55,6 +60,9 @@ typedef struct {
 /* The set in use. */
 extern const kernel_set *ftr_kernels;
 
+unstuff_kernel ftr_unstuff_portable, ftr_unstuff_avx2;
+burst_kernel ftr_burst_portable, ftr_burst_avx2;
+progressive_kernel ftr_walk_progressive_portable, ftr_walk_progressive_avx2;
 decode_mcus_kernel ftr_decode_mcus_portable, ftr_decode_mcus_avx2;
 skip_mcus_kernel ftr_skip_mcus_portable, ftr_skip_mcus_avx2;
 idct_kernel ftr_idct_portable, ftr_idct_avx2, ftr_idct_neon;

@@ -1,4 +1,4 @@
-/* Decodes and checks ordinary JPEGs, and resizes any 8-bit picture.
+/* Checks JPEGs, decodes the ordinary ones, and resizes any 8-bit picture.
  *
  * All arithmetic on samples is in integers, so every CPU and kernel set gives the same bytes.
  * Pixels that are not resized equal libjpeg-turbo's. */
@@ -33,18 +33,21 @@ typedef struct {
     uint32_t channels;
 } ftr_picture;
 
+/* Walks every scan to its end without computing a pixel. FTR_DAMAGED_SCAN is for wrong restart
+ * markers, an unknown code, a value past its block's end, or data that ends before the blocks or
+ * goes on well after them. FTR_SUSPECT leaves a JPEG to libjpeg: one without a `scan_count`, or
+ * with codes of a kind that 8-bit pictures do not need. */
+ftr_status ftr_jpeg_check(ftr_workspace *workspace, const ftr_jpeg *jpeg);
+
 /* The functions below fail with FTR_NO_MEMORY, or with
- * - FTR_SUSPECT if the scan is not exactly as an encoder writes it. It may be damaged, which
- *   is for another decoder to say. So is a large picture left to that one if its colours clip;
+ * - FTR_SUSPECT if the scan is not exactly as most encoders write it. That leaves it to the check
+ *   and to another decoder, which also gets a large picture whose colours clip;
  * - FTR_TOO_LARGE, before they allocate, if the picture is too long and thin to resize.
  * Their `out` has room for the transform's canvas, and is written only if they succeed. */
 
-/* Reads an ordinary scan to its end without computing a pixel. */
-ftr_status ftr_jpeg_check(ftr_workspace *workspace, const ftr_jpeg_scan *scan);
-
-/* Decodes an ordinary scan, whose size is the transform's `stored`, to 1, 3 or 4 channels.
+/* Decodes an ordinary JPEG, whose size is the transform's `stored`, to 1, 3 or 4 channels.
  * Unless it `checks_all`, it stops after the last row that the crop needs. */
-ftr_status ftr_jpeg_decode(ftr_workspace *workspace, const ftr_jpeg_scan *scan,
+ftr_status ftr_jpeg_decode(ftr_workspace *workspace, const ftr_jpeg *jpeg,
                            const ftr_transform *transform, uint32_t channels, bool checks_all,
                            uint8_t *out);
 

@@ -12,13 +12,13 @@ typedef struct {
     size_t stride;
 } plane_writer;
 
-static ftr_size blocks_in_mcu(const ftr_jpeg_scan *scan, size_t component) {
-    return component ? (ftr_size){1, 1} : (ftr_size){scan->luma_down, scan->luma_across};
+static ftr_size blocks_in_mcu(const ftr_jpeg *jpeg, size_t component) {
+    return component ? (ftr_size){1, 1} : (ftr_size){jpeg->luma_down, jpeg->luma_across};
 }
 
 /* The samples of a plane in one MCU: at least one, since a block is halved at most 3 times. */
-static ftr_size samples_in_mcu(const ftr_jpeg_scan *scan, size_t component, unsigned halvings) {
-    const ftr_size blocks = blocks_in_mcu(scan, component);
+static ftr_size samples_in_mcu(const ftr_jpeg *jpeg, size_t component, unsigned halvings) {
+    const ftr_size blocks = blocks_in_mcu(jpeg, component);
     return (ftr_size){blocks.height * BLOCK_SIDE >> halvings,
                       blocks.width * BLOCK_SIDE >> halvings};
 }
@@ -27,10 +27,10 @@ static uint32_t least(uint32_t a, uint32_t b) { return a < b ? a : b; }
 
 static uint32_t most(uint32_t a, uint32_t b) { return a > b ? a : b; }
 
-static ftr_region needed_mcus(const ftr_jpeg_scan *scan, const plane *planes, size_t count) {
+static ftr_region needed_mcus(const ftr_jpeg *jpeg, const plane *planes, size_t count) {
     uint32_t top = UINT32_MAX, left = UINT32_MAX, bottom = 0, right = 0;
     for (size_t i = 0; i < count; i++) {
-        const ftr_size unit = samples_in_mcu(scan, i, planes[i].halvings);
+        const ftr_size unit = samples_in_mcu(jpeg, i, planes[i].halvings);
         const ftr_region needed = planes[i].needed;
         top = least(top, needed.top / unit.height);
         left = least(left, needed.left / unit.width);
@@ -40,24 +40,23 @@ static ftr_region needed_mcus(const ftr_jpeg_scan *scan, const plane *planes, si
     return (ftr_region){top, left, bottom - top, right - left};
 }
 
-static void load_quantisation(const ftr_jpeg_tables *tables, int16_t *pair) {
-    const uint8_t *values = tables->quantisation;
+static void load_quantisation(ftr_quantisation table, int16_t *pair) {
+    const uint8_t *values = table.steps;
     for (size_t i = 0; i < BLOCK_SIZE; i++) {
         int16_t *first = pair + ftr_zigzag_offsets[i];
         first[0] = first[BLOCK_SIDE] =
-            (int16_t)(tables->wide_quantisation ? values[2 * i] << 8 | values[2 * i + 1]
-                                                : values[i]);
+            (int16_t)(table.wide ? values[2 * i] << 8 | values[2 * i + 1] : values[i]);
     }
 }
 
 /* Strides are whole lanes, which leaves room for the last pair of blocks, and for the half lanes
  * in which halving writes. */
-static bool open_plane(ftr_workspace *workspace, const ftr_jpeg_scan *scan, size_t component,
+static bool open_plane(ftr_workspace *workspace, const ftr_jpeg *jpeg, size_t component,
                        ftr_region mcus, plane *result, plane_writer *writer) {
-    const ftr_size unit = samples_in_mcu(scan, component, result->halvings);
-    load_quantisation(&scan->tables[component], writer->quantisation);
+    const ftr_size unit = samples_in_mcu(jpeg, component, result->halvings);
+    load_quantisation(jpeg->quantisation[component], writer->quantisation);
     writer->first_row = component ? FIRST_CHROMA_ROW + component - 1 : 0;
-    writer->blocks = blocks_in_mcu(scan, component);
+    writer->blocks = blocks_in_mcu(jpeg, component);
     writer->halvings = result->halvings;
     writer->band_stride = in_whole_lanes((size_t)mcus.width * unit.width << result->halvings);
     writer->stride = in_whole_lanes((size_t)mcus.width * unit.width);
@@ -121,22 +120,22 @@ static bool ends_after(scan_reader *reader, size_t mcus) {
     return ftr_kernels->skip_mcus(reader, mcus) && interval_is_done(reader, reader->reader);
 }
 
-ftr_status ftr_read_planes(ftr_workspace *workspace, const ftr_jpeg_scan *scan, plane *planes,
+ftr_status ftr_read_planes(ftr_workspace *workspace, const ftr_jpeg *jpeg, plane *planes,
                            size_t count, bool checks_all) {
-    const ftr_region mcus = needed_mcus(scan, planes, count);
-    const size_t total = mcus_in(scan);
+    const ftr_region mcus = needed_mcus(jpeg, planes, count);
+    const size_t total = jpeg->scans->mcus;
     const bool skips = (size_t)mcus.height * mcus.width < total;
     scan_reader reader;
-    const ftr_status status = ftr_scan_open(&reader, &workspace->scan, scan, count, skips);
+    const ftr_status status = ftr_scan_open(&reader, &workspace->scan, jpeg, count, skips);
     if (status) return status;
 
     plane_writer writers[MOST_COMPONENTS];
     for (size_t i = 0; i < count; i++)
-        if (!open_plane(workspace, scan, i, mcus, &planes[i], &writers[i])) return FTR_NO_MEMORY;
+        if (!open_plane(workspace, jpeg, i, mcus, &planes[i], &writers[i])) return FTR_NO_MEMORY;
     _Alignas(CACHE_LINE_BYTES) int16_t coefficients[BLOCK_ROWS * ROW_SIZE] = {0};
     size_t next = 0;
     for (size_t row = mcus.top; row < mcus.top + mcus.height; row++) {
-        const size_t start = row * scan->mcus_across + mcus.left;
+        const size_t start = row * jpeg->mcus_across + mcus.left;
         if (!ftr_kernels->skip_mcus(&reader, start - next) ||
             !read_band(&reader, mcus.width, coefficients, writers, count))
             return FTR_SUSPECT;
@@ -144,11 +143,4 @@ ftr_status ftr_read_planes(ftr_workspace *workspace, const ftr_jpeg_scan *scan, 
     }
     return (!checks_all && next < total) || ends_after(&reader, total - next) ? FTR_OK
                                                                               : FTR_SUSPECT;
-}
-
-ftr_status ftr_jpeg_check(ftr_workspace *workspace, const ftr_jpeg_scan *scan) {
-    scan_reader reader;
-    ftr_status status = ftr_scan_open(&reader, &workspace->scan, scan, 0, true);
-    if (!status && !ends_after(&reader, mcus_in(scan))) status = FTR_SUSPECT;
-    return ftr_workspace_done(workspace, status);
 }

@@ -12,7 +12,7 @@ typedef struct {
 } plane;
 
 /* Decodes the first `count` components. Unless it `checks_all`, it stops after their last MCU. */
-ftr_status ftr_read_planes(ftr_workspace *workspace, const ftr_jpeg_scan *scan, plane *planes,
+ftr_status ftr_read_planes(ftr_workspace *workspace, const ftr_jpeg *jpeg, plane *planes,
                            size_t count, bool checks_all);
 
 #endif

@@ -1,13 +1,8 @@
-/* Prepares a scan for reading: its data without stuffing, its restart intervals and its tables. */
+/* Prepares an ordinary JPEG's scan for reading: its data, its blocks and their tables. */
 #include "pixels/scan.h"
 
-enum {
-    FIRST_RESTART_MARKER = 0xd0,
-    RESTART_MARKERS = 8,
-    MOST_BYTES_IN_BLOCK = BLOCK_SIZE * (LONGEST_CODE + LARGEST_DC_SIZE) / 8,
-    /* A reader checks its place after each MCU, and loads up to 16 bytes ahead of it. */
-    PADDING = MOST_BLOCKS_IN_MCU * MOST_BYTES_IN_BLOCK + 16,
-};
+/* A reader checks its place after each MCU, and loads up to 16 bytes ahead of it. */
+_Static_assert(MOST_BLOCKS_IN_MCU * MOST_BYTES_IN_BLOCK + 16 <= SCAN_PADDING, "reads past the end");
 
 #define AT(row, column) ((row) * PAIR_STRIDE + (column))
 const uint8_t ftr_zigzag_offsets[256] = {
@@ -21,38 +16,11 @@ const uint8_t ftr_zigzag_offsets[256] = {
     AT(6, 5), AT(7, 4), AT(7, 5), AT(6, 6), AT(5, 7), AT(6, 7), AT(7, 6), AT(7, 7),
 };
 
-/* Copies the scan, with FF for each FF 00 and without its restart markers, and notes where each of
- * its `intervals` ends. The copy is never longer than the scan. False if the markers are wrong. */
-static bool unstuff(const ftr_jpeg_scan *scan, size_t intervals, uint8_t *copy, uint32_t *ends) {
-    const uint8_t *in = scan->data, *end = in + scan->size;
-    while (end > in && end[-1] == 0xff) end--; /* fill before the end marker */
-    size_t size = 0, restarts = 0;
-    for (const uint8_t *found; (found = memchr(in, 0xff, (size_t)(end - in)));) {
-        memcpy(copy + size, in, (size_t)(found - in) + 1);
-        size += (size_t)(found - in);
-        in = found + 1; /* which is before `end`, since the last byte is not FF */
-        if (*in == 0) {
-            size++;
-        } else {
-            while (*in == 0xff) in++;
-            if (*in != FIRST_RESTART_MARKER + restarts % RESTART_MARKERS) return false;
-            if (restarts + 1 == intervals) return false;
-            ends[restarts++] = (uint32_t)size;
-        }
-        in++;
-    }
-    memcpy(copy + size, in, (size_t)(end - in));
-    size += (size_t)(end - in);
-    memset(copy + size, 0, PADDING);
-    ends[restarts] = (uint32_t)size;
-    return restarts + 1 == intervals;
-}
-
-static void list_blocks(scan_reader *reader, scan_memory *memory, const ftr_jpeg_scan *scan,
+static void list_blocks(scan_reader *reader, scan_memory *memory, const ftr_jpeg *jpeg,
                         size_t wanted, bool skips) {
     huffman_tables *tables = NULL;
-    for (uint8_t component = 0; component < scan->components; component++) {
-        const ftr_jpeg_tables *own = &scan->tables[component];
+    for (uint8_t component = 0; component < jpeg->components; component++) {
+        const ftr_scan_component *own = &jpeg->scans->components[component];
         if (!tables || own->dc != own[-1].dc || own->ac != own[-1].ac) {
             tables = &memory->tables[component];
             ftr_huffman_load(tables, own->dc, own->ac);
@@ -60,31 +28,25 @@ static void list_blocks(scan_reader *reader, scan_memory *memory, const ftr_jpeg
         if (component < wanted) ftr_huffman_need_pairs(tables);
         if (component >= wanted || skips) ftr_huffman_need_runs(tables);
 
-        const uint8_t across = component ? 1 : (uint8_t)scan->luma_across;
+        const uint8_t across = component ? 1 : (uint8_t)jpeg->luma_across;
         const uint8_t first_row = component ? FIRST_CHROMA_ROW + component - 1 : 0;
-        for (uint8_t row = 0; row < (component ? 1 : scan->luma_down); row++)
+        for (uint8_t row = 0; row < (component ? 1 : jpeg->luma_down); row++)
             for (uint8_t column = 0; column < across; column++)
                 reader->blocks[reader->block_count++] = (mcu_block){
                     tables, component, first_row + row, column, across, component < wanted};
     }
 }
 
-ftr_status ftr_scan_open(scan_reader *reader, scan_memory *memory, const ftr_jpeg_scan *scan,
+ftr_status ftr_scan_open(scan_reader *reader, scan_memory *memory, const ftr_jpeg *jpeg,
                          size_t wanted, bool skips) {
-    const size_t interval = scan->restart_interval ? scan->restart_interval : mcus_in(scan);
-    const size_t intervals = (mcus_in(scan) - 1) / interval + 1;
-    if (intervals > scan->size) return FTR_SUSPECT;
-
-    uint8_t *data = ftr_buffer_scratch(&memory->data, scan->size + PADDING);
-    uint32_t *ends = ftr_buffer_scratch(&memory->interval_ends, intervals * sizeof *ends);
-    if (!data || !ends) return FTR_NO_MEMORY;
-    if (!unstuff(scan, intervals, data, ends)) return FTR_SUSPECT;
-
-    *reader = (scan_reader){.reader = {.next = data},
-                            .data = data,
-                            .interval_end = ends,
-                            .interval = interval,
-                            .left_in_interval = interval};
-    list_blocks(reader, memory, scan, wanted, skips);
+    unstuffed_scan *copy = &memory->unstuffed;
+    const ftr_status status = ftr_unstuff(copy, jpeg->scans);
+    if (status) return status == FTR_DAMAGED_SCAN ? FTR_SUSPECT : status;
+    *reader = (scan_reader){.reader = {.next = copy->data},
+                            .data = copy->data,
+                            .interval_end = copy->bounds + 1,
+                            .interval = copy->interval,
+                            .left_in_interval = copy->interval};
+    list_blocks(reader, memory, jpeg, wanted, skips);
     return FTR_OK;
 }

@@ -3,7 +3,7 @@
 #define FTR_PIXELS_SCAN_H
 
 #include "pixels/huffman.h"
-#include "probe/probe.h"
+#include "pixels/unstuff.h"
 
 enum {
     BLOCK_SIDE = 8,
@@ -53,16 +53,12 @@ typedef struct {
 /* What is kept from one scan to the next. All zeros at first. */
 typedef struct {
     huffman_tables tables[MOST_COMPONENTS];
-    ftr_buffer data, interval_ends;
+    unstuffed_scan unstuffed;
 } scan_memory;
 
-static inline size_t mcus_in(const ftr_jpeg_scan *scan) {
-    return (size_t)scan->mcus_down * scan->mcus_across;
-}
-
 /* Gets ready to decode the first `wanted` components, and if it `skips`, to skip MCUs. The caller
- * may then read up to as many MCUs as the scan has. */
-ftr_status ftr_scan_open(scan_reader *reader, scan_memory *memory, const ftr_jpeg_scan *scan,
+ * may then read up to as many MCUs as the JPEG's one scan has. */
+ftr_status ftr_scan_open(scan_reader *reader, scan_memory *memory, const ftr_jpeg *jpeg,
                          size_t wanted, bool skips);
 
 /* Whether the current interval has been read up to its last byte, and no further. */

@@ -22,9 +22,9 @@ static void to_samples(uint32_t *start, uint32_t *extent, uint32_t pixels, uint3
     *extent = last + 1 - *start;
 }
 
-ftr_region ftr_upsampling_needs(const ftr_jpeg_scan *scan, ftr_region pixels) {
-    to_samples(&pixels.top, &pixels.height, scan->height, scan->luma_down);
-    to_samples(&pixels.left, &pixels.width, scan->width, scan->luma_across);
+ftr_region ftr_upsampling_needs(const ftr_jpeg *jpeg, ftr_region pixels) {
+    to_samples(&pixels.top, &pixels.height, jpeg->height, jpeg->luma_down);
+    to_samples(&pixels.left, &pixels.width, jpeg->width, jpeg->luma_across);
     return pixels;
 }
 
@@ -43,21 +43,21 @@ static void double_row(const uint16_t *sums, size_t count, uint16_t even_roundin
     }
 }
 
-const uint8_t *ftr_upsample_row(const ftr_jpeg_scan *scan, sample_view chroma, uint32_t y,
+const uint8_t *ftr_upsample_row(const ftr_jpeg *jpeg, sample_view chroma, uint32_t y,
                                 uint32_t left, uint32_t width, uint8_t *scratch) {
-    const bool doubles_rows = scan->luma_down == 2;
-    const uint32_t own = y / scan->luma_down;
-    const uint32_t other = doubles_rows ? next_nearest(y, samples_in(scan->height, 2)) : own;
+    const bool doubles_rows = jpeg->luma_down == 2;
+    const uint32_t own = y / jpeg->luma_down;
+    const uint32_t other = doubles_rows ? next_nearest(y, samples_in(jpeg->height, 2)) : own;
     const uint8_t *near = chroma.data + (own - chroma.top) * chroma.stride;
     const uint8_t *far = chroma.data + (other - chroma.top) * chroma.stride;
-    if (scan->luma_across == 1) {
+    if (jpeg->luma_across == 1) {
         const size_t at = left - chroma.left;
         if (!doubles_rows) return near + at;
         blend_rows(near + at, far + at, width, 1 + y % 2, scratch);
         return scratch;
     }
 
-    const uint32_t samples = samples_in(scan->width, 2);
+    const uint32_t samples = samples_in(jpeg->width, 2);
     if (samples < NARROWEST_SMOOTHED) {
         for (size_t x = 0; x < width; x++) scratch[x] = near[(left + x) / 2 - chroma.left];
         return scratch;

@@ -2,15 +2,21 @@
 
 #include <stdlib.h>
 
-ftr_workspace *ftr_workspace_new(void) { return calloc(1, sizeof(ftr_workspace)); }
+ftr_workspace *ftr_workspace_new(void) {
+    uint8_t *allocation = calloc(1, sizeof(ftr_workspace) + CACHE_LINE_BYTES);
+    if (!allocation) return NULL;
+    ftr_workspace *workspace = (ftr_workspace *)at_cache_line(allocation);
+    workspace->allocation = allocation;
+    return workspace;
+}
 
 static void for_each_buffer(ftr_workspace *workspace, void (*action)(ftr_buffer *)) {
     for (size_t i = 0; i < MOST_COMPONENTS; i++) {
         action(&workspace->planes[i]);
         action(&workspace->bands[i]);
     }
-    action(&workspace->scan.data);
-    action(&workspace->scan.interval_ends);
+    for (size_t i = 0; i < FTR_MOST_COMPONENTS; i++) action(&workspace->progressive.nonzero[i]);
+    action(&workspace->scan.unstuffed.memory);
     action(&workspace->unresized);
     action(&workspace->premultiplied);
     action(&workspace->rows);
@@ -22,7 +28,7 @@ void ftr_workspace_free(ftr_workspace *workspace) {
     for_each_buffer(workspace, ftr_buffer_free);
     ftr_resizer_free(&workspace->luma);
     ftr_resizer_free(&workspace->chroma);
-    free(workspace);
+    free(workspace->allocation);
 }
 
 ftr_status ftr_workspace_done(ftr_workspace *workspace, ftr_status status) {

@@ -6,6 +6,9 @@
 #include "pixels/resize.h"
 
 struct ftr_workspace {
+    void *allocation; /* in which this lies at a cache line */
+    lane_memory lanes;
+    progressive_memory progressive;
     scan_memory scan;
     ftr_buffer planes[MOST_COMPONENTS];
     ftr_buffer bands[MOST_COMPONENTS]; /* a row of MCUs before it is halved */

@@ -15,8 +15,7 @@ typedef struct {
 
 /* These take a file that starts with the format's signature, or with as much of
  * it as fits, and fill in the shape and the orientation of `image`. */
-probe_findings ftr_probe_jpeg(const uint8_t *data, size_t size, ftr_image *image,
-                              ftr_jpeg_scan *scan);
+probe_findings ftr_probe_jpeg(const uint8_t *data, size_t size, ftr_image *image, ftr_jpeg *jpeg);
 probe_findings ftr_probe_png(const uint8_t *data, size_t size, ftr_image *image);
 
 /* The offset of the first FF that is followed by a byte other than 00 (stuffing),

@@ -70,9 +70,10 @@ static const char *check_at_end(const jpeg_walk *walk) {
     if (walk->image->height == 0 && !walk->has_line_count) return JPEG_DAMAGE("height of zero");
     if (walk->foreign != NULL) return NULL;
     for (size_t i = 0; i < walk->component_count; i++) {
-        if (!walk->components[i].scanned) return JPEG_DAMAGE("a colour component has no data");
+        if (!walk->components[i].lowest_bits[0])
+            return JPEG_DAMAGE("a colour component has no data");
     }
-    return NULL;
+    return walk->too_short ? JPEG_DAMAGE("too little picture data for its size") : NULL;
 }
 
 static const char *walk_markers(jpeg_walk *walk, const uint8_t *data, size_t size) {
@@ -88,7 +89,7 @@ static const char *walk_markers(jpeg_walk *walk, const uint8_t *data, size_t siz
             if (at == size) break;
         }
         uint8_t marker = data[at + 1];
-        walk->scan_end = data + at;
+        if (walk->scan.data) ftr_jpeg_end_scan(walk, data + at);
         at += 2;
         if (marker == JPEG_EOI) return check_at_end(walk);
         in_trailer = walk->complete;
@@ -116,10 +117,9 @@ static const char *walk_markers(jpeg_walk *walk, const uint8_t *data, size_t siz
     return cut_short;
 }
 
-probe_findings ftr_probe_jpeg(const uint8_t *data, size_t size, ftr_image *image,
-                              ftr_jpeg_scan *scan) {
-    jpeg_walk walk = {.image = image};
+probe_findings ftr_probe_jpeg(const uint8_t *data, size_t size, ftr_image *image, ftr_jpeg *jpeg) {
+    jpeg_walk walk = {.image = image, .jpeg = jpeg};
     const char *damage = walk_markers(&walk, data, size);
-    if (scan && !damage && !walk.foreign) ftr_jpeg_describe_scan(&walk, scan);
+    if (jpeg && !damage && !walk.foreign) ftr_jpeg_describe(&walk, jpeg);
     return (probe_findings){damage, walk.foreign};
 }

@@ -35,40 +35,43 @@ enum {
     JPEG_COM = 0xfe,
 };
 
-enum { JPEG_MAX_COMPONENTS = 4, JPEG_TABLE_SLOTS = 4 };
+enum { JPEG_TABLE_SLOTS = 4, JPEG_BLOCK_SIDE = 8, JPEG_COEFFICIENTS = 64 };
 
 /* A bad table does no harm until a scan uses it. */
-typedef enum { HUFFMAN_UNDEFINED, HUFFMAN_GOOD, HUFFMAN_BAD } huffman_status;
-
 typedef struct {
-    huffman_status status;
-    const uint8_t *counts;
+    const uint8_t *counts; /* NULL until it is defined */
+    bool is_bad;
 } jpeg_huffman_slot;
 
 typedef struct {
     uint8_t id, horizontal_sampling, vertical_sampling, quantisation_slot;
-    uint8_t huffman_slots; /* DC in the high half, AC in the low */
-    bool scanned;
+    /* For each coefficient, the lowest bit that scans have given it, plus one; 0 before any. */
+    uint8_t lowest_bits[JPEG_COEFFICIENTS];
 } jpeg_component;
 
 typedef struct {
     ftr_image *image;
+    ftr_jpeg *jpeg;      /* or NULL */
     const char *foreign; /* once set, scan headers go unchecked */
     bool has_frame, has_scan, has_exif, has_line_count;
     bool progressive, arithmetic, hierarchical;
     bool complete; /* one sequential scan held the whole picture */
+    bool too_short; /* a scan has fewer bits than its blocks need */
     size_t component_count;
-    jpeg_component components[JPEG_MAX_COMPONENTS];
+    uint32_t most_across, most_down; /* the largest sampling factors */
+    jpeg_component components[FTR_MOST_COMPONENTS];
     const uint8_t *quantisation[JPEG_TABLE_SLOTS]; /* from the byte that names the slot */
     jpeg_huffman_slot dc_tables[JPEG_TABLE_SLOTS], ac_tables[JPEG_TABLE_SLOTS];
+    uint32_t restart_interval;
+    ftr_scan scan; /* the one whose end is being looked for, if it has `data` */
+    size_t scan_count;
+    bool unlisted; /* the scans are for libjpeg to check */
 
     /* These matter only to whether the JPEG is ordinary. */
     bool irregular; /* something that decoders put up with, but not all in the same way */
     bool has_jfif, has_adobe;
     uint8_t adobe_transform;
     unsigned profile_parts, profile_parts_seen; /* of an ICC profile */
-    uint32_t restart_interval;
-    const uint8_t *scan_start, *scan_end;
 } jpeg_walk;
 
 /* Each takes the body of a segment: what follows its length field. */
@@ -81,7 +84,10 @@ void ftr_jpeg_read_jfif(jpeg_walk *walk, const uint8_t *body, size_t size);
 void ftr_jpeg_read_profile(jpeg_walk *walk, const uint8_t *body, size_t size);
 void ftr_jpeg_read_adobe(jpeg_walk *walk, const uint8_t *body, size_t size);
 
+/* `end` is the first marker after the header that ftr_jpeg_read_scan has read. */
+void ftr_jpeg_end_scan(jpeg_walk *walk, const uint8_t *end);
+
 /* After a walk that found the file sound. */
-void ftr_jpeg_describe_scan(const jpeg_walk *walk, ftr_jpeg_scan *scan);
+void ftr_jpeg_describe(const jpeg_walk *walk, ftr_jpeg *jpeg);
 
 #endif

@@ -1,4 +1,4 @@
-/* Tells whether a JPEG is ordinary, and if so gathers what decoding its scan takes. */
+/* Tells whether a JPEG is ordinary, and if so gathers what decoding it takes. */
 #include <string.h>
 
 #include "probe/jpeg.h"
@@ -12,8 +12,6 @@ enum {
     ADOBE_TRANSFORM_AT = 11,
     ADOBE_YCBCR = 1,
     MAX_LUMA_SAMPLING = 2,
-    BLOCK_SIDE = 8,
-    FEWEST_BITS_IN_BLOCK = 2,
 };
 
 void ftr_jpeg_read_jfif(jpeg_walk *walk, const uint8_t *body, size_t size) {
@@ -54,33 +52,25 @@ static bool has_ordinary_colour(const jpeg_walk *walk) {
            is_sampled_up_to(c + 1, 1) && is_sampled_up_to(c + 2, 1);
 }
 
-void ftr_jpeg_describe_scan(const jpeg_walk *walk, ftr_jpeg_scan *scan) {
+void ftr_jpeg_describe(const jpeg_walk *walk, ftr_jpeg *jpeg) {
     const bool grey = walk->component_count == 1;
-    scan->ordinary = false;
-    if (!walk->complete || walk->arithmetic || walk->irregular) return;
-    if (walk->profile_parts_seen != walk->profile_parts) return;
-    if (!grey && !has_ordinary_colour(walk)) return;
+    const bool regular =
+        !walk->unlisted && !walk->irregular && walk->profile_parts_seen == walk->profile_parts;
+    jpeg->scan_count = walk->unlisted ? 0 : walk->scan_count;
+    jpeg->progressive = walk->progressive;
+    jpeg->ordinary = regular && walk->complete && (grey || has_ordinary_colour(walk));
+    if (!jpeg->ordinary) return;
 
     /* Since nothing follows the scan, the slots still hold the tables that it was checked with. */
     for (size_t i = 0; i < walk->component_count; i++) {
-        const jpeg_component *component = &walk->components[i];
-        const uint8_t *quantisation = walk->quantisation[component->quantisation_slot];
-        const uint8_t *dc = walk->dc_tables[component->huffman_slots >> 4].counts;
-        const uint8_t *ac = walk->ac_tables[component->huffman_slots & 15].counts;
-        if (!dc || !ac) return; /* a Motion JPEG frame */
-        scan->tables[i] = (ftr_jpeg_tables){quantisation + 1, quantisation[0] >> 4 != 0, dc, ac};
+        const uint8_t *table = walk->quantisation[walk->components[i].quantisation_slot];
+        jpeg->quantisation[i] = (ftr_quantisation){table + 1, table[0] >> 4 != 0};
     }
-    scan->height = walk->image->height;
-    scan->width = walk->image->width;
-    scan->components = (uint32_t)walk->component_count;
-    scan->luma_down = grey ? 1 : walk->components[0].vertical_sampling;
-    scan->luma_across = grey ? 1 : walk->components[0].horizontal_sampling;
-    scan->mcus_down = (scan->height - 1) / (BLOCK_SIDE * scan->luma_down) + 1;
-    scan->mcus_across = (scan->width - 1) / (BLOCK_SIDE * scan->luma_across) + 1;
-    scan->restart_interval = walk->restart_interval;
-    scan->data = walk->scan_start;
-    scan->size = (size_t)(walk->scan_end - walk->scan_start);
-    const size_t blocks = (size_t)scan->mcus_down * scan->mcus_across *
-                          (scan->luma_down * scan->luma_across + scan->components - 1);
-    scan->ordinary = blocks * FEWEST_BITS_IN_BLOCK / 8 <= scan->size;
+    jpeg->height = walk->image->height;
+    jpeg->width = walk->image->width;
+    jpeg->components = (uint32_t)walk->component_count;
+    jpeg->luma_down = grey ? 1 : walk->most_down;
+    jpeg->luma_across = grey ? 1 : walk->most_across;
+    jpeg->mcus_down = (jpeg->height - 1) / (JPEG_BLOCK_SIDE * jpeg->luma_down) + 1;
+    jpeg->mcus_across = (jpeg->width - 1) / (JPEG_BLOCK_SIDE * jpeg->luma_across) + 1;
 }

@@ -2,7 +2,6 @@
 #include "probe/jpeg.h"
 
 enum {
-    COEFFICIENTS = 64,
     MAX_CODE_BITS = 16,
     HUFFMAN_HEADER_BYTES = 1 + MAX_CODE_BITS,
     MAX_SYMBOLS = 256,
@@ -13,7 +12,7 @@ enum {
 const char *ftr_jpeg_read_quantisation(jpeg_walk *walk, const uint8_t *body, size_t size) {
     while (size > 0) {
         size_t slot = body[0] & 15, value_bytes = body[0] >> 4 ? 2 : 1;
-        size_t table_bytes = 1 + COEFFICIENTS * value_bytes;
+        size_t table_bytes = 1 + JPEG_COEFFICIENTS * value_bytes;
         if (slot >= JPEG_TABLE_SLOTS || table_bytes > size) {
             return JPEG_DAMAGE("bad quantisation table");
         }
@@ -47,8 +46,7 @@ const char *ftr_jpeg_read_huffman(jpeg_walk *walk, const uint8_t *body, size_t s
         bool good = code_space < (size_t)1 << MAX_CODE_BITS;
         bool is_ac = (body[0] & AC_CLASS) != 0;
         good = good && (is_ac || are_dc_symbols(body + HUFFMAN_HEADER_BYTES, symbols));
-        (is_ac ? walk->ac_tables : walk->dc_tables)[slot] =
-            (jpeg_huffman_slot){good ? HUFFMAN_GOOD : HUFFMAN_BAD, body + 1};
+        (is_ac ? walk->ac_tables : walk->dc_tables)[slot] = (jpeg_huffman_slot){body + 1, !good};
         body += table_bytes;
         size -= table_bytes;
     }

@@ -9,14 +9,14 @@ static bool has_signature(const uint8_t *data, size_t size, const char *signatur
                           : memcmp(data, signature, size) == 0;
 }
 
-ftr_image ftr_probe(const uint8_t *data, size_t size, ftr_jpeg_scan *scan) {
+ftr_image ftr_probe(const uint8_t *data, size_t size, ftr_jpeg *jpeg) {
     ftr_image image = {.verdict = FTR_IMAGE_SOUND, .format = FTR_FORMAT_OTHER, .orientation = 1};
     probe_findings findings = {NULL, NULL};
     if (size == 0) {
         findings.damage = "file is empty; copy or download it again";
     } else if (has_signature(data, size, "\xff\xd8\xff", 3)) {
         image.format = FTR_FORMAT_JPEG;
-        findings = ftr_probe_jpeg(data, size, &image, scan);
+        findings = ftr_probe_jpeg(data, size, &image, jpeg);
     } else if (has_signature(data, size, "\x89PNG\r\n\x1a\n", 8)) {
         image.format = FTR_FORMAT_PNG;
         findings = ftr_probe_png(data, size, &image);
@@ -34,7 +34,9 @@ ftr_image ftr_probe(const uint8_t *data, size_t size, ftr_jpeg_scan *scan) {
         image.verdict = FTR_IMAGE_FOREIGN;
         image.reason = findings.foreign;
     }
-    if (scan && (image.format != FTR_FORMAT_JPEG || image.verdict != FTR_IMAGE_SOUND))
-        scan->ordinary = false;
+    if (jpeg && (image.format != FTR_FORMAT_JPEG || image.verdict != FTR_IMAGE_SOUND)) {
+        jpeg->scan_count = 0;
+        jpeg->ordinary = false;
+    }
     return image;
 }

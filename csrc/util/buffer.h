@@ -19,7 +19,8 @@ typedef enum {
     FTR_MALFORMED,     /* protobuf would refuse these bytes */
     FTR_OTHER_MESSAGE, /* well-formed, but with none of the expected fields */
     FTR_WRONG_KIND,
-    FTR_SUSPECT, /* a JPEG's scan is not as an encoder writes it */
+    FTR_SUSPECT,      /* a JPEG's scan is not as most encoders write it */
+    FTR_DAMAGED_SCAN, /* nor as any does */
 } ftr_status;
 
 /* Borrowed bytes: whoever made the span keeps them alive. */

@@ -23,10 +23,14 @@
 #define FTR_UNROLL(count) FTR_PRAGMA(GCC unroll count)
 #define FTR_RARELY(condition) __builtin_expect(!!(condition), 0)
 #define FTR_PREFETCH(address, for_writing) __builtin_prefetch(address, for_writing)
+/* Each puts a variable there at this point, and hides its value from the optimiser. */
+#define FTR_IN_REGISTER(variable) __asm__("" : "+r"(variable))
+#define FTR_IN_MEMORY(variable) __asm__("" : "+m"(variable))
 
 /* The number of the highest bit that is set. `value` is not 0. */
 FTR_INLINE unsigned ftr_top_bit(uint64_t value) { return 63 - (unsigned)__builtin_clzll(value); }
 FTR_INLINE uint64_t ftr_swap_bytes(uint64_t value) { return __builtin_bswap64(value); }
+FTR_INLINE unsigned ftr_count_bits(uint64_t value) { return (unsigned)__builtin_popcountll(value); }
 
 /* For a flag that threads share. They order no other memory. */
 FTR_INLINE int ftr_flag(const int *flag) { return __atomic_load_n(flag, __ATOMIC_RELAXED); }
@@ -69,11 +73,20 @@ FTR_INLINE uint32_t ftr_saved_registers(void) {
 #define FTR_UNROLL(count)
 #define FTR_RARELY(condition) (condition)
 #define FTR_PREFETCH(address, for_writing) ((void)(address))
+#define FTR_IN_REGISTER(variable) ((void)0)
+#define FTR_IN_MEMORY(variable) ((void)0)
 
 FTR_INLINE unsigned ftr_top_bit(uint64_t value) {
     unsigned long bit;
     _BitScanReverse64(&bit, value);
     return bit;
+}
+
+/* MSVC's intrinsic for this is an instruction that the oldest CPUs lack. */
+FTR_INLINE unsigned ftr_count_bits(uint64_t value) {
+    value -= value >> 1 & 0x5555555555555555;
+    value = (value & 0x3333333333333333) + (value >> 2 & 0x3333333333333333);
+    return (unsigned)(((value + (value >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56);
 }
 
 FTR_INLINE uint64_t ftr_swap_bytes(uint64_t value) { return _byteswap_uint64(value); }

@@ -13,9 +13,10 @@ static int detect(void) {
     if (highest[EAX] >= 7) ftr_cpuid(7, extended);
     const bool saves_ymm =
         has_bit(basic[ECX], 27) && (ftr_saved_registers() & XMM_AND_YMM) == XMM_AND_YMM;
+    const bool has_bmi2 = has_bit(extended[EBX], 8) && has_bit(extended[EBX], 3) &&
+                          has_bit(basic[ECX], 22) && has_bit(basic[ECX], 23);
     return DETECTED | FTR_SSE42 * has_bit(basic[ECX], 20) | FTR_PCLMUL * has_bit(basic[ECX], 1) |
-           FTR_BMI2 * has_bit(extended[EBX], 8) |
-           FTR_AVX2 * (saves_ymm && has_bit(extended[EBX], 5)) |
+           FTR_BMI2 * has_bmi2 | FTR_AVX2 * (saves_ymm && has_bit(extended[EBX], 5)) |
            FTR_VPCLMUL * (saves_ymm && has_bit(extended[ECX], 10));
 }
 

@@ -51,15 +51,13 @@ cdef cnp.ndarray new_canvas(const c.ftr_transform *transform, uint32_t channels)
 
 
 def scan_is_whole(Probe image not None):
-    """True only for an ordinary JPEG whose scan is beyond doubt."""
-    if not image.scan.ordinary:
-        return False
+    """Whether a JPEG's scans are free of damage. None for a file that the core cannot walk."""
     cdef c.ftr_workspace *workspace = own_workspace()
     cdef c.ftr_status status
     with nogil:
         status = c.ftr_jpeg_check(workspace, &image.scan)
     check_memory(status)
-    return status == c.FTR_OK
+    return None if status == c.FTR_SUSPECT else status == c.FTR_OK
 
 
 def decode_scan(Probe image not None, transform, uint32_t channels, bint checks_all):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from .._native import Probe
+from .._native import Probe, scan_is_whole
 from .formats import Pixels
 
 _DAMAGE = re.compile(
@@ -13,10 +13,11 @@ _DAMAGE = re.compile(
     re.IGNORECASE,
 )
 _STRAY_BYTES = re.compile(r"(\d+) extraneous bytes")
-_MOST_HARMLESS_STRAY_BYTES = 32  # more means that the decoder lost its place in the scan
+_MOST_HARMLESS_STRAY_BYTES = 32  # beside zeros; more means that the decoder lost its place
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
-_START_OF_SCAN, _END_OF_IMAGE, _JFIF = 0xDA, 0xD9, 0xE0
-_SEQUENTIAL_FRAMES = (0xC0, 0xC1, 0xC9)
+_START_OF_SCAN, _END_OF_IMAGE = 0xDA, 0xD9
+_METADATA = (*range(0xE0, 0xF0), 0xFE)
+_COLOUR_SPACE = re.compile(rb"\xff(\xe0..JFIF\0.{9}|\xee..Adobe.{7})", re.DOTALL)
 _LOSSLESS_FRAMES = (0xC3, 0xC7, 0xCB, 0xCF)
 
 
@@ -25,43 +26,49 @@ class DamagedScan(Exception):
 
 
 def _segments(data: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each segment's marker and bytes, without junk. A scan keeps its data, but no padding."""
+    """Each segment's marker and bytes, without junk. A scan keeps its data."""
     marker = _MARKER.search(data, 2)
     while marker and (kind := marker.group()[1]) != _END_OF_IMAGE:
         start = marker.start()
         end = start + 2 + max(2, int.from_bytes(data[start + 2 : start + 4], "big"))
         marker = _MARKER.search(data, end)
-        scan = data[end : marker.start() if marker else None] if kind == _START_OF_SCAN else b""
-        unpadded = len(scan.rstrip(b"\0")) + _MOST_HARMLESS_STRAY_BYTES // 2
-        yield kind, data[start:end] + scan[:unpadded]
+        if kind == _START_OF_SCAN:
+            end = marker.start() if marker else len(data)
+        yield kind, data[start:end]
 
 
 def is_lossless(data: bytes) -> bool:
     return any(kind in _LOSSLESS_FRAMES for kind, _ in _segments(data))
 
 
-def _tidied(data: bytes) -> bytes:
-    """Without the harmless oddities that would stop a strict decoder before any real damage."""
-    parts, sequential = [data[:2]], False
-    for kind, segment in _segments(data):
-        sequential |= kind in _SEQUENTIAL_FRAMES
-        if kind == _START_OF_SCAN and sequential:
-            header = 2 + int.from_bytes(segment[2:4], "big")
-            segment = segment[: header - 3] + b"\x00\x3f\x00" + segment[header:]
-        if kind != _JFIF:
-            parts.append(segment)
-    return b"".join([*parts, b"\xff\xd9"])
+def without_metadata(data: bytes) -> bytes:
+    """Only what decides the pixels. Pillow stumbles over mangled metadata that TensorFlow skips."""
+    needed = (
+        segment
+        for kind, segment in _segments(data)
+        if kind not in _METADATA or _COLOUR_SPACE.match(segment)
+    )
+    return b"".join([data[:2], *needed, b"\xff\xd9"])
 
 
-def _check_scans(data: bytes, colours: str) -> None:
+def _ask_libjpeg(data: bytes, colours: str) -> None:
     import simplejpeg
 
     try:
-        simplejpeg.decode_jpeg(_tidied(data), colours, min_height=1, min_width=1)
+        simplejpeg.decode_jpeg(without_metadata(data), colours, min_height=1, min_width=1)
     except ValueError as error:
         stray = _STRAY_BYTES.search(str(error))
-        if _DAMAGE.search(str(error)) or (stray and int(stray[1]) > _MOST_HARMLESS_STRAY_BYTES):
+        padding = bytes(max(int(stray[1]) - _MOST_HARMLESS_STRAY_BYTES, 0) if stray else 0)
+        if _DAMAGE.search(str(error)) or padding + b"\xff" not in data:
             raise DamagedScan(str(error).rpartition(": ")[2]) from None
+
+
+def _check_scans(data: bytes, found: Probe) -> None:
+    whole = scan_is_whole(found)
+    if whole is None:
+        _ask_libjpeg(data, "CMYK" if found.cmyk else "GRAY")
+    elif not whole:
+        raise DamagedScan("its data does not add up to the picture")
 
 
 def decode_jpeg(
@@ -70,9 +77,9 @@ def decode_jpeg(
     """The pixels of a sound JPEG halved so many times, or None if it needs Pillow."""
     import simplejpeg
 
+    if strict:
+        _check_scans(data, found)
     if found.cmyk:
-        if strict:
-            _check_scans(data, "CMYK")
         return None
     colours = {1: "GRAY", 3: "RGB", 4: "RGBA"}[channels]
     size = {}
@@ -81,11 +88,8 @@ def decode_jpeg(
             "min_height": -(-found.height >> halvings),
             "min_width": -(-found.width >> halvings),
         }
-    pixels: Pixels | None
     try:
-        pixels = simplejpeg.decode_jpeg(data, colours, **size)
+        pixels: Pixels = simplejpeg.decode_jpeg(data, colours, **size)
     except ValueError:
-        if strict:
-            _check_scans(data, colours)
-        pixels = None
+        return None
     return pixels

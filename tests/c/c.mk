@@ -17,7 +17,8 @@ C_SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-s
     -DFTR_CHECKED_SCRATCH
 ZIG_CC := $(PYTHON) -m ziglang cc
 # Takes the half of util/compiler.h that is for MSVC, which lets any function use any instruction.
-C_AS_MSVC := -DFTR_AS_MSVC -fms-extensions -mavx2 -mbmi2 -mpclmul -mvpclmulqdq -mxsave -Werror
+C_AS_MSVC := -DFTR_AS_MSVC -fms-extensions -mavx2 -mbmi -mbmi2 -mpclmul -mvpclmulqdq -mxsave \
+    -Werror
 
 # $(call c_variant,folder,compiler and flags)
 define c_variant
@@ -38,7 +39,8 @@ $(eval $(call c_variant,macos-x86-64,$(ZIG_CC) -target x86_64-macos $(C_WARNINGS
 $(eval $(call c_variant,fuzz,clang $(C_SANITIZE) -fsanitize=fuzzer-no-link))
 
 # The comparisons in loops over pixels teach a fuzzer nothing, and tracing them is slow.
-$(call c_objects,fuzz,$(wildcard $(addprefix csrc/pixels/,filter_*.c idct_*.c colour.c picture.c))): \
+$(call c_objects,fuzz,$(wildcard $(addprefix csrc/pixels/,filter_*.c idct_*.c colour.c picture.c)) \
+    csrc/check/machine.c): \
     C_FLAGS += -fno-sanitize-coverage=trace-cmp
 
 C_NATIVE_TESTS := $(C_TESTS:%=$(C_BUILD)/native/%)

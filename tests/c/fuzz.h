@@ -19,10 +19,11 @@ static inline uint8_t *copy_of(const uint8_t *data, size_t size) {
 }
 
 static inline void check_probe(const uint8_t *data, size_t size) {
-    ftr_jpeg_scan scan;
-    ftr_image image = ftr_probe(data, size, &scan);
-    CHECK(!scan.ordinary ||
-          (image.verdict == FTR_IMAGE_SOUND && scan.data + scan.size < data + size));
+    ftr_jpeg jpeg;
+    ftr_image image = ftr_probe(data, size, &jpeg);
+    CHECK(!jpeg.ordinary || jpeg.scan_count == 1);
+    for (const ftr_scan *scan = jpeg.scans; scan < jpeg.scans + jpeg.scan_count; scan++)
+        CHECK(image.verdict == FTR_IMAGE_SOUND && scan->data + scan->size < data + size);
     CHECK(image.orientation >= 1 && image.orientation <= 8);
     if (image.verdict != FTR_IMAGE_SOUND) {
         CHECK(image.reason && strlen(image.reason));

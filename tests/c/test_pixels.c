@@ -5,7 +5,7 @@
 #include "crc32c/crc32c.h"
 #include "pixels/pixels.h"
 
-enum { LARGEST = 4 << 20, FEWEST_PICTURES = 600 };
+enum { LARGEST = 4 << 20, FEWEST_PICTURES = 600, FEWEST_CHECKED = 1000 };
 
 static const ftr_size OWN_SIZE = {0, 0}, RESIZED = {37, 45};
 static guarded_memory file_memory, output;
@@ -22,21 +22,21 @@ static ftr_span read_picture(size_t number, const char *kind, uint8_t *end) {
     return (ftr_span){memmove(end - size, end - LARGEST, size), size};
 }
 
-static const uint8_t *decoded(const ftr_jpeg_scan *scan, ftr_transform transform) {
+static const uint8_t *decoded(const ftr_jpeg *jpeg, ftr_transform transform) {
     uint8_t *out = output.end - (size_t)transform.canvas.height * transform.canvas.width * 3;
-    CHECK(ftr_jpeg_decode(workspace, scan, &transform, 3, next_random() % 2, out) == FTR_OK);
+    CHECK(ftr_jpeg_decode(workspace, jpeg, &transform, 3, next_random() % 2, out) == FTR_OK);
     return out;
 }
 
-static void check_a_crop(const ftr_jpeg_scan *scan, const uint8_t *whole) {
-    const uint32_t top = next_random() % scan->height, left = next_random() % scan->width;
-    const ftr_size size = {1 + next_random() % (scan->height - top),
-                           1 + next_random() % (scan->width - left)};
+static void check_a_crop(const ftr_jpeg *jpeg, const uint8_t *whole) {
+    const uint32_t top = next_random() % jpeg->height, left = next_random() % jpeg->width;
+    const ftr_size size = {1 + next_random() % (jpeg->height - top),
+                           1 + next_random() % (jpeg->width - left)};
     const ftr_transform transform = {
-        {scan->height, scan->width}, {top, left, size.height, size.width}, size, 1, size, false};
-    const uint8_t *crop = decoded(scan, transform);
+        {jpeg->height, jpeg->width}, {top, left, size.height, size.width}, size, 1, size, false};
+    const uint8_t *crop = decoded(jpeg, transform);
     for (size_t y = 0; y < size.height; y++)
-        CHECK(!memcmp(crop + 3 * y * size.width, whole + 3 * ((top + y) * scan->width + left),
+        CHECK(!memcmp(crop + 3 * y * size.width, whole + 3 * ((top + y) * jpeg->width + left),
                       3 * size.width));
 }
 
@@ -44,29 +44,41 @@ static void test_jpegs_decode_as_libjpeg_does_and_resize_as_everywhere(void) {
     static uint8_t reference[LARGEST];
     size_t number = 0;
     for (ftr_span file; (file = read_picture(number, "jpg", file_memory.end)).size; number++) {
-        ftr_jpeg_scan scan;
-        ftr_probe(file.data, file.size, &scan);
-        CHECK(scan.ordinary && ftr_jpeg_check(workspace, &scan) == FTR_OK);
-        const ftr_size stored = {scan.height, scan.width};
+        ftr_jpeg jpeg;
+        ftr_probe(file.data, file.size, &jpeg);
+        CHECK(jpeg.ordinary && ftr_jpeg_check(workspace, &jpeg) == FTR_OK);
+        const ftr_size stored = {jpeg.height, jpeg.width};
 
         ftr_span pixels = read_picture(number, "whole", reference + LARGEST);
-        CHECK(pixels.size == (size_t)scan.height * scan.width * 3);
+        CHECK(pixels.size == (size_t)jpeg.height * jpeg.width * 3);
         ftr_transform transform = ftr_transform_fitting(stored, 1, OWN_SIZE, FTR_FIT_STRETCH);
-        CHECK(!memcmp(decoded(&scan, transform), pixels.data, pixels.size));
-        for (size_t i = 0; i < 4; i++) check_a_crop(&scan, pixels.data);
+        CHECK(!memcmp(decoded(&jpeg, transform), pixels.data, pixels.size));
+        for (size_t i = 0; i < 4; i++) check_a_crop(&jpeg, pixels.data);
 
         pixels = read_picture(number, "resized", reference + LARGEST);
         CHECK(pixels.size == RESIZED.height * RESIZED.width * 3);
         transform = ftr_transform_fitting(stored, 1, RESIZED, FTR_FIT_STRETCH);
-        CHECK(!memcmp(decoded(&scan, transform), pixels.data, pixels.size));
+        CHECK(!memcmp(decoded(&jpeg, transform), pixels.data, pixels.size));
 
-        scan.size--;
-        CHECK(ftr_jpeg_check(workspace, &scan) == FTR_SUSPECT);
+        jpeg.scans->size--;
+        CHECK(ftr_jpeg_check(workspace, &jpeg) == FTR_DAMAGED_SCAN);
     }
     CHECK(number >= FEWEST_PICTURES);
 }
 
-/* Shards store which resampler made them. If these bytes change, so must that number. */
+/* The verdicts are libjpeg's, a letter for each file: sound, or damaged. */
+static void test_scans_are_checked_as_libjpeg_checks_them(void) {
+    static uint8_t memory[LARGEST];
+    const ftr_span verdicts = read_picture(0, "verdicts", memory + LARGEST);
+    CHECK(verdicts.size >= FEWEST_CHECKED);
+    for (size_t number = 0; number < verdicts.size; number++) {
+        const ftr_span file = read_picture(number, "checked", file_memory.end);
+        ftr_jpeg jpeg;
+        ftr_probe(file.data, file.size, &jpeg);
+        CHECK((ftr_jpeg_check(workspace, &jpeg) == FTR_OK) == (verdicts.data[number] == 's'));
+    }
+}
+
 static void test_resized_pixels_are_the_same_on_every_cpu(void) {
     const ftr_size stored = {83, 131};
     uint32_t crc = 0;
@@ -106,6 +118,7 @@ int main(int count, char **arguments) {
         CHECK(ftr_pixels_select(ftr_pixels_available(i)));
         printf("  %s\n", ftr_pixels_backend());
         test_jpegs_decode_as_libjpeg_does_and_resize_as_everywhere();
+        test_scans_are_checked_as_libjpeg_checks_them();
         test_resized_pixels_are_the_same_on_every_cpu();
         test_a_picture_out_of_proportion_is_refused_untouched();
     }

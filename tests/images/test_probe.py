@@ -293,7 +293,9 @@ def test_agrees_with_tensorflow_on_flipped_jpeg_headers(name, tensorflow_shape):
     verdicts = set()
     for data in flipped(SOUND[name], offsets, 400):
         image = probe(data)
-        assert shape(image) == tensorflow_shape(data), data.hex()
+        # TensorFlow makes up what a scan lacks, even a whole component's DC coefficients.
+        lacks_data = "too little" in str(image.reason) or "has no data" in str(image.reason)
+        assert lacks_data or shape(image) == tensorflow_shape(data), data.hex()
         verdicts.add(image.sound)
     assert verdicts == {True, False}
 

@@ -1,4 +1,4 @@
-"""The core's JPEG decoder against libjpeg-turbo: the same pixels, and the same verdicts."""
+"""The core's JPEG decoder against libjpeg-turbo: the same pixels, and the same outcomes."""
 
 import random
 import re
@@ -20,6 +20,10 @@ def by_core(data, channels=3, crop=None, checks_all=True):
     crop = crop or Crop(0, 0, found.height, found.width)
     transform = Transform((found.height, found.width), crop, crop[2:], 1, crop[2:])
     return decode_scan(found, transform, channels, checks_all)
+
+
+def by_core_if_sound(data):
+    return probe(data).sound and by_core(data) is not None
 
 
 def assert_decodes_as_libjpeg(data, chance):
@@ -44,7 +48,7 @@ def test_generated_jpegs_and_their_crops(sampling):
 
 def test_real_jpegs_and_their_crops(shared):
     files = {path: path.read_bytes() for path in sorted(shared.rglob("*.jp*g"))}
-    taken = {path: data for path, data in files.items() if scan_is_whole(probe(data))}
+    taken = {path: data for path, data in files.items() if by_core_if_sound(data)}
     assert taken.keys() >= {*shared.glob("photos/*/*.jpg")} and len(taken) > 220
     for data in taken.values():
         assert_decodes_as_libjpeg(data, random.Random(0))
@@ -81,9 +85,8 @@ def outcomes(data):
     return [checked, *(outcome(decoding.decode, data, each) for each in options)]
 
 
-def outcomes_without_the_core(files, monkeypatch):
+def outcomes_without_the_decoder(files, monkeypatch):
     monkeypatch.setattr(decoding, "decode_scan", lambda *arguments: None)
-    monkeypatch.setattr(decoding, "scan_is_whole", lambda found: False)
     return list(map(outcomes, files))
 
 
@@ -95,14 +98,14 @@ def damaged(data, chance):
 
 
 @pytest.mark.parametrize("sampling", SAMPLINGS)
-def test_a_damaged_file_ends_as_libjpeg_alone_would_have_it(sampling, monkeypatch):
+def test_a_damaged_file_ends_as_it_would_with_libjpeg_decoding(sampling, monkeypatch):
     chance = random.Random(1)
     files = [damaged(data, chance) for data in generated(sampling, 80) for _ in range(5)]
     files = [data for data in files if (found := probe(data)).height * found.width < 1 << 16]
     ours = list(map(outcomes, files))
-    assert sum(scan_is_whole(probe(data)) for data in files) > 30
+    assert sum(bool(scan_is_whole(probe(data))) for data in files) > 30
     assert sum(getattr(each[0], "code", "") == "damaged_scan" for each in ours) > 30
-    assert ours == outcomes_without_the_core(files, monkeypatch)
+    assert ours == outcomes_without_the_decoder(files, monkeypatch)
 
 
 PLAIN = sampled(busy(1, 40, 56), "4:2:0", restart_marker_blocks=3)
@@ -135,6 +138,8 @@ TAKEN = {
     "extended sequential": with_byte(PLAIN, frame_at(PLAIN) + 1, 0xC1),
     "fill bytes": PLAIN[:-2].replace(b"\xff\xd1", b"\xff\xff\xd1") + b"\xff\xff\xff\xd9",
     "bytes after the end": PLAIN + b"\xff\xd8 more",
+    "no Huffman tables": re.sub(rb"(?s)\xff\xc4.*?(?=\xff[\xdd\xda])", b"", PLAIN, count=1),
+    "a last restart": PLAIN[:-2] + b"\xff\xd3\xff\xd9",
 }
 LEFT = {
     "progressive": encoded(draw(), progressive=True),
@@ -147,23 +152,21 @@ LEFT = {
     "a profile from part 0": with_profile(b"\0\1ab"),
     "a later JFIF": with_byte(PLAIN, 11, 2),
     "junk between segments": PLAIN[:20] + b"junk" + PLAIN[20:],
-    "no Huffman tables": re.sub(rb"(?s)\xff\xc4.*?(?=\xff[\xdd\xda])", b"", PLAIN, count=1),
     "a segment after the scan": PLAIN[:-2] + b"\xff\xfe\0\3!\xff\xd9",
     "padding after the scan": PLAIN[:-2] + b"\0\xff\xd9",
     "restarts out of order": PLAIN.replace(b"\xff\xd1", b"\xff\xd2"),
-    "a last restart": PLAIN[:-2] + b"\xff\xd3\xff\xd9",
-    "a size that the data cannot fill": with_byte(PLAIN, frame_at(PLAIN) + 5, 0x7F),
 }
 
 
 @pytest.mark.parametrize("kind", TAKEN | LEFT)
-def test_which_files_the_core_takes(kind, monkeypatch):
+def test_which_files_the_core_decodes(kind, monkeypatch):
     if "restart" in kind and b"\xff\xdd" not in PLAIN:
         pytest.skip("this Pillow cannot write restart markers")
     data = (TAKEN | LEFT)[kind]
     assert probe(data).sound
-    assert scan_is_whole(probe(data)) == (by_core(data) is not None) == (kind in TAKEN)
-    assert [outcomes(data)] == outcomes_without_the_core([data], monkeypatch)
+    assert (by_core(data) is not None) == (kind in TAKEN)
+    assert scan_is_whole(probe(data)) is (kind != "restarts out of order")
+    assert [outcomes(data)] == outcomes_without_the_decoder([data], monkeypatch)
 
 
 def test_a_crop_reads_on_to_the_end_only_if_it_is_asked_to():
