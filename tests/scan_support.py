@@ -1,7 +1,12 @@
-"""Seeded JPEGs for the check of scans, sound and damaged, and libjpeg-turbo's verdicts on them."""
+"""Seeded JPEGs for the check of scans, sound and damaged, and libjpeg-turbo's verdicts on them.
+
+To see how much damage the check finds in your own JPEGs: python tests/scan_support.py FOLDER
+"""
 
 import random
 import re
+import sys
+from pathlib import Path
 
 import numpy as np
 import simplejpeg
@@ -9,7 +14,7 @@ from jpeg_support import SAMPLINGS, busy, sampled
 from pictures import encoded
 from PIL import Image
 
-from fasttfr._native import probe
+from fasttfr._native import probe, scan_is_whole
 
 END = b"\xff\xd9"
 _COMPLAINT = re.compile(r"premature end|bad Huffman|instead of RST")
@@ -96,3 +101,21 @@ def judged():
             complaint = complaint_of(copy) if probe(copy).sound else ""
             if _COMPLAINT.search(complaint):
                 yield copy, False
+
+
+def share_found(pictures, places):
+    """For each kind of damage. What passes may leave libjpeg nothing but padding to tell of."""
+    chance, found = random.Random(0), {}
+    for data in pictures:
+        assert scan_is_whole(probe(data))
+        for kind, copy in (each for _ in range(places) for each in damages(data, chance).items()):
+            passes = probe(copy).sound and scan_is_whole(probe(copy))
+            assert not passes or not _COMPLAINT.search(complaint_of(copy))
+            found.setdefault(kind, []).append(not passes)
+    return {kind: np.mean(each) for kind, each in found.items()}
+
+
+if __name__ == "__main__":
+    paths = sorted(Path(sys.argv[1]).rglob("*.jpg"))
+    for kind, share in share_found(map(Path.read_bytes, paths), 10).items():
+        print(f"{kind}: {share:.1%}")

@@ -10,7 +10,7 @@ from image_support import reasons, write_leniently
 from jpeg_support import busy, frame_at
 from pictures import draw, encoded, save_files
 from record_support import run_python
-from scan_support import END, complaint_of, damages, judged, with_margin
+from scan_support import END, complaint_of, judged, share_found, with_margin
 
 import fasttfr
 from fasttfr._native import pixel_kernels, probe, scan_is_whole
@@ -56,14 +56,9 @@ def test_every_kernel_set_gives_libjpegs_verdicts(tmp_path):
 
 def assert_nearly_all_damage_is_found(pictures):
     """Flipped bits and a few lost bytes mostly leave a valid scan of another picture."""
-    chance, found = random.Random(0), []
-    for data in pictures:
-        assert scan_is_whole(probe(data))
-        for kind, copy in damages(data, chance).items():
-            passes = probe(copy).sound and scan_is_whole(probe(copy))
-            assert not passes or not complaint_of(copy) or "extraneous" in complaint_of(copy)
-            found += [] if kind.startswith("a f") else [not passes]
-    assert sum(found) > 0.95 * len(found)
+    found = share_found(pictures, 2)
+    del found["a flipped bit"], found["a few bytes lost"]
+    assert min(found.values()) > 0.85 and sum(found.values()) > 0.96 * len(found)
 
 
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"optimize": True}], ids=str)
