@@ -98,7 +98,7 @@ WIDENED_DEFAULTS = {("fasttfr.write_images", "split"): "None"}
 CHANGED_DEFAULTS = {
     (f"fasttfr.{writer}", "fsync"): "None"
     for writer in ("Writer", "ShardWriter", "write_images", "rewrite", "write_table")
-}
+} | {("fasttfr.write_images", "check"): "'decode'"}
 
 
 def surface_of(module):

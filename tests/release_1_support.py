@@ -41,7 +41,7 @@ UNFINISHED = {
     "half-gzip": {"compression": "gzip", "shards": 4, **STEMS},
     "replacing": {"name": "{split}_{index}.tfrecord", "shards": 4, "overwrite": True},
 }
-# The same, but its shards cannot stay, since pictures are now resized slightly differently.
+# The same, with pictures that are now resized slightly differently.
 HALF_RESIZED = {"half-resized": {"resize": 6, "encoding": "raw", "shards": 4}}
 STREAMS = [
     {"shuffle": True, "seed": 3},

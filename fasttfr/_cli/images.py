@@ -115,7 +115,9 @@ _PARSERS: dict[str, Any] = {
     help="How --resize treats the aspect.  [default: stretch]",
 )
 @click.option(
-    "--orientation", type=one_of("stored", "upright"), help="Whether to apply EXIF rotation."
+    "--orientation",
+    type=one_of("stored", "upright"),
+    help="Whether to apply EXIF rotation.  [default: upright]",
 )
 @click.option(
     "--channels", type=one_of("1", "3", "4"), help="[default: each image's own; 3 for raw]"
@@ -128,7 +130,7 @@ _PARSERS: dict[str, Any] = {
 @click.option(
     "--check",
     type=one_of("structure", "decode"),
-    help="How deeply to check each image.  [default: structure]",
+    help="How deeply to check each image.  [default: decode]",
 )
 @click.option("--on-error", type=one_of("skip", "raise"), help="For a bad image.  [default: skip]")
 @click.option("--max-skipped", metavar="N", help="Fail past this count, or fraction such as 0.1.")

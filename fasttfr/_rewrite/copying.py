@@ -16,7 +16,6 @@ from .._native import Copier, Output, Run
 from .._records.scan import NO_LIMIT, count_checked
 from .._shards.catalog.contents import Shard
 from .._shards.manifest import ShardEntry
-from .._shards.source import SourceState
 from .._skips import Skip
 from .._storage.volumes import Volume, Volumes
 from .pool import Extents, Members
@@ -46,14 +45,17 @@ class RecordShard:
         volume, offset, _ = self.extents_of(self.members[item : item + 1])[0]
         return f"{self.volumes[volume].location or 'the spool'}, offset {offset}"
 
-    def survey(self) -> SourceState:
-        return SourceState(self.fingerprint, [])
+    def survey(self) -> str:
+        return self.fingerprint
 
     def would_retry(self, skip: Skip) -> bool:
         return False
 
-    def is_current(self, entry: ShardEntry) -> bool:
+    def is_checked(self, entry: ShardEntry) -> bool:
         return True
+
+    def checked_as(self, entry: ShardEntry) -> RecordShard:
+        return self
 
     def portable(self) -> RecordShard:
         listed = _Listed(self.extents_of(self.members))

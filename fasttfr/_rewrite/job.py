@@ -22,6 +22,7 @@ from .._native import permutation
 from .._options import warn
 from .._records.schema import schema_to_json
 from .._shards.conflicts import class_conflict, warn_of_leftovers
+from .._shards.dispatch import Dispatcher
 from .._shards.job import run_held, shard_slice, sync_if_any_replaces, write_missing
 from .._shards.manifest import Commit, Manifest
 from .._shards.options import JobOptions, ShardOptions
@@ -52,6 +53,10 @@ class Call:
     def options(self) -> dict[str, Any]:
         """As a manifest holds them."""
         return dict(json.loads(json.dumps(self.own_options | self.output.stored())))
+
+    @property
+    def dispatcher(self) -> Dispatcher:
+        return Dispatcher(self.run, "records", heavy_tasks=True)
 
     def split(self, name: str) -> Split:
         return Split(self.output.folder, self.output.file_name or name)
@@ -121,7 +126,7 @@ class _SplitJob:
             fsync=run.fsync,
             always_stages=True,
         )
-        self.progress = ResumableSplit(self.transaction, self._source, run.part, run.workers)
+        self.progress = ResumableSplit(self.transaction, self._source, call.dispatcher)
 
     def _shard(self, index: int) -> Members:
         return self.members[shard_slice(len(self.members), self.job.shard_count, index)]
@@ -129,7 +134,8 @@ class _SplitJob:
     def shard_size(self, index: int) -> int:
         return len(self._shard(index))
 
-    def _source(self, index: int) -> RecordShard:
+    def _source(self, index: int, without: Sequence[int]) -> RecordShard:
+        assert not without  # no record is ever skipped
         pool, fingerprint = self._pool, digest([f"{self.job.job} {index}".encode()])
         return RecordShard(
             pool.volumes, pool.extents, self._shard(index), fingerprint, self._shapes, self.window
@@ -196,6 +202,7 @@ def write_splits(
     for each in jobs:
         planned = zip(stems, jobs, strict=True)
         each.transaction.check([*others, *((s, j.job) for s, j in planned if j is not each)])
+        each.progress.check_records_stay()
     for name in (name for name, (members, _) in splits.items() if not len(members)):
         warn(f"split {name!r} gets no record")
     if isinstance(call.own_options["split"], dict):
@@ -208,7 +215,7 @@ def write_splits(
                 each.progress.claim(None, each.check_classes, stems)
         _regroup_if_worthwhile(call, pool, jobs)
         sized = [(each.progress, each.shard_size) for each in jobs]
-        write_missing(sized, run, SkipBudget(0, 0, True), "records", heavy_tasks=True)
+        write_missing(sized, call.dispatcher, SkipBudget(0, 0, True))
         unfinished = [each for each in jobs if not each.progress.finished]
         if all(each.progress.collect() for each in unfinished):
             for each in unfinished:

@@ -30,6 +30,25 @@ def refuse(split: Split, job: Manifest, history: Message) -> NoReturn:
     )
 
 
+def refuse_other_records(split: Split, job: Manifest, shard: str) -> NoReturn:
+    what = (
+        "other records"
+        if job.options.get("writer") or not job.inputs
+        else "other pictures, labels or features"
+    )
+    template = "written from {what}, so that this call would change {shard}"
+    refuse(split, job, Message("other_records", template, what=what, shard=shard))
+
+
+def _check_orientation(split: Split, job: Manifest, older: Manifest) -> None:
+    if older.inputs == job.inputs and older.options == job.options | {"upright": False}:
+        template = (
+            "{split} was written without turning its pictures upright; pass "
+            "{@orientation='stored'} to keep it so, or {@overwrite=True} to turn them"
+        )
+        raise FileExistsError(Message("unturned", template, split=described(split, job)))
+
+
 def _as_argument(name: str, value: object) -> tuple[str, object]:
     """Two options are stored under other names than the arguments that set them."""
     if name == "upright":
@@ -67,7 +86,7 @@ def _history(older: Manifest, job: Manifest, verb: str) -> Message:
     changes = [
         _change(name, older.options.get(name), job.options.get(name))
         for name in job.options | older.options
-        if older.options.get(name) != job.options.get(name)
+        if name != "check" and older.options.get(name) != job.options.get(name)
     ]
     if not changes and writer:
         return Message("other_inputs", "{verb} from other records", verb=verb)
@@ -83,16 +102,21 @@ def check_replacing(
     """For a call without overwrite: raises if it would replace what is not its own.
 
     List the `present` files before reading the state, since a job is stored before its shards.
+    The records of a repeated call, or beside a damaged manifest, are compared later.
     """
-    if any(map(job.repeats, state.manifests)):
-        return
     older = state.manifest
+    if state.damaged or (older is not None and job.repeats(older)):
+        return
+    # A rewrite knows other tools' files by their times, which a copy of them does not keep.
+    if older and state.finished and "writer" in job.options and job.options == older.options:
+        return
     if older is not None and (state.finished or split.own_files(older, present)):
         if not job.inputs:
             template = "{folder} has a split {stem!r} already; " + _REPLACE
             raise FileExistsError(
                 Message("split_exists", template, folder=str(split.folder), stem=split.stem)
             )
+        _check_orientation(split, job, older)
         refuse(split, job, _history(older, job, "written" if state.finished else "begun"))
     if files := split.own_files(job, present):
         template = "{file} exists already; " + _REPLACE

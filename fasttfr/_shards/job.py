@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from .dispatch import Dispatcher
 from .options import JobOptions
-from .progress import showing
 from .resume import ResumableSplit
-from .schedule import Scheduler
 from .task import SkipBudget
 from .transaction import SplitTransaction
 
@@ -54,25 +53,12 @@ def run_held(
         release()  # again, in case an interrupt cut the first one short
 
 
-def write_missing(
-    splits: Sequence[SizedSplit],
-    run: JobOptions,
-    budget: SkipBudget,
-    unit: str,
-    heavy_tasks: bool,
-) -> None:
-    """Fills in the splits' entries. An executor gets `heavy_tasks` a few at a time."""
+def write_missing(splits: Sequence[SizedSplit], dispatcher: Dispatcher, budget: SkipBudget) -> None:
+    """Fills in the splits' entries."""
     missing = [(split, index) for split, _ in splits for index in split.missing]
     total = sum(size(index) for split, size in splits for index in split.own)
     left = sum(size(index) for split, size in splits for index in split.missing)
     tasks = [partial(split.task, index) for split, index in missing]
-    with showing(run.progress, total, total - left, unit) as report:
-        if run.executor is None:
-            entries = Scheduler(tasks, min(run.workers, max(left, 1)), budget).run(report)
-        else:
-            from .distribute import distribute
-
-            at_once = 4 * run.workers if heavy_tasks else len(tasks)
-            entries = distribute(run.executor, tasks, at_once, budget, report)
+    entries = dispatcher.entries_of(tasks, budget, left, total)
     for (split, index), entry in zip(missing, entries, strict=True):
         split.entries[index] = entry

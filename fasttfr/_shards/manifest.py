@@ -11,6 +11,7 @@ from .._messages import Message
 from .._skips import MISSING, NO_DECODER, Skip
 from .._storage.location import Location
 from .naming import ShardNames
+from .upgrade import fill_in_checks, starts_again
 
 FORMAT_VERSION = 1
 
@@ -56,7 +57,7 @@ class ShardEntry:
     features: dict[str, list[Any]] = field(default_factory=dict)
     # For each kind of loss in conversion: how many images, and the first one's place in the plan.
     losses: dict[str, list[int]] = field(default_factory=dict)
-    resampler: int | None = None  # which one resized its pictures; release 1 does not say
+    check: str | None = None  # how deeply its pictures were checked
     clipped: int = 0  # boxes
     # For each box that was dropped: its image's place in the plan, its own there, and why.
     dropped: list[list[Any]] = field(default_factory=list)
@@ -66,9 +67,14 @@ class ShardEntry:
             raise ValueError(f"{self.name!r} is no file name")
         self.records, self.size = int(self.records), int(self.size)
 
+    @property
+    def content(self) -> tuple[int, int]:
+        """Equal for shards with the same records."""
+        return self.records, self.crc32c
+
     def to_json(self) -> dict[str, Any]:
         stored = vars(self) | {"skipped": [(at, skip.message()) for at, skip in self.skipped]}
-        for optional in ("losses", "resampler", "clipped", "dropped"):
+        for optional in ("losses", "check", "clipped", "dropped"):
             if not stored[optional]:
                 del stored[optional]
         return stored | ({"skip_codes": [skip for _, skip in self.skipped]} if self.skipped else {})
@@ -122,7 +128,9 @@ class Manifest:
 
     def repeats(self, older: Manifest) -> bool:
         """Whether this job comes from the same call as that one, and may take its work over."""
-        return bool(self.inputs) and (self.inputs, self.options) == (older.inputs, older.options)
+        if not self.inputs or self.inputs != older.inputs:
+            return False
+        return self.options == older.options or starts_again(self.options, older)
 
     def to_bytes(self, **more: Any) -> bytes:
         """One line a field and a shard: readable, and quick for thousands of shards."""
@@ -167,13 +175,14 @@ def read_commit(location: Location) -> Commit | None:
             shards = [ShardEntry.from_json(shard) for shard in stored["shards"]]
             manifest = Manifest(**_known_fields(Manifest, stored | {"shards": shards}))
             manifest.names.pattern()
+            fill_in_checks(manifest)
             return Commit(**_known_fields(Commit, stored | {"manifest": manifest}))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DatasetError(
             Message(
                 "damaged_manifest",
-                "{file} is damaged ({cause}). The shards are complete without it: delete it, and "
-                "read them through a glob or write them again with {@overwrite=True}",
+                "{file} is damaged ({cause}), and after a power cut the shards may be too. Repeat "
+                "the call that wrote them; or delete it, and read what they hold through a glob",
                 file=str(location),
                 cause=str(error),
             )

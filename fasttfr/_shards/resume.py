@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
-from functools import cached_property
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import chain
 
 from .._messages import Message
 from .._options import warn
 from .._storage.location import Location
 from .._threads import map_all
-from .conflicts import described, refuse
+from .conflicts import described, refuse_other_records
+from .dispatch import Dispatcher
 from .manifest import Commit, Manifest, ShardEntry
-from .source import ShardSource, SourceState
+from .source import ShardSource
 from .split import Receipt, WorkFolder
-from .task import Predecessor, ShardTask
+from .task import Comparison, ShardTask, SkipBudget
 from .transaction import NeighbourCheck, SplitTransaction
 
 
@@ -21,55 +24,55 @@ class ResumableSplit:
     """One call's work on a split whose shards can be made again from their sources.
 
     `entries` holds the shards that need no more writing. A shard of an earlier call is among them
-    if its file is whole and its sources still have its fingerprint. The call answers for its
-    `own` shards, which are all of them unless it is one part of several.
+    if its file is whole, and its sources still have its fingerprint or give its records. The call
+    answers for its `own` shards, which are all of them unless it is one part of several.
+
+    `source_of` gives a shard's items, without those at some positions.
     """
 
     def __init__(
         self,
         transaction: SplitTransaction,
-        source_of: Callable[[int], ShardSource],
-        part: tuple[int, int] | None,
-        workers: int,
+        source_of: Callable[[int, Sequence[int]], ShardSource],
+        dispatcher: Dispatcher,
     ) -> None:
-        self.transaction, self._source_of, self._workers = transaction, source_of, workers
+        self.transaction, self._source_of, self._dispatcher = transaction, source_of, dispatcher
         self._split, self._count = transaction.split, transaction.job.shard_count
-        first, step = part or (0, 1)
+        self._workers = dispatcher.run.workers
+        first, step = dispatcher.run.part or (0, 1)
         self.own = range(first, self._count, step)
         self.entries: dict[int, ShardEntry] = {}
         self.reused: set[int] = set()
         self.finished = False
-        # Whether shards that an earlier release made differently stay. None may then be written.
-        self.keeps_earlier = False
         # Each shard is surveyed once, since that may call the user's function.
-        self._surveys: dict[int, SourceState] = {}
-        self._predecessors: dict[int, Predecessor] = {}
-        self.repeated: Manifest | None = None  # a finished split that must lose no record
+        self._fingerprints: dict[int, str] = {}
+        self._stored: list[ShardEntry] = []  # of a finished split that must keep every record
+        self._equal: dict[int, ShardEntry] = {}  # those whose changed sources gave the same records
+        self._may_skip: dict[int, frozenset[int]] = {}
+
+    def _source(self, index: int, without: Sequence[int] = ()) -> ShardSource:
+        """A finished shard keeps its depth of check, since another could change its records."""
+        source = self._source_of(index, without)
+        return source.checked_as(self._stored[index]) if self._stored else source
 
     def _survey(self, indexes: Collection[int]) -> None:
-        new = [index for index in indexes if index not in self._surveys]
-        surveys = map_all(lambda index: self._source_of(index).survey(), new, self._workers)
-        self._surveys.update(zip(new, surveys, strict=True))
+        new = [index for index in indexes if index not in self._fingerprints]
+        found = map_all(lambda index: self._source(index).survey(), new, self._workers)
+        self._fingerprints.update(zip(new, found, strict=True))
 
-    def _is_unchanged(self, index: int, receipt: Receipt) -> bool:
-        return self._surveys[index].fingerprint == receipt.entry.fingerprint
+    def _is_unchanged(self, index: int, entry: ShardEntry) -> bool:
+        return self._fingerprints[index] == entry.fingerprint or self._equal.get(index) == entry
 
     def _may_stay(self, index: int, entry: ShardEntry) -> bool:
         if entry.name != self.transaction.job.shard_name(index, entry.records):
             return False
-        skips = [skip for _, skip in entry.skipped]
-        return not (skips and any(map(self._source_of(index).would_retry, skips)))
+        source = self._source(index)
+        return source.is_checked(entry) and not any(source.would_retry(s) for _, s in entry.skipped)
 
     def _reusable(self, complete: Mapping[int, Receipt]) -> dict[int, Receipt]:
         fitting = {i: each for i, each in complete.items() if self._may_stay(i, each.entry)}
         self._survey(fitting)
-        return {i: each for i, each in fitting.items() if self._is_unchanged(i, each)}
-
-    def _earlier(self, shards: Mapping[int, ShardEntry]) -> list[int]:
-        """The shards whose records this release would make differently."""
-        return [
-            i for i, entry in sorted(shards.items()) if not self._source_of(i).is_current(entry)
-        ]
+        return {i: each for i, each in fitting.items() if self._is_unchanged(i, each.entry)}
 
     def _receipts(self, folder: WorkFolder, among: Collection[int]) -> dict[int, Receipt]:
         indexes = [index for index in folder.receipt_indexes() if index in among]
@@ -81,25 +84,59 @@ class ResumableSplit:
         state = self.transaction.state()
         if state.manifest is None or not state.finished:
             return self._receipts(self._split.work, among)
-        shards = enumerate(state.manifest.shards)
-        return {i: Receipt(entry, state.manifest.job) for i, entry in shards if i in among}
+        shards = dict(enumerate(state.manifest.shards))
+        shards |= self._equal if state.manifest.shards == self._stored else {}
+        return {i: Receipt(entry, state.manifest.job) for i, entry in shards.items() if i in among}
 
-    def check_sources_are_there(self) -> None:
-        """A list of paths stays the same when its files go, and leaves only their records."""
+    def check_records_stay(self) -> None:
+        """Without overwrite, raises unless the sources still give a finished split's records.
+
+        It changes nothing. Call it once the transaction's `check` has passed.
+        """
         job, state = self.transaction.job, self.transaction.state()
         if self.transaction.overwrite or not state.finished or state.manifest is None:
             return
-        if job.repeats(state.manifest):
-            self.repeated = state.manifest
-        if state.manifest.job != job.job:
-            return
-        self._survey(self.own)
-        for index in self.own:
-            skipped = dict(state.manifest.shards[index].skipped)
-            if lost := [item for item in self._surveys[index].absent if item not in skipped]:
-                template = "written from files that are gone, such as {file!p}"
-                file = self._source_of(index).place(lost[0])
-                refuse(self._split, job, Message("sources_gone", template, file=file))
+        stored = state.manifest
+        if stored.shard_count != self._count:
+            shard = stored.shards[0].name if stored.shards else self._split.manifest_file.name
+            refuse_other_records(self._split, job, shard)
+        self._stored = stored.shards
+        # A part with another plan could finish the split alone, so it answers for all shards.
+        self._compare(self.own if stored.job == job.job else range(self._count))
+
+    def _compare(self, indexes: Sequence[int]) -> None:
+        """Packs those of the stored shards whose fingerprints no longer fit."""
+        self._survey(indexes)
+        stored = self._stored
+        changed = [index for index in indexes if not self._is_unchanged(index, stored[index])]
+        mended = []
+        for index, entry in zip(changed, self._packed(changed, False), strict=True):
+            if entry.records > stored[index].records:
+                mended.append(index)
+            elif self._dispatcher.run.part is None:  # so that the next call need not pack it
+                self._equal[index] = replace(entry, size=stored[index].size)
+            else:
+                self._equal[index] = stored[index]
+        self._packed(mended, True)
+
+    def _packed(self, indexes: Sequence[int], only_stored_items: bool) -> list[ShardEntry]:
+        tasks = [partial(self._comparison, index, only_stored_items) for index in indexes]
+        items = sum(self._stored[i].records + len(self._stored[i].skipped) for i in indexes)
+        budget = SkipBudget(items, 1.0, False)
+        return self._dispatcher.entries_of(tasks, budget, items, items) if tasks else []
+
+    def _comparison(self, index: int, only_stored_items: bool) -> Comparison:
+        job, stored, source = (
+            self.transaction.ticket().job,
+            self._stored[index],
+            self._source(index),
+        )
+        if len(source) != stored.records + len(stored.skipped):
+            refuse_other_records(self._split, job, stored.name)
+        if only_stored_items:
+            source = self._source(index, [item for item, _ in stored.skipped])
+            stored = replace(stored, skipped=[])
+        return Comparison(self._split, job, source, stored)
 
     @cached_property
     def _intact(self) -> tuple[Manifest, dict[int, Receipt]] | None:
@@ -117,20 +154,22 @@ class ResumableSplit:
         """Whether the split was finished when first asked, and needs none of the own shards."""
         return self._intact is not None
 
-    def adopt_finished(self, needs: Collection[Location] = ()) -> bool:
+    @property
+    def intact_shards(self) -> list[ShardEntry]:
+        return [] if self._intact is None else self._intact[0].shards
+
+    def adopt_finished(self, more: Collection[Location] = ()) -> bool:
         """Takes the split as it is, if it is intact.
 
-        That takes no write access. `needs` are further files that the split must have.
+        That takes no write access. `more` are the split's further files.
         """
-        if self._intact is None or not all(file.exists() for file in needs):
+        if self._intact is None:
             return False
         manifest, reusable = self._intact
-        if not self.keeps_earlier and self._earlier({i: r.entry for i, r in reusable.items()}):
-            return False
         self.entries, self.reused = dict(enumerate(manifest.shards)), set(reusable)
         self.finished = True
         self.transaction.tidy_finished()
-        self._sync(reusable, [self._split.manifest_file, *needs])
+        self._sync(reusable, [self._split.manifest_file, *more])
         return True
 
     def claim(
@@ -145,13 +184,14 @@ class ResumableSplit:
         if transaction.staged:
             others = {index: each for index, each in seen.items() if index not in kept}
             kept |= self._reusable(transaction.complete_shards(others))
-        if not self.keeps_earlier:
-            for index in self._earlier({i: each.entry for i, each in kept.items()}):
-                del kept[index]
         self._vouch_for(kept, seen)
         self.entries, self.reused = {i: each.entry for i, each in kept.items()}, set(kept)
-        if not transaction.overwrite:
-            self._protect(in_place)
+        if not transaction.overwrite and not transaction.staged:
+            self._may_skip = {
+                index: frozenset(dict(each.entry.skipped))
+                for index, each in in_place.items()
+                if each.job == transaction.job.job and self._source(index).is_checked(each.entry)
+            }
         self._sync(kept, [])
 
     def _vouch_for(self, kept: Mapping[int, Receipt], seen: Mapping[int, Receipt]) -> None:
@@ -164,44 +204,18 @@ class ResumableSplit:
         changes = {i: (seen.get(i), each) for i, each in successors.items() if each != seen.get(i)}
         self.transaction.replace_receipts(changes, self._workers)
 
-    def _protect(self, in_place: Mapping[int, Receipt]) -> None:
-        job = self.transaction.job
-        self._predecessors = {
-            index: Predecessor(frozenset(dict(each.entry.skipped)), self.repeated is not None)
-            for index, each in in_place.items()
-            if each.job == job.job
-        }
-        self._survey(in_place)
-        unchanged = (self._is_unchanged(index, each) for index, each in in_place.items())
-        if self.repeated is not None and in_place and not any(unchanged):
-            warn(
-                Message(
-                    "replacing_all",
-                    "replacing every shard{scope} of {split}, because the files, their times, the "
-                    "labels or the features differ from those that it was written from. If the "
-                    "source is the wrong one, stop now: the split stays as it is until the new "
-                    "shards are complete. {@overwrite=True} silences this",
-                    scope="" if len(self.own) == self._count else " of this part",
-                    split=described(self._split, job),
-                )
-            )
-
     def _sync(self, reused: Mapping[int, Receipt], more: list[Location]) -> None:
-        split = self._split
-        shards = (
-            split.staged_files(index)[0] if each.staged else split.folder / each.entry.name
-            for index, each in reused.items()
+        pairs = (
+            self._split.files_of(i, each.entry.name, each.staged) for i, each in reused.items()
         )
-        self.transaction.store.sync(shards, more)
+        self.transaction.store.sync(chain(more, *pairs))
 
     @property
     def missing(self) -> list[int]:
         return [index for index in self.own if index not in self.entries]
 
     def task(self, index: int) -> ShardTask:
-        return ShardTask(
-            self.transaction, index, self._source_of(index), self._predecessors.get(index)
-        )
+        return ShardTask(self.transaction, index, self._source(index), self._may_skip.get(index))
 
     def collect(self) -> bool:
         """Adds the shards of the other parts, and says whether all shards are there.
@@ -216,7 +230,11 @@ class ResumableSplit:
             return False
         seen = self._receipts(transaction.work, others)
         complete = transaction.complete_shards(seen)
-        found = {index: each for index, each in complete.items() if each.counts_for(job)}
+        found = {
+            index: each
+            for index, each in complete.items()
+            if each.counts_for(job) and self._source(index).is_checked(each.entry)
+        }
         # Read after the receipts, since a part that finishes the job removes those.
         in_place = transaction.complete_shards(self._in_place(others - found.keys()))
         unvouched = sorted(others - found.keys())
@@ -225,6 +243,12 @@ class ResumableSplit:
             return True
         if not all(index in in_place or index in complete for index in unvouched):
             return False
+        if (
+            self._stored
+        ):  # its shards stay whatever their fingerprints, unless they can gain records
+            found |= {i: each for i, each in in_place.items() if not each.entry.skipped}
+            unvouched = [index for index in unvouched if index not in found]
+            self._compare(unvouched)
         for index in unvouched:
             candidates = ({index: each[index]} for each in (complete, in_place) if index in each)
             if not (fitting := next(filter(None, map(self._reusable, candidates)), None)):
@@ -232,13 +256,8 @@ class ResumableSplit:
                     self._warn_of_other_features(complete[index])
                 return False
             found |= fitting
-        entries = self.entries | {index: each.entry for index, each in found.items()}
-        mixes = not self.keeps_earlier or any(each.staged for each in found.values())
-        if mixes and (earlier := self._earlier(entries)):
-            self._warn_of_earlier_release(entries[earlier[0]])
-            return False
         self._vouch_for(found, seen)
-        self.entries = entries
+        self.entries |= {index: each.entry for index, each in found.items()}
         return True
 
     def _warn_of_other_features(self, receipt: Receipt) -> None:
@@ -252,17 +271,6 @@ class ResumableSplit:
                     shard=receipt.entry.name,
                 )
             )
-
-    def _warn_of_earlier_release(self, entry: ShardEntry) -> None:
-        warn(
-            Message(
-                "parts_of_two_releases",
-                "{split} stays unfinished, because an earlier release of fasttfr wrote {shard}, "
-                "and resized its pictures slightly differently; run that part again",
-                split=described(self._split, self.transaction.job),
-                shard=entry.name,
-            )
-        )
 
     def _may_be_complete(self, others: set[int]) -> bool:
         """Spares most parts of a job array from reading every receipt."""

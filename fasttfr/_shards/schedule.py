@@ -17,7 +17,7 @@ from collections.abc import Callable, Sequence
 from .._native import Run, uninterrupted
 from .._threads import CORES, seconds_queued, usable_cpus
 from .manifest import ShardEntry
-from .task import ShardTask, SkipBudget
+from .task import SkipBudget, Task
 
 _LONG_RUN, _SHORT_RUN = 24 << 20, 512 << 10  # bytes, for items that are copied natively
 _LONG_ITEMS = 32  # for those that Python looks at, and until a record's size is known
@@ -37,14 +37,14 @@ class _Stopped(Exception):
 class _Shard:
     """A shard being written. The scheduler's lock guards the counters and `parked`."""
 
-    def __init__(self, number: int, task: ShardTask, budget: SkipBudget, threads: int) -> None:
+    def __init__(self, number: int, task: Task, budget: SkipBudget, threads: int) -> None:
         self.number, self.task, self.size = number, task, len(task.source)
         self.claimed = self.committed = 0
         self.workers = 1
         self.parked: dict[int, tuple[int, Run]] = {}  # finished runs by their start
         self.packer = task.source.open(budget.spend)
         try:
-            self.file = task.transaction.create_shard(task.number, self.size, threads)
+            self.file = task.create(threads)
         except BaseException:
             self.packer.close()
             raise
@@ -63,12 +63,9 @@ class _Shard:
         return self.packer.short_run if shared else _LONG_ITEMS
 
     def publish(self) -> ShardEntry:
-        task = self.task
         entry = self.file.finish(self.packer.record_sizes)
-        entry.name = task.transaction.job.shard_name(task.number, entry.records)
         self.packer.describe(entry)
-        task.check_nothing_is_lost(entry)
-        task.transaction.publish(task.number, self.file, entry)
+        self.task.publish(self.file, entry)
         self.packer.close()
         return entry
 
@@ -84,7 +81,7 @@ class Scheduler:
     """
 
     def __init__(
-        self, tasks: Sequence[Callable[[], ShardTask]], workers: int, budget: SkipBudget
+        self, tasks: Sequence[Callable[[], Task]], workers: int, budget: SkipBudget
     ) -> None:
         self._waiting = deque(enumerate(tasks))
         self._workers, self._most_workers, self._budget = 0, workers if tasks else 0, budget

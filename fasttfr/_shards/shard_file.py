@@ -17,6 +17,18 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 
+class Unstored(PendingFile):
+    """For a shard that is packed only for its checksum."""
+
+    def write(self, data: ReadableBuffer) -> None: ...
+
+    def finish(self) -> None: ...
+
+    def publish(self, target: Location | None = None) -> None: ...
+
+    def discard(self) -> None: ...
+
+
 class ShardFile:
     """A shard that nobody sees until its SplitTransaction publishes it. For one thread at a time.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,13 +23,6 @@ def digest(parts: Iterable[ReadableBuffer]) -> str:
         hashed.update(memoryview(part).nbytes.to_bytes(8, "little"))
         hashed.update(part)
     return hashed.hexdigest()[:32]
-
-
-class SourceState(NamedTuple):
-    """What a look at a shard's sources shows, without reading them."""
-
-    fingerprint: str
-    absent: list[int]  # the items that are no longer there
 
 
 class ShardPacker(Protocol):
@@ -69,7 +62,7 @@ class ShardSource(Protocol):
     def place(self, item: int) -> str:
         """Names an item for the user."""
 
-    def survey(self) -> SourceState:
+    def survey(self) -> str:
         """Without packing, the fingerprint that packing would give now.
 
         An equal fingerprint means that an earlier shard is what would be written again.
@@ -78,8 +71,11 @@ class ShardSource(Protocol):
     def would_retry(self, skip: Skip) -> bool:
         """Whether an unchanged item that was skipped for this reason could be used by now."""
 
-    def is_current(self, entry: ShardEntry) -> bool:
-        """Whether this release makes such records as that shard has, so that the two may mix."""
+    def is_checked(self, entry: ShardEntry) -> bool:
+        """Whether that shard's items were checked at least as deeply as these would be."""
+
+    def checked_as(self, entry: ShardEntry) -> ShardSource:
+        """The same items, to be checked as deeply as that shard's were."""
 
     def portable(self) -> ShardSource:
         """A copy that pickles, and holds only what this shard needs."""

@@ -83,6 +83,7 @@ class SplitState(NamedTuple):
     finished: bool = False
     replacement: Manifest | None = None  # a job whose shards are being staged
     commit: Commit | None = None  # decided but not yet carried out; `manifest` is then its own
+    damaged: bool = False  # its manifest, job or commit cannot be read
 
     @property
     def latest(self) -> Manifest | None:
@@ -129,14 +130,24 @@ class Split:
         """A staged shard and its index. No glob for shards matches them."""
         return self.staging / f"{index}.shard", self.staging / f"{index}.shard.idx"
 
+    def files_of(self, index: int, name: str, staged: bool) -> tuple[Location, Location]:
+        """A shard and its index, where they are now."""
+        shard = self.folder / name
+        return self.staged_files(index) if staged else (shard, index_of(shard))
+
     def state(self, damaged_ok: bool = False, has_folders: bool = True) -> SplitState:
         """`has_folders` is False if a listing has just shown neither work nor staging folder."""
         try:
             return self._state(has_folders)
-        except DatasetError:
-            if not damaged_ok:
+        except DatasetError as error:
+            if not damaged_ok or message_of(error).code == "later_format":
                 raise
-            return SplitState(replacement=self.staging.job())
+            return SplitState(replacement=self.staging.job(), damaged=True)
+
+    def has_sound_manifest(self) -> bool:
+        with suppress(DatasetError):
+            return read_manifest(self.manifest_file) is not None
+        return False
 
     def _state(self, has_folders: bool) -> SplitState:
         # A writer stores the manifest before it removes the commit or the job, so reading in
@@ -145,7 +156,12 @@ class Split:
         if has_folders:
             if commit := self._commit():
                 return SplitState(commit.manifest, True, commit=commit)
-            replacement, job = self.staging.job(), read_manifest(self.work / JOB_FILE)
+            replacement = self.staging.job()
+            try:
+                job = read_manifest(self.work / JOB_FILE)
+            except DatasetError:
+                if not self.manifest_file.exists():  # beside which a job means nothing
+                    raise
         manifest = read_manifest(self.manifest_file)
         return SplitState(manifest or job, manifest is not None, replacement)
 
@@ -166,7 +182,7 @@ class Split:
 
     def neighbours(self, but: Collection[str] = ()) -> dict[str, SplitState]:
         """The other splits in the folder."""
-        return recent_states_in(self.folder, but=[self.stem, *but])
+        return recent_states_in(self.folder, damaged_ok=True, but=[self.stem, *but])
 
     def own_files(self, job: Manifest, present: Iterable[str]) -> list[str]:
         """Which of these files bear the names of this job, or of the ones that it replaces."""

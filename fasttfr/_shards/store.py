@@ -33,15 +33,14 @@ class SplitStore:
         """For a file that describes the whole folder, and that may replace an earlier call's."""
         file.write(data, fsync=self.fsync, temporary=self.temporaries.new())
 
-    def sync(self, shards: Iterable[Location], more: Iterable[Location] = ()) -> None:
-        """Syncs shards that an earlier call may have left unsynced, with indexes and folders."""
+    def sync(self, files: Iterable[Location]) -> None:
+        """Syncs those of the files that are there, and the split's folders.
+
+        An earlier call may have made any of them without syncing.
+        """
         split = self.split
         if not self.fsync or not isinstance(split.folder, LocalPath):
             return
-        files = [*more]
-        for shard in shards:
-            is_staged = shard.parent.absolute == split.staging.path.absolute
-            files += [shard, split.staging / f"{shard.name}.idx" if is_staged else index_of(shard)]
         for file in [*files, split.staging.path, split.meta, split.folder]:
             with suppress(FileNotFoundError):
                 file.sync()
@@ -50,9 +49,9 @@ class SplitStore:
 
     def sync_commit(self, commit: Commit) -> None:
         """Syncs every shard of the commit, whether it is still staged or under its name."""
-        staged = [self.split.staged_files(index)[0] for index in commit.staged]
+        staged = [file for index in commit.staged for file in self.split.staged_files(index)]
         named = [self.split.folder / entry.name for entry in commit.manifest.shards]
-        self.sync([*staged, *named], [self.split.staging / COMMIT_FILE])
+        self.sync([*staged, *named, *map(index_of, named), self.split.staging / COMMIT_FILE])
 
     def write_work(self, file: Location, data: bytes) -> None:
         """Makes the file's folder if need be: without locks, another part may just remove it."""

@@ -11,16 +11,18 @@ from .._errors import ImageError
 from .._messages import Message, joined
 from .._options import counted
 from .._skips import MISSING, Skip
-from .conflicts import refuse
-from .manifest import ShardEntry
+from .conflicts import refuse, refuse_other_records
+from .manifest import Manifest, ShardEntry
+from .shard_file import ShardFile, Unstored
 from .source import ShardSource
+from .split import Split
 from .transaction import SplitTransaction
 
 _DEFAULT_COUNT, _DEFAULT_FRACTION = 10, 10
 _EXAMPLES = 5
 
 
-def refuse_loss(transaction: SplitTransaction, file: str, skip: Skip) -> NoReturn:
+def _refuse_loss(split: Split, job: Manifest, file: str, skip: Skip) -> NoReturn:
     """For a repeated call that would skip an item whose record the split has."""
     history = Message(
         "sources_spoiled",
@@ -28,31 +30,57 @@ def refuse_loss(transaction: SplitTransaction, file: str, skip: Skip) -> NoRetur
         file=file,
         problem=skip.message(advising=False),
     )
-    refuse(transaction.split, transaction.job, history)
-
-
-class Predecessor(NamedTuple):
-    """A good shard that is written again, and whose records its successor must all have."""
-
-    skipped: frozenset[int]
-    finished: bool  # until its split is finished, a source may still vanish
-
-    def holds(self, item: int, skip: Skip) -> bool:
-        return item not in self.skipped and (self.finished or skip.code != MISSING)
+    refuse(split, job, history)
 
 
 class ShardTask(NamedTuple):
-    """Writing shard `number` of a claimed split."""
+    """Writing shard `number` of a claimed split.
+
+    `may_skip` is set if it succeeds a good shard of an unfinished job: the items which that one
+    skipped. Any other may only have vanished.
+    """
 
     transaction: SplitTransaction
     number: int
     source: ShardSource
-    predecessor: Predecessor | None = None
+    may_skip: frozenset[int] | None = None
 
-    def check_nothing_is_lost(self, entry: ShardEntry) -> None:
+    def create(self, threads: int) -> ShardFile:
+        return self.transaction.create_shard(self.number, len(self.source), threads)
+
+    def publish(self, file: ShardFile, entry: ShardEntry) -> None:
+        transaction = self.transaction
         for item, skip in entry.skipped:
-            if self.predecessor is not None and self.predecessor.holds(item, skip):
-                refuse_loss(self.transaction, self.source.place(item), skip)
+            if self.may_skip is not None and item not in self.may_skip and skip.code != MISSING:
+                _refuse_loss(transaction.split, transaction.job, self.source.place(item), skip)
+        entry.name = transaction.job.shard_name(self.number, entry.records)
+        transaction.publish(self.number, file, entry)
+
+
+class Comparison(NamedTuple):
+    """Packing a shard without storing it, to see that it has the records of a `stored` one.
+
+    It passes with more records too. Those of the stored items must then be compared by themselves.
+    """
+
+    split: Split
+    job: Manifest
+    source: ShardSource
+    stored: ShardEntry
+
+    def create(self, threads: int) -> ShardFile:
+        return ShardFile(Unstored(), self.split.folder / self.stored.name, None, threads)
+
+    def publish(self, file: ShardFile, entry: ShardEntry) -> None:
+        skipped = dict(self.stored.skipped)
+        for item, skip in entry.skipped:
+            if item not in skipped:
+                _refuse_loss(self.split, self.job, self.source.place(item), skip)
+        if entry.records <= self.stored.records and entry.content != self.stored.content:
+            refuse_other_records(self.split, self.job, self.stored.name)
+
+
+Task = ShardTask | Comparison
 
 
 class SkipBudget:

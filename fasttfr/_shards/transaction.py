@@ -12,10 +12,12 @@ from typing import NamedTuple
 
 from .._errors import DatasetError
 from .._messages import Message
+from .._storage.local import LocalPath
 from .._storage.location import temporary_prefix
 from .._storage.lock import TURN_FILE, SplitLock
 from .._threads import map_all
-from .conflicts import check_names, check_replacing, described
+from .conflicts import check_names, check_replacing, described, refuse_other_records
+from .inspection import is_torn, losing_records
 from .manifest import Commit, Manifest, ShardEntry
 from .naming import template_fields
 from .shard_file import ShardFile
@@ -27,7 +29,6 @@ from .split import (
     Split,
     SplitState,
     WorkFolder,
-    index_of,
 )
 from .store import SplitStore
 
@@ -76,7 +77,11 @@ class SplitTransaction:
         return self.split.staging if self.staged else self.split.work
 
     def state(self) -> SplitState:
-        return self.split.state(damaged_ok=self.overwrite)
+        """A job may repair a damaged split, but only with overwrite a replacement's torn commit."""
+        state = self.split.state(damaged_ok=True)
+        if state.damaged and not self.overwrite and self.split.has_sound_manifest():
+            return self.split.state()
+        return state
 
     def replaces_data(self) -> bool:
         state, present = self.state(), self.split.folder.file_names()
@@ -172,7 +177,8 @@ class SplitTransaction:
         self.store.write_work(self.work / JOB_FILE, self.job.to_bytes())
 
     def ticket(self) -> Ticket:
-        job = replace(self.job, schema=None, classes=None, options={}, image_keys=None)
+        options = {"writer": self.job.options.get("writer")}
+        job = replace(self.job, schema=None, classes=None, options=options, image_keys=None)
         return Ticket(self.split, job, self.staged, self.store.fsync)
 
     @classmethod
@@ -264,10 +270,7 @@ class SplitTransaction:
             if other.counts_for(self.job) and other.entry != entry:
                 raise self.taken_over()
             self.work.receipt_file(index).remove()
-        shard = self.split.folder / entry.name
-        shard, index_file = (
-            self.split.staged_files(index) if self.staged else (shard, index_of(shard))
-        )
+        shard, index_file = self.split.files_of(index, entry.name, self.staged)
         # At no moment may a shard lie beside the index of another.
         if file.index is None or (shard.exists() and index_file.read() != file.index):
             index_file.remove()
@@ -297,7 +300,7 @@ class SplitTransaction:
             )
 
     def complete_shards(self, receipts: Mapping[int, Receipt]) -> dict[int, Receipt]:
-        """Those of the receipts whose files are there, with the right sizes."""
+        """Those of the receipts whose files are there, with the right sizes and ends."""
         if not receipts:
             return {}
         split = self.split
@@ -306,10 +309,14 @@ class SplitTransaction:
 
         def is_complete(index: int, receipt: Receipt) -> bool:
             entry = receipt.entry
-            name = split.staged_files(index)[0].name if receipt.staged else entry.name
-            size = (staged if receipt.staged else sizes).get(name)
-            indexed = f"{name}.idx" in (staged if receipt.staged else indexes)
-            return size == entry.size and (indexed or bool(self.job.compression))
+            shard, index_file = split.files_of(index, entry.name, receipt.staged)
+            size = (staged if receipt.staged else sizes).get(shard.name)
+            indexed = index_file.name in (staged if receipt.staged else indexes)
+            if size != entry.size or not (indexed or self.job.compression):
+                return False
+            return not isinstance(shard, LocalPath) or not is_torn(
+                shard, None if self.job.compression else index_file, entry.size
+            )
 
         return {index: each for index, each in receipts.items() if is_complete(index, each)}
 
@@ -350,6 +357,8 @@ class SplitTransaction:
         manifest = replace(commit.manifest, replaced_templates=self.job.replaced_templates)
         staged = [index for index, receipt in receipts.items() if receipt.staged]
         commit = replace(commit, manifest=manifest, staged=staged)
+        if self.staged and not self.overwrite:
+            self._check_nothing_is_lost(commit)
         self.store.sync_commit(commit)
         if self.staged:
             self.store.write_work(self.work / COMMIT_FILE, commit.to_bytes())
@@ -357,6 +366,11 @@ class SplitTransaction:
             self.store.carry_out(commit)
         self._tidy()
         return True
+
+    def _check_nothing_is_lost(self, commit: Commit) -> None:
+        if file := losing_records(self.split, commit, self.state().manifest):
+            self.store.clear(self.work, keep=[COMMIT_FILE])
+            refuse_other_records(self.split, self.job, file.name)
 
     def _tidy(self) -> None:
         """For a finished split: ends its commit, and removes what nobody needs any more."""

@@ -8,7 +8,15 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from release_1_support import FINISHED, STORED, UNFINISHED, UNREADABLE, convert, stream_orders
+from release_1_support import (
+    FINISHED,
+    HALF_RESIZED,
+    STORED,
+    UNFINISHED,
+    UNREADABLE,
+    convert,
+    stream_orders,
+)
 from scale_support import tree
 
 import fasttfr
@@ -18,11 +26,10 @@ DEFAULT_OPTIONS = {
     "channels": None,
     "size": None,
     "fit": "stretch",
-    "upright": False,
+    "upright": True,
     "max_pixels": 178956970,
     "encoding": "original",
     "quality": 95,
-    "check": "structure",
     "max_file_size": 256000000,
     "keeps_cmyk": True,
     "keys": {
@@ -104,13 +111,13 @@ def test_a_finished_job_is_reused_untouched_with_its_skip_reasons(stored, out):
     assert tree(stored / out) == tree(STORED / out)
 
 
-@pytest.mark.parametrize("out", UNFINISHED)
-@pytest.mark.parametrize("part", [None, (1, 2)])
-def test_an_unfinished_job_goes_on(stored, out, part):
-    before = records(stored / out)
-    report = convert(stored, out, part=part)
-    assert (report.finished, report.resumed) == (True, 0 if part else 2)
-    assert before.items() < records(stored / out).items()
+@pytest.mark.parametrize("out", UNFINISHED | HALF_RESIZED)
+@pytest.mark.parametrize("parts", [[None], [(1, 2), (0, 2)]])
+def test_an_unfinished_job_starts_again(stored, out, parts):
+    reports = [convert(stored, out, part=part) for part in parts]
+    assert [(each.finished, each.resumed) for each in reports] == [(False, 0), (True, 0)][
+        -len(parts) :
+    ]
     assert fasttfr.verify(stored / out).ok
     names = [row["image/filename"].decode() for row in fasttfr.Reader(stored / out, "auto")]
     assert sorted(names) == NAMES
@@ -128,12 +135,40 @@ def test_shards_that_keep_their_images_bytes_are_written_as_before(stored, out):
 
 
 @pytest.mark.parametrize("out", FINISHED)
-def test_the_same_call_stores_the_same_options_and_digests(stored, out):
-    shutil.rmtree(stored / out)
-    convert(stored, out)
-    for written, pinned in zip(manifests(stored / out), manifests(STORED / out), strict=True):
-        for field in ("options", "inputs", "job"):
-            assert written[field] == pinned[field]
+@pytest.mark.parametrize("lost", ["*", "_fasttfr/*.csv"])
+def test_a_finished_job_gets_a_lost_file_back(stored, out, lost):
+    first = convert(stored, out)
+    file = Path(first.shards[0]) if lost == "*" else min((stored / out).glob(lost))
+    file.unlink()
+    report = convert(stored, out)
+    assert (report.records, report.resumed) == (len(NAMES), len(first.shards) - (lost == "*"))
+    assert file.exists() and fasttfr.verify(stored / out).ok
+    assert convert(stored, out).resumed == len(first.shards)
+
+
+@pytest.mark.parametrize("out", ["gzip", "imagenet", "table"])
+def test_a_fresh_copy_of_the_sources_is_accepted(stored, out, monkeypatch):
+    monkeypatch.setattr("release_1_support.SOURCE_TIME", 1)
+    report = convert(stored, out)
+    assert report.resumed == len(report.shards)
+    assert records(stored / out) == records(STORED / out)
+
+
+def test_pictures_that_were_stored_unturned_need_a_decision(stored):
+    manifest = stored / "gzip/_fasttfr/train.json"
+    manifest.write_text(manifest.read_text().replace('"rotated": 0', '"rotated": 1', 1))
+    before = tree(stored / "gzip")
+    with pytest.raises(FileExistsError, match=r"orientation='stored' to keep.*overwrite=True"):
+        convert(stored, "gzip")
+    assert convert(stored, "gzip", orientation="stored").resumed == 3
+    assert tree(stored / "gzip") == before
+    assert convert(stored, "gzip", overwrite=True).resumed == 0
+    assert manifests(stored / "gzip")[0]["options"]["upright"]
+
+
+def test_other_options_are_named_without_the_changed_defaults(stored):
+    with pytest.raises(FileExistsError, match="written with seed=7, not 8; pass"):
+        convert(stored, "gzip", seed=8)
 
 
 def test_the_stored_options_are_these(stored):

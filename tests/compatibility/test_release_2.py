@@ -80,11 +80,11 @@ def test_a_table_keeps_its_types(stored):
     assert fasttfr.read_table(stored / "table").to_pylist() == ROWS
 
 
-@pytest.mark.parametrize(("out", "shards", "reused"), [("staging", 1, 1), ("committing", 2, 2)])
-def test_a_stopped_replacement_reads_and_goes_on(stored, out, shards, reused):
+@pytest.mark.parametrize(("out", "shards"), [("staging", 1), ("committing", 2)])
+def test_a_stopped_replacement_reads_and_is_finished(stored, out, shards):
     assert (stored / out / "_fasttfr/train.staged").is_dir()
     assert (fasttfr.info(stored / out).files, sorted(by_name(stored / out))) == (shards, NAMES)
-    assert convert(stored, out, **REPLACEMENT).resumed == reused
+    assert convert(stored, out, **REPLACEMENT).finished
     convert(stored, "fresh", **REPLACEMENT)
     assert list(by_name(stored / out)) == list(by_name(stored / "fresh"))
     assert len(list((stored / out).glob("train-*"))) == 2

@@ -85,10 +85,10 @@ def test_repeating_a_finished_job_writes_nothing(stored, out):
     assert [Path(item.path).name for item in report.skipped] == ["empty.jpg"]
 
 
-def test_an_unfinished_job_goes_on(stored):
+def test_an_unfinished_job_starts_again(stored):
     with pytest.raises(fasttfr.DatasetError):
         fasttfr.count(stored / "unfinished")
-    assert convert(stored, "unfinished").resumed == 1
+    assert convert(stored, "unfinished").resumed == 0
     assert pictures_in(fasttfr.Reader(stored / "unfinished", "auto")) == sources_of(stored)
 
 

@@ -255,5 +255,8 @@ def test_a_repeated_call_reuses_shards_until_the_bytes_may_differ(tmp_path, kind
     assert fasttfr.write_images(archive, "out").resumed == 1
     save_archive(tmp_path, kind, {"1.jpg": second})
     os.utime(archive, (5, 5))
-    with pytest.warns(UserWarning, match="replacing every shard"):
-        assert column(fasttfr.write_images(archive, "out"), ENCODED) == {"1.jpg": second}
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        fasttfr.write_images(archive, "out")
+    assert column(fasttfr.write_images(archive, "out", overwrite=True), ENCODED) == {
+        "1.jpg": second
+    }

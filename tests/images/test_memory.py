@@ -56,7 +56,9 @@ def test_bytes_pillow_images_and_arrays_may_come_from_one_generator():
             yield buffer
 
     with pytest.warns(UserWarning, match="the source, item 0: file is empty"):
-        report = fasttfr.write_images(made(), "out", shuffle=False, labels=iter("abcdefg"))
+        report = fasttfr.write_images(
+            made(), "out", shuffle=False, labels=iter("abcdefg"), orientation="stored"
+        )
     records = rows(report)
     assert [row[ENCODED] for row in records[:2]] == [jpeg(1), jpeg(2)]
     assert np.array_equal(pixels_of(records[2]), draw(3).convert("P").convert("RGB"))
@@ -66,8 +68,10 @@ def test_bytes_pillow_images_and_arrays_may_come_from_one_generator():
 
 def test_other_pixels_are_not_taken_for_those_already_written():
     fasttfr.write_images([jpeg(1).ljust(2000, b"\0")], "out")
-    with pytest.warns(UserWarning, match="replacing every shard"):
-        report = fasttfr.write_images([jpeg(2).ljust(2000, b"\0")], "out")
+    other = [jpeg(2).ljust(2000, b"\0")]
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        fasttfr.write_images(other, "out")
+    report = fasttfr.write_images(other, "out", overwrite=True)
     assert rows(report)[0][ENCODED].startswith(jpeg(2))
 
 

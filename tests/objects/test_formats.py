@@ -223,7 +223,7 @@ def test_other_boxes_are_another_job(write):
     write(save_coco())
     document = json.loads(Path("coco.json").read_text())
     document["annotations"][0]["bbox"][0] += 1
-    with pytest.warns(UserWarning, match="replacing every shard"):
+    with pytest.raises(FileExistsError, match="overwrite=True"):
         fasttfr.write_images("images", "out0", annotations=save_coco(document))
 
 

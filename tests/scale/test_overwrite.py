@@ -93,10 +93,8 @@ def test_an_invalid_plan_removes_nothing(photos, out, mistake):
     assert tree(out) == before
 
 
-def test_a_damaged_manifest_needs_overwrite(photos, out, undisturbed):
-    write(photos, out)
+def test_overwrite_replaces_a_split_with_a_damaged_manifest(photos, out, undisturbed):
+    write(photos, out, resize=8)
     (out / "_fasttfr/train.json").write_text("{")
-    with pytest.raises(fasttfr.DatasetError, match="damaged"):
-        write(photos, out)
     write(photos, out, overwrite=True)
     assert tree(out) == undisturbed()

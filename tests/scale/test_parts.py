@@ -79,16 +79,16 @@ def test_parts_replace_a_finished_split_all_at_once(photos, out, undisturbed, or
     before = shard_bytes(out)
     for name in ("cat/0.jpg", "horse/9.jpg"):
         (photos / name).write_bytes(jpeg(99, 50, 50))
-    assert not write(photos, out, (order[0], 2), shuffle=False).finished
+    assert not write(photos, out, (order[0], 2), shuffle=False, overwrite=True).finished
     assert (shard_bytes(out), fasttfr.verify(out).ok) == (before, True)
-    assert write(photos, out, (order[1], 2), shuffle=False).finished
+    assert write(photos, out, (order[1], 2), shuffle=False, overwrite=True).finished
     assert tree(out) == undisturbed(shuffle=False)
 
 
 def test_a_part_finishes_alone_if_only_its_own_sources_changed(photos, out, undisturbed):
     write(photos, out, None, shuffle=False)
     (photos / "cat/0.jpg").write_bytes(jpeg(99, 50, 50))
-    assert write(photos, out, (0, 2), shuffle=False).finished
+    assert write(photos, out, (0, 2), shuffle=False, overwrite=True).finished
     assert tree(out) == undisturbed(shuffle=False)
 
 

@@ -81,11 +81,19 @@ def replace_keeping_the_time(path):
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-@pytest.mark.parametrize("change", [replace_keeping_the_time, lambda path: os.utime(path, (1, 1))])
-def test_a_changed_source_costs_only_its_shard(photos, out, undisturbed, change):
+def replace(photos, out, **options):
+    """Only overwrite changes a finished split."""
+    before = tree(out)
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        write(photos, out, **options)
+    assert tree(out) == before
+    return write(photos, out, overwrite=True, **options)
+
+
+def test_a_changed_source_costs_only_its_shard(photos, out, undisturbed):
     write(photos, out)
-    change(photos / "dog/3.jpg")
-    assert write(photos, out).resumed == SHARDS - 1
+    replace_keeping_the_time(photos / "dog/3.jpg")
+    assert replace(photos, out).resumed == SHARDS - 1
     assert tree(out) == undisturbed()
 
 
@@ -99,7 +107,7 @@ def test_a_changed_value_costs_only_its_shard(photos, out, undisturbed, option, 
     lookup = values if as_mapping else lambda path: values[path.relative_to(photos).as_posix()]
     write(photos, out, **{option: lookup})
     values["dog/3.jpg"] = value(0)
-    assert write(photos, out, **{option: lookup}).resumed == SHARDS - 1
+    assert replace(photos, out, **{option: lookup}).resumed == SHARDS - 1
     assert tree(out) == undisturbed(**{option: lookup})
 
 
@@ -110,7 +118,7 @@ def test_a_changed_table_cell_costs_only_its_shard(photos, out, undisturbed, tmp
     table.write_text("file,score\n" + rows)
     write(photos, out, **options)
     table.write_text("file,score\n" + rows.replace("dog/3.jpg,1", "dog/3.jpg,2"))
-    assert write(photos, out, **options).resumed == SHARDS - 1
+    assert replace(photos, out, **options).resumed == SHARDS - 1
     assert tree(out) == undisturbed(**options)
 
 

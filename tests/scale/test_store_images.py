@@ -58,7 +58,9 @@ def test_as_the_source(photos, out, bucket, undisturbed, kind):
     write(bucket, source, out)
     assert but_manifest(tree(out)) == but_manifest(undisturbed(shards=SHARDS))
     bucket.upload({"dog/3.jpg": jpeg(99)}, "photos")
-    assert write(bucket, source, out).resumed == SHARDS - 1
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        write(bucket, source, out)
+    assert write(bucket, source, out, overwrite=True).resumed == SHARDS - 1
 
 
 def test_as_the_source_the_table_and_the_output_of_worker_processes(photos, bucket, undisturbed):

@@ -28,7 +28,8 @@ def write_label_map(store: SplitStore, ids: dict[str, int]) -> None:
     file = store.split.folder / _FILE
     items = (b"item {\n  id: %d\n  name: %s\n}\n" % (id_, _quoted(n)) for n, id_ in ids.items())
     text, present = _HEADER + b"".join(items), file.read()
-    if present is not None and not present.startswith(_HEADER):
+    # A power cut may have left only the start of ours, or zeros.
+    if present and not _HEADER.startswith(present[: len(_HEADER)].rstrip(b"\0")):
         template = (
             "{file!p} was not written by fasttfr, so it stays, and may not fit the records, whose "
             "ids are {ids}; remove it and repeat the call to get one that does"

@@ -67,7 +67,7 @@ def write_images(
     keys: Mapping[str, str | None] | None = None,
     preset: Literal["imagenet", "tfds"] | None = None,
     name: str | None = None,
-    check: Literal["structure", "decode"] = "structure",
+    check: Literal["structure", "decode"] = "decode",
     on_error: Literal["skip", "raise"] = "skip",
     max_skipped: int | float | None = None,
     max_pixels: int = MAX_PIXELS,
@@ -121,20 +121,22 @@ def write_images(
         encoding: ``"original"`` keeps JPEG and PNG bytes where it can; the others force one.
         resize: ``(height, width)`` or one integer.
         fit: How the picture meets that size.
-        orientation: Whether to apply EXIF orientation; by default only with ``resize``, a
-            forced ``encoding``, annotations or masks.
+        orientation: ``"upright"``, the default, encodes a picture anew if its EXIF tag turns it.
+            ``"stored"`` leaves it as it is, and is the default of ``preset="imagenet"`` without
+            ``resize``, a forced ``encoding``, annotations or masks.
         channels: 1, 3 or 4; by default the image's own, or 3 for raw pixels.
         quality: Of the JPEGs that are encoded anew.
         keys: Renames features, or drops them with ``None``.
         preset: The keys, labels and file names of classic ImageNet or of TensorFlow Datasets.
         name: A template for shard names, with ``{split}``, ``{index}``, ``{total}``, ``{count}``.
-        check: ``"decode"`` also reads the picture data of the images that keep their bytes.
+        check: ``"decode"`` reads the picture data of every image. ``"structure"`` reads only the
+            layout of those that keep their bytes, which is faster for files that you trust.
         on_error: Skip a bad image, or raise :class:`ImageError`.
         max_skipped: Fail past this count or fraction; by default past ten and 10%, or at all.
         max_pixels: Larger pictures are skipped without being decoded.
         max_file_size: Larger files are skipped without being read.
-        overwrite: Replace a split that was written from other files or with other options. It
-            stays whole until the new shards are complete.
+        overwrite: Replace a split that was written from other pictures or labels, or with other
+            options. It stays whole until the new shards are complete.
         fsync: Make the result survive a power cut. By default only if it replaces stored data.
         dry_run: Return the plan's counts and write nothing.
         progress: A bar (by default on a terminal or in a notebook), or ``callback(done, total)``.
@@ -168,6 +170,9 @@ def write_images(
         label_offset=label_offset,
         preset=preset,
     )
+    if orientation is None:
+        keeps_bytes = resize is None and encoding == "original" and not objects.any
+        orientation = "stored" if preset == "imagenet" and keeps_bytes else "upright"
     output = partial(
         OutputOptions,
         locate(out, storage_options),
@@ -187,7 +192,7 @@ def write_images(
             encoding=encoding,
             resize=resize,
             fit=fit,
-            orientation="upright" if orientation is None and objects.any else orientation,
+            orientation=orientation,
             channels=channels,
             quality=quality,
             check=check,
@@ -298,6 +303,7 @@ def _find(source: Any, options: Options, spool: Spool, split: object) -> _Given:
 
 def _convert(given: _Given, options: Options, started: float) -> Report:
     folder = OutputFolder(options)
+    options = folder.options
     if not options.run.dry_run:
         folder.finish_commits()
     inputs = folder.restore_vanished(Inputs(given.found.images))

@@ -56,7 +56,9 @@ def _file_size(plan: Plan) -> float:
 
 def _converted_size(plan: Plan, with_targets: bool = False) -> float:
     count = min(max(len(plan.usable) // 100, _FEWEST_CONVERTED), _MOST_CONVERTED)
-    sample = replace(plan.shard_of(spread(plan.usable, count)), extras=None)
+    # The shard count must not depend on `check`, which is no part of a job's identity.
+    recipe = replace(plan.options.recipe, check="structure")
+    sample = replace(plan.shard_of(spread(plan.usable, count)), extras=None, recipe=recipe)
     sample = sample if with_targets else replace(sample, targets=None)
     with closing(sample.open(lambda place, skip: None)) as packer:
         workers = min(plan.options.run.workers, usable_cpus())  # each thread keeps freed memory

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..._errors import DatasetError
 from ..._messages import Message
 from ..._shards.conflicts import class_conflict, warn_of_leftovers
 from ..._shards.manifest import Manifest
 from ..._shards.split import Split, SplitState, recent_states_in
 from ..._shards.transaction import Neighbours, finish_commit
+from ..._shards.upgrade import earlier_options
 from ..sources.inputs import Inputs, with_vanished
 from .options import Options
 
@@ -22,24 +25,30 @@ def _numbering(state: SplitState | None) -> object:
 
 
 class OutputFolder:
-    """The splits in the folder when the call begins: its own ones, and its neighbours."""
+    """The splits in the folder when the call begins: its own ones, and its neighbours.
+
+    `options` are the call's, as its finished splits of an earlier release would store them.
+    """
 
     def __init__(self, options: Options) -> None:
-        self._options, self._folder = options, options.output.folder
+        self.options, self._folder = options, options.output.folder
         self._states = recent_states_in(self._folder, damaged_ok=True)
         self._own = {stem: s for stem, s in self._states.items() if self._is_own(stem, s)}
+        if not options.run.overwrite:
+            finished = (s.manifest for s in self._own.values() if s.finished and s.manifest)
+            self.options = replace(options, earlier=earlier_options(finished))
 
     def _is_own(self, stem: str, state: SplitState) -> bool:
         """A table's splits are known by their options."""
-        output = self._options.output
-        if self._options.labels.split_column is not None:
+        output = self.options.output
+        if self.options.labels.split_column is not None:
             return any(each.options.get("split_column") for each in state.manifests)
         return stem == output.file_name if output.file_name else stem in output.split_names
 
     def finish_commits(self) -> None:
         for stem, state in self._states.items():
             if state.commit is not None:
-                finish_commit(Split(self._folder, stem), self._options.run.fsync)
+                finish_commit(Split(self._folder, stem), self.options.run.fsync)
 
     @property
     def neighbours(self) -> dict[str, Manifest]:
@@ -54,18 +63,18 @@ class OutputFolder:
         ]
 
     def restore_vanished(self, inputs: Inputs) -> Inputs:
-        if self._options.run.overwrite:
+        if self.options.run.overwrite:
             return inputs
         own = {Split(self._folder, stem): state for stem, state in self._own.items()}
-        return with_vanished(inputs, own, self._options.stored())
+        return with_vanished(inputs, own, self.options.stored())
 
     def shard_counts(self, inputs: Inputs) -> dict[str, int]:
         """A resume keeps these, even if changed files would move the estimate."""
-        call = (inputs.digest, self._options.stored())
+        call = (inputs.digest, self.options.stored())
         return {
             stem: job.shard_count
             for stem, state in self._own.items()
-            for job in ([] if self._options.run.overwrite else state.manifests)
+            for job in ([] if self.options.run.overwrite else reversed(state.manifests))
             if (job.inputs, job.options) == call
         }
 

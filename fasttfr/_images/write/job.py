@@ -9,10 +9,11 @@ from functools import cache, partial
 from ..._messages import Message, message_of
 from ..._options import warn
 from ..._records.schema import Usage, join_usages, schema_to_json
+from ..._shards.dispatch import Dispatcher
 from ..._shards.job import run_held, sync_if_any_replaces, write_missing
 from ..._shards.manifest import Commit, ShardEntry
 from ..._shards.resume import ResumableSplit
-from ..._shards.task import SkipBudget, refuse_loss
+from ..._shards.task import SkipBudget
 from ..._shards.transaction import SplitTransaction
 from ..._skips import MISSING, Skip
 from ..objects.joining import dropped_box
@@ -20,7 +21,7 @@ from ..objects.label_map import write_label_map
 from . import presets
 from .folder import OutputFolder
 from .plan import Plan, SplitPlan
-from .skip_list import path_cell, paths_in, skip_list
+from .skip_list import is_whole, skip_list
 
 
 class SplitJob:
@@ -29,13 +30,13 @@ class SplitJob:
     `left_out` are the images that never made it into any plan, which this split reports.
     """
 
-    def __init__(self, plan: SplitPlan, left_out: dict[int, Skip]) -> None:
+    def __init__(self, plan: SplitPlan, left_out: dict[int, Skip], dispatcher: Dispatcher) -> None:
         run = plan.plan.options.run
         self.plan, self._left_out = plan, left_out
         self.transaction = SplitTransaction(
             plan.split, plan.job, overwrite=run.overwrite, fsync=run.fsync
         )
-        self.progress = ResumableSplit(self.transaction, plan.source, run.part, run.workers)
+        self.progress = ResumableSplit(self.transaction, plan.source, dispatcher)
 
     def shard_size(self, index: int) -> int:
         return len(self.plan.shard(index))
@@ -62,6 +63,12 @@ class SplitJob:
         skips = [*self._left_out.items(), *self.skips_in(self.progress.entries)]
         return sorted(skips, key=lambda pair: pair[0])
 
+    def adopt_finished(self) -> bool:
+        file = self.plan.split.skip_list
+        skips = len(self._left_out) + sum(len(each.skipped) for each in self.progress.intact_shards)
+        has_list = self.progress.is_intact() and is_whole(file.read() or b"", skips)
+        return has_list and self.progress.adopt_finished([file])
+
     def commit(self) -> None:
         job, inputs, skips = self.plan.job, self.plan.plan.inputs, self.skips()
         shards = [self.progress.entries[index] for index in range(job.shard_count)]
@@ -86,7 +93,12 @@ class Job:
     def __init__(self, plan: Plan, splits: list[SplitPlan], folder: OutputFolder) -> None:
         self._plan, self._folder, self._run = plan, folder, plan.options.run
         left_out = plan.labelling.left_out
-        self.splits = [SplitJob(each, {} if n else left_out) for n, each in enumerate(splits)]
+        extras = plan.labelling.extras
+        # A task carries its images' features, which may be large.
+        self._dispatcher = Dispatcher(self._run, "images", extras is not None and extras.calls_user)
+        self.splits = [
+            SplitJob(each, {} if n else left_out, self._dispatcher) for n, each in enumerate(splits)
+        ]
         self._budget = SkipBudget(
             len(plan.usable) + len(left_out), self._run.max_skipped, self._run.raises
         )
@@ -99,7 +111,7 @@ class Job:
     def _check(self, job: SplitJob) -> None:
         planned = [(each.plan.split.stem, each.plan.job) for each in self.splits if each is not job]
         job.transaction.check([*self._folder.manifests_but(job.plan.split.stem), *planned])
-        job.progress.check_sources_are_there()
+        job.progress.check_records_stay()
 
     def rehearse(self, record_size: float) -> None:
         """For a dry run: fills in the shards as they are planned, and writes nothing."""
@@ -125,10 +137,7 @@ class Job:
     def _carry_out(self) -> None:
         self._claim()
         splits = [(job.progress, job.shard_size) for job in self.splits]
-        extras = self._plan.labelling.extras
-        # A task carries its images' features, which may be large.
-        heavy = extras is not None and extras.calls_user
-        write_missing(splits, self._run, self._budget, "images", heavy)
+        write_missing(splits, self._dispatcher, self._budget)
         self._commit()
 
     def _claim(self) -> None:
@@ -136,31 +145,11 @@ class Job:
         listed = cache(partial(inputs.to_bytes, labels))
         stems = [job.plan.split.stem for job in self.splits]
         sync_if_any_replaces([job.progress for job in self.splits])
-        intact = all(job.progress.is_intact() for job in self.splits)
         for job in self.splits:
-            job.progress.keeps_earlier = intact
-            if not job.progress.adopt_finished([job.plan.split.skip_list]):
+            if not job.adopt_finished():
                 check = partial(self._folder.check_classes, job.plan.job)
                 job.progress.claim(listed(), check, stems)
             self._spend(job.skips_in(job.progress.entries))
-
-    def _check_nothing_is_lost(self, complete: list[SplitJob]) -> None:
-        """Without overwrite, a finished split may skip only the images that it skipped before.
-
-        They are compared by name, since other labels move images to other shards and splits.
-        """
-        source = self._plan.inputs.source
-        before: set[str] = set()
-        for job in self.splits:
-            if (older := job.progress.repeated) is not None:
-                before |= paths_in(job.plan.split.skip_list.read() or b"")
-                if older.job == job.plan.job.job:  # then the manifest tells, without its list too
-                    skips = job.images_skipped(dict(enumerate(older.shards)))
-                    before |= {path_cell(source.names[image]) for image, _ in skips}
-        for job in complete:
-            for image, skip in job.skips_in(job.progress.entries) if job.progress.repeated else ():
-                if path_cell(source.names[image]) not in before:
-                    refuse_loss(job.transaction, source.place(image), skip)
 
     def _refuse_dropped_boxes(self) -> None:
         """A box that a crop cuts off is no fault of the annotations."""
@@ -177,7 +166,6 @@ class Job:
             if not job.progress.finished and job.progress.collect():
                 self._spend(job.skips_in(job.progress.entries.keys() - known))
                 complete.append(job)
-        self._check_nothing_is_lost(complete)
         if self._run.raises:
             self._refuse_dropped_boxes()
         for job in complete:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..._options import bad_argument, checked_int, choice, flag, refuse
@@ -106,6 +106,8 @@ class RunOptions(JobOptions):
         self.raises = choice("on_error", on_error, ("skip", "raise")) == "raise"
         self.max_skipped = _skip_limit(max_skipped)
         self.dry_run = flag("dry_run", dry_run)
+        if self.dry_run:  # whose spool no worker may see
+            self.executor = None
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,7 @@ class Options:
     run: RunOptions
     sidecars: bool
     image_column: str | None
+    earlier: dict[str, Any] = field(default_factory=dict)  # see upgrade.earlier_options
 
     def __post_init__(self) -> None:
         if self.labels.group_by is not None and not isinstance(self.output.split, dict):
@@ -149,13 +152,12 @@ class Options:
             "max_pixels": decoding.max_pixels,
             "encoding": recipe.encoding,
             "quality": recipe.quality,
-            "check": recipe.check,
             "max_file_size": recipe.max_file_size,
             "keeps_cmyk": recipe.keeps_cmyk,
             "keys": self.keys.stored,
             "preset": self.preset,
             "compression": self.output.compression,
-        }
+        } | self.earlier
 
     def _stored_columns(self) -> object:
         """The names alone, unless a type is declared."""

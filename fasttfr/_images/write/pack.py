@@ -20,10 +20,10 @@ from ..._pixels.transform import Transform
 from ..._records.examples import decode_example
 from ..._records.schema import Usage, join_usages
 from ..._shards.manifest import ShardEntry
-from ..._shards.source import SourceState, digest
+from ..._shards.source import digest
 from ..._skips import NO_DECODER, Skip, UnusableImage
 from ..._threads import CORES
-from ..keys import RecordKeys
+from ..keys import CLASS_MASK, RecordKeys
 from ..labels.features import Entries
 from ..objects.targets import Targets
 from ..sources.source import DOWNLOADS_AT_ONCE, ImageReader, ImageSource, NativeImages, Stamps
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 _OBJECTS = "image/object/"
 _SURVEYED_AT_ONCE = 64  # images' features, which can be as large as the images
 _SHORT_RUN = 8
-_RESAMPLER = 2  # stored with shards, so it has to change whenever resized pixels do
 
 
 @dataclass(frozen=True)
@@ -76,24 +75,22 @@ class ImageShard:
             [self.options_digest.encode(), names.data, *(each.data for each in arrays), *targets]
         )
 
-    def survey(self) -> SourceState:
+    def survey(self) -> str:
         stamps, hashes = self.images.stamps(), [np.zeros(0, np.uint64)]
         if self.extras is not None:
             step = _SURVEYED_AT_ONCE if self.calls_user else max(len(self), 1)
             for start in range(0, len(self), step):
                 hashes.append(self.extras(start, min(start + step, len(self))).encoded.hashes(0))
-        absent = np.flatnonzero(stamps[:, 0] < 0).tolist()
-        fingerprint = self.fingerprint(stamps, np.concatenate(hashes), self.described_targets())
-        return SourceState(fingerprint, absent)
+        return self.fingerprint(stamps, np.concatenate(hashes), self.described_targets())
 
     def would_retry(self, skip: Skip) -> bool:
         return skip.code == NO_DECODER and can_be_decoded_now(skip.facts["format"])
 
-    def is_current(self, entry: ShardEntry) -> bool:
-        return entry.resampler == _RESAMPLER or not self.resamples(entry)
+    def is_checked(self, entry: ShardEntry) -> bool:
+        return entry.check in ("decode", self.recipe.check)
 
-    def resamples(self, entry: ShardEntry) -> bool:
-        return self.recipe.decoding.size is not None and entry.converted > 0
+    def checked_as(self, entry: ShardEntry) -> ImageShard:
+        return replace(self, recipe=replace(self.recipe, check=entry.check or self.recipe.check))
 
     def portable(self) -> ImageShard:
         """With only its own labels, and with the user's function called here."""
@@ -162,7 +159,7 @@ class ImagePacker:
         if self._shard.extras is not None:
             encoded, usages = self._shard.extras(start, stop)
             self._extra_hashes[start:stop] = encoded.hashes(0)
-            has_objects = _OBJECTS.encode() in encoded.data
+            has_objects = _mentions_targets(encoded.data)
             with self._lock:
                 join_usages(self._usages, usages)
         run.set_extras(encoded, start, has_objects)
@@ -217,7 +214,7 @@ class ImagePacker:
         picture = self._recipe.decode(data, image)
         encoded = self._recipe.encode(picture.pixels, picture.orientation, picture.lossy)
         if picture.transform.moves_objects:
-            self._refuse_objects(run.extras_of(index), index)
+            self._refuse_objects(run.extras_of(index), index, picture.transform.orientation > 1)
         tag = max(picture.orientation, picture.transform.orientation)  # the other is 1
         self._store(
             run, index, *encoded, True, self._add_targets(run, index, picture.transform, tag)
@@ -249,11 +246,12 @@ class ImagePacker:
         if not self._native.pack_image(run, index, data, image, converted, masks):
             raise UnusableImage("large_record")
 
-    def _refuse_objects(self, entries: bytes, index: int) -> None:
-        if _OBJECTS.encode() not in entries:
+    def _refuse_objects(self, entries: bytes, index: int, turned: bool) -> None:
+        if not _mentions_targets(entries):
             return
         for key, values in decode_example(_as_example(entries)).items():
-            if key.startswith(_OBJECTS) and values is not None and len(values):
+            is_left = key.startswith(_OBJECTS) or (turned and key == CLASS_MASK)
+            if is_left and values is not None and len(values):
                 raise FeatureError(
                     Message(
                         "objects_left_behind",
@@ -278,12 +276,16 @@ class ImagePacker:
         outcomes = self._native.outcomes[self.record_sizes > 0]
         entry.converted = int(outcomes["converted"].sum())
         entry.rotated = int((outcomes["orientation"] > 1).sum())
-        entry.resampler = _RESAMPLER if self._shard.resamples(entry) else None
+        entry.check = self._recipe.check
         entry.losses = dict(sorted(self._losses.items()))
         if self._recipe.encoding == "raw":
             shapes = np.column_stack([outcomes[side] for side in ("height", "width", "channels")])
             entry.shapes = np.unique(shapes, axis=0)[:2].tolist()
         entry.features = {key: list(usage) for key, usage in sorted(self._usages.items())}
+
+
+def _mentions_targets(entries: bytes) -> bool:
+    return _OBJECTS.encode() in entries or CLASS_MASK.encode() in entries
 
 
 def _as_example(entries: bytes) -> bytes:

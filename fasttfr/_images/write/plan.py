@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -186,5 +186,6 @@ class SplitPlan:
     def shard(self, index: int) -> Indexes:
         return self.members[shard_slice(len(self.members), self.shard_count, index)]
 
-    def source(self, index: int) -> ImageShard:
-        return self.plan.shard_of(self.shard(index))
+    def source(self, index: int, without: Sequence[int] = ()) -> ImageShard:
+        images = self.shard(index)
+        return self.plan.shard_of(np.delete(images, without) if without else images)

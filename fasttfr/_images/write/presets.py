@@ -10,7 +10,7 @@ from ..._errors import DatasetError
 from ..._messages import Message, printable
 from ..._shards.manifest import Manifest
 from ..._shards.naming import split_name
-from ..._shards.split import states_in
+from ..._shards.split import recent_states_in
 from ..._shards.store import SplitStore
 from ..._storage.location import Location
 from ..keys import ENCODED, LABEL
@@ -98,7 +98,7 @@ def _features(manifests: list[Manifest], class_count: int) -> dict[str, Any]:
 def write_tfds_metadata(store: SplitStore, class_count: int) -> None:
     """Describes every finished TFDS split in the store's folder."""
     folder = store.split.folder
-    states = states_in(folder).values()
+    states = recent_states_in(folder, damaged_ok=True).values()
     manifests = [state.manifest for state in states if state.manifest and state.finished]
     manifests = [
         each for each in manifests if each.options.get("preset") == "tfds" and each.records

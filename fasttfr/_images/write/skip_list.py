@@ -20,17 +20,13 @@ def _cell(text: str) -> str:
     return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
-def path_cell(name: bytes) -> str:
-    return _cell(fsdecode(name))
-
-
-def paths_in(stored: bytes) -> set[str]:
-    rows = csv.DictReader(io.StringIO(stored.decode(errors="replace"), newline=""))
-    return {row.get("path", "") for row in rows}
+def is_whole(stored: bytes, skips: int) -> bool:
+    """A power cut may have torn it. No cell holds a line break."""
+    return stored.count(b"\n") == 1 + skips
 
 
 def skip_list(names: Strings, skips: Iterable[tuple[int, Skip]]) -> str:
     table = io.StringIO()
-    rows = [(path_cell(names[image]), _cell(skip.message())) for image, skip in skips]
+    rows = [(_cell(fsdecode(names[image])), _cell(skip.message())) for image, skip in skips]
     csv.writer(table).writerows([("path", "reason"), *rows])
     return table.getvalue()

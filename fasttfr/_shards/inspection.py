@@ -1,0 +1,73 @@
+"""Looks into stored shards, where their manifest or their size does not tell enough."""
+
+from __future__ import annotations
+
+import os
+from array import array
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._native import Scanner
+from .._storage.compression import HEAD_SIZE, Inflater, detect
+from .._storage.location import Location
+from .manifest import Commit, Manifest
+from .split import Split
+
+_TAIL = 48  # bytes: more than a line of an index, and than a record's or a gzip file's checksum
+_NO_LIMIT = 2**62
+
+
+def _tail(file: Location) -> bytes:
+    with file.open() as stream:
+        stream.seek(max(stream.seek(0, os.SEEK_END) - _TAIL, 0))
+        return stream.read()
+
+
+def is_torn(shard: Location, index: Location | None, size: int) -> bool:
+    """For a shard of the right size. A power cut leaves files short, or with zeros at the end."""
+    if not size:
+        return False
+    try:
+        if not any(_tail(shard)):
+            return True
+        return index is not None and sum(map(int, _tail(index).split()[-2:])) != size
+    except (FileNotFoundError, ValueError):
+        return True
+
+
+def _record_hashes(files: Iterable[Location]) -> NDArray[np.int64]:
+    """Of the good records, wherever they lie between damage."""
+    hashes = array("q")
+    for file in files:
+        with file.open() as stream:
+            head = b""
+            while len(head) < HEAD_SIZE and (more := stream.read(HEAD_SIZE - len(head))):
+                head += more
+            compression = detect(head)
+            stream.seek(0)
+            source = Inflater(stream, compression) if compression else stream
+            scanner = Scanner(source, str(file), _NO_LIMIT, lambda start, end, reason: None)
+            while records := scanner.records():
+                hashes.extend(map(hash, records))
+    return np.array(hashes, np.int64)
+
+
+def losing_records(split: Split, commit: Commit, stored: Manifest | None) -> Location | None:
+    """A file that the commit would replace or remove, though its shards lack one of its records.
+
+    Only files that `stored`, the present manifest, does not show to stay the same are read.
+    """
+    shards = commit.manifest.shards
+    before = {each.name: each.content for each in stored.shards} if stored else {}
+    changed = {i for i in commit.staged if before.get(shards[i].name) != shards[i].content}
+    staying = {each.name for index, each in enumerate(shards) if index not in changed}
+    kept = None
+    for name in split.own_files(commit.manifest, set(split.folder.file_names()) - staying):
+        if len(held := _record_hashes([split.folder / name])):
+            if kept is None:
+                kept = np.sort(_record_hashes(split.staged_files(index)[0] for index in changed))
+            if np.any(kept.searchsorted(held) == kept.searchsorted(held, "right")):
+                return split.folder / name
+    return None

@@ -1,0 +1,39 @@
+"""Lets the call that wrote a finished split with release 1 or 2 accept it under today's defaults.
+
+Those releases stored `check` among the options, which is how their manifests are recognised, and
+by default they left pictures unturned.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .manifest import Manifest
+
+
+def fill_in_checks(manifest: Manifest) -> None:
+    for shard in manifest.shards:
+        shard.check = shard.check or manifest.options.get("check")
+
+
+def earlier_options(finished: Iterable[Manifest]) -> dict[str, Any]:
+    """What a call must count among its options for its digests to be those of these splits.
+
+    The orientation makes no difference to splits that hold no picture with a turning tag.
+    """
+    earlier = [manifest for manifest in finished if "check" in manifest.options]
+    if not earlier:
+        return {}
+    options = earlier[0].options
+    if options["upright"] or any(shard.rotated for each in earlier for shard in each.shards):
+        return {"check": options["check"]}
+    return {"check": options["check"], "upright": False}
+
+
+def starts_again(options: dict[str, Any], older: Manifest) -> bool:
+    """Whether `older` is an unfinished job of those releases, with these options otherwise."""
+    defaults = {"check": None, "upright": None}
+    is_unfinished = "check" in older.options and len(older.shards) < older.shard_count
+    return is_unfinished and options | defaults == older.options | defaults
