@@ -96,9 +96,11 @@ def test_a_lossy_picture_with_alpha_becomes_png(tmp_path):
     assert (row["image/format"], shape_of(row)) == (b"png", (24, 32, 4))
 
 
-@pytest.mark.parametrize("options", [{"check": "decode"}, {"resize": 8}, {"encoding": "png"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"resize": 8, "check": "structure"}, {"encoding": "png", "check": "structure"}]
+)
 def test_a_damaged_scan_is_found_whenever_it_is_decoded(tmp_path, options):
-    assert convert_one(tmp_path, SHORT_SCAN)[ENCODED] == SHORT_SCAN
+    assert convert_one(tmp_path, SHORT_SCAN, check="structure")[ENCODED] == SHORT_SCAN
     assert "scan is damaged" in convert_one(tmp_path, SHORT_SCAN, **options)
 
 

@@ -44,10 +44,10 @@ def test_all_eight_orientations_come_out_upright(tmp_path, source, fit):
 
 
 @pytest.mark.parametrize("source", ["JPEG", "PNG", "WEBP", "TIFF"])
-@pytest.mark.parametrize("options", [{}, {"orientation": "stored", "encoding": "jpeg"}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"encoding": "jpeg"}], ids=str)
 def test_a_picture_that_is_not_turned_keeps_its_tag(tmp_path, source, options):
     files = save_files(tmp_path / "in", {"a.jpg": stored_as(6, source)})
-    report = fasttfr.write_images(files, tmp_path / "out", **options)
+    report = fasttfr.write_images(files, tmp_path / "out", orientation="stored", **options)
     [row] = rows(report)
     assert shape_of(row) == (96, 64, 3)
     assert psnr(ImageOps.exif_transpose(Image.open(io.BytesIO(row[ENCODED]))), UPRIGHT) > 35

@@ -78,8 +78,8 @@ def test_resized_photographs_are_within_48_db_of_pillow_and_40_at_worst(
 @pytest.mark.parametrize(
     "options",
     [
-        {},
-        {"check": "decode"},
+        {"check": "structure", "orientation": "stored"},
+        {"orientation": "stored"},
         {"resize": 64, "encoding": "jpeg", "orientation": "stored"},
         {"resize": 64, "encoding": "raw", "orientation": "stored"},
     ],
@@ -92,7 +92,7 @@ def test_every_odd_file_meets_its_expectation(tf, shared, tmp_path, options):
     for entry in json.loads((folder / "manifest.json").read_text()):
         name, expect = entry["file"], entry["expect"]
         if expect == "kept_unless_decode_check":
-            expect = "skipped" if options else "kept"
+            expect = "kept" if options.get("check") == "structure" else "skipped"
         if expect == "converted_or_skipped":
             expect = "skipped" if name in skipped else "converted"
         assert (name in written) == (expect in ("kept", "converted")), name
