@@ -123,7 +123,7 @@ def decode_jpeg(contents: bytes, channels: int = 0, name: str | None = None) -> 
     from .._skips import UnusableImage
 
     try:
-        decoding = DecodeOptions(choice("channels", channels, (0, 1, 3, 4)) or None)
+        decoding = DecodeOptions(choice("channels", channels, (0, 1, 3, 4)) or None, blends=False)
         return np.array(decode(bytes(contents), decoding).pixels)
     except UnusableImage as problem:
         raise ImageError(located("cannot decode the image", problem.skip.message())) from None

@@ -17,6 +17,8 @@ from .core import (
     ParseAhead,
     PictureFinder,
     PlainPicture,
+    Png,
+    PngReader,
     Probe,
     RandomAccess,
     Rounded,
@@ -31,6 +33,7 @@ from .core import (
     crc32c_backend,
     crc32c_kernels,
     decode_scan,
+    describe_png,
     described_orientation,
     fitted,
     group_by_chunk,
@@ -53,6 +56,7 @@ from .core import (
     transformed,
     uninterrupted,
     walk_frames,
+    with_channels,
     zip_data_offset,
 )
 
@@ -73,6 +77,8 @@ __all__ = [
     "ParseAhead",
     "PictureFinder",
     "PlainPicture",
+    "Png",
+    "PngReader",
     "Probe",
     "RandomAccess",
     "Rounded",
@@ -87,6 +93,7 @@ __all__ = [
     "crc32c_backend",
     "crc32c_kernels",
     "decode_scan",
+    "describe_png",
     "described_orientation",
     "fitted",
     "group_by_chunk",
@@ -109,5 +116,6 @@ __all__ = [
     "transformed",
     "uninterrupted",
     "walk_frames",
+    "with_channels",
     "zip_data_offset",
 ]

@@ -461,3 +461,34 @@ cdef extern from "pack/copy.h" nogil:
 
 cdef extern from "util/sort.h" nogil:
     int ftr_sort_spans(ftr_span *, size_t, ftr_poll) except -1
+
+cdef extern from "png/png.h" nogil:
+    enum:
+        FTR_PNG_PASSES
+    ctypedef struct ftr_png:
+        uint32_t height
+        uint32_t width
+        uint32_t colour_type
+        uint32_t depth
+        bint interlaced
+        bint animated
+        ftr_span palette
+        ftr_span transparency
+        ftr_span exif
+        ftr_span data_chunks
+        size_t stream_size
+    ctypedef struct ftr_png_pass:
+        uint32_t rows
+        uint64_t stride
+    ctypedef struct ftr_png_reader:
+        pass
+    bint ftr_png_describe(const uint8_t *, size_t, ftr_png *)
+    void ftr_png_gather(const ftr_png *, uint8_t *)
+    ftr_png_pass ftr_png_pass_of(const ftr_png *, unsigned)
+    bint ftr_png_is_usual(const ftr_png *)
+    bint ftr_png_begin(ftr_png_reader *, const ftr_png *, uint32_t, uint8_t *)
+    void ftr_png_free(ftr_png_reader *)
+    bint ftr_png_take(ftr_png_reader *, ftr_span)
+
+cdef extern from "png/channels.h" nogil:
+    void ftr_convert_channels(const uint8_t *, size_t, size_t, uint8_t *, size_t)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from .._messages import Message
-from .._native import Probe, decode_scan, probe, scan_is_whole
+from .._native import Probe, decode_scan, describe_png, probe, scan_is_whole, with_channels
 from .._skips import TOO_MANY_PIXELS, UnusableImage
+from .bare_png import has_deep_clear_colour, with_deep_clear_colour
 from .formats import (
     Size,
     eight_bit_pixels,
@@ -22,8 +23,12 @@ from .formats import (
 )
 from .jpeg import DamagedScan, decode_jpeg, is_lossless
 from .loading import load_whole
-from .losses import losses_of
+from .losses import PAGES, losses_of
+from .png import check_png, decode_png
 from .transform import Transform, oriented, turned_back
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 TENSORFLOW_LIMIT = 2**29  # it decodes only JPEGs of fewer samples
 MAX_PIXELS = TENSORFLOW_LIMIT // 3
@@ -34,8 +39,9 @@ RECORD_LIMIT = 2**31  # bytes
 class DecodeOptions:
     """How to decode.
 
-    `channels` of None keeps the image's own, without alpha if `opaque`. `strict` refuses
-    damaged scans. With `deep`, grey of more than 8 bits comes as uint16 unless it is resized.
+    `channels` of None keeps the image's own, without alpha if `opaque`. Alpha that has to go is
+    blended onto white, or without `blends` cut off. `strict` refuses damaged scans. With `deep`,
+    grey of more than 8 bits comes as uint16 unless it is resized.
     A picture that `size` would give `size_limit` samples or more is refused before it is made.
     """
 
@@ -49,6 +55,11 @@ class DecodeOptions:
     deep: bool = False
     finds_losses: bool = False
     size_limit: int = RECORD_LIMIT
+    blends: bool = True
+
+    def channels_for(self, own: int) -> int:
+        channels = self.channels or own
+        return channels - (self.opaque and channels in (2, 4))
 
     def transform(self, stored: Size, orientation: int = 1) -> Transform:
         return Transform.fitting(stored, orientation if self.upright else 1, self.size, self.fit)
@@ -74,6 +85,14 @@ class Picture(NamedTuple):
     losses: tuple[str, ...]  # what the file holds beyond them, if the options ask
 
 
+def _pixels_of(image: Image, data: bytes, channels: int, deep: bool, blends: bool) -> NDArray[Any]:
+    if deep:
+        return sixteen_bit_pixels(image, channels)
+    if (blends or channels == 4) and (png := describe_png(data)) and has_deep_clear_colour(png):
+        return with_channels(with_deep_clear_colour(image, png), channels)
+    return eight_bit_pixels(image, channels, blends)
+
+
 def _decode_with_pillow(
     data: bytes, found: Probe, options: DecodeOptions
 ) -> tuple[NDArray[Any], int, bool, tuple[str, ...]]:
@@ -82,9 +101,7 @@ def _decode_with_pillow(
     try:
         orientation = found.orientation if found.format else orientation_of(image)
         load_whole(image, data)
-        channels = options.channels or (found.channels if found.sound else own_channels(image))
-        if options.opaque and channels in (2, 4):
-            channels -= 1  # before resizing, which would blacken what is transparent
+        channels = options.channels_for(found.channels if found.sound else own_channels(image))
         # Pillow turns a TIFF as it loads it.
         turn = orientation if image.format == "TIFF" and orientation_of(image) != orientation else 1
         stored = oriented((image.height, image.width), turn)
@@ -92,7 +109,7 @@ def _decode_with_pillow(
             raise UnusableImage("no_pixels")
         deep = options.deep and is_deep_grey(image)
         deep = deep and not options.transform(stored, orientation).resamples
-        pixels: NDArray[Any] = (sixteen_bit_pixels if deep else eight_bit_pixels)(image, channels)
+        pixels = _pixels_of(image, data, channels, deep, options.blends)
         if found.format == "jpeg":
             lossy = found.sound or not is_lossless(data)
         else:
@@ -119,11 +136,27 @@ def _decode_jpeg(
     return None if pixels is None else transform.pixels(pixels, transform.halvings)
 
 
+def _decode_png(data: bytes, found: Probe, options: DecodeOptions) -> Picture | None:
+    """None needs Pillow."""
+    png, channels = describe_png(data), options.channels_for(found.channels)
+    cuts_alpha = not options.blends and found.channels in (2, 4) and channels in (1, 3)
+    if png is None or not png.is_usual or cuts_alpha:
+        return None
+    transform = options.checked_transform((png.height, png.width), found.orientation, channels)
+    if (pixels := decode_png(png, channels)) is None:
+        return None
+    orientation = 1 if options.upright else found.orientation
+    losses = (PAGES,) * (options.finds_losses and png.animated)
+    return Picture(transform.pixels(pixels), orientation, False, transform, losses)
+
+
 def decode(data: bytes, options: DecodeOptions, found: Probe | None = None) -> Picture:
     found = found or probe(data)
     if found.damaged:
         raise UnusableImage("structure", finding=found.reason)
     options.check_size(found.height, found.width)
+    if found.sound and found.format == "png" and (picture := _decode_png(data, found, options)):
+        return picture
     pixels, orientation, lossy = None, found.orientation, True
     losses: tuple[str, ...] = ()
     if found.sound and found.format == "jpeg":
@@ -144,9 +177,12 @@ def decode(data: bytes, options: DecodeOptions, found: Probe | None = None) -> P
 
 
 def check(data: bytes, options: DecodeOptions, found: Probe) -> None:
-    """Raises what a strict decode would, but makes no pixels of an ordinary JPEG."""
+    """Raises what a strict decode or libpng would, but makes no pixels if it can help it."""
     if scan_is_whole(found):
         options.check_size(found.height, found.width)
+    elif found.sound and (png := describe_png(data)):
+        options.check_size(found.height, found.width)
+        check_png(png)
     else:
         decode(
             data, replace(options, size=None, upright=False, strict=True, finds_losses=False), found

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._storage.compression import zlib_stream
+from .bare_png import SIGNATURE, png_chunk
 from .formats import ORIENTATION_TAG, Pixels, as_image
 
 _FULL_CHROMA_FROM = 90  # at such qualities, halving the colour would be the larger loss
@@ -52,11 +53,6 @@ def _scratch_file() -> IO[bytes]:
     return tempfile.TemporaryFile()
 
 
-def _png_chunk(kind: bytes, body: bytes) -> bytes:
-    checksum = zlib.crc32(body, zlib.crc32(kind))
-    return b"".join([struct.pack(">I", len(body)), kind, body, struct.pack(">I", checksum)])
-
-
 def _plain_png(pixels: NDArray[Any], exif: bytes, compress: Callable[[Any], bytes]) -> bytes:
     """Each row is stored as its difference from the one above."""
     height, width, channels = pixels.shape
@@ -72,7 +68,7 @@ def _plain_png(pixels: NDArray[Any], exif: bytes, compress: Callable[[Any], byte
         b"IDAT": compress(filtered.data),
         b"IEND": b"",
     }
-    return b"".join([b"\x89PNG\r\n\x1a\n", *map(_png_chunk, chunks, chunks.values())])
+    return b"".join([SIGNATURE, *map(png_chunk, chunks, chunks.values())])
 
 
 def encode_mask(indexes: NDArray[np.uint8]) -> bytes:

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from .._native import describe_png, with_channels
 from .._skips import NO_DECODER, UnusableImage
+from .bare_png import open_png
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -21,6 +23,7 @@ Size = tuple[int, int]  # height, width
 
 ORIENTATION_TAG, BITS_TAG = 0x0112, 0x0102
 _PHOTOMETRIC_TAG, _WHITE_IS_ZERO = 0x0106, 0
+_EXTRA_SAMPLES_TAG = 0x0152
 
 # These run an outside program, are only stubs, or have no signature and take any junk.
 _NEVER = frozenset({"EPS", "WMF", "BUFR", "GRIB", "HDF5", "MPEG", "IM", "IMT", "IPTC", "SPIDER"})
@@ -79,6 +82,8 @@ def open_image(data: bytes) -> Image:
     """Reads only the header. Image.open would apply Pillow's process-wide pixel limit."""
     from PIL import Image
 
+    if png := describe_png(data):
+        return open_png(png)
     _load_plugins()
     problem = None
     for name in Image.ID:
@@ -117,9 +122,22 @@ def is_lossy(image: Image, data: bytes) -> bool:
     return image.format in ("AVIF", "HEIF") or "jpeg" in str(image.info.get("compression"))
 
 
+def has_unspecified_band(image: Image) -> bool:
+    """Pillow takes a TIFF's fourth band for alpha even if no tag says what it is."""
+    tags = getattr(image, "tag_v2", None)
+    return image.mode == "RGBA" and tags is not None and not any(tags.get(_EXTRA_SAMPLES_TAG, ()))
+
+
+def _has_alpha(image: Image) -> bool:
+    if image.mode == "RGBA" and image.format in ("BMP", "DIB", "TGA"):
+        # Programs leave a fourth byte that they do not use at zero.
+        return image.getchannel("A").getbbox() is not None
+    return image.has_transparency_data and not has_unspecified_band(image)
+
+
 def own_channels(image: Image) -> int:
     grey = image.mode in ("1", "L", "LA", "La", "F") or image.mode.startswith("I")
-    return (1 if grey else 3) + image.has_transparency_data
+    return (1 if grey else 3) + _has_alpha(image)
 
 
 def is_deep_grey(image: Image) -> bool:
@@ -137,29 +155,43 @@ def _deep_levels(image: Image) -> NDArray[np.uint16]:
     return ~levels if tags.get(_PHOTOMETRIC_TAG) == _WHITE_IS_ZERO else levels
 
 
+def _clear_places(image: Image, levels: NDArray[np.uint16]) -> NDArray[np.bool_]:
+    clear: NDArray[np.bool_] = levels == image.info.get("transparency", -1)
+    return clear
+
+
 def sixteen_bit_pixels(image: Image, channels: int) -> NDArray[np.uint16]:
-    """Of deep grey."""
+    """Of deep grey, whose pixels are either opaque or clear."""
     levels = _deep_levels(image)
     planes = [levels] * (1 if channels < 3 else 3)
     if channels in (2, 4):
-        clear = levels == image.info.get("transparency", -1)
-        planes.append(np.where(clear, np.uint16(0), np.uint16(0xFFFF)))
+        planes.append(~_clear_places(image, levels) * np.uint16(0xFFFF))
+    elif _has_alpha(image):
+        levels[_clear_places(image, levels)] = 0xFFFF
     return np.dstack(planes)
 
 
-def eight_bit_pixels(image: Image, channels: int) -> Pixels:
-    from PIL import Image
-
+def eight_bit_pixels(image: Image, channels: int, blends: bool = True) -> Pixels:
+    """Alpha that has to go is blended onto white, or without `blends` cut off."""
+    keeps_alpha = channels in (2, 4) or (blends and _has_alpha(image))
     if is_deep_grey(image):
         # Pillow's own conversion clips at 255, which turns most such pictures white.
-        image = Image.fromarray((_deep_levels(image) >> 8).astype(np.uint8))
-    elif image.mode in ("P", "PA"):
+        levels = _deep_levels(image)
+        planes = [(levels >> 8).astype(np.uint8)]
+        if keeps_alpha:
+            planes.append(~_clear_places(image, levels) * np.uint8(255))
+        return with_channels(np.dstack(planes), channels)
+    if image.mode in ("P", "PA"):
         image = image.convert("RGBA")
+    elif image.mode == "1":
+        image = image.convert("L")
+    if keeps_alpha and image.has_transparency_data and image.mode not in ("LA", "RGBA"):
+        image = image.convert("LA" if image.mode == "La" else "RGBA")
     elif image.mode not in _MODES.values():
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")
-    if image.mode != _MODES[channels]:
+    if not (keeps_alpha and image.mode in ("LA", "RGBA")) and image.mode != _MODES[channels]:
         image = image.convert(_MODES[channels])
-    return np.asarray(image).reshape(image.height, image.width, channels)
+    return with_channels(np.asarray(image).reshape(image.height, image.width, -1), channels)
 
 
 def as_image(pixels: Pixels) -> Image:

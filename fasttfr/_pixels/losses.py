@@ -6,13 +6,14 @@ import itertools
 import re
 from typing import TYPE_CHECKING, Any
 
-from .formats import BITS_TAG
+from .._native import describe_png
+from .formats import BITS_TAG, has_unspecified_band
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 # Manifests store these codes, so they may not change.
-DEPTH, SCALED, BANDS, ALPHA, PAGES = "depth", "scaled", "bands", "alpha", "pages"
+DEPTH, SCALED, BANDS, PAGES = "depth", "scaled", "bands", "pages"
 
 _SUBFILE_TAG, _SAMPLES_TAG = 0x00FE, 0x0115
 _PREVIEW_OR_MASK = 0b101
@@ -92,21 +93,14 @@ def _stored_bands(image: Image, data: bytes) -> int:
     return int(getattr(image, "tag_v2", {}).get(_SAMPLES_TAG, 1))
 
 
-def _uses_alpha(image: Image) -> bool:
-    if not image.has_transparency_data:
-        return False
-    if image.mode.startswith("I"):
-        return True  # one value is declared clear
-    with_alpha = image if image.mode in ("LA", "La", "RGBA") else image.convert("RGBA")
-    return with_alpha.getchannel(len(with_alpha.mode) - 1).getextrema() != (255, 255)
-
-
 def _has_more_pages(image: Image, data: bytes) -> bool:
     # The frames of these are layers of the one picture, or its previews and gain maps.
     if image.format in ("PSD", "MPO"):
         return False
     if image.format == "JXL":
         return _jpeg_xl_header(data)[1]
+    if png := describe_png(data):
+        return png.animated
     file: Any = image
     try:
         if image.format != "TIFF":
@@ -128,11 +122,12 @@ def losses_of(image: Image, data: bytes, channels: int, deep: bool) -> tuple[str
     It may leave the image at another page.
     """
     bits = sample_bits(image, data)
+    bands = len(set(image.getbands()) - {"X"})  # X is padding
+    bands -= channels < 4 and has_unspecified_band(image)
     found = {
         DEPTH: bits > (16 if deep else 8),
         SCALED: deep and bits < 16,
-        BANDS: _stored_bands(image, data) > len(set(image.getbands()) - {"X"}),  # X is padding
-        ALPHA: channels in (1, 3) and _uses_alpha(image),
+        BANDS: _stored_bands(image, data) > bands,
         PAGES: _has_more_pages(image, data),
     }
     return tuple(code for code, lost in found.items() if lost)

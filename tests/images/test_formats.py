@@ -7,6 +7,7 @@ import pytest
 from image_support import ENCODED, convert_one, pixels_of, png, psnr, shape_of, with_alpha
 from pictures import draw, encoded, jpeg
 from PIL import Image, features
+from png_support import on_white
 
 PICTURE, LARGE = draw(), jpeg(0, 200, 300, quality=95)
 DEEP = np.linspace(0, 65535, 24 * 32).astype(np.uint16).reshape(24, 32)
@@ -109,7 +110,9 @@ def test_a_damaged_scan_is_found_whenever_it_is_decoded(tmp_path, options):
 def test_every_mode_gives_the_asked_channels(tmp_path, kind, channels, mode):
     row = convert_one(tmp_path, KEPT[kind][0], encoding="raw", channels=channels)
     with Image.open(tmp_path / "one/a.jpg") as image:
-        assert psnr(pixels_of(row), image.convert("RGBA").convert(mode)) > 40
+        rgba = image.convert("RGBA")
+    expected = rgba if channels == 4 else Image.fromarray(on_white(np.asarray(rgba))).convert(mode)
+    assert psnr(pixels_of(row), expected) > 40
 
 
 def test_deep_grey_keeps_its_high_byte(tmp_path):
@@ -123,13 +126,6 @@ def test_deep_grey_keeps_its_high_byte(tmp_path):
     ):
         row = convert_one(tmp_path, data, encoding="raw")
         assert np.array_equal(pixels_of(row), np.dstack([HIGH] * 3))
-
-
-@pytest.mark.parametrize("resize", [None, 8])
-@pytest.mark.parametrize("encoding", ["jpeg", "raw"])
-def test_alpha_is_dropped_without_blackening_what_it_hid(tmp_path, encoding, resize):
-    clear = encoded(Image.new("RGBA", (32, 24), (255, 255, 255, 0)), "PNG")
-    assert pixels_of(convert_one(tmp_path, clear, encoding=encoding, resize=resize)).min() == 255
 
 
 def test_a_picture_that_fits_the_request_keeps_its_bytes(tmp_path):

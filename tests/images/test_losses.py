@@ -21,7 +21,7 @@ DEEP = np.random.default_rng(0).integers(0, 65536, (24, 32)).astype(np.uint16)
 COLOUR = np.dstack([DEEP, ~DEEP, DEEP // 2])
 GREY = Image.fromarray(DEEP)
 MORE = {"save_all": True, "append_images": [draw(1)]}
-DEPTH, BANDS, ALPHA, PAGES = "to 8 bits", "lost the bands", "lost an alpha", "every page"
+DEPTH, BANDS, PAGES = "to 8 bits", "lost the bands", "every page"
 SCALED = "scaled up"
 
 
@@ -58,8 +58,9 @@ def said(source, out, **options):
 
 def losses(tmp_path, data, **options):
     texts = said(save_files(tmp_path / "in", {"a.png": data}), tmp_path / "out", **options)
-    assert len(texts) <= 1
-    return [kind for kind in (DEPTH, SCALED, BANDS, ALPHA, PAGES) if kind in "".join(texts)]
+    found = [kind for kind in (DEPTH, SCALED, BANDS, PAGES) if kind in "".join(texts)]
+    assert len(texts) == bool(found)
+    return found
 
 
 DEEP_GREY = {
@@ -93,7 +94,7 @@ def test_tensorflow_decodes_the_same_sixteen_bits(tmp_path, channels):
 
 def test_deep_grey_is_turned_or_keeps_its_orientation(tmp_path):
     data = encoded(GREY, "TIFF", exif=exif(6))
-    stored = Image.open(io.BytesIO(convert_one(tmp_path, data)[ENCODED]))
+    stored = Image.open(io.BytesIO(convert_one(tmp_path, data, orientation="stored")[ENCODED]))
     assert np.array_equal(stored, DEEP) and stored.getexif()[0x0112] == 6
     upright = convert_one(tmp_path, data, orientation="upright")[ENCODED]
     assert np.array_equal(Image.open(io.BytesIO(upright)), np.rot90(DEEP, -1))
@@ -117,9 +118,7 @@ CASES = {
     "sgi": (encoded(draw(), "SGI", bpc=2), {}, [DEPTH]),
     "five bands": (tiff(bytes(24 * 32 * 5), 8, 5, 2, {338: [0, 0]}), {}, [BANDS]),
     "deep bands": (tiff(bytes(24 * 32 * 8), 16, 4, 2, {338: [0]}), {}, [DEPTH, BANDS]),
-    "alpha": (encoded(with_alpha(draw()), "PNG"), {"encoding": "raw"}, [ALPHA]),
-    "alpha by choice": (encoded(with_alpha(draw()), "PNG"), {"channels": 3}, []),
-    "opaque alpha": (encoded(draw().convert("RGBA"), "PNG"), {"encoding": "jpeg"}, []),
+    "alpha": (encoded(with_alpha(draw()), "PNG"), {"encoding": "raw"}, []),
     **{name: (encoded(draw(), name, **MORE), {}, [PAGES]) for name in ("TIFF", "GIF", "WEBP")},
     "apng": (encoded(draw(), "PNG", **MORE), {"resize": 8}, [PAGES]),
     "kept apng": (encoded(draw(), "PNG", **MORE), {}, []),
@@ -134,6 +133,14 @@ CASES = {
 def test_each_loss_is_named(tmp_path, case):
     data, options, expected = CASES[case]
     assert losses(tmp_path, data, **options) == expected
+
+
+@pytest.mark.parametrize("options", [{}, {"encoding": "raw"}])
+@pytest.mark.parametrize("tags", [{}, {338: [0]}])
+def test_an_unspecified_fourth_band_is_no_alpha(tmp_path, tags, options):
+    bands = np.asarray(with_alpha(draw()))
+    assert losses(tmp_path, tiff(bands.tobytes(), 8, 4, 2, tags), **options) == [BANDS]
+    assert np.array_equal(next(fasttfr.read_images(tmp_path / "out"))[0], bands[..., :3])
 
 
 def test_an_overview_is_no_page(tmp_path):

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 from image_support import ENCODED, by_name, pixels_of, png, psnr, with_alpha
 from pictures import draw, encoded, jpeg, save_files
+from png_support import on_white
 
 from fasttfr import DatasetError, write_images
 
@@ -30,15 +32,15 @@ def tfds(tf, monkeypatch):
 
 
 def test_imagenet(source, tmp_path):
-    with pytest.warns(UserWarning, match="1 image lost an alpha channel"):
-        report = write_images(source, tmp_path / "out", preset="imagenet")
+    report = write_images(source, tmp_path / "out", preset="imagenet")
     assert (Path(report.shards[0]).name, report.converted) == ("train-00000-of-00001", 3)
     found = by_name(report)
     for path, data in FILES.items():
         synset, name = path.split("/")
         row = found[name]
         if synset == "n02":
-            assert row[ENCODED].startswith(b"\xff\xd8") and psnr(pixels_of(row), draw()) > 35
+            shown = on_white(np.asarray(with_alpha(draw()))) if name == "alpha.png" else draw()
+            assert row[ENCODED].startswith(b"\xff\xd8") and psnr(pixels_of(row), shown) > 35
         assert row == {
             ENCODED: data if synset == "n01" else row[ENCODED],
             "image/format": b"JPEG",

@@ -17,6 +17,7 @@ from image_support import (
 )
 from pictures import encoded, save_files
 from PIL import Image
+from png_support import on_white
 
 import fasttfr
 
@@ -30,11 +31,15 @@ def assert_decodes(tf, row):
     assert picture.shape == (height, width, channels)
 
 
+def shown(image):
+    return Image.fromarray(on_white(np.asarray(image.convert("RGBA"))))
+
+
 def reference(path):
     with Image.open(path) as image:
         if image.mode.startswith("I"):
             return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGB")
-        return image.convert("RGBA").convert("RGB")
+        return shown(image)
 
 
 def test_tensorflow_reads_and_decodes_the_photographs(tf, shared, tmp_path):
@@ -110,5 +115,5 @@ def test_every_odd_file_meets_its_expectation(tf, shared, tmp_path, options):
             wanted = wanted.resize((64, 64), Image.BICUBIC) if "resize" in options else wanted
             stored = pixels_of(row).squeeze()
             levels = stored if stored.dtype == "uint8" else (stored >> 8).astype("uint8")
-            got = Image.fromarray(levels).convert("RGB")
+            got = shown(Image.fromarray(levels))
             assert psnr(got, wanted) > (28 if row["image/format"] == b"jpeg" else 35), name

@@ -7,10 +7,10 @@ import pytest
 from image_support import convert_one, pixels_of
 from pictures import draw, encoded
 from PIL import Image, ImageFile
+from png_support import chunk
 from reading_support import command, records
 
 import fasttfr
-from fasttfr._pixels.encode import _png_chunk
 
 PICTURE = draw(0, 64, 64)
 FILES = {
@@ -41,7 +41,7 @@ def test_cut_files_are_skipped_and_whole_ones_are_not(tmp_path, kind):
 def test_bad_pixel_data_behind_good_checksums(tmp_path, damage):
     data = encoded(PICTURE, "PNG")
     start = data.index(b"IDAT")
-    bad = data[: start - 4] + _png_chunk(b"IDAT", damage(data[start + 4 : -16])) + data[-12:]
+    bad = data[: start - 4] + chunk(b"IDAT", damage(data[start + 4 : -16])) + data[-12:]
     assert "cannot be decoded" in convert_one(tmp_path, bad, check="decode")
 
 

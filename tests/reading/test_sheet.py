@@ -30,11 +30,12 @@ def test_a_sheet_is_no_larger_than_its_pictures_need():
     assert fasttfr.contact_sheet(records([{"image": jpeg()}] * 2), size=32).size == (82, 61)
 
 
-def test_the_aspect_is_kept_and_transparency_shows_the_cell():
+def test_the_aspect_is_kept_and_transparency_is_white():
     picture = Image.new("RGBA", (32, 16), "red")
     picture.paste((0, 0, 0, 0), (0, 0, 16, 16))
     sheet = fasttfr.contact_sheet(records([{"image": encoded(picture, "PNG")}]), size=32)
     expected = np.full((32, 32, 3), 238)
+    expected[8:24, :16] = 255
     expected[8:24, 16:] = (255, 0, 0)
     assert np.array_equal(cell(sheet, 0, size=(32, 32))[0], expected)
 

@@ -43,8 +43,9 @@ class Overlay:
 
     @classmethod
     def of(cls, objects: RecordObjects, pixels: Pixels, transform: Transform) -> Overlay:
-        """Of RGBA pixels. It shows what it can of objects that are faulty."""
-        overlay = cls(pixels.copy())
+        """Of RGB pixels, whose padding it makes clear. It shows what it can of faulty objects."""
+        alpha = transform.mask(np.full(transform.stored, 255, np.uint8), 0)
+        overlay = cls(np.dstack([pixels, alpha]))
         for step in (overlay._add_masks, overlay._add_boxes):
             try:
                 step(objects, transform)

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from ..._errors import DatasetError, ImageError
 from ..._messages import Message, located, message_of, printable
-from ..._native import Decoder, PictureFinder, PlainPicture
+from ..._native import Decoder, PictureFinder, PlainPicture, with_channels
 from ..._pixels.decode import MAX_PIXELS, DecodeOptions, decode, out_of_memory
-from ..._pixels.formats import Pixels, as_image, eight_bit_pixels
+from ..._pixels.formats import Pixels
 from ..._pixels.transform import Transform
 from ..._records.epochs import Epochs, Share
 from ..._records.record import Record
@@ -107,8 +107,8 @@ def _decoded(picture: bytes | Pixels, decoding: DecodeOptions) -> tuple[Pixels, 
     if isinstance(picture, bytes):
         decoded = decode(picture, decoding)
         return decoded.pixels, decoded.transform
-    if decoding.channels is not None and decoding.channels != picture.shape[2]:
-        picture = eight_bit_pixels(as_image(picture), decoding.channels)
+    if decoding.channels is not None:
+        picture = with_channels(picture, decoding.channels)
     height, width, channels = picture.shape
     transform = decoding.checked_transform((height, width), 1, channels)
     return transform.pixels(picture), transform

@@ -60,7 +60,7 @@ def contact_sheet(
         caption = item.fields.caption(item.row)
         if item.frame is not None:
             caption = f"{caption} #{item.frame}".lstrip()
-        decoded = item.decoded(DecodeOptions(4, (height, width), "pad"))
+        decoded = item.decoded(DecodeOptions(3, (height, width), "pad"))
         return Overlay.of(item.objects, *decoded), caption, item
 
     workers = worker_count(None)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._native import Probe
+from ..._native import Probe, with_channels
 from ..._options import byte_size, checked_int, choice, height_and_width, refuse
 from ..._pixels.decode import RECORD_LIMIT, TENSORFLOW_LIMIT, DecodeOptions, Picture, check, decode
 from ..._pixels.encode import encode_jpeg, encode_png
@@ -54,7 +54,6 @@ class Recipe:
     check: str
     max_file_size: int
     keeps_cmyk: bool
-    channels_chosen: bool  # by the user, who then needs no word about alpha
 
     @classmethod
     def checked(
@@ -124,7 +123,6 @@ class Recipe:
             choice("check", check, ("structure", "decode")),
             byte_size("max_file_size", max_file_size, 2**31 - 1),
             keeps_cmyk=preset != "imagenet",
-            channels_chosen=channels is not None,
         )
 
     @property
@@ -174,7 +172,7 @@ class Recipe:
             opaque = not alpha or (self.decoding.channels is None and pixels[..., -1].min() == 255)
             encoding = "jpeg" if lossy and opaque else "png"
         if encoding == "jpeg" and alpha:
-            pixels = pixels[..., :-1]
+            pixels = with_channels(pixels, pixels.shape[2] - 1)
         height, width, channels = pixels.shape
         encoded: bytes | memoryview
         if encoding == "raw":

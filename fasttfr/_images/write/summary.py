@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._messages import Message, joined
 from ..._options import counted, listed, warn
-from ..._pixels.losses import ALPHA, BANDS, DEPTH, PAGES, SCALED
+from ..._pixels.losses import BANDS, DEPTH, PAGES, SCALED
 from ..._pixels.masks import BINARY, GREY_AS_VOC
 from ..._shards.manifest import ShardEntry
 from ..keys import AREA, CLASS_MASK, INSTANCE_MASKS
@@ -21,8 +21,6 @@ _LOSSES = {
     "with 16 bits, given {@encoding='original'} or {@='png'} and no {@resize})",
     SCALED: "{images} of 9 to 15 bits had the values scaled up to 16 bits, such as {example!p}",
     BANDS: "{images} lost the bands beyond colour and alpha, such as {example!p}",
-    ALPHA: "{images} lost an alpha channel or fourth band, such as {example!p} "
-    "({@channels=4} keeps it in PNG and raw pixels, and {@channels=3} drops it without a word)",
     PAGES: "{images} lost every page or frame but one, such as {example!p} (save each as a file)",
 }
 _ODD_MASKS = {
@@ -116,7 +114,7 @@ def _counted(job: Job, plan: Plan, templates: dict[str, str]) -> list[Message]:
             for index, entry in each.progress.entries.items()
             if code in entry.losses
         ]
-        if found and not (code == ALPHA and plan.options.recipe.channels_chosen):
+        if found:
             images = counted(sum(count for count, _ in found), "image")
             example = plan.inputs.source.place(min(image for _, image in found))
             parts.append(Message(code, template, images=images, example=example))
