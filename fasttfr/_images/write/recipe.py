@@ -62,7 +62,7 @@ class Recipe:
         encoding: str,
         resize: int | tuple[int, int] | None,
         fit: str,
-        orientation: str | None,
+        orientation: str,
         channels: int | None,
         quality: int,
         check: str,
@@ -82,10 +82,7 @@ class Recipe:
                 "{@fit=fit} keeps the aspect, so {@resize} must be one integer",
                 fit=fit,
             )
-        orientation = choice("orientation", orientation, (None, "stored", "upright"))
-        upright = orientation == "upright" or (
-            orientation is None and (size is not None or encoding != "original")
-        )
+        upright = choice("orientation", orientation, ("stored", "upright")) == "upright"
         channels = choice("channels", channels, (None, 1, 3, 4))
         if preset == "imagenet":
             if encoding not in ("original", "jpeg") or channels not in (None, 3):
