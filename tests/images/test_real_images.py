@@ -22,6 +22,7 @@ from png_support import on_white
 import fasttfr
 
 CLASSES = ["daisy", "dandelion", "roses", "sunflowers", "tulips"]
+TOO_SHORT_FOR_ITS_SIZE = "jpeg_motion_photo_scan_cut_short.jpg"
 
 
 def assert_decodes(tf, row):
@@ -97,7 +98,8 @@ def test_every_odd_file_meets_its_expectation(tf, shared, tmp_path, options):
     for entry in json.loads((folder / "manifest.json").read_text()):
         name, expect = entry["file"], entry["expect"]
         if expect == "kept_unless_decode_check":
-            expect = "kept" if options.get("check") == "structure" else "skipped"
+            is_found = options.get("check") != "structure" or name == TOO_SHORT_FOR_ITS_SIZE
+            expect = "skipped" if is_found else "kept"
         if expect == "converted_or_skipped":
             expect = "skipped" if name in skipped else "converted"
         assert (name in written) == (expect in ("kept", "converted")), name
