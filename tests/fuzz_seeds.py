@@ -10,6 +10,7 @@ from jpeg_support import SAMPLINGS, generated, sampled
 from pictures import draw, encoded, save_files
 from PIL import Image
 from png_support import PNG_KINDS, random_png
+from scan_support import varied
 
 import fasttfr
 
@@ -89,6 +90,8 @@ def seeds():
         "jpeg": pictures("JPEG", ["L", "RGB", "CMYK"], jpeg_variants),
         **archives(),
         "decode": scans(),
+        "lanes": [data for data in varied(300, 100, progressive=False) if len(data) < 8000],
+        "progressive": [data for data in varied(300, 100, progressive=True) if len(data) < 8000],
         "resize": [random.Random(seed).randbytes(200) for seed in range(64)],
         "png": [*pictures("PNG", ["1", "L", "LA", "P", "RGB", "RGBA"], []), transparent],
         "unfilter": unfiltered_pngs(),

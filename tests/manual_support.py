@@ -16,7 +16,7 @@ from pictures import collection, jpeg, save_files
 import fasttfr
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {page.name: page for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 NEEDS = {
     "torch": r"\btorch\b",
     "tensorflow": r"^import tensorflow|fasttfr\.tensorflow",

@@ -31,18 +31,19 @@ void ftr_put_values(const ftr_value_layout *layout, ftr_picture picture, uint8_t
 
 static bool make_pixels(const ftr_loading *loading, const ftr_stored_picture *picture,
                         ftr_workspace *workspace, uint8_t *out) {
-    ftr_jpeg_scan scan = {0};
+    ftr_jpeg jpeg;
+    jpeg.ordinary = false;
     ftr_size size = picture->raw_size;
     if (!size.height) {
-        const ftr_image image = ftr_probe(picture->data.data, picture->data.size, &scan);
-        if (image.verdict != FTR_IMAGE_SOUND || !scan.ordinary) return false;
+        const ftr_image image = ftr_probe(picture->data.data, picture->data.size, &jpeg);
+        if (image.verdict != FTR_IMAGE_SOUND || !jpeg.ordinary) return false;
         size = (ftr_size){image.height, image.width};
     }
     const uint64_t pixels = (uint64_t)size.height * size.width;
     if (!pixels || pixels > loading->max_pixels) return false;
     const ftr_transform transform = ftr_view_transform(&loading->view, size, picture->record);
-    if (scan.ordinary)
-        return !ftr_jpeg_decode(workspace, &scan, &transform, loading->channels, false, out);
+    if (jpeg.ordinary)
+        return !ftr_jpeg_decode(workspace, &jpeg, &transform, loading->channels, false, out);
     if (picture->data.size % loading->channels || picture->data.size / loading->channels != pixels)
         return false;
     if (ftr_transform_changes_nothing(&transform))

@@ -117,7 +117,8 @@ bool ftr_keeps(const ftr_recipe *recipe, const ftr_image *image) {
                           (image->format == FTR_FORMAT_JPEG ? recipe->jpeg : recipe->png) &&
                           (recipe->cmyk || !image->cmyk) &&
                           (recipe->rotated || image->orientation == 1) &&
-                          (!recipe->channels || recipe->channels == image->channels) &&
+                          (!recipe->channels ||
+                           (recipe->channels == image->channels && !image->keyed)) &&
                           pixels_in(size_of(image)) <= recipe->max_pixels;
     if (!may_keep || !recipe->size.height) return may_keep;
     const ftr_transform transform = transform_of(recipe, image);

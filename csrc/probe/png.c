@@ -145,6 +145,7 @@ static void read_ancillary(png_walk *walk, png_chunk chunk) {
         has_valid_checksum(chunk)) {
         png->transparency = (ftr_span){chunk.body, chunk.size};
         if (png->colour_type == FTR_PNG_INDEXED) walk->image->channels = 4;
+        else walk->image->keyed = true;
     } else if (is_type(chunk, "acTL") && chunk.size == ANIMATION_HEADER_BYTES) {
         walk->frames = big_endian_32(chunk.body);
     } else if (is_type(chunk, "fcTL")) {

@@ -21,6 +21,7 @@ typedef struct {
     uint32_t channels;      /* as TensorFlow decodes with channels=0 */
     uint32_t orientation;   /* EXIF, 1 to 8; 1 if absent or unreadable */
     bool cmyk;              /* a JPEG with four components */
+    bool keyed;             /* a PNG without alpha that declares one colour clear */
     const char *reason;     /* static text for the user; NULL if sound */
 } ftr_image;
 
@@ -74,7 +75,6 @@ typedef struct {
     uint32_t mcus_down, mcus_across;
     ftr_quantisation quantisation[3];
 } ftr_jpeg;
-typedef ftr_jpeg ftr_jpeg_scan;
 
 /* Reads only data[0..size) and allocates nothing. Safe from any thread. `jpeg` may be NULL. */
 ftr_image ftr_probe(const uint8_t *data, size_t size, ftr_jpeg *jpeg);

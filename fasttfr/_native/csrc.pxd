@@ -212,9 +212,9 @@ cdef extern from "probe/probe.h" nogil:
         uint32_t orientation
         bint cmyk
         const char *reason
-    ctypedef struct ftr_jpeg_scan:
+    ctypedef struct ftr_jpeg:
         bint ordinary
-    ftr_image ftr_probe(const uint8_t *, size_t, ftr_jpeg_scan *)
+    ftr_image ftr_probe(const uint8_t *, size_t, ftr_jpeg *)
 
 cdef extern from "pixels/transform.h" nogil:
     enum:
@@ -254,9 +254,9 @@ cdef extern from "pixels/pixels.h" nogil:
     const char *ftr_pixels_available(size_t)
     ftr_workspace *ftr_workspace_new()
     void ftr_workspace_free(ftr_workspace *)
-    ftr_status ftr_jpeg_check(ftr_workspace *, const ftr_jpeg_scan *)
+    ftr_status ftr_jpeg_check(ftr_workspace *, const ftr_jpeg *)
     ftr_status ftr_jpeg_decode(
-        ftr_workspace *, const ftr_jpeg_scan *, const ftr_transform *, uint32_t, bint, uint8_t *
+        ftr_workspace *, const ftr_jpeg *, const ftr_transform *, uint32_t, bint, uint8_t *
     )
     ftr_status ftr_picture_transform(
         ftr_workspace *, ftr_picture, unsigned, const ftr_transform *, uint8_t *

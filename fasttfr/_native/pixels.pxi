@@ -55,14 +55,14 @@ def scan_is_whole(Probe image not None):
     cdef c.ftr_workspace *workspace = own_workspace()
     cdef c.ftr_status status
     with nogil:
-        status = c.ftr_jpeg_check(workspace, &image.scan)
+        status = c.ftr_jpeg_check(workspace, &image.jpeg)
     check_memory(status)
     return None if status == c.FTR_SUSPECT else status == c.FTR_OK
 
 
 def decode_scan(Probe image not None, transform, uint32_t channels, bint checks_all):
     """The transformed pixels of an ordinary JPEG. None for any other, and for a suspect scan."""
-    if not image.scan.ordinary:
+    if not image.jpeg.ordinary:
         return None
     cdef c.ftr_transform raw = transform_from(transform)
     if pair_from(raw.stored) != (image.height, image.width) or channels not in (1, 3, 4):
@@ -72,7 +72,7 @@ def decode_scan(Probe image not None, transform, uint32_t channels, bint checks_
     cdef c.ftr_workspace *workspace = own_workspace()
     cdef c.ftr_status status
     with nogil:
-        status = c.ftr_jpeg_decode(workspace, &image.scan, &raw, channels, checks_all, out)
+        status = c.ftr_jpeg_decode(workspace, &image.jpeg, &raw, channels, checks_all, out)
     check_memory(status)
     return canvas if status == c.FTR_OK else None
 

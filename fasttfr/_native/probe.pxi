@@ -11,8 +11,8 @@ cdef tuple FORMATS = (None, "jpeg", "png", "raw")
 cdef class Probe:
     """What is known of an image without decoding it."""
     cdef c.ftr_image raw
-    cdef c.ftr_jpeg_scan scan
-    cdef bytes data  # which the scan points into
+    cdef c.ftr_jpeg jpeg
+    cdef bytes data  # which `jpeg` points into
     cdef readonly object format, reason
     cdef readonly uint32_t height, width, channels, orientation
     cdef readonly bint sound, damaged, cmyk
@@ -38,6 +38,6 @@ def probe(bytes data not None):
     cdef c.ftr_span span = span_of(data)
     found.data = data
     with nogil:
-        found.raw = c.ftr_probe(span.data, span.size, &found.scan)
+        found.raw = c.ftr_probe(span.data, span.size, &found.jpeg)
     found.publish()
     return found

@@ -21,7 +21,7 @@ from .formats import (
     own_channels,
     sixteen_bit_pixels,
 )
-from .jpeg import DamagedScan, decode_jpeg, is_lossless
+from .jpeg import DamagedScan, decode_jpeg, is_lossless, without_metadata
 from .loading import load_whole
 from .losses import PAGES, losses_of
 from .png import check_png, decode_png
@@ -96,7 +96,7 @@ def _pixels_of(image: Image, data: bytes, channels: int, deep: bool, blends: boo
 def _decode_with_pillow(
     data: bytes, found: Probe, options: DecodeOptions
 ) -> tuple[NDArray[Any], int, bool, tuple[str, ...]]:
-    image = open_image(data)
+    image = open_image(without_metadata(data) if found.format == "jpeg" else data)
     options.check_size(image.height, image.width)
     try:
         orientation = found.orientation if found.format else orientation_of(image)
@@ -125,7 +125,7 @@ def _decode_with_pillow(
 def _decode_jpeg(
     data: bytes, found: Probe, transform: Transform, options: DecodeOptions
 ) -> NDArray[Any] | None:
-    """By the core, or else by libjpeg, which has the last word on damage. None needs Pillow."""
+    """By the core, or else by libjpeg. None needs Pillow."""
     channels = options.channels or found.channels
     if (pixels := decode_scan(found, transform, channels, options.strict)) is not None:
         return pixels

@@ -128,3 +128,12 @@ def test_a_manifest_that_lists_lost_alpha_still_opens(tmp_path, recwarn):
     assert len(list(fasttfr.read_images(out))) == 1
     assert fasttfr.write_images(source, out, encoding="raw").resumed == 1
     assert not recwarn.list
+
+
+@pytest.mark.parametrize(("mode", "channels"), [("L", 1), ("RGB", 3)])
+def test_a_clear_colour_is_blended_even_if_the_channels_fit(tmp_path, mode, channels):
+    """TensorFlow would show the colour itself."""
+    black = Image.new(mode, (8, 8))
+    data = encoded(black, "PNG", transparency=black.getpixel((0, 0)))
+    stored = Image.open(io.BytesIO(convert_one(tmp_path, data, channels=channels)[ENCODED]))
+    assert stored.mode == mode and np.asarray(stored).min() == 255

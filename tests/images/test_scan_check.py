@@ -13,7 +13,7 @@ from record_support import run_python
 from scan_support import END, complaint_of, judged, share_found, with_margin
 
 import fasttfr
-from fasttfr._native import pixel_kernels, probe, scan_is_whole
+from fasttfr._native import pixel_kernels
 
 pytestmark = pytest.mark.filterwarnings("ignore:skipped")
 
@@ -26,9 +26,7 @@ def skipped(tmp_path):
 
     def write(files, **options):
         save_files(tmp_path / "in", files)
-        report = write_leniently(
-            tmp_path / "in", tmp_path / "out", labels=None, **{"check": "decode"} | options
-        )
+        report = write_leniently(tmp_path / "in", tmp_path / "out", labels=None, **options)
         if report.records:
             assert len(list(fasttfr.ImageLoader(tmp_path / "out", size=8))) == report.records
         return reasons(report)
@@ -51,7 +49,7 @@ def test_every_kernel_set_gives_libjpegs_verdicts(tmp_path):
     for name in pixel_kernels():
         assert run_python(code, tmp_path, FASTTFR_PIXELS=name).stdout.split() == expected
     damaged = {f"{number:05}.jpg" for number, (_, sound) in enumerate(cases) if not sound}
-    assert reasons(write_leniently(tmp_path, tmp_path / "out", check="decode")).keys() == damaged
+    assert reasons(write_leniently(tmp_path, tmp_path / "out")).keys() == damaged
 
 
 def assert_nearly_all_damage_is_found(pictures):

@@ -88,10 +88,9 @@ def warn_of_unmoved_features(plan: Plan) -> None:
     extras, decoding = plan.labelling.extras, plan.options.recipe.decoding
     keys = {*plan.labelling.schema, *(extras.keys if extras else ())}
     keys = keys.difference(plan.options.keys.stored.values())
-    unmoved = keys & ({AREA, INSTANCE_MASKS, CLASS_MASK} if decoding.size else {CLASS_MASK})
-    if unmoved and (decoding.size or decoding.upright):
+    if decoding.size and (unmoved := keys & {AREA, INSTANCE_MASKS, CLASS_MASK}):
         template = (
-            "{keys} will be stored as given, and not resized or turned with the picture; pass "
+            "{keys} will be stored as given, and not resized with the picture; pass "
             "{@annotations} and {@masks} for boxes, areas and masks that move with it"
         )
         warn(Message("features_left_behind", template, keys=listed(sorted(unmoved))))
