@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ._messages import Message
+from ._messages import safe_text
+
+_TRACEBACK = "Traceback (most recent call last):\n"
 
 
 class Error(Exception):
@@ -19,6 +21,15 @@ class Error(Exception):
     """
 
     __module__ = "fasttfr"
+
+    def __init__(self, *lines: object) -> None:
+        """A line break within a line is a user's text, and is escaped."""
+        if lines and _TRACEBACK in str(lines[0]):  # PyTorch rebuilds a worker's error from that
+            lines = tuple(str(lines[0]).split("\n"))
+        super().__init__(*(safe_text(str(line)) for line in lines))
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
 
 
 class CorruptRecordError(Error, ValueError):
@@ -39,9 +50,8 @@ class CorruptRecordError(Error, ValueError):
 
     def __init__(self, path: str, index: int = -1, offset: int = -1, problem: str = "") -> None:
         # PyTorch rebuilds a worker's exception from its message alone.
-        template = "{path}: record {index} at offset {offset}: {problem}" if problem else "{path}"
         super().__init__(
-            Message("corrupt", template, path=path, index=index, offset=offset, problem=problem)
+            f"{path}: record {index} at offset {offset}: {problem}" if problem else path
         )
         self.path = path if problem else ""
         self.index = index
@@ -64,6 +74,8 @@ class FeatureError(Error, ValueError, TypeError):
     """
 
     __module__ = "fasttfr"
+
+    _misfit: tuple[str, InvalidValue] | None = None
 
 
 class ImageError(Error, ValueError):
@@ -94,14 +106,16 @@ class DatasetError(Error, ValueError):
     __module__ = "fasttfr"
 
 
+class StorageError(OSError):
+    """Remote storage failed, and the message names the URL."""
+
+
 class StreamDamage(Exception):
     """A compressed stream cannot go on. The scanner adds the location."""
 
 
 class InvalidValue(Exception):
     """A value does not fit. Whoever knows the record and the key makes it a FeatureError."""
-
-    code = "invalid_value"
 
     def __init__(
         self, problem: str, advice: str = "", *, row: int = 0, position: int | None = None
@@ -111,16 +125,20 @@ class InvalidValue(Exception):
         self.row, self.position = row, position
 
     def located(self, place: str, key: str, noun: str = "feature") -> FeatureError:
-        return FeatureError(
-            Message(
-                self.code,
-                "{place}{noun} {key!r}{position}: {problem}{advice}",
-                place=f"{place}, " if place else "",
-                noun=noun,
-                key=key,
-                position="" if self.position is None else f"[{self.position}]",
-                problem=self.problem,
-                advice=self.advice,
-                row=self.row,
-            )
-        )
+        where = f"{noun} {key!r}" + ("" if self.position is None else f"[{self.position}]")
+        where = f"{place}, {where}" if place else where
+        error = FeatureError(f"{where}: {self.problem}{self.advice}")
+        error._misfit = key, self
+        return error
+
+
+class FloatAmongIntegers(InvalidValue):
+    """If nothing has fixed the kind yet, the encoder starts again with floats."""
+
+
+def misfit_of(error: FeatureError) -> tuple[str, InvalidValue]:
+    """The key and the value's fault, for a caller who knows a better place. Raises the error again
+    if it is not about one value."""
+    if error._misfit is None:
+        raise error
+    return error._misfit

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping
 from types import FrameType
 from typing import Any, NoReturn, TypeVar, cast
 
-from ._messages import Message, Name, without_secrets
+from ._messages import arg, safe_text
 
 T = TypeVar("T")
 
@@ -19,16 +19,14 @@ _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
 
-def bad_argument(name: str | Message, rule: str, value: object, /, **fields: Any) -> Message:
-    """`name` is an argument's, or a phrase for a part of it. `rule` is a template."""
-    subject = name if isinstance(name, Message) else Name(name)
-    template = f"{{name}} must be {rule}, got {{value}}"
-    return Message("bad_argument", template, name=subject, value=repr(value), **fields)
+def bad_argument(name: str, rule: str, value: object) -> str:
+    """`name` is an argument's, or a phrase for a part of it."""
+    return safe_text(f"{arg(name)} must be {rule}, got {value!r}")
 
 
-def refuse(code: str, template: str, **fields: Any) -> NoReturn:
+def refuse(message: str) -> NoReturn:
     """For arguments that do not fit each other."""
-    raise ValueError(Message(code, template, **fields))
+    raise ValueError(safe_text(message))
 
 
 def choice(name: str, value: T, allowed: Collection[Any]) -> T:
@@ -39,7 +37,7 @@ def choice(name: str, value: T, allowed: Collection[Any]) -> T:
         if same_kind and value == option:
             return cast(T, option)
     options = ", ".join(map(repr, allowed))
-    raise ValueError(bad_argument(name, "one of {options}", value, options=options))
+    raise ValueError(bad_argument(name, f"one of {options}", value))
 
 
 def flag(name: str, value: object) -> bool:
@@ -54,14 +52,14 @@ def optional_flag(name: str, value: object) -> bool | None:
     return None if value is None else bool(value)
 
 
-def checked_int(name: str | Message, value: object, least: int = 1, most: int = 2**63 - 1) -> int:
+def checked_int(name: str, value: object, least: int = 1, most: int = 2**63 - 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(bad_argument(name, "an integer", value))
     number = int(value)
     if number < least:
-        raise ValueError(bad_argument(name, "at least {least}", number, least=least))
+        raise ValueError(bad_argument(name, f"at least {least}", number))
     if number > most:
-        raise ValueError(bad_argument(name, "at most {most}", number, most=most))
+        raise ValueError(bad_argument(name, f"at most {most}", number))
     return number
 
 
@@ -133,11 +131,10 @@ def suggestion(name: str, known: Collection[str]) -> str:
     return f" (did you mean {spellings[close[0]]!r}?)" if close else ""
 
 
-def unknown_column(table: str, name: str, known: Collection[str], hint: str = "") -> Message:
+def unknown_column(table: str, name: str, known: Collection[str], hint: str = "") -> str:
     """Without a `hint`, it suggests a similar name."""
-    fields = {"name": name, "hint": hint or suggestion(name, known), "known": listed(known, 20)}
-    template = "{table!p} has no column {name!r}{hint}; it has {known}"
-    return Message("unknown_column", template, table=table, **fields)
+    hint = hint or suggestion(name, known)
+    return f"{table} has no column {name!r}{hint}; it has {listed(known, 20)}"
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -145,5 +142,4 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1
-    message = message if isinstance(message, Message) else without_secrets(message)
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(safe_text(message), category, stacklevel=level)

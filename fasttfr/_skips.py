@@ -4,14 +4,21 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ._messages import Message
+from ._messages import PYTHON, Spelling, arg, safe_text
 
 MISSING, NO_DECODER, TOO_MANY_PIXELS = "missing", "no_decoder", "too_many_pixels"
 
 _AGAIN, _REPLACE = "copy or download it again", "remove or replace it"
+_ARGUMENTS: list[tuple[Any, ...]] = [  # that the advice names
+    ("max_file_size",),
+    ("max_pixels",),
+    ("overwrite", True),
+    ("resize",),
+    ("table",),
+]
 # Manifests store the codes and the names of their facts, so neither may change.
 _PROBLEM_AND_ADVICE = {
-    MISSING: ("the file is missing", "restore it, or plan without it with {@overwrite=True}"),
+    MISSING: ("the file is missing", "restore it, or plan without it with {overwrite}"),
     "link_loop": ("it is a loop of symbolic links", "remove it"),
     "folder": ("it is a folder", "pass the images in it"),
     "special_file": ("it is a pipe, socket or device, not a file", "remove it"),
@@ -19,7 +26,7 @@ _PROBLEM_AND_ADVICE = {
     "sparse_member": ("tar stored it as a sparse file", "pack it again without --sparse"),
     "no_bytes": (
         "the row holds no picture, at most its path",
-        "embed the pictures, or pass their folder as the source and the rows as {@table}",
+        "embed the pictures, or pass their folder as the source and the rows as {table}",
     ),
     "array_shape": (
         "an array of shape {shape} is not [height, width] or [height, width, 1 to 4 channels]",
@@ -32,16 +39,16 @@ _PROBLEM_AND_ADVICE = {
     "long_name": ("its name is too long for this system", "rename it"),
     "large_file": (
         "{size} is past the limit of {limit}",
-        "raise {@max_file_size} if that is right",
+        "raise {max_file_size} if that is right",
     ),
-    "large_record": ("its record would take 2 GiB or more", "pass {@resize}"),
+    "large_record": ("its record would take 2 GiB or more", "pass {resize}"),
     TOO_MANY_PIXELS: (
         "{width} x {height} pixels is past the limit of {limit:,}",
-        "raise {@max_pixels} if that is right",
+        "raise {max_pixels} if that is right",
     ),
     "past_tensorflow": (
         "{width} x {height} pixels is more than TensorFlow decodes",
-        "pass {@resize}",
+        "pass {resize}",
     ),
     "large_target": (
         "{width} x {height} pixels is more than a record can hold or TensorFlow decodes",
@@ -60,7 +67,7 @@ _PROBLEM_AND_ADVICE = {
     "unknown_format": ("not an image in any known format (it starts with {start})", _REPLACE),
     "no_row": ("the table has no row for it", "add one"),
     "no_label": ("it has no label", "give it one"),
-    "bad_sidecar": ("its .{column!p} file {problem!p}", "save it again, or remove it"),
+    "bad_sidecar": ("its .{column} file {problem}", "save it again, or remove it"),
     "no_group": ("it has no group", "give it one"),
     "stated_size": (
         "its annotations state {stated} pixels, but it has {real}",
@@ -98,10 +105,16 @@ class Skip(NamedTuple):
     def is_known(self) -> bool:
         return self.code in _PROBLEM_AND_ADVICE
 
-    def message(self, advising: bool = True) -> Message:
+    def message(self, advising: bool = True, spelling: Spelling | None = None) -> str:
         problem, advice = _PROBLEM_AND_ADVICE[self.code]
+        named = {name: arg(name, *value, spelling=spelling) for name, *value in _ARGUMENTS}
         template = f"{problem}; {advice}" if advice and advising else problem
-        return Message(self.code, template, **self.facts)
+        return safe_text(template.format_map(named | self.facts))
+
+    @property
+    def stored_message(self) -> str:
+        """The same from a program and from the command."""
+        return self.message(spelling=PYTHON)
 
 
 class UnusableImage(Exception):

@@ -14,7 +14,7 @@ except ImportError as error:
 
 from ._errors import DatasetError
 from ._images.read.loader import ImageLoader
-from ._messages import Message
+from ._messages import arg
 from ._options import seed_of
 from ._records.epochs import checked_shuffle
 from ._records.inference import inferred_schema
@@ -38,11 +38,10 @@ def _check_schemes(source: Source) -> None:
     for each in given:
         text = path_text(each) if is_path(each) else ""
         if is_url(text) and (scheme := text.partition("://")[0]) not in schemes:
-            template = (
-                "TensorFlow cannot open {scheme!p}:// URLs; copy the files, or read them with "
+            raise DatasetError(
+                f"TensorFlow cannot open {scheme}:// URLs; copy the files, or read them with "
                 "fasttfr.tensorflow.images or fasttfr.Stream"
             )
-            raise DatasetError(Message("tensorflow_scheme", template, scheme=scheme))
 
 
 def _payloads(files: list[Location], records: int, shuffle: bool | int, seed: int) -> Any:
@@ -96,11 +95,7 @@ def dataset(
         schema, records = inferred_schema(found.features, found.records), found.records
         if found.other_records or found.feature_lists or (records and not schema):
             raise DatasetError(
-                Message(
-                    "not_examples",
-                    "{source} does not hold plain Examples; parse it with tf.data.TFRecordDataset",
-                    source=str(source),
-                )
+                f"{source!s} does not hold plain Examples; parse it with tf.data.TFRecordDataset"
             )
     if not schema:
         return tf.data.Dataset.range(0)  # TensorFlow has no dataset of empty dicts
@@ -178,8 +173,7 @@ def images(source: Source, **options: Any) -> Any:
     """
     loader = ImageLoader(source, **options)
     if (first := next(iter(loader), None)) is None:
-        template = "{source!p} gives no batch; check it, or lower {@batch_size}"
-        raise DatasetError(Message("no_batches", template, source=str(source)))
+        raise DatasetError(f"{source!s} gives no batch; check it, or lower {arg('batch_size')}")
     loader.set_epoch(0)
 
     def elements() -> Iterator[Any]:

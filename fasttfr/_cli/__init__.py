@@ -14,11 +14,11 @@ import click
 
 from .. import __version__
 from .._errors import Error
-from .._messages import message_of
+from .._messages import spelled_as
 from .._system import fsdecode
 from . import describe, head, images, index, pictures, repair, tables, verify
 from .common import tell
-from .flags import in_flags
+from .flags import Flags
 
 _BAD_DATA, _BAD_USAGE, _SIGNALLED = 1, 2, 128
 
@@ -64,11 +64,10 @@ def run(arguments: Sequence[str]) -> int:
     command = cli.commands.get(arguments[0], cli) if arguments else cli
 
     def show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
-        said = message_of(message) if isinstance(message, Warning) else message
-        tell(f"warning: {in_flags(said, command)}")
+        tell(f"warning: {message}")
 
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), spelled_as(Flags(command)):
             warnings.showwarning = show_warning
             status = cli.main(list(arguments), "fasttfr", standalone_mode=False)
         return status if isinstance(status, int) else 0
@@ -76,17 +75,17 @@ def run(arguments: Sequence[str]) -> int:
         error.show()
         return error.exit_code
     except (Error, OSError, ImportError, MemoryError) as error:
-        tell(f"error: {in_flags(_explained(error), command)}")
+        tell(f"error: {_explained(error)}")
         return _BAD_DATA
     except (ValueError, TypeError) as error:
-        tell(f"error: {in_flags(message_of(error), command)}")
+        tell(f"error: {error}")
         return _BAD_USAGE
 
 
 def _explained(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename is not None:
         return f"{fsdecode(error.filename)}: {error.strerror}"
-    return message_of(error) or "out of memory; use fewer workers"
+    return str(error) or "out of memory; use fewer workers"
 
 
 def main() -> NoReturn:

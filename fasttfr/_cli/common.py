@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import click
 
-from .._messages import printable
+from .._messages import printable, safe_text
 from .._system import CLOSED_PIPE
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -22,7 +22,7 @@ _WIDEST_COLUMN = 40
 
 
 def tell(message: str) -> None:
-    click.echo("\n".join(map(printable, message.split("\n"))), err=True)
+    click.echo("\n".join(map(safe_text, message.split("\n"))), err=True)
 
 
 def _plain(value: Any) -> Any:

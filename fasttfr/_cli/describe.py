@@ -30,7 +30,6 @@ from .common import (
     sources_argument,
     split_option,
 )
-from .flags import in_flags
 
 _CLASSES_SHOWN, _MOST_CLASSES, _BAR = 20, 100_000, 30
 
@@ -60,7 +59,7 @@ class _Balance:
 
     def __str__(self) -> str:
         if self._fields is not None and self._fields.rival_labels:
-            return f"No class balance: {in_flags(unclear_label(self._fields), info)}"
+            return f"No class balance: {unclear_label(self._fields)}"
         return _bars(self.counts, "records", self._records)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import click
 
-from .._messages import PYTHON, Either, Spelling, spelled
+from .._messages import PYTHON, Spelling
 
 
 def _word(value: object) -> str:
@@ -31,7 +31,7 @@ def _declarations(columns: Mapping[str, object]) -> list[str]:
     return [f"{key}:{each}" if each else key for key, each in types.items()]
 
 
-class _Flags(Spelling):
+class Flags(Spelling):
     """An argument for which the command has no flag keeps Python's spelling."""
 
     def __init__(self, command: click.Command) -> None:
@@ -58,10 +58,3 @@ class _Flags(Spelling):
                 option.opts[0] if value else (option.secondary_opts or [f"no {option.opts[0]}"])[0]
             )
         return f"{option.opts[0]} {self.value(value)}"
-
-    def choose(self, either: Either) -> object:
-        return either.command
-
-
-def in_flags(message: str, command: click.Command) -> str:
-    return str(spelled(message, _Flags(command)))

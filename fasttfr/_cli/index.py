@@ -8,7 +8,7 @@ from typing import cast
 import click
 import numpy as np
 
-from .._messages import Message, printable
+from .._messages import printable
 from .._native import index_lines
 from .._options import counted
 from .._records.scan import record_offsets
@@ -25,13 +25,7 @@ def _store_index(shard: Shard, target: Location) -> int:
     if target.exists():
         with target.open() as file:
             if not _INDEX_TEXT.fullmatch(file.read(64)):
-                raise FileExistsError(
-                    Message(
-                        "not_an_index",
-                        "{target} exists and is no index; choose another name",
-                        target=target,
-                    )
-                )
+                raise FileExistsError(f"{target} exists and is no index; choose another name")
     offsets = record_offsets(shard, trust_index=False)
     target.parent.make_folder()
     target.write(index_lines(np.diff(offsets), 0))

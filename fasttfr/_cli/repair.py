@@ -10,7 +10,7 @@ from typing import cast
 import click
 
 from .._errors import DatasetError
-from .._messages import Message, printable
+from .._messages import arg, printable
 from .._options import counted
 from .._records.reader import Reader
 from .._records.scan import LostRange
@@ -29,11 +29,7 @@ def _check_output(out: Location, files: list[Location], overwrite: bool) -> None
         raise click.UsageError(f"OUT is one new file, but {str(out)!r} is a folder")
     if out.exists() and not overwrite:
         raise FileExistsError(
-            Message(
-                "output_exists",
-                "{out} exists already; choose another name, or pass {@overwrite=True}",
-                out=out,
-            )
+            f"{out} exists already; choose another name, or pass {arg('overwrite', True)}"
         )
 
 
@@ -49,13 +45,7 @@ def _salvage(files: list[Location], out: str) -> tuple[int, list[LostRange]]:
             lost += [replace(each, path=str(file)) for each in reader.skipped]
         if lost and not saved:
             first = lost[0]
-            raise DatasetError(
-                Message(
-                    "nothing_saved",
-                    "found no good record, so nothing was written. {first}",
-                    first=first,
-                )
-            )
+            raise DatasetError(f"found no good record, so nothing was written. {first}")
     return saved, lost
 
 

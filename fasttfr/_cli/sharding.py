@@ -5,13 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from .common import Command, emit, json_option, workers_option
-from .flags import in_flags
 
 if TYPE_CHECKING:
     from .._images.write.report import Report
@@ -139,14 +137,9 @@ def run_job(
     }
     with _cluster(scheduler) as executor:
         report = job(executor=executor, **options)
-    command = click.get_current_context().command
     fields = {name: value for name, value in vars(report).items() if not name.startswith("_")}
-    skipped = [
-        each._replace(reason=in_flags(reason, command))
-        for each, reason in zip(report.skipped, report._reasons, strict=True)
-    ]
     data = fields | {
-        "skipped": [each._asdict() for each in skipped],
+        "skipped": [each._asdict() for each in report.skipped],
         "dropped": [each._asdict() for each in report.dropped],
     }
-    emit(replace(report, skipped=skipped), data, as_json)
+    emit(report, data, as_json)

@@ -22,7 +22,6 @@ from .common import (
     split_option,
     workers_option,
 )
-from .flags import in_flags
 
 _MEND = (
     "To mend a damaged shard, delete it and repeat the command that wrote it, or save its good "
@@ -54,9 +53,8 @@ def verify(
     result = verify_records(source, split=split, workers=workers)
     for catalog in find_splits(source, split, None).values() if images else ():
         found = bad_pictures(catalog, worker_count(workers), image_key, shape)
-        problems = [replace(each, reason=in_flags(each.reason, verify)) for each in found]
         result = replace(
-            result, records=result.records - len(found), problems=result.problems + problems
+            result, records=result.records - len(found), problems=result.problems + found
         )
     damaged = any(problem.offset is not None for problem in result.problems)
     emit(f"{result}\n{_MEND}" if damaged else result, {"ok": result.ok, **vars(result)}, as_json)

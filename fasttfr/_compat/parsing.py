@@ -117,7 +117,6 @@ def decode_jpeg(contents: bytes, channels: int = 0, name: str | None = None) -> 
         pixels = tf.image.decode_jpeg(tf.io.read_file("photos/cat/0.jpg"), channels=3)
     """
     from .._errors import ImageError
-    from .._messages import located
     from .._options import choice
     from .._pixels.decode import DecodeOptions, decode
     from .._skips import UnusableImage
@@ -126,4 +125,4 @@ def decode_jpeg(contents: bytes, channels: int = 0, name: str | None = None) -> 
         decoding = DecodeOptions(choice("channels", channels, (0, 1, 3, 4)) or None, blends=False)
         return np.array(decode(bytes(contents), decoding).pixels)
     except UnusableImage as problem:
-        raise ImageError(located("cannot decode the image", problem.skip.message())) from None
+        raise ImageError(f"cannot decode the image: {problem.skip.message()}") from None

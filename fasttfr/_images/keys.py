@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._messages import Message
+from .._messages import arg, arg_value
 from .._native import Encoder, Strings
 from .._options import listed, suggestion
 from .._records.schema import Schema
@@ -61,43 +61,24 @@ class RecordKeys:
         for key, name in (keys or {}).items():
             if key not in known:
                 raise ValueError(
-                    Message(
-                        "unknown_key",
-                        "{@keys}: there is no feature {key!r}{hint}; there are {known}",
-                        key=key,
-                        hint=suggestion(str(key), known),
-                        known=listed(known, 10),
-                    )
+                    f"{arg('keys')}: there is no feature {key!r}{suggestion(str(key), known)}; "
+                    f"there are {listed(known, 10)}"
                 )
             if name is not None and not (isinstance(name, str) and name and name.isprintable()):
                 raise ValueError(
-                    Message(
-                        "bad_key_name",
-                        "{@keys}: give {key!r} a name, or {@=None} to drop it; got {name!r}",
-                        key=key,
-                        name=name,
-                    )
+                    f"{arg('keys')}: give {key!r} a name, or {arg_value(None)} to drop it; got "
+                    f"{name!r}"
                 )
         chosen = {**standard, **(keys or {})}
         stored = {key: name for key in known if (name := chosen.get(key)) is not None}
         if ENCODED not in stored:
             raise ValueError(
-                Message(
-                    "picture_dropped",
-                    "{@keys}: {encoded!r} holds the picture, so it cannot be dropped",
-                    encoded=ENCODED,
-                )
+                f"{arg('keys')}: {ENCODED!r} holds the picture, so it cannot be dropped"
             )
         names = list(stored.values())
         for name in names:
             if names.count(name) > 1:
-                raise ValueError(
-                    Message(
-                        "same_key_twice",
-                        "{@keys}: two features would be named {name!r}; rename one",
-                        name=name,
-                    )
-                )
+                raise ValueError(f"{arg('keys')}: two features would be named {name!r}; rename one")
         return cls(stored, preset == "imagenet")
 
     def without(self, dropped: str) -> RecordKeys:

@@ -66,7 +66,7 @@ cdef class Column:
         self.splits, self.present = np.zeros(self.rows + 1, np.int64), np.ones(self.rows, bool)
         try:
             return self.gather_rows_as(source, self.slot.kind)
-        except _FloatAmongIntegers:
+        except FloatAmongIntegers:
             if self.slot.kind != c.FTR_KINDLESS:
                 raise
         return self.gather_rows_as(source, c.FTR_FLOAT)

@@ -9,7 +9,6 @@ from libc.string cimport memset
 from fasttfr._native cimport csrc as c
 
 from fasttfr._errors import FeatureError, InvalidValue
-from fasttfr._messages import Message
 
 cdef extern from "numpy/arrayobject.h":
     object PyArray_Scalar(void *, cnp.dtype, void *)
@@ -53,7 +52,7 @@ cdef parse_error(c.ftr_status status, str place, bint sequence):
     else:
         problem = "not an Example; records() gives the bytes as they are"
     place = place or "the record"
-    return FeatureError(Message("not_parsed", "{place} is {problem}", place=place, problem=problem))
+    return FeatureError(f"{place} is {problem}")
 
 
 cdef wrong_kind(c.ftr_kind expected, c.ftr_kind found, bint by_schema):

@@ -5,7 +5,6 @@ from libc.stdint cimport SIZE_MAX
 from fasttfr._native cimport csrc as c
 
 from fasttfr._errors import FeatureError, InvalidValue
-from fasttfr._messages import Message
 
 cdef str TOO_LARGE = (
     "the Example would take 2 GiB or more, which TensorFlow cannot parse; "
@@ -114,8 +113,7 @@ cdef class Encoder:
 
     cdef refusal(self, str problem, size_t row=0):
         self.release()
-        template = "{place}: {problem}" if self.numbered else "{problem}"
-        return FeatureError(Message("bad_record", template, place=self.place(row), problem=problem))
+        return FeatureError(f"{self.place(row)}: {problem}" if self.numbered else problem)
 
     cdef inline Slot slot(self, dict slots, key):
         found = slots.get(key)

@@ -14,7 +14,7 @@ import reprlib
 
 import numpy as np
 
-from fasttfr._errors import InvalidValue
+from fasttfr._errors import FloatAmongIntegers, InvalidValue
 from fasttfr._native.arrow_import import imported_arrow, offers_arrow
 
 cdef enum:
@@ -27,12 +27,6 @@ cdef tuple EXPECTED = (
     "a number",
     "an integer",
 )
-
-
-class _FloatAmongIntegers(InvalidValue):
-    """If nothing has fixed the kind yet, the caller starts again with floats."""
-
-    code = "float_among_integers"
 
 
 @cython.final
@@ -126,7 +120,7 @@ cdef class Values:
             return self.add(value, -1)
         try:
             return self.add(value, -1)
-        except _FloatAmongIntegers:
+        except FloatAmongIntegers:
             self.restart(c.FTR_FLOAT)
         return self.add(value, -1)
 
@@ -234,7 +228,7 @@ cdef class Values:
                 "; to store floats, make the key's first value a float, or declare it in the "
                 "schema as FixedLenFeature([], 'float32') or VarLenFeature('float32'). A key "
                 "that is declared 'int64' takes whole floats",
-                _FloatAmongIntegers,
+                FloatAmongIntegers,
             )
         elif self.kind != kind and not (self.kind == c.FTR_FLOAT and kind == c.FTR_INT64):
             raise self.invalid(
@@ -288,7 +282,7 @@ cdef class Values:
                 value,
                 "; round it, or declare the key in the schema as FixedLenFeature([], 'float32') "
                 "or VarLenFeature('float32')",
-                _FloatAmongIntegers,
+                FloatAmongIntegers,
             )
         integer = int(value)
         if (integer if integer >= 0 else ~integer).bit_length() > 63:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from .._messages import Message
+from .._messages import arg, safe_text
 from .._native import Probe, decode_scan, describe_png, probe, scan_is_whole, with_channels
 from .._skips import TOO_MANY_PIXELS, UnusableImage
 from .bare_png import has_deep_clear_colour, with_deep_clear_colour
@@ -191,10 +191,8 @@ def check(data: bytes, options: DecodeOptions, found: Probe) -> None:
 
 def out_of_memory(place: str) -> MemoryError:
     return MemoryError(
-        Message(
-            "out_of_memory",
-            "{place!p}: there is not enough memory to decode or resize this picture; ask for a "
-            "smaller size, use fewer {@workers}, or allow the process more memory",
-            place=place,
+        safe_text(
+            f"{place}: there is not enough memory to decode or resize this picture; ask for a "
+            f"smaller size, use fewer {arg('workers')}, or allow the process more memory"
         )
     )

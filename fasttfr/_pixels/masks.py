@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._messages import Message
 from .._skips import UnusableImage
 from .formats import Size, is_lossy
 from .loading import load_whole
@@ -30,10 +29,6 @@ _AS_GREY = "save the class indexes as a grey or palette PNG"
 class BadMask(Exception):
     """Carries a message to whoever knows which mask it is."""
 
-    def __init__(self, template: str, /, **fields: Any) -> None:
-        super().__init__(template)
-        self.message = Message("bad_mask", template, **fields)
-
 
 @functools.cache
 def voc_colours() -> NDArray[np.uint8]:
@@ -48,14 +43,17 @@ def voc_colours() -> NDArray[np.uint8]:
 def checked_indexes(values: NDArray[Any]) -> Indexes:
     values = values[..., 0] if values.shape[2:] == (1,) else values
     if values.ndim != 2 or not values.size or values.dtype.kind not in "biuf":
-        template = "it is {dtype} of shape {shape}; give class indexes as [height, width]"
-        raise BadMask(template, dtype=str(values.dtype), shape=values.shape)
+        raise BadMask(
+            f"it is {values.dtype} of shape {values.shape}; give class indexes as [height, width]"
+        )
     if values.dtype == np.uint8:
         return values
     indexes: Indexes = np.nan_to_num(values).clip(0, VOID).astype(np.uint8)
     if not np.array_equal(indexes, values):
-        template = "it holds {value}, but class indexes are whole, from 0 to 255; renumber them"
-        raise BadMask(template, value=values[indexes != values][0].item())
+        value = values[indexes != values][0].item()
+        raise BadMask(
+            f"it holds {value}, but class indexes are whole, from 0 to 255; renumber them"
+        )
     return indexes
 
 
@@ -72,15 +70,17 @@ def _by_colour(pixels: NDArray[np.uint8]) -> tuple[Indexes, bool]:
         return indexes, is_grey and bool(red.any())
     if is_grey:
         return red, False
-    template = "its colour {colour} is not one of Pascal VOC's, so it has no index; {advice}"
-    raise BadMask(template, colour=tuple(pixels[strange][0].tolist()), advice=_AS_GREY)
+    raise BadMask(
+        f"its colour {tuple(pixels[strange][0].tolist())} is not one of Pascal VOC's, so it has no "
+        f"index; {_AS_GREY}"
+    )
 
 
 def indexes_of(image: Image) -> tuple[Indexes, bool]:
     """Also says whether they were grey levels that could be indexes themselves."""
     if image.mode in ("LA", "PA", "RGBA"):
         if np.ptp(np.asarray(image)[..., -1]):
-            raise BadMask("its alpha channel varies, and is no class; {advice}", advice=_AS_GREY)
+            raise BadMask(f"its alpha channel varies, and is no class; {_AS_GREY}")
         if image.mode != "RGBA":
             return np.asarray(image)[..., 0], False
     if image.mode in ("RGB", "RGBA"):
@@ -91,8 +91,7 @@ def indexes_of(image: Image) -> tuple[Indexes, bool]:
 def decode_mask(image: Image, data: bytes) -> tuple[Indexes, list[str]]:
     """Of an image that was just opened from `data`. Also gives what may be wrong with it."""
     if image.format in ("JPEG", "MPO") or is_lossy(image, data):
-        template = "it is a lossy {format}, whose values are not exact; {advice}"
-        raise BadMask(template, format=image.format, advice=_AS_GREY)
+        raise BadMask(f"it is a lossy {image.format}, whose values are not exact; {_AS_GREY}")
     try:
         load_whole(image, data)
     except MemoryError:
@@ -126,9 +125,7 @@ def _of_runs(counts: Any, size: Size) -> Indexes:
     text = counts.encode() if isinstance(counts, str) else counts
     runs = _run_lengths(text) if isinstance(text, bytes) else np.array(text, np.int64)
     if runs.ndim != 1 or runs.min() < 0 or runs.sum(dtype=float) != size[0] * size[1]:
-        raise BadMask(
-            "its runs do not add up to {width} x {height} pixels", height=size[0], width=size[1]
-        )
+        raise BadMask(f"its runs do not add up to {size[1]} x {size[0]} pixels")
     values = (np.arange(len(runs)) % 2).astype(np.uint8)
     return np.repeat(values, runs).reshape(size[::-1]).T
 
@@ -154,8 +151,9 @@ def instance_mask(outline: Any, size: Size, in_pixels: bool) -> Indexes:
             flat = not isinstance(outline[0], list)
             return _of_polygons([outline] if flat else outline, size, in_pixels)
         if tuple(outline["size"]) != size:
-            template = "its RLE has the size {stated}, but the picture's is {size}"
-            raise BadMask(template, stated=repr(outline["size"]), size=list(size))
+            raise BadMask(
+                f"its RLE has the size {outline['size']!r}, but the picture's is {list(size)}"
+            )
         return _of_runs(outline["counts"], size)
     except (KeyError, TypeError, ValueError, OverflowError):
         raise BadMask("its segmentation is neither polygons nor RLE") from None

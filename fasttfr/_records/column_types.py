@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from .._errors import DatasetError
-from .._messages import Message
 from .specs import FixedLenSequenceFeature, RawFeature, Spec, VarLenFeature
 
 
@@ -53,12 +52,10 @@ def column_from_json(stored: dict[str, Any]) -> TypedColumn:
         streams = map(base64.b64decode, (stored["arrow"], *stored.get("others", ())))
         tables = [pa.ipc.open_stream(each).read_all() for each in streams]
     except (pa.ArrowException, ValueError, OSError) as error:
-        template = (
-            "pyarrow cannot read the stored type of column {name!r}, {type!p} ({error}); upgrade "
-            "pyarrow, or pass a schema"
-        )
-        fields = {"name": stored["name"], "type": stored["type"], "error": str(error)}
-        raise DatasetError(Message("unknown_column_type", template, **fields)) from error
+        raise DatasetError(
+            f"pyarrow cannot read the stored type of column {stored['name']!r}, {stored['type']} "
+            f"({error}); upgrade pyarrow, or pass a schema"
+        ) from error
     field = tables[0].field(0).with_nullable(stored["nullable"])
     known = [each.column(1).combine_chunks() for each in tables if each.num_columns > 1]
     if not known:

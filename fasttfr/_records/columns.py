@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import FeatureError, InvalidValue
-from .._messages import Message
 from .._native import Strings
 from .._native.arrow_import import offers_arrow
 from .._options import warn
@@ -47,23 +46,15 @@ def batch_columns(batch: Any, schema: Schema | None) -> tuple[dict[str, Column],
     for key, given in distinct(parts).items():
         columns[key], lengths[key] = as_column(key, given, specs.get(key))
         if key not in specs and library_of(given) == "pyarrow" and has_uneven_lists(given.type):
-            template = (
-                "feature {key!r}: its lists of lists are stored as one flat list a row; to accept "
+            warn(
+                f"feature {key!r}: its lists of lists are stored as one flat list a row; to accept "
                 "that, declare the key in the schema"
             )
-            warn(Message("flattened", template, key=key))
     first, rows = next(iter(lengths.items()), ("", 0))
     for key, length in lengths.items():
         if length != rows:
             raise FeatureError(
-                Message(
-                    "unequal_columns",
-                    "feature {key!r}: expected {rows} rows, as {first!r} has, got {length}",
-                    key=key,
-                    rows=rows,
-                    first=first,
-                    length=length,
-                )
+                f"feature {key!r}: expected {rows} rows, as {first!r} has, got {length}"
             )
     return columns, rows
 
@@ -74,13 +65,8 @@ def as_column(
     """The column, and its number of rows. `place` names a row in an error."""
     if hasattr(type(given), "columns") and (library_of(given) or offers_arrow(given)):
         raise FeatureError(
-            Message(
-                "not_one_column",
-                "feature {key!r}: expected one column, got a {kind}; pass its columns one by one, "
-                "or as one array",
-                key=key,
-                kind=type(given).__name__,
-            )
+            f"feature {key!r}: expected one column, got a {type(given).__name__}; pass its columns "
+            "one by one, or as one array"
         )
     if _holds_integers_as_floats(given, spec):
         given = given.to_numpy(np.float64, na_value=np.nan)
@@ -96,12 +82,8 @@ def as_column(
     listed = listed and not hasattr(given, "as_py")  # an Arrow scalar
     if not listed or not hasattr(given, "__len__") or isinstance(given, str | bytes | bytearray):
         raise FeatureError(
-            Message(
-                "not_a_column",
-                "feature {key!r}: expected a list or array with one item a row, got {kind}",
-                key=key,
-                kind=type(given).__name__,
-            )
+            f"feature {key!r}: expected a list or array with one item a row, got "
+            f"{type(given).__name__}"
         )
     try:
         column = _raw(given, spec) if isinstance(spec, RawFeature) else _plain(given, library, spec)

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from .._errors import FeatureError
-from .._messages import Message
 from .._native import Decoder, Encoder
 from .rounding import warn_of_rounding_in_example
 from .schema import SchemaLike, example_schema
@@ -18,14 +17,7 @@ if TYPE_CHECKING:
 
 def as_dict(features: object, what: str = "features") -> dict[str, Any]:
     if not isinstance(features, Mapping):
-        raise FeatureError(
-            Message(
-                "not_a_dict",
-                "expected a dict of {what}, got {kind}",
-                what=what,
-                kind=type(features).__name__,
-            )
-        )
+        raise FeatureError(f"expected a dict of {what}, got {type(features).__name__}")
     return dict(features)
 
 

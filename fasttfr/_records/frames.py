@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from .._errors import FeatureError, InvalidValue
-from .._messages import Message
 from .._native.arrow_import import imported_arrow, offers_arrow
 from .._options import require_pyarrow
 from .nested import leaves
@@ -40,13 +39,7 @@ def distinct(named: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
     columns = {}
     for key, column in named:
         if key in columns:
-            raise FeatureError(
-                Message(
-                    "repeated_column",
-                    "feature {key!r}: two columns have this name; rename one",
-                    key=key,
-                )
-            )
+            raise FeatureError(f"feature {key!r}: two columns have this name; rename one")
         columns[key] = column
     return columns
 
@@ -67,9 +60,7 @@ def _named_columns(batch: Any) -> list[tuple[Any, Any]]:
             rows = imported_arrow(batch)
         except InvalidValue as invalid:
             problem, advice = invalid.problem, invalid.advice
-            raise FeatureError(
-                Message("unreadable_batch", "{problem}{advice}", problem=problem, advice=advice)
-            ) from None
+            raise FeatureError(f"{problem}{advice}") from None
         import pyarrow as pa
 
         if pa.types.is_struct(rows.type):
@@ -80,12 +71,8 @@ def _named_columns(batch: Any) -> list[tuple[Any, Any]]:
     elif library == "polars" and hasattr(batch, "collect"):
         hint = "; call its collect() first"
     raise FeatureError(
-        Message(
-            "not_a_batch",
-            "expected a dict of columns, an Arrow table or a DataFrame, got {kind}{hint}",
-            kind=type(batch).__name__,
-            hint=hint,
-        )
+        "expected a dict of columns, an Arrow table or a DataFrame, got "
+        f"{type(batch).__name__}{hint}"
     )
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from .._errors import FeatureError
-from .._messages import Message
 from .._native import Scanner, Survey
 from .._shards.catalog.contents import Catalog, Shard
 from .._storage.local import LocalPath
@@ -26,14 +25,10 @@ def inferred_schema(features: Mapping[str, FeatureInfo], records: int) -> Schema
     for key, feature in features.items():
         if feature.kind is not None:
             if "|" in feature.kind:
+                kinds = feature.kind.replace("|", " in some records and ")
                 raise FeatureError(
-                    Message(
-                        "mixed_kinds",
-                        "feature {key!r} is {kinds} in others, which no TensorFlow spec can parse; "
-                        "read it with fasttfr.Reader, and no schema",
-                        key=key,
-                        kinds=feature.kind.replace("|", " in some records and "),
-                    )
+                    f"feature {key!r} is {kinds} in others, which no TensorFlow spec can parse; "
+                    "read it with fasttfr.Reader, and no schema"
                 )
             scalar = feature.max_length == 1
             usage = Usage(

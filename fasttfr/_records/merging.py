@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._errors import DatasetError
-from .._messages import Message
 from .._options import warn
 from .schema import Schema
 from .specs import RawFeature, Spec, VarLenFeature
@@ -22,12 +21,10 @@ class Described(NamedTuple):
 
 
 def conflict(key: str, one: str, here: object, other: str, there: object) -> DatasetError:
-    template = (
-        "feature {key!r} is {here} in {one!p} but {there} in {other!p}; keep them apart, or first "
+    return DatasetError(
+        f"feature {key!r} is {here} in {one} but {there} in {other}; keep them apart, or first "
         "rewrite one with a transform that makes it like the other"
     )
-    fields = {"one": one, "here": str(here), "other": other, "there": str(there)}
-    return DatasetError(Message("schema_conflict", template, key=key, **fields))
 
 
 def _agrees(spec: Spec, other: Described, key: str) -> bool:
@@ -52,12 +49,10 @@ def _merged_spec(key: str, sources: Sequence[Described], warns: bool) -> Spec:
     if any(isinstance(each.schema[key], RawFeature) for each in having):
         raise conflict(key, first.place, spec, odd.place, there)
     if warns and first.declared and not isinstance(spec, VarLenFeature):
-        template = (
-            "feature {key!r} is {here} in {one!p} but {there} in {other!p}, so the merged schema "
-            "has it as a VarLenFeature"
+        warn(
+            f"feature {key!r} is {spec} in {first.place} but {there} in {odd.place}, so the merged "
+            "schema has it as a VarLenFeature"
         )
-        fields = {"one": first.place, "here": str(spec), "other": odd.place, "there": str(there)}
-        warn(Message("schema_widened", template, key=key, **fields))
     return VarLenFeature(spec._rule().dtype)
 
 
@@ -80,12 +75,11 @@ def merged_table(sources: Sequence[Described]) -> dict[str, Any] | None:
         untyped = (each for each, own in zip(sources, by_name, strict=True) if name not in own)
         types = {column["type"] for column in alike}
         if len(types) > 1 or any(key in each.schema for each in untyped for key in keys):
-            template = (
-                "column {name!r} is {type!p} in only some of the sources, so it is read as its "
-                "features are stored; write them with one type to keep it"
-            )
             if not types <= {"int64", "string", "large_string", "float", "double", "null"}:
-                warn(Message("mixed_column_types", template, name=name, type=alike[0]["type"]))
+                warn(
+                    f"column {name!r} is {alike[0]['type']} in only some of the sources, so it is "
+                    "read as its features are stored; write them with one type to keep it"
+                )
             continue
         nullable = len(alike) < len(sources) or any(column["nullable"] for column in alike)
         columns.append(alike[0] | {"nullable": nullable, "keys": keys})
@@ -93,9 +87,8 @@ def merged_table(sources: Sequence[Described]) -> dict[str, Any] | None:
             stored = (one for each in alike for one in (each["arrow"], *each.get("others", ())))
             columns[-1]["others"] = list(dict.fromkeys(stored))[1:]
             if columns[-1]["others"] and alike[0]["type"].endswith("ordered=1>"):
-                template = (
-                    "column {name!r} has other ordered categories in some of the sources, and "
+                warn(
+                    f"column {name!r} has other ordered categories in some of the sources, and "
                     "those follow the first one's; give all the same categories to keep the order"
                 )
-                warn(Message("mixed_categories", template, name=name))
     return {"columns": columns}

@@ -4,46 +4,32 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._messages import Message
+from .._messages import arg
 from .._options import warn
-
-_DECLARE_IN_SCHEMA = Message(
-    "declare_in_schema",
-    "pass a {@schema} that declares the key as VarLenFeature('int64'), "
-    "FixedLenFeature([], 'int64') or RawFeature([], 'float64')",
-)
 
 
 def warn_of_rounding(
     key: str,
     value: float,
-    advice: Message = _DECLARE_IN_SCHEMA,
-    to_accept: object = "float32 values",
+    advice: str = "",
+    to_accept: str = "float32 values",
 ) -> None:
     """`value` is a Tally's `rounded`. `advice` follows "To keep every digit,"."""
+    advice = advice or (
+        f"pass a {arg('schema')} that declares the key as VarLenFeature('int64'), "
+        "FixedLenFeature([], 'int64') or RawFeature([], 'float64')"
+    )
     warn(
-        Message(
-            "whole_number_rounded",
-            "feature {key!r}: {value} is stored as {stored}, since float32 keeps about seven "
-            "digits, and other values of this key may change too. To keep every digit, {advice}; "
-            "to accept the rounding, pass {to_accept}",
-            key=key,
-            to_accept=to_accept,
-            value=int(value),
-            stored=int(np.float32(float(value))),
-            advice=advice,
-        )
+        f"feature {key!r}: {int(value)} is stored as {int(np.float32(float(value)))}, since "
+        "float32 keeps about seven digits, and other values of this key may change too. To keep "
+        f"every digit, {advice}; to accept the rounding, pass {to_accept}"
     )
 
 
 def warn_of_rounding_in_example(key: str) -> None:
     """Leaves the value out, so that Python shows a loop's warnings only once for each key."""
     warn(
-        Message(
-            "whole_number_rounded",
-            "feature {key!r}: a whole number changes, since float32 keeps about seven digits. To "
-            "keep every digit, pass only ints under this key in {@features}; to accept the "
-            "rounding, pass float32 values",
-            key=key,
-        )
+        f"feature {key!r}: a whole number changes, since float32 keeps about seven digits. To keep "
+        f"every digit, pass only ints under this key in {arg('features')}; to accept the rounding, "
+        "pass float32 values"
     )

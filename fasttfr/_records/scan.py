@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any, BinaryIO, cast
 
 from .._errors import CorruptRecordError, DatasetError
-from .._messages import Message, located
 from .._native import Scanner
 from .._options import counted, warn
 from .._shards.catalog.contents import Shard
@@ -29,10 +28,6 @@ MAX_RECORD_SIZE = 2 << 30
 NO_LIMIT = 2**62  # for those who check or copy records of any size
 
 _FEW_RECORDS = 100
-_NO_INDEX = (
-    "files in {folder!p} have no index, so each process that opens them must find their records "
-    "again; run `fasttfr index` on them once"
-)
 
 _OTHER_FILES = {
     b"\xff\xd8\xff": "a JPEG image; write_images converts those",
@@ -91,15 +86,17 @@ class _Peeked(io.RawIOBase):
         return len(taken)
 
 
-def _codec_problem(head: bytes, path: str) -> Message | None:
+class CodecProblem(str):
+    """The reason for losing a whole file in which no place is damaged."""
+
+
+def _codec_problem(head: bytes, path: str) -> CodecProblem | None:
     codec = unreadable_codec(head, path)
     if codec is None:
         return None
-    return Message(
-        "unreadable_codec",
-        "the file is compressed with {codec}, and fasttfr reads only gzip and zlib; decompress "
-        "it first, or write it again with gzip",
-        codec=codec,
+    return CodecProblem(
+        f"the file is compressed with {codec}, and fasttfr reads only gzip and zlib; decompress it "
+        "first, or write it again with gzip"
     )
 
 
@@ -180,11 +177,7 @@ def scanning(
         yield scanner
     if count is not None and scanner.index != start + count:
         raise DatasetError(
-            Message(
-                "fewer_records",
-                "{path} has fewer records than when it was counted; open it again",
-                path=shard.path,
-            )
+            f"{shard.path} has fewer records than when it was counted; open it again"
         )
     if count is None and not lost:
         _compare(shard, scanner.index, scanner.crc)
@@ -192,26 +185,22 @@ def scanning(
 
 def _compare(shard: Shard, records: int, crc: int | None = None) -> None:
     if shard.declared_records not in (None, records):
-        problem = Message(
-            "other_count",
-            "has {records} and dataset_info.json says {declared:,}; copy it or build the dataset "
-            "again, or move it to another folder to read it as it is",
-            records=counted(records, "record"),
-            declared=shard.declared_records,
+        problem = (
+            f"has {counted(records, 'record')} and dataset_info.json says "
+            f"{shard.declared_records:,}; copy it or build the dataset again, or move it to "
+            "another folder to read it as it is"
         )
-        raise DatasetError(located(shard.path, problem, " "))
+        raise DatasetError(f"{shard.path} {problem}")
     entry = shard.entry
     if entry is not None and (records != entry.records or crc not in (None, entry.crc32c)):
         detail = "other records than its manifest says"
         if records != entry.records:
             detail = f"{records:,} records and its manifest says {entry.records:,}"
-        problem = Message(
-            "other_records",
-            "has {detail}. If it was replaced on purpose, move it away from the _fasttfr folder "
-            "beside it; otherwise delete it, and repeat the call that wrote it",
-            detail=detail,
+        problem = (
+            f"has {detail}. If it was replaced on purpose, move it away from the _fasttfr folder "
+            "beside it; otherwise delete it, and repeat the call that wrote it"
         )
-        raise DatasetError(located(shard.path, problem, " "))
+        raise DatasetError(f"{shard.path} {problem}")
 
 
 def check_unchanged(shard: Shard, now: FileVersion) -> None:
@@ -231,13 +220,7 @@ def compression_in(file: Location) -> str | None:
     """For those who will open the file again."""
     with file.open_sparingly() as stream:
         if not stream.seekable() and isinstance(file, LocalPath):
-            raise DatasetError(
-                Message(
-                    "pipe",
-                    "{file} is a pipe, which can be read only once; save it to a file",
-                    file=file,
-                )
-            )
+            raise DatasetError(f"{file} is a pipe, which can be read only once; save it to a file")
         return detect(stream.read(HEAD_SIZE))
 
 
@@ -261,13 +244,8 @@ def record_offsets(shard: Shard, trust_index: bool = True) -> Offsets:
     if offsets is None:
         if kind := compression_in(file):
             raise DatasetError(
-                Message(
-                    "no_random_access",
-                    "{file} is compressed with {kind}, so it has no random access; read it with "
-                    "Reader or Stream, or write it without compression",
-                    file=file,
-                    kind=kind,
-                )
+                f"{file} is compressed with {kind}, so it has no random access; read it with "
+                "Reader or Stream, or write it without compression"
             )
         if remote := isinstance(file, RemotePath):
             shard.version = shard.version or file.version()  # the one that the offsets fit
@@ -281,14 +259,15 @@ def record_offsets(shard: Shard, trust_index: bool = True) -> Offsets:
                 problem = _first_problem(shard.path, head, None)
                 index, offset = len(offsets) - 1, stream.seek(int(offsets[-1]))
                 Scanner(stream, shard.path, 2**63, None, problem, index, offset).skip()
-                raise DatasetError(
-                    Message("changed_while_read", "{file} changed while it was read", file=file)
-                )
+                raise DatasetError(f"{file} changed while it was read")
     _compare(shard, len(offsets) - 1)
     if scanned and isinstance(file, RemotePath):
         shard.offsets = offsets
         if trust_index and len(offsets) > _FEW_RECORDS:
-            warn(Message("no_index", _NO_INDEX, folder=file.parent))
+            warn(
+                f"files in {file.parent} have no index, so each process that opens them must find "
+                "their records again; run `fasttfr index` on them once"
+            )
     return offsets
 
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._errors import FeatureError
-from .._messages import Message
 from .._native import Tally
 from .specs import FixedLenFeature, FixedLenSequenceFeature, RawFeature, Spec, VarLenFeature
 
@@ -99,14 +98,8 @@ class Usage(NamedTuple):
     def joined(self, other: Usage, key: str) -> Usage:
         if self.dtype != other.dtype:
             raise FeatureError(
-                Message(
-                    "mixed_kinds",
-                    "feature {key!r}: expected {expected} values, as in other records, got "
-                    "{found}; give it the same type everywhere",
-                    key=key,
-                    expected=self.dtype,
-                    found=other.dtype,
-                )
+                f"feature {key!r}: expected {self.dtype} values, as in other records, got "
+                f"{other.dtype}; give it the same type everywhere"
             )
         return Usage(
             self.dtype,

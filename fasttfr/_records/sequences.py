@@ -8,20 +8,16 @@ from typing import Any
 import numpy as np
 
 from .._errors import InvalidValue
-from .._messages import Message
 from .._options import warn
 from .schema import Schema
 from .specs import FixedLenSequenceFeature, Spec, VarLenFeature
 
 
 def warn_of_lists(place: str) -> None:
+    place = place or "the record"
     warn(
-        Message(
-            "feature_lists_left_out",
-            "{place!p} is a SequenceExample, and this gives only the context of such records; "
-            "Reader.sequences() gives their feature lists too",
-            place=place or "the record",
-        )
+        f"{place} is a SequenceExample, and this gives only the context of such records; "
+        "Reader.sequences() gives their feature lists too"
     )
 
 

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._errors import FeatureError, InvalidValue
-from .._messages import message_of
+from .._errors import FeatureError, InvalidValue, misfit_of
 from .._native import Decoder, Encoder, Rounded
 from .ragged import Ragged
 
@@ -63,7 +62,7 @@ def _default(value: Any, dtype: str, count: int) -> NDArray[Any]:
         schema = {"default_value": FixedLenFeature([count], dtype)}
         row = Decoder().decode(Encoder(schema).encode({"default_value": value}))
     except FeatureError as error:
-        problem = message_of(error).fields["problem"]
+        problem = misfit_of(error)[1].problem
         raise ValueError(f"default_value does not fit the shape and dtype: {problem}") from None
     return np.array(row["default_value"], _ARRAY_TYPES[dtype])
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .._errors import DatasetError
-from .._messages import Message, message_of, printable
+from .._messages import printable, safe_text
 from .._options import counted
 from .._shards.catalog.contents import Shard
 from .._shards.catalog.find import Source, SplitChoice, find_splits
 from .._shards.conflicts import class_conflict
 from .._storage.location import StorageOptions
 from .._threads import map_all, worker_count
-from .scan import NO_LIMIT, LostRange, scanning
+from .scan import NO_LIMIT, CodecProblem, LostRange, scanning
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ def _verify_shard(shard: Shard) -> tuple[int, list[Problem]]:
     problems: list[Problem] = []
 
     def lose(lost: LostRange) -> None:
-        if isinstance(lost.reason, Message) and lost.reason.code == "unreadable_codec":
-            problems.append(Problem(lost.path, str(lost.reason)))  # no place in it is damaged
+        if isinstance(lost.reason, CodecProblem):
+            problems.append(Problem(lost.path, str(lost.reason)))
             return
         extent = "the rest" if lost.end is None else counted(lost.end - lost.start, "byte")
         problems.append(Problem(lost.path, f"{lost.reason}; {extent} lost", lost.start))
@@ -67,8 +67,8 @@ def _verify_shard(shard: Shard) -> tuple[int, list[Problem]]:
             while good := scanner.skip():
                 records += good
     except (DatasetError, OSError) as error:
-        message = message_of(error)
-        problems.append(Problem(shard.path, str(message.fields.get("problem", message))))
+        reason = str(error).removeprefix(safe_text(shard.path)).lstrip(": ")
+        problems.append(Problem(shard.path, reason))
     return records, problems
 
 

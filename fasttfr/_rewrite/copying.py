@@ -11,7 +11,6 @@ from typing import NoReturn
 import numpy as np
 
 from .._errors import DatasetError
-from .._messages import Message
 from .._native import Copier, Output, Run
 from .._records.scan import NO_LIMIT, count_checked
 from .._shards.catalog.contents import Shard
@@ -84,8 +83,9 @@ def _explain(volume: Volume, error: int) -> NoReturn:
         raise OSError(error, os.strerror(error), str(volume.location or "the spool"))
     volume.check(volume.location.version())
     count_checked(Shard(volume.location), NO_LIMIT)
-    template = "{file!p} does not fit its index; run `fasttfr index` on it, or delete the index"
-    raise DatasetError(Message("wrong_index", template, file=str(volume.location)))
+    raise DatasetError(
+        f"{volume.location} does not fit its index; run `fasttfr index` on it, or delete the index"
+    )
 
 
 def gather(copier: Copier, volumes: Volumes, run: Run, members: Members, extents: Extents) -> int:

@@ -10,7 +10,6 @@ import numpy as np
 
 from .._errors import FeatureError
 from .._images.keys import ENCODED
-from .._messages import Message, located, message_of
 from .._native import Decoder, Encoder
 from .._options import warn
 from .._records.record import Record
@@ -22,16 +21,15 @@ from .meaning import Meaning, Renumbering, label_keys
 
 Row = dict[str, Any]
 
-_AS_INTEGERS = Message("as_integers", "make transform return only ints under this key")
+_AS_INTEGERS = "make transform return only ints under this key"
 _NO_STRINGS = np.zeros(0, "S1")  # unlike [], it has a kind
 
 
 def _refuse_lists(place: str) -> NoReturn:
-    template = (
-        "{place!p} is a SequenceExample, whose feature lists would be lost; change such records "
+    raise FeatureError(
+        f"{place} is a SequenceExample, whose feature lists would be lost; change such records "
         "with Reader.sequences() and write_sequence()"
     )
-    raise FeatureError(Message("feature_lists_lost", template, place=place))
 
 
 def _storable(value: Any) -> Any:
@@ -54,9 +52,10 @@ def renumbered(records: Iterator[Record], changes: Renumbering) -> Iterator[Reco
         for key, ids in changes.items():
             if (old := row.get(key)) is not None:
                 if unknown := [id_ for id_ in old.tolist() if id_ >= 0 and id_ not in ids]:
-                    template = "{place!p}: {key!r} is {id}, which has no class name to go by"
-                    fields = {"place": record.place(), "key": key, "id": unknown[0]}
-                    raise FeatureError(Message("unnamed_id", template, **fields))
+                    raise FeatureError(
+                        f"{record.place()}: {key!r} is {unknown[0]}, which has no class name to go "
+                        "by"
+                    )
                 row[key] = np.array([ids.get(id_, id_) for id_ in old.tolist()], np.int64)
         payload = encoder.encode({key: _storable(value) for key, value in row.items()})
         yield record._replace(payload=payload)
@@ -106,9 +105,7 @@ class Editor:
         try:
             payload = self._encoder.encode(self._features(result, given, stored))
         except FeatureError as error:
-            raise FeatureError(
-                located(f"{record.place()}, transformed", message_of(error), ", ")
-            ) from None
+            raise FeatureError(f"{record.place()}, transformed, {error}") from None
         while self._encoder.unreported:
             warn_of_rounding(*self._encoder.unreported.pop(), _AS_INTEGERS)
         return payload
@@ -159,6 +156,5 @@ class Editor:
             if label in changed and getattr(old, names):
                 setattr(new, names, None)
                 if label in schema:
-                    template = "transform changed the ids under {key!r}, so they have no names now"
-                    warn(Message("names_dropped", template, key=label))
+                    warn(f"transform changed the ids under {label!r}, so they have no names now")
         return new

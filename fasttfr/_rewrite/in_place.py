@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from .._errors import DatasetError
-from .._messages import Message
+from .._messages import arg
 from .._options import listed, warn
 from .._records.record import records_of
 from .._records.scan import NO_LIMIT, scanning
@@ -125,13 +125,11 @@ class Sources:
             replaced.update(split.own_files(job, present))
         read = {file.name for _, file, _ in self._inside}
         if replaced & read and (lost := sorted(replaced - read)):
-            template = (
-                "the new shards would also replace {names} in {folder!p}, which the call does not "
-                "read, so those records would be lost; add them to the source, or write to "
-                "another folder"
+            raise DatasetError(
+                f"the new shards would also replace {listed(lost, 3)} in {output.folder}, which "
+                "the call does not read, so those records would be lost; add them to the source, "
+                "or write to another folder"
             )
-            fields = {"names": listed(lost, 3), "folder": str(output.folder)}
-            raise DatasetError(Message("unread_shards", template, **fields))
 
     def check_may_be_emptied(self, split: str, parts: Sequence[Catalog]) -> None:
         """For a split that keeps none of the records of these parts."""
@@ -139,16 +137,16 @@ class Sources:
         for shard, file, _ in self._inside:
             in_place = id(shard) in own and output.file_name in (None, file.name)
             if in_place and next(records_of(scanning(shard, limit=NO_LIMIT)), None):
-                template = (
-                    "{@where} keeps no record of {what!p}, so rewriting it in place would empty "
-                    "it; check the function, which gets text as bytes, or write to another folder"
-                )
                 what = f"split {split!r} of {output.folder}"
+                advice = "check the function, which gets text as bytes, or write to another folder"
                 if output.file_name:
                     what = str(output.location)
                 elif len(own) < len(self._all):
-                    template += ", or choose the other splits with {@split}"
-                raise DatasetError(Message("emptied_in_place", template, what=what))
+                    advice += f", or choose the other splits with {arg('split')}"
+                raise DatasetError(
+                    f"{arg('where')} keeps no record of {what}, so rewriting it in place would "
+                    f"empty it; {advice}"
+                )
 
     def warn_of_repeats(self) -> None:
         """For a call that is not the earlier one, but names some of its files again."""
@@ -157,26 +155,25 @@ class Sources:
         others = (each for each in self._all if held and id(each) not in made)
         filled = (each for each in others if each.entry is None or each.entry.records)
         if again := [each.path for each in filled if identity_of(each) in held]:
-            template = (
-                "an earlier call merged {names} into {folder!p}, so those records are added a "
-                "second time; leave out of the sources what has been merged"
-            )
             folder = str(self._call.output.folder)
-            warn(Message("merged_again", template, folder=folder, names=listed(again, 3)))
+            warn(
+                f"an earlier call merged {listed(again, 3)} into {folder}, so those records are "
+                "added a second time; leave out of the sources what has been merged"
+            )
 
     def warn_of_leftovers(self, written: Sequence[str]) -> None:
         """Another tool's files are replaced only if they bear the names of the new shards."""
         folder, new = self._call.output.folder, set(written)
         if self._inside and (folder / INFO_FILE).exists():
-            template = "{file!p} does not describe the new shards; delete it, or move it away"
-            warn(Message("stale_tfds_info", template, file=str(folder / INFO_FILE)))
+            warn(
+                f"{folder / INFO_FILE} does not describe the new shards; delete it, or move it away"
+            )
         names = [file.name for _, file, manifest in self._inside if not (manifest and manifest.job)]
         left = [
             name for name in names if str(folder / name) not in new and (folder / name).exists()
         ]
         if left and not self._call.output.file_name:
-            template = (
-                "{folder!p} still has {names}, whose records are in the new shards too; delete "
-                "them or move them away"
+            warn(
+                f"{folder} still has {listed(left, 3)}, whose records are in the new shards too; "
+                "delete them or move them away"
             )
-            warn(Message("sources_left", template, folder=str(folder), names=listed(left, 3)))

@@ -17,7 +17,6 @@ from .._errors import CorruptRecordError, DatasetError
 from .._images.keys import OBJECT_LABEL
 from .._images.objects.label_map import write_label_map
 from .._images.write.report import Report
-from .._messages import Message
 from .._native import permutation
 from .._options import warn
 from .._records.schema import schema_to_json
@@ -147,13 +146,10 @@ class _SplitJob:
     def check_classes(self, neighbours: Neighbours) -> None:
         for state in neighbours.values() if not self.job.single_file else ():
             if state.latest and (conflict := class_conflict([state.latest, self.job])):
-                template = (
-                    "{folder!p} has another split, and {conflict}; choose another folder, or "
-                    "rewrite both in one call, which numbers their classes alike"
-                )
                 folder = str(self.transaction.split.folder)
                 raise DatasetError(
-                    Message("class_conflict", template, folder=folder, conflict=conflict)
+                    f"{folder} has another split, and {conflict}; choose another folder, or "
+                    "rewrite both in one call, which numbers their classes alike"
                 )
 
 
@@ -252,7 +248,6 @@ def concluded(call: Call, manifests: Sequence[Manifest], resumed: int, finished:
         bytes=sum(entry.size for entry in entries),
         seconds=time.perf_counter() - call.started,
         finished=finished,
-        _reasons=[],
         _out=str(folder),
         _dry_run=False,
         _storage_options=None,

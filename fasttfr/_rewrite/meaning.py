@@ -10,7 +10,6 @@ from typing import Any
 
 from .._errors import FeatureError
 from .._images.keys import LABEL, OBJECT_LABEL
-from .._messages import Message
 from .._options import warn
 from .._records.inference import inferred_schema, surveyed
 from .._records.merging import Described, conflict, merged_schema, merged_table
@@ -122,11 +121,10 @@ def _check_labels(
             continue
         if key not in each.schema:
             raise conflict(key, _place(named), "the label", each.place, "absent")
-        template = (
-            "{other!p} has no class names, so its ids under {key!r} stay as they are, and are "
-            "taken to mean the classes of {one!p}"
+        warn(
+            f"{each.place} has no class names, so its ids under {key!r} stay as they are, and are "
+            f"taken to mean the classes of {_place(named)}"
         )
-        warn(Message("unnamed_classes", template, other=each.place, key=key, one=_place(named)))
         return
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._errors import DatasetError
 from .._images.write.report import Report
-from .._messages import Message
+from .._messages import arg
 from .._options import bad_argument, listed
 from .._shards.catalog.contents import Catalog
 from .._shards.catalog.find import Source, find_parts, is_list_of_sources
@@ -29,24 +29,21 @@ Groups = dict[str, list[Catalog]]
 def _pooled(groups: Groups, is_list: bool) -> Groups:
     """A list names its files one by one, and so means them all."""
     if len(groups) > 1 and not is_list:
-        template = (
-            "the source has several splits ({splits}), which would be mixed; choose the files of "
-            "one by a glob, or name all that you mean in a list"
+        raise DatasetError(
+            f"the source has several splits ({listed(groups)}), which would be mixed; choose the "
+            "files of one by a glob, or name all that you mean in a list"
         )
-        raise DatasetError(Message("several_splits", template, splits=listed(groups)))
     name = next(iter(groups)) if len(groups) == 1 else ""
     return {name: [part for parts in groups.values() for part in parts]}
 
 
 def _named(groups: Groups) -> Groups:
     if "" in groups and len(groups) > 1:
-        template = (
-            "{file!p} belongs to no split, and the other sources have {splits}; say which to "
-            "merge it with, as in {@split=first}"
-        )
         splits, file = list(filter(None, groups)), groups[""][0].shards[0].path
-        fields = {"file": file, "splits": listed(splits), "first": splits[0]}
-        raise DatasetError(Message("unnamed_source", template, **fields))
+        raise DatasetError(
+            f"{file} belongs to no split, and the other sources have {listed(splits)}; say which "
+            f"to merge it with, as in {arg('split', splits[0])}"
+        )
     return {split_name(name.replace("/", "-") or "train"): parts for name, parts in groups.items()}
 
 

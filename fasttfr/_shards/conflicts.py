@@ -6,14 +6,13 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NoReturn
 
-from .._messages import Argument, Message, joined
+from .._messages import arg, arg_value, safe_text
 from .._options import warn
 from .._storage.location import Location
 from .manifest import Manifest
 from .naming import template_fields
 from .split import Split, SplitState
 
-_REPLACE = "pass {@overwrite=True} to replace it, or choose another folder or split"
 _DIFFERENCES_SHOWN = 3
 
 
@@ -23,11 +22,13 @@ def described(split: Split, job: Manifest) -> str:
     return f"split {split.stem!r} of {split.folder}"
 
 
-def refuse(split: Split, job: Manifest, history: Message) -> NoReturn:
-    template = "{split} was {history}; " + _REPLACE
-    raise FileExistsError(
-        Message(history.code, template, split=described(split, job), history=history)
-    )
+def _refuse_replacing(problem: str) -> NoReturn:
+    advice = f"pass {arg('overwrite', True)} to replace it, or choose another folder or split"
+    raise FileExistsError(safe_text(f"{problem}; {advice}"))
+
+
+def refuse(split: Split, job: Manifest, history: str) -> NoReturn:
+    _refuse_replacing(f"{described(split, job)} was {history}")
 
 
 def refuse_other_records(split: Split, job: Manifest, shard: str) -> NoReturn:
@@ -36,17 +37,18 @@ def refuse_other_records(split: Split, job: Manifest, shard: str) -> NoReturn:
         if job.options.get("writer") or not job.inputs
         else "other pictures, labels or features"
     )
-    template = "written from {what}, so that this call would change {shard}"
-    refuse(split, job, Message("other_records", template, what=what, shard=shard))
+    refuse(split, job, f"written from {what}, so that this call would change {shard}")
 
 
 def _check_orientation(split: Split, job: Manifest, older: Manifest) -> None:
     if older.inputs == job.inputs and older.options == job.options | {"upright": False}:
-        template = (
-            "{split} was written without turning its pictures upright; pass "
-            "{@orientation='stored'} to keep it so, or {@overwrite=True} to turn them"
+        raise FileExistsError(
+            safe_text(
+                f"{described(split, job)} was written without turning its pictures upright; pass "
+                f"{arg('orientation', 'stored')} to keep it so, or {arg('overwrite', True)} to "
+                "turn them"
+            )
         )
-        raise FileExistsError(Message("unturned", template, split=described(split, job)))
 
 
 def _as_argument(name: str, value: object) -> tuple[str, object]:
@@ -58,42 +60,36 @@ def _as_argument(name: str, value: object) -> tuple[str, object]:
     return name, value
 
 
-def _change(stored: str, before: object, now: object) -> Message:
+def _change(stored: str, before: object, now: object) -> str:
     if stored == "keys" and isinstance(before, dict) and isinstance(now, dict):
         keys = [key for key in before | now if before.get(key) != now.get(key)]
         before, now = ({key: each.get(key) for key in keys} for each in (before, now))
     (name, old), (_, new) = _as_argument(stored, before), _as_argument(stored, now)
     switch = isinstance(old, bool) and isinstance(new, bool)
-    return Message(
-        "changed_option",
-        "{old}, not {new}",
-        old=Argument(name, old),
-        new=Argument(name if switch else "", new),
-    )
+    return f"{arg(name, old)}, not {arg(name, new) if switch else arg_value(new)}"
 
 
-def _history(older: Manifest, job: Manifest, verb: str) -> Message:
+def _history(older: Manifest, job: Manifest, verb: str) -> str:
     if not older.inputs:
-        return Message("other_writer", "{verb} by a ShardWriter", verb=verb)
+        return f"{verb} by a ShardWriter"
     if (writer := older.options.get("writer")) != job.options.get("writer"):
-        return Message("other_writer", "{verb} by {by}", verb=verb, by=writer or "write_images")
+        by = writer or "write_images"
+        return f"{verb} by {by}"
     for name in ("annotations", "masks"):  # the defaults of several other options follow these
         if (name in older.options) != (name in job.options):
-            fields = {"how": "with" if name in older.options else "without", "verb": verb}
-            return Message(
-                "other_options", "{verb} {how} {what}", what=Argument(name, ...), **fields
-            )
+            how = "with" if name in older.options else "without"
+            return f"{verb} {how} {arg(name, ...)}"
     changes = [
         _change(name, older.options.get(name), job.options.get(name))
         for name in job.options | older.options
         if name != "check" and older.options.get(name) != job.options.get(name)
     ]
     if not changes and writer:
-        return Message("other_inputs", "{verb} from other records", verb=verb)
+        return f"{verb} from other records"
     if not changes:
-        return Message("other_inputs", "{verb} from another list of files", verb=verb)
-    shown = joined(" and ", changes[:_DIFFERENCES_SHOWN])
-    return Message("other_options", "{verb} with {changes}", verb=verb, changes=shown)
+        return f"{verb} from another list of files"
+    shown = " and ".join(changes[:_DIFFERENCES_SHOWN])
+    return f"{verb} with {shown}"
 
 
 def check_replacing(
@@ -112,15 +108,11 @@ def check_replacing(
         return
     if older is not None and (state.finished or split.own_files(older, present)):
         if not job.inputs:
-            template = "{folder} has a split {stem!r} already; " + _REPLACE
-            raise FileExistsError(
-                Message("split_exists", template, folder=str(split.folder), stem=split.stem)
-            )
+            _refuse_replacing(f"{split.folder} has a split {split.stem!r} already")
         _check_orientation(split, job, older)
         refuse(split, job, _history(older, job, "written" if state.finished else "begun"))
     if files := split.own_files(job, present):
-        template = "{file} exists already; " + _REPLACE
-        raise FileExistsError(Message("file_exists", template, file=str(split.folder / files[0])))
+        _refuse_replacing(f"{split.folder / files[0]} exists already")
 
 
 def _planned_names(job: Manifest) -> list[str]:
@@ -140,12 +132,9 @@ def check_names(split: Split, job: Manifest, others: Iterable[tuple[str, Manifes
             shared = job.names.among(_planned_names(other))
         if shared:
             raise FileExistsError(
-                Message(
-                    "name_taken",
-                    "{file} would take a name of split {other!r}; choose another folder or split, "
-                    "or put {{split}} and a separator in {@name}",
-                    file=str(split.folder / shared[0]),
-                    other=stem,
+                safe_text(
+                    f"{split.folder / shared[0]} would take a name of split {stem!r}; choose "
+                    f"another folder or split, or put {{split}} and a separator in {arg('name')}"
                 )
             )
 
@@ -174,7 +163,7 @@ def class_ids(manifest: Manifest) -> dict[str, int]:
     return {name: id_ for id_, name in enumerate(names, manifest.label_offset)}
 
 
-def class_conflict(manifests: Collection[Manifest]) -> Message | None:
+def class_conflict(manifests: Collection[Manifest]) -> str | None:
     """How these splits of one folder number their classes differently, if they do.
 
     Datasets of one file may be unrelated, so they only have to agree on the names they share.
@@ -185,22 +174,17 @@ def class_conflict(manifests: Collection[Manifest]) -> Message | None:
 
 def _conflict(
     manifests: Iterable[Manifest], ids_of: Callable[[Manifest], dict[str, int]]
-) -> Message | None:
+) -> str | None:
     by_name: dict[str, tuple[int, str]] = {}
     by_id: dict[int, tuple[str, str]] = {}
     for manifest in manifests:
         split = manifest.shard_name(0, 0) if manifest.single_file else manifest.split
         for name, id_ in ids_of(manifest).items():
-            here = {"name": name, "id": id_, "split": split}
             other_id, other = by_name.setdefault(name, (id_, split))
             if other_id != id_:
-                template = "class {name!r} is {id} in {split!r} but {there} in {other!r}"
-                return Message("class_conflict", template, there=other_id, other=other, **here)
+                return f"class {name!r} is {id_} in {split!r} but {other_id} in {other!r}"
             if not manifest.single_file:
                 other_name, other = by_id.setdefault(id_, (name, split))
                 if other_name != name:
-                    template = "label {id} is {name!r} in {split!r} but {there!r} in {other!r}"
-                    return Message(
-                        "class_conflict", template, there=other_name, other=other, **here
-                    )
+                    return f"label {id_} is {name!r} in {split!r} but {other_name!r} in {other!r}"
     return None

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from .._errors import DatasetError
-from .._messages import Message
 from .._skips import MISSING, NO_DECODER, Skip
 from .._storage.location import Location
 from .naming import ShardNames
@@ -28,6 +27,10 @@ _RELEASE_1_SKIPS = {
         NO_DECODER, format="JPEG XL", package="pillow-jxl-plugin"
     ),
 }
+
+
+class DamagedManifest(DatasetError):
+    """It is no JSON, or not the JSON that its version has."""
 
 
 def _known_fields(kind: type, stored: dict[str, Any]) -> dict[str, Any]:
@@ -73,7 +76,7 @@ class ShardEntry:
         return self.records, self.crc32c
 
     def to_json(self) -> dict[str, Any]:
-        stored = vars(self) | {"skipped": [(at, skip.message()) for at, skip in self.skipped]}
+        stored = vars(self) | {"skipped": [(at, skip.stored_message) for at, skip in self.skipped]}
         for optional in ("losses", "check", "clipped", "dropped"):
             if not stored[optional]:
                 del stored[optional]
@@ -178,22 +181,11 @@ def read_commit(location: Location) -> Commit | None:
             fill_in_checks(manifest)
             return Commit(**_known_fields(Commit, stored | {"manifest": manifest}))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise DatasetError(
-            Message(
-                "damaged_manifest",
-                "{file} is damaged ({cause}), and after a power cut the shards may be too. Repeat "
-                "the call that wrote them; or delete it, and read what they hold through a glob",
-                file=str(location),
-                cause=str(error),
-            )
+        raise DamagedManifest(
+            f"{location} is damaged ({error}), and after a power cut the shards may be too. Repeat "
+            "the call that wrote them; or delete it, and read what they hold through a glob"
         ) from error
     raise DatasetError(
-        Message(
-            "later_format",
-            "{file} has format_version {version!r}, and this fasttfr reads {known}; upgrade "
-            "fasttfr, or read the shards through a glob",
-            file=str(location),
-            version=version,
-            known=FORMAT_VERSION,
-        )
+        f"{location} has format_version {version!r}, and this fasttfr reads {FORMAT_VERSION}; "
+        "upgrade fasttfr, or read the shards through a glob"
     )

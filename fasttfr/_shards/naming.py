@@ -7,7 +7,7 @@ import string
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .._messages import Message
+from .._messages import arg
 from .._system import fsencode
 
 DEFAULT_TEMPLATE = "{split}-{index}-of-{total}.tfrecord"
@@ -57,21 +57,12 @@ def check_template(template: object) -> str:
             raise ValueError
     except (ValueError, KeyError, IndexError):
         raise ValueError(
-            Message(
-                "bad_template",
-                "{@name} must be a visible file name without '/', and may hold {{split}}, "
-                "{{index}}, {{total}} and {{count}}, as in {default_template!r}; got {template!r}",
-                default_template=DEFAULT_TEMPLATE,
-                template=template,
-            )
+            f"{arg('name')} must be a visible file name without '/', and may hold {{split}}, "
+            f"{{index}}, {{total}} and {{count}}, as in {DEFAULT_TEMPLATE!r}; got {template!r}"
         ) from None
     if len(fsencode(example)) > _LONGEST_NAME:
         raise ValueError(
-            Message(
-                "long_template",
-                "{@name} must give file names of at most {longest_name} bytes; shorten it",
-                longest_name=_LONGEST_NAME,
-            )
+            f"{arg('name')} must give file names of at most {_LONGEST_NAME} bytes; shorten it"
         )
     return template
 

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Mapping
 from typing import Any
 
-from .._messages import Message
+from .._messages import arg, arg_value
 from .._options import bad_argument, byte_size, checked_int, flag, optional_flag, refuse, seed_of
 from .._storage.compression import compression_of
 from .._storage.local import LocalPath
@@ -35,12 +35,10 @@ def checked_fractions(split: Mapping[Any, Any]) -> dict[str, float]:
         or not all(each > 0 for each in shares)
         or not math.isclose(sum(shares), 1, abs_tol=1e-6)
     ):
+        example = {"train": 0.9, "validation": 0.1}
         refuse(
-            "bad_fractions",
-            "{@split}'s fractions must be positive and add up to 1, as in {@=example}; "
-            "got {given!r}",
-            example={"train": 0.9, "validation": 0.1},
-            given=dict(split),
+            f"{arg('split')}'s fractions must be positive and add up to 1, as in "
+            f"{arg_value(example)}; got {dict(split)!r}"
         )
     return {name: float(split[name]) for name in sorted(map(split_name, split))}
 
@@ -50,8 +48,8 @@ def _part(value: object) -> tuple[int, int] | None:
         return None
     if not isinstance(value, tuple | list) or len(value) != 2:
         raise TypeError(bad_argument("part", "(i, n), such as (0, 4) for the first of four", value))
-    parts = checked_int(Message("part", "{@part}'s n"), value[1])
-    number = Message("part", "{@part}'s i, which counts from 0,")
+    parts = checked_int(f"{arg('part')}'s n", value[1])
+    number = f"{arg('part')}'s i, which counts from 0,"
     return checked_int(number, value[0], 0, parts - 1), parts
 
 
@@ -90,25 +88,21 @@ class ShardOptions:
 
     def _refuse_one_file(self) -> None:
         refuse(
-            "one_file",
-            "{out!r} names one file, which has one shard and one split; for {@shards}, {@name} "
-            "or several splits, give a folder",
-            out=str(self.location),
+            f"{str(self.location)!r} names one file, which has one shard and one split; for "
+            f"{arg('shards')}, {arg('name')} or several splits, give a folder"
         )
 
     def check_several_splits(self) -> None:
         if self.file_name:
             self._refuse_one_file()
         if "split" not in template_fields(self.template):
-            rule = "{@name} must hold {{split}} for several splits, got {given!r}"
-            refuse("bad_template", rule, given=self._name)
+            refuse(f"{arg('name')} must hold {{split}} for several splits, got {self._name!r}")
 
     def shard_count(self, wanted: int, records: int) -> int:
         """No shard is empty, unless it is the one file that was asked for."""
         count = min(max(wanted, 1), max(records, int(self.file_name is not None)))
         if count > 1 and "index" not in template_fields(self.template):
-            rule = "{@name} must hold {{index}} for {count} shards, got {given!r}"
-            refuse("bad_template", rule, count=count, given=self.template)
+            refuse(f"{arg('name')} must hold {{index}} for {count} shards, got {self.template!r}")
         return count
 
     def stored(self) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 
-from .._messages import Message
 from .._options import warn
 from .._storage.location import Location
 from .._threads import map_all
@@ -262,14 +261,10 @@ class ResumableSplit:
 
     def _warn_of_other_features(self, receipt: Receipt) -> None:
         if receipt.features_digest != self.transaction.job.features_digest:
+            split = described(self._split, self.transaction.job)
             warn(
-                Message(
-                    "parts_differ",
-                    "{split} stays unfinished, because another part wrote {shard} with other "
-                    "features; give every part the same values, and run that one again",
-                    split=described(self._split, self.transaction.job),
-                    shard=receipt.entry.name,
-                )
+                f"{split} stays unfinished, because another part wrote {receipt.entry.name} with "
+                "other features; give every part the same values, and run that one again"
             )
 
     def _may_be_complete(self, others: set[int]) -> bool:

@@ -12,11 +12,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from .._errors import DatasetError
-from .._messages import Message, message_of
+from .._messages import arg
 from .._storage.local import LocalPath, version_of
 from .._storage.location import FileVersion, Location
 from .._system import native
-from .manifest import Commit, Manifest, ShardEntry, read_commit, read_manifest
+from .manifest import Commit, DamagedManifest, Manifest, ShardEntry, read_commit, read_manifest
 from .naming import ShardNames
 
 META_FOLDER = "_fasttfr"
@@ -139,8 +139,8 @@ class Split:
         """`has_folders` is False if a listing has just shown neither work nor staging folder."""
         try:
             return self._state(has_folders)
-        except DatasetError as error:
-            if not damaged_ok or message_of(error).code == "later_format":
+        except DamagedManifest:
+            if not damaged_ok:
                 raise
             return SplitState(replacement=self.staging.job(), damaged=True)
 
@@ -168,16 +168,10 @@ class Split:
     def _commit(self) -> Commit | None:
         try:
             return read_commit(self.staging / COMMIT_FILE)
-        except DatasetError as error:
-            if message_of(error).code != "damaged_manifest":
-                raise
-            raise DatasetError(
-                Message(
-                    "damaged_commit",
-                    "{file} is damaged, so some of the split's shards may be old and some new; "
-                    "write it again with {@overwrite=True}",
-                    file=str(self.staging / COMMIT_FILE),
-                )
+        except DamagedManifest as error:
+            raise DamagedManifest(
+                f"{self.staging / COMMIT_FILE} is damaged, so some of the split's shards may be "
+                f"old and some new; write it again with {arg('overwrite', True)}"
             ) from error
 
     def neighbours(self, but: Collection[str] = ()) -> dict[str, SplitState]:

@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple, NoReturn
 
 from .._errors import ImageError
-from .._messages import Message, joined
+from .._messages import arg
 from .._options import counted
 from .._skips import MISSING, Skip
 from .conflicts import refuse, refuse_other_records
@@ -24,11 +24,9 @@ _EXAMPLES = 5
 
 def _refuse_loss(split: Split, job: Manifest, file: str, skip: Skip) -> NoReturn:
     """For a repeated call that would skip an item whose record the split has."""
-    history = Message(
-        "sources_spoiled",
-        "written from files that can no longer be used, such as {file!p} ({problem!p})",
-        file=file,
-        problem=skip.message(advising=False),
+    history = (
+        f"written from files that can no longer be used, such as {file} "
+        f"({skip.message(advising=False)})"
     )
     refuse(split, job, history)
 
@@ -96,7 +94,7 @@ class SkipBudget:
         else:
             self._limit = max_skipped
         self._count = 0
-        self._examples: list[Message] = []
+        self._examples: list[str] = []
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -107,30 +105,24 @@ class SkipBudget:
 
     def spend(self, path: str, skip: Skip) -> None:
         if self._raises:
-            template = "{path!p}: {reason!p} ({@on_error='skip'} leaves such files out)"
-            raise ImageError(Message(skip.code, template, path=path, reason=skip.message()))
+            raise ImageError(
+                f"{path}: {skip.message()} ({arg('on_error', 'skip')} leaves such files out)"
+            )
         with self._lock:
             self._count += 1
             if len(self._examples) < _EXAMPLES:
-                template = "  {path!p}: {reason!p}"
-                self._examples.append(
-                    Message(skip.code, template, path=path, reason=skip.message())
-                )
+                self._examples.append(f"  {path}: {skip.message()}")
             if self._count <= self._limit:
                 return
-        template = "every image is unusable, such as:\n{examples}\nFix them, or check the source"
-        if self._count < self._total:
-            template = (
-                "over {limit:,} of {total} are unusable, such as:\n{examples}\nFix them, or repeat "
-                "the call with a higher {@max_skipped} (1.0 allows any number) to go on without "
-                "them"
+        if self._count >= self._total:
+            raise ImageError(
+                "every image is unusable, such as:",
+                *self._examples,
+                "Fix them, or check the source",
             )
         raise ImageError(
-            Message(
-                "too_many_skips",
-                template,
-                limit=self._limit,
-                total=counted(self._total, "image"),
-                examples=joined("\n", self._examples),
-            )
+            f"over {self._limit:,} of {counted(self._total, 'image')} are unusable, such as:",
+            *self._examples,
+            f"Fix them, or repeat the call with a higher {arg('max_skipped')} (1.0 allows any "
+            "number) to go on without them",
         )

@@ -11,7 +11,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._errors import DatasetError
-from .._messages import Message
 from .._storage.local import LocalPath
 from .._storage.location import temporary_prefix
 from .._storage.lock import TURN_FILE, SplitLock
@@ -119,12 +118,9 @@ class SplitTransaction:
         present, state = split.folder.file_names(), self.state()
         if alone is False and not self._may_share(state):
             raise DatasetError(
-                Message(
-                    "split_busy",
-                    "another job, with other data or options, is writing {split}; wait for it or "
-                    "stop it, or choose another folder or split",
-                    split=described(split, self.job),
-                )
+                "another job, with other data or options, is writing "
+                f"{described(split, self.job)}; wait for it or stop it, or choose another folder "
+                "or split"
             )
         if not self.overwrite:
             check_replacing(split, self.job, state, present)
@@ -194,12 +190,8 @@ class SplitTransaction:
             self._lock.in_turn(self._lock.alone)
         if not self._is_current() and self.state().latest is None:
             raise DatasetError(
-                Message(
-                    "job_unseen",
-                    "a worker finds no job in {folder}; every worker must see the source and the "
-                    "output under the same paths, or else use URLs",
-                    folder=self.split.folder.absolute,
-                )
+                f"a worker finds no job in {self.split.folder.absolute}; every worker must see the "
+                "source and the output under the same paths, or else use URLs"
             )
         return self.finished_elsewhere({})
 
@@ -232,12 +224,8 @@ class SplitTransaction:
 
     def taken_over(self) -> DatasetError:
         return DatasetError(
-            Message(
-                "taken_over",
-                "another job has taken over {split}, with other data, features or options; once it "
-                "has ended, repeat the call that should count",
-                split=described(self.split, self.job),
-            )
+            f"another job has taken over {described(self.split, self.job)}, with other data, "
+            "features or options; once it has ended, repeat the call that should count"
         )
 
     def create_shard(self, index: int, records: int, threads: int) -> ShardFile:
@@ -344,13 +332,10 @@ class SplitTransaction:
             self._tidy()
             return True
         if lost := sorted(set(own) - receipts.keys()):
+            file = self.split.folder / shards[lost[0]].name
             raise DatasetError(
-                Message(
-                    "shard_changed",
-                    "{file} was changed or removed before its split was finished, perhaps by "
-                    "another job; repeat the call",
-                    file=str(self.split.folder / shards[lost[0]].name),
-                )
+                f"{file} was changed or removed before its split was finished, perhaps by another "
+                "job; repeat the call"
             )
         if len(receipts) < len(shards):
             return False

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DatasetError
-from .._messages import Message
 from .._native import Strings
 from .._options import warn
 from .._system import fsdecode
@@ -44,12 +43,11 @@ def _with_dos_names(listing: Listing, place: str) -> Strings:
     names = list(listing.names)
     for index in legacy:
         names[index] = names[index].decode("cp437").encode()
-    template = (
-        "{place!p} does not say how its names are encoded, so they are read as code page 437, "
-        "which gives {name!r}. If that is garbled, unpack it with `unzip -O CODEPAGE`, and pass "
-        "the folder"
+    warn(
+        f"{place} does not say how its names are encoded, so they are read as code page 437, which "
+        f"gives {names[legacy[0]].decode()!r}. If that is garbled, unpack it with `unzip -O "
+        "CODEPAGE`, and pass the folder"
     )
-    warn(Message("dos_names", template, place=place, name=names[legacy[0]].decode()))
     return Strings.of(names)
 
 
@@ -187,10 +185,10 @@ class Archive:
         if name not in self._inner:
             place = self._place_of(name)
             if self._depth == MOST_NESTING:
-                template = (
-                    "{place!p} is inside {most} other archives, which is too deep; unpack some"
+                raise DatasetError(
+                    f"{place} is inside {MOST_NESTING} other archives, which is too deep; unpack "
+                    "some"
                 )
-                raise DatasetError(Message("too_deep", template, place=place, most=MOST_NESTING))
             self._check_method(name, member)
             if member.method == BARE:  # links can make one archive count many times
                 self.unpacker.expand(member.size, place)
@@ -234,11 +232,6 @@ class Archive:
 
 def one_stem(folder: str, first: bytes, second: bytes) -> DatasetError:
     return DatasetError(
-        Message(
-            "one_stem",
-            "{first!r} and {second!r} in {folder!p} would be one folder; name only one of them",
-            folder=folder,
-            first=fsdecode(first),
-            second=fsdecode(second),
-        )
+        f"{fsdecode(first)!r} and {fsdecode(second)!r} in {folder} would be one folder; name only "
+        "one of them"
     )

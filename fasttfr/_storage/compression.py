@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from .._errors import StreamDamage
-from .._messages import Message
+from .._messages import arg
 from .._native import walk_frames
 
 if TYPE_CHECKING:
@@ -64,12 +64,7 @@ def compression_of(value: object, name: str = "") -> str | None:
         raise ValueError(f"compression must be 'gzip', 'zlib' or None, got {value!r}")
     if implied not in (None, value.lower()):
         raise ValueError(
-            Message(
-                "compression_against_name",
-                "{name!r} ends in .gz, so {@compression} cannot be {value!r}; rename it",
-                name=name,
-                value=value,
-            )
+            f"{name!r} ends in .gz, so {arg('compression')} cannot be {value!r}; rename it"
         )
     return value.lower()
 

@@ -6,7 +6,8 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .._messages import Message, located, without_secrets
+from .._errors import StorageError
+from .._messages import safe_text, without_secrets
 
 _GONE, _REFUSED = (404, 410), (401, 403)
 
@@ -42,15 +43,10 @@ def _explained(error: Exception, url: str) -> OSError:
         advice = "check the credentials, what they permit and storage_options, then run it again"
     elif status is not None and (status >= 500 or status == 429):
         advice = "the server is failing or busy, so run it again later"
-    problem = Message(
-        "storage_failed",
-        "{status}{cause!p}; {advice}",
-        status=f"status {status}, " if status else "",
-        cause=cause,
-        advice=advice,
-    )
+    status_text = f"status {status}, " if status else ""
+    problem = f"{status_text}{cause}; {advice}"
     refused = status in _REFUSED or isinstance(error, PermissionError)
-    return (PermissionError if refused else OSError)(located(url, problem))
+    return (PermissionError if refused else StorageError)(safe_text(f"{url}: {problem}"))
 
 
 @contextmanager

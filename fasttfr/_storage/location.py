@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
 
-from .._messages import Message
 from .._system import fsdecode, fsencode, path_in_url, with_slashes
 
 if TYPE_CHECKING:
@@ -66,16 +65,12 @@ def _refuse_collapsed_url(text: str) -> None:
         return
     common, first = bool(_COMMON_SCHEMES.fullmatch(match["scheme"])), match.start("scheme") == 0
     if (common and first) or ((common or first) and not os.path.isdir(text[: match.end()])):
+        url = f"{match['scheme']}://{'/' * (match['scheme'] == 'file')}{text[match.end() :]}"
+        folder = match["scheme"] + ":"
         raise ValueError(
-            Message(
-                "collapsed_url",
-                "{path!r} looks like a URL that has lost a slash, as it does in a pathlib.Path; "
-                "pass it as a string, such as {url!r}. If you mean a local folder named "
-                "{folder!r}, create it and give its absolute path",
-                path=text,
-                url=f"{match['scheme']}://{'/' * (match['scheme'] == 'file')}{text[match.end() :]}",
-                folder=match["scheme"] + ":",
-            )
+            f"{text!r} looks like a URL that has lost a slash, as it does in a pathlib.Path; pass "
+            f"it as a string, such as {url!r}. If you mean a local folder named {folder!r}, create "
+            "it and give its absolute path"
         )
 
 

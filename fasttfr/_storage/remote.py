@@ -13,7 +13,8 @@ from typing import Any, BinaryIO, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .._messages import Message, without_secrets
+from .._errors import StorageError
+from .._messages import without_secrets
 from .._native import Strings, crc32c
 from .._options import warn
 from .._system import fsdecode, fsencode
@@ -141,11 +142,10 @@ class RemotePath(Location):
                 name = fsencode(details["name"].rstrip("/").rpartition("/")[2])
                 found[name] = None if details["type"] == "directory" else _stamp(details)
             elif _is_nameless_folder(details):
-                template = (
-                    "the keys that start with {prefix!r} are left out, since no path can name a "
-                    "folder without a name; copy them to keys without '//'"
+                warn(
+                    f"the keys that start with {self.shown.rstrip('/') + '//'!r} are left out, "
+                    "since no path can name a folder without a name; copy them to keys without '//'"
                 )
-                warn(Message("double_slash", template, prefix=self.shown.rstrip("/") + "//"))
         return dict(sorted(found.items()))
 
     def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
@@ -283,7 +283,7 @@ class RangeReader:
         if file.url.start in _S3_STARTS:
             return self._read_if_unchanged(start, end)
         if not file.can_seek():
-            raise OSError(no_ranges(file.shown))
+            raise StorageError(no_ranges(file.shown))
         data = file.call("cat_file", start=start, end=end)
         self._check(file.version())
         return cast(bytes, data)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from .._messages import Message
+from .._messages import arg, safe_text
 from .._native import Output, Run
 from .._options import size_text
 from .._system import nameless_file, open_file
@@ -29,8 +29,12 @@ _NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_APPEND
 
 
 def _scratch_error(number: int, folder: LocalPath, problem: str) -> OSError:
-    template = "{folder!p}: {problem}; free some space there, or name another folder as {@scratch}"
-    error = OSError(Message("no_scratch", template, folder=str(folder), problem=problem))
+    error = OSError(
+        safe_text(
+            f"{folder}: {problem}; free some space there, or name another folder as "
+            f"{arg('scratch')}"
+        )
+    )
     error.errno = number
     return error
 

@@ -8,7 +8,8 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 
-from .._messages import Message
+from .._errors import StorageError
+from .._messages import safe_text
 from .._options import warn
 from .failures import naming
 from .location import Location, PendingFile
@@ -44,7 +45,7 @@ class Download(io.RawIOBase):
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         if self._size is None:
-            raise OSError(no_ranges(self._url))
+            raise StorageError(no_ranges(self._url))
         self._position = offset + (0, self._position, self._size)[whence]
         return self._position
 
@@ -77,12 +78,11 @@ class Download(io.RawIOBase):
         self._file.close()
 
 
-def no_ranges(url: str) -> Message:
-    template = (
-        "{url!p}: its server sends only whole files, which can be read in order but not by "
+def no_ranges(url: str) -> str:
+    return safe_text(
+        f"{url}: its server sends only whole files, which can be read in order but not by "
         "position; download it first"
     )
-    return Message("no_ranges", template, url=url)
 
 
 class Upload(PendingFile):
@@ -116,8 +116,9 @@ class Upload(PendingFile):
             try:
                 self._staging.remove()
             except PermissionError:
-                template = "{file!p} is a copy that may not be removed from here; delete it later"
-                warn(Message("spare_copy", template, file=self._staging))
+                warn(
+                    f"{self._staging} is a copy that may not be removed from here; delete it later"
+                )
 
     def discard(self) -> None:
         with suppress(Exception):

@@ -9,7 +9,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._errors import DatasetError
-from .._messages import Message
 from .._native import Strings, is_tar_header, list_archive
 from .._options import size_text, warn
 from .location import Location
@@ -103,14 +102,10 @@ def _decompressed(pieces: Iterator[bytes], codec: str, place: str) -> Iterator[b
 
 
 def _not_an_archive(place: str, head: bytes) -> DatasetError:
+    start = repr(head[:16]) if head else "nothing"
     return DatasetError(
-        Message(
-            "not_an_archive",
-            "{place!p} is neither a zip nor a tar, plain or under gzip, bzip2 or xz (at offset 0 "
-            "it has {start}); copy or download it again, or unpack it and pass the folder",
-            place=place,
-            start=repr(head[:16]) if head else "nothing",
-        )
+        f"{place} is neither a zip nor a tar, plain or under gzip, bzip2 or xz (at offset 0 it has "
+        f"{start}); copy or download it again, or unpack it and pass the folder"
     )
 
 
@@ -143,15 +138,10 @@ class Unpacker:
         self._expanded += size
         if self._expanded > self._allowed:
             raise DatasetError(
-                Message(
-                    "archive_bomb",
-                    "{place!p} expands to more than {limit}, which is {ratio} times the size of "
-                    "the archives and {free} more; if that is right, unpack it and pass the folder",
-                    place=place,
-                    limit=size_text(self._allowed),
-                    ratio=_EXPANSION_RATIO,
-                    free=size_text(_FREE_EXPANSION),
-                )
+                f"{place} expands to more than {size_text(self._allowed)}, which is "
+                f"{_EXPANSION_RATIO} times the size of the archives and "
+                f"{size_text(_FREE_EXPANSION)} more; if that is right, unpack it and pass the "
+                "folder"
             )
 
     def _spooled(self, member: Member, place: str, codec: str | None = None) -> Member:
@@ -197,12 +187,11 @@ class Unpacker:
         if problem:
             raise damaged(place, problem + " once it is decompressed" * bool(codec), at)
         if at:
-            template = (
-                "{place!p} seems to end at offset {offset}, but goes on, as tars do that were "
-                "joined or padded; all members that follow are read. If it should not, some are "
-                "missing: download it again"
+            warn(
+                f"{place} seems to end at offset {at}, but goes on, as tars do that were joined or "
+                "padded; all members that follow are read. If it should not, some are missing: "
+                "download it again"
             )
-            warn(Message("odd_tar_end", template, place=place, offset=at))
         members = members.copy()
         members["volume"] = member.volume
         return Listing(members, names, targets)

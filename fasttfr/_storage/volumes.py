@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DatasetError
-from .._messages import Message
+from .._messages import arg, safe_text
 from .._native import Strings, read_up_to, zip_data_offset
 from .._system import descriptor_limit, fsencode, native, open_file
 from .local import version_of
@@ -49,14 +49,8 @@ class Member(NamedTuple):
 
 def damaged(place: object, problem: str, offset: int) -> DatasetError:
     return DatasetError(
-        Message(
-            "damaged_archive",
-            "{place!p} is damaged or incomplete: {problem}, at offset {offset}; copy or download "
-            "it again",
-            place=str(place),
-            problem=problem,
-            offset=offset,
-        )
+        f"{place} is damaged or incomplete: {problem}, at offset {offset}; copy or download it "
+        "again"
     )
 
 
@@ -66,14 +60,16 @@ def check_methods(members: Members, place: Callable[[int], str]) -> None:
     if not len(odd):
         return
     method = int(members["method"][odd[0]])
-    template = (
-        "{place!p} is compressed with {method}, and only stored and deflated members are read; "
+    member = place(int(odd[0]))
+    if method == ENCRYPTED:
+        raise DatasetError(
+            f"{member} is encrypted; unpack the zip with its password, and pass the folder"
+        )
+    name = _METHOD_NAMES.get(method, f"method {method}")
+    raise DatasetError(
+        f"{member} is compressed with {name}, and only stored and deflated members are read; "
         "unpack the zip, as with `7z x`, and pass the folder"
     )
-    if method == ENCRYPTED:
-        template = "{place!p} is encrypted; unpack the zip with its password, and pass the folder"
-    name = _METHOD_NAMES.get(method, f"method {method}")
-    raise DatasetError(Message("zip_method", template, place=place(int(odd[0])), method=name))
 
 
 @dataclass
@@ -157,10 +153,12 @@ class Volumes:
         except FileNotFoundError:
             if not volume.is_spool:
                 raise
-            template = (
-                "{spool!p} is not there; for {@scratch}, name a folder that all workers share"
-            )
-            raise FileNotFoundError(Message("no_spool", template, spool=volume.location)) from None
+            raise FileNotFoundError(
+                safe_text(
+                    f"{volume.location} is not there; for {arg('scratch')}, name a folder that all "
+                    "workers share"
+                )
+            ) from None
         try:
             volume.check(version_of(os.fstat(descriptor)))
         except BaseException:

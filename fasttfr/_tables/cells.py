@@ -9,7 +9,6 @@ from itertools import filterfalse
 from typing import Any
 
 from .._errors import DatasetError
-from .._messages import Message
 from .._options import warn
 from .column import Column
 from .declarations import declare_list, declare_one
@@ -25,7 +24,7 @@ from .numerals import (
     plain,
 )
 
-Warn = Callable[[Message], object]
+Warn = Callable[[str], object]
 
 BLANKS = MISSING_MARKS | {""}
 
@@ -48,37 +47,24 @@ def _integers(numerals: Collection[str]) -> list[int] | None:
     return integers if min(integers) >= -(2**63) and max(integers) < 2**63 else None
 
 
-def _as_list(column: Column, text: str) -> Message:
+def _as_list(column: Column, text: str) -> str:
     dtype = "float32" if any("." in cell for cell in set(column.cells)) else "int64"
-    return Message(
-        "as_list",
-        "{argument} for the list [{items}]",
-        argument=declare_list(column.name, dtype, column.option),
-        items=", ".join(split_numbers(text)),
-    )
+    argument = declare_list(column.name, dtype, column.option)
+    return f"{argument} for the list [{', '.join(split_numbers(text))}]"
 
 
 def _two_decimal_marks(column: Column, filled: set[str], has_blanks: bool) -> DatasetError:
     text = either_mark(filled)
     assert text is not None
     point, group = (",", ".") if "," in text else (".", ",")
-    template = (
-        "{place}: {text!r} could be {whole} or {fraction}; pass {as_whole} for {whole}, or "
-        "{as_fraction} for {fraction}"
+    whole, fraction = int(plain(text, group)), float(plain(text, point))
+    as_whole, as_fraction = (
+        declare_one(column.name, dtype, has_blanks, column.option) for dtype in ("int64", "float32")
     )
-    listed = number_or_list(filled, column.delimiter)
+    or_list = f", or {_as_list(column, text)}" if number_or_list(filled, column.delimiter) else ""
     return DatasetError(
-        Message(
-            "ambiguous_number",
-            template + (", or {as_list}" if listed else ""),
-            place=column.place_of(text),
-            text=text,
-            whole=int(plain(text, group)),
-            fraction=float(plain(text, point)),
-            as_whole=declare_one(column.name, "int64", has_blanks, column.option),
-            as_fraction=declare_one(column.name, "float32", has_blanks, column.option),
-            as_list=listed and _as_list(column, text),
-        )
+        f"{column.place_of(text)}: {text!r} could be {whole} or {fraction}; pass {as_whole} for "
+        f"{whole}, or {as_fraction} for {fraction}{or_list}"
     )
 
 
@@ -86,28 +72,20 @@ def _warn_of_other_reading(
     column: Column, numbers: dict[str, Any], has_blanks: bool, warn: Warn
 ) -> None:
     """A number with separators in it may be a list, or text such as the address 10.120.200.100."""
-    other: Message
     if text := number_or_list(numbers, column.delimiter):
         other = _as_list(column, text)
     elif column.delimiter != ";" and (
         text := min((each for each in numbers if each.count(".") > 1), default=None)
     ):
         argument = declare_one(column.name, "string", has_blanks, column.option)
-        other = Message("as_text", "{argument} for text", argument=argument)
+        other = f"{argument} for text"
     else:
         return
     dtype = "int64" if type(numbers[text]) is int else "float32"
+    as_number = declare_one(column.name, dtype, has_blanks, column.option)
     warn(
-        Message(
-            "number_or_list",
-            "{place}: {text!r} is read as the one number {number}, but may be something else; "
-            "pass {as_number} for that number, or {other}",
-            place=column.place_of(text),
-            text=text,
-            number=numbers[text],
-            as_number=declare_one(column.name, dtype, has_blanks, column.option),
-            other=other,
-        )
+        f"{column.place_of(text)}: {text!r} is read as the one number {numbers[text]}, but may be "
+        f"something else; pass {as_number} for that number, or {other}"
     )
 
 
@@ -145,15 +123,10 @@ def _warn_if_mostly_numbers(column: Column, filled: set[str], warn: Warn) -> Non
         return
     odd = next(filterfalse(is_number, filter(filled.__contains__, dict.fromkeys(cells))), None)
     if odd is not None:
+        as_text = declare_one(column.name, "string", "" in cells, column.option)
         warn(
-            Message(
-                "word_among_numbers",
-                "{place}: {odd!r} is no number, so the whole column is read as text; for numbers, "
-                "correct or clear that cell, and for text, pass {as_text}",
-                place=column.place_of(odd),
-                odd=odd,
-                as_text=declare_one(column.name, "string", "" in cells, column.option),
-            )
+            f"{column.place_of(odd)}: {odd!r} is no number, so the whole column is read as text; "
+            f"for numbers, correct or clear that cell, and for text, pass {as_text}"
         )
 
 
@@ -167,16 +140,10 @@ def warn_of_units(column: Column, warn: Warn = warn) -> None:
         units.add((match[1] or match[2]).strip())
         first = first or text
     if len(units) == 1:
+        as_text = declare_one(column.name, "string", "" in column.cells, column.option)
         warn(
-            Message(
-                "numbers_with_units",
-                "{place}: {text!r} has a unit, so the column is stored as text; for numbers, "
-                "remove {unit!r} from the cells, and for text, pass {as_text}",
-                place=column.place_of(first),
-                text=first,
-                unit=units.pop(),
-                as_text=declare_one(column.name, "string", "" in column.cells, column.option),
-            )
+            f"{column.place_of(first)}: {first!r} has a unit, so the column is stored as text; for "
+            f"numbers, remove {units.pop()!r} from the cells, and for text, pass {as_text}"
         )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .._messages import Argument, Either
+from .._messages import arg, in_command
 from .._records.specs import FixedLenFeature, Spec, VarLenFeature
 
 _DECLARATION = re.compile(
@@ -40,15 +40,13 @@ def type_text(spec: Spec) -> str:
     return repr(spec)
 
 
-def declare_list(name: str, dtype: str, option: str = "columns") -> Argument:
-    """A message's field for the argument that reads the column's cells as lists."""
-    return Argument(option, {name: VarLenFeature(dtype)})
+def declare_list(name: str, dtype: str, option: str = "columns") -> str:
+    """For a message: the argument that reads the column's cells as lists."""
+    return arg(option, {name: VarLenFeature(dtype)})
 
 
-def declare_one(name: str, dtype: str, has_blanks: bool, option: str = "columns") -> Either:
-    """A message's field for the argument that reads each cell as one value."""
+def declare_one(name: str, dtype: str, has_blanks: bool, option: str = "columns") -> str:
+    """For a message: the argument that reads each cell as one value."""
     default = ("" if dtype == "string" else -1) if has_blanks else None
-    return Either(
-        Argument(option, {name: FixedLenFeature([], dtype, default)}),
-        Argument(option, {name: OneOrBlank(dtype)}),
-    )
+    spec = OneOrBlank(dtype) if in_command() else FixedLenFeature([], dtype, default)
+    return arg(option, {name: spec})

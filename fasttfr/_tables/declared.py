@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import DatasetError, InvalidValue
-from .._messages import Message, Name
+from .._messages import arg
 from .._options import counted, warn
 from .._records.specs import FixedLenFeature, RawFeature, Spec
 from .cells import BLANKS
@@ -65,19 +65,10 @@ class _CellReader:
         if self._dtype == "int64":
             return group
         # A float may be whole too, so this declaration leaves room for a factor of 1000.
+        as_whole = declare_one(column.name, "int64", not texts.isdisjoint(BLANKS), column.option)
         warn(
-            Message(
-                "decimal_mark",
-                "column {name!r}: {text!r} is read as {fraction}; if it is {whole}, pass "
-                "{as_whole}",
-                name=column.name,
-                text=text,
-                fraction=float(plain(text, point)),
-                whole=int(plain(text, group)),
-                as_whole=declare_one(
-                    column.name, "int64", not texts.isdisjoint(BLANKS), column.option
-                ),
-            )
+            f"column {column.name!r}: {text!r} is read as {float(plain(text, point))}; if it is "
+            f"{int(plain(text, group))}, pass {as_whole}"
         )
         return point
 
@@ -167,18 +158,13 @@ class _CellReader:
 
 
 def _blank_refused(column: Column, row: int, spec: Spec) -> DatasetError:
-    template = "{place}: the cell is blank, but {type} needs a value; fill it in"
-    allowing: object = None
+    advice = "fill it in"
     if not isinstance(spec, RawFeature):
-        template += ", or allow blanks with {allowing}"
-        one, several = (
-            declare_one(column.name, spec.dtype, True, column.option),
-            declare_list(column.name, spec.dtype, column.option),
-        )
-        allowing = one if _is_scalar(spec) else several
-    place = column.place(row)
+        one = declare_one(column.name, spec.dtype, True, column.option)
+        several = declare_list(column.name, spec.dtype, column.option)
+        advice += f", or allow blanks with {one if _is_scalar(spec) else several}"
     return DatasetError(
-        Message("blank_cell", template, place=place, type=type_text(spec), allowing=allowing)
+        f"{column.place(row)}: the cell is blank, but {type_text(spec)} needs a value; {advice}"
     )
 
 
@@ -218,15 +204,8 @@ def declared_values(
                 values[row] = by_text[cell] = reader.read(cell)
         except InvalidValue as invalid:
             raise DatasetError(
-                Message(
-                    "not_as_declared",
-                    "{place}: {option} declares {type}, which {cell} does not fit: {problem}",
-                    place=column.place(row),
-                    option=Name(column.option),
-                    type=type_text(spec),
-                    cell=reprlib.repr(cell),
-                    problem=invalid.problem + invalid.advice,
-                )
+                f"{column.place(row)}: {arg(column.option)} declares {type_text(spec)}, which "
+                f"{reprlib.repr(cell)} does not fit: {invalid.problem + invalid.advice}"
             ) from None
         if required and values[row] is None:
             raise _blank_refused(column, row, spec)

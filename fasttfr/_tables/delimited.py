@@ -12,7 +12,6 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from .._errors import DatasetError
-from .._messages import Message
 from .._storage.location import Location
 from .column import tidy
 from .numerals import is_number
@@ -32,22 +31,16 @@ class Layout(NamedTuple):
 
 def check_is_text(location: Location, data: bytes) -> None:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise DatasetError(
-            Message(
-                "not_text",
-                "{location} is a spreadsheet or an archive; save it as CSV (UTF-8)",
-                location=location,
-            )
-        )
+        raise DatasetError(f"{location} is a spreadsheet or an archive; save it as CSV (UTF-8)")
 
 
 def check_distinct(name: str, header: Sequence[str]) -> None:
     for key, count in Counter(filter(None, header)).items():
         if count > 1:
-            template = "{name} has two columns named {key!r}; rename one"
+            advice = "rename one"
             if is_number(key):
-                template += ", or if it has no header, add a first line that names the columns"
-            raise DatasetError(Message("repeated_column", template, name=name, key=key))
+                advice += ", or if it has no header, add a first line that names the columns"
+            raise DatasetError(f"{name} has two columns named {key!r}; {advice}")
 
 
 @contextmanager
@@ -94,15 +87,8 @@ def _header(text: str, delimiter: str, wanted: list[str]) -> tuple[tuple[int, ..
 
 def misquoted(name: str, line: int, problem: object, delimiter: str) -> DatasetError:
     return DatasetError(
-        Message(
-            "misquoted",
-            "{name}, line {line}: {problem}; put quotes around each cell that holds {delimiter!r}, "
-            "and double the quotes inside it",
-            name=name,
-            line=line,
-            problem=str(problem),
-            delimiter=delimiter,
-        )
+        f"{name}, line {line}: {problem}; put quotes around each cell that holds {delimiter!r}, "
+        "and double the quotes inside it"
     )
 
 

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from .._messages import Message
+from .._messages import arg, safe_text
 from .._options import counted, warn
 from .._records.arrow_reading import ArrowReading
 from .._records.nested import is_text, item_type, leaves, storage_of
@@ -123,11 +123,10 @@ def _write_csv(sink: _Sink, reading: ArrowReading, batches: Iterable[Any]) -> No
             columns = [columns[0].cast(pa.large_string()).fill_null("")]
         pyarrow.csv.write_csv(pa.table(columns, names), pa.PythonFile(sink, "w"), rows_only)
     if guarded:
-        template = (
-            "{cells} began like a formula, and got a ' in front so that no spreadsheet runs it; "
-            "for the exact text, export to .parquet or .jsonl"
+        warn(
+            f"{counted(guarded, 'cell')} began like a formula, and got a ' in front so that no "
+            "spreadsheet runs it; for the exact text, export to .parquet or .jsonl"
         )
-        warn(Message("guarded_cells", template, cells=counted(guarded, "cell")))
 
 
 _WRITERS = {"parquet": _write_parquet, "csv": _write_csv, "jsonl": _write_json_lines}
@@ -147,8 +146,11 @@ def export_table(
     if write is None:
         raise ValueError(f"OUT must end in .parquet, .csv or .jsonl, got {out!r}")
     if target.exists() and not overwrite:
-        template = "{out!p} exists already; choose another name, or pass {@overwrite=True}"
-        raise FileExistsError(Message("output_exists", template, out=out))
+        raise FileExistsError(
+            safe_text(
+                f"{out} exists already; choose another name, or pass {arg('overwrite', True)}"
+            )
+        )
     catalog = find_one(source, split, None)
     reading, rows = ArrowReading(catalog, None, column_names(columns), scanning), 0
 

@@ -9,7 +9,7 @@ import uuid
 from typing import Any
 
 from .._errors import DatasetError
-from .._messages import Message, Name
+from .._messages import arg
 from .._options import require_pyarrow
 from .numerals import is_whole_float
 
@@ -51,9 +51,8 @@ def _arrow_columns(table: Any) -> NamedColumns:
         try:
             cells = arrow_cells(column)
         except (OverflowError, ValueError) as error:
-            template = "{@table}, column {name!r}: Python cannot hold its values ({error}); cast it"
             raise DatasetError(
-                Message("unreadable_column", template, name=name, error=str(error))
+                f"{arg('table')}, column {name!r}: Python cannot hold its values ({error}); cast it"
             ) from error
         columns.append((name, _unwidened(cells) if name in widened else cells))
     return columns
@@ -97,8 +96,9 @@ def refuse_polars_objects(frame: Any, subject: object) -> None:
     if type(frame).__module__.startswith("polars.") and hasattr(frame, "columns"):
         for name, dtype in frame.schema.items():
             if str(dtype) == "Object":
-                template = "{subject}, column {name!r}: it holds Python objects; convert or drop it"
-                raise DatasetError(Message("object_column", template, subject=subject, name=name))
+                raise DatasetError(
+                    f"{subject}, column {name!r}: it holds Python objects; convert or drop it"
+                )
 
 
 def collected(frame: Any) -> Any:
@@ -107,15 +107,11 @@ def collected(frame: Any) -> Any:
         return frame
     kind = type(frame).__name__
     if not hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "__arrow_c_array__"):
+        hint = "; call its collect() first" if hasattr(frame, "collect") else ""
         raise TypeError(
-            Message(
-                "bad_argument",
-                "{@table} must be a path, a DataFrame or an Arrow table, got {kind}{hint}",
-                kind=kind,
-                hint="; call its collect() first" if hasattr(frame, "collect") else "",
-            )
+            f"{arg('table')} must be a path, a DataFrame or an Arrow table, got {kind}{hint}"
         )
-    refuse_polars_objects(frame, Name("table"))
+    refuse_polars_objects(frame, arg("table"))
     pyarrow = require_pyarrow(f"tables of type {kind}")
     try:
         return (
@@ -125,13 +121,8 @@ def collected(frame: Any) -> Any:
         )
     except pyarrow.ArrowException as error:
         raise DatasetError(
-            Message(
-                "not_arrow",
-                "{@table}: Arrow cannot read this {kind} ({error}); pass a frame of named columns, "
-                "and cast or drop any column of a type that Arrow lacks",
-                kind=kind,
-                error=str(error),
-            )
+            f"{arg('table')}: Arrow cannot read this {kind} ({error}); pass a frame of named "
+            "columns, and cast or drop any column of a type that Arrow lacks"
         ) from error
 
 
@@ -144,10 +135,7 @@ def frame_columns(frame: Any) -> NamedColumns:
 
 
 def damaged_parquet(name: str, error: object) -> DatasetError:
-    template = "{location} is damaged ({error}); copy it again"
-    return DatasetError(
-        Message("damaged_parquet", template, location=name, error=str(error).strip())
-    )
+    return DatasetError(f"{name} is damaged ({str(error).strip()}); copy it again")
 
 
 def parquet_columns(name: str, data: bytes) -> NamedColumns:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .._messages import Message
+from .._errors import StorageError
 from .._storage.local import LocalPath
 from .._storage.location import Location
 from .frames import damaged_parquet
@@ -30,7 +30,7 @@ def opened_parquet(file: Location, metadata: Any = None) -> Iterator[Any]:
                 page_checksum_verification=True,
             )
         except (pyarrow.ArrowException, OSError) as error:
-            ours = error.args and isinstance(error.args[0], Message)
-            if ours or isinstance(error, MemoryError) or getattr(error, "errno", None):
+            is_explained = isinstance(error, StorageError | PermissionError | MemoryError)
+            if is_explained or getattr(error, "errno", None):
                 raise
             raise damaged_parquet(str(file), error) from error

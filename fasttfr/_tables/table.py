@@ -12,7 +12,6 @@ from itertools import islice
 from typing import Any
 
 from .._errors import DatasetError
-from .._messages import Message
 from .._options import unknown_column
 from .._storage.location import Location
 from .cells import inferred_values
@@ -72,10 +71,9 @@ def decoded_text(place: str, data: bytes, advice: str, is_whole: bool = True) ->
     try:
         return codecs.getincrementaldecoder(json.detect_encoding(data))().decode(data, is_whole)
     except UnicodeDecodeError as error:
-        template = "{place}, line {line}: the text is not UTF-8 or UTF-16; {advice}"
         line = data.count(b"\n", 0, error.start) + 1
         raise DatasetError(
-            Message("not_unicode", template, place=place, line=line, advice=advice)
+            f"{place}, line {line}: the text is not UTF-8 or UTF-16; {advice}"
         ) from None
 
 
@@ -97,9 +95,7 @@ def load_table(source: Any, wanted: Sequence[str]) -> Table:
 
 def table_of_columns(name: str, named: NamedColumns) -> Table:
     if not named or not named[0][1]:
-        raise DatasetError(
-            Message("empty_table", "{name} has no rows; check what made it", name=name)
-        )
+        raise DatasetError(f"{name} has no rows; check what made it")
     header, columns = [tidy(str(key)) for key, _ in named], [cells for _, cells in named]
     return Table(name, _by_name(name, header, columns), range(len(columns[0])))
 
@@ -135,11 +131,7 @@ def _from_text(name: str, text: str, wanted: list[str]) -> Table:
         check_quotes(name, text, delimiter, odd)
     if not rows:
         raise DatasetError(
-            Message(
-                "empty_table",
-                "{name} has no rows; it needs a line of column names, then a line for each image",
-                name=name,
-            )
+            f"{name} has no rows; it needs a line of column names, then a line for each image"
         )
     columns = [list(map(str.strip, cells)) for cells in zip(*rows, strict=True)]
     return Table(name, _by_name(name, header, columns), lines, delimiter)

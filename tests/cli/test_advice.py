@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 from pictures import collection, jpeg, save_files
@@ -9,8 +10,8 @@ from reading_support import command, failure, pixels, records
 
 import fasttfr
 from fasttfr._cli import cli
-from fasttfr._cli.flags import in_flags
-from fasttfr._messages import Message
+from fasttfr._cli.flags import Flags
+from fasttfr._messages import arg, spelled_as
 
 LIKE_ADVICE = ["split=train", "max_skipped", "a shape=(1, 2) b", "it's labels=None", "x_shard_size"]
 
@@ -115,6 +116,15 @@ def test_quoted_values_stay(photos, text):
 
 
 def test_only_flags_of_the_command_are_offered():
-    message = Message("exists", "pass {@overwrite=True}")
-    assert in_flags(message, cli.commands["images"]) == "pass --overwrite"
-    assert in_flags(message, cli.commands["info"]) == "pass overwrite=True"
+    for name, spelling in {"images": "--overwrite", "info": "overwrite=True"}.items():
+        with spelled_as(Flags(cli.commands[name])):
+            assert arg("overwrite", True) == spelling
+
+
+def test_skips_are_shown_in_flags_and_stored_as_a_program_stores_them(photos):
+    flags = ["--max-file-size", 10, "--max-skipped", "1.0"]
+    assert "raise --max-file-size" in command("images", photos, "one", *flags)[1]
+    with pytest.warns(UserWarning, match="raise max_file_size"):
+        fasttfr.write_images(photos, "other", max_file_size=10, max_skipped=1.0)
+    for name in ("train.json", "train.skipped.csv"):
+        assert Path("one/_fasttfr", name).read_bytes() == Path("other/_fasttfr", name).read_bytes()

@@ -1,6 +1,7 @@
 """Whole floats under a declared int64, and whole numbers that float32 changes."""
 
 import io
+import re
 import warnings
 
 import numpy as np
@@ -9,7 +10,6 @@ from record_support import plain
 
 import fasttfr
 from fasttfr import FeatureError, FixedLenFeature, Ragged, RawFeature, VarLenFeature
-from fasttfr._messages import message_of
 from fasttfr._native import Encoder
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -33,6 +33,11 @@ def write(request):
     return WAYS[request.param]
 
 
+def key_and_value_of(caught):
+    found = (re.match(r"feature '(\w+)': (-?\d+) is stored", str(each.message)) for each in caught)
+    return [(each[1], int(each[2])) for each in found]
+
+
 def stored(write, values, schema=None):
     """The values that come back, and the key and value of each warning."""
     file = io.BytesIO()
@@ -42,8 +47,7 @@ def stored(write, values, schema=None):
             write(writer, value)
     records = fasttfr.Reader(io.BytesIO(file.getvalue())).sequences()
     rows = [context["k"] if context else lists["k"][0] for context, lists in records]
-    fields = [message_of(each.message).fields for each in caught]
-    return plain(rows), [(each["key"], each["value"]) for each in fields]
+    return plain(rows), key_and_value_of(caught)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +128,7 @@ def test_each_key_and_each_writer_warns_at_the_callers_line(tmp_path):
         with writer, pytest.warns(UserWarning, match="pass a schema") as caught:
             writer.write({"a": float(ODD), "b": 0.5})
             writer.write_sequence({"b": ODD}, {"a": [float(ODD)], "b": [float(ODD)]})
-        assert [message_of(each.message).fields["key"] for each in caught] == ["a", "b"]
+        assert [key for key, _ in key_and_value_of(caught)] == ["a", "b"]
         assert {each.filename for each in caught} == {__file__}
 
 

@@ -14,6 +14,7 @@ from pictures import shard_bytes
 from scale_support import IMAGES, command, run, tree
 
 import fasttfr
+from fasttfr._errors import StorageError
 from fasttfr._storage.location import locate
 
 pytest.importorskip("fsspec")
@@ -130,7 +131,7 @@ def test_a_list_on_two_hosts(photos, out, serve):
     }
 
 
-@pytest.mark.parametrize(("status", "kind"), [(403, PermissionError), (503, OSError)])
+@pytest.mark.parametrize(("status", "kind"), [(403, PermissionError), (503, StorageError)])
 def test_a_failure_gives_its_status(photos, out, serve, status, kind):
     urls = serve(
         signed(tree(photos) | {"dog/3.jpg": status, "a.tfrecord": status, "a.tar": status})

@@ -14,15 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import DatasetError
-from ..._messages import Either, Message
+from ..._messages import arg, in_command
 from ..._options import listed, suggestion, warn
 from ..._shards.manifest import Manifest
 from ..._system import fsdecode
 from ..keys import LABEL
 
 UNLABELLED = -1
-
-_OTHER_VALUES = Either("columns= or features=", "--columns")
 
 
 @dataclass(frozen=True)
@@ -58,15 +56,10 @@ def label_value(value: Any, place: Callable[[], str]) -> str | int | None:
     number: Any = value
     whole = isinstance(value, numbers.Real | np.bool_) and abs(number) < 2**62 and number % 1 == 0
     if not whole:
+        others = "--columns" if in_command() else "columns= or features="
         raise DatasetError(
-            Message(
-                "bad_label",
-                "{place}: expected a class name or an integer id, got {value!r}; store other "
-                "values with {others}",
-                place=place(),
-                value=value,
-                others=_OTHER_VALUES,
-            )
+            f"{place()}: expected a class name or an integer id, got {value!r}; store other values "
+            f"with {others}"
         )
     return int(value)
 
@@ -116,13 +109,8 @@ def warn_of_similar_names(classes: list[str]) -> None:
             plain = "".join(filter(str.isprintable, plain))
         if (similar := seen.setdefault(plain, name)) != name:
             warn(
-                Message(
-                    "similar_classes",
-                    "{similar!r} and {name!r} become two classes; spell them alike if they are "
-                    "one, or list the classes as {@classes=...} to silence this",
-                    similar=similar,
-                    name=name,
-                )
+                f"{similar!r} and {name!r} become two classes; spell them alike if they are one, "
+                f"or list the classes as {arg('classes', ...)} to silence this"
             )
             return
 
@@ -139,12 +127,8 @@ def _shared_classes(
         overlapping = stem if names & theirs else overlapping
     if overlapping is not None:
         warn(
-            Message(
-                "overlapping_classes",
-                "{overlapping} has some of these classes but not all, so the two number them "
-                "differently; pass the same {@classes=...} to both calls",
-                overlapping=overlapping,
-            )
+            f"{overlapping} has some of these classes but not all, so the two number them "
+            f"differently; pass the same {arg('classes', ...)} to both calls"
         )
     return None, ""
 
@@ -167,15 +151,8 @@ def _warn_of_other_ids(labels: Labels, offset: int, neighbours: dict[str, Manife
         for name, id_ in theirs.items():
             if ours.get(name, id_) != id_:
                 warn(
-                    Message(
-                        "class_numbered_twice",
-                        "class {name!r} is {ours} here but {id} in {stem!r}; write both with the "
-                        "same {@classes} and {@label_offset}",
-                        name=name,
-                        ours=ours[name],
-                        id=id_,
-                        stem=stem,
-                    )
+                    f"class {name!r} is {ours[name]} here but {id_} in {stem!r}; write both with "
+                    f"the same {arg('classes')} and {arg('label_offset')}"
                 )
                 return
 
@@ -200,15 +177,8 @@ def numbered(
     integers = {label for label in labels if isinstance(label, int)}
     if names and integers:
         raise DatasetError(
-            Message(
-                "mixed_labels",
-                "labels must be all names or all ids, but {named} has {name!r} and {numbered} has "
-                "{id}",
-                named=user_of(labels.index(min(names))),
-                name=min(names),
-                numbered=user_of(labels.index(min(integers))),
-                id=min(integers),
-            )
+            f"labels must be all names or all ids, but {user_of(labels.index(min(names)))} has "
+            f"{min(names)!r} and {user_of(labels.index(min(integers)))} has {min(integers)}"
         )
     classes, origin = given, ""
     if names and classes is None:
@@ -225,17 +195,9 @@ def numbered(
             whose = f" of split {origin!r}" if origin else ""
             hint = suggestion(str(label), keys) if names else " (integer labels are ids, from 0)"
             raise DatasetError(
-                Message(
-                    "unknown_class",
-                    "{image} has the label {label!r}, which is not among the classes{whose}: "
-                    "{known}{hint}. Fix the label, or write every split with the full list as "
-                    "{@classes=...}",
-                    image=user_of(number),
-                    label=label,
-                    whose=whose,
-                    known=listed(classes or ()),
-                    hint=hint,
-                )
+                f"{user_of(number)} has the label {label!r}, which is not among the "
+                f"classes{whose}: {listed(classes or ())}{hint}. Fix the label, or write every "
+                f"split with the full list as {arg('classes', ...)}"
             )
     renumbering = np.array([numbering.get(label, UNLABELLED) for label in labels], np.int32)
     ids = [key + offset for key in (keys if classes is None else range(len(classes)))]

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._errors import FeatureError
-from ..._messages import Message, located, message_of
+from ..._errors import FeatureError, FloatAmongIntegers
+from ..._messages import arg
 from ..._native import Encoder, Strings
 from ..._records.examples import decode_example
 from ..._records.rounding import warn_of_rounding
@@ -19,10 +19,6 @@ from ..._records.schema import Schema, Usage, join_usages, usages_of
 from ..._records.specs import VarLenFeature
 from ..._storage.location import is_path, path_text
 from ..sources.source import ImageSource
-
-_RETURN_INTEGERS = Message(
-    "give_integers", "have {@features} give ints, and no float, under this key for every image"
-)
 
 
 class Entries(NamedTuple):
@@ -47,13 +43,8 @@ def check_free(keys: Iterable[str], taken: Collection[str], origin: str) -> None
     for key in keys:
         if key in taken:
             raise FeatureError(
-                Message(
-                    "key_in_use",
-                    "{origin}: the key {key!r} is in use already; rename it, or move the other one "
-                    "out of the way with {@keys=...}",
-                    origin=origin,
-                    key=key,
-                )
+                f"{origin}: the key {key!r} is in use already; rename it, or move the other one "
+                f"out of the way with {arg('keys', ...)}"
             )
 
 
@@ -128,12 +119,8 @@ class ExtraFeatures:
             row = self._features_of(index)
         if row is not None and not isinstance(row, Mapping):
             raise FeatureError(
-                Message(
-                    "features_not_a_dict",
-                    "{image}: expected features to give a dict, got {kind}",
-                    image=self._source.place(index),
-                    kind=type(row).__name__,
-                )
+                f"{self._source.place(index)}: expected features to give a dict, got "
+                f"{type(row).__name__}"
             )
         return dict(row or {})
 
@@ -150,16 +137,19 @@ class ExtraFeatures:
             if kinds is not None:
                 join_usages(self._seen, usages)
         except FeatureError as error:
-            message = message_of(error)
-            if message.code == "float_among_integers":
-                message = message.with_fields(
-                    advice="; to store floats, return floats for every image"
-                )
-            raise FeatureError(located(self._source.place(index), message, ", ")) from None
+            place = self._source.place(index)
+            if error._misfit and isinstance(invalid := error._misfit[1], FloatAmongIntegers):
+                invalid.advice = "; to store floats, return floats for every image"
+                raise invalid.located(place, error._misfit[0]) from None
+            raise FeatureError(f"{place}, {error}") from None
         for key, tally in tallies.items():
             if tally.rounded is not None and key not in self._rounded:
                 self._rounded.add(key)
-                warn_of_rounding(key, tally.rounded, _RETURN_INTEGERS)
+                advice = (
+                    f"have {arg('features')} give ints, and no float, under this key for every "
+                    "image"
+                )
+                warn_of_rounding(key, tally.rounded, advice)
         return entries, usages
 
     def entries(self, images: NDArray[np.int64]) -> Entries:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import DatasetError
-from ..._messages import Either, Message, joined
+from ..._messages import arg, arg_value, in_command
 from ..._options import listed, warn
 from ..._shards.naming import SPLIT_WORDS, names_one_file
 from ..._storage.location import Location
@@ -20,28 +20,22 @@ from .layout_names import layout_names
 from .split_tree import numbered_parts
 
 
-def _call(source: Location, out: Location, split: str) -> Either:
+def _call(source: Location, out: Location, split: str) -> str:
     if names_one_file(out.name):
         out = out.parent / f"{split}-{out.name}"
-    paths = {"source": str(source), "out": str(out), "split": split}
-    return Either(
-        Message("call", "fasttfr.write_images({@=source}, {@=out}, {@split=split})", **paths),
-        Message("call", "fasttfr images {@=source} {@=out} {@split=split}", **paths),
-    )
+    words = [arg_value(str(source)), arg_value(str(out)), arg("split", split)]
+    if in_command():
+        return f"fasttfr images {' '.join(words)}"
+    return f"fasttfr.write_images({', '.join(words)})"
 
 
 def _warn_of_layout(names: Collection[str], classes: set[str], root: Location) -> None:
     if odd := [name for name in layout_names(names) if tidy(name) not in classes]:
         warn(
-            Message(
-                "layout_as_classes",
-                "the folders of {root!r} become classes, but some are named like splits, stores "
-                "of images or numbered parts: {names}. If they are classes, pass "
-                "{@labels='folder'}; if not, pass {@labels=None}, and write each split with a "
-                "call of its own",
-                root=str(root),
-                names=listed(odd, 4),
-            )
+            f"the folders of {str(root)!r} become classes, but some are named like splits, stores "
+            f"of images or numbered parts: {listed(odd, 4)}. If they are classes, pass "
+            f"{arg('labels', 'folder')}; if not, pass {arg('labels', None)}, and write each split "
+            "with a call of its own"
         )
 
 
@@ -77,15 +71,11 @@ def folder_labels(
     tops = sorted({folder.partition("/")[0] for folder in folders})
     splits = [top for top in tops if top.lower() in SPLIT_WORDS and top not in known]
     if len(splits) > 1 and not in_splits:
-        calls = joined("\n    ", (_call(source.root / top, out, top.lower()) for top in splits))
         raise DatasetError(
-            Message(
-                "split_folders",
-                "the folders {splits} look like splits, which should not be mixed. Write each with "
-                "its own call (or pass {@labels='folder'} or {@=None} to mix them):\n    {calls}",
-                splits=listed(splits),
-                calls=calls,
-            )
+            f"the folders {listed(splits)} look like splits, which should not be mixed. Write "
+            f"each with its own call (or pass {arg('labels', 'folder')} or {arg_value(None)} to "
+            "mix them):",
+            *(f"    {_call(source.root / top, out, top.lower())}" for top in splits),
         )
     classes = set(map(tidy, known))
     odd = [
@@ -98,27 +88,16 @@ def folder_labels(
         return [name if has else None for name, has in zip(names, classed, strict=True)], positions
     if any(folders):
         example = source.place(int(np.argmax(positions == odd[0])))
+        remedy = f"call write_images(..., {str(out)!r}, labels='folder')"
+        remedy = "pass --labels folder" if in_command() else remedy
         warn(
-            Message(
-                "unclear_folders",
-                "writing without labels, because {example!r} is not exactly one folder below "
-                "{root!r}. To label each image by its own folder, {remedy}; {@labels=None} "
-                "silences this",
-                example=example,
-                root=str(source.root),
-                remedy=Either(
-                    f"call write_images(..., {str(out)!r}, labels='folder')", "pass --labels folder"
-                ),
-            )
+            f"writing without labels, because {example!r} is not exactly one folder below "
+            f"{str(source.root)!r}. To label each image by its own folder, {remedy}; "
+            f"{arg('labels', None)} silences this"
         )
     elif known:
         warn(
-            Message(
-                "no_class_folders",
-                "writing without labels, although there are classes ({classes}), because the "
-                "images lie directly in {root!r}; {@labels=None} silences this",
-                classes=listed(known, 3),
-                root=str(source.root),
-            )
+            f"writing without labels, although there are classes ({listed(known, 3)}), because the "
+            f"images lie directly in {str(source.root)!r}; {arg('labels', None)} silences this"
         )
     return None

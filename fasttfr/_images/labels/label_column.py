@@ -8,7 +8,7 @@ from itertools import filterfalse
 from typing import Any
 
 from ..._errors import DatasetError
-from ..._messages import Message
+from ..._messages import arg
 from ..._options import warn
 from ..._records.specs import FixedLenFeature, Spec
 from ..._tables.cells import BLANKS
@@ -36,27 +36,17 @@ def _refuse_divided_ids(table: Table, name: str, distinct: set[str]) -> None:
     if text is None:
         return
     has_blanks = len(numbers) < len(distinct)
-    template = "{place}: expected one class name or id, got {text!r}; pass {as_name} for a name"
+    advice = f"pass {declare_one(name, 'string', has_blanks)} for a name"
     if all(each in divided or INTEGER.fullmatch(each) for each in numbers):
-        template += ", or {as_id} for one id"
+        advice += f", or {declare_one(name, 'int64', has_blanks)} for one id"
     if not any("." in each for each in numbers):
-        template += (
-            ". For several labels pass {@label_separator=separator}, or {@labels=None} and "
-            "{as_list} to store the list [{items}]"
+        separator, items = separator_of([text]) or " ", ", ".join(split_numbers(text))
+        advice += (
+            f". For several labels pass {arg('label_separator', separator)}, or "
+            f"{arg('labels', None)} and {declare_list(name, 'int64')} to store the list [{items}]"
         )
-    raise DatasetError(
-        Message(
-            "grouped_label",
-            template,
-            place=table.place(texts.index(text)),
-            text=text,
-            as_name=declare_one(name, "string", has_blanks),
-            as_id=declare_one(name, "int64", has_blanks),
-            as_list=declare_list(name, "int64"),
-            items=", ".join(split_numbers(text)),
-            separator=separator_of([text]) or " ",
-        )
-    )
+    place = table.place(texts.index(text))
+    raise DatasetError(f"{place}: expected one class name or id, got {text!r}; {advice}")
 
 
 def _warn_of_several(table: Table, name: str, names: set[str], known: Collection[str]) -> bool:
@@ -67,23 +57,17 @@ def _warn_of_several(table: Table, name: str, names: set[str], known: Collection
     ids = several.splits and all(
         INTEGER.fullmatch(item) for text in names - BLANKS for item in split_numbers(text)
     )
+    place = table.place(texts.index(several.text))
+    labels = repr([int(item) for item in split_numbers(several.text)] if ids else several.labels)
+    as_name = declare_one(name, "string", "" in texts)
+    first = "" if several.splits else "write | between them, and "
+    separator = (separator_of(names) or " ") if several.splits else "|"
+    as_list = declare_list(name, "int64" if ids else "string")
     warn(
-        Message(
-            "several_labels",
-            "{place}: {text!r} becomes one class, but may be the labels {labels}. For one class, "
-            "pass {as_name} or list the classes as {@classes=...}; for several labels, "
-            "{first}pass {@label_separator=separator}, or {@labels=None} and {as_list} to store a "
-            "plain list",
-            place=table.place(texts.index(several.text)),
-            text=several.text,
-            labels=repr(
-                [int(item) for item in split_numbers(several.text)] if ids else several.labels
-            ),
-            as_name=declare_one(name, "string", "" in texts),
-            separator=(separator_of(names) or " ") if several.splits else "|",
-            first="" if several.splits else "write | between them, and ",
-            as_list=declare_list(name, "int64" if ids else "string"),
-        )
+        f"{place}: {several.text!r} becomes one class, but may be the labels {labels}. For one "
+        f"class, pass {as_name} or list the classes as {arg('classes', ...)}; for several labels, "
+        f"{first}pass {arg('label_separator', separator)}, or {arg('labels', None)} and {as_list} "
+        "to store a plain list"
     )
     return True
 
@@ -129,13 +113,9 @@ def column_labels(
             return list(map(numerals.get, values))
     elif marks := sorted(MISSING_MARKS.intersection(distinct).difference(known)):
         warn(
-            Message(
-                "mark_as_class",
-                "{place}: {mark!r} becomes a class; clear such cells if they mean no label, or "
-                "list the classes as {@classes=...} to silence this",
-                place=table.place(values.index(marks[0])),
-                mark=marks[0],
-            )
+            f"{table.place(values.index(marks[0]))}: {marks[0]!r} becomes a class; clear such "
+            f"cells if they mean no label, or list the classes as {arg('classes', ...)} to silence "
+            "this"
         )
     return values
 

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import DatasetError
-from ..._messages import Message, located
 from ..._tables.column import tidy
 from ..._tables.lists import split_names
 from ..._tables.numerals import INTEGER
@@ -52,9 +51,10 @@ def one_hot_labels(table: Table, columns: list[str], rows: list[int]) -> list[An
         flags.append([by_text[texts[row]] for row in rows])
         if None in flags[-1]:
             row = rows[flags[-1].index(None)]
-            template = "expected 0 or 1, got {text!r}; decide whether the image has this label"
-            message = Message("not_one_hot", template, text=texts[row])
-            raise DatasetError(located(table.cells(name).place(row), message))
+            message = (
+                f"expected 0 or 1, got {texts[row]!r}; decide whether the image has this label"
+            )
+            raise DatasetError(f"{table.cells(name).place(row)}: {message}")
     labels: list[Any] = [None] * len(table.lines)
     for row, *ones in zip(rows, *flags, strict=True):
         labels[row] = tuple(compress(columns, ones))
@@ -75,11 +75,11 @@ def _check_ids(sets: list[Any], place: Place) -> None:
     always_both = len(filled) > 1 and all(set(each) == {0, 1} for each in filled)
     for number, each in enumerate(sets):
         if each and (always_both or (set(each) <= {0, 1} and len(set(each)) < len(each))):
-            template = (
-                "the labels {labels} look one-hot; give the ids or names of those that it has"
+            message = (
+                f"the labels {list(each)!r} look one-hot; give the ids or names of those that it "
+                "has"
             )
-            message = Message("one_hot_row", template, labels=repr(list(each)))
-            raise DatasetError(located(place(number), message))
+            raise DatasetError(f"{place(number)}: {message}")
 
 
 def numbered_sets(

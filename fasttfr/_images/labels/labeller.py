@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import DatasetError
-from ..._messages import Message, located, message_of
+from ..._messages import arg
 from ..._native import Strings
 from ..._options import listed, warn
 from ..._records.schema import Schema
@@ -161,12 +161,8 @@ class Labeller:
         self._leave_out(self._rows == NONE, Skip.of("no_row"))
         if options.labels == "folder" and "folder" in table.columns:
             warn(
-                Message(
-                    "folder_column",
-                    "the labels are the names of the images' own folders, and not the column "
-                    "'folder' of {table}; to use that column, rename it",
-                    table=table.name,
-                )
+                "the labels are the names of the images' own folders, and not the column 'folder' "
+                f"of {table.name}; to use that column, rename it"
             )
 
     def _take_own_table(self, table: Table) -> None:
@@ -194,9 +190,8 @@ class Labeller:
                 "paths or an array; otherwise pass dict(zip(paths, labels))"
             )
         if len(labels) != self._count:
-            template = "there are {labels:,} labels for {images:,} images; give each image one"
             raise ValueError(
-                Message("label_count", template, labels=len(labels), images=self._count)
+                f"there are {len(labels):,} labels for {self._count:,} images; give each image one"
             )
         return list(labels)
 
@@ -209,11 +204,10 @@ class Labeller:
         """Hugging Face's ids, where -1 is no label. They become names if classes are given."""
         ids = [None if cell == -1 else cell for cell in table.values(column)]
         if not any(each is not None for each in ids):
-            template = (
-                "writing without labels, because no row of {table} has a {column!r}; "
-                "{@labels=None} silences this"
+            warn(
+                f"writing without labels, because no row of {table.name} has a {column!r}; "
+                f"{arg('labels', None)} silences this"
             )
-            warn(Message("no_labelled_row", template, table=table.name, column=column))
             return None
         by_id: dict[Any, str] = dict(enumerate(names)) if self._options.classes else {}
         return [by_id.get(each, each) for each in ids]
@@ -313,11 +307,10 @@ class Labeller:
             if labels.sets is None and (labels.positions[members] == UNLABELLED).all():
                 labels.positions[members] = len(labels.ids or ())
                 self._result.unlabelled_splits.add(name)
-                template = (
-                    "split {split!r} is written without labels, because it has no class folders "
-                    "or files"
+                warn(
+                    f"split {name!r} is written without labels, because it has no class folders or "
+                    "files"
                 )
-                warn(Message("unlabelled_split", template, split=name))
         self._leave_out(labels.positions == UNLABELLED, Skip.of("no_label"))
         self._result.labels = labels
 
@@ -351,28 +344,14 @@ class Labeller:
                 self._destination.check_split(name)
                 self._result.splits[name] = positions == number
             except ValueError as error:
-                raise DatasetError(
-                    located(table.place(texts.index(name)), message_of(error))
-                ) from None
+                raise DatasetError(f"{table.place(texts.index(name))}: {error}") from None
         if not self._result.splits:
-            raise DatasetError(
-                Message(
-                    "no_splits",
-                    "{table} has no {column!r} for any image; fill it in",
-                    table=table.name,
-                    column=column,
-                )
-            )
+            raise DatasetError(f"{table.name} has no {column!r} for any image; fill it in")
         spellings = [name.lower() for name in self._result.splits]
         if len(set(spellings)) < len(spellings):
             warn(
-                Message(
-                    "similar_splits",
-                    "some splits in {table} differ only in letter case: {splits}; spell them alike "
-                    "if they are one",
-                    table=table.name,
-                    splits=listed(self._result.splits),
-                )
+                f"some splits in {table.name} differ only in letter case: "
+                f"{listed(self._result.splits)}; spell them alike if they are one"
             )
 
     def _table_entries(self, table: Table) -> Strings:
@@ -411,13 +390,8 @@ class Labeller:
             features_of = values.__getitem__
             if missing := [index for index in images.tolist() if values[index] is None]:
                 warn(
-                    Message(
-                        "features_missing",
-                        "features has no entry for {count:,} of the images, such as {image!r}; "
-                        "they are written without",
-                        count=len(missing),
-                        image=self._image(missing[0]),
-                    )
+                    f"features has no entry for {len(missing):,} of the images, such as "
+                    f"{self._image(missing[0])!r}; they are written without"
                 )
         elif features is not None:
             features_of = partial(self._features_from_function, features)

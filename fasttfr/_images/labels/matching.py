@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import DatasetError
-from ..._messages import Message
+from ..._messages import arg
 from ..._options import counted, listed, warn
 from ..._system import fsdecode
 from ..._tables.table import Table
@@ -25,12 +25,8 @@ _EXTENSION = re.compile(r"\.[^./\0]*(?=\0)")
 _LEADING_DOTS = re.compile(r"\0(?:\.\.?/)+")
 _COUNT = re.compile(r"0|[1-9][0-9]*")
 _SAMPLE_ROWS = 500
-_ROWS_AS_BOXES = Message(
-    "rows_as_boxes",
-    "if each row is a box, pass the table as {@annotations}, and otherwise keep one",
-)
 _IF_REPEATED = {
-    "row": _ROWS_AS_BOXES,
+    "row": "if each row is a box, pass the table as {annotations}, and otherwise keep one",
     "annotated file": "if they hold different objects, merge them, and otherwise keep one",
     "mask": "choose the masks alone, as a glob such as masks/*.png does",
 }
@@ -153,72 +149,45 @@ class Matcher:
         images = np.array(found, np.int64)
         if (several := np.flatnonzero(images == SEVERAL)).size:
             row = several[0]
+            more_text = f" ({len(several) - 1} more ids like it)" if len(several) > 1 else ""
             raise DatasetError(
-                Message(
-                    "ambiguous_id",
-                    "{place}: the id {id!r} fits several images: {images}; give its folder and "
-                    "extension too{more}",
-                    place=place(row),
-                    id=ids[row],
-                    images=listed(self._candidates(ids[row])),
-                    more=f" ({len(several) - 1} more ids like it)" if len(several) > 1 else "",
-                )
+                f"{place(row)}: the id {ids[row]!r} fits several images: "
+                f"{listed(self._candidates(ids[row]))}; give its folder and extension "
+                f"too{more_text}"
             )
         matched = np.flatnonzero(images >= 0)
         if not ids:
-            raise DatasetError(
-                Message("empty_table", "{name} is empty; check what made it", name=name)
-            )
+            raise DatasetError(f"{name} is empty; check what made it")
         if not matched.size:
+            ids_text = listed(ids[:3])
+            images_text = listed(self._paths[:3])
             raise DatasetError(
-                Message(
-                    "no_id_matches",
-                    "no id in {name} names an image: it has ids such as {ids}, and the images are "
-                    "named like {images}. Check the ids, the source, and whether a spreadsheet has "
-                    "dropped leading zeros",
-                    name=name,
-                    ids=listed(ids[:3]),
-                    images=listed(self._paths[:3]),
-                )
+                f"no id in {name} names an image: it has ids such as {ids_text}, and the images "
+                f"are named like {images_text}. Check the ids, the source, and whether a "
+                "spreadsheet has dropped leading zeros"
             )
         rows = np.full(len(self._paths), NONE, np.int64)
         rows[images[matched]] = matched
         if (repeated := matched[rows[images[matched]] != matched]).size:
             first, last = repeated[0], rows[images[repeated[0]]]
             more = [ids[row] for row in repeated[1:]]
-            raise DatasetError(
-                Message(
-                    "repeated_id",
-                    "{first} and {last} both name {image!r}; {advice}{more}",
-                    advice=_IF_REPEATED.get(noun, "keep one"),
-                    first=place(first),
-                    last=place(last),
-                    image=self._paths[images[first]],
-                    more=f". More duplicates: {listed(more)}" if more else "",
-                )
-            )
+            advice = _IF_REPEATED.get(noun, "keep one").format(annotations=arg("annotations"))
+            advice += f". More duplicates: {listed(more)}" if more else ""
+            image = self._paths[images[first]]
+            raise DatasetError(f"{place(first)} and {place(last)} both name {image!r}; {advice}")
         if cut:
+            image = self._source.place(images[matched[0]])
             warn(
-                Message(
-                    "id_folders_ignored",
-                    "the folders in the ids of {name} ({id!r}) are not those of the images "
-                    "({image!r}), so they were ignored; check that these are the images you meant",
-                    name=name,
-                    id=ids[matched[0]],
-                    image=self._source.place(images[matched[0]]),
-                )
+                f"the folders in the ids of {name} ({ids[matched[0]]!r}) are not those of the "
+                f"images ({image!r}), so they were ignored; check that these are the images you "
+                "meant"
             )
         unused = np.flatnonzero(images == NONE)
         if unused.size:
+            examples = listed([ids[row] for row in unused.tolist()], 3)
             warn(
-                Message(
-                    "unused_rows",
-                    "{name} has {rows} without an image: {ids}. If these images belong to this "
-                    "call, check the source and the ids' spelling",
-                    name=name,
-                    rows=counted(len(unused), noun),
-                    ids=listed([ids[row] for row in unused.tolist()], 3),
-                )
+                f"{name} has {counted(len(unused), noun)} without an image: {examples}. If these "
+                "images belong to this call, check the source and the ids' spelling"
             )
         return rows, len(unused)
 
@@ -247,30 +216,17 @@ class Matcher:
         ]
         if rivals:
             raise DatasetError(
-                Message(
-                    "several_id_columns",
-                    "in {table}, the columns {columns} all name images; choose one, as in "
-                    "{@id_column=best}",
-                    table=table.name,
-                    columns=listed([best, *rivals]),
-                    best=best,
-                )
+                f"in {table.name}, the columns {listed([best, *rivals])} all name images; choose "
+                f"one, as in {arg('id_column', best)}"
             )
         # Any count or row number fits images that are named 1.jpg, 2.jpg and so on.
         files = [name for name in whole if _is_image_name(texts[name][0]) and not scores[name]]
         if files and all(map(_COUNT.fullmatch, filter(None, texts[best]))):
+            images = listed(self._paths[:3])
             raise DatasetError(
-                Message(
-                    "numbers_as_ids",
-                    "in {table}, only the numbers in column {best!r} fit the images, which are "
-                    "named like {images}, and no name in {column!r} does, such as {example!r}; "
-                    "correct those names, or pass {@id_column=best}",
-                    table=table.name,
-                    best=best,
-                    images=listed(self._paths[:3]),
-                    column=files[0],
-                    example=texts[files[0]][0],
-                )
+                f"in {table.name}, only the numbers in column {best!r} fit the images, which are "
+                f"named like {images}, and no name in {files[0]!r} does, such as "
+                f"{texts[files[0]][0]!r}; correct those names, or pass {arg('id_column', best)}"
             )
         return best
 
@@ -281,14 +237,9 @@ class Matcher:
             if (best := self._best_column(table, names, step)) is not None:
                 return best
         examples = {name: table.texts(name)[0] for name in names[:8] if table.lines}
+        images = listed(self._paths[:3])
         raise DatasetError(
-            Message(
-                "no_id_column",
-                "no column of {table} names the images: its first row is {examples}, and they are "
-                "named like {images}. Check the source, and whether a spreadsheet has dropped "
-                "leading zeros",
-                table=table.name,
-                examples=examples,
-                images=listed(self._paths[:3]),
-            )
+            f"no column of {table.name} names the images: its first row is {examples}, and they "
+            f"are named like {images}. Check the source, and whether a spreadsheet has dropped "
+            "leading zeros"
         )

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from ..._messages import Message, Name
+from ..._messages import arg, arg_value
 from ..._options import bad_argument, checked_int, distinct_names
 from ..._records.schema import Schema, example_schema
 from ..._storage.location import is_path
@@ -36,7 +36,7 @@ def _column_specs(value: object) -> Schema:
         try:
             specs |= example_schema({} if spec is None else {tidy(str(name)): spec}) or {}
         except TypeError:
-            subject = Message("column", "{@columns}[{name!r}]", name=name)
+            subject = f"{arg('columns')}[{name!r}]"
             rule = "a spec such as FixedLenFeature([], 'int64') or VarLenFeature('string'), or None"
             raise TypeError(bad_argument(subject, rule, spec)) from None
     return specs
@@ -100,17 +100,19 @@ class LabelOptions:
             self.label_offset = checked_int("label_offset", label_offset, -(2**31), 2**31)
         self._check_types()
         if table is not None and self.labels == "auto":
-            template = (
-                "with a table, say where labels come from: a column's name, {@='folder'} or "
-                "{@=None}"
+            raise ValueError(
+                f"with a table, say where labels come from: a column's name, {arg_value('folder')} "
+                f"or {arg_value(None)}"
             )
-            raise ValueError(Message("labels_unclear", template))
         if labels is None and (self.classes or label_offset):
-            template = "{@classes} and {@label_offset} need labels, but {@labels} is {@=None}"
-            raise ValueError(Message("needs_labels", template))
+            raise ValueError(
+                f"{arg('classes')} and {arg('label_offset')} need labels, but {arg('labels')} is "
+                f"{arg_value(None)}"
+            )
         if preset == "tfds" and self.label_offset:
-            template = "{@preset='tfds'} counts labels from 0, so {@label_offset} must be 0"
-            raise ValueError(Message("against_preset", template))
+            raise ValueError(
+                f"{arg('preset', 'tfds')} counts labels from 0, so {arg('label_offset')} must be 0"
+            )
         if table is not None and not is_path(table):
             self.table = collected(table)  # a job may be planned twice
 
@@ -153,8 +155,10 @@ class LabelOptions:
             if not isinstance(separator, str) or not separator:
                 raise TypeError(bad_argument("label_separator", "text such as '|'", separator))
             if self.labels in (None, "auto", "folder"):
-                template = "{@label_separator} divides labels; pass their column as {@labels} too"
-                raise ValueError(Message("needs_labels", template))
+                raise ValueError(
+                    f"{arg('label_separator')} divides labels; pass their column as "
+                    f"{arg('labels')} too"
+                )
         if self.features is not None and not is_lookup(self.features):
             raise TypeError(
                 f"features must be a dict or a function, got {type(self.features).__name__}"
@@ -184,14 +188,10 @@ class LabelOptions:
         }
         for name, value in of_table.items():
             if value is not None:
-                template = "{option} names columns of a table; pass {@table} too"
-                raise ValueError(Message("needs_table", template, option=Name(name)))
+                raise ValueError(f"{arg(name)} names columns of a table; pass {arg('table')} too")
         if self.label_column is not None:
             raise ValueError(
-                Message(
-                    "needs_table",
-                    "{@labels=column} would be a column of a table; pass {@table} too, or use "
-                    "{@='auto'}, {@='folder'} or {@=None}",
-                    column=self.label_column,
-                )
+                f"{arg('labels', self.label_column)} would be a column of a table; pass "
+                f"{arg('table')} too, or use {arg_value('auto')}, {arg_value('folder')} or "
+                f"{arg_value(None)}"
             )

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..._errors import FeatureError
-from ..._messages import Message, located, message_of
 from ..._native import Encoder, Strings
 from ..._records.rounding import warn_of_rounding
 from ..._records.schema import Schema, usages_of
@@ -29,12 +28,12 @@ def _stored_spec(spec: Spec, values: list[Any], rows: Sequence[int]) -> Spec:
 def _warn_of_rounding(name: str, values: list[Any], rounded: float, scalar: bool) -> None:
     has_blanks = any(value is None for value in values)
 
-    def declared(dtype: str) -> object:
+    def declared(dtype: str) -> str:
         return declare_one(name, dtype, has_blanks) if scalar else declare_list(name, dtype)
 
     filled = np.hstack([np.ravel(value) for value in values if value is not None])
     exact = "string" if (np.nan_to_num(filled) % 1).any() else "int64"
-    advice = Message("declare_column", "pass {declaration}", declaration=declared(exact))
+    advice = f"pass {declared(exact)}"
     warn_of_rounding(name, rounded, advice, declared("float32"))
 
 
@@ -62,7 +61,7 @@ def table_features(
     try:
         entries = encoder.encode_entries(columns, count)
     except FeatureError as error:
-        raise FeatureError(located(table.name, message_of(error), " ")) from None
+        raise FeatureError(f"{table.name} {error}") from None
     tallies = encoder.tallies()
     for name, tally in tallies.items():
         if tally.rounded is not None and name not in declared:

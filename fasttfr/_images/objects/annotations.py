@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..._errors import DatasetError
-from ..._messages import Message, located
 from ..._native import OBJECT, Strings
 
 Place = Callable[[int], str]
@@ -20,8 +18,8 @@ _ONE_PIXEL = 1.05
 _LARGEST_SIDE = 2**31
 
 
-def malformed(place: str, template: str, /, **fields: Any) -> DatasetError:
-    return DatasetError(located(place, Message("bad_annotation", template, **fields)))
+def malformed(place: str, problem: str) -> DatasetError:
+    return DatasetError(f"{place}: {problem}")
 
 
 def is_turned(angle: object) -> bool:
@@ -34,11 +32,11 @@ def is_turned(angle: object) -> bool:
 
 def rotated_box(place: str, marker: str) -> DatasetError:
     """`marker` is what states the rotation in the file."""
-    template = (
-        "the box is rotated by {marker!p}, and records hold only upright boxes; give the upright "
-        "box around the object, and remove the rotation"
+    return malformed(
+        place,
+        f"the box is rotated by {marker}, and records hold only upright boxes; give the upright "
+        "box around the object, and remove the rotation",
     )
-    return malformed(place, template, marker=marker)
 
 
 def object_rows(boxes: ArrayLike, classes: ArrayLike) -> NDArray[np.void]:
@@ -87,12 +85,12 @@ class Annotations:
             suspects = (reach <= _ONE_PIXEL) & (boxes % 1 != 0).any(axis=1)
             if suspects.any():  # one speck among real boxes is only a bad box
                 suspects &= ~np.isin(self.owners, self.owners[reach > _ONE_PIXEL])
-            template = "the box {box} is in fractions, where pixels belong; {advice}"
+            problem = "is in fractions, where pixels belong"
         else:
             suspects = reach > _WIDEST_FRACTION
-            template = "the box {box} is in pixels, where fractions of the sides belong; {advice}"
+            problem = "is in pixels, where fractions of the sides belong"
         if suspects.any():
             first = int(np.argmax(suspects))
             ymin, xmin, ymax, xmax = boxes[first].tolist()
             box = f"from ({xmin:g}, {ymin:g}) to ({xmax:g}, {ymax:g})"
-            raise malformed(self.place(first), template, box=box, advice=advice)
+            raise malformed(self.place(first), f"the box {box} {problem}; {advice}")

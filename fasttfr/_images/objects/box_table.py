@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import DatasetError
-from ..._messages import Message, located
 from ..._options import listed, warn
 from ..._tables.cells import BLANKS
 from ..._tables.numerals import INTEGER, either_mark, is_number
@@ -69,9 +68,10 @@ class _Columns:
         }
 
     def unclear(self, what: str, advice: str) -> Exception:
-        template = "cannot tell {what} from the columns {columns}; {advice}"
         columns = listed(self.table.columns, 20)
-        return malformed(self.table.name, template, what=what, columns=columns, advice=advice)
+        return malformed(
+            self.table.name, f"cannot tell {what} from the columns {columns}; {advice}"
+        )
 
     def named(self, names: Iterable[str], but: Sequence[str] = ()) -> str | None:
         found = (key for name in names for key, plain in self.plain.items() if plain == name)
@@ -113,12 +113,12 @@ class _Columns:
                 self._check_one_size(box)
                 return layout, box
         if sum(map(is_number, self.table.columns)) >= 4:
-            template = (
-                "it has no header, only {cells}, and the order of a box's numbers is never "
-                "guessed; add a first line that names the columns in their order, such as "
-                "filename,xmin,ymin,xmax,ymax,class"
+            raise malformed(
+                self.table.name,
+                f"it has no header, only {listed(self.table.columns)}, and the order of a box's "
+                "numbers is never guessed; add a first line that names the columns in their "
+                "order, such as filename,xmin,ymin,xmax,ymax,class",
             )
-            raise malformed(self.table.name, template, cells=listed(self.table.columns))
         raise self.unclear(
             "the boxes",
             "the first line must name a column each for xmin, ymin, xmax and ymax; for xmin, ymin, "
@@ -148,28 +148,31 @@ class _Columns:
             values = self.table.values(name)
         except DatasetError:  # its advice, to declare a type, is for stored columns
             text = either_mark(self.table.texts(name))
-            template = (
-                "{text!r} could be thousands or a decimal; "
-                "drop the thousands separator, or give it a fourth decimal"
-            )
             place = self.table.cells(name).place_of(str(text))
-            raise malformed(place, template, text=text) from None
+            raise malformed(
+                place,
+                f"{text!r} could be thousands or a decimal; drop the thousands separator, or give "
+                "it a fourth decimal",
+            ) from None
         try:
             return np.array(values, np.float64).reshape(len(values))
         except (TypeError, ValueError):
             texts = self.table.texts(name)
             odd = (n for n, text in enumerate(texts) if text not in BLANKS and not is_number(text))
             row = next(odd, 0)
-            template = "expected a number, written as the others are, got {text!r}; correct it"
-            raise malformed(self.table.cells(name).place(row), template, text=texts[row]) from None
+            raise malformed(
+                self.table.cells(name).place(row),
+                f"expected a number, written as the others are, got {texts[row]!r}; correct it",
+            ) from None
 
     def flags(self, name: str) -> list[bool]:
         """Open Images has -1 for unknown."""
         texts, known = self.table.texts(name), _YES | _NO
         for row, text in enumerate(texts):
             if text not in BLANKS and text.lower() not in known:
-                template = "expected 0 or 1, got {text!r}; correct it"
-                raise malformed(self.table.cells(name).place(row), template, text=text)
+                raise malformed(
+                    self.table.cells(name).place(row), f"expected 0 or 1, got {text!r}; correct it"
+                )
         return [text.lower() in _YES for text in texts]
 
 
@@ -242,11 +245,11 @@ def _sizes(columns: _Columns, box: list[str], owners: NDArray[np.int64]) -> Any:
     sizes = np.zeros((owners.max() + 1, 2), np.uint32)
     np.maximum.at(sizes, owners, by_row)
     if (other := (by_row.any(axis=1) & (by_row != sizes[owners]).any(axis=1))).any():
-        template = (
-            "{sides} differ between the rows of one image, so they are not its size; correct "
-            "them, or rename them if they are the box's"
+        raise malformed(
+            columns.table.place(int(np.argmax(other))),
+            f"{listed(sides)} differ between the rows of one image, so they are not its size; "
+            "correct them, or rename them if they are the box's",
         )
-        raise malformed(columns.table.place(int(np.argmax(other))), template, sides=listed(sides))
     return sizes
 
 
@@ -257,17 +260,17 @@ def _check_not_percentages(columns: _Columns, box: list[str], annotations: Annot
         return
     if not len(corners) or corners.max() > _MOST_PERCENT:
         return
-    template = (
+    name, fraction, pixels = (box[0] + ending for ending in ("", "_fraction", "_pixels"))
+    doubt = (
         "no box reaches beyond 100, so these may be percentages, as Label Studio writes them; if "
-        "so, divide all four by 100 and rename {name!r} to {fraction!r}, and otherwise rename it "
-        "to {pixels!r}"
+        f"so, divide all four by 100 and rename {name!r} to {fraction!r}, and otherwise rename it "
+        f"to {pixels!r}"
     )
-    fields = {"name": box[0], "fraction": f"{box[0]}_fraction", "pixels": f"{box[0]}_pixels"}
     if set(columns.plain.values()) >= _LABEL_STUDIO:
-        raise malformed(annotations.title, template, **fields)
+        raise malformed(annotations.title, doubt)
     pictures_are_small = sizes is not None and 0 < sizes.max() <= _MOST_PERCENT
     if (corners % 0.5).any() and not pictures_are_small:  # whole sizes give halves about a centre
-        warn(located(annotations.title, Message("pixels_or_percentages", template, **fields)))
+        warn(f"{annotations.title}: {doubt}")
 
 
 def read_box_table(table: Table, id_column: str | None, classes: list[str] | None) -> Annotations:
@@ -276,11 +279,10 @@ def read_box_table(table: Table, id_column: str | None, classes: list[str] | Non
     layout, box = columns.box()
     image = table.column(id_column) if id_column else columns.image()
     if layout == "point":
-        template = (
-            "{table!p}: x and y are read as the top left corner, but could be the centre; rename "
-            "them to xmin and ymin, or to cx_pixels and cy_pixels, to say which"
+        warn(
+            f"{table.name}: x and y are read as the top left corner, but could be the centre; "
+            "rename them to xmin and ymin, or to cx_pixels and cy_pixels, to say which"
         )
-        warn(Message("corner_or_centre", template, table=table.name))
     numbers = np.column_stack([columns.numbers(name) for name in box])
     rows = np.flatnonzero(~np.isnan(numbers).all(axis=1)).tolist()
     _check_upright(columns, rows)
@@ -288,12 +290,10 @@ def read_box_table(table: Table, id_column: str | None, classes: list[str] | Non
     names, positions, ids, only_ids = _classes(columns, image, rows, classes)
     if only_ids and classes and ids and not set(names) <= set(classes) and min(ids) >= 0:
         if min(ids) > 0 and max(ids) < len(classes):
-            template = (
-                "{table!p}: class numbers count from 0, so 1 is {second!r}, but no box has 0; if 1 "
-                "is {first!r}, subtract 1 from them"
+            warn(
+                f"{table.name}: class numbers count from 0, so 1 is {classes[1]!r}, but no box has "
+                f"0; if 1 is {classes[0]!r}, subtract 1 from them"
             )
-            fields = {"table": table.name, "first": classes[0], "second": classes[1]}
-            warn(Message("classes_from_one", template, **fields))
         names, positions, ids = [], np.array(ids)[positions], None
     objects = object_rows(_corners(layout, numbers[rows]), positions)
     flags = {field: columns.named(spellings) for field, spellings in _FLAGS.items()}

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import DatasetError
-from ..._messages import Message, located
+from ..._messages import arg, safe_text
 from ..._pixels.arrays import is_pillow_image
 from ..._pixels.masks import BadMask, checked_indexes, indexes_of
 from ..._storage.location import is_path, path_text
@@ -38,14 +38,16 @@ def _in_folder(path: Any, images: ImageSource, matcher: Matcher, request: Reques
     location = folder_or_file(path, request)
     found = files_in(location, matches.EXTENSIONS, request) if is_collection(location) else None
     if found is None or not len(found.names):
-        template = "{path!r} is no folder with pictures in it; check {@masks}"
-        raise FileNotFoundError(Message("no_masks", template, path=location.absolute))
+        raise FileNotFoundError(
+            f"{location.absolute!r} is no folder with pictures in it; check {arg('masks')}"
+        )
     files = source_of(found, request)
     rows, unused = matcher.join(stems_of(files), str(location), files.place, "mask")
     first = int(np.argmax(rows != NONE))
     if files.location(rows[first]).absolute == images.location(first).absolute:
-        template = "{file!p} would be its own mask; name the images alone as the source"
-        raise DatasetError(Message("own_mask", template, file=images.place(first)))
+        raise DatasetError(
+            f"{images.place(first)} would be its own mask; name the images alone as the source"
+        )
     return ClassMasks(files, rows, unused)
 
 
@@ -63,16 +65,17 @@ def _in_memory(value: Any, place: str) -> Any:
         if hasattr(value, "__array__"):
             return checked_indexes(np.asarray(value))
     except BadMask as problem:
-        raise DatasetError(located(f"the mask of {place}", problem.message)) from None
+        raise DatasetError(f"the mask of {place}: {problem}") from None
     raise _other_kind(value, place)
 
 
 def _other_kind(value: Any, place: str) -> TypeError:
-    template = (
-        "the mask of {image!p} is of type {kind}; {@masks} must give paths for all images, or for "
-        "all either encoded bytes, Pillow images or arrays"
+    return TypeError(
+        safe_text(
+            f"the mask of {place} is of type {type(value).__name__}; {arg('masks')} must give "
+            "paths for all images, or for all either encoded bytes, Pillow images or arrays"
+        )
     )
-    return TypeError(Message("mask_type", template, image=place, kind=type(value).__name__))
 
 
 def find_class_masks(
@@ -97,7 +100,7 @@ def find_class_masks(
 
     rest = given()
     if (first := next(rest, None)) is None:
-        raise DatasetError(Message("no_masks", "{@masks} gives no mask for any image; check it"))
+        raise DatasetError(f"{arg('masks')} gives no mask for any image; check it")
     pairs = chain([first], rest)
     if not _is_path(first[1]):
         pictures = (_in_memory(value, images.place(index)) for index, value in pairs)

@@ -108,18 +108,21 @@ class _Section:
                 try:
                     convert([value])
                 except _MISFITS:
-                    template = "expected {kind} as {key!r}, got {value}; correct it"
                     shown = "nothing" if value is None else reprlib.repr(value)
                     place = self.place(index)
-                    raise malformed(place, template, key=key, kind=kind, value=shown) from None
+                    raise malformed(
+                        place, f"expected {kind} as {key!r}, got {shown}; correct it"
+                    ) from None
             raise
 
     def numbering(self, ids: list[Any]) -> dict[Any, int]:
         numbers = dict(zip(ids, range(len(ids)), strict=True))
         for index, id_ in enumerate(ids) if len(numbers) < len(ids) else ():
             if numbers[id_] != index:
-                template = "its id {id!r} is that of item {other} too; give each its own"
-                raise malformed(self.place(index), template, id=id_, other=numbers[id_])
+                raise malformed(
+                    self.place(index),
+                    f"its id {id_!r} is that of item {numbers[id_]} too; give each its own",
+                )
         return numbers
 
 
@@ -142,11 +145,13 @@ def _document(file: Location) -> _Document:
     try:
         return _parsed(text, _Document)
     except msgspec.ValidationError as error:
-        template = "it is not a COCO file of instances ({error!p}); correct or convert it"
-        raise malformed(str(file), template, error=str(error)) from None
+        raise malformed(
+            str(file), f"it is not a COCO file of instances ({error}); correct or convert it"
+        ) from None
     except (ValueError, RecursionError) as error:
-        template = "it is not JSON ({error}); export or download it again"
-        raise malformed(str(file), template, error=str(error)) from None
+        raise malformed(
+            str(file), f"it is not JSON ({error}); export or download it again"
+        ) from None
 
 
 def _positions(ids: list[Any], numbers: dict[Any, int]) -> NDArray[np.int64]:
@@ -167,11 +172,12 @@ def _check_upright(objects: _Section) -> None:
 def _check_box_modes(objects: _Section) -> None:
     for index, mode in enumerate(map(attrgetter("bbox_mode"), objects.items)):
         if mode is not None and not _COCO_BOX_MODE.fullmatch(str(mode)):
-            template = (
-                "its bbox_mode is {mode}, but COCO's boxes are Detectron2's XYWH_ABS (1); make "
-                "each bbox [x, y, width, height] in pixels, and remove bbox_mode"
+            raise malformed(
+                objects.place(index),
+                f"its bbox_mode is {reprlib.repr(mode)}, but COCO's boxes are Detectron2's "
+                "XYWH_ABS (1); make each bbox [x, y, width, height] in pixels, and remove "
+                "bbox_mode",
             )
-            raise malformed(objects.place(index), template, mode=reprlib.repr(mode))
 
 
 def read_coco(file: Location, with_outlines: bool) -> Annotations:
@@ -191,8 +197,11 @@ def read_coco(file: Location, with_outlines: bool) -> Annotations:
     classes = _positions(used, categories.numbering(category_ids))
     if (classes < 0).any():
         first = int(np.argmin(classes))
-        template = "its category_id {id!r} is not among the categories, {known}; add it there"
-        raise malformed(objects.place(first), template, id=used[first], known=listed(category_ids))
+        raise malformed(
+            objects.place(first),
+            f"its category_id {used[first]!r} is not among the categories, "
+            f"{listed(category_ids)}; add it there",
+        )
     _check_upright(objects)
     _check_box_modes(objects)
     boxes = objects.column("bbox", _boxes, "[x, y, width, height]")

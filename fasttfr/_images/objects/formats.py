@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from ..._messages import Message
+from ..._messages import arg
 from ..._options import listed
 from ..._storage.archive_path import ArchivePath
 from ..._storage.location import Location, is_path
@@ -52,14 +52,20 @@ def _of_collection(
     ids, images = _yolo_ids(text, matcher)
     paired = np.not_equal(images, NONE)
     if len(xml.names) and paired.any():
-        template = "it has both VOC and YOLO files; choose, as in {@annotations=pattern}"
-        raise malformed(title, template, pattern=str(files.root / "**/*.xml"))
+        raise malformed(
+            title,
+            "it has both VOC and YOLO files; choose, as in "
+            f"{arg('annotations', str(files.root / '**/*.xml'))}",
+        )
     if len(xml.names):
         return read_voc(title, source_of(xml, request), matcher)
     if not paired.any() and len((others := _with(files, _OTHERS)).names):
-        template = "it has no VOC or YOLO files of these images; name one file, such as {files}"
         paths = [str(others.location(index)) for index in range(len(others.names))]
-        raise malformed(title, template, files=listed(paths, 3))
+        raise malformed(
+            title,
+            "it has no VOC or YOLO files of these images; name one file, such as "
+            f"{listed(paths, 3)}",
+        )
     if not ids:
         raise malformed(title, "it has no .xml or .txt files; check the path")
     # Only files that have an image are read, since the others may be notes or lists.
@@ -81,8 +87,9 @@ def read_annotations(
         if not source.exists():
             if isinstance(source, ArchivePath):
                 raise source.not_found()
-            template = "no folder or file {path!r} for {@annotations}; check the path"
-            raise FileNotFoundError(Message("no_annotations", template, path=source.absolute))
+            raise FileNotFoundError(
+                f"no folder or file {source.absolute!r} for {arg('annotations')}; check the path"
+            )
         ending = source.name.lower().rpartition(".")[2]
         if ending == "json":
             from .coco import read_coco
@@ -92,7 +99,8 @@ def read_annotations(
             files = source_of(matches.listed([source.address], request), request)
             return read_voc(str(source), files, matcher)
         if ending in ("yaml", "yml"):
-            template = "it names a YOLO dataset's images too; pass it as the source"
-            raise malformed(str(source), template)
+            raise malformed(
+                str(source), "it names a YOLO dataset's images too; pass it as the source"
+            )
     table = load_table(source, [id_column] if id_column else [])
     return read_box_table(table, id_column, options.classes)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import DatasetError
-from ..._messages import Message, located
+from ..._messages import arg
 from ..._native import ANNOTATED_IMAGE
 from ..._options import counted, listed, warn
 from ..._shards.manifest import Manifest
@@ -111,24 +111,28 @@ class Joined:
         annotations = self.annotations
         assert annotations is not None
         if annotations.outlines is None:
-            template = "it has no outlines, as COCO and YOLO can; leave {@masks=True} out"
-            raise malformed(annotations.title, template)
+            raise malformed(
+                annotations.title,
+                f"it has no outlines, as COCO and YOLO can; leave {arg('masks', True)} out",
+            )
         offsets, written = annotations.outlines.offsets, self._written()[1]
         if (lacking := (np.diff(offsets) == 0) & written).any():
-            template = (
-                "it has no polygon or RLE (objects without one: {count:,} of {all:,}); "
-                "outline or remove them, or leave {@masks=True} out"
-            )
             place, count = annotations.place(int(np.argmax(lacking))), int(lacking.sum())
-            raise malformed(place, template, count=count, all=int(written.sum()))
+            raise malformed(
+                place,
+                f"it has no polygon or RLE (objects without one: {count:,} of "
+                f"{int(written.sum()):,}); outline or remove them, or leave {arg('masks', True)} "
+                "out",
+            )
         starts = np.frombuffer(annotations.outlines.data, np.uint8)[offsets[:-1][written]]
         if (starts == ord("[")).any() and not importlib.util.find_spec("pycocotools"):
             raise ImportError("masks from polygons need pycocotools: pip install pycocotools")
 
 
 def dropped_box(place: str, reason: str) -> DatasetError:
-    template = "{reason!p}; correct it ({@on_error='skip'} drops such boxes)"
-    return DatasetError(located(place, Message("dropped_box", template, reason=reason)))
+    return DatasetError(
+        f"{place}: {reason}; correct it ({arg('on_error', 'skip')} drops such boxes)"
+    )
 
 
 def _with_annotations(annotations: Annotations, matcher: Matcher) -> Joined:
@@ -136,19 +140,16 @@ def _with_annotations(annotations: Annotations, matcher: Matcher) -> Joined:
         annotations.images, annotations.title, annotations.image_place, "annotated file"
     )
     if strays := int(np.count_nonzero(annotations.owners == NONE)):
-        template = "{title!p} has {objects} of images that it does not list, such as {place!p}"
         objects, first = (
             counted(strays, "object"),
             annotations.place(int(np.argmin(annotations.owners))),
         )
-        warn(
-            Message(
-                "stray_objects", template, title=annotations.title, objects=objects, place=first
-            )
-        )
+        warn(f"{annotations.title} has {objects} of images that it does not list, such as {first}")
     if not len(annotations.objects):
-        template = "{title!p} has no objects, so no record gets any; check that it is the one meant"
-        warn(Message("no_objects", template, title=annotations.title))
+        warn(
+            f"{annotations.title} has no objects, so no record gets any; check that it is the one "
+            "meant"
+        )
     return Joined(
         (entries != NONE) | annotations.covers_all, annotations, entries, unused=unused + strays
     )
@@ -158,12 +159,11 @@ def _warn_of_bare_folders(images: ImageSource, entries: NDArray[np.int64], title
     """YOLO's images need no label file, but a whole folder without one is likely another split."""
     folders, positions = images.names.folders()
     if len(bare := np.setdiff1d(positions, positions[entries != NONE])):
-        template = (
-            "{title!p} has no label file for any image in {folders}, so those are written without "
-            "objects; if they have some, check the source and {@annotations}"
-        )
         names = listed([fsdecode(folders[number]) or "." for number in bare], 3)
-        warn(Message("unlabelled_folder", template, title=title, folders=names))
+        warn(
+            f"{title} has no label file for any image in {names}, so those are written without "
+            f"objects; if they have some, check the source and {arg('annotations')}"
+        )
 
 
 def find_annotated(
@@ -191,7 +191,8 @@ def find_annotated(
         masks = find_class_masks(options.class_masks, found.images, joined.chosen, matcher, request)
         chosen = joined.chosen & (masks.rows != NONE)
         if not chosen.any():
-            template = "no image has both {@annotations} and one of the {@masks}; check them"
-            raise DatasetError(Message("no_masks", template))
+            raise DatasetError(
+                f"no image has both {arg('annotations')} and one of the {arg('masks')}; check them"
+            )
         joined = replace(joined, chosen=chosen, masks=masks, unused=joined.unused + masks.unused)
     return found, joined

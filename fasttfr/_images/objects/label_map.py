@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ..._messages import Message
 from ..._options import warn
 from ..._shards.store import SplitStore
 
@@ -30,11 +29,10 @@ def write_label_map(store: SplitStore, ids: dict[str, int]) -> None:
     text, present = _HEADER + b"".join(items), file.read()
     # A power cut may have left only the start of ours, or zeros.
     if present and not _HEADER.startswith(present[: len(_HEADER)].rstrip(b"\0")):
-        template = (
-            "{file!p} was not written by fasttfr, so it stays, and may not fit the records, whose "
-            "ids are {ids}; remove it and repeat the call to get one that does"
-        )
         some = dict(list(ids.items())[:8])
-        warn(Message("own_label_map", template, file=file, ids=repr(some)))
+        warn(
+            f"{file} was not written by fasttfr, so it stays, and may not fit the records, whose "
+            f"ids are {some!r}; remove it and repeat the call to get one that does"
+        )
     elif present != text:
         store.write_beside(file, text)

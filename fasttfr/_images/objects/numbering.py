@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import DatasetError
-from ..._messages import Message, located
+from ..._messages import arg
 from ..._options import listed, suggestion, warn
 from ..._shards.manifest import Manifest
 from ..._tables.column import tidy
@@ -33,20 +33,19 @@ def _names_by_position(annotations: Annotations, used: list[int], given: list[st
     if given and not reorders:
         names = given
     elif not names and used:
-        template = (
-            "nothing names the classes of {title!p}, so they are class_0, class_1 and so on; put "
-            "a classes.txt there, or pass {@classes=...}"
+        warn(
+            f"nothing names the classes of {annotations.title}, so they are class_0, class_1 and "
+            f"so on; put a classes.txt there, or pass {arg('classes', ...)}"
         )
-        warn(Message("unnamed_classes", template, title=annotations.title))
         names = [f"class_{number}" for number in range(max(used) + 1)]
     for number in used:
         if number >= len(names) or not names[number]:
-            template = (
-                "class {number} has no name: they count from 0, and are {known}; correct it, or "
-                "pass all names as {@classes=...}"
-            )
             place = _first_of(annotations, number, True)
-            raise malformed(place, template, number=number, known=listed(names))
+            raise malformed(
+                place,
+                f"class {number} has no name: they count from 0, and are {listed(names)}; correct "
+                f"it, or pass all names as {arg('classes', ...)}",
+            )
     return names
 
 
@@ -59,10 +58,10 @@ def _own_ids(annotations: Annotations, names: list[str], used: list[int]) -> dic
     for position in [*used, *(n for n in range(len(names)) if n not in in_use)]:
         name, id_ = names[position], ids[position]
         if position in in_use and (name in numbering or id_ < 0):
-            template = "its class {name!r} has the id {id}, but ids start at 0; renumber them"
+            problem = f"its class {name!r} has the id {id_}, but ids start at 0; renumber them"
             if name in numbering:
-                template = "its class {id} is named {name!r}, and so is another; rename one"
-            raise malformed(_first_of(annotations, position, True), template, name=name, id=id_)
+                problem = f"its class {id_} is named {name!r}, and so is another; rename one"
+            raise malformed(_first_of(annotations, position, True), problem)
         if position in in_use or (name and (id_ > 0 or annotations.by_position)):
             numbering.setdefault(name, id_)
     return dict(sorted(numbering.items(), key=lambda pair: pair[1]))
@@ -82,11 +81,10 @@ def _shared(
 def _warn_of_other_ids(ids: dict[str, int], neighbours: Mapping[str, Manifest]) -> None:
     for stem, other in neighbours.items():
         if other.object_classes and not other.object_classes.items() <= ids.items():
-            template = (
-                "{stem!r} has other classes of objects, or numbers them differently, so "
-                "label_map.pbtxt no longer fits it; write both with the same {@classes=...}"
+            warn(
+                f"{stem!r} has other classes of objects, or numbers them differently, so "
+                f"label_map.pbtxt no longer fits it; write both with the same {arg('classes', ...)}"
             )
-            warn(Message("class_numbered_twice", template, stem=stem))
             return
 
 
@@ -118,19 +116,18 @@ def number_classes(
     renumbering = np.zeros(max(used, default=0) + 1, np.int32)
     for position in needed:
         if (name := names[position]) not in numbers:
-            message = Message(
-                "unknown_class",
-                "the class {name!r} is not among the classes{whose}: {known}{hint}. Fix it, or "
-                "write every split with the full list as {@classes=...}",
-                name=name,
-                whose=f" of split {origin!r}" if origin else "",
-                known=listed(ids),
-                hint=suggestion(name, ids),
+            whose = f" of split {origin!r}" if origin else ""
+            message = (
+                f"the class {name!r} is not among the classes{whose}: "
+                f"{listed(ids)}{suggestion(name, ids)}. Fix it, or write every split with the full "
+                f"list as {arg('classes', ...)}"
             )
-            raise DatasetError(located(_first_of(annotations, position, written), message))
+            raise DatasetError(f"{_first_of(annotations, position, written)}: {message}")
         renumbering[position] = numbers[name]
     if max(map(abs, ids.values()), default=0) > _LARGEST_ID:
-        template = "its class ids pass {largest:,}; number them anew with {@classes=...}"
-        raise malformed(annotations.title, template, largest=_LARGEST_ID)
+        raise malformed(
+            annotations.title,
+            f"its class ids pass {_LARGEST_ID:,}; number them anew with {arg('classes', ...)}",
+        )
     _warn_of_other_ids(ids, neighbours)
     return ids, renumbering[classes[written]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..._messages import Message
+from ..._messages import arg
 from ..._options import bad_argument, checked_int, distinct_names
 from ..._storage.location import is_path
 from ..._tables.frames import collected, is_pandas
@@ -46,14 +46,18 @@ class ObjectOptions:
             self.label_offset = checked_int("label_offset", label_offset, -(2**31), 2**31)
 
         if self.is_dataset and annotations is not None:
-            template = "a YOLO dataset has its own labels, so leave {@annotations} out"
-            raise ValueError(Message("two_annotations", template))
+            raise ValueError(
+                f"a YOLO dataset has its own labels, so leave {arg('annotations')} out"
+            )
         if self.instance_masks and not self.has_boxes:
-            template = "{@masks=True} stores the outlines in {@annotations}; pass those too"
-            raise ValueError(Message("needs_annotations", template))
+            raise ValueError(
+                f"{arg('masks', True)} stores the outlines in {arg('annotations')}; pass those too"
+            )
         if preset is not None and self.any:
-            template = "{@preset=name} has no keys for {@annotations} or {@masks}; leave it out"
-            raise ValueError(Message("against_preset", template, name=preset))
+            raise ValueError(
+                f"{arg('preset', preset)} has no keys for {arg('annotations')} or {arg('masks')}; "
+                "leave it out"
+            )
 
     @property
     def any(self) -> bool:

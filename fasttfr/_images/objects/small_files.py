@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._errors import DatasetError
-from ..._messages import located
 from ..._skips import Skip
 from ..._storage.location import Location
 from ..._storage.search import FileList, has_magic, split_pattern
@@ -42,7 +41,7 @@ def each_file(files: ImageSource) -> Iterator[tuple[str, bytes]]:
     def read(index: int) -> tuple[str, bytes]:
         data = files.contents(index, LARGEST_FILE)
         if isinstance(data, Skip):
-            raise DatasetError(located(files.place(index), data.message()))
+            raise DatasetError(f"{files.place(index)}: {data.message()}")
         return files.place(index), data
 
     if not files.is_remote:

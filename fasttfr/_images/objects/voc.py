@@ -22,8 +22,10 @@ _FLAGS = {"": 0, "0": 0, "false": 0, "unspecified": 0, "1": 1, "true": 1}
 
 def _parsed(place: str, data: bytes) -> ElementTree.Element:
     def refuse(name: str, *definition: Any) -> None:
-        template = "it declares the entity {name!r}, and those are never expanded; write it out"
-        raise malformed(f"{place}, line {screen.CurrentLineNumber}", template, name=name)
+        raise malformed(
+            f"{place}, line {screen.CurrentLineNumber}",
+            f"it declares the entity {name!r}, and those are never expanded; write it out",
+        )
 
     # ElementTree cannot be told to stop at a declaration, so this pass comes first.
     screen = expat.ParserCreate()
@@ -34,11 +36,13 @@ def _parsed(place: str, data: bytes) -> ElementTree.Element:
     except DatasetError:
         raise
     except (expat.ExpatError, ElementTree.ParseError, LookupError, ValueError) as error:
-        template = "it is not XML in UTF-8 or UTF-16 ({error}); correct it, or save it again"
-        raise malformed(place, template, error=str(error)) from None
+        raise malformed(
+            place, f"it is not XML in UTF-8 or UTF-16 ({error}); correct it, or save it again"
+        ) from None
     if root.tag != "annotation":
-        template = "it is not Pascal VOC: its root is <{tag!p}>, not <annotation>; convert it"
-        raise malformed(place, template, tag=root.tag)
+        raise malformed(
+            place, f"it is not Pascal VOC: its root is <{root.tag}>, not <annotation>; convert it"
+        )
     return root
 
 
@@ -50,8 +54,9 @@ def _number(place: str, element: ElementTree.Element | None, tag: str, default: 
     try:
         return float(_text(element, tag) or default)
     except ValueError:
-        template = "expected a number in <{tag}>, got {text!r}; correct it"
-        raise malformed(place, template, tag=tag, text=_text(element, tag)) from None
+        raise malformed(
+            place, f"expected a number in <{tag}>, got {_text(element, tag)!r}; correct it"
+        ) from None
 
 
 def _check_upright(place: str, element: ElementTree.Element) -> None:
@@ -68,11 +73,14 @@ def _object(place: str, element: ElementTree.Element) -> tuple[str, list[float],
     _check_upright(place, element)
     name, boxes = tidy(_text(element, "name")), element.findall("bndbox")
     if not name or len(boxes) != 1:
-        template = "expected a <name> and one <bndbox>, got {name!r} and {count}; correct it"
-        raise malformed(place, template, name=name, count=len(boxes))
+        raise malformed(
+            place, f"expected a <name> and one <bndbox>, got {name!r} and {len(boxes)}; correct it"
+        )
     if (difficult := _FLAGS.get(_text(element, "difficult").lower())) is None:
-        template = "expected 0 or 1 in <difficult>, got {text!r}; correct it"
-        raise malformed(place, template, text=_text(element, "difficult"))
+        raise malformed(
+            place,
+            f"expected 0 or 1 in <difficult>, got {_text(element, 'difficult')!r}; correct it",
+        )
     return name, [_number(place, boxes[0], corner) for corner in _CORNERS], difficult
 
 

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._messages import Message, located
 from ..._native import Strings
 from ..._options import warn
 from ..._tables.table import decoded_text
@@ -26,31 +25,36 @@ def _row(place: str, line: str, keypoint_numbers: int) -> tuple[int, list[float]
     try:
         index, *numbers = map(float, line.split())
     except ValueError:
-        template = "expected numbers with spaces between them, got {line}; correct it"
-        raise malformed(place, template, line=reprlib.repr(line)) from None
+        raise malformed(
+            place,
+            f"expected numbers with spaces between them, got {reprlib.repr(line)}; correct it",
+        ) from None
     if not (index.is_integer() and 0 <= index < MOST_CLASSES):
-        template = "expected a class number from 0 at the start, got {index:g}; correct it"
-        raise malformed(place, template, index=index)
+        raise malformed(
+            place, f"expected a class number from 0 at the start, got {index:g}; correct it"
+        )
     if len(numbers) in (_BOX, _BOX + keypoint_numbers):
         x, y, width, height = numbers[:_BOX]
         return int(index), [x - width / 2, y - height / 2, x + width / 2, y + height / 2], []
     if keypoint_numbers or len(numbers) < _SMALLEST_POLYGON or len(numbers) % 2:
-        template = (
-            "{count} numbers follow the class, but a box has 4, a polygon a pair for each corner, "
-            "and a pose what data.yaml's kpt_shape says; correct it, or drop any confidence"
+        raise malformed(
+            place,
+            f"{len(numbers)} numbers follow the class, but a box has 4, a polygon a pair for each "
+            "corner, and a pose what data.yaml's kpt_shape says; correct it, or drop any "
+            "confidence",
         )
-        raise malformed(place, template, count=len(numbers))
     # After a longer row, a 2 is more likely the flag of a keypoint.
     least_id = 2 if len(numbers) == _SMALLEST_POLYGON else _VISIBLE + 1
     if numbers[-1].is_integer() and numbers[-1] >= least_id and max(numbers[:-1]) < _VISIBLE:
-        template = (
-            "it ends in {last:g}, which is no fraction of a side; if its last two numbers are a "
-            "confidence and a track id, drop them from every row"
+        raise malformed(
+            place,
+            f"it ends in {numbers[-1]:g}, which is no fraction of a side; if its last two numbers "
+            "are a confidence and a track id, drop them from every row",
         )
-        raise malformed(place, template, last=numbers[-1])
     if max(numbers) == _VISIBLE:
-        template = "a polygon cannot reach 2; if this is a pose, put its kpt_shape in a data.yaml"
-        raise malformed(place, template)
+        raise malformed(
+            place, "a polygon cannot reach 2; if this is a pose, put its kpt_shape in a data.yaml"
+        )
     xs, ys = numbers[::2], numbers[1::2]
     blank = 0 * sum(numbers)  # min and max would pass over a NaN
     return int(index), [min(xs) + blank, min(ys), max(xs), max(ys)], numbers
@@ -82,8 +86,7 @@ def read_yolo(
             if with_outlines:
                 outlines.append(json.dumps([polygon]).encode() if polygon else b"")
     if class_list.keypoint_numbers:
-        template = "{title!p} has poses; their boxes are stored, and their keypoints are not"
-        warn(Message("keypoints_left_out", template, title=title))
+        warn(f"{title} has poses; their boxes are stored, and their keypoints are not")
     annotations = Annotations(
         title=title,
         images=ids,
@@ -99,9 +102,9 @@ def read_yolo(
     )
     annotations.check_units("divide them by the picture's width and height")
     if list(polygon_ends) == [True]:
-        template = (
-            "this row is read as a polygon, but it ends in a whole number, as all the polygons do; "
-            "if the last two numbers are a confidence and a track id, drop them from every row"
+        warn(
+            f"{polygon_ends[True]}: this row is read as a polygon, but it ends in a whole number, "
+            "as all the polygons do; if the last two numbers are a confidence and a track id, drop "
+            "them from every row"
         )
-        warn(located(polygon_ends[True], Message("polygon_or_track", template)))
     return annotations

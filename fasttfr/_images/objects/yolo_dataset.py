@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._messages import Message
+from ..._messages import arg
 from ..._options import counted, listed, warn
 from ..._storage.location import Location, is_path, is_url, locate, path_text
 from ..._storage.search import search
@@ -54,18 +54,17 @@ def _located(file: Location, root: str, key: str, entry: str, request: Request) 
     tried = {(each := _below(r, path, request)).absolute: each for r in roots for path in paths}
     there = [each for each in tried.values() if each.exists()]
     if not there:
-        template = (
-            "`{key}` is {entry!r}, but there is none of {tried}; correct it, or remove `{key}` if "
-            "the set has no such split"
+        raise malformed(
+            str(file),
+            f"`{key}` is {entry!r}, but there is none of {listed(list(tried))}; correct it, or "
+            f"remove `{key}` if the set has no such split",
         )
-        raise malformed(str(file), template, key=key, entry=entry, tried=listed(list(tried)))
     if len(there) > 1:
-        template = (
-            "{file!p}: `{key}` is read as {first!r}, but could be {second!r}; if that is meant, "
+        first, second = (each.absolute for each in there[:2])
+        warn(
+            f"{file}: `{key}` is read as {first!r}, but could be {second!r}; if that is meant, "
             "give its whole path"
         )
-        first, second = (each.absolute for each in there[:2])
-        warn(Message("two_folders", template, file=file, key=key, first=first, second=second))
     return there[0]
 
 
@@ -85,7 +84,7 @@ def _chosen_splits(file: Location, settings: dict[str, Any], split: object) -> d
         value = settings.get(key)
         entries = value if isinstance(value, list) else [value or ""]
         if not all(isinstance(entry, str) for entry in entries):
-            raise malformed(str(file), "`{key}` is no path or list of paths; correct it", key=key)
+            raise malformed(str(file), f"`{key}` is no path or list of paths; correct it")
         if entries := [entry for entry in entries if entry not in ("", "~", "null", "None")]:
             splits[key] = entries
     if not splits:
@@ -93,8 +92,10 @@ def _chosen_splits(file: Location, settings: dict[str, Any], split: object) -> d
     if not isinstance(split, str):
         return splits
     if split not in splits:
-        template = "it has no split {split!r}; leave {@split} out, or choose from {known}"
-        raise malformed(str(file), template, split=split, known=listed(splits))
+        raise malformed(
+            str(file),
+            f"it has no split {split!r}; leave {arg('split')} out, or choose from {listed(splits)}",
+        )
     return {split: splits[split]}
 
 
@@ -132,12 +133,10 @@ def _label_files(
 
 def _warn_of_splits(file: Location, splits: dict[str, NDArray[np.bool_]], labelled: Any) -> None:
     if shared := int((np.sum(list(splits.values()), axis=0) > 1).sum()):
-        template = "{file!p} has {images} in several splits, and each split gets them"
-        warn(Message("shared_images", template, file=file, images=counted(shared, "image")))
+        warn(f"{file} has {counted(shared, 'image')} in several splits, and each split gets them")
     for name, members in splits.items():
         if not (members & labelled).any():
-            template = "{file!p}: no image of `{split}` has a label file, so none has objects"
-            warn(Message("unlabelled_split", template, file=file, split=name))
+            warn(f"{file}: no image of `{name}` has a label file, so none has objects")
 
 
 def read_yolo_dataset(
@@ -163,8 +162,9 @@ def read_yolo_dataset(
     whole_folders = all(entry.is_folder() for each in entries.values() for entry in each)
     labels, ids, strays = _label_files(images, whole_folders, request)
     if not labels:
-        template = "no image has a label file, as images/a.jpg would in labels/a.txt; add them"
-        raise malformed(str(file), template)
+        raise malformed(
+            str(file), "no image has a label file, as images/a.jpg would in labels/a.txt; add them"
+        )
     with_labels = set(ids)
     _warn_of_splits(file, splits, [fsdecode(name) in with_labels for name in images.names])
     files = source_of(matches.listed(labels, request), request)

@@ -44,7 +44,7 @@ def read_yaml(file: Location) -> dict[str, Any]:
     except (yaml.YAMLError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         place = f"{file}, line {mark.line + 1}" if mark else str(file)
-        raise malformed(place, "it is not YAML ({error!p}); correct it", error=problem) from None
+        raise malformed(place, f"it is not YAML ({problem}); correct it") from None
     if not isinstance(settings, dict):
         raise malformed(str(file), "it has no keys such as `train` and `names`; add them")
     return settings
@@ -60,11 +60,14 @@ def declared_classes(file: Location, settings: dict[str, Any]) -> ClassList:
         by_number = {int(number): name for number, name in names.items()}
         names = [by_number.get(number, "") for number in range(max(by_number) + 1)]
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        template = "`names` is neither a list of names nor a mapping from their numbers; correct it"
-        raise malformed(str(file), template)
+        raise malformed(
+            str(file),
+            "`names` is neither a list of names nor a mapping from their numbers; correct it",
+        )
     if count and (not _is_count(count) or (names and int(count) != len(names))):
-        template = "`nc` is {count!r}, but there are {names} names; correct one of them"
-        raise malformed(str(file), template, count=count, names=len(names))
+        raise malformed(
+            str(file), f"`nc` is {count!r}, but there are {len(names)} names; correct one of them"
+        )
     shape = settings.get("kpt_shape") or ["0"]
     if not isinstance(shape, list) or not all(map(_is_count, shape)):
         raise malformed(str(file), "`kpt_shape` is not a list such as [17, 3]; correct it")
@@ -90,8 +93,9 @@ def class_list_of(labels: FileList) -> ClassList:
         lists = [(file, each) for file in files if (each := _class_list_in(file)).names]
         for file, other in lists[1:]:
             if other.names != lists[0][1].names:
-                template = "it names other classes than {first!p}; remove the wrong one"
-                raise malformed(str(file), template, first=lists[0][0])
+                raise malformed(
+                    str(file), f"it names other classes than {lists[0][0]}; remove the wrong one"
+                )
         if lists:
             return lists[0][1]
         folder = folder.parent

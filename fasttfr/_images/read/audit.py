@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..._errors import DatasetError, FeatureError
-from ..._messages import Message, located, message_of
 from ..._native import Decoder, probe
 from ..._pixels.decode import DecodeOptions, check
 from ..._pixels.formats import Pixels, Size, open_image
@@ -44,9 +43,9 @@ def _fields(
                 warn_of_other_frames(features, fields)
             return fields
         except FeatureError as error:
-            failures.append(message_of(error))
+            failures.append(str(error))
         except DatasetError as error:
-            failures.append(located(record.place(), message_of(error)))
+            failures.append(f"{record.place()}: {error}")
     if failures:
         raise DatasetError(failures[0])
     return None
@@ -60,7 +59,7 @@ def _size_of(picture: bytes | Pixels) -> Size:
     return image.height, image.width
 
 
-def _fault(item: ImageRecord) -> Message | None:
+def _fault(item: ImageRecord) -> str | None:
     try:
         picture = item.fields.picture(item.row)
         if isinstance(picture, bytes):
@@ -83,9 +82,9 @@ def _check(record: Record, decoder: Decoder, fields: ImageFields) -> Problem | N
     items = pictures_in(features, fields, record)
     faults = [fault for item in items if (fault := _fault(item))]
     if len(faults) > 1:
-        template = "{first} ({bad:,} of its {frames:,} frames are bad)"
-        counts = {"bad": len(faults), "frames": len(items)}
-        return Problem(record.path, Message(faults[0].code, template, first=faults[0], **counts))
+        return Problem(
+            record.path, f"{faults[0]} ({len(faults):,} of its {len(items):,} frames are bad)"
+        )
     return Problem(record.path, faults[0]) if faults else None
 
 

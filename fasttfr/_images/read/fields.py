@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._messages import Message
+from ..._messages import arg
 from ..._native import probe
 from ..._options import counted
 from ..._pixels.formats import Pixels, open_image
@@ -69,23 +69,21 @@ def stored_order(shape: tuple[int, ...], stated: tuple[int, ...] | None) -> tupl
     return shape
 
 
-def shape_advice(size: int = 0, sides: tuple[int, ...] | None = None) -> Message:
+def shape_advice(size: int = 0, sides: tuple[int, ...] | None = None) -> str:
     """Names no shape, since a size tells neither the sides, nor their order, nor the type."""
     each, rest = divmod(size, math.prod(sides)) if sides and min(sides) > 0 else (0, 0)
     if sides and each > 1 and not rest:
         kinds = _WIDE_TYPES.get(each) if len(sides) == 3 else None
-        return Message(
-            "wide_pixels",
-            "they are {each} bytes for each {unit}, as for {kinds}; read such arrays with Reader "
-            "and a RawFeature. If the picture has other sides than those, pass {@shape=...}",
-            each=each,
-            unit="value" if len(sides) == 3 else "pixel",
-            kinds=f"{kinds}, or for {each} frames" if kinds else "floats, many bands or frames",
+        unit = "value" if len(sides) == 3 else "pixel"
+        kinds_text = f"{kinds}, or for {each} frames" if kinds else "floats, many bands or frames"
+        return (
+            f"they are {each} bytes for each {unit}, as for {kinds_text}; read such arrays with "
+            "Reader and a RawFeature. If the picture has other sides than those, pass "
+            f"{arg('shape', ...)}"
         )
-    return Message(
-        "pass_shape",
-        "for uint8 pixels pass {@shape=...}, with the channels first if they are stored plane by "
-        "plane; read other types, such as float32, with Reader and a RawFeature",
+    return (
+        f"for uint8 pixels pass {arg('shape', ...)}, with the channels first if they are stored "
+        "plane by plane; read other types, such as float32, with Reader and a RawFeature"
     )
 
 

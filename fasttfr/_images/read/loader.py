@@ -13,7 +13,7 @@ from typing import Any, Literal
 from numpy.typing import DTypeLike
 
 from ..._errors import DatasetError
-from ..._messages import Message
+from ..._messages import arg
 from ..._options import checked_int
 from ..._pixels.decode import MAX_PIXELS
 from ..._records.epochs import Epochs, Share, checked_order, checked_share
@@ -130,8 +130,10 @@ class ImageLoader:
         self._idle: list[Threads] = []
         weakref.finalize(self, _stop_all, self._idle)
         if target == "objects" and not may_have_boxes(self._epochs.catalog.manifest):
-            template = "{path!p} has no boxes for {@target='objects'}; write it with annotations"
-            raise DatasetError(Message("no_boxes", template, path=self._records.first_path()))
+            raise DatasetError(
+                f"{self._records.first_path()} has no boxes for {arg('target', 'objects')}; write "
+                "it with annotations"
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_idle": []}
@@ -149,8 +151,10 @@ class ImageLoader:
         if not self._records.starts_with_frames():
             return None
         if self._share().world_size > 1:
-            template = "{path!p} has lists of frames, which ranks cannot share; use a Stream"
-            raise DatasetError(Message("shared_frames", template, path=self._records.first_path()))
+            raise DatasetError(
+                f"{self._records.first_path()} has lists of frames, which ranks cannot share; use "
+                "a Stream"
+            )
         return sum(1 for _ in self._records.pictures())
 
     def __len__(self) -> int:

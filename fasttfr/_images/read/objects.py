@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._messages import Message
 from ..._pixels.formats import Size, open_image
 from ..._pixels.masks import BadMask, Indexes, checked_indexes, decode_mask
 from ..._shards.manifest import Manifest
@@ -31,8 +30,8 @@ _PARALLEL = (OBJECT_LABEL, OBJECT_TEXT, AREA, CROWD, DIFFICULT)
 _ROUNDING, _OVERSHOOT = 1e-6, 0.1
 
 
-def bad_objects(template: str, /, **fields: Any) -> UnusableImage:
-    return UnusableImage("bad_objects", problem=str(Message("bad_objects", template, **fields)))
+def bad_objects(problem: str) -> UnusableImage:
+    return UnusableImage("bad_objects", problem=problem)
 
 
 def may_have_boxes(manifest: Manifest | None) -> bool:
@@ -86,11 +85,11 @@ class RecordObjects(NamedTuple):
         columns = self._columns()
         if len(set(map(len, columns.values()))) > 1:
             lengths = ", ".join(f"{len(values)} in {key!r}" for key, values in columns.items())
-            raise bad_objects("its objects' lists have unequal lengths: {all!p}", all=lengths)
+            raise bad_objects(f"its objects' lists have unequal lengths: {lengths}")
         corners = list(columns.items())[:4]
         for key, values in corners:
             if len(values) and getattr(values, "dtype", None) != np.float32:
-                raise bad_objects("{key!r} holds no floats, as boxes must", key=key)
+                raise bad_objects(f"{key!r} holds no floats, as boxes must")
         return np.array([values for _, values in corners], np.float64).reshape(4, -1).T
 
     def sound_boxes(self, lenient: bool = False) -> NDArray[np.float64]:
@@ -104,14 +103,10 @@ class RecordObjects(NamedTuple):
         if not sound.all():
             first = int(np.argmin(sound))
             ymin, xmin, ymax, xmax = boxes[first].tolist()
-            raise bad_objects(
-                "box {number} (x from {xmin:g} to {xmax:g}, y from {ymin:g} to {ymax:g}) {fault}",
-                number=first,
-                fault="is empty or inverted"
-                if all(within[first])
-                else "is out of range, which is 0 to 1",
-                **{"xmin": xmin, "xmax": xmax, "ymin": ymin, "ymax": ymax},
-            )
+            box = f"box {first} (x from {xmin:g} to {xmax:g}, y from {ymin:g} to {ymax:g})"
+            if all(within[first]):
+                raise bad_objects(f"{box} is empty or inverted")
+            raise bad_objects(f"{box} is out of range, which is 0 to 1")
         return boxes
 
     def mask_files(self) -> tuple[bytes | None, list[bytes]]:
@@ -134,8 +129,9 @@ class RecordObjects(NamedTuple):
     def instance_masks(self, size: Size) -> Iterator[Indexes]:
         if isinstance(values := self._values(INSTANCE_MASKS), np.ndarray) and len(values):
             if len(values) % (size[0] * size[1]):
-                template = "its {count:,} mask values do not fill masks of {size[1]} x {size[0]}"
-                raise bad_objects(template, count=len(values), size=size)
+                raise bad_objects(
+                    f"its {len(values):,} mask values do not fill masks of {size[1]} x {size[0]}"
+                )
             yield from map(checked_indexes, values.reshape(-1, *size) > 0)
         for number, data in enumerate(self.mask_files()[1]):
             yield _decoded_mask(f"the mask of object {number}", data, size)
@@ -154,11 +150,8 @@ def _decoded_mask(which: str, data: bytes, size: Size) -> Indexes:
         if (image.height, image.width) == size:
             return decode_mask(image, data)[0]
     except (BadMask, UnusableImage) as problem:
-        reason = problem.message if isinstance(problem, BadMask) else problem.skip.message(False)
-        raise bad_objects("{which} cannot be used: {why!p}", which=which, why=reason) from None
-    raise bad_objects(
-        "{which} has {mask} pixels, but the picture has {picture}",
-        which=which,
-        mask=f"{image.width} x {image.height}",
-        picture=f"{size[1]} x {size[0]}",
-    )
+        reason = str(problem) if isinstance(problem, BadMask) else problem.skip.message(False)
+        raise bad_objects(f"{which} cannot be used: {reason}") from None
+    mask = f"{image.width} x {image.height}"
+    picture = f"{size[1]} x {size[0]}"
+    raise bad_objects(f"{which} has {mask} pixels, but the picture has {picture}")

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import FeatureError, ImageError
-from ..._messages import Message
 from ..._native import BatchFiller
 from ..._options import checked_int, choice, flag, warn
 from ..._pixels.decode import out_of_memory
@@ -135,14 +134,10 @@ class _Pass:
         fields, unlabelled = picture.fields, self._records.unlabelled
         label = picture.label()
         if LABEL in fields.keys and (label is None or unlabelled):
+            place = unlabelled or picture.parsed().place()
             raise FeatureError(
-                Message(
-                    "unlabelled_record",
-                    "{place} has no label under {key!r}; keep records without labels in files of "
-                    "their own, and read those by themselves",
-                    place=unlabelled or picture.parsed().place(),
-                    key=fields.keys[LABEL],
-                )
+                f"{place} has no label under {fields.keys[LABEL]!r}; keep records without labels "
+                "in files of their own, and read those by themselves"
             )
         return label
 
@@ -191,17 +186,8 @@ class _Pass:
                 if self._view.size or image.shape[:2] == images[0].shape[:2]:
                     what, advice = "channels", "channels=3"
                 raise ImageError(
-                    Message(
-                        "mixed_pictures",
-                        "pictures of mixed {what} cannot share a batch: {first} has shape "
-                        "{first_shape} and {other} has {other_shape}; pass {advice}",
-                        what=what,
-                        first=place(0),
-                        first_shape=images[0].shape,
-                        other=place(number),
-                        other_shape=image.shape,
-                        advice=advice,
-                    )
+                    f"pictures of mixed {what} cannot share a batch: {place(0)} has shape "
+                    f"{images[0].shape} and {place(number)} has {image.shape}; pass {advice}"
                 )
         return np.asarray(images), stacked_targets(batch.targets, place)
 

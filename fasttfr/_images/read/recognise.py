@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._errors import DatasetError
-from ..._messages import Message, Name
+from ..._messages import arg
 from ..._options import checked_int, listed, suggestion, warn
 from ..._records.schema import schema_from_json
 from ..._records.specs import FixedLenFeature, RawFeature
@@ -39,15 +39,11 @@ def checked_shape(shape: object) -> tuple[int, ...] | None:
         return None
     if not isinstance(shape, tuple | list) or len(shape) not in (2, 3):
         raise ValueError(
-            Message(
-                "bad_shape",
-                "{@shape} must give a height, a width and perhaps the channels, got {shape!r}",
-                shape=shape,
-            )
+            f"{arg('shape')} must give a height, a width and perhaps the channels, got {shape!r}"
         )
     sides = tuple(checked_int("shape", side, 1, 2**31) for side in shape)
     if len(sides) == 3 and not is_channels_first(sides):
-        checked_int(Message("part", "{@shape}'s channels"), sides[2], 1, 4)
+        checked_int(f"{arg('shape')}'s channels", sides[2], 1, 4)
     return sides
 
 
@@ -129,15 +125,8 @@ def _from_manifest(manifest: Manifest, stored: dict[str, str], row: Row) -> Imag
 def _require(row: Row, option: str, key: str) -> None:
     if key not in row:
         raise DatasetError(
-            Message(
-                "unknown_key",
-                "the records have no {key!r}{hint}. They have {features}; choose one of these for "
-                "{option}",
-                key=key,
-                hint=suggestion(str(key), row),
-                features=summary(row),
-                option=Name(option),
-            )
+            f"the records have no {key!r}{suggestion(str(key), row)}. They have {summary(row)}; "
+            f"choose one of these for {arg(option)}"
         )
 
 
@@ -157,12 +146,10 @@ def label_fields(row: Row, manifest: Manifest | None, label_key: str | None = No
     return fields
 
 
-def unclear_label(fields: ImageFields) -> Message:
-    return Message(
-        "several_labels",
-        "several features could be the label: {keys}; choose one, as in {@label_key=first}",
-        keys=listed(fields.rival_labels),
-        first=fields.rival_labels[0],
+def unclear_label(fields: ImageFields) -> str:
+    return (
+        f"several features could be the label: {listed(fields.rival_labels)}; choose one, as in "
+        f"{arg('label_key', fields.rival_labels[0])}"
     )
 
 
@@ -207,23 +194,13 @@ def _picture_key(features: RecordFeatures, row: Row, fields: ImageFields) -> str
     keys = [key for key in keys if key != CLASS_MASK] or keys
     if len(keys) > 1:
         raise DatasetError(
-            Message(
-                "several_pictures",
-                "several features could be the picture: {keys}. The records have {features}; "
-                "choose one, as in {@image_key=first}",
-                keys=listed(keys),
-                features=summary(row),
-                first=keys[0],
-            )
+            f"several features could be the picture: {listed(keys)}. The records have "
+            f"{summary(row)}; choose one, as in {arg('image_key', keys[0])}"
         )
     if not keys:
         raise DatasetError(
-            Message(
-                "no_picture",
-                "no feature looks like a picture. The records have {features}; name one with "
-                "{@image_key}",
-                features=summary(row),
-            )
+            f"no feature looks like a picture. The records have {summary(row)}; name one with "
+            f"{arg('image_key')}"
         )
     return keys[0]
 
@@ -233,14 +210,9 @@ def warn_of_other_frames(features: RecordFeatures, fields: ImageFields) -> None:
     keys = [key for key in _frame_keys(features, row, fields) if _holds_pictures(row, fields, key)]
     if keys:
         warn(
-            Message(
-                "frames_left_out",
-                "the pictures under {key!r} are read, and the frames under {keys} are left out; "
-                "choose with {@image_key=first} or {@image_key=key}",
-                key=fields.keys[ENCODED],
-                keys=listed(keys),
-                first=keys[0],
-            )
+            f"the pictures under {fields.keys[ENCODED]!r} are read, and the frames under "
+            f"{listed(keys)} are left out; choose with {arg('image_key', keys[0])} or "
+            f"{arg('image_key', fields.keys[ENCODED])}"
         )
 
 
@@ -248,14 +220,10 @@ def _take_tfds_options(fields: ImageFields, manifest: Manifest) -> None:
     key = fields.keys[ENCODED]
     fields.frame_keys = manifest.options.get("frame_keys", {}).get(key, [])
     if key in manifest.options.get("float_pictures", ()):
+        dtype = "float32"
         raise DatasetError(
-            Message(
-                "not_uint8",
-                "{key!r} holds {dtype} values, and pictures are uint8; read it with Reader, decode "
-                "each PNG to its four channels, and view those as one of {dtype}",
-                key=key,
-                dtype="float32",
-            )
+            f"{key!r} holds {dtype} values, and pictures are uint8; read it with Reader, decode "
+            f"each PNG to its four channels, and view those as one of {dtype}"
         )
 
 
@@ -266,13 +234,8 @@ def _take_declared_shape(fields: ImageFields, manifest: Manifest | None) -> None
         return
     if isinstance(spec, RawFeature) and spec.dtype != np.uint8:
         raise DatasetError(
-            Message(
-                "not_uint8",
-                "{key!r} holds {dtype} values, and pictures are uint8; read it as arrays with "
-                "Reader(source, 'auto')",
-                key=key,
-                dtype=spec.dtype,
-            )
+            f"{key!r} holds {spec.dtype} values, and pictures are uint8; read it as arrays with "
+            "Reader(source, 'auto')"
         )
     declared = tuple(spec.shape)
     if fields.shape is not None:
@@ -281,13 +244,8 @@ def _take_declared_shape(fields: ImageFields, manifest: Manifest | None) -> None
         fields.shape, fields.raw = declared, True
     elif len(declared) > 2:
         raise DatasetError(
-            Message(
-                "not_one_picture",
-                "{key!r} holds arrays of shape {shape}, which is not one picture of up to four "
-                "channels; read them with Reader(source, 'auto')",
-                key=key,
-                shape=declared,
-            )
+            f"{key!r} holds arrays of shape {declared}, which is not one picture of up to four "
+            "channels; read them with Reader(source, 'auto')"
         )
 
 
@@ -298,17 +256,11 @@ def _warn_of_wide_samples(fields: ImageFields, row: Row, data: Any) -> None:
     )
     pixels = fields.raw_pixels(row, data) if guessed and isinstance(data, bytes) else None
     if pixels is not None and pixels.shape[2] in (2, 4) and not is_encoded(data):
+        wide = "uint16" if pixels.shape[2] == 2 else "float32"
         warn(
-            Message(
-                "guessed_channels",
-                "{key!r} is read as {channels} channels of uint8, but could as well be one channel "
-                "of {wide}, which takes Reader and a RawFeature. Only if it is uint8, pass "
-                "{@shape=shape} to silence this",
-                wide="uint16" if pixels.shape[2] == 2 else "float32",
-                key=fields.keys[ENCODED],
-                channels=pixels.shape[2],
-                shape=pixels.shape,
-            )
+            f"{fields.keys[ENCODED]!r} is read as {pixels.shape[2]} channels of uint8, but could "
+            f"as well be one channel of {wide}, which takes Reader and a RawFeature. Only if it is "
+            f"uint8, pass {arg('shape', pixels.shape)} to silence this"
         )
 
 
@@ -363,13 +315,7 @@ def recognise(
         raw = not isinstance(data, bytes) or (bool(data) and not is_encoded(data))
     if raw:
         raise DatasetError(
-            Message(
-                "shape_unknown",
-                "{key!r} is no image file, so it may be raw pixels, but the records do not give "
-                "their shape. They have {features}; {advice}",
-                key=key,
-                features=summary(row),
-                advice=shape_advice(),
-            )
+            f"{key!r} is no image file, so it may be raw pixels, but the records do not give their "
+            f"shape. They have {summary(row)}; {shape_advice()}"
         )
     return fields

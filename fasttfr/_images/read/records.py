@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from ..._errors import DatasetError, ImageError
-from ..._messages import Message, located, message_of, printable
+from ..._messages import printable
 from ..._native import Decoder, PictureFinder, PlainPicture, with_channels
 from ..._pixels.decode import MAX_PIXELS, DecodeOptions, decode, out_of_memory
 from ..._pixels.formats import Pixels
@@ -62,20 +62,15 @@ class ImageRecord(NamedTuple):
     def place(self) -> str:
         return printable(f"{self.path}: {self._title()}")
 
-    def fault(self, problem: UnusableImage) -> Message:
+    def fault(self, problem: UnusableImage) -> str:
         # Not every reader has the max_pixels that the advice names.
         code, facts = problem.skip
         advising = code != TOO_MANY_PIXELS or facts["limit"] != MAX_PIXELS
-        return located(self._title(), problem.skip.message(advising))
+        return f"{self._title()}: {problem.skip.message(advising)}"
 
     def error(self, problem: UnusableImage) -> ImageError:
         return ImageError(
-            Message(
-                problem.skip.code,
-                "{path!p}: {problem!p}. `fasttfr verify --images` lists all such records",
-                path=self.path,
-                problem=self.fault(problem),
-            )
+            f"{self.path}: {self.fault(problem)}. `fasttfr verify --images` lists all such records"
         )
 
     def picture(self) -> bytes | Pixels:
@@ -167,7 +162,7 @@ class ImageRecords:
             if fields.rival_labels:
                 raise DatasetError(unclear_label(fields))
         except DatasetError as error:
-            raise DatasetError(located(record.place(), message_of(error))) from None
+            raise DatasetError(f"{record.place()}: {error}") from None
         return fields
 
     def _with_late_label(self, fields: ImageFields, row: Row) -> ImageFields:
@@ -225,12 +220,9 @@ class ImageRecords:
                     finder.allow(key)
             items = pictures_in(features, found, record)
             if one_each and len(items) > 1:
-                template = (
-                    "{place!p} has {count} frames, but the first record has one picture, so an "
-                    "epoch's length is unknown; read these files with read_images"
-                )
                 raise DatasetError(
-                    Message("late_frames", template, place=record.place(), count=len(items))
+                    f"{record.place()} has {len(items)} frames, but the first record has one "
+                    "picture, so an epoch's length is unknown; read these files with read_images"
                 )
             yield from (Picture(record, found, None, item) for item in items)
 

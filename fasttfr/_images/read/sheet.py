@@ -6,7 +6,6 @@ import itertools
 from typing import TYPE_CHECKING
 
 from ..._errors import DatasetError
-from ..._messages import Message, message_of
 from ..._options import checked_int, height_and_width, warn
 from ..._pixels.decode import DecodeOptions
 from ..._pixels.formats import as_image
@@ -66,13 +65,7 @@ def contact_sheet(
     workers = worker_count(None)
     cells = list(map_ahead(cell, itertools.islice(pictures.items(), most), workers, 2 * workers))
     if not cells:
-        raise DatasetError(
-            Message(
-                "nothing_to_show",
-                "{path} has no records, so there is nothing to show",
-                path=pictures.first_path(),
-            )
-        )
+        raise DatasetError(f"{pictures.first_path()} has no records, so there is nothing to show")
     across, down = width + _GAP, height + _CAPTION_HEIGHT + _GAP
     extent = (_GAP + min(columns, len(cells)) * across, _GAP + -(-len(cells) // columns) * down)
     sheet = Image.new("RGB", extent, _PAPER)
@@ -89,6 +82,6 @@ def contact_sheet(
         pen.text((left + (width - font.getlength(text)) / 2, top + height + 2), text, _INK, font)
     for overlay, _, item in cells:
         if overlay.problem is not None:
-            warn(message_of(item.error(overlay.problem)))
+            warn(str(item.error(overlay.problem)))
             break
     return sheet

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..._errors import FeatureError
-from ..._messages import Message
 from ..._pixels.masks import VOID
 from ..._pixels.transform import Transform
 from ..._records.ragged import Ragged
@@ -27,7 +26,7 @@ def objects_of(objects: RecordObjects, transform: Transform) -> Any:
     """Boxes are clipped to what is shown, and go if nothing is left of them."""
     boxes, labels = objects.sound_boxes(lenient=True), objects.labels()
     if labels is None and len(boxes):
-        raise bad_objects("its boxes have no ids under {key!r}", key=OBJECT_LABEL)
+        raise bad_objects(f"its boxes have no ids under {OBJECT_LABEL!r}")
     moved = transform.boxes(boxes.clip(0, 1)).astype(np.float32)
     kept = np.flatnonzero((moved[:, :2] < moved[:, 2:]).all(axis=1))
     return {"boxes": moved[kept], "labels": kept if labels is None else labels[kept]}
@@ -44,13 +43,8 @@ def stacked_targets(targets: Sequence[Any], place: Callable[[int], str]) -> Any:
     for number, target in enumerate(targets):
         if getattr(target, "shape", None) != getattr(first, "shape", None):
             raise FeatureError(
-                Message(
-                    "mixed_labels",
-                    "{first} and {other} have labels of different lengths or kinds, which cannot "
-                    "share a batch; leave batch_size out",
-                    first=place(0),
-                    other=place(number),
-                )
+                f"{place(0)} and {place(number)} have labels of different lengths or kinds, which "
+                "cannot share a batch; leave batch_size out"
             )
     return (
         None if first is None else np.array(targets, object if isinstance(first, bytes) else None)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ..._messages import arg
 from ..._native import BatchFiller
 from ..._options import bad_argument, checked_int, choice, flag, height_and_width
 from ..._pixels.decode import MAX_PIXELS, DecodeOptions
@@ -31,7 +32,9 @@ def _floats(value: Any) -> list[float]:
 def _per_channel(name: str, value: Any, channels: int | None) -> NDArray[np.float64]:
     values = _floats(value)
     if len(values) not in (1, channels) or (name == "std" and min(values) <= 0):
-        rule = f"one {'positive ' * (name == 'std')}number, or one for each of the {{@channels}}"
+        rule = (
+            f"one {'positive ' * (name == 'std')}number, or one for each of the {arg('channels')}"
+        )
         raise ValueError(bad_argument(name, rule, value))
     return np.resize(values, (4, 1))
 

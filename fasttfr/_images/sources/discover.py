@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._errors import DatasetError
-from ..._messages import Message
+from ..._messages import arg
 from ..._native import Strings
 from ..._options import counted, warn
 from ..._options import listed as some_of
@@ -87,16 +87,11 @@ def _images_in(folder: Location, workers: int) -> FileList:
 
     files = with_endings(folder, EXTENSIONS, workers, note)
     if packed and (isinstance(folder, ArchivePath) or len(packed) > len(files.names) > 0):
-        template = (
-            "{folder!p} has {files} that may hold images but will not be opened, such as {name!r}; "
-            "to convert those, {advice}"
-        )
         advice = "unpack them" if isinstance(folder, ArchivePath) else "name them with a glob"
         count, name = counted(len(packed), "file"), fsdecode(min(packed))
         warn(
-            Message(
-                "closed_archives", template, folder=folder, files=count, name=name, advice=advice
-            )
+            f"{folder} has {count} that may hold images but will not be opened, such as {name!r}; "
+            f"to convert those, {advice}"
         )
     return files
 
@@ -150,14 +145,9 @@ def check_one_split(root: Location, parts: Iterable[str | bytes]) -> None:
     words = {word for name in parts for word in split_words_in(fsdecode(name))[-1:]}
     if len(words) > 1:
         raise DatasetError(
-            Message(
-                "split_files",
-                "the files in {root!r} are named like the splits {splits}, which should not be "
-                "mixed. Write each with its own call, with a glob for its files and {@split}; or "
-                "pass {@split} to mix them",
-                root=str(root),
-                splits=some_of(sorted(words)),
-            )
+            f"the files in {str(root)!r} are named like the splits {some_of(sorted(words))}, which "
+            "should not be mixed. Write each with its own call, with a glob for its files and "
+            f"{arg('split')}; or pass {arg('split')} to mix them"
         )
 
 
@@ -170,20 +160,20 @@ def _of_files(named: _Named, request: Request) -> Found:
         return on_disk and first and bool(files.names.ends_with(endings, True).all())
 
     if all_end_with(_ANY_ARCHIVE) and (unread := files.names.ends_with(UNREAD_ENDINGS, True)).any():
-        template = (
-            "{file!p} is a kind of archive that is not read, which are zip and tar, plain or under "
+        file = files.location(int(np.argmax(unread)))
+        raise DatasetError(
+            f"{file} is a kind of archive that is not read, which are zip and tar, plain or under "
             "gzip, bzip2 or xz; unpack it, and pass the folder"
         )
-        file = files.location(int(np.argmax(unread)))
-        raise DatasetError(Message("unread_archive", template, file=file))
     if all_end_with(_PARQUET):
         from .parquet import parquet_rows
 
         check_one_split(files.root, () if request.names_split else files.names)
         return parquet_rows(files, request)
     if request.image_column is not None:
-        template = "{@image_column} is for rows, such as those of Parquet files, but these are not"
-        raise ValueError(Message("needs_rows", template))
+        raise ValueError(
+            f"{arg('image_column')} is for rows, such as those of Parquet files, but these are not"
+        )
     request.expect_columns(request.sidecars)
 
     archives: dict[bytes, bytes] = {}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._errors import DatasetError, ImageError
-from ..._messages import Message, located, without_secrets
+from ..._messages import arg, without_secrets
 from ..._native import crc32c
 from ..._options import require_pyarrow
 from ..._pixels.arrays import is_pillow_image, pixels_of
@@ -78,8 +78,7 @@ def in_memory(source: Any, request: Request, original: Any = None) -> Found:
         return _of_dicts(chain(head, items), request)
     wanted_columns(_NAME, [], None, request)
     if request.image_column is not None:
-        template = "{@image_column} is for rows, but the source holds pictures alone"
-        raise ValueError(Message("needs_rows", template))
+        raise ValueError(f"{arg('image_column')} is for rows, but the source holds pictures alone")
     return Found(spooled_pictures(chain(head, items), _NAME, request), ordered=True)
 
 
@@ -96,8 +95,7 @@ def _check_stack(shape: tuple[int, ...]) -> None:
         advice = "pass [array] for one picture, or array[..., None] for so many grey ones"
     else:
         return
-    template = "the source is an array of shape {shape}; {advice}"
-    raise ValueError(Message("array_shape", template, shape=tuple(shape), advice=advice))
+    raise ValueError(f"the source is an array of shape {tuple(shape)}; {advice}")
 
 
 def _taken(picture: Any, place: str) -> tuple[Any, str | None]:
@@ -122,7 +120,7 @@ def _taken(picture: Any, place: str) -> tuple[Any, str | None]:
     try:
         return pixels_of(picture), path
     except UnusableImage as problem:
-        raise ImageError(located(place, problem.skip.message())) from None
+        raise ImageError(f"{place}: {problem.skip.message()}") from None
 
 
 def _spool_pictures(
@@ -206,8 +204,7 @@ def _copied(cell: Any) -> Any:
 def _of_pandas(frame: Any, request: Request) -> Found:
     if not frame.columns.is_unique:
         name = frame.columns[frame.columns.duplicated()][0]
-        template = "the source has several columns named {name!r}; rename or drop one"
-        raise DatasetError(Message("repeated_column", template, name=name))
+        raise DatasetError(f"the source has several columns named {name!r}; rename or drop one")
     firsts = {key: next(iter(series.dropna()[:1].tolist()), None) for key, series in frame.items()}
     names = list(map(str, firsts))
     pictures = [str(key) for key, first in firsts.items() if _is_picture(first)]

@@ -8,7 +8,6 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from ..._errors import DatasetError
-from ..._messages import Message
 from ..._options import require_pyarrow
 from ..._storage.location import Location
 from ..._storage.search import FileList
@@ -52,11 +51,10 @@ def _common_layout(files: list[Location], schemas: list[Any], request: Request) 
     ]
     for file, layout in zip(files, layouts, strict=True):
         if layout != layouts[0]:
-            template = (
-                "{file!p} has other columns or class names than {first!p}; convert each with its "
+            raise DatasetError(
+                f"{file} has other columns or class names than {files[0]}; convert each with its "
                 "own call"
             )
-            raise DatasetError(Message("other_columns", template, file=file, first=files[0]))
     return layouts[0]
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._errors import DatasetError
-from ..._messages import Message, without_secrets
+from ..._messages import arg, arg_value, safe_text, without_secrets
 from ..._native import MEMBER, Strings
 from ..._options import listed
 from ..._storage.local import LocalPath
@@ -68,21 +68,18 @@ def choose_image_column(
     if chosen in pictures or (chosen is None and len(pictures) == 1):
         return chosen or pictures[0]
     if chosen is None and pictures:
-        template = (
-            "in {place!p}, the columns {pictures} can all hold pictures; choose one, as in "
-            "{@image_column=first}"
+        raise DatasetError(
+            f"in {place}, the columns {listed(pictures)} can all hold pictures; choose one, as in "
+            f"{arg('image_column', pictures[0])}"
         )
-    elif pictures:
-        template = "{place!p} has no column {chosen!r} of pictures; choose from {pictures}"
-    else:
-        template = (
-            "no column of {place!p} holds pictures (bytes, Pillow images or arrays); it has "
-            "{columns}. If one holds their paths, pass their folder as the source, and this as "
-            "{@table}"
+    if pictures:
+        raise DatasetError(
+            f"{place} has no column {chosen!r} of pictures; choose from {listed(pictures)}"
         )
-    fields = {"pictures": listed(pictures), "columns": listed(columns, 20), "chosen": chosen}
     raise DatasetError(
-        Message("image_column", template, place=place, first=next(iter(pictures), ""), **fields)
+        f"no column of {place} holds pictures (bytes, Pillow images or arrays); it has "
+        f"{listed(columns, 20)}. If one holds their paths, pass their folder as the source, and "
+        f"this as {arg('table')}"
     )
 
 
@@ -91,15 +88,14 @@ def wanted_columns(
 ) -> list[str]:
     """The columns beside the pictures that the call uses. Raises for one that is not there."""
     if request.sidecars:
-        raise ValueError(Message("needs_files", "{@sidecars} is for files, but these are rows"))
+        raise ValueError(f"{arg('sidecars')} is for files, but these are rows")
     request.expect_columns(bool(others))
     if others and request.takes_label_column and label is None:
-        template = (
-            "{place!p} has the columns {columns}; say where labels come from: pass a column's name "
-            "or {@=None} as {@labels}"
-        )
         raise ValueError(
-            Message("labels_unclear", template, place=place, columns=listed(others, 20))
+            safe_text(
+                f"{place} has the columns {listed(others, 20)}; say where labels come from: pass a "
+                f"column's name or {arg_value(None)} as {arg('labels')}"
+            )
         )
     if request.columns is None:
         return list(others)
@@ -188,9 +184,7 @@ def found_rows(
 ) -> Found:
     title = origins.names[0] if len(origins.names) == 1 else f"{origins.names[0]} with its siblings"
     if not names:
-        raise DatasetError(
-            Message("empty_table", "{name} is empty; check what made it", name=title)
-        )
+        raise DatasetError(f"{title} is empty; check what made it")
     images = ImageRows(
         LocalPath(title, "/"),
         Strings.of([fsencode(name.replace("\0", "")) for name in names]),

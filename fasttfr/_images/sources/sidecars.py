@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..._errors import DatasetError
-from ..._messages import Message
+from ..._messages import arg
 from ..._options import warn
 from ..._skips import Skip
 from ..._system import fsdecode
@@ -99,24 +99,23 @@ def _warn_of_second_pictures(images: ImageSource) -> None:
     for number, name in enumerate(images.names):
         stem, dot, field = name.rpartition(b".")[0].rpartition(b".")
         if dot and stem in stems and b"/" not in field:
-            template = (
-                "{file!p} becomes a record of its own, but may belong to the image {stem!r}; if "
-                "so, name the images alone with a glob, and pass any masks as {@masks}"
-            )
             file = images.place(number)
-            return warn(Message("second_picture", template, file=file, stem=fsdecode(stem)))
+            return warn(
+                f"{file} becomes a record of its own, but may belong to the image "
+                f"{fsdecode(stem)!r}; if so, name the images alone with a glob, and pass any masks "
+                f"as {arg('masks')}"
+            )
 
 
 def with_sidecars(found: Found, others: ImageSource, request: Request) -> Found:
     """Only the files that the call's columns need are read."""
     images, owners = found.images, _owners(found.images, others)
     if not owners:
-        template = (
-            "no file shares its stem with an image, as {example!p} would; check the source, or "
-            "leave {@sidecars} out"
-        )
         example = images.place(0).rpartition(".")[0] + ".txt"
-        raise DatasetError(Message("no_sidecars", template, example=example))
+        raise DatasetError(
+            f"no file shares its stem with an image, as {example} would; check the source, or "
+            f"leave {arg('sidecars')} out"
+        )
     _warn_of_second_pictures(images)
     present = {column for _, column, _ in owners}
     label_column = _CLASS if request.takes_label_column and _CLASS in present else None
@@ -152,12 +151,10 @@ def with_sidecars(found: Found, others: ImageSource, request: Request) -> Found:
                 origins.setdefault(key, origin)
                 continue
             if origins.setdefault(key, origin) != origin:
-                template = (
-                    "{file!p} gives the column {key!r}, and so do the .{other} files; rename one"
-                )
                 place = others.place(number)
                 raise DatasetError(
-                    Message("repeated_column", template, file=place, key=key, other=origins[key])
+                    f"{place} gives the column {key!r}, and so do the .{origins[key]} files; "
+                    "rename one"
                 )
             if key not in columns:
                 columns[key] = [None] * len(images)

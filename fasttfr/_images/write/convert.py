@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..._messages import Message
+from ..._messages import arg
 from ..._options import choice, flag
 from ..._pixels.decode import MAX_PIXELS
 from ..._shards.naming import split_name
@@ -269,9 +269,7 @@ def _own_splits(given: _Given, options: Options) -> list[str] | None:
 def _find(source: Any, options: Options, spool: Spool, split: object) -> _Given:
     labels, run, recipe, archives = options.labels, options.run, options.recipe, Archives(spool)
     if options.sidecars and labels.table is not None:
-        raise ValueError(
-            Message("two_tables", "{@sidecars} makes the table, so leave {@table} out")
-        )
+        raise ValueError(f"{arg('sidecars')} makes the table, so leave {arg('table')} out")
     request = Request(
         options.output.folder,
         run.workers,

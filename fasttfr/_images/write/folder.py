@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..._errors import DatasetError
-from ..._messages import Message
+from ..._messages import arg
 from ..._shards.conflicts import class_conflict, warn_of_leftovers
 from ..._shards.manifest import Manifest
 from ..._shards.split import Split, SplitState, recent_states_in
@@ -84,13 +84,8 @@ class OutputFolder:
             is_new = _numbering(state) != _numbering(self._states.get(stem))
             if is_new and state.latest and (conflict := class_conflict([state.latest, job])):
                 raise ClassesTaken(
-                    Message(
-                        "class_conflict",
-                        "another split of {folder} began at the same time, and {conflict}; repeat "
-                        "the call, or write every split with the same {@classes=...}",
-                        folder=str(self._folder),
-                        conflict=conflict,
-                    )
+                    f"another split of {self._folder} began at the same time, and {conflict}; "
+                    f"repeat the call, or write every split with the same {arg('classes', ...)}"
                 )
 
     def warn_of_leftovers(self, written: set[str]) -> None:

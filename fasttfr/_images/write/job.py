@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 
-from ..._messages import Message, message_of
 from ..._options import warn
 from ..._records.schema import Usage, join_usages, schema_to_json
 from ..._shards.dispatch import Dispatcher
@@ -119,8 +118,7 @@ class Job:
             try:
                 self._check(job)
             except FileExistsError as error:
-                template = "the real call would fail: {problem}"
-                warn(Message("would_fail", template, problem=message_of(error)))
+                warn(f"the real call would fail: {error}")
             for index in job.progress.own:
                 records = job.shard_size(index)
                 name, size = job.plan.job.shard_name(index, records), round(records * record_size)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..._messages import arg
 from ..._options import bad_argument, checked_int, choice, flag, refuse
 from ..._shards.naming import (
     DEFAULT_TEMPLATE,
@@ -59,7 +60,7 @@ class OutputOptions(ShardOptions):
                 checked_fractions(split) if isinstance(split, Mapping) else split_name(split)
             )
         if split_column is not None and self.split != "train":
-            refuse("two_splits", "{@split_column} names the splits, so leave {@split} out")
+            refuse(f"{arg('split_column')} names the splits, so leave {arg('split')} out")
         several = split_column is not None or len(self.split_names) > 1
         template = presets.IMAGENET_TEMPLATE if preset == "imagenet" else DEFAULT_TEMPLATE
         if preset == "tfds":
@@ -80,13 +81,11 @@ class OutputOptions(ShardOptions):
 
     def _check_for_tfds(self, out: Location, name: str | None, compression: str | None) -> None:
         if is_one_file(out):
-            rule = "{out!r} names one file; for {@preset='tfds'}, give a folder"
-            refuse("one_file", rule, out=str(out))
+            refuse(f"{str(out)!r} names one file; for {arg('preset', 'tfds')}, give a folder")
         if name is not None or compression:
             refuse(
-                "against_preset",
-                "{@preset='tfds'} fixes the file names and is uncompressed; drop {@name} and "
-                "{@compression}",
+                f"{arg('preset', 'tfds')} fixes the file names and is uncompressed; drop "
+                f"{arg('name')} and {arg('compression')}"
             )
         for each in self.split_names:
             presets.check_tfds_split(each)
@@ -131,11 +130,10 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.labels.group_by is not None and not isinstance(self.output.split, dict):
+            example = {"train": 0.9, "validation": 0.1}
             refuse(
-                "needs_fractions",
-                "{@group_by} keeps groups within the fractions of {@split}; pass those too, as in "
-                "{@split=example}",
-                example={"train": 0.9, "validation": 0.1},
+                f"{arg('group_by')} keeps groups within the fractions of {arg('split')}; pass "
+                f"those too, as in {arg('split', example)}"
             )
 
     def spool_folder(self) -> LocalPath:

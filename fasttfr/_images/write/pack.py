@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._errors import FeatureError
-from ..._messages import Message
+from ..._messages import arg, arg_value
 from ..._native import Output, Packer, Probe, Run, Source, Strings, probe
 from ..._pixels.decode import out_of_memory
 from ..._pixels.formats import Pixels, can_be_decoded_now
@@ -253,16 +253,11 @@ class ImagePacker:
             is_left = key.startswith(_OBJECTS) or (turned and key == CLASS_MASK)
             if is_left and values is not None and len(values):
                 raise FeatureError(
-                    Message(
-                        "objects_left_behind",
-                        "{image}, feature {key!r}: the picture would be cropped, padded or "
-                        "rotated, and its objects would not move with it; pass them as "
-                        "{@annotations} and {@masks}, which do move, or use "
-                        "{@orientation='stored'} and a {@fit} of {@='stretch'}, {@='shorter'} or "
-                        "{@='longer'}",
-                        image=self._shard.place(index),
-                        key=key,
-                    )
+                    f"{self._shard.place(index)}, feature {key!r}: the picture would be cropped, "
+                    "padded or rotated, and its objects would not move with it; pass them as "
+                    f"{arg('annotations')} and {arg('masks')}, which do move, or use "
+                    f"{arg('orientation', 'stored')} and a {arg('fit')} of {arg_value('stretch')}, "
+                    f"{arg_value('shorter')} or {arg_value('longer')}"
                 )
 
     def describe(self, entry: ShardEntry) -> None:

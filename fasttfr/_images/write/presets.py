@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from ..._errors import DatasetError
-from ..._messages import Message, printable
+from ..._messages import arg, printable
 from ..._shards.manifest import Manifest
 from ..._shards.naming import split_name
 from ..._shards.split import recent_states_in
@@ -44,16 +44,14 @@ def check_tfds_split(name: str) -> None:
 
 def check_tfds_labels(labels: Labels, source: ImageSource) -> None:
     if labels.sets is not None:
-        template = "{@preset='tfds'} declares one label for each image; give one, or leave it out"
-        raise DatasetError(Message("against_preset", template))
-    if labels.ids and labels.ids[0] < 0:
         raise DatasetError(
-            Message(
-                "negative_label",
-                "{@preset='tfds'} needs labels from 0, but {image} has {label}; renumber them",
-                image=source.place(labels.positions.tolist().index(0)),
-                label=labels.ids[0],
-            )
+            f"{arg('preset', 'tfds')} declares one label for each image; give one, or leave it out"
+        )
+    if labels.ids and labels.ids[0] < 0:
+        image = source.place(labels.positions.tolist().index(0))
+        raise DatasetError(
+            f"{arg('preset', 'tfds')} needs labels from 0, but {image} has {labels.ids[0]}; "
+            "renumber them"
         )
 
 

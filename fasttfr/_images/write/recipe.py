@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._messages import arg, arg_value
 from ..._native import Probe, with_channels
 from ..._options import byte_size, checked_int, choice, height_and_width, refuse
 from ..._pixels.decode import RECORD_LIMIT, TENSORFLOW_LIMIT, DecodeOptions, Picture, check, decode
@@ -75,31 +76,27 @@ class Recipe:
         size = None if resize is None else height_and_width("resize", resize)
         fit = choice("fit", fit, ("stretch", "crop", "pad", "shorter", "longer"))
         if size is None and fit != "stretch":
-            refuse("options_conflict", "{@fit=fit} needs a size; pass {@resize} too", fit=fit)
+            refuse(f"{arg('fit', fit)} needs a size; pass {arg('resize')} too")
         if size is not None and size[0] != size[1] and fit in ("shorter", "longer"):
-            refuse(
-                "options_conflict",
-                "{@fit=fit} keeps the aspect, so {@resize} must be one integer",
-                fit=fit,
-            )
+            refuse(f"{arg('fit', fit)} keeps the aspect, so {arg('resize')} must be one integer")
         upright = choice("orientation", orientation, ("stored", "upright")) == "upright"
         channels = choice("channels", channels, (None, 1, 3, 4))
         if preset == "imagenet":
             if encoding not in ("original", "jpeg") or channels not in (None, 3):
                 refuse(
-                    "options_conflict",
-                    "{@preset='imagenet'} stores 3-channel JPEG; drop {@encoding} and {@channels}",
+                    f"{arg('preset', 'imagenet')} stores 3-channel JPEG; drop {arg('encoding')} "
+                    f"and {arg('channels')}"
                 )
             encoding = "jpeg"
         if preset == "tfds" and encoding == "raw":
             refuse(
-                "options_conflict",
-                "{@preset='tfds'} stores JPEG or PNG, so {@encoding} cannot be {@='raw'}",
+                f"{arg('preset', 'tfds')} stores JPEG or PNG, so {arg('encoding')} cannot be "
+                f"{arg_value('raw')}"
             )
         if channels == 4 and encoding == "jpeg":
             refuse(
-                "options_conflict",
-                "JPEG has no alpha channel; for {@channels=4} use {@encoding='png'} or {@='raw'}",
+                f"JPEG has no alpha channel; for {arg('channels', 4)} use {arg('encoding', 'png')} "
+                f"or {arg_value('raw')}"
             )
         decoding = DecodeOptions(
             3 if channels is None and encoding == "raw" else channels,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..._errors import Error
-from ..._messages import Message, printable
+from ..._messages import printable
 from ..._options import counted, size_text
 
 _LISTED = 5
@@ -74,7 +74,6 @@ class Report:
     bytes: int
     seconds: float
     finished: bool
-    _reasons: list[Message] = field(compare=False)  # of `skipped`, for the command to spell
     _out: str = field(compare=False)
     _dry_run: bool = field(compare=False)
     _storage_options: Any = field(compare=False)

@@ -27,6 +27,6 @@ def is_whole(stored: bytes, skips: int) -> bool:
 
 def skip_list(names: Strings, skips: Iterable[tuple[int, Skip]]) -> str:
     table = io.StringIO()
-    rows = [(_cell(fsdecode(names[image])), _cell(skip.message())) for image, skip in skips]
+    rows = [(_cell(fsdecode(names[image])), _cell(skip.stored_message)) for image, skip in skips]
     csv.writer(table).writerows([("path", "reason"), *rows])
     return table.getvalue()

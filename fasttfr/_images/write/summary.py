@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._messages import Message, joined
+from ..._messages import arg, arg_value
 from ..._options import counted, listed, warn
 from ..._pixels.losses import BANDS, DEPTH, PAGES, SCALED
 from ..._pixels.masks import BINARY, GREY_AS_VOC
@@ -17,17 +17,17 @@ from .recipe import DEFAULT_QUALITY
 from .report import Report, Skipped
 
 _LOSSES = {
-    DEPTH: "{images} went down to 8 bits a sample, such as {example!p} (only grey is converted "
-    "with 16 bits, given {@encoding='original'} or {@='png'} and no {@resize})",
-    SCALED: "{images} of 9 to 15 bits had the values scaled up to 16 bits, such as {example!p}",
-    BANDS: "{images} lost the bands beyond colour and alpha, such as {example!p}",
-    PAGES: "{images} lost every page or frame but one, such as {example!p} (save each as a file)",
+    DEPTH: "{images} went down to 8 bits a sample, such as {example} (only grey is converted "
+    "with 16 bits, given {deep_options})",
+    SCALED: "{images} of 9 to 15 bits had the values scaled up to 16 bits, such as {example}",
+    BANDS: "{images} lost the bands beyond colour and alpha, such as {example}",
+    PAGES: "{images} lost every page or frame but one, such as {example} (save each as a file)",
 }
 _ODD_MASKS = {
-    BINARY: "the masks of {images} hold only 0 and 255, such as that of {example!p}. Training "
+    BINARY: "the masks of {images} hold only 0 and 255, such as that of {example}. Training "
     "ignores 255 as void; if it is the foreground, save it as 1",
     GREY_AS_VOC: "the masks of {images} are RGB in greys that are among Pascal VOC's colours, such "
-    "as that of {example!p}, and are read as those, so that 128 is class 7; if the levels are the "
+    "as that of {example}, and are read as those, so that 128 is class 7; if the levels are the "
     "classes, save them as grey PNG",
 }
 
@@ -49,7 +49,6 @@ def report_of(job: Job, plan: Plan, seconds: float) -> Report:
         for index in each.progress.entries:
             written[each.plan.shard(index)] = True
     written[list(skips)] = False
-    reasons = {image: skips[image].message() for image in sorted(skips)}
     classes, counts = labels.classes, labels.counts(np.flatnonzero(written))
     boxes, dropped = sorted({box for each in job.splits for box in each.dropped_boxes()}), []
     if (objects := plan.objects) is not None:
@@ -65,7 +64,7 @@ def report_of(job: Job, plan: Plan, seconds: float) -> Report:
         },
         classes=classes and list(classes),  # it may be a cached manifest's
         class_counts=counts,
-        skipped=[Skipped(source.place(i), str(reason)) for i, reason in reasons.items()],
+        skipped=[Skipped(source.place(i), skips[i].message()) for i in sorted(skips)],
         converted=sum(entry.converted for entry in entries),
         rotated=sum(entry.rotated for entry in entries),
         unused_rows=plan.labelling.unused_rows,
@@ -76,7 +75,6 @@ def report_of(job: Job, plan: Plan, seconds: float) -> Report:
         bytes=sum(entry.size for entry in entries),
         seconds=seconds,
         finished=all(each.progress.finished for each in job.splits),
-        _reasons=list(reasons.values()),
         _out=str(folder),
         _dry_run=options.run.dry_run,
         _storage_options=options.run.storage_options,
@@ -89,11 +87,11 @@ def warn_of_unmoved_features(plan: Plan) -> None:
     keys = {*plan.labelling.schema, *(extras.keys if extras else ())}
     keys = keys.difference(plan.options.keys.stored.values())
     if decoding.size and (unmoved := keys & {AREA, INSTANCE_MASKS, CLASS_MASK}):
-        template = (
-            "{keys} will be stored as given, and not resized with the picture; pass "
-            "{@annotations} and {@masks} for boxes, areas and masks that move with it"
+        warn(
+            f"{listed(sorted(unmoved))} will be stored as given, and not resized with the picture; "
+            f"pass {arg('annotations')} and {arg('masks')} for boxes, areas and masks that move "
+            "with it"
         )
-        warn(Message("features_left_behind", template, keys=listed(sorted(unmoved))))
 
 
 def warn_of_splits(splits: list[SplitPlan], folder: OutputFolder) -> None:
@@ -103,9 +101,10 @@ def warn_of_splits(splits: list[SplitPlan], folder: OutputFolder) -> None:
     folder.warn_of_leftovers({each.split.stem for each in splits})
 
 
-def _counted(job: Job, plan: Plan, templates: dict[str, str]) -> list[Message]:
+def _counted(job: Job, plan: Plan, templates: dict[str, str]) -> list[str]:
     """From the shards' entries, so it covers those of earlier calls and of other processes."""
     parts = []
+    deep = f"{arg('encoding', 'original')} or {arg_value('png')} and no {arg('resize')}"
     for code, template in templates.items():
         found = [
             (entry.losses[code][0], int(each.plan.shard(index)[entry.losses[code][1]]))
@@ -116,7 +115,7 @@ def _counted(job: Job, plan: Plan, templates: dict[str, str]) -> list[Message]:
         if found:
             images = counted(sum(count for count, _ in found), "image")
             example = plan.inputs.source.place(min(image for _, image in found))
-            parts.append(Message(code, template, images=images, example=example))
+            parts.append(template.format(images=images, example=example, deep_options=deep))
     return parts
 
 
@@ -125,12 +124,8 @@ def _warn_of_losses(job: Job, plan: Plan) -> None:
         warn(message)
     if parts := _counted(job, plan, _LOSSES):
         warn(
-            Message(
-                "conversion_losses",
-                "in conversion, {losses}. To store such files whole, write their bytes with "
-                "ShardWriter",
-                losses=joined("; ", parts),
-            )
+            f"in conversion, {'; '.join(parts)}. To store such files whole, write their bytes with "
+            "ShardWriter"
         )
 
 
@@ -139,23 +134,15 @@ def warn_of_outcome(job: Job, plan: Plan, report: Report) -> None:
     shapes = sorted({tuple(shape) for entry in _entries(job) for shape in entry.shapes})
     if len(shapes) > 1:
         warn(
-            Message(
-                "mixed_shapes",
-                "the raw rows differ in shape, as {first} and {second} do, so they cannot be "
-                "batched as they are; pass {@resize} for one shape",
-                first=shapes[0],
-                second=shapes[1],
-            )
+            f"the raw rows differ in shape, as {shapes[0]} and {shapes[1]} do, so they cannot be "
+            f"batched as they are; pass {arg('resize')} for one shape"
         )
     recipe = plan.options.recipe
     encodes_jpeg = report.converted and recipe.encoding in ("original", "jpeg")
     if recipe.quality != DEFAULT_QUALITY and report.finished and not encodes_jpeg:
         warn(
-            Message(
-                "quality_unused",
-                "{@quality} had no effect, since no new JPEG was made; a picture that fits the "
-                "request keeps its bytes, so pass {@resize} for smaller shards",
-            )
+            f"{arg('quality')} had no effect, since no new JPEG was made; a picture that fits the "
+            f"request keeps its bytes, so pass {arg('resize')} for smaller shards"
         )
     faulty = {box for each in job.splits for box in each.dropped_boxes() if box[2] != "cropped"}
     if faulty and plan.objects is not None:

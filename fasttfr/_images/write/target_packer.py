@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ..._errors import DatasetError
-from ..._messages import located
 from ..._native import Encoder, ObjectColumns, Packer, Run, described_orientation
 from ..._pixels.encode import encode_mask
 from ..._pixels.formats import Size, open_image, orientation_of
@@ -89,7 +88,7 @@ class TargetPacker:
                 mask = instance_mask(json.loads(objects.outlines[row]), size, objects.in_pixels)
             except BadMask as problem:
                 place = f"{self._place(index)}, object {position} of its annotations"
-                raise DatasetError(located(place, problem.message)) from None
+                raise DatasetError(f"{place}: {problem}") from None
             masks.append(encode_mask(transform.mask(turned_back(mask, described), 0)))
         return masks
 
@@ -113,7 +112,7 @@ class TargetPacker:
             indexes, oddities = decode_mask(image, data)
         except BadMask as problem:
             place = f"{self._masks.place(index)}, the mask of {self._place(index)}"
-            raise DatasetError(located(place, problem.message)) from None
+            raise DatasetError(f"{place}: {problem}") from None
         except UnusableImage as problem:
             if problem.skip.code == "mask_size":
                 raise

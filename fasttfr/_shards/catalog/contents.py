@@ -8,7 +8,6 @@ from enum import Enum, auto
 from typing import IO, NamedTuple, TypeVar, cast
 
 from ..._errors import DatasetError
-from ..._messages import Message, located
 from ..._options import warn
 from ..._storage.location import FileVersion, Location
 from ..index import Offsets
@@ -57,13 +56,12 @@ class Shard:
                 raise
             raise _ShardGone(self.replaced()) from None
 
-    def replaced(self) -> Message:
-        problem = Message(
-            "replaced",
+    def replaced(self) -> str:
+        problem = (
             "has been replaced, changed or removed since the dataset was opened, and going on "
-            "could mix two versions; open the dataset again",
+            "could mix two versions; open the dataset again"
         )
-        return located(self.path, problem, " ")
+        return f"{self.path} {problem}"
 
     @property
     def path(self) -> str:
@@ -81,9 +79,8 @@ class Flaw:
     problem: str
     fatal: bool = True
 
-    def message(self, more: str) -> Message:
-        template = "{path!p} {problem}{more}"
-        return Message("flawed_files", template, path=self.path, problem=self.problem, more=more)
+    def message(self, more: str) -> str:
+        return f"{self.path} {self.problem}{more}"
 
 
 @dataclass

@@ -6,7 +6,7 @@ import io
 import threading
 from typing import IO, TYPE_CHECKING, Any, cast
 
-from ..._messages import Message
+from ..._messages import safe_text
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -31,8 +31,7 @@ class SharedFile:
             if self.origin is None:
                 self.origin = self.file.tell() if seekable else 0
             elif not seekable:
-                template = "{path!p} cannot seek, so it can be read only once"
-                raise ValueError(Message("read_twice", template, path=path))
+                raise ValueError(safe_text(f"{path} cannot seek, so it can be read only once"))
         return cast("IO[bytes]", _Pass(self, seekable))
 
 

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import IO, Any, TypeAlias, cast
 
 from ..._errors import DatasetError
-from ..._messages import Message
+from ..._messages import arg
 from ..._options import bad_argument, listed, warn
 from ..._storage.location import Location, PathLike, StorageOptions, is_path, locate
 from ..manifest import Manifest
@@ -284,34 +284,26 @@ def _chosen(source: str, contents: Contents, wanted: list[str] | None) -> Conten
     return Contents(parts, contents.flaws)
 
 
-def _unknown_split(source: str, split: str, splits: list[str]) -> Message:
-    known: str = Message(
-        "no_splits",
-        "name a dataset folder to choose from, or leave {@split} out to read all these files",
+def _unknown_split(source: str, split: str, splits: list[str]) -> str:
+    known: str = (
+        f"name a dataset folder to choose from, or leave {arg('split')} out to read all these files"
     )
-    return Message(
-        "unknown_split",
-        "{source!p} has no split {split!r}; {known}",
-        source=source,
-        split=split,
-        known=f"it has {listed(splits)}" if any(splits) else known,
-    )
+    known = f"it has {listed(splits)}" if any(splits) else known
+    return f"{source} has no split {split!r}; {known}"
 
 
 def _check_one_set(source: str, parts: list[Part], form: _Form) -> None:
     splits = list(_by_split(parts))
-    fields = {"source": source, "splits": listed(splits), "first": splits[0]}
+    choose = f"{listed(splits)}; choose one, as in {arg('split', splits[0])}"
     if form is _Form.FOLDER and len(splits) > 1:
-        template = "{source!p} has several splits: {splits}; choose one, as in {@split=first}"
-        raise DatasetError(Message("several_splits", template, **fields))
+        raise DatasetError(f"{source} has several splits: {choose}")
     if form is _Form.FOLDER:
         _warn_of_separate_sets(source, parts, splits[0])
     elif form is _Form.PATTERN and len(splits) > 1:
-        template = (
-            "{source!p} matches several splits, which are read as one: {splits}; choose one, as "
-            "in {@split=first}, or give {@split} all that you mean"
+        warn(
+            f"{source} matches several splits, which are read as one: {choose}, or give "
+            f"{arg('split')} all that you mean"
         )
-        warn(Message("merged_splits", template, **fields))
     elif form is _Form.PATTERN:
         _warn_of_separate_sets(source, parts, splits[0], by_glob=True)
 
@@ -325,12 +317,11 @@ def _warn_of_separate_sets(
             by_folder.setdefault((file.parent.absolute, part.origin), {})[file.name] = None
     for (_, origin), names in by_folder.items():
         if examples := separate_sets(names, split if origin is Origin.FILE_NAME else "", by_glob):
-            template = (
-                "{source!p} has files of what look like several sets, which are read as one: "
-                "{examples}; choose one by a glob or by giving {@split} a longer part of its "
-                "name, or name them all in a list"
+            warn(
+                f"{source} has files of what look like several sets, which are read as one: "
+                f"{listed(examples, 4)}; choose one by a glob or by giving {arg('split')} a longer "
+                "part of its name, or name them all in a list"
             )
-            warn(Message("merged_sets", template, source=source, examples=listed(examples, 4)))
             return
 
 
@@ -339,12 +330,10 @@ def _warn_of_similar_splits(source: str, wanted: list[str], others: list[Part]) 
     splits = dict.fromkeys(part.split for part in others if not part.catalog.manifest)
     for name in wanted:
         if similar := [split for split in splits if split != name and is_variant_of(name, split)]:
-            template = (
-                "{source!p} also has {similar}, which {@split=name} leaves out; give {@split} "
-                "all that you mean, or choose the files by a glob"
+            warn(
+                f"{source} also has {listed(similar)}, which {arg('split', name)} leaves out; give "
+                f"{arg('split')} all that you mean, or choose the files by a glob"
             )
-            fields = {"source": source, "similar": listed(similar), "name": name}
-            warn(Message("similar_splits", template, **fields))
 
 
 def _warn_of_shared_ids(manifests: list[Manifest | None]) -> None:
@@ -353,13 +342,7 @@ def _warn_of_shared_ids(manifests: list[Manifest | None]) -> None:
         for id_, name in enumerate(manifest.classes or (), manifest.label_offset):
             if names.setdefault(id_, name) != name:
                 warn(
-                    Message(
-                        "shared_ids",
-                        "label {id} is {first!r} in some of these files and {name!r} in others; to "
-                        "train on them together, write all with the same {@classes=...}",
-                        id=id_,
-                        first=names[id_],
-                        name=name,
-                    )
+                    f"label {id_} is {names[id_]!r} in some of these files and {name!r} in others; "
+                    f"to train on them together, write all with the same {arg('classes', ...)}"
                 )
                 return

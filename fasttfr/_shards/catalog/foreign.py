@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from ..._errors import DatasetError
-from ..._messages import Message
 from ..._storage.location import Location
 from ..._system import fsdecode
 from ..split import META_FOLDER
@@ -34,25 +33,21 @@ def is_work_folder(name: str) -> bool:
 
 
 def missing(file: Location, fatal: bool = False) -> Flaw:
-    problem = Message("missing_shard", "is missing from its series; restore it, or copy it again")
+    problem = "is missing from its series; restore it, or copy it again"
     return Flaw(str(file), problem, fatal)
 
 
 def leftover(place: Location) -> Flaw:
-    problem = Message(
-        "leftover",
+    problem = (
         "is named like a backup or like the work of an unfinished job, so it is left out; check "
-        "that the other files are complete, then remove it or read it by its name",
+        "that the other files are complete, then remove it or read it by its name"
     )
     return Flaw(str(place), problem, fatal=False)
 
 
 def passed_over(folders: Iterable[Location], deeper: int = _DEEPER_FOLDERS) -> list[Flaw]:
     """For those of these folders, and of the nearest below them, that hold shards."""
-    problem = Message(
-        "subfolder_left_out",
-        "holds record files too, which are left out; to read them, name both in a list",
-    )
+    problem = "holds record files too, which are left out; to read them, name both in a list"
     flaws, waiting, seen = [], deque(folders), set[object]()
     while waiting:
         folder = waiting.popleft()
@@ -118,19 +113,13 @@ def _as_declared(folder: Location, names: Collection[str], declared: Declaration
     if present.isdisjoint(expected):
         if declared.file_format != "tfrecord":
             raise DatasetError(
-                Message(
-                    "other_tfds_format",
-                    "{folder!p} holds {format!p} files, not TFRecords; build it again with "
-                    "TensorFlow Datasets and file_format='tfrecord'",
-                    folder=str(folder),
-                    format=declared.file_format,
-                )
+                f"{folder} holds {declared.file_format} files, not TFRecords; build it again with "
+                "TensorFlow Datasets and file_format='tfrecord'"
             )
         if (renamed := _by_names(folder, names)).parts:
-            problem = Message(
-                "other_tfds_files",
+            problem = (
                 "lists none of the record files beside it, so what it declares is not used; give "
-                "them their names back, or remove it",
+                "them their names back, or remove it"
             )
             renamed.flaws.append(Flaw(str(folder / INFO_FILE), problem, fatal=False))
             return renamed
@@ -146,10 +135,7 @@ def _as_declared(folder: Location, names: Collection[str], declared: Declaration
     # TFDS may keep the same records in a second format.
     others = (name for name in names if name not in expected and ".array_record" not in name)
     undeclared, flaws = _record_files(folder, others)
-    problem = Message(
-        "not_in_dataset_info",
-        "is not in dataset_info.json, so it is left out; read it by its name, or move it",
-    )
+    problem = "is not in dataset_info.json, so it is left out; read it by its name, or move it"
     return Contents(parts, flaws + [Flaw(str(file), problem, fatal=False) for file in undeclared])
 
 

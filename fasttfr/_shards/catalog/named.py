@@ -10,7 +10,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from ..._messages import Message
+from ..._messages import safe_text
 from ..._storage.location import Location
 from ..._storage.search import has_magic, search, split_pattern
 from ..._system import fsdecode
@@ -45,11 +45,7 @@ class Expansion(NamedTuple):
 
 def no_record_file(source: str) -> FileNotFoundError:
     return FileNotFoundError(
-        Message(
-            "no_record_file",
-            "{source!p} holds no TFRecord file; name the folder that does, or a glob",
-            source=source,
-        )
+        safe_text(f"{source} holds no TFRecord file; name the folder that does, or a glob")
     )
 
 
@@ -174,11 +170,7 @@ def _matches(pattern: Location, split_named: bool, listings: Listings) -> Expans
     root, parts = split_pattern(pattern)
     names, folders = _search(root, parts, listings)
     if not names and not folders:
-        raise FileNotFoundError(
-            Message(
-                "no_match", "no file matches {path!r}; check the pattern", path=pattern.absolute
-            )
-        )
+        raise FileNotFoundError(f"no file matches {pattern.absolute!r}; check the pattern")
 
     def is_unfinished(name: str) -> bool:
         return any(is_work_folder(part) and part not in parts for part in name.split("/")[:-1])
@@ -230,10 +222,6 @@ def expanded(location: Location, split_named: bool, listings: Listings) -> Expan
     if files is None:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), location.absolute)
     raise FileNotFoundError(
-        Message(
-            "no_series",
-            "there is no file {path!r}, and no series of that length; name@2 stands for "
-            "name-00000-of-00002 and name-00001-of-00002, so check the name and the number",
-            path=location.absolute,
-        )
+        f"there is no file {location.absolute!r}, and no series of that length; name@2 stands for "
+        "name-00000-of-00002 and name-00001-of-00002, so check the name and the number"
     )

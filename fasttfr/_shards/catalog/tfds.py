@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..._messages import Message
 from ..._storage.location import Location
 from ..manifest import Manifest
 from .contents import Flaw
@@ -71,11 +70,8 @@ def _feature_keys(supervised: Any) -> Iterator[str]:
 
 
 def _unusable(file: Location, error: Exception) -> Flaw:
-    problem = Message(
-        "damaged_tfds_metadata",
-        "is damaged ({cause!p}), so what it declares is not used; restore it or remove it",
-        cause=f"no {error}" if isinstance(error, KeyError) else str(error),
-    )
+    cause = f"no {error}" if isinstance(error, KeyError) else str(error)
+    problem = f"is damaged ({cause}), so what it declares is not used; restore it or remove it"
     return Flaw(str(file), problem, fatal=False)
 
 

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..._messages import Message
 from ..._storage.location import Location
 from ..manifest import Manifest, ShardEntry
 from .contents import Flaw
@@ -169,12 +168,9 @@ def _class_names(folder: Location, label: _Leaf, flaws: list[Flaw]) -> list[str]
     lines = map(str.strip, (data or b"").decode(errors="surrogateescape").split("\n"))
     names = list(filter(None, lines))
     if data is not None and label.classes and len(names) != label.classes:
-        problem = Message(
-            "other_class_count",
-            "names {found:,} of the {declared:,} classes that features.json declares, so its "
-            "names are not used; restore it or remove it",
-            found=len(names),
-            declared=label.classes,
+        problem = (
+            f"names {len(names):,} of the {label.classes:,} classes that features.json declares, "
+            "so its names are not used; restore it or remove it"
         )
         flaws.append(Flaw(str(file), problem, fatal=False))
         return None

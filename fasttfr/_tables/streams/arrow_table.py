@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from ..._errors import DatasetError, InvalidValue
-from ..._messages import Message
 from ..._native.arrow_import import offers_arrow
 from ..._records.times import check_python_times
 from ..declarations import declare_one
@@ -37,9 +36,10 @@ def _pieces(batch: Any) -> Iterator[Any]:
 
 
 def _unreadable(source: Any, error: Exception) -> DatasetError:
-    template = "Arrow cannot read this {kind} ({error}); cast or drop the column that it names"
-    fields = {"kind": type(source).__name__, "error": "; ".join(map(str, error.args))}
-    return DatasetError(Message("not_arrow", template, **fields))
+    return DatasetError(
+        f"Arrow cannot read this {type(source).__name__} ({'; '.join(map(str, error.args))}); cast "
+        "or drop the column that it names"
+    )
 
 
 def _check_objects(name: object, column: Any, kind: Any) -> None:
@@ -140,14 +140,10 @@ def _common_field(name: str, schemas: dict[str, Any], request: Request) -> Any:
         try:
             field = field.with_type(common_type([field.type, other.type]))
         except pa.ArrowException:
-            template = (
-                "column {name!r} is {here!p} in {first!p} but {there!p} in {file!p}; cast it, or "
-                "pass {declaration}"
-            )
             declaration = declare_one(name, "string", True, "schema")
-            facts = {"first": first, "here": field.type, "file": file, "there": other.type}
             raise DatasetError(
-                Message("changed_type", template, name=name, declaration=declaration, **facts)
+                f"column {name!r} is {field.type} in {first} but {other.type} in {file}; cast it, "
+                f"or pass {declaration}"
             ) from None
     is_sparse = len(fields) < len(schemas) or any(each.nullable for each in fields.values())
     return field.with_nullable(is_sparse)
@@ -160,12 +156,10 @@ def _conformed(batch: Any, field: Any, file: TableFile) -> Any:
     try:
         return column if field.type in (column.type, pa.null()) else column.cast(field.type)
     except pa.ArrowException as error:
-        template = (
-            "{file!p}, column {name!r}: its values do not fit {type!p}, which the other files "
-            "need ({error}); give it one type in all"
-        )
-        facts = {"file": str(file), "name": field.name, "type": field.type, "error": str(error)}
-        raise DatasetError(Message("changed_type", template, **facts)) from None
+        raise DatasetError(
+            f"{file}, column {field.name!r}: its values do not fit {field.type}, which the other "
+            f"files need ({error}); give it one type in all"
+        ) from None
 
 
 def parquet_table(files: list[TableFile], request: Request) -> TableStream:

@@ -17,7 +17,6 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..._errors import DatasetError
-from ..._messages import Message
 from ..._options import counted, warn
 from ..delimited import (
     END_MARKS,
@@ -65,12 +64,11 @@ class CsvFile:
         check_distinct(str(file), self.names)
         self._quotes_checked = False
         if titles:
-            template = (
-                "{file!p}: the column names are taken from row {row}, and {titles} above it left "
-                "out; if that is wrong, put a name for each column in the first row"
+            titles_text = counted(titles, "row is", "rows are")
+            warn(
+                f"{file}: the column names are taken from row {self._top + 1}, and {titles_text} "
+                "above it left out; if that is wrong, put a name for each column in the first row"
             )
-            fields = {"row": self._top + 1, "titles": counted(titles, "row is", "rows are")}
-            warn(Message("title_rows", template, file=str(file), **fields))
 
     def _check_quotes(self) -> None:
         if self._quotes_checked:
@@ -162,8 +160,8 @@ class CsvFile:
             except (pa.ArrowInvalid, UnicodeError) as error:
                 is_long_row = re.search("straddl|Empty CSV file or block", str(error))
                 if not is_long_row or self._block_size >= _LARGEST_BLOCK:
-                    template = "{file!p} cannot be read ({error!p}); save it as CSV (UTF-8)"
-                    fields = {"file": str(self.file), "error": str(error)}
-                    raise DatasetError(Message("not_csv", template, **fields)) from None
+                    raise DatasetError(
+                        f"{self.file} cannot be read ({error}); save it as CSV (UTF-8)"
+                    ) from None
             self._check_quotes()
             self._block_size *= 8

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from ..._errors import DatasetError
-from ..._messages import Message
 from ..._options import listed, warn
 from ..numerals import is_number
 from .csv_rows import CsvFile
@@ -20,23 +19,21 @@ def _opened(files: list[TableFile]) -> list[CsvFile]:
     """Spark writes an empty file for a task without rows."""
     opened = [each for each in map(CsvFile, files) if any(each.header)]
     if not opened:
-        template = "{name!p} has no rows; it needs a line of column names, then a line a record"
-        raise DatasetError(Message("empty_table", template, name=str(files[0])))
+        raise DatasetError(
+            f"{files[0]} has no rows; it needs a line of column names, then a line a record"
+        )
     first = opened[0]
     for each in opened:
         if odd := set(filter(None, each.header)) ^ set(filter(None, first.header)):
-            template = (
-                "{file!p} and {first!p} differ in the columns {odd}; give every file a first row "
-                "with the same names"
+            raise DatasetError(
+                f"{each.file} and {first.file} differ in the columns {listed(sorted(odd))}; give "
+                "every file a first row with the same names"
             )
-            fields = {"file": str(each.file), "first": str(first.file), "odd": listed(sorted(odd))}
-            raise DatasetError(Message("other_columns", template, **fields))
     if numbers := list(filter(is_number, first.header)):
-        template = (
-            "{file!p} has numbers as column names ({numbers}); if that row is data, put a row of "
-            "names above it"
+        warn(
+            f"{first.file} has numbers as column names ({listed(numbers)}); if that row is data, "
+            "put a row of names above it"
         )
-        warn(Message("numbers_as_names", template, file=str(first.file), numbers=listed(numbers)))
     return opened
 
 

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._errors import FeatureError, InvalidValue
-from ..._messages import Message, message_of
+from ..._errors import FeatureError, InvalidValue, misfit_of
 from ..._native import Encoder, Tally
 from ..._records.arrow_columns import plain_type
 from ..._records.column_types import TypedColumn, table_to_json, type_of_spec, with_room_for
@@ -58,12 +57,11 @@ def _leaves(name: str, array: Any) -> list[tuple[str, Any]]:
 
 
 def _refuse_uneven_lists(key: str, kind: Any) -> None:
-    template = (
-        "column {key!r} holds lists of lists, and a feature is flat; cast the inner lists to a "
-        "fixed size, as in pyarrow.list_(pyarrow.list_(type, n)), or pass {flat} to join them"
-    )
     flat = declare_list(key, _dtype_of(kind) or "float32", "schema")
-    raise FeatureError(Message("lists_of_lists", template, key=key, flat=flat))
+    raise FeatureError(
+        f"column {key!r} holds lists of lists, and a feature is flat; cast the inner lists to a "
+        f"fixed size, as in pyarrow.list_(pyarrow.list_(type, n)), or pass {flat} to join them"
+    )
 
 
 class Encoded(NamedTuple):
@@ -140,10 +138,8 @@ class TableEncoder:
             }
             records = encoder.encode_records(columns, rows.size)
         except FeatureError as error:
-            if "row" not in (message := message_of(error)).fields:
-                raise
-            place = rows.place(message.fields["row"])
-            raise FeatureError(message.with_fields(place=f"{place}, ", noun="column")) from None
+            key, invalid = misfit_of(error)
+            raise invalid.located(rows.place(invalid.row), key, "column") from None
         return Encoded(records, encoder.tallies())
 
     def note(self, tallies: dict[str, Tally]) -> None:
@@ -154,12 +150,13 @@ class TableEncoder:
                 self._warn_of_rounding(key, tally.rounded, tally.scalar)
 
     def _warn_of_rounding(self, key: str, rounded: float, scalar: bool) -> None:
-        def declared(dtype: str) -> object:
+        def declared(dtype: str) -> str:
             one = declare_one(key, dtype, True, "schema")
             return one if scalar else declare_list(key, dtype, "schema")
 
-        template = "pass {whole} if all are whole, or else declare a RawFeature of float64"
-        advice = Message("declare_column", template, whole=declared("int64"))
+        advice = (
+            f"pass {declared('int64')} if all are whole, or else declare a RawFeature of float64"
+        )
         warn_of_rounding(key, rounded, advice, declared("float32"))
 
     def _stored_spec(self, key: str) -> Spec:
@@ -169,8 +166,9 @@ class TableEncoder:
         dtype, shape = self._specs[key].dtype, _fixed_shape(self._types[key])
         is_full = (usage.present if usage else 0) == self._rows
         if spec is not None and usage and not usage.fewest == usage.most == 1:
-            template = "column {key!r} is declared as one value, but has lists; declare a list"
-            raise FeatureError(Message("not_as_declared", template, key=key))
+            raise FeatureError(
+                f"column {key!r} is declared as one value, but has lists; declare a list"
+            )
         shape = shape if spec is None else []
         return (
             FixedLenFeature(shape, dtype) if is_full and shape is not None else VarLenFeature(dtype)

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from ..._errors import DatasetError
-from ..._messages import Message
+from ..._messages import arg
 from ..._options import listed, warn
 from ..._records.scan import compression_in
 from ..._shards.catalog.subfolders import is_partition
@@ -92,11 +92,10 @@ def _is_table(file: TableFile) -> bool:
 def _named_by(location: Location) -> list[TableFile]:
     if location.is_folder():
         if any((location / name).exists() for name in _TABLE_LOGS):
-            template = (
-                "{folder!p} is a Delta or Hudi table, whose files include old versions; open it "
+            raise DatasetError(
+                f"{location} is a Delta or Hudi table, whose files include old versions; open it "
                 "with its own library, and pass the result"
             )
-            raise DatasetError(Message("versioned_table", template, folder=str(location)))
         found, others = list[TableFile](), list[str]()
         for file in _below(location, ["**", "*"]):
             if _is_table(file):
@@ -104,11 +103,10 @@ def _named_by(location: Location) -> list[TableFile]:
             else:
                 others.append(str(file))
         if found and others:
-            template = (
-                "files that are not named like tables are left out: {others}; to choose the "
-                "files yourself, pass a glob"
+            warn(
+                f"files that are not named like tables are left out: {listed(others, 3)}; to "
+                "choose the files yourself, pass a glob"
             )
-            warn(Message("files_left_out", template, others=listed(others, 3)))
     elif location.exists() or not has_magic(location):
         compression_in(location)  # which refuses a pipe, and a file that is not there
         return [TableFile(location, {})]
@@ -119,12 +117,11 @@ def _named_by(location: Location) -> list[TableFile]:
     below = (file.location.absolute.removeprefix(location.absolute) for file in found)
     words = [set(split_words_in(name)) for name in below]
     if differing := set.union(*words) - set.intersection(*words):
-        template = (
-            "{source!p} has files that look like several splits ({words}), which are written as "
-            "one; write each with its own call and {@split}, or name the files in a list"
+        warn(
+            f"{location} has files that look like several splits ({listed(sorted(differing))}), "
+            f"which are written as one; write each with its own call and {arg('split')}, or name "
+            "the files in a list"
         )
-        fields = {"source": str(location), "words": listed(sorted(differing))}
-        warn(Message("merged_splits", template, **fields))
     return found
 
 
@@ -143,8 +140,6 @@ def table_files(
         raise FileNotFoundError("the list of files to read is empty")
     formats = {_format_of(file): file for file in reversed(files)}
     if len(formats) > 1:
-        template = "{one!p} is {this} and {other!p} is {that}; choose one kind by a glob"
         (this, one), (that, other), *_ = formats.items()
-        fields = {"one": str(one), "this": this, "other": str(other), "that": that}
-        raise DatasetError(Message("mixed_formats", template, **fields))
+        raise DatasetError(f"{one} is {this} and {other} is {that}; choose one kind by a glob")
     return formats.popitem()[0], files

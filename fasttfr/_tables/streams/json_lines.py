@@ -14,7 +14,6 @@ from typing import Any
 import pyarrow as pa
 
 from ..._errors import DatasetError
-from ..._messages import Message
 from ..declarations import declare_list, declare_one
 from .files import TableFile
 from .rows import Place, Request, Rows, TableStream, common_type, on_lines
@@ -25,8 +24,9 @@ _TYPE_ERRORS = (pa.ArrowException, OverflowError, TypeError, UnicodeError)
 
 
 def _bad_line(file: TableFile, line: int, problem: str) -> DatasetError:
-    template = "{file!p}, line {line}: {problem}; JSON Lines has one object on each line, in UTF-8"
-    return DatasetError(Message("not_json", template, file=str(file), line=line, problem=problem))
+    return DatasetError(
+        f"{file}, line {line}: {problem}; JSON Lines has one object on each line, in UTF-8"
+    )
 
 
 def _object(file: TableFile, number: int, line: str) -> dict[str, Any]:
@@ -76,20 +76,15 @@ def _joined_type(kind: Any, cells: list[Any]) -> Any:
 
 
 def _misfit(name: str, cells: list[Any], row: int, place: Place) -> DatasetError:
-    template = (
-        "{place!p}, column {name!r}: {cell} does not fit one type with the column's other values; "
-        "make them alike"
-    )
-    is_list = any(isinstance(cell, list) for cell in cells)
-    declaration = declare_one(name, "string", True, "schema")
+    advice = "make them alike"
     if not any(isinstance(cell, dict) for cell in cells):
-        template += ", or pass {declaration}"
-    fields = {
-        "place": place(row),
-        "cell": reprlib.repr(cells[row]),
-        "declaration": declare_list(name, "string", "schema") if is_list else declaration,
-    }
-    return DatasetError(Message("changed_type", template, name=name, **fields))
+        is_list = any(isinstance(cell, list) for cell in cells)
+        as_text = declare_one(name, "string", True, "schema")
+        advice += f", or pass {declare_list(name, 'string', 'schema') if is_list else as_text}"
+    return DatasetError(
+        f"{place(row)}, column {name!r}: {reprlib.repr(cells[row])} does not fit one type with the "
+        f"column's other values; {advice}"
+    )
 
 
 def _widened(name: str, kind: Any, cells: list[Any], place: Place) -> Any:
@@ -126,8 +121,7 @@ def json_table(files: list[TableFile], request: Request) -> TableStream:
             elif request.columns is None or name in request.columns:
                 types[name] = _widened(name, kind, cells, place)
     if not types:
-        template = "{name!p} has no rows; check what made it"
-        raise DatasetError(Message("empty_table", template, name=str(files[0])))
+        raise DatasetError(f"{files[0]} has no rows; check what made it")
     types = {name: types[name] for name in request.chosen(str(files[0]), list(types))}
 
     def batches() -> Iterator[Rows]:

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._messages import Message
 from ..._options import warn
 from ..._records.specs import FixedLenFeature, Spec
 from ..cells import BLANKS, inferred_values, warn_of_units
@@ -55,7 +54,7 @@ class InferredColumn:
         self._blanks: set[str] = set()  # those in the sample
         self._reading: tuple[type | None, str] = (None, "")  # with the decimal mark
         self._is_text = self.unsettled = False
-        self._doubts: dict[str, Message] = {}
+        self._doubts: list[str] = []
 
     @property
     def type(self) -> Any:
@@ -85,7 +84,7 @@ class InferredColumn:
         if not len(rows):
             return
         texts, places = cells.take(rows).to_pylist(), [(place, row) for row in rows.tolist()]
-        column, doubts = self._with_sample(texts, places), list[Message]()
+        column, doubts = self._with_sample(texts, places), list[str]()
         values = inferred_values(column, doubts.append)
         warn_of_units(column, doubts.append)
         kind = next((type(value) for value in values if value is not None), None)
@@ -94,16 +93,16 @@ class InferredColumn:
         blanks = BLANKS.intersection(texts)
         if reading != self._reading:
             self.unsettled |= self._reading in _PLAIN and kind is not str
-            self._doubts = {}
+            self._doubts = []
         if reading != self._reading or blanks or (filled and kind is str):
             self._sample += texts
             self._places += places
             self._blanks |= blanks
         self._reading, self._is_text = reading, kind is str and bool(filled)
-        self._doubts = {doubt.code: doubt for doubt in doubts} | self._doubts
+        self._doubts = self._doubts or doubts
 
     def warn_of_doubts(self) -> None:
-        for doubt in self._doubts.values():
+        for doubt in self._doubts:
             warn(doubt)
 
     def read(self, cells: Any, delimiter: str, place: Place) -> Any:
