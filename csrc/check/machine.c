@@ -30,8 +30,9 @@ FTR_INLINE void fill(uint16_t *out, size_t count, uint16_t entry) {
         for (size_t i = 0; i < FILL_STEP; i += IN_WORD) memcpy(out + done + i, &entries, 8);
 }
 
-/* Each value of the `first` symbol is followed by the same `tail`, which joins it if in reach. An
- * entry's top bit only ends the block, so here it can take the borrow of a comparison. */
+/* Each value of the `first` symbol is followed by the same `tail`, which joins it if in reach. Four
+ * entries are compared at once: each is subtracted from the room with its top bit set, and that bit
+ * survives where it fits. An entry's own top bit, the end of the block, is no part of its reach. */
 FTR_INLINE void fill_joined(uint16_t *out, size_t count, uint16_t first, const uint16_t *tail,
                             size_t tail_size, unsigned reach) {
     const uint64_t tops = (ENDED_ZONE << 8) * EACH_ENTRY;

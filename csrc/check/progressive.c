@@ -24,7 +24,8 @@ FTR_INLINE bool has_value(huffman_symbol symbol) {
     return symbol.size && symbol.advance != END_OF_BLOCK;
 }
 
-/* How many blocks a symbol ends, its own included. Sixteen zeros past the band's end one. */
+/* How many blocks a symbol ends, its own included. For a run of zeros that passes the end of the
+ * band, that is one. */
 FTR_INLINE size_t blocks_ended(huffman_symbol symbol, uint64_t bits) {
     const size_t least = (size_t)1 << symbol.size;
     return least + (bits >> (64 - symbol.bits) & (least - 1));

@@ -90,10 +90,10 @@ ftr_status ftr_unstuff(unstuffed_scan *copy, const ftr_scan *scan) {
 }
 
 /* Zeros are valid codes. Blocks that end far into a run of them have read a lost part of the file,
- * unless they use it up, as those of a plain margin do. */
+ * unless they all but use it up, as those of a plain margin do. */
 bool ftr_may_end_at(const scan_interval *part, uint64_t bit) {
     if (bit > part->end) return false;
-    if (bit + 8 > part->end) return true;
+    if ((part->end - bit) / 8 <= MOST_STRAY_BYTES) return true;
     const uint8_t *rest = part->data + (bit + 7) / 8;
     const uint8_t *zeros =
         without_last_zeros(part->data + part->start / 8, part->data + part->end / 8);

@@ -210,7 +210,7 @@ cdef extern from "probe/probe.h" nogil:
         uint32_t width
         uint32_t channels
         uint32_t orientation
-        bint cmyk
+        bint cmyk, keyed
         const char *reason
     ctypedef struct ftr_jpeg:
         bint ordinary

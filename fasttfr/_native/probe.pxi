@@ -15,7 +15,7 @@ cdef class Probe:
     cdef bytes data  # which `jpeg` points into
     cdef readonly object format, reason
     cdef readonly uint32_t height, width, channels, orientation
-    cdef readonly bint sound, damaged, cmyk
+    cdef readonly bint sound, damaged, cmyk, keyed
 
     def __init__(self, format, height, width, channels, orientation=1):
         """Describes an image that we encoded ourselves."""
@@ -29,6 +29,7 @@ cdef class Probe:
         self.reason = None if self.raw.reason == NULL else self.raw.reason.decode()
         self.height, self.width, self.cmyk = self.raw.height, self.raw.width, self.raw.cmyk
         self.channels, self.orientation = self.raw.channels, self.raw.orientation
+        self.keyed = self.raw.keyed
         self.sound = self.raw.verdict == c.FTR_IMAGE_SOUND
         self.damaged = self.raw.verdict == c.FTR_IMAGE_DAMAGED
 

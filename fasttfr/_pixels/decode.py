@@ -139,11 +139,12 @@ def _decode_jpeg(
 def _decode_png(data: bytes, found: Probe, options: DecodeOptions) -> Picture | None:
     """None needs Pillow."""
     png, channels = describe_png(data), options.channels_for(found.channels)
-    cuts_alpha = not options.blends and found.channels in (2, 4) and channels in (1, 3)
-    if png is None or not png.is_usual or cuts_alpha:
-        return None
+    assert png is not None
     transform = options.checked_transform((png.height, png.width), found.orientation, channels)
-    if (pixels := decode_png(png, channels)) is None:
+    cuts_alpha = not options.blends and found.channels in (2, 4) and channels in (1, 3)
+    if not png.is_usual or cuts_alpha or (pixels := decode_png(png, channels)) is None:
+        if options.strict:
+            check_png(png)
         return None
     orientation = 1 if options.upright else found.orientation
     losses = (PAGES,) * (options.finds_losses and png.animated)

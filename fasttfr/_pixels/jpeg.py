@@ -41,21 +41,22 @@ def is_lossless(data: bytes) -> bool:
     return any(kind in _LOSSLESS_FRAMES for kind, _ in _segments(data))
 
 
-def without_metadata(data: bytes) -> bytes:
+def without_metadata(data: bytes, keeps_colours: bool = True) -> bytes:
     """Only what decides the pixels. Pillow stumbles over mangled metadata that TensorFlow skips."""
     needed = (
         segment
         for kind, segment in _segments(data)
-        if kind not in _METADATA or _COLOUR_SPACE.match(segment)
+        if kind not in _METADATA or (keeps_colours and _COLOUR_SPACE.match(segment))
     )
     return b"".join([data[:2], *needed, b"\xff\xd9"])
 
 
 def _ask_libjpeg(data: bytes, colours: str) -> None:
+    """It tells only of the first oddity, so it gets no metadata to find one in."""
     import simplejpeg
 
     try:
-        simplejpeg.decode_jpeg(without_metadata(data), colours, min_height=1, min_width=1)
+        simplejpeg.decode_jpeg(without_metadata(data, False), colours, min_height=1, min_width=1)
     except ValueError as error:
         stray = _STRAY_BYTES.search(str(error))
         padding = bytes(max(int(stray[1]) - _MOST_HARMLESS_STRAY_BYTES, 0) if stray else 0)

@@ -92,6 +92,16 @@ def _history(older: Manifest, job: Manifest, verb: str) -> str:
     return f"{verb} with {shown}"
 
 
+def _check_repair(split: Split, job: Manifest, present: Collection[str]) -> None:
+    """Only files with the job's names are compared, so a split under other names would be lost."""
+    was_finished = split.manifest_file.exists() and not job.single_file
+    if was_finished and not split.own_files(job, present) and split.unclaimed(present):
+        _refuse_replacing(
+            f"{split.manifest_file} is damaged, and the files that it may have listed have other "
+            "names than this call's shards"
+        )
+
+
 def check_replacing(
     split: Split, job: Manifest, state: SplitState, present: Collection[str]
 ) -> None:
@@ -101,7 +111,9 @@ def check_replacing(
     The records of a repeated call, or beside a damaged manifest, are compared later.
     """
     older = state.manifest
-    if state.damaged or (older is not None and job.repeats(older)):
+    if state.damaged:
+        return _check_repair(split, job, present)
+    if older is not None and job.repeats(older):
         return
     # A rewrite knows other tools' files by their times, which a copy of them does not keep.
     if older and state.finished and "writer" in job.options and job.options == older.options:

@@ -15,7 +15,8 @@ from .._storage.location import Location
 from .manifest import Commit, Manifest
 from .split import Split
 
-_TAIL = 48  # bytes: more than a line of an index, and than a record's or a gzip file's checksum
+_TAIL = 48  # bytes: more than a line of an index
+_CHECKSUM, _GZIP_ZEROS = 4, 10  # so many last bytes are never all zero, even in an empty gzip file
 _NO_LIMIT = 2**62
 
 
@@ -30,7 +31,7 @@ def is_torn(shard: Location, index: Location | None, size: int) -> bool:
     if not size:
         return False
     try:
-        if not any(_tail(shard)):
+        if not any(_tail(shard)[-(_GZIP_ZEROS if index is None else _CHECKSUM) :]):
             return True
         return index is not None and sum(map(int, _tail(index).split()[-2:])) != size
     except (FileNotFoundError, ValueError):

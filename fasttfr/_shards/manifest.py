@@ -10,7 +10,7 @@ from .._errors import DatasetError
 from .._skips import MISSING, NO_DECODER, Skip
 from .._storage.location import Location
 from .naming import ShardNames
-from .upgrade import fill_in_checks, starts_again
+from .upgrade import fill_in_checks
 
 FORMAT_VERSION = 1
 
@@ -133,7 +133,9 @@ class Manifest:
         """Whether this job comes from the same call as that one, and may take its work over."""
         if not self.inputs or self.inputs != older.inputs:
             return False
-        return self.options == older.options or starts_again(self.options, older)
+        # An unfinished job may go on with another orientation, as a refusal of its boxes advises.
+        free = dict.fromkeys(("check", "upright") if len(older.shards) < older.shard_count else ())
+        return self.options | free == older.options | free
 
     def to_bytes(self, **more: Any) -> bytes:
         """One line a field and a shard: readable, and quick for thousands of shards."""

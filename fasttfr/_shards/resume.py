@@ -49,9 +49,9 @@ class ResumableSplit:
         self._equal: dict[int, ShardEntry] = {}  # those whose changed sources gave the same records
         self._may_skip: dict[int, frozenset[int]] = {}
 
-    def _source(self, index: int, without: Sequence[int] = ()) -> ShardSource:
-        """A finished shard keeps its depth of check, since another could change its records."""
-        source = self._source_of(index, without)
+    def _source(self, index: int) -> ShardSource:
+        """Stored records keep their depth of check, since another could turn them into skips."""
+        source = self._source_of(index, ())
         return source.checked_as(self._stored[index]) if self._stored else source
 
     def _survey(self, indexes: Collection[int]) -> None:
@@ -125,16 +125,14 @@ class ResumableSplit:
         return self._dispatcher.entries_of(tasks, budget, items, items) if tasks else []
 
     def _comparison(self, index: int, only_stored_items: bool) -> Comparison:
-        job, stored, source = (
-            self.transaction.ticket().job,
-            self._stored[index],
-            self._source(index),
-        )
+        job, stored = self.transaction.ticket().job, self._stored[index]
+        source = self._source(index)
         if len(source) != stored.records + len(stored.skipped):
             refuse_other_records(self._split, job, stored.name)
         if only_stored_items:
-            source = self._source(index, [item for item, _ in stored.skipped])
+            source = self._source_of(index, [item for item, _ in stored.skipped])
             stored = replace(stored, skipped=[])
+            source = source.checked_as(stored)
         return Comparison(self._split, job, source, stored)
 
     @cached_property
@@ -242,9 +240,8 @@ class ResumableSplit:
             return True
         if not all(index in in_place or index in complete for index in unvouched):
             return False
-        if (
-            self._stored
-        ):  # its shards stay whatever their fingerprints, unless they can gain records
+        if self._stored:
+            # A finished shard without skips cannot change, so its fingerprint does not matter.
             found |= {i: each for i, each in in_place.items() if not each.entry.skipped}
             unvouched = [index for index in unvouched if index not in found]
             self._compare(unvouched)

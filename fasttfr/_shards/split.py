@@ -160,7 +160,8 @@ class Split:
             try:
                 job = read_manifest(self.work / JOB_FILE)
             except DatasetError:
-                if not self.manifest_file.exists():  # beside which a job means nothing
+                # A torn job does no harm once its split has a manifest.
+                if not self.manifest_file.exists():
                     raise
         manifest = read_manifest(self.manifest_file)
         return SplitState(manifest or job, manifest is not None, replacement)
@@ -174,15 +175,20 @@ class Split:
                 f"old and some new; write it again with {arg('overwrite', True)}"
             ) from error
 
-    def neighbours(self, but: Collection[str] = ()) -> dict[str, SplitState]:
+    def neighbours(
+        self, but: Collection[str] = (), damaged_ok: bool = True
+    ) -> dict[str, SplitState]:
         """The other splits in the folder."""
-        return recent_states_in(self.folder, damaged_ok=True, but=[self.stem, *but])
+        return recent_states_in(self.folder, damaged_ok, but=[self.stem, *but])
 
     def own_files(self, job: Manifest, present: Iterable[str]) -> list[str]:
         """Which of these files bear the names of this job, or of the ones that it replaces."""
         templates = [job.template, *job.replaced_templates]
         own = re.compile("|".join(ShardNames(each, job.split).pattern() for each in templates))
-        names: Collection[str] = [name for name in present if own.fullmatch(name)]
+        return self.unclaimed([name for name in present if own.fullmatch(name)])
+
+    def unclaimed(self, names: Collection[str]) -> list[str]:
+        """Which of these files belong to no other split."""
         for state in self.neighbours().values() if names else ():
             for other in state.manifests:
                 names = set(names).difference(other.names.among(names))

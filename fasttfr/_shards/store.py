@@ -19,7 +19,8 @@ _ATTEMPTS = 5
 class SplitStore:
     """One writer's access to a split's files. SplitTransaction decides when to use it.
 
-    `fsync` is None where the default has found nothing to replace.
+    `fsync` is the argument of that name. For a job that replaces data, the transaction has turned
+    None into True.
     """
 
     def __init__(self, split: Split, fsync: bool | None) -> None:

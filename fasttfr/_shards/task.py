@@ -34,8 +34,8 @@ def _refuse_loss(split: Split, job: Manifest, file: str, skip: Skip) -> NoReturn
 class ShardTask(NamedTuple):
     """Writing shard `number` of a claimed split.
 
-    `may_skip` is set if it succeeds a good shard of an unfinished job: the items which that one
-    skipped. Any other may only have vanished.
+    If it takes the place of an unfinished job's good shard, `may_skip` has the items which that one
+    skipped. Skipping any other item would lose a record, and is allowed only if its file is gone.
     """
 
     transaction: SplitTransaction

@@ -137,7 +137,9 @@ class SplitTransaction:
         # The other splits are checked after the job is stored. Then, of two that begin together
         # without locks, at least one sees the other.
         try:
-            neighbours = split.neighbours(but=companions)
+            # A damaged split's names and classes are unknown, so only a repair may go on beside it.
+            repairs = state.damaged or bool(state.manifest and self.job.repeats(state.manifest))
+            neighbours = split.neighbours(but=companions, damaged_ok=repairs)
             others = [(stem, each) for stem in neighbours for each in neighbours[stem].manifests]
             check_names(split, self.job, others)
             if check is not None:

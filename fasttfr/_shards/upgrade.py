@@ -30,10 +30,3 @@ def earlier_options(finished: Iterable[Manifest]) -> dict[str, Any]:
     if options["upright"] or any(shard.rotated for each in earlier for shard in each.shards):
         return {"check": options["check"]}
     return {"check": options["check"], "upright": False}
-
-
-def starts_again(options: dict[str, Any], older: Manifest) -> bool:
-    """Whether `older` is an unfinished job of those releases, with these options otherwise."""
-    defaults = {"check": None, "upright": None}
-    is_unfinished = "check" in older.options and len(older.shards) < older.shard_count
-    return is_unfinished and options | defaults == older.options | defaults

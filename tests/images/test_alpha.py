@@ -72,7 +72,7 @@ def test_pictures_from_memory(tmp_path, picture):
 
 def test_deep_grey_is_white_where_it_is_clear(tmp_path):
     png = random_png(0, GREY, 16, transparent=True, height=6, width=7)
-    levels = pixels_of(convert_one(tmp_path, png.file(), resize=(7, 7), fit="pad"))[:6, :, 0]
+    levels = pixels_of(convert_one(tmp_path, png.file(), channels=1))[..., 0]
     assert levels[0, 0] == 65535 and np.array_equal(levels >> 8, on_white(png.rgba)[..., 0])
 
 
@@ -137,3 +137,11 @@ def test_a_clear_colour_is_blended_even_if_the_channels_fit(tmp_path, mode, chan
     data = encoded(black, "PNG", transparency=black.getpixel((0, 0)))
     stored = Image.open(io.BytesIO(convert_one(tmp_path, data, channels=channels)[ENCODED]))
     assert stored.mode == mode and np.asarray(stored).min() == 255
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_a_clear_colour_becomes_alpha_in_a_new_png(tmp_path, mode):
+    black = Image.new(mode, (8, 8))
+    data = encoded(black, "PNG", transparency=black.getpixel((0, 0)))
+    stored = Image.open(io.BytesIO(convert_one(tmp_path, data, resize=4)[ENCODED]))
+    assert stored.mode == mode + "A" and not np.asarray(stored)[..., -1].any()

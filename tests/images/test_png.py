@@ -173,12 +173,11 @@ def test_no_mangled_stream_passes_that_tensorflow_refuses(tf):
     assert 200 < sum(verdicts) < 450
 
 
-def test_pillow_has_the_last_word_on_what_can_be_converted(tmp_path):
-    row = convert_one(tmp_path, PICTURE.file(*FATAL["no checksum"]), encoding="raw")
-    assert np.array_equal(pixels_of(row), PICTURE.rgba[..., :3])
-    for case in ("bad last filter", "cut", "wrong checksum"):
-        data = PICTURE.file(*FATAL[case])
-        assert "cannot be decoded" in convert_one(tmp_path, data, encoding="raw")
+def test_a_png_that_is_converted_gets_the_check_too(tmp_path):
+    """Pillow alone would take some of these, and leave missing rows black."""
+    cases = [FATAL[case] for case in ("no checksum", "bad last filter", "cut", "wrong checksum")]
+    for case in [*cases, [zlib.compress(PICTURE.rows[:1510])]]:
+        assert "cannot be decoded" in convert_one(tmp_path, PICTURE.file(*case), encoding="raw")
 
 
 def peak_memory(call):

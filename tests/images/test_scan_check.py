@@ -13,7 +13,7 @@ from record_support import run_python
 from scan_support import END, complaint_of, judged, share_found, with_margin
 
 import fasttfr
-from fasttfr._native import pixel_kernels
+from fasttfr._native import pixel_kernels, probe, scan_is_whole
 
 pytestmark = pytest.mark.filterwarnings("ignore:skipped")
 
@@ -123,7 +123,8 @@ def test_a_plain_margin_is_no_padding(way, skipped):
     with_junk = {
         f"junk-{name}": data[:2] + b"\xff\xfe\0\2junk" + data[2:] for name, data in files.items()
     }
-    assert skipped(files | with_junk, **way) == {}
+    padded = {f"padded-{name}": data[:-2] + b"\0" + END for name, data in files.items()}
+    assert skipped(files | with_junk | padded, **way) == {}
 
 
 @pytest.mark.parametrize("way", WAYS, ids=str)
@@ -214,3 +215,13 @@ def test_the_loader_reads_whatever_is_stored(mode, progressive, skipped):
         at = chance.randrange(2, len(data) if number % 2 else 200)
         files[f"{number}.jpg"] = data[:at] + chance.randbytes(1) + data[at + 1 :]
     assert 50 < len(skipped(files)) < 350
+
+
+def test_an_odd_header_hides_no_damage_from_libjpeg(skipped):
+    data = encoded(busy(1, 96, 96), progressive=True)
+    data = data[:11] + b"\2" + data[12:]  # a version of JFIF that libjpeg warns of
+    first = data.index(b"\xff\xda")
+    second, third = data.index(b"\xff\xc4", first), data.index(b"\xff\xda", first + 2)
+    lacking = data[:second] + data[data.index(b"\xff\xc4", third) :]
+    assert scan_is_whole(probe(lacking)) is None
+    assert skipped({"sound.jpg": data, "lacks a scan.jpg": lacking}).keys() == {"lacks a scan.jpg"}

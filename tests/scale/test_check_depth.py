@@ -81,3 +81,13 @@ def test_the_number_of_shards_does_not_depend_on_it(photos, out):
     }
     plans = [write(photos, out, check=check, **options) for check in ("structure", "decode")]
     assert (plans[0].shards, plans[0].bytes) == (plans[1].shards, plans[1].bytes)
+
+
+def test_a_file_that_joins_a_finished_shard_is_checked_as_the_call_asks(photos, out):
+    mended = photos / "cat/1.jpg"
+    mended.write_bytes(b"")
+    assert write(photos, out, check="structure").records == IMAGES - 1
+    mended.write_bytes((photos / "cat/0.jpg").read_bytes())
+    assert [each.path for each in write(photos, out).skipped] == [str(mended)]
+    mended.write_bytes(jpeg(2))
+    assert (write(photos, out).records, checks(out)) == (IMAGES, {"structure"})

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 from pictures import collection, shard_bytes
@@ -136,3 +137,34 @@ def test_a_later_format_is_no_damage(photos, out):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
     with pytest.raises(fasttfr.DatasetError, match="upgrade"):
         write(photos, out)
+
+
+@pytest.mark.parametrize("options", [{"compression": "gzip"}, {"name": "part-{index}.tfrecord"}])
+def test_a_call_with_other_names_is_no_repair(photos, out, options):
+    write(photos, out)
+    tear(out, "_fasttfr/train.json")
+    before = tree(out)
+    with pytest.raises(FileExistsError, match=r"other names.*overwrite=True"):
+        write(photos, out, **options)
+    assert tree(out) == before
+    assert write(photos, out, overwrite=True, **options).records == IMAGES
+
+
+def test_no_new_split_numbers_its_classes_beside_a_damaged_one(photos, out):
+    classes = write(photos, out).classes
+    tear(out, "_fasttfr/train.json")
+    before = tree(out)
+    with pytest.raises(fasttfr.DatasetError, match=r"train\.json is damaged.*Repeat the call"):
+        write(photos / "d*/*.jpg", out, split="test")
+    assert tree(out) == before
+    write(photos, out)
+    assert write(photos / "d*/*.jpg", out, split="test").classes == classes
+
+
+@pytest.mark.parametrize(("compression", "lost"), [(None, 4), ("gzip", 10)])
+def test_a_few_zeros_at_a_shards_end_are_repaired(photos, out, compression, lost):
+    shard = Path(write(photos, out, compression=compression).shards[0])
+    whole = shard.read_bytes()
+    shard.write_bytes(whole[:-lost] + bytes(lost))
+    write(photos, out, compression=compression)
+    assert shard.read_bytes() == whole

@@ -5,7 +5,8 @@ import os
 import shutil
 
 import pytest
-from pictures import jpeg
+from image_support import exif
+from pictures import draw, encoded, jpeg
 from scale_support import IMAGES, SHARDS, Interrupted, assert_unfinished, begin, inodes, tree
 
 import fasttfr
@@ -188,3 +189,14 @@ def test_an_exception_in_a_label_function_writes_nothing(photos, out):
     with pytest.raises(ZeroDivisionError):
         write(photos, out, labels=lambda path: 1 // int(path.stem))
     assert not out.exists()
+
+
+def test_the_advice_for_boxes_on_a_turned_picture_works_after_some_shards(photos, out):
+    (photos / "horse/9.jpg").write_bytes(encoded(draw(), exif=exif(6)))
+    boxes = {"image/object/bbox/xmin": [0.1]}
+    options = {"shards": SHARDS, "shuffle": False, "workers": 1, "features": lambda path: boxes}
+    with pytest.raises(fasttfr.FeatureError, match="orientation='stored'"):
+        fasttfr.write_images(photos, out, **options)
+    assert list(out.glob("*.tfrecord"))
+    report = fasttfr.write_images(photos, out, orientation="stored", **options)
+    assert (report.finished, report.rotated, fasttfr.verify(out).ok) == (True, 1, True)

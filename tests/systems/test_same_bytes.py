@@ -14,8 +14,8 @@ import fasttfr
 PICTURES = Path(__file__).with_name("pictures")
 RAW = {"encoding": "raw"}
 CASES = {
-    "kept": ({}, "5bbb8457f7138d64"),
-    "checked": ({"check": "decode"}, "5bbb8457f7138d64"),
+    "kept": ({"orientation": "stored", "check": "structure"}, "5bbb8457f7138d64"),
+    "checked": ({"orientation": "stored"}, "5bbb8457f7138d64"),
     "cropped": ({"resize": 48, "fit": "crop", **RAW}, "0f208247a5028dd0"),
     "stretched": ({"resize": (37, 91), "fit": "stretch", **RAW}, "1fe1589b8cbe2da6"),
     "enlarged and padded": (

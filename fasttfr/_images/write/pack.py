@@ -51,6 +51,8 @@ class ImageShard:
     keys: RecordKeys
     options_digest: str
     targets: Targets | None
+    # If a finished shard holds the other items, having checked only their structure.
+    new_items: frozenset[int] | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -86,10 +88,17 @@ class ImageShard:
     def would_retry(self, skip: Skip) -> bool:
         return skip.code == NO_DECODER and can_be_decoded_now(skip.facts["format"])
 
+    @property
+    def check(self) -> str:
+        """The depth to which all its pictures are checked."""
+        return self.recipe.check if self.new_items is None else "structure"
+
     def is_checked(self, entry: ShardEntry) -> bool:
-        return entry.check in ("decode", self.recipe.check)
+        return entry.check in ("decode", self.check)
 
     def checked_as(self, entry: ShardEntry) -> ImageShard:
+        if entry.check == "structure":
+            return replace(self, new_items=frozenset(dict(entry.skipped)))
         return replace(self, recipe=replace(self.recipe, check=entry.check or self.recipe.check))
 
     def portable(self) -> ImageShard:
@@ -207,7 +216,8 @@ class ImagePacker:
 
     def _pack_picture(self, run: Run, index: int, data: bytes, image: Probe, kept: bool) -> None:
         if kept:
-            self._recipe.check_kept(data, image)
+            if self._shard.new_items is None or index in self._shard.new_items:
+                self._recipe.check_kept(data, image)
             size, tag = (image.height, image.width), image.orientation
             masks = self._add_targets(run, index, self._recipe.decoding.transform(size), tag)
             return self._store(run, index, data, image, False, masks)
@@ -271,7 +281,7 @@ class ImagePacker:
         outcomes = self._native.outcomes[self.record_sizes > 0]
         entry.converted = int(outcomes["converted"].sum())
         entry.rotated = int((outcomes["orientation"] > 1).sum())
-        entry.check = self._recipe.check
+        entry.check = self._shard.check
         entry.losses = dict(sorted(self._losses.items()))
         if self._recipe.encoding == "raw":
             shapes = np.column_stack([outcomes[side] for side in ("height", "width", "channels")])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -156,6 +156,8 @@ class Recipe:
             channels = self.decoding.channels or min(found.channels, 3)
             if found.height * found.width * channels >= TENSORFLOW_LIMIT:
                 raise _too_large(found.height, found.width)  # before gigabytes are decoded
+        if found.keyed and not self.decoding.channels:  # the clear colour becomes alpha
+            return decode(data, replace(self.decoding, channels=found.channels + 1), found)
         return decode(data, self.decoding, found)
 
     def encode(self, pixels: Pixels, orientation: int, lossy: bool) -> Encoded:
