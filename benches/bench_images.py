@@ -59,8 +59,8 @@ def test_checking_against_decoding(race, out):
     script = partial(Contestant, "tf_write.images", CORES, pattern=pattern, out=out)
     contestants = {
         "fasttfr": ours(pattern, out),
-        "tuned tf.io that decodes": script(check_ratio=1),
-        "the same at an eighth of the size": script(check_ratio=8),
+        "tf.io, decoding": script(check_ratio=1),
+        "tf.io, decoding an eighth": script(check_ratio=8),
     }
     race.run("2,000 photographs, all checked", "images/s", 2000, contestants)
     scripts = [name for name in contestants if name != "fasttfr"]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from harness import lines_of, over_runs
 from inputs import ROOT, RUNS
 from matplotlib.figure import Figure
@@ -10,6 +12,12 @@ CHECKS = ("fasttfr", "structure only")
 PANELS = {
     "10,000 photographs of 100 KB": (*CHECKS, "copy loop", "tuned tf.io", "tutorial script"),
     "100,000 JPEGs of 4 KB": (*CHECKS, "copy loop", "tuned tf.io"),
+    "2,000 photographs, all checked": (
+        "fasttfr",
+        "tf.io, decoding an eighth",
+        "tf.io, decoding",
+    ),
+    "Progressive JPEGs": ("fasttfr", "release 2"),
     "Photographs to 224 x 224 raw": (
         "fasttfr",
         "Pillow-SIMD and tf.io",
@@ -30,11 +38,14 @@ PEER_COLOUR = "#7a7a7a"
 def main() -> None:
     figures = {(each.work, each.what): each for each in over_runs(RUNS)}
     print("\n".join(lines_of(list(figures.values()))))
-    chart = Figure(figsize=(11, 6), layout="constrained")
+    panels = {work: names for work, names in PANELS.items() if (work, names[0]) in figures}
+    rows = math.ceil(len(panels) / 2)
+    chart = Figure(figsize=(11, 0.3 + 1.9 * rows), layout="constrained")
     chart.suptitle(
         "fasttfr (blue), its peers (dark) and the machine's limits (light), on two cores"
     )
-    for axes, (work, names) in zip(chart.subplots(3, 2).T.flat, PANELS.items(), strict=True):
+    for number, (work, names) in enumerate(panels.items(), 1):
+        axes = chart.add_subplot(rows, 2, number)
         bars = axes.barh(
             [name.replace(" and ", "\nand ") for name in names],
             [figures[work, name].value for name in names],

@@ -99,7 +99,9 @@ FTR_INLINE uint64_t walk_refining_ac(const progressive_memory *memory, const ftr
     while (block < part.mcus && bit <= part.end) {
         const uint64_t known = nonzero[block] & band;
         uint8_t zeros[1 + LAST_COEFFICIENT + 8]; /* their places, from 1 */
-        const size_t zero_count = list_places(memory, band - known, zeros + 1);
+        const bool ends_at_once =
+            memory->ac.short_codes[window >> (64 - CODE_WINDOW)].advance == END_OF_BLOCK;
+        const size_t zero_count = ends_at_once ? 0 : list_places(memory, band - known, zeros + 1);
         uint64_t found = 0;
         size_t ended = 1;
         for (size_t place = first - 1, zero = 0; place < last;) {

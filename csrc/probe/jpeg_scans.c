@@ -32,7 +32,8 @@ static bool is_valid_progression(scan_band band, size_t components) {
 static bool follows_on(jpeg_component *component, scan_band band) {
     const uint8_t expected = band.previous_bit ? band.previous_bit + 1 : 0;
     bool follows = !band.first || component->lowest_bits[0];
-    for (size_t i = band.first; i <= band.last; i++) {
+    /* A band with the DC is the DC alone or the whole block, for which the DC can stand. */
+    for (size_t i = band.first; i <= (band.first ? band.last : 0u); i++) {
         follows &= component->lowest_bits[i] == expected;
         component->lowest_bits[i] = band.bit + 1;
     }
