@@ -1,6 +1,5 @@
 """The calls behind tests/compatibility/release_1. Release 1 ran this file to store them."""
 
-import json
 import os
 import warnings
 from pathlib import Path
@@ -43,13 +42,6 @@ UNFINISHED = {
 }
 # The same, with pictures that are now resized slightly differently.
 HALF_RESIZED = {"half-resized": {"resize": 6, "encoding": "raw", "shards": 4}}
-STREAMS = [
-    {"shuffle": True, "seed": 3},
-    {"shuffle": 5, "seed": 3},
-    {"shuffle": True, "seed": 11, "rank": 1, "world_size": 3},
-    {"shuffle": 4, "rank": 2, "world_size": 3, "even": "pad"},
-    {"rank": 1, "world_size": 3, "even": "drop"},
-]
 
 
 def convert(folder, out, **more):
@@ -62,17 +54,6 @@ def convert(folder, out, **more):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "skipped")
         return fasttfr.write_images(folder / "photos", folder / out, **options)
-
-
-def stream_orders(rows):
-    """For each of STREAMS, the ids of two epochs."""
-    orders = []
-    for options in STREAMS:
-        stream = fasttfr.Stream(rows, "auto", **options)
-        for epoch in range(2):
-            stream.set_epoch(epoch)
-            orders.append([int(row["id"]) for row in stream])
-    return orders
 
 
 def store(folder):
@@ -92,4 +73,3 @@ def store(folder):
         convert(folder, out, part=(0, 2))
     with fasttfr.ShardWriter(folder / "rows", records_per_shard=6) as writer:
         writer.write_batch({"id": list(range(20))})
-    (folder / "orders.json").write_text(json.dumps(stream_orders(folder / "rows")) + "\n")

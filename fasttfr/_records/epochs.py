@@ -60,7 +60,7 @@ def _weight(item: Record | int) -> int:
 
 
 class Epochs:
-    """The order is a function of the seed, the epoch and the share, and is that of release 1."""
+    """The order is a function of the seed, the epoch and the share, as stored checkpoints need."""
 
     def __init__(
         self, catalog: Catalog, shuffle: bool | int = False, seed: int = 0, even: str | None = None

@@ -7,26 +7,12 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from .._errors import DatasetError
-from .._skips import MISSING, NO_DECODER, Skip
+from .._skips import Skip
 from .._storage.location import Location
 from .naming import ShardNames
 from .upgrade import fill_in_checks
 
 FORMAT_VERSION = 1
-
-# Release 1 stored only a skip's sentence. These are the ones that a repeated call acts on.
-_RELEASE_1_SKIPS = {
-    "the file is missing; restore it, or plan without it with overwrite=True": Skip.of(MISSING),
-    "AVIF that this Pillow cannot read; pip install 'Pillow>=11.3'": Skip.of(
-        NO_DECODER, format="AVIF", package="'Pillow>=11.3'"
-    ),
-    "HEIC needs a decoder; pip install pillow-heif, and it is converted": Skip.of(
-        NO_DECODER, format="HEIC", package="pillow-heif"
-    ),
-    "JPEG XL needs a decoder; pip install pillow-jxl-plugin, and it is converted": Skip.of(
-        NO_DECODER, format="JPEG XL", package="pillow-jxl-plugin"
-    ),
-}
 
 
 class DamagedManifest(DatasetError):
@@ -41,7 +27,7 @@ def _known_fields(kind: type, stored: dict[str, Any]) -> dict[str, Any]:
 def _stored_skip(sentence: str, coded: list[Any] | None) -> Skip:
     if coded is not None and Skip(*coded).is_known:
         return Skip(*coded)
-    return _RELEASE_1_SKIPS.get(sentence) or Skip.of("stored", reason=sentence)
+    return Skip.of("stored", reason=sentence)
 
 
 @dataclass

@@ -72,7 +72,6 @@ class SplitLock:
         self._folder = folder
         self._turn_path = system.native((folder / TURN_FILE).absolute)
         self._presence_path = system.native((folder / f"{temporary_prefix(stem)}lock").absolute)
-        self._release_1_turn = folder / f"{temporary_prefix(stem)}turn"  # left by a killed job
         self._presence: io.FileIO | None = None
 
     def _open(self, path: str) -> io.FileIO:
@@ -144,7 +143,6 @@ class SplitLock:
             with self._presence or presence as file:  # `alone` may have opened it again
                 if alone is not False:
                     system.remove(self._presence_path)
-                    self._release_1_turn.remove()
                 system.unlock(file)  # a child that was just forked may share the file
 
         with presence, suppress(OSError):

@@ -16,8 +16,7 @@ from .._system import fsdecode, fsencode, has_ended, host_name, open_file
 from .local import LocalPath
 from .location import Location, temporary_prefix
 
-# Release 1 named its temporary files with twelve random digits, and no writer.
-_ENDING = re.compile(r"(?:([0-9a-f]{12})-([0-9]{1,9})-[0-9a-f]{8}-[0-9]+|[0-9a-f]{12})\.tmp")
+_ENDING = re.compile(r"([0-9a-f]{12})-([0-9]{1,9})-[0-9a-f]{8}-[0-9]+\.tmp")
 _UNSHARED = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs", "overlay"}
 
 

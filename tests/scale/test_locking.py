@@ -60,7 +60,7 @@ def test_the_same_job_may_overtake(photos, out, undisturbed):
 
 
 def test_the_same_job_leaves_temporary_files_that_may_be_in_use(photos, out):
-    temporary = out / "_fasttfr/.train.0123456789ab.tmp"
+    temporary = out / "_fasttfr/.train.0123456789ab-1-01234567-0.tmp"
 
     def same_job():
         temporary.write_bytes(b"half")

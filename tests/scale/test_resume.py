@@ -159,8 +159,12 @@ def test_skips_of_earlier_calls_count_towards_the_limit(photos, out):
 @pytest.mark.parametrize("start", [write, begin])
 def test_only_the_splits_own_temporary_files_are_cleared(photos, out, start):
     start(photos, out)
-    others = [".test.0123456789ab.tmp", ".train.b.0123456789ab.tmp", ".train.notes.tmp"]
-    for name in [".train.0123456789ab.tmp", *others]:
+    others = [
+        ".test.0123456789ab-1-01234567-0.tmp",
+        ".train.b.0123456789ab-1-01234567-0.tmp",
+        ".train.notes.tmp",
+    ]
+    for name in [".train.0123456789ab-1-01234567-0.tmp", *others]:
         (out / "_fasttfr" / name).write_bytes(b"half")
     write(photos, out)
     assert {path.name for path in out.glob("_fasttfr/.*")} == set(others)

@@ -16,7 +16,6 @@ print(Temporaries(locate(sys.argv[1]), "train").new(), flush=True)
 sys.stdin.read()
 """
 OF_ANOTHER_NODE = ".train.0123456789ab-1-01234567-0.tmp"
-OF_RELEASE_1 = ".train.0123456789ab.tmp"
 
 
 @contextmanager
@@ -47,15 +46,12 @@ def test_a_process_of_this_machine_is_asked_after(photos, out):
     assert not temporary.exists()
 
 
-@pytest.mark.parametrize("name", [OF_ANOTHER_NODE, OF_RELEASE_1])
-def test_for_other_writers_a_free_lock_counts_only_on_a_local_disk(
-    photos, out, shared_storage, name
-):
+def test_for_other_writers_a_free_lock_counts_only_on_a_local_disk(photos, out, shared_storage):
     begin(photos, out)
-    (out / "_fasttfr" / name).write_bytes(b"half")
+    (out / "_fasttfr" / OF_ANOTHER_NODE).write_bytes(b"half")
     fasttfr.write_images(photos, out, shards=SHARDS)
     with fasttfr.ShardWriter(out, overwrite=True):
-        assert (out / "_fasttfr" / name).exists() == shared_storage
+        assert (out / "_fasttfr" / OF_ANOTHER_NODE).exists() == shared_storage
 
 
 def test_parts_whose_locks_exclude_nobody(photos, out, monkeypatch):

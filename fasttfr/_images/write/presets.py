@@ -123,9 +123,7 @@ def write_tfds_metadata(store: SplitStore, class_count: int) -> None:
         "fileFormat": "tfrecord",
         "splits": splits,
     }
-    # Release 1 wrote no supervised keys, and a call that changes nothing leaves its file alone.
-    is_kept = (folder / "dataset_info.json").read() == json.dumps(info, indent=1).encode()
-    if not is_kept and all(LABEL in (manifest.image_keys or {}) for manifest in manifests):
+    if all(LABEL in (manifest.image_keys or {}) for manifest in manifests):
         keys = [{"featureKey": (manifests[0].image_keys or {})[key]} for key in (ENCODED, LABEL)]
         info["supervisedKeys"] = {"tuple": {"items": keys}}
     files = {
