@@ -107,7 +107,7 @@ def write_table(
         storage_options=storage_options,
         scratch=scratch,
     )
-    request = Request(column_names(columns), example_schema(schema) or {})
+    request = Request(column_names(columns), example_schema(schema) or {}, split is not None)
     fractions = checked_fractions(split) if isinstance(split, Mapping) else None
     if fractions and len(fractions) > 1:
         output.check_several_splits()

@@ -11,7 +11,6 @@ from .._messages import arg
 from .._system import fsencode
 
 DEFAULT_TEMPLATE = "{split}-{index}-of-{total}.tfrecord"
-SPLIT_WORDS = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
 
 _SINGLE_FILE = re.compile(r".*\.(tfrecords?|tfrec|record)(\.gz)?", re.IGNORECASE | re.DOTALL)
 _SPLIT_NAME = re.compile(r"\w[\w.+-]{0,99}")
@@ -21,10 +20,6 @@ _NUMBERS = ("index", "total", "count")
 
 def names_one_file(name: str) -> bool:
     return _SINGLE_FILE.fullmatch(name) is not None
-
-
-def split_words_in(name: str) -> list[str]:
-    return [word for word in re.findall("[a-z]+", name.lower()) if word in SPLIT_WORDS]
 
 
 def split_name(name: object) -> str:

@@ -142,8 +142,7 @@ def test_numbered_parts_of_several_splits():
         write(tar_of(dict.fromkeys(names, part)))
     save_files("tree", {"train/000000.tar": part, "test/000000.tar": part})
     assert fasttfr.write_images("tree", "out").splits == {"test": 1, "train": 1}
-    with pytest.raises(DatasetError, match="named like the splits"):
-        fasttfr.write_images("tree", "mixed", labels=None)
+    assert fasttfr.write_images("tree", "bare", labels=None).splits == {"test": 1, "train": 1}
 
 
 def test_joined_tars_are_all_read_with_a_warning():

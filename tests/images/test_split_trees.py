@@ -1,7 +1,10 @@
 """A tree whose top folders are named like splits becomes those splits."""
 
+import io
+import sys
+
 import pytest
-from archive_support import zip_of
+from archive_support import tar_of, zip_of
 from image_support import LABEL, name_of, photos, rows
 from pictures import jpeg, save_files
 
@@ -19,7 +22,8 @@ def write(tmp_path):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    ("first", "second"), [("train", "valid"), ("Train", "Test"), ("train2017", "val2017")]
+    ("first", "second"),
+    [("train", "valid"), ("Train", "Test"), ("train2017", "val2017"), ("trainval", "holdout")],
 )
 def test_the_splits_keep_their_names_and_share_one_class_list(write, tmp_path, first, second):
     paths = f"{first}/cat/1.jpg {first}/dog/1.jpg {second}/dog/1.jpg {second}/ant/1.jpg"
@@ -56,7 +60,60 @@ def test_what_is_said_beats_the_folders_names(write):
     paths = "train/1.jpg test/1.jpg"
     assert write(paths, "a", classes=["train", "test"]).splits == {"train": 2}
     assert write(paths, "b", labels="folder").classes == ["test", "train"]
-    assert write(paths, "c", labels=None).splits == {"train": 2}
+    assert write(paths, "c", labels=None, split="train").splits == {"train": 2}
     for options in ({"split": "train"}, {"out": "one.tfrecord"}):
         with pytest.raises(fasttfr.DatasetError, match="look like splits"):
             write(paths, **options)
+
+
+TREE = "train/cat/a.jpg train/dog/b.jpg test/dog/c.jpg"
+WAYS = {
+    "none": {"labels": None},
+    "folder": {"labels": "folder"},
+    "function": {"labels": lambda path: path.parent.name},
+    "mapping": {"labels": {"a": "cat", "b": "dog", "c": "dog"}},
+    "table": {"table": "labels.csv", "labels": "kind"},
+}
+
+
+@pytest.fixture(params=WAYS)
+def way(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(save_files(tmp_path, {"labels.csv": b"id,kind\na,cat\nb,dog\nc,dog\n"}))
+    return WAYS[request.param]
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_splits_stay_apart_however_the_labels_are_given(write, way):
+    report = write(TREE, **way)
+    assert report.splits == {"test": 1, "train": 2}
+    assert [(name_of(row), row.get(LABEL)) for row in rows(report, "test")] == [
+        ("test/dog/c.jpg", None if way["labels"] is None else 1)
+    ]
+
+
+@pytest.mark.parametrize(("more", "out"), [("", "one.tfrecord"), (" more/cat/d.jpg", "out")])
+@pytest.mark.filterwarnings("ignore")
+def test_where_they_cannot_only_split_mixes_them(write, way, tmp_path, more, out):
+    with pytest.raises(fasttfr.DatasetError, match=r"splits 'test', 'train'.*pass split to mix"):
+        write(TREE + more, out, **way)
+    assert not (tmp_path / out).exists()
+    assert write(TREE + more, out, split="all", **way).splits["all"] >= 3
+
+
+@pytest.mark.parametrize("other", ["val", "eval", "dev", "holdout", "sample_submission"])
+@pytest.mark.parametrize("kind", ["tar", "parquet", "csv"])
+def test_parts_of_every_kind_are_refused_alike(tmp_path, kind, other):
+    convert, options, data = fasttfr.write_images, {"labels": None}, tar_of({"a.jpg": jpeg()})
+    if kind != "tar":
+        parquet, file = pytest.importorskip("pyarrow.parquet"), io.BytesIO()
+        parquet.write_table(sys.modules["pyarrow"].table({"image": [jpeg()]}), file)
+        data = file.getvalue()
+    if kind == "csv":
+        convert, options, data = fasttfr.write_table, {}, b"id,x\n1,2\n"
+    source = save_files(tmp_path / "in", {f"{n}-000000.{kind}": data for n in ("train", other)})
+    with pytest.raises(fasttfr.DatasetError, match=r"named like the splits.*its own call"):
+        convert(source, tmp_path / "out", **options)
+    for name in ("train", other):
+        convert(source / f"{name}-*", tmp_path / "out", split=name, **options)
+    assert fasttfr.info(tmp_path / "out").splits == {"train": 1, other: 1}
+    assert convert(source, tmp_path / "mixed", split="all", **options).splits == {"all": 2}

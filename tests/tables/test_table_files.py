@@ -224,7 +224,7 @@ def test_several_text_files():
         with pytest.raises(DatasetError, match=message):
             write_table("d", "other")
     save_files("e", {"train.csv": b"a\n1\n", "test.csv": b"a\n2\n"})
-    with pytest.warns(UserWarning, match="look like several splits"):
+    with pytest.raises(DatasetError, match="named like the splits"):
         write_table("e", "both")
 
 

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from ..._errors import DatasetError
 from ..._messages import arg, arg_value, in_command
 from ..._options import listed, warn
-from ..._shards.naming import SPLIT_WORDS, names_one_file
+from ..._shards.naming import names_one_file
 from ..._storage.location import Location
 from ..._system import fsdecode
 from ..._tables.column import tidy
 from ..sources.request import Found
 from .layout_names import layout_names
-from .split_tree import numbered_parts
+from .split_tree import named_like_splits, numbered_parts
 
 
 def _call(source: Location, out: Location, split: str) -> str:
@@ -58,23 +58,24 @@ def folder_labels(
     source = found.images
     encoded, positions = source.names.folders()
     folders = paths = [fsdecode(folder) for folder in encoded]
-    if not automatic:
-        return [folder.rpartition("/")[2] or source.root.name for folder in folders], positions
-    if parts := numbered_parts(found.archive_stems.difference(known)):
+    if automatic and (parts := numbered_parts(found.archive_stems.difference(known))):
         folders = ["/".join(n for n in folder.split("/") if n not in parts) for folder in folders]
     flat: set[str] = set()
     if in_splits:
         folders, flat = _within_splits(folders)
     names = [folder.rpartition("/")[2] or source.root.name for folder in folders]
     classed = [path.partition("/")[0] not in flat for path in paths]
+    labels = [name if has else None for name, has in zip(names, classed, strict=True)]
+    if not automatic:
+        return labels, positions
 
     tops = sorted({folder.partition("/")[0] for folder in folders})
-    splits = [top for top in tops if top.lower() in SPLIT_WORDS and top not in known]
+    splits = named_like_splits(tops, known)
     if len(splits) > 1 and not in_splits:
         raise DatasetError(
             f"the folders {listed(splits)} look like splits, which should not be mixed. Write "
-            f"each with its own call (or pass {arg('labels', 'folder')} or {arg_value(None)} to "
-            "mix them):",
+            f"each with its own call (or to mix them, pass {arg('split')} and "
+            f"{arg('labels', 'folder')} or {arg_value(None)}):",
             *(f"    {_call(source.root / top, out, top.lower())}" for top in splits),
         )
     classes = set(map(tidy, known))
@@ -85,7 +86,7 @@ def folder_labels(
     ]
     if any(classed) and not odd:
         _warn_of_layout(set(compress(names, classed)), classes, source.root)
-        return [name if has else None for name, has in zip(names, classed, strict=True)], positions
+        return labels, positions
     if any(folders):
         example = source.place(int(np.argmax(positions == odd[0])))
         remedy = f"call write_images(..., {str(out)!r}, labels='folder')"

@@ -304,12 +304,12 @@ class Labeller:
         else:
             labels = number(*raw, given, place=self._image)
         for name, members in (self._result.splits or {}).items():
-            if labels.sets is None and (labels.positions[members] == UNLABELLED).all():
+            is_unlabelled = labels.sets is None and (labels.positions[members] == UNLABELLED).all()
+            if is_unlabelled and np.delete(members, list(self._result.left_out)).any():
                 labels.positions[members] = len(labels.ids or ())
                 self._result.unlabelled_splits.add(name)
                 warn(
-                    f"split {name!r} is written without labels, because it has no class folders or "
-                    "files"
+                    f"split {name!r} is written without labels, because none of its images has one"
                 )
         self._leave_out(labels.positions == UNLABELLED, Skip.of("no_label"))
         self._result.labels = labels

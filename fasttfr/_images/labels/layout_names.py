@@ -6,19 +6,18 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from ..._shards.naming import SPLIT_WORDS
+from ..._shards.catalog.split_names import SPLIT_WORD, is_split_word
 
-_SPLITS = SPLIT_WORDS | {"dev", "eval", "evaluation", "holdout", "trainval", "minival", "unlabeled"}
 _CONTAINERS = (
     "image|img|im|photo|picture|pic|frame|file|data|dataset|set|jpeg|jpg|png|tif|tiff|rgb|raw|all"
-    "|mask|annotation|thumbnail|unlabelled"
+    "|mask|annotation|thumbnail|unlabell?ed"
 )
 _PARTS = (
     "part|partition|shard|batch|chunk|fold|folder|dir|split|subset|volume|vol|disk|disc|archive"
     "|pack|bucket|block|segment|seq|sequence|download|upload|export"
 )
 # Words may also be run together, as in jpegimages and trainset.
-_LAYOUT_WORD = re.compile(rf"(?:(?:{'|'.join(sorted(_SPLITS))}|{_CONTAINERS}|{_PARTS})(?:e?s)?)+")
+_LAYOUT_WORD = re.compile(rf"(?:(?:(?:mini)?(?:{SPLIT_WORD})|{_CONTAINERS}|{_PARTS})(?:e?s)?)+")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
 _YEAR = re.compile(r"(?<![0-9])(?:19|20)[0-9]{2}$")
 _PADDED = re.compile(r"0[0-9]+")
@@ -54,9 +53,9 @@ def layout_names(names: Collection[str]) -> list[str]:
         return list(words)
     # cars_train beside cars_test is a split, but "bullet train" beside "test tube" is a class.
     rests = {
-        name: tuple(word for word in each if word not in _SPLITS)
+        name: tuple(word for word in each if not is_split_word(word))
         for name, each in words.items()
-        if not _SPLITS.isdisjoint(each)
+        if any(map(is_split_word, each))
     }
     uses = Counter(rests.values())
     splits = {name for name, rest in rests.items() if uses[rest] > 1 or len(names) == 1}

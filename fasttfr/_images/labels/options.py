@@ -87,9 +87,9 @@ class LabelOptions:
     ) -> None:
         """With boxes, "auto" means no labels, and `classes` and `label_offset` are not ours."""
         self.labels: str | Lookup | list[Any] | None = _labels(labels)
-        self.automatic, self.has_boxes = self.labels == "auto", has_boxes
+        automatic, self.has_boxes = self.labels == "auto", has_boxes
         if has_boxes:
-            self.labels, classes, label_offset = None if self.automatic else self.labels, None, None
+            self.labels, classes, label_offset = None if automatic else self.labels, None, None
         self.label_separator, self.group_by = label_separator, group_by
         self.table, self.features = table, features
         self.id_column, self.split_column = id_column, split_column

@@ -4,33 +4,32 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
-from ..._shards.naming import SPLIT_WORDS
+from ..._shards.catalog.split_names import is_only_a_split
 from ..._system import fsdecode
 from ..sources.request import Found
 from ..sources.source import ImageSource
 from .layout_names import layout_names
 
-_SPLIT = re.compile(
-    rf"(?:{'|'.join(sorted(SPLIT_WORDS))}|dev|eval)(?:[-_]?(?:19|20)[0-9][0-9])?", re.I
-)
 _COUNTER = re.compile(r"[-_.]0[0-9]{4,}(?![0-9])")  # as in WebDataset's NAME-000123
 _DIGITS = re.compile(r"[0-9]+")
 
 
-def split_folders(images: ImageSource, classes: Collection[str]) -> list[str] | None:
-    """The top folders, if there are several and all are named like splits."""
-    tops = sorted({fsdecode(folder).partition("/")[0] for folder in images.names.folders()[0]})
-    is_tree = len(tops) > 1 and all(_SPLIT.fullmatch(top) and top not in classes for top in tops)
-    return tops if is_tree else None
+def top_folders(images: ImageSource) -> list[str]:
+    """With "" for the pictures that lie in no folder."""
+    return sorted({fsdecode(folder).partition("/")[0] for folder in images.names.folders()[0]})
+
+
+def named_like_splits(folders: Iterable[str], classes: Collection[str]) -> list[str]:
+    return [name for name in folders if is_only_a_split(name) and name not in classes]
 
 
 def numbered_parts(stems: Collection[str]) -> set[str]:
     """Those of the archives' stems that only number the parts of a dataset."""
     series = defaultdict(list)
     for stem in stems:
-        if _DIGITS.search(stem) and not _SPLIT.fullmatch(stem):
+        if _DIGITS.search(stem) and not is_only_a_split(stem):
             series[_DIGITS.sub("0", stem)].append(stem)
     numbered = (
         each for each in series.values() if layout_names(each) or any(map(_COUNTER.search, each))

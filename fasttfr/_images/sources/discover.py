@@ -14,8 +14,7 @@ from ..._errors import DatasetError
 from ..._messages import arg
 from ..._native import Strings
 from ..._options import counted, warn
-from ..._options import listed as some_of
-from ..._shards.naming import split_words_in
+from ..._shards.catalog.split_names import check_one_split
 from ..._storage.archive import archive_stem, one_stem
 from ..._storage.archive_path import ArchivePath
 from ..._storage.local import LocalPath
@@ -140,17 +139,6 @@ def _only_images(files: FileList) -> FileList:
     return files if chosen.all() else files.take(np.flatnonzero(chosen))
 
 
-def check_one_split(root: Location, parts: Iterable[str | bytes]) -> None:
-    """Of the parts of a dataset, which carry the name of their split."""
-    words = {word for name in parts for word in split_words_in(fsdecode(name))[-1:]}
-    if len(words) > 1:
-        raise DatasetError(
-            f"the files in {str(root)!r} are named like the splits {some_of(sorted(words))}, which "
-            "should not be mixed. Write each with its own call, with a glob for its files and "
-            f"{arg('split')}; or pass {arg('split')} to mix them"
-        )
-
-
 def _of_files(named: _Named, request: Request) -> Found:
     files = named.files
     on_disk = not isinstance(files.root, ArchivePath)
@@ -168,7 +156,7 @@ def _of_files(named: _Named, request: Request) -> Found:
     if all_end_with(_PARQUET):
         from .parquet import parquet_rows
 
-        check_one_split(files.root, () if request.names_split else files.names)
+        check_one_split(files.root, () if request.names_split else map(fsdecode, files.names))
         return parquet_rows(files, request)
     if request.image_column is not None:
         raise ValueError(
@@ -180,7 +168,7 @@ def _of_files(named: _Named, request: Request) -> Found:
     if all_end_with(ARCHIVE_ENDINGS):
         if not request.names_split:  # what is plain from the names need not wait for the spool
             names = (name.rpartition(b"/")[2] for name in files.names)
-            check_one_split(files.root, [name for name in names if _COUNTER.search(name)])
+            check_one_split(files.root, map(fsdecode, filter(_COUNTER.search, names)))
         archives, files, others = _inside(named, request)
     else:
         files = _only_images(files) if request.sidecars else files

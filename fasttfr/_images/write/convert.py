@@ -14,18 +14,20 @@ import numpy as np
 from ..._messages import arg
 from ..._options import choice, flag
 from ..._pixels.decode import MAX_PIXELS
+from ..._shards.catalog.split_names import check_one_split
 from ..._shards.naming import split_name
 from ..._shards.progress import showing_bytes
 from ..._storage.archive_path import Archives
 from ..._storage.location import PathLike, StorageOptions, is_path, locate
 from ..._storage.spool import Spool
+from ..._system import fsdecode
 from ..keys import DIFFICULT, RecordKeys
 from ..labels.labeller import Destination, Labeller
 from ..labels.options import LabelOptions
-from ..labels.split_tree import paths_of_parts, split_folders
+from ..labels.split_tree import named_like_splits, paths_of_parts, top_folders
 from ..objects.joining import Joined, find_annotated
 from ..objects.options import ObjectOptions
-from ..sources.discover import check_one_split, discover
+from ..sources.discover import discover
 from ..sources.inputs import Inputs
 from ..sources.request import Found, Request
 from . import presets
@@ -259,11 +261,18 @@ def _own_splits(given: _Given, options: Options) -> list[str] | None:
     images, joined = given.found.images, given.joined
     if joined is not None and joined.splits is not None:
         return list(joined.splits)
-    has_labelled_rows = given.found.label_column and not options.sidecars
-    if not options.labels.automatic or has_labelled_rows or options.output.file_name:
+    if given.found.label_column and not options.sidecars:  # rows, whose paths are only names
         return None
     images = images if joined is None else images.take(np.flatnonzero(joined.chosen))
-    return split_folders(images, options.labels.classes or ())
+    labels, tops = options.labels, top_folders(images)
+    if labels.labels == "folder" and tops == sorted(map(fsdecode, images.names.folders()[0])):
+        return None  # the call declares these very folders to be classes
+    splits = named_like_splits(tops, labels.classes or ())
+    if len(splits) > 1 and splits == tops and not options.output.file_name:
+        return splits
+    if labels.labels != "auto":  # which refuses with a call for each folder
+        check_one_split(images.root, splits)
+    return None
 
 
 def _find(source: Any, options: Options, spool: Spool, split: object) -> _Given:

@@ -6,14 +6,20 @@ import itertools
 import re
 from collections.abc import Collection, Iterable
 
+from ..._errors import DatasetError
+from ..._messages import arg
+from ..._options import listed
 from ..._storage.compression import without_codec
-from ..naming import SPLIT_WORDS
 from .series import INDEX_OF_TOTAL
 
-_WORDS = SPLIT_WORDS | {"validate", "eval", "evaluation", "dev", "holdout"}
+_WORDS = (
+    *("train", "training", "val", "valid", "validate", "validation"),
+    *("test", "testing", "eval", "evaluation", "dev", "holdout"),
+)
 SPLIT_WORD = "|".join(sorted(_WORDS, key=lambda word: (-len(word), word)))
 
 _SPLIT_TOKEN = re.compile(rf"(pre|mini)?({SPLIT_WORD})+\d*")
+_ONLY_A_SPLIT = re.compile(rf"(?:(?:pre|mini)?(?:{SPLIT_WORD})[-_]?)+(?:(?:19|20)\d\d)?", re.I)
 _TOKEN = re.compile(r"[^\W\d_]+\d*|\d+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _EXTENSION = re.compile(r"\.(tfrecords?|tfrec|tfr|records?)(?![a-z])", re.I)
@@ -156,6 +162,26 @@ def splits_of_folders(names: Collection[str]) -> dict[str, str]:
         for split, group in holders.items()
         for name in group
     }
+
+
+def check_one_split(root: object, names: Iterable[str]) -> None:
+    """For a writer that was given no `split`. The names are paths below `root`."""
+    splits = splits_of_files(names)
+    if len(set(splits.values())) < 2:
+        return
+    named = sorted(set(filter(None, splits.values())))
+    other = min((name for name, split in splits.items() if not split), default=None)
+    problem = f"the files in {str(root)!r} are named like the splits {listed(named)}"
+    problem += "" if other is None else f", beside others such as {other!r}"
+    raise DatasetError(
+        f"{problem}, which should not be mixed. Write each with its own call, with a glob for its "
+        f"files and {arg('split')}; or pass {arg('split')} to mix them"
+    )
+
+
+def is_only_a_split(name: str) -> bool:
+    """As val, test-dev and train2017 are. "bullet train" and test1 might be classes."""
+    return _ONLY_A_SPLIT.fullmatch(name) is not None
 
 
 def is_split_word(text: str) -> bool:

@@ -11,11 +11,10 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from ..._errors import DatasetError
-from ..._messages import arg
 from ..._options import listed, warn
 from ..._records.scan import compression_in
+from ..._shards.catalog.split_names import check_one_split
 from ..._shards.catalog.subfolders import is_partition
-from ..._shards.naming import split_words_in
 from ..._storage.local import LocalPath
 from ..._storage.location import Location, PathLike, StorageOptions, locate
 from ..._storage.search import has_magic, search, split_pattern
@@ -89,7 +88,7 @@ def _is_table(file: TableFile) -> bool:
     return file.ending in _FORMATS or (not file.ending and _format_of(file) == PARQUET)
 
 
-def _named_by(location: Location) -> list[TableFile]:
+def _named_by(location: Location, may_mix: bool) -> list[TableFile]:
     if location.is_folder():
         if any((location / name).exists() for name in _TABLE_LOGS):
             raise DatasetError(
@@ -114,14 +113,10 @@ def _named_by(location: Location) -> list[TableFile]:
         found = _below(*split_pattern(location))
     if not found:
         raise FileNotFoundError(f"{location.absolute} has no CSV, TSV, JSON Lines or Parquet file")
-    below = (file.location.absolute.removeprefix(location.absolute) for file in found)
-    words = [set(split_words_in(name)) for name in below]
-    if differing := set.union(*words) - set.intersection(*words):
-        warn(
-            f"{location} has files that look like several splits ({listed(sorted(differing))}), "
-            f"which are written as one; write each with its own call and {arg('split')}, or name "
-            "the files in a list"
-        )
+    if not may_mix:
+        root = location if location.is_folder() else split_pattern(location)[0]
+        paths = (file.location.absolute.removeprefix(root.absolute) for file in found)
+        check_one_split(root, (path.lstrip("/") for path in paths))
     return found
 
 
@@ -132,10 +127,10 @@ def _format_of(file: TableFile) -> str:
 
 
 def table_files(
-    paths: Iterable[PathLike], storage_options: StorageOptions
+    paths: Iterable[PathLike], storage_options: StorageOptions, may_mix: bool
 ) -> tuple[str, list[TableFile]]:
-    """Their one format, and the files in order."""
-    files = [file for path in paths for file in _named_by(locate(path, storage_options))]
+    """Their one format, and the files in order. `may_mix` allows those of several splits."""
+    files = [file for path in paths for file in _named_by(locate(path, storage_options), may_mix)]
     if not files:
         raise FileNotFoundError("the list of files to read is empty")
     formats = {_format_of(file): file for file in reversed(files)}

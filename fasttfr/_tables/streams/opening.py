@@ -58,4 +58,4 @@ def open_table(source: Any, request: Request, storage_options: StorageOptions) -
             "source must be a path, a glob, a list of them, a DataFrame, a dict of columns or an "
             f"Arrow stream, got {type(source).__name__}{hint}"
         )
-    return _with_partitions(*table_files(paths, storage_options), request)
+    return _with_partitions(*table_files(paths, storage_options, request.names_split), request)

@@ -35,6 +35,7 @@ class Request(NamedTuple):
 
     columns: list[str] | None
     specs: Schema
+    names_split: bool = False  # the call says which split the rows go to
 
     def chosen(self, table: str, names: Sequence[str]) -> list[str]:
         check_known(table, self.columns or (), names)
