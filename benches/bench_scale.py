@@ -1,4 +1,7 @@
-"""A million files, a file past 4 GiB, a cold cache and contended cores. Needs 15 GB of disk."""
+"""A million files, a file past 4 GiB, a cold cache and contended cores. Needs 15 GB of disk.
+
+The races are about files and storage, so in them fasttfr checks only the pictures' structure.
+"""
 
 import functools
 import glob
@@ -16,6 +19,8 @@ from harness import CORES, Contestant, empty
 from PIL import Image
 
 import fasttfr
+
+ours = functools.partial(Contestant, "ours.write_images", check="structure")
 
 
 @pytest.fixture
@@ -41,10 +46,8 @@ def warm(out, *patterns):
 def test_a_million_files(race, out):
     small, large = inputs.thumbnails(100_000), inputs.thumbnails(1_000_000)
     contestants = {
-        "1,000,000": (
-            million := Contestant("ours.write_images", pattern=large, out=out, workers=16)
-        ),
-        "100,000": (tenth := Contestant("ours.write_images", pattern=small, out=out, workers=16)),
+        "1,000,000": (million := ours(pattern=large, out=out, workers=16)),
+        "100,000": (tenth := ours(pattern=small, out=out, workers=16)),
     }
     rewarm = functools.partial(warm, out, large, small)
     race.run("Small JPEGs, 16 workers", "images/s", 1_000_000, contestants, 5, rewarm)
@@ -104,12 +107,12 @@ def evict(paths):
 def test_cold_cache(race, out, kind, count):
     where = {"pattern": getattr(inputs, kind)(count), "out": out}
     paths = glob.glob(where["pattern"])
-    ours = {n: Contestant("ours.write_images", workers=n, **where) for n in (2, 16, 64)}
+    own = {n: ours(workers=n, **where) for n in (2, 16, 64)}
     peers = {n: Contestant("tf_write.images", n, **where) for n in (CORES, 8)}
-    contestants = {f"fasttfr, {n} workers": each for n, each in ours.items()}
+    contestants = {f"fasttfr, {n} workers": each for n, each in own.items()}
     contestants |= {f"tuned tf.io, {n} processes": each for n, each in peers.items()}
     work = f"Cold page cache, {count:,} {kind}"
     race.run(work, "images/s", count, contestants, rounds=3, after_each=lambda: evict(paths))
-    for workers, each in ours.items():
+    for workers, each in own.items():
         ratio = min(each.over(peer) for peer in peers.values())
         race.note(f"{workers} workers against the faster tf.io", ratio, floor=1)
