@@ -81,6 +81,11 @@ def test_a_removed_shard_cannot_come_back_after_the_manifest(photos, out, calls)
     assert ("fsync", out) in calls[calls.index(("unlink", stray)) : manifest]
 
 
+def write_table(out, **options):
+    pytest.importorskip("pyarrow")
+    fasttfr.write_table({"id": [1, 2]}, out, **options)
+
+
 def write_rows(out, **options):
     with fasttfr.ShardWriter(out, records_per_shard=2, **options) as writer:
         writer.write_batch({"id": range(6)})
@@ -113,7 +118,7 @@ def assert_synced_before_any_loss(calls, old, out):
 REPLACERS = {
     "images": lambda photos, out, **more: fasttfr.write_images(photos, out, shards=2, **more),
     "rows": lambda photos, out, **more: write_rows(out, **more),
-    "table": lambda photos, out, **more: fasttfr.write_table({"id": [1, 2]}, out, **more),
+    "table": lambda photos, out, **more: write_table(out, **more),
     "rewrite": lambda photos, out, **more: fasttfr.rewrite(out.parent / "rows", out, **more),
     "cut": lambda photos, out, **more: fasttfr.write_images(
         photos, out, split={"train": 0.5, "val": 0.5}, **more
@@ -212,6 +217,9 @@ def test_the_stand_in_for_tf_io_syncs_a_file_that_it_wrote_over(tmp_path, calls)
     [("repair", "b.tfrecord"), ("export", "b.jsonl"), ("rewrite", "b.tfrecord")],
 )
 def test_commands_sync_a_file_that_replaces_another(tmp_path, calls, command, name):
+    if command == "export":
+        pytest.importorskip("pyarrow")
+
     def run(*flags):
         calls.clear()
         arguments = [command, str(tmp_path / "a.tfrecord"), str(tmp_path / name), *flags]

@@ -91,6 +91,7 @@ def write_rows(out, first=0):
 
 
 def write_table(out, first=0):
+    pytest.importorskip("pyarrow")
     fasttfr.write_table({"id": list(range(first, first + 6))}, out, shards=2)
 
 
