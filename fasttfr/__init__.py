@@ -50,40 +50,40 @@ __all__ = [
 ]
 
 if _TYPE_CHECKING:
-    from ._images.read.batches import read_images
-    from ._images.read.extract import extract_images
-    from ._images.read.loader import ImageLoader
-    from ._images.read.sheet import contact_sheet
-    from ._images.write.convert import write_images
-    from ._images.write.report import Report
+    from ._convert.report import Report
+    from ._convert.rewrite import rewrite
+    from ._convert.write_images import write_images
+    from ._convert.write_table import write_table
+    from ._loader.batches import read_images
+    from ._loader.extract import extract_images
+    from ._loader.loader import ImageLoader
+    from ._loader.sheet import contact_sheet
+    from ._ragged import Ragged
     from ._records.dataset import Dataset
     from ._records.examples import decode_example, encode_example
-    from ._records.ragged import Ragged
     from ._records.reader import Reader
     from ._records.shard_writer import ShardWriter
-    from ._records.specs import FixedLenFeature, FixedLenSequenceFeature, RawFeature, VarLenFeature
     from ._records.stream import Stream
     from ._records.survey import count, info
     from ._records.verify import verify
     from ._records.writer import Writer
-    from ._rewrite.rewrite import rewrite
-    from ._rewrite.write_table import write_table
+    from ._specs import FixedLenFeature, FixedLenSequenceFeature, RawFeature, VarLenFeature
     from ._tables.read_table import read_table
 else:
     # Each name loads its module on first use, which keeps the import quick.
     _MODULES = {
-        "._images.read.extract": ["extract_images"],
-        "._images.read.batches": ["read_images"],
-        "._images.read.loader": ["ImageLoader"],
-        "._images.write.report": ["Report"],
-        "._images.read.sheet": ["contact_sheet"],
-        "._images.write.convert": ["write_images"],
+        "._loader.extract": ["extract_images"],
+        "._loader.batches": ["read_images"],
+        "._loader.loader": ["ImageLoader"],
+        "._convert.report": ["Report"],
+        "._loader.sheet": ["contact_sheet"],
+        "._convert.write_images": ["write_images"],
         "._records.dataset": ["Dataset"],
         "._records.examples": ["decode_example", "encode_example"],
-        "._records.ragged": ["Ragged"],
+        "._ragged": ["Ragged"],
         "._records.reader": ["Reader"],
         "._records.shard_writer": ["ShardWriter"],
-        "._records.specs": [
+        "._specs": [
             "FixedLenFeature",
             "FixedLenSequenceFeature",
             "RawFeature",
@@ -93,8 +93,8 @@ else:
         "._records.survey": ["count", "info"],
         "._records.verify": ["verify"],
         "._records.writer": ["Writer"],
-        "._rewrite.rewrite": ["rewrite"],
-        "._rewrite.write_table": ["write_table"],
+        "._convert.rewrite": ["rewrite"],
+        "._convert.write_table": ["write_table"],
         "._tables.read_table": ["read_table"],
     }
 

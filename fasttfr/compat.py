@@ -16,10 +16,10 @@ from typing import Any as _Any
 
 import numpy as _np
 
+from . import _specs
 from ._compat import files as _files
 from ._compat import messages as _messages
 from ._compat import parsing as _parsing
-from ._records import specs as _specs
 
 
 def _absent(name: str) -> AttributeError:

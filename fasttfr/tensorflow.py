@@ -12,19 +12,19 @@ try:
 except ImportError as error:
     raise ImportError("fasttfr.tensorflow needs TensorFlow: pip install tensorflow") from error
 
+from ._catalog.find import Source, SplitChoice, find_one
 from ._errors import DatasetError
-from ._images.read.loader import ImageLoader
+from ._loader.loader import ImageLoader
 from ._messages import arg
 from ._options import seed_of
+from ._ragged import Ragged
 from ._records.epochs import checked_shuffle
 from ._records.inference import inferred_schema
 from ._records.order import BUFFER_BYTES, BUFFER_RECORDS
-from ._records.ragged import Ragged
 from ._records.scan import compression_in
-from ._records.specs import RawFeature, VarLenFeature
 from ._records.survey import count_split, describe
 from ._records.tf_specs import as_tensorflow_spec, stored_schema
-from ._shards.catalog.find import Source, SplitChoice, find_one
+from ._specs import RawFeature, VarLenFeature
 from ._storage.location import Location, is_path, is_url, path_text
 
 __all__ = ["dataset", "images"]

@@ -16,13 +16,13 @@ try:
 except ImportError as error:
     raise ImportError("fasttfr.torch needs PyTorch: pip install torch") from error
 
-from ._images.read import loader
+from ._catalog.find import Source, SplitChoice
+from ._loader import loader
 from ._options import checked_int, warn
+from ._ragged import Ragged
 from ._records import stream
 from ._records.epochs import Share, checked_share
-from ._records.ragged import Ragged
 from ._records.schema import SchemaLike
-from ._shards.catalog.find import Source, SplitChoice
 from ._storage.location import StorageOptions
 
 __all__ = ["ImageLoader", "Stream"]

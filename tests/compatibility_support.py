@@ -12,7 +12,7 @@ from pictures import collection
 import fasttfr
 from fasttfr import compat
 from fasttfr._cli import cli
-from fasttfr._shards.manifest import FORMAT_VERSION
+from fasttfr._dataset.manifest import FORMAT_VERSION
 
 PINNED = Path(__file__).with_name("compatibility")
 RELEASED_SURFACE, SURFACE = PINNED / "surface.json", PINNED / "surface_2.json"

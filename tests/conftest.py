@@ -44,4 +44,4 @@ def shared():
 @pytest.fixture
 def many_cores(monkeypatch):
     """Makes write_images start all its workers at once, as on a large machine."""
-    monkeypatch.setattr("fasttfr._shards.schedule.usable_cpus", lambda: 64)
+    monkeypatch.setattr("fasttfr._dataset.schedule.usable_cpus", lambda: 64)

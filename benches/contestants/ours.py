@@ -24,7 +24,7 @@ SMALL_SCHEMA = {
 
 def start_every_worker() -> None:
     """As on a large machine. Otherwise, workers beyond the cores wait until cores are idle."""
-    from fasttfr._shards import schedule
+    from fasttfr._dataset import schedule
 
     vars(schedule)["usable_cpus"] = lambda: 1024
 

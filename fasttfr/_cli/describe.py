@@ -8,18 +8,18 @@ from contextlib import suppress
 
 import click
 
+from .._catalog.contents import Catalog
+from .._catalog.find import SplitChoice, find_splits
+from .._dataset.manifest import Manifest
 from .._errors import FeatureError
-from .._images.read.fields import ImageFields
-from .._images.read.objects import RecordObjects
-from .._images.read.recognise import label_fields, unclear_label
+from .._loader.fields import ImageFields
+from .._loader.objects import RecordObjects
+from .._loader.recognise import label_fields, unclear_label
 from .._native import Decoder
 from .._records.inference import inferred_schema
 from .._records.scan import compression_in
 from .._records.survey import Info, count_split, describe
 from .._records.tf_specs import spec_source
-from .._shards.catalog.contents import Catalog
-from .._shards.catalog.find import SplitChoice, find_splits
-from .._shards.manifest import Manifest
 from .._storage.location import Location
 from .common import (
     emit,

@@ -22,7 +22,7 @@ def _word(value: object) -> str:
 
 def _declarations(columns: Mapping[str, object]) -> list[str]:
     """From specs, or from their types as a manifest stores them."""
-    from .._records.specs import Spec
+    from .._specs import Spec
     from .._tables.declarations import type_text
 
     types = {

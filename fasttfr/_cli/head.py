@@ -10,12 +10,12 @@ from typing import Any
 
 import click
 
+from .._catalog.find import SplitChoice, find_splits
 from .._errors import FeatureError
 from .._messages import printable
 from .._native import Decoder, probe
 from .._records.record import records_of
 from .._records.scan import scanning
-from .._shards.catalog.find import SplitChoice, find_splits
 from .common import emit, json_option, one_or_many, padded, sources_argument, split_option
 
 _VALUES_SHOWN, _STEPS_SHOWN, _LETTERS_SHOWN = 8, 3, 60

@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
+from .._dataset.split import META_FOLDER
 from .._options import warn
-from .._shards.split import META_FOLDER
 from .common import Sides, one_or_many, sources_and_output
 from .sharding import job_options, named_values, names, number_in, one_of, run_job, shard_options
 from .topics import TopicCommand
@@ -145,9 +145,9 @@ def images(paths: tuple[str, ...], **given: Any) -> None:
     go on through an archive. OUT is a folder, or one file if it ends in .tfrecord. After an
     interruption, the same command finishes the job.
     """
-    from .._images.sources.matches import EXTENSIONS
-    from .._images.write.convert import write_images
-    from .._images.write.summary import SkipWarning
+    from .._convert.summary import SkipWarning
+    from .._convert.write_images import write_images
+    from .._sources.matches import EXTENSIONS
     from .._storage.unpacking import ARCHIVE_ENDINGS
 
     sources, out = sources_and_output(paths, "OUT")

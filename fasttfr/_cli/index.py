@@ -8,13 +8,13 @@ from typing import cast
 import click
 import numpy as np
 
+from .._catalog.contents import Shard
+from .._catalog.find import find_splits
+from .._dataset.split import index_of
 from .._messages import printable
 from .._native import index_lines
 from .._options import counted
 from .._records.scan import record_offsets
-from .._shards.catalog.contents import Shard
-from .._shards.catalog.find import find_splits
-from .._shards.split import index_of
 from .._storage.location import Location, locate
 from .common import emit, json_option
 

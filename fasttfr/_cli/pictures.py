@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from .._images.read.extract import extract_images
-from .._images.read.sheet import contact_sheet
+from .._loader.extract import extract_images
+from .._loader.sheet import contact_sheet
 from .._messages import printable
 from .._options import counted
 from .._storage.location import locate

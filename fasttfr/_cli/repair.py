@@ -9,13 +9,13 @@ from typing import cast
 
 import click
 
+from .._catalog.find import SplitChoice, find_together
 from .._errors import DatasetError
 from .._messages import arg, printable
 from .._options import counted
 from .._records.reader import Reader
 from .._records.scan import LostRange
 from .._records.writer import Writer
-from .._shards.catalog.find import SplitChoice, find_together
 from .._storage.location import Location, locate
 from .common import emit, json_option, split_option
 

@@ -12,7 +12,7 @@ import click
 from .common import Command, emit, json_option, workers_option
 
 if TYPE_CHECKING:
-    from .._images.write.report import Report
+    from .._convert.report import Report
 
 
 def named_values(option: str, texts: Sequence[str], example: str) -> dict[str, str]:

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
+from .._catalog.find import SplitChoice
 from .._messages import printable
 from .._options import counted
-from .._shards.catalog.find import SplitChoice
 from .common import emit, json_option, one_or_many, sources_and_output, split_option
 from .sharding import job_options, names, progress_option, run_job, shard_options
 
@@ -48,7 +48,7 @@ def rewrite(paths: tuple[str, ...], **given: Any) -> None:
     Several sources are merged. OUT is a folder, which with --overwrite may be the source's own, or
     one file if it ends in .tfrecord. After an interruption, the same command finishes the job.
     """
-    from .._rewrite.rewrite import rewrite
+    from .._convert.rewrite import rewrite
 
     sources, out = sources_and_output(paths, "OUT")
     if len(sources) > 1 and given["overwrite"] and out not in sources:
@@ -67,7 +67,7 @@ def table(paths: tuple[str, ...], **given: Any) -> None:
 
     SOURCE is CSV, TSV, JSON Lines or Parquet: a file, a folder or a quoted glob.
     """
-    from .._rewrite.write_table import write_table
+    from .._convert.write_table import write_table
 
     sources, out = sources_and_output(paths, "OUT")
     _refuse_source_as_out(out, sources[-1])

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from .._images.read.audit import bad_pictures
-from .._images.read.recognise import checked_shape
+from .._catalog.find import SplitChoice, find_splits
+from .._loader.audit import bad_pictures
+from .._loader.recognise import checked_shape
 from .._records.verify import verify as verify_records
-from .._shards.catalog.find import SplitChoice, find_splits
 from .._threads import worker_count
 from .common import (
     emit,

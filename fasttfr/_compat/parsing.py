@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._ragged import Ragged
 from .._records.batches import new_batch, take_batch
-from .._records.ragged import Ragged
 from .._records.schema import example_schema
 
 

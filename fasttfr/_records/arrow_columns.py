@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._errors import InvalidValue
+from .._specs import Counts, FixedLenFeature, RawFeature, Spec, refuse_first, wrong_count
 from .column_types import holds_numbers
 from .nested import is_list, is_text, nulls_of
-from .specs import Counts, FixedLenFeature, RawFeature, Spec, refuse_first, wrong_count
 from .times import arrow_times, is_time
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from .._catalog.contents import Catalog, Shard
 from .._errors import DatasetError, InvalidValue
 from .._native import Batch, Scanner
 from .._options import unknown_column
-from .._shards.catalog.contents import Catalog, Shard
+from .._specs import RawFeature, VarLenFeature
 from .arrow_columns import ColumnBuilder, Flat, flat_of
 from .column_types import TypedColumn, column_from_json, metadata_from_json, type_of_spec
 from .inference import Opener, inferred_schema, stored_descriptions, surveyed
@@ -18,7 +19,6 @@ from .merging import merged_schema, merged_table
 from .record import place_of
 from .schema import Schema
 from .sequences import warn_of_lists
-from .specs import RawFeature, VarLenFeature
 from .survey import summarise
 
 _BATCH_ROWS, _BATCH_BYTES = 1 << 16, 32 << 20

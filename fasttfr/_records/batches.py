@@ -8,9 +8,9 @@ from typing import Any
 
 from .._errors import InvalidValue
 from .._native import Batch, ParseAhead, Scanner
+from .._specs import ragged
 from .._threads import usable_cpus
 from .schema import Schema
-from .specs import ragged
 
 
 def new_batch(schema: Schema | None) -> Batch:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._errors import DatasetError
-from .specs import FixedLenSequenceFeature, RawFeature, Spec, VarLenFeature
+from .._specs import FixedLenSequenceFeature, RawFeature, Spec, VarLenFeature
 
 
 class TypedColumn(NamedTuple):

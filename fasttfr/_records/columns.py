@@ -13,11 +13,11 @@ from .._errors import FeatureError, InvalidValue
 from .._native import Strings
 from .._native.arrow_import import offers_arrow
 from .._options import warn
+from .._ragged import Ragged
+from .._specs import RawFeature, Spec
 from .frames import distinct, distinct_columns, feature_columns, library_of, through_arrow
 from .nested import has_uneven_lists, is_list, is_text
-from .ragged import Ragged
 from .schema import Schema
-from .specs import RawFeature, Spec
 from .times import arrow_microseconds, is_time, microseconds
 
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, Literal
 
+from .._catalog.contents import Shard
+from .._catalog.find import Source, SplitChoice, find_one
+from .._dataset.index import Offsets
 from .._native import Decoder, Descriptor, RandomAccess
 from .._options import counted
-from .._shards.catalog.contents import Shard
-from .._shards.catalog.find import Source, SplitChoice, find_one
-from .._shards.index import Offsets
 from .._storage.local import version_of
 from .._storage.location import Location, StorageOptions
 from .._storage.remote import RangeReader, RemotePath

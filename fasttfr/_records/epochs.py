@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._catalog.contents import Catalog
 from .._options import checked_int, choice, seed_of
-from .._shards.catalog.contents import Catalog
 from .._storage.location import Location
 from .._threads import map_all, worker_count
 from .order import (

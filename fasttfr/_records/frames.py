@@ -12,8 +12,8 @@ import numpy as np
 from .._errors import FeatureError, InvalidValue
 from .._native.arrow_import import imported_arrow, offers_arrow
 from .._options import require_pyarrow
+from .._specs import RawFeature, Spec
 from .nested import leaves
-from .specs import RawFeature, Spec
 from .times import check_python_times
 
 _ARROW_OBJECTS = (dict, datetime.date, datetime.time, datetime.timedelta)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
+from .._catalog.contents import Catalog, Shard
 from .._errors import FeatureError
 from .._native import Scanner, Survey
-from .._shards.catalog.contents import Catalog, Shard
 from .._storage.local import LocalPath
 from .._threads import map_ahead, worker_count
 from .merging import Described, merged_schema

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from .._errors import DatasetError
 from .._options import warn
+from .._specs import RawFeature, Spec, VarLenFeature
 from .schema import Schema
-from .specs import RawFeature, Spec, VarLenFeature
 
 
 class Described(NamedTuple):

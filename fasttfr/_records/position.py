@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .._catalog.contents import Shard
 from .._options import checked_int
-from .._shards.catalog.contents import Shard
 from .._storage.location import Location
 from .._threads import map_all, worker_count
 

@@ -9,11 +9,11 @@ from itertools import chain
 from types import TracebackType
 from typing import Any, Literal
 
+from .._catalog.contents import Shard
+from .._catalog.find import Source, SplitChoice, find_one
 from .._errors import CorruptRecordError
 from .._native import Decoder, Scanner
 from .._options import byte_size, checked_int, choice, flag, require_pyarrow, warn
-from .._shards.catalog.contents import Shard
-from .._shards.catalog.find import Source, SplitChoice, find_one
 from .._storage.compression import compression_of
 from .._storage.location import StorageOptions
 from .batches import filler_of, filling_from, new_batch, take_batch

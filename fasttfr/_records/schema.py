@@ -9,7 +9,7 @@ import numpy as np
 
 from .._errors import FeatureError
 from .._native import Tally
-from .specs import FixedLenFeature, FixedLenSequenceFeature, RawFeature, Spec, VarLenFeature
+from .._specs import FixedLenFeature, FixedLenSequenceFeature, RawFeature, Spec, VarLenFeature
 
 Schema: TypeAlias = dict[str, Spec]
 SchemaLike: TypeAlias = "Mapping[str, Any] | None"

@@ -9,8 +9,8 @@ import numpy as np
 
 from .._errors import InvalidValue
 from .._options import warn
+from .._specs import FixedLenSequenceFeature, Spec, VarLenFeature
 from .schema import Schema
-from .specs import FixedLenSequenceFeature, Spec, VarLenFeature
 
 
 def warn_of_lists(place: str) -> None:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dataset.manifest import Commit, Manifest, ShardEntry
+from .._dataset.naming import names_one_file, split_name, with_compression
+from .._dataset.shard_file import ShardFile
+from .._dataset.split import Split
+from .._dataset.transaction import SplitTransaction
 from .._native import walk_frames
 from .._options import byte_size, checked_int, flag, optional_flag
-from .._shards.manifest import Commit, Manifest, ShardEntry
-from .._shards.naming import names_one_file, split_name, with_compression
-from .._shards.shard_file import ShardFile
-from .._shards.split import Split
-from .._shards.transaction import SplitTransaction
 from .._storage.compression import compression_of
 from .._storage.location import PathLike, StorageOptions, locate
 from .._threads import usable_cpus

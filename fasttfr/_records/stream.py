@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal
 
+from .._catalog.find import Source, SplitChoice, find_one
 from .._native import Decoder
 from .._options import checked_int
-from .._shards.catalog.find import Source, SplitChoice, find_one
 from .._storage.location import StorageOptions
 from .dataset import checked_transform
 from .epochs import Epochs, Share, checked_order, checked_share

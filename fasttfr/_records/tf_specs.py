@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .._shards.manifest import Manifest
+from .._dataset.manifest import Manifest
+from .._specs import FixedLenFeature, Spec
 from .schema import Schema, schema_from_json
-from .specs import FixedLenFeature, Spec
 
 
 def stored_schema(manifest: Manifest | None) -> Schema | None:

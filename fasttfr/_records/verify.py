@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .._catalog.contents import Shard
+from .._catalog.find import Source, SplitChoice, find_splits
+from .._dataset.conflicts import class_conflict
 from .._errors import DatasetError
 from .._messages import printable, safe_text
 from .._options import counted
-from .._shards.catalog.contents import Shard
-from .._shards.catalog.find import Source, SplitChoice, find_splits
-from .._shards.conflicts import class_conflict
 from .._storage.location import StorageOptions
 from .._threads import map_all, worker_count
 from .scan import NO_LIMIT, CodecProblem, LostRange, scanning

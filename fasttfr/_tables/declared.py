@@ -15,7 +15,7 @@ import numpy as np
 from .._errors import DatasetError, InvalidValue
 from .._messages import arg
 from .._options import counted, warn
-from .._records.specs import FixedLenFeature, RawFeature, Spec
+from .._specs import FixedLenFeature, RawFeature, Spec
 from .cells import BLANKS
 from .column import Column, text_of
 from .declarations import OneOrBlank, declare_list, declare_one, type_text

@@ -16,13 +16,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from .._catalog.find import Source, SplitChoice, find_one
+from .._dataset.progress import showing
 from .._messages import arg, safe_text
 from .._options import counted, warn
 from .._records.arrow_reading import ArrowReading
 from .._records.nested import is_text, item_type, leaves, storage_of
 from .._records.scan import scanning
-from .._shards.catalog.find import Source, SplitChoice, find_one
-from .._shards.progress import showing
 from .._storage.location import PendingFile, locate
 from .read_table import column_names
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from .._catalog.find import Source, SplitChoice, find_one
 from .._options import distinct_names, require_pyarrow
 from .._records.inference import is_automatic
 from .._records.scan import scanning
 from .._records.schema import SchemaLike, example_schema
-from .._shards.catalog.find import Source, SplitChoice, find_one
 from .._storage.location import StorageOptions
 from .._threads import map_all, worker_count
 

@@ -14,7 +14,7 @@ from reading_support import COMMAND, as_json, command, failure
 
 import fasttfr
 from fasttfr._cli import cli
-from fasttfr._images.write import convert as write
+from fasttfr._convert import write_images as write
 
 FLAGS = {
     "-j 3": {"workers": 3},

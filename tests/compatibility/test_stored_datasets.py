@@ -9,7 +9,7 @@ from compatibility_support import CALLS, PINNED, ROW_SCHEMA, convert
 from pictures import shard_bytes
 
 import fasttfr
-from fasttfr._shards.manifest import FORMAT_VERSION
+from fasttfr._dataset.manifest import FORMAT_VERSION
 
 CLASSES = ["cat", "狗"]
 NAMES = [f"{name}/{number}.jpg" for name in CLASSES for number in range(4)]

@@ -9,7 +9,7 @@ from image_support import by_name, column, convert_one, exif, photos
 from pictures import jpeg
 
 from fasttfr import FeatureError, write_images
-from fasttfr._images.labels import features as features_module
+from fasttfr._labels import features as features_module
 
 
 @pytest.fixture

@@ -155,7 +155,7 @@ def test_a_side_too_long_for_jpeg_is_skipped(tmp_path):
 
 
 def test_a_picture_past_tensorflows_limit_is_skipped_undecoded(tmp_path, monkeypatch):
-    monkeypatch.delattr("fasttfr._images.write.recipe.decode")
+    monkeypatch.delattr("fasttfr._convert.recipe.decode")
     vast = frame_edited(1, struct.pack(">HH", 30_000, 30_000))
     assert "more than TensorFlow decodes" in convert_one(tmp_path, vast, max_pixels=10**10)
 

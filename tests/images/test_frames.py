@@ -10,7 +10,7 @@ import pytest
 from image_support import LABEL, TEXT, by_name, photos
 
 from fasttfr import DatasetError, FixedLenFeature, Reader, VarLenFeature, write_images
-from fasttfr._images.write import convert
+from fasttfr._convert import write_images as convert
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 BIG = 2**62 + 1

@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 from record_support import run_python
 
 import fasttfr
-from fasttfr._images.write import recipe
+from fasttfr._convert import recipe
 from fasttfr._native import decode_scan, probe
 from fasttfr._pixels.decode import DecodeOptions, decode
 from fasttfr._pixels.formats import as_image

@@ -103,9 +103,9 @@ def test_pictures_before_the_state_are_not_decoded(compression, monkeypatch):
     options["random_crop"] = False
     loader, decoded = ImageLoader(source, **options), []
     loader.load_state_dict(state_after(loader, 11))
-    decode = fasttfr._images.read.records.decode
+    decode = fasttfr._loader.records.decode
     monkeypatch.setattr(
-        "fasttfr._images.read.records.decode", lambda *given: decoded.append(1) or decode(*given)
+        "fasttfr._loader.records.decode", lambda *given: decoded.append(1) or decode(*given)
     )
     assert len(labels_of(loader)) == len(decoded) == 6
 

@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 from reading_support import opened, pixels, records
 
 from fasttfr import ImageLoader
-from fasttfr._images.read.view import View
+from fasttfr._loader.view import View
 
 BICUBIC = Image.Resampling.BICUBIC
 

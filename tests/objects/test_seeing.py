@@ -19,8 +19,8 @@ from reading_support import command
 from record_support import framed
 
 import fasttfr
-from fasttfr._images.read.audit import bad_pictures
-from fasttfr._shards.catalog.find import find_splits
+from fasttfr._catalog.find import find_splits
+from fasttfr._loader.audit import bad_pictures
 
 BLACK = png_of(np.zeros((40, 80, 3), np.uint8))
 BOX = dict(

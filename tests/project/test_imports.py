@@ -14,18 +14,17 @@ PACKAGE = Path(fasttfr.__file__).parent
 LAYERS = [
     "_native",
     "_storage",
-    "_shards",
-    "_shards.catalog",
+    "_dataset",
+    "_catalog",
     "_records",
     "_tables",
     "_tables.streams",
     "_pixels",
-    "_images.sources",
-    "_images.labels",
-    "_images.objects",
-    "_images.read",
-    "_images.write",
-    "_rewrite",
+    "_sources",
+    "_labels",
+    "_annotations",
+    "_loader",
+    "_convert",
     "_compat",
     "_cli",
 ]
@@ -64,7 +63,7 @@ def layers_imported_by(file):
 
 def test_every_subpackage_is_a_layer():
     packages = {module_name(file.parent) for file in PACKAGE.glob("*/**/__init__.py")}
-    assert packages == {f"fasttfr.{layer}" for layer in [*LAYERS, "_images"]}
+    assert packages == {f"fasttfr.{layer}" for layer in LAYERS}
 
 
 @pytest.mark.parametrize("layer", LAYERS[1:])
@@ -75,10 +74,9 @@ def test_a_layer_imports_only_earlier_ones(layer):
     assert imported <= set(LAYERS[: LAYERS.index(layer)])
 
 
-@pytest.mark.parametrize(("pattern", "first_user"), [("_[a-z]*.py", 0), ("_images/*.py", 8)])
-def test_shared_modules_import_none_of_the_layers_that_use_them(pattern, first_user):
-    imported = set().union(*map(layers_imported_by, PACKAGE.glob(pattern)))
-    assert imported <= set(LAYERS[:first_user])
+def test_shared_modules_import_only_the_native_core():
+    imported = set().union(*map(layers_imported_by, PACKAGE.glob("_[a-z]*.py")))
+    assert imported == {"_native"}
 
 
 def test_the_whole_api_loads_without_heavy_packages(tmp_path):
@@ -87,5 +85,5 @@ def test_the_whole_api_loads_without_heavy_packages(tmp_path):
         [sys.executable, "-c", code], cwd=tmp_path, check=True, capture_output=True
     )
     loaded = set(run.stdout.decode().split())
-    assert "fasttfr._images.write.convert" in loaded
+    assert "fasttfr._convert.write_images" in loaded
     assert not loaded & HEAVY

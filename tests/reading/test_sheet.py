@@ -11,7 +11,7 @@ from PIL import Image
 from reading_support import cell, opened, pixels, records
 
 import fasttfr
-from fasttfr._images.read import lettering
+from fasttfr._loader import lettering
 
 
 def caption(**features):

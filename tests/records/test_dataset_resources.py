@@ -9,7 +9,7 @@ import pytest
 from record_support import ids, run_python, write_ids
 
 import fasttfr
-from fasttfr._shards.index import stored_offsets
+from fasttfr._dataset.index import stored_offsets
 from fasttfr._storage.location import locate
 
 # Resident memory, since NumPy 2.5 tells tracemalloc of both sizes of an array that grows in place.

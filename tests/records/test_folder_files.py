@@ -14,7 +14,7 @@ from record_support import framed, write_ids
 
 import fasttfr
 from fasttfr import CorruptRecordError, DatasetError
-from fasttfr._shards import split as split_module
+from fasttfr._dataset import split as split_module
 from fasttfr._storage.local import LocalPath
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -21,9 +21,9 @@ LOCK_HOLDERS = tuple(
     f"{PACKAGE}/{name}.py"
     for name in (
         "_storage/lock",
-        "_shards/transaction",
+        "_dataset/transaction",
         "_records/shard_writer",
-        "_images/write/job",
+        "_convert/job",
     )
 )
 
@@ -155,7 +155,7 @@ def test_no_interrupt_leaves_a_lock_held(tmp_path, write):
 
 def test_an_interrupt_while_workers_start_is_raised_as_itself(tmp_path):
     photos = collection(tmp_path / "photos", 1)
-    files = (threading.__file__, f"{PACKAGE}/_shards/schedule.py")
+    files = (threading.__file__, f"{PACKAGE}/_dataset/schedule.py")
     for moment in itertools.count():
         out = tmp_path / str(moment)
         with Interrupter(moment, ctrl_c, files) as interrupter:

@@ -12,7 +12,7 @@ from pictures import save_files
 from scale_support import IMAGES, SHARDS, Interrupted, assert_unfinished, begin, stored_names, tree
 
 import fasttfr
-from fasttfr._images.write.pack import ImagePacker
+from fasttfr._convert.image_packer import ImagePacker
 
 
 class Courier:

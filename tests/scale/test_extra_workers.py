@@ -9,9 +9,9 @@ from scale_support import wait_until
 
 import fasttfr
 from fasttfr import _threads
-from fasttfr._images.write.recipe import Recipe
-from fasttfr._shards import schedule
-from fasttfr._shards.task import SkipBudget
+from fasttfr._convert.recipe import Recipe
+from fasttfr._dataset import schedule
+from fasttfr._dataset.task import SkipBudget
 
 
 @pytest.mark.parametrize(

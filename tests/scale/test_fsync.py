@@ -10,7 +10,7 @@ from scale_support import SHARDS, Interrupted, begin, tree
 import fasttfr
 from fasttfr import compat
 from fasttfr._cli import cli
-from fasttfr._shards.store import SplitStore
+from fasttfr._dataset.store import SplitStore
 
 pytestmark = pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs /proc")
 

@@ -8,7 +8,7 @@ import pytest
 from scale_support import IMAGES, PATIENCE, SHARDS, command, script, started, tree
 
 import fasttfr
-from fasttfr._shards.transaction import SplitTransaction
+from fasttfr._dataset.transaction import SplitTransaction
 
 KILLED_WITH_A_FORKED_CHILD = """
 import os, signal, sys

@@ -8,7 +8,7 @@ from pictures import collection
 from scale_support import PATIENCE, tree
 
 import fasttfr
-from fasttfr._shards.transaction import SplitTransaction
+from fasttfr._dataset.transaction import SplitTransaction
 
 RUN_TOGETHER = "{split}{index:d}.tfrecord"
 

@@ -10,7 +10,7 @@ from pictures import jpeg, shard_bytes
 from scale_support import IMAGES, PATIENCE, SHARDS, assert_unfinished, command, started, tree
 
 import fasttfr
-from fasttfr._images.write.job import SplitJob
+from fasttfr._convert.job import SplitJob
 
 
 def write(photos, out, part, **options):

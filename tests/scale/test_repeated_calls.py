@@ -107,9 +107,9 @@ def test_a_fresh_copy_takes_no_room(photos, out, monkeypatch, options):
     (photos / "cat/0.jpg").write_bytes(POINTER)
     write(photos, out, **options)
     touch(photos)
-    monkeypatch.delattr("fasttfr._shards.transaction.SplitTransaction.create_shard")
+    monkeypatch.delattr("fasttfr._dataset.transaction.SplitTransaction.create_shard")
     assert write(photos, out, **options).resumed == SHARDS
-    monkeypatch.delattr("fasttfr._shards.task.Comparison.create")
+    monkeypatch.delattr("fasttfr._dataset.task.Comparison.create")
     assert write(photos, out, **options).resumed == SHARDS
 
 

@@ -9,11 +9,11 @@ from pictures import jpeg, save_files
 from scale_support import Interrupted, command, run, stored_names, tree, wait_until
 
 import fasttfr
-from fasttfr._shards.shard_file import ShardFile
+from fasttfr._dataset.shard_file import ShardFile
 
 ON_64_CORES = """
 from fasttfr import _cli
-from fasttfr._shards import schedule
+from fasttfr._dataset import schedule
 schedule.usable_cpus = lambda: 64
 _cli.main()
 """
@@ -53,7 +53,7 @@ def test_idle_cores_bring_in_the_remaining_workers(photos, out, undisturbed, mon
         all_started.wait()
         return finish(file, sizes)
 
-    monkeypatch.setattr("fasttfr._shards.schedule.usable_cpus", lambda: 1)
+    monkeypatch.setattr("fasttfr._dataset.schedule.usable_cpus", lambda: 1)
     monkeypatch.setattr(ShardFile, "finish", wait_for_the_others)
     fasttfr.write_images(photos, out, shards=8, workers=8)
     assert tree(out) == expected

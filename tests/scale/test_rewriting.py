@@ -14,7 +14,7 @@ from scale_support import Interrupted, tree
 
 import fasttfr
 from fasttfr import Reader, rewrite
-from fasttfr._shards.transaction import SplitTransaction
+from fasttfr._dataset.transaction import SplitTransaction
 
 SHUFFLE = {"shuffle": True, "shards": 4}
 

@@ -12,7 +12,7 @@ from pictures import jpeg
 from scale_support import IMAGES, assert_unfinished, run, script, tree
 
 import fasttfr
-from fasttfr._shards.transaction import SplitTransaction
+from fasttfr._dataset.transaction import SplitTransaction
 
 SHARDS = 3
 

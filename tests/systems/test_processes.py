@@ -20,7 +20,7 @@ sys.stdin.read()
 
 INTERRUPTED = """
 import os, signal, sys, time, fasttfr
-from fasttfr._shards.transaction import SplitTransaction
+from fasttfr._dataset.transaction import SplitTransaction
 from fasttfr._threads import map_ahead
 
 def interrupt_and_hang(*arguments):

@@ -18,7 +18,7 @@ from scale_support import tree
 
 import fasttfr
 from fasttfr import CorruptRecordError, DatasetError, FeatureError, Reader, rewrite
-from fasttfr._rewrite import job
+from fasttfr._convert import record_job as job
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -76,8 +76,8 @@ def test_the_bytes_do_not_depend_on_the_workers(many_cores, shuffle):
 @pytest.fixture
 def small_windows(monkeypatch):
     for name in ("_LEAST_WINDOW", "_MOST_WINDOW"):
-        monkeypatch.setattr(f"fasttfr._rewrite.regrouping.{name}", 4096)
-    monkeypatch.setattr("fasttfr._rewrite.copying._LARGEST_WINDOW", 8192)
+        monkeypatch.setattr(f"fasttfr._convert.regrouping.{name}", 4096)
+    monkeypatch.setattr("fasttfr._convert.copying._LARGEST_WINDOW", 8192)
 
 
 @pytest.mark.parametrize("split", [None, {"train": 0.7, "test": 0.3}])

@@ -17,8 +17,8 @@ from ..._records.frames import distinct
 from ..._records.nested import has_uneven_lists, is_list, is_text, item_type, leaves, storage_of
 from ..._records.rounding import warn_of_rounding
 from ..._records.schema import Schema, Usage, join_usages, usages_of
-from ..._records.specs import FixedLenFeature, RawFeature, Spec, VarLenFeature
 from ..._records.times import is_time
+from ..._specs import FixedLenFeature, RawFeature, Spec, VarLenFeature
 from ..column import Column
 from ..declarations import OneOrBlank, declare_list, declare_one
 from ..declared import declared_values

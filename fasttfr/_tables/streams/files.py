@@ -10,11 +10,11 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from ..._catalog.split_names import check_one_split
+from ..._catalog.subfolders import is_partition
 from ..._errors import DatasetError
 from ..._options import listed, warn
 from ..._records.scan import compression_in
-from ..._shards.catalog.split_names import check_one_split
-from ..._shards.catalog.subfolders import is_partition
 from ..._storage.local import LocalPath
 from ..._storage.location import Location, PathLike, StorageOptions, locate
 from ..._storage.search import has_magic, search, split_pattern

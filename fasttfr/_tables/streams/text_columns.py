@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._options import warn
-from ..._records.specs import FixedLenFeature, Spec
+from ..._specs import FixedLenFeature, Spec
 from ..cells import BLANKS, inferred_values, warn_of_units
 from ..column import Column
 from ..declared import declared_values, telling_cells

@@ -1,0 +1,96 @@
+"""What every reader of boxes gives: the objects as their files state them, in columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._errors import DatasetError
+from .._native import OBJECT, Strings
+
+Place = Callable[[int], str]
+
+_WIDEST_FRACTION = 2  # boxes may stick out, but not by the whole picture
+_ONE_PIXEL = 1.05
+_LARGEST_SIDE = 2**31
+
+
+def malformed(place: str, problem: str) -> DatasetError:
+    return DatasetError(f"{place}: {problem}")
+
+
+def is_turned(angle: object) -> bool:
+    """Whether this rotation, in degrees, changes what a box covers. Words are no rotation."""
+    try:
+        return float(str(angle)) % 180 > 0
+    except ValueError:
+        return False
+
+
+def rotated_box(place: str, marker: str) -> DatasetError:
+    """`marker` is what states the rotation in the file."""
+    return malformed(
+        place,
+        f"the box is rotated by {marker}, and records hold only upright boxes; give the upright "
+        "box around the object, and remove the rotation",
+    )
+
+
+def object_rows(boxes: ArrayLike, classes: ArrayLike) -> NDArray[np.void]:
+    """`boxes` are xmin, ymin, xmax and ymax, as files have them. No area is stated."""
+    rows = np.zeros(np.size(classes), OBJECT)
+    rows["box"] = np.reshape(boxes, (-1, 4))[:, [1, 0, 3, 2]]
+    rows["class"], rows["area"] = classes, -1
+    return rows
+
+
+def stated_sizes(sides: ArrayLike) -> NDArray[np.uint32]:
+    """Pairs of height and width. One that no picture can have says nothing, and becomes zeros."""
+    pairs = np.asarray(sides, np.float64).reshape(-1, 2)
+    possible = ((pairs >= 1) & (pairs < _LARGEST_SIDE)).all(axis=1, keepdims=True)
+    return np.where(possible, pairs, 0).round().astype(np.uint32)
+
+
+@dataclass(kw_only=True)
+class Annotations:
+    """Object i is on images[owners[i]], and its class is a position in `names`."""
+
+    title: str
+    images: Sequence[str]  # ids, as a table's are
+    owners: NDArray[np.int64]  # -1 for an image that is not among them
+    objects: NDArray[np.void]  # of the type OBJECT
+    place: Place  # of an object
+    image_place: Place
+    in_pixels: bool
+    names: list[str]
+    ids: list[int] | None = None  # of the names, if the files declare any
+    by_position: bool = False  # the files only number their classes, from 0
+    sizes: NDArray[np.uint32] | None = None
+    source_ids: NDArray[np.int64] | None = None
+    has_difficult: bool = False
+    outlines: Strings | None = None  # COCO's `segmentation` as JSON, empty where there is none
+    covers_all: bool = False  # an image that is not mentioned has no objects
+
+    def check_units(self, advice: str) -> None:
+        """`advice` says how this format gives the other unit."""
+        boxes = self.objects["box"]
+        if not np.isfinite(boxes).all():
+            first = int(np.argmin(np.isfinite(boxes).all(axis=1)))
+            raise malformed(self.place(first), "a coordinate is blank or infinite; correct it")
+        reach = np.abs(boxes).max(axis=1, initial=0)
+        if self.in_pixels:
+            suspects = (reach <= _ONE_PIXEL) & (boxes % 1 != 0).any(axis=1)
+            if suspects.any():  # one speck among real boxes is only a bad box
+                suspects &= ~np.isin(self.owners, self.owners[reach > _ONE_PIXEL])
+            problem = "is in fractions, where pixels belong"
+        else:
+            suspects = reach > _WIDEST_FRACTION
+            problem = "is in pixels, where fractions of the sides belong"
+        if suspects.any():
+            first = int(np.argmax(suspects))
+            ymin, xmin, ymax, xmax = boxes[first].tolist()
+            box = f"from ({xmin:g}, {ymin:g}) to ({xmax:g}, {ymax:g})"
+            raise malformed(self.place(first), f"the box {box} {problem}; {advice}")

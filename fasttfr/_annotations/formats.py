@@ -1,0 +1,106 @@
+"""Tells which format `annotations` is in, and has it read."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from .._labels.matching import NONE, Matcher
+from .._messages import arg
+from .._options import listed
+from .._sources import matches
+from .._sources.discover import folder_or_file, source_of
+from .._sources.request import Request
+from .._storage.archive_path import ArchivePath
+from .._storage.location import Location, is_path
+from .._storage.search import FileList
+from .._system import fsdecode
+from .._tables.table import load_table
+from .annotations import Annotations, malformed
+from .box_table import read_box_table
+from .options import ObjectOptions
+from .small_files import files_in, is_collection, stems_of
+from .voc import read_voc
+from .yolo import read_yolo
+from .yolo_names import NAME_FILES, class_list_of
+
+_XML, _TEXT, _OTHERS = (b".xml",), (b".txt",), (b".json", b".csv", b".tsv", b".parquet")
+_LAST_LABELS = re.compile(r"(.*/|)labels/(.*)")
+
+
+def _with(files: FileList, endings: tuple[bytes, ...]) -> FileList:
+    return files.take(np.flatnonzero(files.names.ends_with(endings, True)))
+
+
+def _yolo_ids(files: FileList, matcher: Matcher) -> tuple[list[str], list[int]]:
+    """Each file's id and its image. labels/a.txt may be that of images/a.jpg."""
+    ids = stems_of(files)
+    for number, image in enumerate(matcher.exact_images_of(ids)):
+        if image == NONE:
+            ids[number] = _LAST_LABELS.sub(r"\1images/\2", ids[number])
+    return ids, matcher.images_of(ids)[0]
+
+
+def _of_collection(
+    location: Location, options: ObjectOptions, matcher: Matcher, request: Request
+) -> Annotations:
+    title, files = str(location), files_in(location, _XML + _TEXT + _OTHERS, request)
+    xml, text = _with(files, _XML), _with(files, _TEXT)
+    base_names = [fsdecode(name).rpartition("/")[2] for name in text.names]
+    text = text.take(np.flatnonzero([name not in NAME_FILES for name in base_names]))
+    ids, images = _yolo_ids(text, matcher)
+    paired = np.not_equal(images, NONE)
+    if len(xml.names) and paired.any():
+        raise malformed(
+            title,
+            "it has both VOC and YOLO files; choose, as in "
+            f"{arg('annotations', str(files.root / '**/*.xml'))}",
+        )
+    if len(xml.names):
+        return read_voc(title, source_of(xml, request), matcher)
+    if not paired.any() and len((others := _with(files, _OTHERS)).names):
+        paths = [str(others.location(index)) for index in range(len(others.names))]
+        raise malformed(
+            title,
+            "it has no VOC or YOLO files of these images; name one file, such as "
+            f"{listed(paths, 3)}",
+        )
+    if not ids:
+        raise malformed(title, "it has no .xml or .txt files; check the path")
+    # Only files that have an image are read, since the others may be notes or lists.
+    ids = [ids[number] for number in np.argsort(~paired, kind="stable")]
+    labels = text.take(np.flatnonzero(paired))
+    class_list = class_list_of(labels)
+    return read_yolo(title, source_of(labels, request), ids, class_list, options.instance_masks)
+
+
+def read_annotations(
+    options: ObjectOptions, id_column: str | None, matcher: Matcher, request: Request
+) -> Annotations:
+    """`id_column` is for a table."""
+    source = options.annotations
+    if is_path(source):
+        source = folder_or_file(source, request)
+        if is_collection(source):
+            return _of_collection(source, options, matcher, request)
+        if not source.exists():
+            if isinstance(source, ArchivePath):
+                raise source.not_found()
+            raise FileNotFoundError(
+                f"no folder or file {source.absolute!r} for {arg('annotations')}; check the path"
+            )
+        ending = source.name.lower().rpartition(".")[2]
+        if ending == "json":
+            from .coco import read_coco
+
+            return read_coco(source, options.instance_masks)
+        if ending == "xml":
+            files = source_of(matches.listed([source.address], request), request)
+            return read_voc(str(source), files, matcher)
+        if ending in ("yaml", "yml"):
+            raise malformed(
+                str(source), "it names a YOLO dataset's images too; pass it as the source"
+            )
+    table = load_table(source, [id_column] if id_column else [])
+    return read_box_table(table, id_column, options.classes)

@@ -1,0 +1,102 @@
+"""The objects and masks of some images, in the images' order: what the packer stores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._native import Strings
+from .._sources.source import ImageSource, Indexes
+from .label_map import class_bytes
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+# As in ftr_object_outcome. Manifests store the words.
+CLIPPED = 1
+DROPPED = {2: "empty", 3: "outside", 4: "cropped"}
+WHY_DROPPED = {
+    "empty": "is empty or inverted",
+    "outside": "lies outside the picture",
+    "cropped": "lies outside the crop",
+}
+
+
+@dataclass(frozen=True)
+class Objects:
+    """Image i has rows[splits[i]:splits[i + 1]], whose classes are positions in `classes`."""
+
+    images: NDArray[np.void]  # of the type ANNOTATED_IMAGE
+    splits: NDArray[np.int64]
+    rows: NDArray[np.void]  # of the type OBJECT
+    in_pixels: bool
+    classes: dict[str, int]  # each name's id
+    outlines: Strings | None
+
+    @property
+    def class_names(self) -> Strings:
+        return Strings.of(list(map(class_bytes, self.classes)))
+
+    def rows_of(self, images: Indexes) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Which rows these images have, and where each one's start among those."""
+        counts = self.splits[images + 1] - self.splits[images]
+        splits = np.concatenate([np.zeros(1, np.int64), np.cumsum(counts)])
+        return np.repeat(self.splits[images] - splits[:-1], counts) + np.arange(splits[-1]), splits
+
+    def take(self, images: Indexes) -> Objects:
+        rows, splits = self.rows_of(images)
+        outlines = None if self.outlines is None else self.outlines.take(rows)
+        return replace(
+            self,
+            images=self.images.take(images),
+            splits=splits,
+            rows=self.rows.take(rows),
+            outlines=outlines,
+        )
+
+    def counts(self, images: Indexes, dropped: list[tuple[int, int, str]]) -> dict[str, int]:
+        """Of each class on these images, without the objects that were dropped."""
+        lost = [self.splits[image] + position for image, position, _ in dropped]
+        kept = np.setdiff1d(self.rows_of(images)[0], lost, assume_unique=True)
+        counts = np.bincount(self.rows["class"][kept], minlength=len(self.classes))
+        return dict(zip(self.classes, counts.tolist(), strict=True))
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return list(self.classes)
+
+    def why_dropped(self, image: int, position: int, code: str) -> str:
+        name = self._names[self.rows["class"][self.splits[image] + position]]
+        return f"the box of object {position} ({name!r}) {WHY_DROPPED[code]}"
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Either may be absent. There is a file in `masks` for each image."""
+
+    objects: Objects | None
+    masks: ImageSource | None
+
+    @property
+    def has_masks(self) -> bool:
+        has_outlines = self.objects is not None and self.objects.outlines is not None
+        return has_outlines or self.masks is not None
+
+    def take(self, images: Indexes) -> Targets:
+        masks = None if self.masks is None else self.masks.take(images)
+        return Targets(None if self.objects is None else self.objects.take(images), masks)
+
+    def described(self) -> Iterator[ReadableBuffer]:
+        """All that shapes the records, but for the content of the masks' files."""
+        if (objects := self.objects) is not None:
+            yield repr((objects.in_pixels, objects.classes)).encode()
+            yield from (each.view(np.uint8).data for each in (objects.images, objects.rows))
+            yield objects.splits.data
+            yield b"" if objects.outlines is None else objects.outlines.data
+        if self.masks is not None:
+            yield self.masks.names.data

@@ -1,0 +1,110 @@
+"""Reads YOLO's label files, each of which has a row for a box or a polygon."""
+
+from __future__ import annotations
+
+import json
+import reprlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._native import Strings
+from .._options import warn
+from .._sources.source import ImageSource
+from .._tables.table import decoded_text
+from .annotations import Annotations, malformed, object_rows
+from .small_files import each_file
+from .yolo_names import MOST_CLASSES, ClassList
+
+_BOX, _SMALLEST_POLYGON = 4, 6  # numbers after the class
+_VISIBLE = 2  # the flag of a keypoint
+
+
+def _row(place: str, line: str, keypoint_numbers: int) -> tuple[int, list[float], list[float]]:
+    """The class, the box's corners, and any polygon."""
+    try:
+        index, *numbers = map(float, line.split())
+    except ValueError:
+        raise malformed(
+            place,
+            f"expected numbers with spaces between them, got {reprlib.repr(line)}; correct it",
+        ) from None
+    if not (index.is_integer() and 0 <= index < MOST_CLASSES):
+        raise malformed(
+            place, f"expected a class number from 0 at the start, got {index:g}; correct it"
+        )
+    if len(numbers) in (_BOX, _BOX + keypoint_numbers):
+        x, y, width, height = numbers[:_BOX]
+        return int(index), [x - width / 2, y - height / 2, x + width / 2, y + height / 2], []
+    if keypoint_numbers or len(numbers) < _SMALLEST_POLYGON or len(numbers) % 2:
+        raise malformed(
+            place,
+            f"{len(numbers)} numbers follow the class, but a box has 4, a polygon a pair for each "
+            "corner, and a pose what data.yaml's kpt_shape says; correct it, or drop any "
+            "confidence",
+        )
+    # After a longer row, a 2 is more likely the flag of a keypoint.
+    least_id = 2 if len(numbers) == _SMALLEST_POLYGON else _VISIBLE + 1
+    if numbers[-1].is_integer() and numbers[-1] >= least_id and max(numbers[:-1]) < _VISIBLE:
+        raise malformed(
+            place,
+            f"it ends in {numbers[-1]:g}, which is no fraction of a side; if its last two numbers "
+            "are a confidence and a track id, drop them from every row",
+        )
+    if max(numbers) == _VISIBLE:
+        raise malformed(
+            place, "a polygon cannot reach 2; if this is a pose, put its kpt_shape in a data.yaml"
+        )
+    xs, ys = numbers[::2], numbers[1::2]
+    blank = 0 * sum(numbers)  # min and max would pass over a NaN
+    return int(index), [min(xs) + blank, min(ys), max(xs), max(ys)], numbers
+
+
+def read_yolo(
+    title: str,
+    files: ImageSource,
+    ids: Sequence[str],
+    class_list: ClassList,
+    with_outlines: bool,
+) -> Annotations:
+    """The first of `ids` name the images of the `files`. Any others are of files that have none."""
+    owners, lines, classes, boxes, outlines = list[int](), list[int](), [], [], []
+    polygon_ends: dict[bool, str] = {}  # the first place where one ends in a whole number, or not
+    for number, (place, data) in enumerate(each_file(files)):
+        text = decoded_text(place, data, "save it as UTF-8").rstrip("\x1a\0")
+        for line, row in enumerate(text.splitlines(), 1):
+            if not row.strip():
+                continue
+            row_place = f"{place}, line {line}"
+            index, box, polygon = _row(row_place, row, class_list.keypoint_numbers)
+            if polygon:
+                polygon_ends.setdefault(polygon[-1].is_integer(), row_place)
+            owners.append(number)
+            lines.append(line)
+            classes.append(index)
+            boxes += box
+            if with_outlines:
+                outlines.append(json.dumps([polygon]).encode() if polygon else b"")
+    if class_list.keypoint_numbers:
+        warn(f"{title} has poses; their boxes are stored, and their keypoints are not")
+    annotations = Annotations(
+        title=title,
+        images=ids,
+        owners=np.array(owners, np.int64),
+        objects=object_rows(boxes, classes),
+        place=lambda index: f"{files.place(owners[index])}, line {lines[index]}",
+        image_place=files.place,
+        in_pixels=False,
+        names=class_list.names,
+        by_position=True,
+        outlines=Strings.of(outlines) if with_outlines else None,
+        covers_all=True,
+    )
+    annotations.check_units("divide them by the picture's width and height")
+    if list(polygon_ends) == [True]:
+        warn(
+            f"{polygon_ends[True]}: this row is read as a polygon, but it ends in a whole number, "
+            "as all the polygons do; if the last two numbers are a confidence and a track id, drop "
+            "them from every row"
+        )
+    return annotations

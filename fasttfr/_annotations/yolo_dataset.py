@@ -1,0 +1,172 @@
+"""Finds the images, splits and labels that a YOLO dataset's YAML file describes."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._messages import arg
+from .._options import counted, listed, warn
+from .._sources import matches
+from .._sources.discover import source_of
+from .._sources.request import Found, Request
+from .._sources.source import ImageSource
+from .._storage.location import Location, is_path, is_url, locate, path_text
+from .._storage.search import search
+from .._system import fsdecode
+from .._tables.table import decoded_text
+from .annotations import Annotations, malformed
+from .yolo import read_yolo
+from .yolo_names import declared_classes, read_yaml
+
+_SPLIT_KEYS = ("train", "val", "valid", "validation", "test")
+_LAST_IMAGES = re.compile(r"(.*)/images(/.*|)")
+
+
+def is_yolo_dataset(source: Any) -> bool:
+    if not is_path(source):
+        return False
+    text = path_text(source)
+    return text.lower().endswith((".yaml", ".yml")) and not os.path.isdir(text)
+
+
+def _below(folder: Location, path: str, request: Request) -> Location:
+    path = path.replace("\\", "/")
+    if is_url(path) or path.startswith("/") or os.path.isabs(path):
+        return request.archives.through(locate(path, request.storage_options))
+    for part in path.split("/"):
+        if part not in ("", "."):
+            folder = folder.parent if part == ".." else folder / part
+    return folder
+
+
+def _located(file: Location, root: str, key: str, entry: str, request: Request) -> Location:
+    """`path` is often of its author's machine, and Roboflow writes ../train for ./train."""
+    roots = [_below(file.parent, root, request), file.parent]
+    if root and not is_url(file.absolute):
+        roots.insert(1, _below(locate("."), root, request))
+    paths = [entry, entry.removeprefix("../")]
+    tried = {(each := _below(r, path, request)).absolute: each for r in roots for path in paths}
+    there = [each for each in tried.values() if each.exists()]
+    if not there:
+        raise malformed(
+            str(file),
+            f"`{key}` is {entry!r}, but there is none of {listed(list(tried))}; correct it, or "
+            f"remove `{key}` if the set has no such split",
+        )
+    if len(there) > 1:
+        first, second = (each.absolute for each in there[:2])
+        warn(
+            f"{file}: `{key}` is read as {first!r}, but could be {second!r}; if that is meant, "
+            "give its whole path"
+        )
+    return there[0]
+
+
+def _image_paths(entry: Location, request: Request) -> Iterator[str]:
+    """Of a folder, or of a text file that lists them."""
+    if entry.is_folder():
+        names = matches.with_endings(entry, matches.EXTENSIONS, request.workers).names
+        return (str(entry / fsdecode(name)) for name in names)
+    with entry.open() as file:
+        lines = decoded_text(str(entry), file.read(), "save it as UTF-8").splitlines()
+    return (str(_below(entry.parent, line.strip(), request)) for line in lines if line.strip())
+
+
+def _chosen_splits(file: Location, settings: dict[str, Any], split: object) -> dict[str, list[str]]:
+    splits = {}
+    for key in _SPLIT_KEYS:
+        value = settings.get(key)
+        entries = value if isinstance(value, list) else [value or ""]
+        if not all(isinstance(entry, str) for entry in entries):
+            raise malformed(str(file), f"`{key}` is no path or list of paths; correct it")
+        if entries := [entry for entry in entries if entry not in ("", "~", "null", "None")]:
+            splits[key] = entries
+    if not splits:
+        raise malformed(str(file), "it names no images under `train`, `val` or `test`; add them")
+    if not isinstance(split, str):
+        return splits
+    if split not in splits:
+        raise malformed(
+            str(file),
+            f"it has no split {split!r}; leave {arg('split')} out, or choose from {listed(splits)}",
+        )
+    return {split: splits[split]}
+
+
+def _stem(name: bytes) -> bytes:
+    return name.rpartition(b"/")[2].rpartition(b".")[0]
+
+
+def _label_files(
+    images: ImageSource, whole_folders: bool, request: Request
+) -> tuple[list[str], list[str], list[str]]:
+    """Their paths, the names of their images, and the paths of those that have no image."""
+    folders, positions = images.names.folders()
+    root = request.archives.through(locate(str(images.root / "*"), request.storage_options)).parent
+    label_folders = []
+    for name in folders:
+        above = root / fsdecode(name) if name else root
+        if match := _LAST_IMAGES.fullmatch(above.absolute):
+            for _ in range(match[2].count("/") + 1):
+                above = above.parent
+            above = above / f"labels{match[2]}"
+        label_folders.append((above, set(search(above, ["*.[tT][xX][tT]"]).names)))
+    # Where a stem has two files, .txt sorts last and wins, and the other is reported as unused.
+    by_stem = [{_stem(name): name for name in sorted(names)} for _, names in label_folders]
+    unused = [{name for name in names if _stem(name) != b"classes"} for _, names in label_folders]
+    paths, ids = [], []
+    for name, position in zip(images.names, positions.tolist(), strict=True):
+        if label := by_stem[position].get(_stem(name)):
+            paths.append(str(label_folders[position][0] / fsdecode(label)))
+            ids.append(fsdecode(name))
+            unused[position].discard(label)
+    pairs = zip(label_folders, unused, strict=True) if whole_folders else ()
+    strays = [str(above / fsdecode(n)) for (above, _), names in pairs for n in sorted(names)]
+    return paths, ids, strays
+
+
+def _warn_of_splits(file: Location, splits: dict[str, NDArray[np.bool_]], labelled: Any) -> None:
+    if shared := int((np.sum(list(splits.values()), axis=0) > 1).sum()):
+        warn(f"{file} has {counted(shared, 'image')} in several splits, and each split gets them")
+    for name, members in splits.items():
+        if not (members & labelled).any():
+            warn(f"{file}: no image of `{name}` has a label file, so none has objects")
+
+
+def read_yolo_dataset(
+    file: Location, split: object, with_outlines: bool, request: Request
+) -> tuple[Found, Annotations, dict[str, NDArray[np.bool_]]]:
+    """With each split's images. A `split` that is a name chooses that one."""
+    settings = read_yaml(file)
+    root = settings["path"] if isinstance(settings.get("path"), str) else ""
+    entries = {
+        key: [_located(file, root, key, entry, request) for entry in each]
+        for key, each in _chosen_splits(file, settings, split).items()
+    }
+    paths = {
+        key: {path for entry in each for path in _image_paths(entry, request)}
+        for key, each in entries.items()
+    }
+    everything = sorted(set().union(*paths.values()))
+    if not everything:
+        raise malformed(str(file), "its folders hold no image; check their paths")
+    images = source_of(matches.listed(everything, request), request)
+    splits = {key: np.array([path in own for path in everything]) for key, own in paths.items()}
+
+    whole_folders = all(entry.is_folder() for each in entries.values() for entry in each)
+    labels, ids, strays = _label_files(images, whole_folders, request)
+    if not labels:
+        raise malformed(
+            str(file), "no image has a label file, as images/a.jpg would in labels/a.txt; add them"
+        )
+    with_labels = set(ids)
+    _warn_of_splits(file, splits, [fsdecode(name) in with_labels for name in images.names])
+    files = source_of(matches.listed(labels, request), request)
+    classes = declared_classes(file, settings)
+    return Found(images), read_yolo(str(file), files, ids + strays, classes, with_outlines), splits

@@ -1,0 +1,140 @@
+"""Tells record files from the files that lie beside them, where nothing declares which is which.
+
+A file that starts with a record is one, whatever its name. Names only speak for files that
+cannot: those that are empty, damaged, or in a codec that we do not read.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from .._storage.compression import detect, holds_records, unreadable_codec, without_codec
+from .._storage.local import LocalPath
+from .._storage.location import Location
+from .._threads import map_all
+from .split_names import SPLIT_WORD
+
+EVENT_FILE = "events.out.tfevents."  # TensorBoard's logs are TFRecords too
+
+_HEAD_SIZE, _REQUESTS_AT_ONCE = 1024, 16
+_FILES_OPENED = 3
+
+_SHARD = re.compile(
+    r"(\.(tfrecords?|tfrec|tfr|records?)([._-]?\d+)*|\d[-_]of[-_]\d+|^part-([mr]-)?\d+[^.]*)$", re.I
+)
+_MENTIONS_RECORDS = re.compile(r"tfrec|\.tfr\b|\.records?\b|\d-of-\d", re.I)
+_PICTURE_ENDINGS = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
+_SIDE = re.compile(
+    r"^[._]|^[A-Z_]+(\d+SUMS?)?$|_\$folder\$$|\.data-\d+-of-\d+$"
+    r"|(?i:^(readme|licen[cs]e|makefile|dockerfile|checkpoint|checksums?|(md5|sha\d+)sums?)$"
+    r"|\.(idx|index|tfindex|crc|crc32c?|md5|sha\d*|(md5|sha\d+)sum|sig|asc|lock|done|success"
+    r"|jsonl?|ya?ml|toml|ini|cfg|xml|html?|txt|[ct]sv|md|rst|pdf|log|pb|pbtxt|proto"
+    r"|py|pyc|ipynb|sh|bash|bat|ps1|r|jl|js|rb|pl|scala|java|jar|sql"
+    r"|zip|tar|tgz|parquet|avro|orc|arrow|np[yz]|pkl|pickle|h5)$)"
+)
+_LEFTOVER = re.compile(r"(\.(tmp|temp|bak|orig|partial|crdownload|gstmp|_COPYING_)|~)$", re.I)
+_VARYING = re.compile(rf"[0-9a-f]{{8}}(-?[0-9a-f]{{4}}){{4}}[0-9a-f]{{8}}|\d+|{SPLIT_WORD}", re.I)
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+
+
+class Kind(Enum):
+    RECORDS = auto()
+    LEFTOVER = auto()  # records, under the name of a backup or of an unfinished copy
+    SIDE = auto()
+    TEXT = auto()  # with an ending that is not known as a side file's
+    UNKNOWN = auto()
+
+
+def is_picture(name: str) -> bool:
+    """Such files are never opened, since there may be millions."""
+    return name.lower().endswith(_PICTURE_ENDINGS)
+
+
+def _has_side_name(name: str) -> bool:
+    name = without_codec(name)
+    return bool(_SIDE.search(name) or is_picture(name) or _LEFTOVER.search(name))
+
+
+def named_like_a_shard(name: str) -> bool:
+    return not _has_side_name(name) and _SHARD.search(without_codec(name)) is not None
+
+
+def may_be_a_shard(name: str) -> bool:
+    """For files that are not worth opening."""
+    return named_like_a_shard(name) or (
+        not _has_side_name(name) and _MENTIONS_RECORDS.search(name) is not None
+    )
+
+
+def _pattern(name: str) -> str:
+    """What the shards of one job have in common."""
+    return _VARYING.sub("/", without_codec(name))
+
+
+def _ending(name: str) -> str:
+    """Such as ".bin" or ".bin.gz"."""
+    _, dot, extension = (plain := without_codec(name)).rpartition(".")
+    return ((dot + extension if dot else "") + name[len(plain) :]).lower()
+
+
+def _head(file: Location) -> bytes | None:
+    """None for a file whose name says enough."""
+    if named_like_a_shard(file.name) or is_picture(file.name):
+        return None
+    try:
+        return file.head(_HEAD_SIZE)
+    except OSError:
+        return b"" if _has_side_name(file.name) else b"\0"  # reading it will say what is wrong
+
+
+def has_a_shard(folder: Location, names: Sequence[str]) -> bool:
+    """A quick look, which opens only a few files."""
+    names = [n for n in names if not _has_side_name(n) and not n.startswith(EVENT_FILE)]
+    return any(map(named_like_a_shard, names)) or any(
+        holds_records(_head(folder / name) or b"") for name in names[:_FILES_OPENED]
+    )
+
+
+def _kind_without_records(name: str, head: bytes, patterns: set[str], endings: set[str]) -> Kind:
+    ending, bare = _ending(name), "." not in without_codec(name)
+    text = bool(head) and not _CONTROL_BYTE.search(head) and not head.startswith(b"version http")
+    like_a_sibling = _pattern(name) in patterns or (ending in endings and not bare and not text)
+    if like_a_sibling and name[0] not in "._":
+        return Kind.RECORDS
+    if _has_side_name(name):
+        return Kind.SIDE
+    if ending in endings and (ending or (head and not text)):
+        return Kind.RECORDS
+    # An empty file with a bare name is a marker, unless a shard's name is a mere word too.
+    if not head and bare and any(map(str.isalpha, patterns)):
+        return Kind.RECORDS
+    if text and not unreadable_codec(head, name):
+        return Kind.SIDE if head.startswith(b"#!") else Kind.TEXT if ending else Kind.UNKNOWN
+    compressed = detect(head) or unreadable_codec(head, name)
+    return Kind.RECORDS if may_be_a_shard(name) or (compressed and bare) else Kind.UNKNOWN
+
+
+def kinds_of(files: Sequence[Location]) -> list[Kind]:
+    """What each file is, judged among the others."""
+    local = all(isinstance(file, LocalPath) for file in files)
+    heads = map_all(_head, files, 1 if local else _REQUESTS_AT_ONCE)
+    names = [file.name for file in files]
+    certain = [
+        named_like_a_shard(name) if head is None else holds_records(head)
+        for name, head in zip(names, heads, strict=True)
+    ]
+    shards = [] if all(certain) else [n for n, sure in zip(names, certain, strict=True) if sure]
+    patterns, endings = set(map(_pattern, shards)), set(map(_ending, shards))
+    kinds = [
+        (Kind.LEFTOVER if _LEFTOVER.search(name) else Kind.RECORDS)
+        if sure
+        else _kind_without_records(name, head or b"", patterns, endings)
+        for name, head, sure in zip(names, heads, certain, strict=True)
+    ]
+    logs = [name.startswith(EVENT_FILE) for name in names]
+    data = [Kind.SIDE if log else kind for log, kind in zip(logs, kinds, strict=True)]
+    if Kind.RECORDS in data:
+        return data
+    return [Kind.RECORDS if kind is Kind.LEFTOVER else kind for kind in kinds]

@@ -1,0 +1,70 @@
+"""Notices files that are about to be read as one set, though their names speak of several."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+
+from .._storage.compression import without_codec
+from .series import INDEX_OF_TOTAL
+from .split_names import SPLIT_WORD, Stem, counted_with_letters, stems_of, without_hashes
+
+_NUMBER = re.compile(r"\d+")
+_NAMES_A_SET = re.compile(r"(fold|(?<![a-z])(v|ver|version))[-_]?$", re.I)
+_LONGEST_SIZE = 5  # longer numbers are ids, dates or offsets
+
+
+def _of_several_series(names: Collection[str], split: str) -> list[str]:
+    stems, examples = stems_of(names), dict[tuple[Stem, str], str]()
+    for name in names:
+        numbered = INDEX_OF_TOTAL.search(name)
+        # Loose files, as in a.tfrecord and b.tfrecord, are one set unless they speak of splits.
+        if split or numbered or re.search(SPLIT_WORD, name, re.I):
+            examples.setdefault((stems[name], numbered["total"] if numbered else ""), name)
+    return list(examples.values()) if len(examples) > 1 else []
+
+
+def _counts_shards(before: str, numbers: Sequence[str], split: str) -> bool:
+    """Within a split, a counter is padded with zeros or starts at 0 or 1, as sizes do not."""
+    if _NAMES_A_SET.search(before):
+        return False
+    return not split or any(n[0] == "0" or n == "1" or len(n) > _LONGEST_SIZE for n in numbers)
+
+
+def _with_one_counter(names: Collection[str], split: str) -> list[str]:
+    """Two files whose names differ only in numbers that do not count shards."""
+    lettered = counted_with_letters(names)
+    by_shape: dict[tuple[tuple[str, ...], ...], dict[str, list[str]]] = {}
+    for name in names:
+        if name not in lettered and not INDEX_OF_TOTAL.search(name):
+            text, hashes = without_hashes(without_codec(name))
+            shape = (tuple(_NUMBER.split(text)), hashes)
+            by_shape.setdefault(shape, {})[name] = _NUMBER.findall(text)
+    for (texts, _), files in by_shape.items():
+        columns = enumerate(zip(*files.values(), strict=True))
+        counters = [at for at, numbers in columns if _counts_shards(texts[at], numbers, split)]
+        seen: dict[tuple[str, ...], str] = {}
+        for name, numbers in files.items():
+            if (first := seen.setdefault(tuple(numbers[at] for at in counters), name)) != name:
+                return [first, name]
+    return []
+
+
+def _in_two_codecs(names: Collection[str]) -> list[str]:
+    seen: dict[str, str] = {}
+    for name in names:
+        if (first := seen.setdefault(without_codec(name), name)) != name:
+            return [first, name]
+    return []
+
+
+def separate_sets(names: Collection[str], split: str, by_glob: bool = False) -> list[str]:
+    """One file of each set, if these files of one folder look like several sets.
+
+    A glob says that its files belong together, so only copies and "-of-" series count there.
+    """
+    if copies := _in_two_codecs(names):
+        return copies
+    if by_glob:
+        return _of_several_series(list(filter(INDEX_OF_TOTAL.search, names)), split)
+    return _of_several_series(names, split) or _with_one_counter(names, split)

@@ -1,0 +1,205 @@
+"""The splits that the names of files and folders speak of, where nothing declares them."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Collection, Iterable
+
+from .._errors import DatasetError
+from .._messages import arg
+from .._options import listed
+from .._storage.compression import without_codec
+from .series import INDEX_OF_TOTAL
+
+_WORDS = (
+    *("train", "training", "val", "valid", "validate", "validation"),
+    *("test", "testing", "eval", "evaluation", "dev", "holdout"),
+)
+SPLIT_WORD = "|".join(sorted(_WORDS, key=lambda word: (-len(word), word)))
+
+_SPLIT_TOKEN = re.compile(rf"(pre|mini)?({SPLIT_WORD})+\d*")
+_ONLY_A_SPLIT = re.compile(rf"(?:(?:pre|mini)?(?:{SPLIT_WORD})[-_]?)+(?:(?:19|20)\d\d)?", re.I)
+_TOKEN = re.compile(r"[^\W\d_]+\d*|\d+")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+_EXTENSION = re.compile(r"\.(tfrecords?|tfrec|tfr|records?)(?![a-z])", re.I)
+_HASH = re.compile(
+    r"(?<![^\W_])((?=\d*[a-f])[0-9a-f]{8,}|\d{8}(?=-\w{4}-))"
+    r"((-[0-9a-f]{4}){3}-[0-9a-f]{12})?(?![^\W_])"
+)
+_YEAR_FIRST = re.compile(r"\D*(19|20)\d\d(?!\d)")
+_NUMBER = re.compile(r"\d+")
+_SHORT_SUFFIX = re.compile(
+    rf"(?P<start>.*(?:{SPLIT_WORD}))(?P<suffix>[-_]?[\w-]{{1,2}})(?=\.|$)", re.I
+)
+_COUNTING_SUFFIX = re.compile(r"[-_]?\d+|\d\w")
+
+Stem = tuple[str, ...]  # the words that the files of one set share
+
+
+def _tokens(text: str) -> Stem:
+    return tuple(_TOKEN.findall(_CAMEL_HUMP.sub("_", text).lower()))
+
+
+def counted_with_letters(names: Iterable[str]) -> dict[str, str]:
+    """Such as train_a beside train_9, or trainaB beside train00, each with 0 for its counter."""
+    groups: dict[tuple[str, int], list[re.Match[str]]] = {}
+    for match in filter(None, map(_SHORT_SUFFIX.match, names)):
+        groups.setdefault((match["start"], len(match["suffix"])), []).append(match)
+    return {
+        match.string: f"{match['start']}0{match.string[match.end() :]}"
+        for group in groups.values()
+        if any(_COUNTING_SUFFIX.fullmatch(match["suffix"]) for match in group)
+        and not all(match["suffix"].lstrip("-_").isdigit() for match in group)
+        for match in group
+    }
+
+
+def without_hashes(name: str) -> tuple[str, tuple[str, ...]]:
+    """The rest of the name, and its hashes and UUIDs."""
+    return _HASH.sub("", name), tuple(match[0] for match in _HASH.finditer(name))
+
+
+def stems_of(names: Collection[str]) -> dict[str, Stem]:
+    """Numbers count shards, unless a name has "-of-" for that or they are all years."""
+    lettered = counted_with_letters(names)
+    plain = {
+        name: _HASH.sub("", _EXTENSION.sub("_", without_codec(lettered.get(name, name))))
+        for name in names
+    }
+    counting = {_NUMBER.sub("", text) for text in plain.values() if not _YEAR_FIRST.match(text)}
+    stems = {}
+    for name, text in plain.items():
+        if INDEX_OF_TOTAL.search(text):
+            text = INDEX_OF_TOTAL.sub("_", text)
+        else:
+            year = None if _NUMBER.sub("", text) in counting else _YEAR_FIRST.match(text)
+            kept = year.end() if year else 0
+            text = text[:kept] + _NUMBER.sub("_", text[kept:])
+        stems[name] = _tokens(text)
+    return stems
+
+
+def _split_words(tokens: Stem) -> list[str]:
+    """Neighbours make one, as in "test_dev"."""
+    runs = itertools.groupby(tokens, is_split_word)
+    return ["_".join(run) for is_split, run in runs if is_split]
+
+
+def _shared_length(stems: Iterable[Stem]) -> int:
+    places = zip(*stems, strict=False)
+    return len(list(itertools.takewhile(lambda words: len(set(words)) == 1, places)))
+
+
+def _differences(stems: Collection[Stem]) -> dict[Stem, Stem]:
+    """Each stem without the words that all start or end with, and never empty for that."""
+    spare = max(min(map(len, stems), default=0) - 1, 0) if len(stems) > 1 else 0
+    start = min(_shared_length(stems), spare)
+    end = min(_shared_length([stem[::-1] for stem in stems]), spare - start)
+    return {stem: stem[start : len(stem) - end] for stem in stems}
+
+
+def _without_dataset_names(stems: Collection[Stem]) -> dict[Stem, Stem]:
+    """A start that goes on with different split words is a dataset's name, whatever it holds."""
+    by_first: dict[Stem, list[Stem]] = {}
+    for stem in stems:
+        by_first.setdefault(stem[:1], []).append(stem)
+    rests: dict[Stem, Stem] = {}
+    for group in by_first.values():
+        start = _shared_length(group)
+        rivals = {words[0] for stem in group if (words := _split_words(stem[start:]))}
+        named = len(rivals) > 1 and not all(map(is_split_word, group[0][:start]))
+        rests |= {stem: stem[start:] if named else stem for stem in group}
+    return rests
+
+
+def _glued_words(stems: Iterable[Stem]) -> dict[Stem, str]:
+    """A word inside a longer one counts if names differ in nothing else: mytrain, mytest."""
+    by_rest: dict[tuple[str, str], dict[Stem, str]] = {}
+    for stem in stems:
+        if match := re.search(SPLIT_WORD, "_".join(stem)):
+            rest = (match.string[: match.start()], match.string[match.end() :])
+            by_rest.setdefault(rest, {})[stem] = match[0]
+    rivals = (words for words in by_rest.values() if len(set(words.values())) > 1)
+    return {stem: word for words in rivals for stem, word in words.items()}
+
+
+def _splits_of(stems: Collection[Stem]) -> dict[Stem, str]:
+    own = _differences(stems)
+    rests = _without_dataset_names(set(own.values()))
+    splits = {}
+    for stem in stems:
+        words = _split_words(rests[own[stem]])
+        # A name that speaks of two splits is a set of its own.
+        splits[stem] = "_".join(own[stem] if len(words) > 1 else words)
+    splits |= _glued_words(stem for stem in stems if not splits[stem])
+    if len(stems) == 1 or not any(splits.values()):
+        # A dataset's own name, which may hold such a word too, comes before its split's.
+        return {stem: ["", *_split_words(stem)][-1] for stem in stems}
+    # Beside a plain "train", "train_extra" is a set of its own.
+    plain = {split for stem, split in splits.items() if own[stem] == _tokens(split) and split}
+    return {
+        stem: "_".join(own[stem]) if split in plain else split for stem, split in splits.items()
+    }
+
+
+def splits_of_files(names: Iterable[str]) -> dict[str, str]:
+    """The split of each file of one folder, or "" if its name gives none."""
+    stems = stems_of(list(names))
+    splits = _splits_of(set(stems.values()))
+    return {name: splits[stem] for name, stem in stems.items()}
+
+
+def splits_of_folders(names: Collection[str]) -> dict[str, str]:
+    """The same for subfolders. Two never share a split: they keep their own names then."""
+    stems = {name: _tokens(name) for name in names}
+    splits = _splits_of(set(stems.values()))
+    holders: dict[str, list[str]] = {}
+    for name, stem in stems.items():
+        holders.setdefault(splits[stem], []).append(name)
+    return {
+        name: name if split and len(group) > 1 else split
+        for split, group in holders.items()
+        for name in group
+    }
+
+
+def check_one_split(root: object, names: Iterable[str]) -> None:
+    """For a writer that was given no `split`. The names are paths below `root`."""
+    splits = splits_of_files(names)
+    if len(set(splits.values())) < 2:
+        return
+    named = sorted(set(filter(None, splits.values())))
+    other = min((name for name, split in splits.items() if not split), default=None)
+    problem = f"the files in {str(root)!r} are named like the splits {listed(named)}"
+    problem += "" if other is None else f", beside others such as {other!r}"
+    raise DatasetError(
+        f"{problem}, which should not be mixed. Write each with its own call, with a glob for its "
+        f"files and {arg('split')}; or pass {arg('split')} to mix them"
+    )
+
+
+def is_only_a_split(name: str) -> bool:
+    """As val, test-dev and train2017 are. "bullet train" and test1 might be classes."""
+    return _ONLY_A_SPLIT.fullmatch(name) is not None
+
+
+def is_split_word(text: str) -> bool:
+    return _SPLIT_TOKEN.fullmatch(text.lower()) is not None
+
+
+def has_split_word(name: str) -> bool:
+    return any(map(is_split_word, _tokens(name)))
+
+
+def is_variant_of(word: str, split: str) -> bool:
+    """As "train_extra" is of "train", and "train_val" is not."""
+    return word.lower() in _split_words(_tokens(split))
+
+
+def answers_to(wanted: str, split: str, file_name: str) -> bool:
+    """Whether a file is meant by a name that is none of the splits found."""
+    if wanted.lower() in _WORDS:
+        words = _split_words(_tokens(split.rpartition("/")[2]))
+        return any(re.fullmatch(rf"{wanted.lower()}\d*", word) for word in words)
+    return re.search(rf"(?<![^\W_]){re.escape(wanted)}(?![^\W_])", file_name, re.I) is not None

@@ -1,0 +1,100 @@
+"""What a folder of TensorFlow Datasets declares in dataset_info.json."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .._dataset.manifest import Manifest
+from .._storage.location import Location
+from .contents import Flaw
+from .tfds_features import described_features
+
+INFO_FILE = "dataset_info.json"
+
+_DEFAULT_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
+_VARIABLE = re.compile(r"\{(\w+)\}")
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
+_MOST_SHARDS = 1_000_000
+
+
+@dataclass
+class DeclaredSplit:
+    manifest: Manifest
+    counts: dict[str, int | None]  # by file name, in reading order; early versions have no counts
+
+
+@dataclass
+class Declaration:
+    """Without splits if the folder is not one of TFDS, or if its metadata cannot be used."""
+
+    splits: list[DeclaredSplit] = field(default_factory=list)
+    flaws: list[Flaw] = field(default_factory=list)
+    file_format: str = "tfrecord"
+
+
+def _counts(dataset: str, split: dict[str, Any]) -> dict[str, int | None]:
+    lengths: list[int | None] = [int(length) for length in split.get("shardLengths", ())]
+    lengths = lengths or [None] * min(int(split.get("numShards", 0)), _MOST_SHARDS)
+    template = split.get("filepathTemplate") or _DEFAULT_TEMPLATE
+    total = f"{len(lengths):05d}"
+
+    def name(index: int) -> str:
+        number = f"{index:0{len(total)}d}"
+        values = {
+            "DATASET": dataset,
+            "SPLIT": split["name"],
+            "FILEFORMAT": "tfrecord",
+            "SHARD_INDEX": number,
+            "NUM_SHARDS": total,
+            "SHARD_X_OF_Y": f"{number}-of-{total}",
+        }
+        return _VARIABLE.sub(lambda variable: values[variable[1]], template)
+
+    counts = {name(index): length for index, length in enumerate(lengths)}
+    if len(counts) < len(lengths):
+        raise ValueError("several shards have one name")
+    return counts
+
+
+def _feature_keys(supervised: Any) -> Iterator[str]:
+    """The keys in `supervisedKeys`, however they are nested."""
+    if isinstance(supervised, str):
+        yield supervised
+    elif isinstance(supervised, dict | list):
+        for item in supervised.values() if isinstance(supervised, dict) else supervised:
+            yield from _feature_keys(item)
+
+
+def _unusable(file: Location, error: Exception) -> Flaw:
+    cause = f"no {error}" if isinstance(error, KeyError) else str(error)
+    problem = f"is damaged ({cause}), so what it declares is not used; restore it or remove it"
+    return Flaw(str(file), problem, fatal=False)
+
+
+def declaration_of(folder: Location) -> Declaration:
+    data = (folder / INFO_FILE).read()
+    if data is None or data.lstrip().startswith(b"<"):  # some web servers answer any URL
+        return Declaration()
+    try:
+        info = json.loads(data)
+        # Hugging Face gives its file the same name, and keeps its splits in a dict.
+        if not isinstance(info, dict) or not isinstance(info.get("splits"), list):
+            return Declaration()
+        counts = {str(split["name"]): _counts(info["name"], split) for split in info["splits"]}
+    except _MALFORMED as error:
+        return Declaration(flaws=[_unusable(folder / INFO_FILE, error)])
+    declaration = Declaration(file_format=str(info.get("fileFormat") or "tfrecord"))
+    try:
+        supervised = set(_feature_keys(info.get("supervisedKeys")))
+        shared = described_features(folder, supervised, declaration.flaws)
+    except _MALFORMED as error:
+        shared = Manifest("", "")
+        declaration.flaws.append(_unusable(folder / "features.json", error))
+    declaration.splits = [
+        DeclaredSplit(replace(shared, split=name), files) for name, files in counts.items() if files
+    ]
+    return declaration

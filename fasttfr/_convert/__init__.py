@@ -1,0 +1,1 @@
+"""write_images, rewrite and write_table: from their arguments to the shards to pack."""

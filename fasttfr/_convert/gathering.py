@@ -1,0 +1,124 @@
+"""Adds the records of source files to a pool: where they lie if it can, and else by the spool."""
+
+from __future__ import annotations
+
+import threading
+from array import array
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._catalog.contents import Catalog, Shard
+from .._dataset.source import digest
+from .._native import crc32c
+from .._records.record import records_of
+from .._records.scan import NO_LIMIT, check_unchanged, compression_in, record_offsets, scanning
+from .._records.writer import Writer
+from .._storage.local import LocalPath
+from .._storage.location import Location
+from .._threads import map_ahead
+from .editing import Editor, renumbered
+from .meaning import Numbering, Renumbering
+from .pool import Members, RecordPool, Stretch, chained
+
+_FRAMING = 16
+
+
+def identity_of(shard: Shard) -> str | None:
+    """Changes with a file's records, and is the same on every machine. None for a file object."""
+    if shard.entry is not None:
+        facts: object = shard.entry.records, shard.entry.size, shard.entry.crc32c
+    elif isinstance(shard.source, Location):
+        facts = shard.source.name, *shard.source.version()[:2]
+    else:
+        return None
+    return digest([ascii(facts).encode()])[:16]
+
+
+class _Found(NamedTuple):
+    stretch: Stretch
+    mark: object  # changes with the records that are kept
+    kept: NDArray[np.int64] | None = None  # if not all are
+
+
+class Gatherer:
+    """`marks` tell the records that have been gathered from any others."""
+
+    def __init__(self, pool: RecordPool, numbering: Numbering, workers: int) -> None:
+        self._pool, self._numbering, self._workers = pool, numbering, workers
+        self._stopped = threading.Event()
+        self.marks: list[object] = []
+
+    def _in_place(self, shard: Shard) -> _Found | None:
+        file = shard.source
+        if (
+            not isinstance(file, LocalPath)
+            or not shard.following(lambda each: each.size())
+            or compression_in(file)
+        ):
+            return None
+        volume = self._pool.volumes.add(file)
+        check_unchanged(shard, self._pool.volumes[volume].version)
+        return _Found(Stretch(volume, record_offsets(shard)), identity_of(shard))
+
+    def _spooled(self, shard: Shard) -> _Found:
+        with scanning(shard, limit=NO_LIMIT) as scanner:
+
+            def pieces() -> Iterator[bytes]:
+                while not self._stopped.is_set() and (frames := scanner.frames()):
+                    yield frames
+
+            stretch = self._pool.spooled(pieces())
+        return _Found(stretch, (scanner.index, scanner.offset, scanner.crc))
+
+    def _edited(self, shard: Shard, changes: Renumbering, editor: Editor | None) -> _Found:
+        records = records_of(scanning(shard, limit=NO_LIMIT))
+        if editor and not changes and editor.keeps_bytes and (found := self._in_place(shard)):
+            wanted = np.fromiter((editor.edited(each) is not None for each in records), np.bool_)
+            return _Found(
+                found.stretch, (found.mark, digest([wanted.data])), np.flatnonzero(wanted)
+            )
+        volume, file = self._pool.spool_file()
+        start, sizes, crc = file.size, array("q"), 0
+        with Writer(cast(Any, file)) as writer:
+            for record in renumbered(records, changes) if changes else records:
+                if (payload := editor.edited(record) if editor else record.payload) is not None:
+                    writer.write(payload)
+                    sizes.append(len(payload) + _FRAMING)
+                    crc = crc32c(payload, crc)
+                if self._stopped.is_set():
+                    break
+        return _Found(Stretch.of_sizes(volume, start, [sizes]), (digest([sizes]), crc))
+
+    def gather(self, parts: Sequence[Catalog], editor: Editor | None) -> Members:
+        """The user's functions run on this thread, in the order of the records."""
+
+        def find(task: tuple[Shard, Renumbering]) -> _Found:
+            shard, changes = task
+            if editor or changes:
+                return self._edited(shard, changes, editor)
+            return self._in_place(shard) or self._spooled(shard)
+
+        tasks = (
+            (shard, changes)
+            for part in parts
+            for changes in [self._numbering.changes(part.manifest)]
+            for shard in part.shards
+        )
+        workers, members = self._workers, list[Members]()
+        results = (
+            (find(t) for t in tasks) if editor else map_ahead(find, tasks, workers, 2 * workers)
+        )
+        with closing(results):
+            try:
+                for stretch, mark, kept in results:
+                    numbers = self._pool.add(stretch)
+                    members.append(numbers if kept is None else kept + numbers.start)
+                    self.marks.append(mark)
+            except BaseException:
+                self._stopped.set()
+                raise
+        return chained(members)

@@ -1,0 +1,154 @@
+"""What a job did."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .._errors import Error
+from .._messages import printable
+from .._options import counted, size_text
+
+_LISTED = 5
+
+
+class Skipped(NamedTuple):
+    """An image that was left out or lost a box, and why."""
+
+    path: str
+    reason: str
+
+    def __str__(self) -> str:
+        return printable(f"{self.path}: {self.reason}")
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Report:
+    """What :func:`write_images` did, or for a dry run would do. It prints as a summary.
+
+    :func:`rewrite` and :func:`write_table` give one too, in which the counts that concern
+    pictures are empty.
+
+    Attributes:
+        records: The number of images written.
+        shards: The paths of the shards.
+        splits: Each split's number of records.
+        classes: The class names in id order, or ``None`` if labels have no names. With
+            annotations and no labels, these are the objects' classes.
+        class_counts: The number of records of each class name or id, or else of objects.
+        skipped: The images left out, each with ``path`` and ``reason``.
+        converted: How many were encoded anew.
+        rotated: How many have an EXIF orientation that was not applied.
+        unused_rows: How many rows of the table or mapping, annotations or masks name no image.
+        unannotated: How many images were left out because they have no annotations or mask.
+        clipped: How many boxes stuck out of their pictures, and were clipped.
+        dropped: The boxes left out, each with its image's ``path`` and a ``reason``.
+        resumed: How many shards an earlier call had written.
+        bytes: The size of the shards; an estimate for a dry run.
+        seconds: How long the call took.
+        finished: False for a dry run, and for a ``part`` while other parts are missing. The
+            counts of such a part cover only its own shards.
+
+    Example::
+
+        report = fasttfr.write_images("photos", "shards")
+        for item in report.skipped:
+            print(item.path, item.reason)
+    """
+
+    __module__ = "fasttfr"
+
+    records: int
+    shards: list[str]
+    splits: dict[str, int]
+    classes: list[str] | None
+    class_counts: dict[Any, int]
+    skipped: list[Skipped]
+    converted: int
+    rotated: int
+    unused_rows: int
+    unannotated: int
+    clipped: int
+    dropped: list[Skipped]
+    resumed: int
+    bytes: int
+    seconds: float
+    finished: bool
+    _out: str = field(compare=False)
+    _dry_run: bool = field(compare=False)
+    _storage_options: Any = field(compare=False)
+    _of_images: bool = field(default=True, compare=False)
+
+    def __str__(self) -> str:
+        images = counted(self.records, "image" if self._of_images else "record")
+        shards = counted(len(self.shards), "shard")
+        what = f"{images} to " + (
+            self.shards[0] if len(self.shards) == 1 else f"{shards} in {self._out}"
+        )
+        if self._dry_run:
+            lines = [f"Would write {what} (about {size_text(self.bytes)})"]
+        elif self.shards and self.resumed == len(self.shards):
+            lines = [f"Up to date: an earlier call wrote {what} ({size_text(self.bytes)})"]
+        else:
+            lines = [f"Wrote {what} ({size_text(self.bytes)}) in {self.seconds:.1f} s"]
+            if self.resumed:
+                lines.append(f"  resumed: {counted(self.resumed, 'shard')} reused")
+        if len(self.splits) > 1:
+            lines.append(f"  splits: {_tally(self.splits)}")
+        if self.class_counts:
+            lines.append(f"  classes: {_tally(self.class_counts)}")
+        elif self._of_images:
+            lines.append("  no labels")
+        if self.converted:
+            lines.append(f"  converted: {self.converted:,}")
+        if self.rotated:
+            lines.append(
+                f"  rotated by EXIF: {self.rotated:,}, stored unturned; "
+                "set orientation to upright to turn them"
+            )
+        if self.unused_rows:
+            lines.append(f"  rows without an image: {self.unused_rows:,}")
+        if self.unannotated:
+            lines.append(f"  left out as unannotated: {self.unannotated:,}")
+        if self.clipped:
+            lines.append(f"  boxes clipped: {self.clipped:,}")
+        lines += _listing("boxes dropped", self.dropped, "")
+        where = ", listed in _fasttfr/*.skipped.csv" if self.finished else ""
+        lines += _listing("skipped", self.skipped, where)
+        if not self.finished and not self._dry_run:
+            lines.append("  unfinished: other parts are still to come")
+        return "\n".join(map(printable, lines))
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        """In a notebook: the summary and a contact sheet."""
+        import base64
+        import html
+        import io
+
+        from .._loader.sheet import contact_sheet
+
+        page = f"<pre>{html.escape(str(self))}</pre>"
+        if self._dry_run or not self.records or not self._of_images:
+            return page
+        picture = io.BytesIO()
+        try:
+            sheet = contact_sheet(self.shards, rows=2, storage_options=self._storage_options)
+        except (Error, OSError) as error:
+            return f"{page}<pre>{html.escape(f'No pictures: {error}')}</pre>"
+        sheet.save(picture, "PNG")
+        source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
+        return f'{page}<img alt="The first images" src="{source}">'
+
+
+def _listing(title: str, items: list[Skipped], where: str) -> list[str]:
+    lines = [f"  {title}: {len(items):,}", *(f"    {each}" for each in items[:_LISTED])]
+    if len(items) > _LISTED:
+        lines.append(f"    and {len(items) - _LISTED:,} more{where}")
+    return lines if items else []
+
+
+def _tally(counts: dict[Any, int]) -> str:
+    shown = [f"{name} {count:,}" for name, count in list(counts.items())[:8]]
+    return ", ".join(shown) + (f" and {len(counts) - 8:,} more" if len(counts) > 8 else "")

@@ -1,0 +1,169 @@
+"""rewrite: finds the records, works out what they mean, gathers them and writes new shards."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from .._catalog.contents import Catalog
+from .._catalog.find import Source, find_parts, is_list_of_sources
+from .._dataset.naming import split_name
+from .._dataset.options import JobOptions, ShardOptions, checked_fractions
+from .._dataset.progress import showing_bytes
+from .._errors import DatasetError
+from .._messages import arg
+from .._options import bad_argument, listed
+from .._storage.location import PathLike, StorageOptions, locate
+from .editing import Editor
+from .gathering import Gatherer
+from .in_place import Sources, finish_interrupted
+from .meaning import Meaning, Numbering, meaning_of
+from .pool import Members
+from .record_job import Call, concluded, cut, new_pool, write_splits
+from .report import Report
+
+Groups = dict[str, list[Catalog]]
+
+
+def _pooled(groups: Groups, is_list: bool) -> Groups:
+    """A list names its files one by one, and so means them all."""
+    if len(groups) > 1 and not is_list:
+        raise DatasetError(
+            f"the source has several splits ({listed(groups)}), which would be mixed; choose the "
+            "files of one by a glob, or name all that you mean in a list"
+        )
+    name = next(iter(groups)) if len(groups) == 1 else ""
+    return {name: [part for parts in groups.values() for part in parts]}
+
+
+def _named(groups: Groups) -> Groups:
+    if "" in groups and len(groups) > 1:
+        splits, file = list(filter(None, groups)), groups[""][0].shards[0].path
+        raise DatasetError(
+            f"{file} belongs to no split, and the other sources have {listed(splits)}; say which "
+            f"to merge it with, as in {arg('split', splits[0])}"
+        )
+    return {split_name(name.replace("/", "-") or "train"): parts for name, parts in groups.items()}
+
+
+def rewrite(
+    source: Source,
+    out: PathLike,
+    *,
+    split: str | Sequence[str] | Mapping[str, float] | None = None,
+    shards: int | None = None,
+    shard_size: int | str = "150MB",
+    shuffle: bool = False,
+    seed: int = 0,
+    compression: str | None = None,
+    name: str | None = None,
+    where: Callable[[dict[str, Any]], object] | None = None,
+    transform: Callable[[dict[str, Any]], Mapping[str, Any]] | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+    fsync: bool | None = None,
+    progress: bool | Callable[[int, int], object] | None = None,
+    executor: Any = None,
+    part: tuple[int, int] | None = None,
+    storage_options: StorageOptions = None,
+    scratch: PathLike | None = None,
+) -> Report:
+    """Reshard, shuffle, merge, filter or recompress any TFRecords.
+
+    Records keep their bytes, and the schema, the classes and the image keys carry over. Sources
+    with different class lists are renumbered by name. ``out`` changes only once all the new shards
+    are complete, and after any interruption the same call finishes the job.
+
+    Args:
+        source: A file, glob, dataset folder, URL or binary file object, or a list of sources to
+            merge.
+        out: A folder, which may be the source's own, or one file if the name ends in ``.tfrecord``.
+        split: By default every split is rewritten. A name or a list chooses some, or names a
+            source without splits. Fractions such as ``{"train": 0.9, "test": 0.1}`` cut it.
+        shards: The number of shards of each split, instead of ``shard_size``.
+        shard_size: The size to aim at, before compression.
+        shuffle: Shuffle each split uniformly across all its shards.
+        seed: Fixes the shuffle and the cut.
+        compression: ``"gzip"`` or ``"zlib"``; by default none, whatever the source has.
+        name: A template for shard names, with ``{split}``, ``{index}``, ``{total}``, ``{count}``.
+        where: Keeps the records for which it is true. It gets rows as ``Reader(source, "auto")``
+            gives them.
+        transform: Gets each row that is kept, and returns the dict to write.
+        workers: Threads; by default the usable CPUs. Slow storage can use more.
+        overwrite: Replace a split that ``out`` has, such as the source itself.
+        fsync: Make the result survive a power cut. By default only if it replaces stored data.
+        progress: A bar (by default on a terminal or in a notebook), or ``callback(done, total)``.
+        executor: A Dask ``Client`` or a ``concurrent.futures.Executor`` to write the shards.
+        part: ``(i, n)`` writes every n-th shard from the i-th, for job arrays.
+        storage_options: Passed to fsspec for URLs.
+        scratch: The folder for a copy of compressed, remote or changed records; by default in
+            ``out``.
+
+    Example::
+
+        print(fasttfr.rewrite("out", "shuffled", shards=4, shuffle=True, seed=1))
+    """
+    started = time.perf_counter()
+    for option, function in {"where": where, "transform": transform}.items():
+        if function is not None and not callable(function):
+            raise TypeError(bad_argument(option, "a function of a row", function))
+    output = ShardOptions(
+        locate(out, storage_options),
+        shards=shards,
+        shard_size=shard_size,
+        shuffle=shuffle,
+        seed=seed,
+        compression=compression,
+        name=name,
+    )
+    run = JobOptions(
+        workers=workers,
+        overwrite=overwrite,
+        fsync=fsync,
+        progress=progress,
+        executor=executor,
+        part=part,
+        storage_options=storage_options,
+        scratch=scratch,
+    )
+    choice: Any = checked_fractions(split) if isinstance(split, Mapping) else split
+    is_list = is_list_of_sources(source)
+    is_cut, edits = isinstance(choice, dict), where is not None or transform is not None
+    stored = sorted(choice) if isinstance(choice, set | frozenset) else choice
+    own = {"split": stored, "where": where is not None, "transform": transform is not None}
+    call = Call(output, run, {"writer": "rewrite"} | own, started)
+
+    interrupted = finish_interrupted(call)
+    groups = find_parts(source, None if is_cut else choice, storage_options)
+    parts = [part for each in groups.values() for part in each]
+    sources = Sources(call, parts)
+    # Functions cannot be compared, so after a call that has ended they are applied again.
+    if (earlier := sources.earlier_result()) and (not edits or earlier[0].inputs in interrupted):
+        return concluded(call, earlier, sum(each.shard_count for each in earlier), True)
+    groups = _named(_pooled(groups, is_list) if is_cut or output.file_name else groups)
+    if len(choice if is_cut else groups) > 1:
+        output.check_several_splits()
+    sources.check_none_is_lost(choice if is_cut else groups)
+    sources.warn_of_repeats()
+
+    numbering, merged = Numbering(parts), sources.to_store()
+    with new_pool(call) as pool:
+        gatherer = Gatherer(pool, numbering, run.workers)
+        splits: dict[str, tuple[Members, Meaning]] = {}
+        with showing_bytes(run.progress) as pool.spool.on_bytes:
+            for each, own_parts in groups.items():
+                surveys = edits or (is_list and len(own_parts) > 1)
+                meaning = meaning_of(own_parts, numbering, surveys, run.workers)
+                editor = Editor(meaning, where, transform) if edits else None
+                members = gatherer.gather(own_parts, editor)
+                if not len(members):
+                    sources.check_may_be_emptied(each, own_parts)
+                splits[each] = members, editor.meaning() if editor else meaning
+        if is_cut:
+            members, meaning = splits.popitem()[1]
+            splits = {n: (some, meaning) for n, some in cut(members, choice, output.seed).items()}
+        report = write_splits(call, pool, splits, gatherer.marks, merged, sources.own_splits)
+    if report.finished:
+        sources.warn_of_leftovers(report.shards)
+    return report

@@ -1,0 +1,134 @@
+"""Adds objects and masks to a shard's records, moved as their pictures are."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._annotations.small_files import LARGEST_FILE
+from .._annotations.targets import CLIPPED, DROPPED, Targets
+from .._dataset.manifest import ShardEntry
+from .._errors import DatasetError
+from .._native import Encoder, ObjectColumns, Packer, Run, described_orientation
+from .._pixels.encode import encode_mask
+from .._pixels.formats import Size, open_image, orientation_of
+from .._pixels.masks import VOID, BadMask, Indexes, decode_mask, instance_mask
+from .._pixels.transform import Transform, oriented, turned_back
+from .._records.image_keys import CLASS_MASK, CLASS_MASK_FORMAT, INSTANCE_MASKS, RecordKeys
+from .._skips import MISSING, Skip, UnusableImage
+from .._specs import VarLenFeature
+
+
+class TargetPacker:
+    """Threads may share it. C places the objects of the images that it packs by itself."""
+
+    def __init__(
+        self,
+        targets: Targets,
+        keys: RecordKeys,
+        native: Packer,
+        upright: bool,
+        place: Callable[[int], str],
+    ) -> None:
+        self._objects, self._masks, self._keys = targets.objects, targets.masks, keys
+        self._native, self._upright, self._place = native, upright, place
+        self._columns = None
+        if (objects := targets.objects) is not None:
+            self._columns = ObjectColumns(
+                keys.object_keys,
+                objects.images,
+                objects.splits,
+                objects.rows,
+                objects.in_pixels,
+                list(objects.classes.values()),
+                objects.class_names,
+            )
+        native.annotate(self._columns, targets.has_masks)
+
+    def add(self, run: Run, index: int, transform: Transform, tag: int) -> tuple[bytes, list[str]]:
+        """Gives the run an image's objects. Returns the entries of its masks, and their oddities.
+
+        `tag` is the picture's EXIF orientation, whether or not the transform applies it.
+        """
+        features, oddities = dict[str, Any](), list[str]()
+        if self._objects is not None:
+            stated = tuple(self._objects.images["size"][index].tolist())
+            described = self._described("stated_size", stated, transform.stored, tag)
+            if not self._native.place_objects(run, index, transform, described):
+                raise UnusableImage("large_record")
+            if self._objects.outlines is not None:
+                features[INSTANCE_MASKS] = self._instance_masks(index, transform, described)
+        if self._masks is not None:
+            indexes, oddities = self._class_mask(index, transform.stored, tag)
+            features[CLASS_MASK] = encode_mask(transform.mask(indexes, VOID))
+            features[CLASS_MASK_FORMAT] = b"png"
+        stored = self._keys.stored
+        row = {stored[key]: value for key, value in features.items() if key in stored}
+        encoder = Encoder(dict.fromkeys(row, VarLenFeature("string")))  # even if a list is empty
+        return encoder.encode(row, entries_only=True) if row else b"", oddities
+
+    def _described(self, code: str, stated: Size, stored: Size, tag: int) -> int:
+        described = described_orientation(stated, stored, tag, self._upright)
+        if not described:
+            sizes = {"stated": "{1} x {0}".format(*stated), "real": "{1} x {0}".format(*stored)}
+            raise UnusableImage(code, **sizes)
+        return described
+
+    def _instance_masks(self, index: int, transform: Transform, described: int) -> list[bytes]:
+        objects, masks = self._objects, []
+        assert objects and objects.outlines is not None and self._columns is not None
+        size = oriented(transform.stored, described)
+        for position, row in enumerate(range(*objects.splits[index : index + 2])):
+            if self._columns.outcomes[row] in DROPPED:
+                continue
+            try:
+                mask = instance_mask(json.loads(objects.outlines[row]), size, objects.in_pixels)
+            except BadMask as problem:
+                place = f"{self._place(index)}, object {position} of its annotations"
+                raise DatasetError(f"{place}: {problem}") from None
+            masks.append(encode_mask(transform.mask(turned_back(mask, described), 0)))
+        return masks
+
+    def _class_mask(self, index: int, stored: Size, tag: int) -> tuple[Indexes, list[str]]:
+        """In the axes of the stored picture."""
+        assert self._masks is not None
+        try:
+            data = self._masks.contents(index, LARGEST_FILE)
+        except FileNotFoundError:
+            data = Skip.of(MISSING)
+        try:
+            if isinstance(data, Skip):
+                raise UnusableImage(data.code, **data.facts)
+            image = open_image(data)
+            size = (image.height, image.width)
+            # A mask with its picture's tag has been stored as that has.
+            is_twin = (
+                image.format != "TIFF" and 1 != tag == orientation_of(image) and size == stored
+            )
+            described = 1 if is_twin else self._described("mask_size", size, stored, tag)
+            indexes, oddities = decode_mask(image, data)
+        except BadMask as problem:
+            place = f"{self._masks.place(index)}, the mask of {self._place(index)}"
+            raise DatasetError(f"{place}: {problem}") from None
+        except UnusableImage as problem:
+            if problem.skip.code == "mask_size":
+                raise
+            raise UnusableImage("bad_mask", problem=str(problem.skip.message(False))) from None
+        return turned_back(indexes, described), oddities
+
+    def describe(self, entry: ShardEntry, written: Any) -> None:
+        """`written` says which images have records."""
+        if self._objects is None or self._columns is None:
+            return
+        splits = self._objects.splits
+        outcomes = self._columns.outcomes * np.repeat(written, np.diff(splits))
+        entry.clipped = int(np.count_nonzero(outcomes == CLIPPED))
+        rows = np.flatnonzero(outcomes > CLIPPED)
+        images = np.searchsorted(splits, rows, "right") - 1
+        entry.dropped = [
+            [int(image), int(row - splits[image]), DROPPED[outcomes[row]]]
+            for image, row in zip(images, rows, strict=True)
+        ]

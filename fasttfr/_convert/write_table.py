@@ -1,0 +1,125 @@
+"""write_table: encodes a table into the spool, and writes its records as shards."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from .._dataset.naming import split_name
+from .._dataset.options import JobOptions, ShardOptions, checked_fractions
+from .._dataset.progress import showing_bytes
+from .._native import Tally, crc32c
+from .._options import require_pyarrow
+from .._records.schema import SchemaLike, example_schema
+from .._storage.location import PathLike, StorageOptions, locate
+from .._tables.read_table import column_names
+from .._threads import map_ahead, usable_cpus
+from .meaning import Meaning
+from .pool import RecordPool, Stretch
+from .record_job import Call, cut, new_pool, write_splits
+from .report import Report
+
+if TYPE_CHECKING:
+    from .._tables.streams.encoding import TableEncoder
+    from .._tables.streams.rows import Rows
+
+
+def _fill(pool: RecordPool, encoder: TableEncoder, workers: int) -> list[object]:
+    """Returns what tells these records from any others."""
+
+    def spooled(rows: Rows) -> tuple[Stretch, object, dict[str, Tally]]:
+        records, tallies = encoder.encode(rows)
+        return pool.spooled([records]), (len(records), crc32c(records)), tallies
+
+    marks = []
+    with closing(map_ahead(spooled, encoder.batches(), workers, 2 * workers)) as results:
+        for stretch, mark, tallies in results:
+            pool.add(stretch)
+            encoder.note(tallies)
+            marks.append(mark)
+    return marks
+
+
+def write_table(
+    source: Any,
+    out: PathLike,
+    *,
+    schema: SchemaLike = None,
+    columns: str | Sequence[str] | None = None,
+    split: str | Mapping[str, float] | None = None,
+    shards: int | None = None,
+    shard_size: int | str = "150MB",
+    shuffle: bool = False,
+    seed: int = 0,
+    compression: str | None = None,
+    name: str | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+    fsync: bool | None = None,
+    progress: bool | Callable[[int, int], object] | None = None,
+    executor: Any = None,
+    part: tuple[int, int] | None = None,
+    storage_options: StorageOptions = None,
+    scratch: PathLike | None = None,
+) -> Report:
+    """Write each row of a table as an Example, into shards.
+
+    Times become int64 microseconds since 1970 UTC, floats become float32, and a struct's fields
+    are the features ``a/b``. The manifest keeps each column's Arrow type for :func:`read_table`.
+    The arguments that are not listed here are those of :func:`rewrite`.
+
+    Args:
+        source: CSV, TSV, JSON Lines or Parquet, as a file, a glob, a folder or a list of them; a
+            dict of columns; or any object that gives an Arrow stream, such as a data frame.
+        out: A folder, or one file if the name ends in ``.tfrecord`` or the like.
+        schema: Specs that declare the types of some columns. The others keep their own.
+        columns: Write only these, in this order.
+        split: This set's name, by default ``"train"``, or fractions that cut it.
+
+    Example::
+
+        print(fasttfr.write_table("labels.csv", "rows"))
+    """
+    started = time.perf_counter()
+    require_pyarrow("tables")
+    from .._tables.streams.encoding import TableEncoder
+    from .._tables.streams.opening import open_table
+    from .._tables.streams.rows import Request
+
+    output = ShardOptions(
+        locate(out, storage_options),
+        shards=shards,
+        shard_size=shard_size,
+        shuffle=shuffle,
+        seed=seed,
+        compression=compression,
+        name=name,
+    )
+    run = JobOptions(
+        workers=workers,
+        overwrite=overwrite,
+        fsync=fsync,
+        progress=progress,
+        executor=executor,
+        part=part,
+        storage_options=storage_options,
+        scratch=scratch,
+    )
+    request = Request(column_names(columns), example_schema(schema) or {}, split is not None)
+    fractions = checked_fractions(split) if isinstance(split, Mapping) else None
+    if fractions and len(fractions) > 1:
+        output.check_several_splits()
+    only = "" if fractions else split_name("train" if split is None else split)
+    own = {"writer": "write_table", "split": fractions or only, "columns": request.columns}
+    call = Call(output, run, own, started)
+
+    encoder = TableEncoder(open_table(source, request, storage_options), request.specs)
+    with new_pool(call) as pool:
+        with showing_bytes(run.progress) as pool.spool.on_bytes:
+            marks = _fill(pool, encoder, min(run.workers, usable_cpus()))
+        meaning, members = Meaning(encoder.schema(), encoder.types()), range(len(pool))
+        parts = cut(members, fractions, output.seed) if fractions else {only: members}
+        splits = {each: (chosen, meaning) for each, chosen in parts.items()}
+        return write_splits(call, pool, splits, marks)

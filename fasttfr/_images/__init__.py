@@ -1,1 +1,0 @@
-"""Images in (discover, label, plan, pack, publish) and out (read, extract, sheet)."""

@@ -1,1 +1,0 @@
-"""write_images, from its options to its report."""

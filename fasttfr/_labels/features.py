@@ -1,0 +1,170 @@
+"""Features beyond the image's own: a table's columns, and the user's mapping or function."""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import FeatureError, FloatAmongIntegers
+from .._messages import arg
+from .._native import Encoder, Strings
+from .._records.examples import decode_example
+from .._records.rounding import warn_of_rounding
+from .._records.schema import Schema, Usage, join_usages, usages_of
+from .._sources.source import ImageSource
+from .._specs import VarLenFeature
+from .._storage.location import is_path, path_text
+
+
+class Entries(NamedTuple):
+    """Some images' encoded features, and what the user's own ones held."""
+
+    encoded: Strings
+    usages: dict[str, Usage]
+
+
+def call_for_image(function: Callable[[Any], Any], source: ImageSource, index: int) -> Any:
+    """Calls the user's function with the image's Path or URL, which an exception then names."""
+    try:
+        return function(source.argument(index))
+    except Exception as error:
+        name = getattr(function, "__name__", "the function")
+        note = f"raised by {name} for {source.place(index)}"
+        error.__notes__ = [*getattr(error, "__notes__", ()), note]  # type: ignore[attr-defined,unused-ignore]
+        raise
+
+
+def check_free(keys: Iterable[str], taken: Collection[str], origin: str) -> None:
+    for key in keys:
+        if key in taken:
+            raise FeatureError(
+                f"{origin}: the key {key!r} is in use already; rename it, or move the other one "
+                f"out of the way with {arg('keys', ...)}"
+            )
+
+
+class ExtraFeatures:
+    """Encodes features a few images at a time, since they can be as large as the images.
+
+    Kinds are fixed in advance from a sample, so that no record depends on the order of work.
+    """
+
+    def __init__(
+        self,
+        source: ImageSource,
+        from_table: Strings | None,
+        features_of: Callable[[int], Any] | None,
+        taken: Collection[str],
+    ) -> None:
+        self._source, self._from_table, self._features_of = source, from_table, features_of
+        self._taken, self._lock = taken, threading.Lock()
+        self.digest: str | None = None
+        self._kinds: Schema = {}
+        self._sampled: dict[int, dict[str, Any]] = {}
+        self._seen: dict[str, Usage] = {}
+        self._rounded: set[str] = set()  # the keys that have had their warning
+
+    @property
+    def calls_user(self) -> bool:
+        return self._features_of is not None
+
+    @property
+    def keys(self) -> Collection[str]:
+        """Those of the user's features that the sample has shown."""
+        return self._kinds
+
+    @property
+    def table_bytes(self) -> bytes:
+        return b"" if self._from_table is None else self._from_table.data
+
+    def learn_kinds(self, sample: Iterable[int], remember: bool) -> None:
+        """Also sets `digest`, which tells this call's features from another's."""
+        hashed = hashlib.sha256()
+        for index in sample:
+            row = self._row(index)
+            if remember:
+                row = self._sampled[index] = self._snapshot(index, row)
+            # In the order of their keys, which a dict that is built from a set does not keep.
+            entries, usages = self._encode(index, {k: row[k] for k in sorted(row, key=str)}, None)
+            hashed.update(len(entries).to_bytes(8, "little") + entries)
+            for key, usage in usages.items():
+                known = self._kinds.setdefault(key, VarLenFeature(usage.dtype))
+                if (known.dtype, usage.dtype) == ("int64", "float32"):
+                    self._kinds[key] = VarLenFeature("float32")
+        self.digest = hashed.hexdigest()[:32]
+
+    def _snapshot(self, index: int, row: dict[str, Any]) -> dict[str, Any]:
+        """The user's function may fill the same buffer again for the next image.
+
+        Encoding and decoding copies every type that the encoder takes.
+        """
+        example, usages = self._encode(index, row, None, entries_only=False)
+        decoded, copy = decode_example(example), dict[str, Any]()
+        for key, value in row.items():
+            if key in usages:
+                copy[key] = decoded[key][0] if usages[key].scalar else decoded[key]
+            else:  # a blank stays kind-less, while an empty list takes its key's kind
+                copy[key] = None if value is None else []
+        return copy
+
+    def _row(self, index: int) -> dict[str, Any]:
+        assert self._features_of is not None
+        row = self._sampled.get(index)
+        if row is None:
+            row = self._features_of(index)
+        if row is not None and not isinstance(row, Mapping):
+            raise FeatureError(
+                f"{self._source.place(index)}: expected features to give a dict, got "
+                f"{type(row).__name__}"
+            )
+        return dict(row or {})
+
+    def _encode(
+        self, index: int, row: dict[str, Any], kinds: Schema | None, entries_only: bool = True
+    ) -> tuple[bytes, dict[str, Usage]]:
+        # With this row's keys alone, since all the images together may have very many.
+        encoder = Encoder(kinds and {key: kinds[key] for key in row if key in kinds})
+        try:
+            check_free(row, self._taken, "features")
+            entries = encoder.encode(row, entries_only=entries_only)
+            tallies = encoder.tallies()
+            usages = usages_of(tallies)
+            if kinds is not None:
+                join_usages(self._seen, usages)
+        except FeatureError as error:
+            place = self._source.place(index)
+            if error._misfit and isinstance(invalid := error._misfit[1], FloatAmongIntegers):
+                invalid.advice = "; to store floats, return floats for every image"
+                raise invalid.located(place, error._misfit[0]) from None
+            raise FeatureError(f"{place}, {error}") from None
+        for key, tally in tallies.items():
+            if tally.rounded is not None and key not in self._rounded:
+                self._rounded.add(key)
+                advice = (
+                    f"have {arg('features')} give ints, and no float, under this key for every "
+                    "image"
+                )
+                warn_of_rounding(key, tally.rounded, advice)
+        return entries, usages
+
+    def entries(self, images: NDArray[np.int64]) -> Entries:
+        from_table = None if self._from_table is None else self._from_table.take(images)
+        if self._features_of is None:
+            assert from_table is not None
+            return Entries(from_table, {})
+        encoded, total = [], dict[str, Usage]()
+        with self._lock:
+            for position, index in enumerate(images.tolist()):
+                entries, usages = self._encode(index, self._row(index), self._kinds)
+                encoded.append(entries if from_table is None else from_table[position] + entries)
+                join_usages(total, usages)
+        return Entries(Strings.of(encoded), total)
+
+
+def mapping_ids(mapping: Mapping[Any, Any]) -> list[str]:
+    return [path_text(key).strip() if is_path(key) else str(key) for key in mapping]

@@ -1,0 +1,245 @@
+"""Joins ids, from a table or a mapping, to images."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import DatasetError
+from .._messages import arg
+from .._options import counted, listed, warn
+from .._sources.matches import EXTENSIONS
+from .._sources.source import ImageSource
+from .._system import fsdecode
+from .._tables.table import Table
+
+NONE, SEVERAL = -1, -2
+
+_EXTENSION = re.compile(r"\.[^./\0]*(?=\0)")
+_LEADING_DOTS = re.compile(r"\0(?:\.\.?/)+")
+_COUNT = re.compile(r"0|[1-9][0-9]*")
+_SAMPLE_ROWS = 500
+_IF_REPEATED = {
+    "row": "if each row is a box, pass the table as {annotations}, and otherwise keep one",
+    "annotated file": "if they hold different objects, merge them, and otherwise keep one",
+    "mask": "choose the masks alone, as a glob such as masks/*.png does",
+}
+
+
+def _normalised(ids: Sequence[str]) -> list[str]:
+    return _split_normalised("\0".join(each.replace("\0", "") for each in ids)) if ids else []
+
+
+def _split_normalised(joined: str) -> list[str]:
+    """Of paths with a NUL between them."""
+    text = unicodedata.normalize("NFC", "\0" + joined).replace("\\", "/")
+    if "\0." in text:
+        text = _LEADING_DOTS.sub("\0", text)
+    return text.split("\0")[1:]
+
+
+def _positions(keys: list[str]) -> dict[str, int]:
+    positions = dict(zip(keys, range(len(keys)), strict=True))
+    if len(positions) < len(keys):
+        positions |= {key: SEVERAL for key, count in Counter(keys).items() if count > 1}
+    return positions
+
+
+def _has_extension(id_: str) -> bool:
+    return "." in id_ and id_[-1].isalpha()
+
+
+def _is_image_name(text: str) -> bool:
+    return text.lower().encode(errors="replace").endswith(EXTENSIONS)
+
+
+class Matcher:
+    """An id is a relative path or any tail of the full path, with or without its extension."""
+
+    def __init__(self, source: ImageSource) -> None:
+        self._source, self._aliases = source, source.aliases()
+        data = source.names.data
+        joined = np.insert(np.frombuffer(data, np.uint8), source.names.offsets[1:-1], 0).tobytes()
+        self._paths = _split_normalised(fsdecode(joined))
+        self._root = _normalised([source.root.absolute.rstrip("/") + "/"])[0]
+        self._indexes: dict[tuple[int, bool], dict[str, int]] = {}
+
+    @cached_property
+    def _stems(self) -> list[str]:
+        return _EXTENSION.sub("", "\0".join(self._paths) + "\0").split("\0")[:-1]
+
+    def _keys(self, depth: int, stems: bool) -> list[str]:
+        """The last `depth` parts of each full path; 0 for the relative path."""
+        paths = self._stems if stems else self._paths
+        if depth < 2:
+            return [path.rpartition("/")[2] for path in paths] if depth else paths
+        return ["/".join((self._root + path).rsplit("/", depth)[-depth:]) for path in paths]
+
+    def _index(self, depth: int, stems: bool) -> dict[str, int]:
+        if (depth, stems) not in self._indexes:
+            self._indexes[depth, stems] = _positions(self._keys(depth, stems))
+        return self._indexes[depth, stems]
+
+    @cached_property
+    def _deepest(self) -> int:
+        return self._root.count("/") + max(path.count("/") for path in self._paths) + 1
+
+    def _look_up(self, ids: list[str]) -> list[int]:
+        relative = self._index(0, False)
+        images = [relative.get(each, NONE) for each in ids]
+        waiting = [row for row, image in enumerate(images) if image == NONE and ids[row]]
+        for tail, stems in ((True, False), (False, True), (True, True)):
+            by_depth: dict[int, list[int]] = {0: waiting}
+            if tail and any("/" in ids[row] for row in waiting):
+                by_depth = {}
+                for row in waiting:
+                    by_depth.setdefault(ids[row].count("/") + 1, []).append(row)
+            elif tail:
+                by_depth = {1: waiting}
+            for depth, rows in by_depth.items():
+                if rows and (depth < 2 or depth <= self._deepest):
+                    index = self._index(depth, stems)
+                    for row in rows:
+                        images[row] = index.get(ids[row], NONE)
+            waiting = [row for row in waiting if images[row] == NONE]
+        return images
+
+    def _as_paths(self, ids: Sequence[str]) -> list[str]:
+        aliases = self._aliases
+        return _normalised([aliases.get(each, each) for each in ids] if aliases else ids)
+
+    def exact_images_of(self, ids: Sequence[str]) -> list[int]:
+        """Each id's image, NONE or SEVERAL."""
+        return self._look_up(self._as_paths(ids))
+
+    def images_of(self, ids: Sequence[str]) -> tuple[list[int], bool]:
+        """Each id's image, NONE or SEVERAL, and whether the ids' folders had to be cut off."""
+        ids = self._as_paths(ids)
+        images, cut = self._look_up(ids), False
+        # Only if nothing matches, or the rows for test/1.jpg would go to train/1.jpg.
+        while max(images, default=0) == NONE == min(images) and any("/" in each for each in ids):
+            ids, cut = [each.partition("/")[2] for each in ids], True
+            images = self._look_up(ids)
+        return images, cut
+
+    def _candidates(self, id_: str) -> list[str]:
+        id_ = _normalised([id_])[0]
+        while True:
+            pairs = zip(self._paths, self._stems, strict=True)
+            found = [
+                p
+                for p, stem in pairs
+                if f"/{p}".endswith(f"/{id_}") or f"/{stem}".endswith(f"/{id_}")
+            ]
+            if found or "/" not in id_:
+                return found
+            id_ = id_.partition("/")[2]
+
+    def join(
+        self, ids: Sequence[str], name: str, place: Callable[[int], str], noun: str = "row"
+    ) -> tuple[NDArray[np.int64], int]:
+        """Each image's row or NONE, and the number of rows without an image."""
+        found, cut = self.images_of(ids)
+        images = np.array(found, np.int64)
+        if (several := np.flatnonzero(images == SEVERAL)).size:
+            row = several[0]
+            more_text = f" ({len(several) - 1} more ids like it)" if len(several) > 1 else ""
+            raise DatasetError(
+                f"{place(row)}: the id {ids[row]!r} fits several images: "
+                f"{listed(self._candidates(ids[row]))}; give its folder and extension "
+                f"too{more_text}"
+            )
+        matched = np.flatnonzero(images >= 0)
+        if not ids:
+            raise DatasetError(f"{name} is empty; check what made it")
+        if not matched.size:
+            ids_text = listed(ids[:3])
+            images_text = listed(self._paths[:3])
+            raise DatasetError(
+                f"no id in {name} names an image: it has ids such as {ids_text}, and the images "
+                f"are named like {images_text}. Check the ids, the source, and whether a "
+                "spreadsheet has dropped leading zeros"
+            )
+        rows = np.full(len(self._paths), NONE, np.int64)
+        rows[images[matched]] = matched
+        if (repeated := matched[rows[images[matched]] != matched]).size:
+            first, last = repeated[0], rows[images[repeated[0]]]
+            more = [ids[row] for row in repeated[1:]]
+            advice = _IF_REPEATED.get(noun, "keep one").format(annotations=arg("annotations"))
+            advice += f". More duplicates: {listed(more)}" if more else ""
+            image = self._paths[images[first]]
+            raise DatasetError(f"{place(first)} and {place(last)} both name {image!r}; {advice}")
+        if cut:
+            image = self._source.place(images[matched[0]])
+            warn(
+                f"the folders in the ids of {name} ({ids[matched[0]]!r}) are not those of the "
+                f"images ({image!r}), so they were ignored; check that these are the images you "
+                "meant"
+            )
+        unused = np.flatnonzero(images == NONE)
+        if unused.size:
+            examples = listed([ids[row] for row in unused.tolist()], 3)
+            warn(
+                f"{name} has {counted(len(unused), noun)} without an image: {examples}. If these "
+                "images belong to this call, check the source and the ids' spelling"
+            )
+        return rows, len(unused)
+
+    def _best_column(self, table: Table, names: list[str], step: int) -> str | None:
+        """Judged by every `step`-th row."""
+        thinned = {name: table.columns[name][::step] for name in names}
+        sample = Table(table.name, thinned, [], table.delimiter)
+        texts = {name: sample.texts(name) for name in names}
+        hits: dict[str, list[int]] = {}
+        scores: dict[str, int] = {}
+        # Whole file names that cover the images decide without building the other indexes.
+        whole = [name for name in names if any(map(_has_extension, texts[name][:20]))]
+        with_extensions = set(whole)
+        for group in (whole, [name for name in names if name not in with_extensions]):
+            for name in group:
+                hits[name] = self.images_of(texts[name])[0]
+                pairs = zip(texts[name], hits[name], strict=True)
+                scores[name] = len({text for text, image in pairs if image != NONE})
+            if 2 * step * max(scores.values(), default=0) > min(len(table.lines), len(self._paths)):
+                break
+        if not any(scores.values()):
+            return None
+        best = max(scores, key=scores.__getitem__)
+        rivals = [
+            name for name in scores if 2 * scores[name] > scores[best] and hits[name] != hits[best]
+        ]
+        if rivals:
+            raise DatasetError(
+                f"in {table.name}, the columns {listed([best, *rivals])} all name images; choose "
+                f"one, as in {arg('id_column', best)}"
+            )
+        # Any count or row number fits images that are named 1.jpg, 2.jpg and so on.
+        files = [name for name in whole if _is_image_name(texts[name][0]) and not scores[name]]
+        if files and all(map(_COUNT.fullmatch, filter(None, texts[best]))):
+            images = listed(self._paths[:3])
+            raise DatasetError(
+                f"in {table.name}, only the numbers in column {best!r} fit the images, which are "
+                f"named like {images}, and no name in {files[0]!r} does, such as "
+                f"{texts[files[0]][0]!r}; correct those names, or pass {arg('id_column', best)}"
+            )
+        return best
+
+    def id_column(self, table: Table, other_uses: Sequence[str]) -> str:
+        """The one column whose values name the images."""
+        names = [name for name in table.columns if name not in other_uses]
+        for step in sorted({len(table.lines) // _SAMPLE_ROWS + 1, 1}, reverse=True):
+            if (best := self._best_column(table, names, step)) is not None:
+                return best
+        examples = {name: table.texts(name)[0] for name in names[:8] if table.lines}
+        images = listed(self._paths[:3])
+        raise DatasetError(
+            f"no column of {table.name} names the images: its first row is {examples}, and they "
+            f"are named like {images}. Check the source, and whether a spreadsheet has dropped "
+            "leading zeros"
+        )

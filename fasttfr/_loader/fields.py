@@ -1,0 +1,248 @@
+"""Takes the picture, its label and its name from a record whose keys are known."""
+
+from __future__ import annotations
+
+import base64
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._messages import arg
+from .._native import probe
+from .._options import counted
+from .._pixels.formats import Pixels, open_image
+from .._records.image_keys import (
+    CHANNELS,
+    ENCODED,
+    FILENAME,
+    FORMAT,
+    HEIGHT,
+    LABEL,
+    OBJECT_TEXT,
+    TEXT,
+    WIDTH,
+)
+from .._skips import UnusableImage
+
+Row = dict[str, Any]
+
+SHAPE = "shape"
+_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG")
+_BASE64 = re.compile(rb"[\w+/-]+={0,2}")
+_RAW_FORMATS = {b"raw": True, b"jpeg": False, b"jpg": False, b"png": False}
+_FEATURES_LISTED, _MOST_CHANNELS = 20, 4
+_WIDE_TYPES = {2: "uint16 or float16", 4: "float32 or int32", 8: "float64 or int64"}
+
+
+def is_encoded(data: bytes) -> bool:
+    if data.startswith(_SIGNATURES):
+        return True
+    try:
+        return open_image(data).format not in ("TGA", "PCX", "PCD")  # raw pixels can pass for these
+    except UnusableImage:
+        return False
+
+
+def decoded_texts(values: Any) -> list[str]:
+    return [
+        value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)
+        for value in values
+    ]
+
+
+def summary(row: Row) -> str:
+    def describe(values: Any) -> str:
+        if values is None:
+            return "empty"
+        if not isinstance(values, list):
+            return f"{len(values):,} {values.dtype}"
+        return counted(len(values[0]), "byte") if len(values) == 1 else f"{len(values)} strings"
+
+    shown = [f"{key!r} ({describe(values)})" for key, values in sorted(row.items())]
+    more = len(shown) - _FEATURES_LISTED
+    return ", ".join(shown[:_FEATURES_LISTED]) + f" and {more} more" * (more > 0) or "nothing"
+
+
+def is_channels_first(shape: tuple[int, ...]) -> bool:
+    """Only where the last number cannot be the channels."""
+    return len(shape) == 3 and shape[0] <= _MOST_CHANNELS < shape[2]
+
+
+def stored_order(shape: tuple[int, ...], stated: tuple[int, ...] | None) -> tuple[int, ...]:
+    """The stated shape, if it has the same sides with the channels first."""
+    if stated and is_channels_first(stated) and shape in (stated[1:], (*stated[1:], stated[0])):
+        return stated
+    return shape
+
+
+def shape_advice(size: int = 0, sides: tuple[int, ...] | None = None) -> str:
+    """Names no shape, since a size tells neither the sides, nor their order, nor the type."""
+    each, rest = divmod(size, math.prod(sides)) if sides and min(sides) > 0 else (0, 0)
+    if sides and each > 1 and not rest:
+        kinds = _WIDE_TYPES.get(each) if len(sides) == 3 else None
+        unit = "value" if len(sides) == 3 else "pixel"
+        kinds_text = f"{kinds}, or for {each} frames" if kinds else "floats, many bands or frames"
+        return (
+            f"they are {each} bytes for each {unit}, as for {kinds_text}; read such arrays with "
+            "Reader and a RawFeature. If the picture has other sides than those, pass "
+            f"{arg('shape', ...)}"
+        )
+    return (
+        f"for uint8 pixels pass {arg('shape', ...)}, with the channels first if they are stored "
+        "plane by plane; read other types, such as float32, with Reader and a RawFeature"
+    )
+
+
+def levels_of(key: str, values: NDArray[Any]) -> Pixels:
+    """No range is assumed for fractions: 0 to 1, -1 to 1 and standardised values all occur."""
+    levels: Pixels = np.nan_to_num(values).clip(0, 255).astype(np.uint8)
+    if not np.array_equal(values, levels):
+        low, high = float(values.min()), float(values.max())
+        raise UnusableImage("not_levels", key=key, dtype=str(values.dtype), low=low, high=high)
+    return levels
+
+
+@dataclass
+class ImageFields:
+    """Which feature of some records holds the picture, which the label, and so on.
+
+    `keys` maps each standard key, such as image/encoded, to the one that these records use.
+    """
+
+    keys: dict[str, str]
+    shape: tuple[int, ...] | None = None
+    raw: bool | None = None  # None: each record tells
+    class_names: dict[int, str] = field(default_factory=dict)
+    rival_labels: list[str] = field(default_factory=list)
+    frame_keys: list[str] = field(default_factory=list)  # declared to have a value for each frame
+    several_labels: bool = False  # each record has a list of ids among `class_names`
+    object_names: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def picture_key(self) -> str | None:
+        return self.keys.get(ENCODED)
+
+    def _values(self, row: Row, role: str) -> Any:
+        return row.get(self.keys[role]) if role in self.keys else None
+
+    def _first(self, row: Row, role: str) -> Any:
+        values = self._values(row, role)
+        return None if values is None or not len(values) else values[0]
+
+    def _text(self, row: Row, role: str) -> str | None:
+        value = self._first(row, role)
+        return value.decode(errors="surrogateescape") if isinstance(value, bytes) else None
+
+    def is_raw(self, row: Row) -> bool | None:
+        """None if only the content can tell."""
+        stated = self._first(row, FORMAT)
+        return _RAW_FORMATS.get(stated.lower()) if isinstance(stated, bytes) else self.raw
+
+    def sides(self, row: Row) -> tuple[int, ...] | None:
+        """The height, the width and perhaps the channels of raw pixels, in their stored order."""
+        stated = None
+        if isinstance(self._first(row, SHAPE), np.integer):
+            stated = tuple(self._values(row, SHAPE).tolist())
+        if self.shape is not None:
+            return stored_order(self.shape, stated)
+        if stated is not None:
+            return stated
+        height, width = self._first(row, HEIGHT), self._first(row, WIDTH)
+        if not isinstance(height, np.integer) or not isinstance(width, np.integer):
+            return None
+        channels = self._first(row, CHANNELS)
+        return (int(height), int(width), *([int(channels)] if channels in (1, 2, 3, 4) else []))
+
+    def _shaped(self, data: bytes, sides: tuple[int, ...]) -> Pixels | None:
+        planar = is_channels_first(sides)
+        if planar:
+            sides = (*sides[1:], sides[0])
+        channels, rest = divmod(len(data), sides[0] * sides[1])
+        # A mask shares the sides of its picture, but has one channel.
+        mask = channels == 1 and self.shape is None
+        if rest or not 1 <= channels <= 4 or not (mask or sides[2:] in ((), (channels,))):
+            return None
+        levels = np.frombuffer(data, np.uint8)
+        if planar:
+            return np.ascontiguousarray(levels.reshape(channels, *sides[:2]).transpose(1, 2, 0))
+        return levels.reshape(*sides[:2], channels)
+
+    def raw_pixels(self, row: Row, data: bytes) -> Pixels | None:
+        """The data as pixels, if the record's sides account for them."""
+        sides = self.sides(row)
+        if sides is None or len(sides) < 2 or min(sides) < 1:
+            return None
+        pixels = self._shaped(data, sides)
+        if pixels is None and len(sides) == 3 and len(data) % 4 == 0 and _BASE64.fullmatch(data):
+            return self._shaped(base64.urlsafe_b64decode(data), sides)  # as TFRecorder writes them
+        return pixels
+
+    def _data(self, row: Row) -> bytes:
+        key, values = self.keys[ENCODED], self._values(row, ENCODED)
+        if isinstance(values, np.ndarray) and len(values):
+            return levels_of(key, values).tobytes()
+        if values is None or len(values) != 1:
+            raise UnusableImage("no_picture", key=key, features=summary(row))
+        data: bytes = values[0]
+        return data
+
+    def picture(self, row: Row) -> bytes | Pixels:
+        """The encoded file, or the raw pixels."""
+        data, raw = self._data(row), self.is_raw(row)
+        if raw is False:
+            return data
+        pixels = self.raw_pixels(row, data)
+        if pixels is not None and (raw or not probe(data).sound):
+            return pixels
+        if raw or (data and not is_encoded(data) and self.sides(row)):
+            raise UnusableImage(
+                "wrong_shape",
+                size=counted(len(data), "byte"),
+                key=self.keys[ENCODED],
+                shape=self.sides(row),
+                advice=shape_advice(len(data), self.sides(row)),
+            )
+        return data
+
+    def label(self, row: Row) -> Any:
+        """One value, an array of several, a multi-hot row, or None."""
+        values = self._values(row, LABEL)
+        if self.several_labels and isinstance(values, np.ndarray):
+            multi_hot = np.zeros(len(self.class_names), np.float32)
+            multi_hot[values - next(iter(self.class_names))] = 1
+            return multi_hot
+        if values is not None and len(values) == 1:
+            return values[0]
+        return np.array(values, object) if isinstance(values, list) else values
+
+    def class_name(self, row: Row) -> str | None:
+        """None for a record that may have several."""
+        if self.several_labels:
+            return None
+        label = self.label(row)
+        if text := self._text(row, LABEL if isinstance(label, bytes) else TEXT):
+            return text
+        if isinstance(label, np.integer) or (isinstance(label, np.floating) and label.is_integer()):
+            return self.class_names.get(int(label), str(int(label)))
+        return None
+
+    def classes(self, row: Row) -> list[str]:
+        if self.several_labels and isinstance(ids := self._values(row, LABEL), np.ndarray):
+            return [self.class_names.get(id_, str(id_)) for id_ in ids.tolist()]
+        name = self.class_name(row)
+        return [] if name is None else [name]
+
+    def file_name(self, row: Row) -> str | None:
+        return self._text(row, FILENAME)
+
+    def caption(self, row: Row) -> str:
+        """The class, else the label's values, else the objects' classes, else the file name."""
+        values = self.classes(row) or self._values(row, LABEL)
+        if values is None and isinstance(texts := row.get(OBJECT_TEXT), list):
+            values = list(dict.fromkeys(texts))
+        names = decoded_texts(() if values is None else values[:20])
+        return ", ".join(names) or self.file_name(row) or ""

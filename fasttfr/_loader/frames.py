@@ -1,0 +1,81 @@
+"""Splits a record that holds a list of pictures into one row for each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._errors import FeatureError
+from .._native import Decoder
+from .fields import Row
+
+_LIST_PREFIX = "feature_lists/"  # for a list that has the name of a context feature
+
+
+def is_filled(values: Any) -> bool:
+    return values is not None and len(values) > 0
+
+
+def _joined(steps: list[Any]) -> Any:
+    filled = [step for step in steps if is_filled(step)]
+    if filled and all(isinstance(step, np.ndarray) for step in filled):
+        return np.concatenate(filled)
+    return [value for step in filled if isinstance(step, list) for value in step] or None
+
+
+class RecordFeatures(NamedTuple):
+    """An Example's features, or a SequenceExample's context and the steps of its lists."""
+
+    context: Row
+    lists: dict[str, list[Any]]
+
+    @classmethod
+    def of(cls, decoder: Decoder, payload: bytes, place: Callable[[], str] = str) -> RecordFeatures:
+        try:
+            context, lists = decoder.decode_sequence(payload, place)
+        except FeatureError:
+            decoder.decode(payload, place)  # the error for what is no Example either
+            raise
+        if lists:
+            lists = {_LIST_PREFIX * (key in context) + key: steps for key, steps in lists.items()}
+        return cls(context, lists)
+
+    def sample(self) -> Row:
+        """The context, with the first step of each list that has values."""
+        if not self.lists:
+            return self.context
+        steps = {key: next(filter(is_filled, each), None) for key, each in self.lists.items()}
+        return self.context | steps
+
+    def frames(self, key: str, frame_keys: Iterable[str] = ()) -> list[tuple[Row, int | None]]:
+        """A row for each picture under `key`, with its number unless it is a record's only one.
+
+        A feature list with as many steps as the frames' own gives each frame its step, and each of
+        `frame_keys` its value. All else belongs to every frame. A record or a step without a
+        picture gives a row without one.
+        """
+        steps = self.lists.get(key)
+        shared, parallel = self.context, {}
+        if self.lists:
+            parallel = {name: s for name, s in self.lists.items() if steps and len(s) == len(steps)}
+            whole = {name: _joined(s) for name, s in self.lists.items() if name not in parallel}
+            shared = shared | whole
+        values = shared.get(key)
+        if not steps and not (isinstance(values, list) and len(values) > 1):
+            return [(shared, None)]
+        if not steps and isinstance(values, list):
+            own = [
+                k for k in frame_keys if is_filled(shared.get(k)) and len(shared[k]) == len(values)
+            ]
+            return [
+                (shared | {name: shared[name][number : number + 1] for name in (key, *own)}, number)
+                for number in range(len(values))
+            ]
+        rows: list[Row] = []
+        for step in range(len(steps or ())):
+            row = shared | {name: each[step] for name, each in parallel.items()}
+            several = isinstance(row[key], list) and len(row[key]) > 1
+            rows += [row | {key: [data]} for data in row[key]] if several else [row]
+        return [(row, number) for number, row in enumerate(rows)]

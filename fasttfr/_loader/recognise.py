@@ -1,0 +1,331 @@
+"""Finds the keys of the picture, its shape, its label and its name, whoever wrote the record."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._dataset.manifest import Manifest
+from .._errors import DatasetError
+from .._messages import arg
+from .._options import checked_int, listed, suggestion, warn
+from .._records.image_keys import (
+    CHANNELS,
+    CLASS_MASK,
+    ENCODED,
+    FILENAME,
+    FORMAT,
+    HEIGHT,
+    LABEL,
+    TEXT,
+    WIDTH,
+)
+from .._records.schema import schema_from_json
+from .._skips import UnusableImage
+from .._specs import FixedLenFeature, RawFeature
+from .fields import (
+    SHAPE,
+    ImageFields,
+    Row,
+    is_channels_first,
+    is_encoded,
+    levels_of,
+    shape_advice,
+    stored_order,
+    summary,
+)
+from .frames import RecordFeatures, is_filled
+
+_PICTURE_NAME = re.compile(r"im(age|g)|pixel|raw|data", re.IGNORECASE)
+_SMALLEST_RAW, _LONGEST_TEXT = 48, 4096
+_CHANNEL_AXES = ((1,), (2,), (3,), (4,))
+
+
+def checked_shape(shape: object) -> tuple[int, ...] | None:
+    if shape is None:
+        return None
+    if not isinstance(shape, tuple | list) or len(shape) not in (2, 3):
+        raise ValueError(
+            f"{arg('shape')} must give a height, a width and perhaps the channels, got {shape!r}"
+        )
+    sides = tuple(checked_int("shape", side, 1, 2**31) for side in shape)
+    if len(sides) == 3 and not is_channels_first(sides):
+        checked_int(f"{arg('shape')}'s channels", sides[2], 1, 4)
+    return sides
+
+
+def _is_bytes(values: Any) -> bool:
+    return isinstance(values, list) and len(values) == 1
+
+
+def _is_text(values: Any) -> bool:
+    """Not, say, a mask that is stored as the label."""
+    return _is_bytes(values) and len(values[0]) <= _LONGEST_TEXT and b"\0" not in values[0]
+
+
+def _is_numbers(values: Any) -> bool:
+    return isinstance(values, np.ndarray)
+
+
+def _is_integer(values: Any) -> bool:
+    return _is_numbers(values) and values.dtype == np.int64 and len(values) == 1
+
+
+def _is_shape(values: Any) -> bool:
+    return _is_numbers(values) and values.dtype == np.int64 and len(values) in (2, 3)
+
+
+_LABEL_ENDINGS = r"labels?|class|target|category|(label|class|category)_(id|index|idx)"
+_ROLES = {
+    HEIGHT: (r"height|rows|h", _is_integer),
+    WIDTH: (r"width|cols|columns|w", _is_integer),
+    CHANNELS: (r"channels?|depth|mode", _is_integer),
+    SHAPE: (r"shape", _is_shape),
+    FORMAT: (r"format", _is_text),
+    FILENAME: (r"file_?name|(image|img)_name|path", _is_text),
+    LABEL: (_LABEL_ENDINGS, _is_integer),
+    TEXT: (r"(class|label)[/_](text|name)|labels?|class|category", _is_text),
+}
+
+
+def _candidates(row: Row, role: str, endings: str, fits: Callable[[Any], bool]) -> list[str]:
+    name = re.compile(rf"(?:.*[/_])?(?:{endings})", re.IGNORECASE)
+    keys = [key for key in sorted(row) if name.fullmatch(key) and fits(row[key])]
+    return [role] if role in keys else [key for key in keys if "/object/" not in key]
+
+
+def _from_names(row: Row) -> ImageFields:
+    found = {role: _candidates(row, role, *rule) for role, rule in _ROLES.items()}
+    found[LABEL] = found[LABEL] or _candidates(row, LABEL, _LABEL_ENDINGS, _is_numbers)
+    found[LABEL] = found[LABEL] or found[TEXT]
+    return ImageFields(
+        {role: keys[0] for role, keys in found.items() if len(keys) == 1},
+        rival_labels=found[LABEL] if len(found[LABEL]) > 1 else [],
+    )
+
+
+def _from_manifest(manifest: Manifest, stored: dict[str, str], row: Row) -> ImageFields:
+    """What the records say wins, since one manifest may stand for files of several jobs."""
+    shapes = {tuple(shape) for shard in manifest.shards for shape in shard.shapes}
+    has_sides, encoding = HEIGHT in stored and WIDTH in stored, manifest.options.get("encoding")
+    fields = ImageFields(
+        dict(stored),
+        shape=shapes.pop() if len(shapes) == 1 and not has_sides else None,
+        raw=None if FORMAT in stored or encoding is None else encoding == "raw",
+    )
+    if LABEL in stored:
+        fields.class_names = dict(enumerate(manifest.classes or (), manifest.label_offset))
+        spec = (manifest.schema or {}).get(stored[LABEL], {})
+        is_ours = bool(manifest.job and manifest.classes)  # other tools' lists stay as they are
+        fields.several_labels = is_ours and spec.get("type") == "VarLenFeature"
+    # `features` may have filled the keys that write_images keeps for a label and its name.
+    for role in (LABEL, TEXT):
+        for key in (manifest.options.get("keys", {}).get(role), role):
+            if key in row and key not in stored.values():
+                fields.keys.setdefault(role, key)
+    # A feature that is plainly called "label" counts too, if every record has it at one length.
+    if (manifest.schema or {}).get("label", {}).get("type") == "FixedLenFeature":
+        fields.keys.setdefault(LABEL, "label")
+    return fields
+
+
+def _require(row: Row, option: str, key: str) -> None:
+    if key not in row:
+        raise DatasetError(
+            f"the records have no {key!r}{suggestion(str(key), row)}. They have {summary(row)}; "
+            f"choose one of these for {arg(option)}"
+        )
+
+
+def label_fields(row: Row, manifest: Manifest | None, label_key: str | None = None) -> ImageFields:
+    """All but the picture."""
+    if manifest is not None and manifest.image_keys:
+        fields = _from_manifest(manifest, manifest.image_keys, row)
+    else:
+        fields = _from_names(row)
+    if manifest is not None and manifest.object_classes:
+        fields.object_names = {id_: name for name, id_ in manifest.object_classes.items()}
+    if label_key is not None and label_key != fields.keys.get(LABEL):
+        _require(row, "label_key", label_key)
+        fields.keys[LABEL], fields.rival_labels, fields.class_names = label_key, [], {}
+        fields.keys.pop(TEXT, None)
+        fields.several_labels = False
+    return fields
+
+
+def unclear_label(fields: ImageFields) -> str:
+    return (
+        f"several features could be the label: {listed(fields.rival_labels)}; choose one, as in "
+        f"{arg('label_key', fields.rival_labels[0])}"
+    )
+
+
+def _holds_pictures(row: Row, fields: ImageFields, key: str) -> bool:
+    data = row[key][0]
+    return isinstance(data, bytes) and (
+        fields.raw_pixels(row, data) is not None or is_encoded(data)
+    )
+
+
+def _is_named_picture(row: Row, key: str) -> bool:
+    size = len(row[key][0] if isinstance(row[key], list) else row[key])
+    return key == ENCODED or bool(_PICTURE_NAME.search(key) and size >= _SMALLEST_RAW)
+
+
+def _free_keys(row: Row, fields: ImageFields) -> list[str]:
+    return [
+        key
+        for key, values in sorted(row.items())
+        if is_filled(values) and "/object/" not in key and key not in fields.keys.values()
+    ]
+
+
+def _frame_keys(features: RecordFeatures, row: Row, fields: ImageFields) -> list[str]:
+    return [
+        key
+        for key in _free_keys(row, fields)
+        if isinstance(row[key], list) and (key in features.lists or len(row[key]) > 1)
+    ]
+
+
+def _picture_key(features: RecordFeatures, row: Row, fields: ImageFields) -> str:
+    """Content counts before names, and one picture before a list of frames."""
+    free, frames = _free_keys(row, fields), _frame_keys(features, row, fields)
+    single = [key for key in free if _is_bytes(row[key]) and key not in frames]
+    keys = (
+        [key for key in single if _holds_pictures(row, fields, key)]
+        or [key for key in frames if _holds_pictures(row, fields, key)]
+        or [key for key in single if _is_named_picture(row, key)]
+        or [key for key in free if _is_named_picture(row, key)]
+    )
+    keys = [key for key in keys if key != CLASS_MASK] or keys
+    if len(keys) > 1:
+        raise DatasetError(
+            f"several features could be the picture: {listed(keys)}. The records have "
+            f"{summary(row)}; choose one, as in {arg('image_key', keys[0])}"
+        )
+    if not keys:
+        raise DatasetError(
+            f"no feature looks like a picture. The records have {summary(row)}; name one with "
+            f"{arg('image_key')}"
+        )
+    return keys[0]
+
+
+def warn_of_other_frames(features: RecordFeatures, fields: ImageFields) -> None:
+    row = features.sample()
+    keys = [key for key in _frame_keys(features, row, fields) if _holds_pictures(row, fields, key)]
+    if keys:
+        warn(
+            f"the pictures under {fields.keys[ENCODED]!r} are read, and the frames under "
+            f"{listed(keys)} are left out; choose with {arg('image_key', keys[0])} or "
+            f"{arg('image_key', fields.keys[ENCODED])}"
+        )
+
+
+def _take_tfds_options(fields: ImageFields, manifest: Manifest) -> None:
+    key = fields.keys[ENCODED]
+    fields.frame_keys = manifest.options.get("frame_keys", {}).get(key, [])
+    if key in manifest.options.get("float_pictures", ()):
+        dtype = "float32"
+        raise DatasetError(
+            f"{key!r} holds {dtype} values, and pictures are uint8; read it with Reader, decode "
+            f"each PNG to its four channels, and view those as one of {dtype}"
+        )
+
+
+def _take_declared_shape(fields: ImageFields, manifest: Manifest | None) -> None:
+    key = fields.keys[ENCODED]
+    spec = schema_from_json(manifest.schema or {}).get(key) if manifest else None
+    if not isinstance(spec, RawFeature | FixedLenFeature) or str(spec.dtype) == "string":
+        return
+    if isinstance(spec, RawFeature) and spec.dtype != np.uint8:
+        raise DatasetError(
+            f"{key!r} holds {spec.dtype} values, and pictures are uint8; read it as arrays with "
+            "Reader(source, 'auto')"
+        )
+    declared = tuple(spec.shape)
+    if fields.shape is not None:
+        fields.shape = stored_order(fields.shape, declared)
+    elif len(declared) == 2 or is_channels_first(declared) or declared[2:] in _CHANNEL_AXES:
+        fields.shape, fields.raw = declared, True
+    elif len(declared) > 2:
+        raise DatasetError(
+            f"{key!r} holds arrays of shape {declared}, which is not one picture of up to four "
+            "channels; read them with Reader(source, 'auto')"
+        )
+
+
+def _warn_of_wide_samples(fields: ImageFields, row: Row, data: Any) -> None:
+    """One channel of uint16 or float32 takes as many bytes as two or four of uint8."""
+    guessed = (
+        not fields.raw and fields.is_raw(row) is not False and len(fields.sides(row) or ()) == 2
+    )
+    pixels = fields.raw_pixels(row, data) if guessed and isinstance(data, bytes) else None
+    if pixels is not None and pixels.shape[2] in (2, 4) and not is_encoded(data):
+        wide = "uint16" if pixels.shape[2] == 2 else "float32"
+        warn(
+            f"{fields.keys[ENCODED]!r} is read as {pixels.shape[2]} channels of uint8, but could "
+            f"as well be one channel of {wide}, which takes Reader and a RawFeature. Only if it is "
+            f"uint8, pass {arg('shape', pixels.shape)} to silence this"
+        )
+
+
+def _add_listed_roles(fields: ImageFields, features: RecordFeatures, row: Row) -> None:
+    """Feature lists give the frames what the context does not: a label, sides or a name."""
+    steps = _from_names({key: row[key] for key in features.lists})
+    if LABEL in fields.keys or fields.rival_labels:
+        steps.keys = {role: key for role, key in steps.keys.items() if role not in (LABEL, TEXT)}
+    else:
+        fields.rival_labels = steps.rival_labels
+    fields.keys = steps.keys | fields.keys
+
+
+def recognise(
+    features: RecordFeatures,
+    manifest: Manifest | None,
+    image_key: str | None,
+    label_key: str | None,
+    shape: tuple[int, ...] | None,
+) -> ImageFields:
+    """From the manifest, else from one record."""
+    row = features.sample()
+    fields = label_fields(features.context if label_key is None else row, manifest, label_key)
+    if image_key is None or image_key == fields.keys.get(ENCODED):
+        fields.shape = shape or fields.shape
+        fields.keys[ENCODED] = fields.keys.get(ENCODED) or _picture_key(features, row, fields)
+    else:
+        _require(row, "image_key", image_key)
+        fields.keys[ENCODED], fields.shape, fields.raw = image_key, shape, None
+        if image_key != ENCODED:
+            fields.keys.pop(FORMAT, None)  # it may describe another feature
+    key = fields.keys[ENCODED]
+    if key in features.lists:
+        _add_listed_roles(fields, features, row)
+    if manifest is not None:
+        _take_tfds_options(fields, manifest)
+    _take_declared_shape(fields, manifest)
+    values = row.get(key)
+    if values is None or not len(values):
+        return fields
+    data = values[0] if isinstance(values, list) else values
+    if fields.sides(row) is not None:
+        _warn_of_wide_samples(fields, row, data)
+        return fields
+    if not isinstance(data, bytes):
+        try:
+            levels_of(key, data)
+        except UnusableImage as problem:  # no shape would help
+            raise DatasetError(problem.skip.message()) from None
+    raw = fields.is_raw(row)
+    if raw is None:
+        raw = not isinstance(data, bytes) or (bool(data) and not is_encoded(data))
+    if raw:
+        raise DatasetError(
+            f"{key!r} is no image file, so it may be raw pixels, but the records do not give their "
+            f"shape. They have {summary(row)}; {shape_advice()}"
+        )
+    return fields

@@ -1,0 +1,237 @@
+"""The pictures in some records, for all that read them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+from .._errors import DatasetError, ImageError
+from .._messages import printable
+from .._native import Decoder, PictureFinder, PlainPicture, with_channels
+from .._pixels.decode import MAX_PIXELS, DecodeOptions, decode, out_of_memory
+from .._pixels.formats import Pixels
+from .._pixels.transform import Transform
+from .._records.epochs import Epochs, Share
+from .._records.image_keys import CHANNELS, ENCODED, FORMAT, HEIGHT, LABEL, TEXT, WIDTH
+from .._records.record import Record
+from .._skips import TOO_MANY_PIXELS, UnusableImage
+from .fields import SHAPE, ImageFields, Row, is_channels_first
+from .frames import RecordFeatures, is_filled
+from .objects import RecordObjects
+from .recognise import checked_shape, label_fields, recognise, unclear_label, warn_of_other_frames
+
+T = TypeVar("T")
+
+_ALONE = Share()
+_READ_SIZE = 2 << 20  # few, large reads seldom have to wait for the GIL
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """If `items` fails, the items before the failure come first."""
+    chunk: list[T] = []
+    try:
+        for item in items:
+            chunk.append(item)
+            if len(chunk) == size:
+                yield chunk
+                chunk = []
+    except Exception:
+        if chunk:
+            yield chunk
+        raise
+    if chunk:
+        yield chunk
+
+
+class ImageRecord(NamedTuple):
+    """The features of one record or of one of its frames, and how to see a picture in them."""
+
+    row: Row
+    fields: ImageFields
+    path: str
+    number: int
+    frame: int | None = None
+
+    def _title(self) -> str:
+        name = self.fields.file_name(self.row)
+        frame = "" if self.frame is None else f", frame {self.frame}"
+        return f"record {self.number}" + (f" ({name})" if name else "") + frame
+
+    def place(self) -> str:
+        return printable(f"{self.path}: {self._title()}")
+
+    def fault(self, problem: UnusableImage) -> str:
+        # Not every reader has the max_pixels that the advice names.
+        code, facts = problem.skip
+        advising = code != TOO_MANY_PIXELS or facts["limit"] != MAX_PIXELS
+        return f"{self._title()}: {problem.skip.message(advising)}"
+
+    def error(self, problem: UnusableImage) -> ImageError:
+        return ImageError(
+            f"{self.path}: {self.fault(problem)}. `fasttfr verify --images` lists all such records"
+        )
+
+    def picture(self) -> bytes | Pixels:
+        try:
+            return self.fields.picture(self.row)
+        except UnusableImage as problem:
+            raise self.error(problem) from None
+
+    @property
+    def objects(self) -> RecordObjects:
+        return RecordObjects(self.row, self.fields)
+
+    def decoded(self, decoding: DecodeOptions) -> tuple[Pixels, Transform]:
+        try:
+            return _decoded(self.picture(), decoding)
+        except UnusableImage as problem:
+            raise self.error(problem) from None
+        except MemoryError:
+            raise out_of_memory(self.place()) from None
+
+
+def pictures_in(features: RecordFeatures, fields: ImageFields, record: Record) -> list[ImageRecord]:
+    """At least one, so that a record without a picture is an error for whoever asks for it."""
+    frames = features.frames(fields.keys[ENCODED], fields.frame_keys)
+    return [ImageRecord(row, fields, record.path, record.number, frame) for row, frame in frames]
+
+
+def _decoded(picture: bytes | Pixels, decoding: DecodeOptions) -> tuple[Pixels, Transform]:
+    if isinstance(picture, bytes):
+        decoded = decode(picture, decoding)
+        return decoded.pixels, decoded.transform
+    if decoding.channels is not None:
+        picture = with_channels(picture, decoding.channels)
+    height, width, channels = picture.shape
+    transform = decoding.checked_transform((height, width), 1, channels)
+    return transform.pixels(picture), transform
+
+
+class Picture(NamedTuple):
+    """One that is still to be decoded. If it is `plain`, its record's features are not parsed."""
+
+    record: Record
+    fields: ImageFields
+    plain: PlainPicture | None
+    item: ImageRecord | None = None
+
+    def label(self) -> Any:
+        if self.plain is None:
+            return self.fields.label(self.parsed().row)
+        return self.fields.label({self.fields.keys.get(LABEL, ""): self.plain.label})
+
+    def parsed(self) -> ImageRecord:
+        if self.item is not None:
+            return self.item
+        features = RecordFeatures.of(Decoder(), self.record.payload)
+        return pictures_in(features, self.fields, self.record)[0]
+
+
+def _finder_for(fields: ImageFields) -> PictureFinder:
+    """It leaves raw pixels to Python unless their height, width and channels are plainly given."""
+    shape, sides = fields.shape, [fields.keys.get(role) for role in (HEIGHT, WIDTH, CHANNELS)]
+    if shape is not None or SHAPE in fields.keys:
+        is_plain = shape and len(shape) == 3 and not is_channels_first(shape)
+        shape, sides = shape if is_plain and SHAPE not in fields.keys else None, [None] * 3
+    roles = [fields.keys.get(role) for role in (ENCODED, LABEL, FORMAT)]
+    return PictureFinder(roles + sides, bool(fields.raw), shape)
+
+
+class ImageRecords:
+    """The keys are recognised in the first record that comes, and a label's in any later one."""
+
+    def __init__(
+        self, epochs: Epochs, image_key: str | None, label_key: str | None, shape: Any
+    ) -> None:
+        self.epochs, self._manifest = epochs, epochs.catalog.manifest
+        epochs.read_size = _READ_SIZE
+        self._choices = (image_key, label_key, checked_shape(shape))
+        self._fields: ImageFields | None = None
+        self._unlabelled_keys: set[str] = set()
+        self._known_keys: set[str] = set()
+        self.unlabelled: str | None = None  # the first record's place, if it had no label
+
+    def first_path(self) -> str:
+        return next((shard.path for shard in self.epochs.catalog.shards), "the source")
+
+    def _recognised(self, features: RecordFeatures, record: Record) -> ImageFields:
+        try:
+            fields = recognise(features, self._manifest, *self._choices)
+            if fields.rival_labels:
+                raise DatasetError(unclear_label(fields))
+        except DatasetError as error:
+            raise DatasetError(f"{record.place()}: {error}") from None
+        return fields
+
+    def _with_late_label(self, fields: ImageFields, row: Row) -> ImageFields:
+        filled = {key for key, values in row.items() if is_filled(values)}
+        if filled <= self._unlabelled_keys:
+            return fields
+        self._unlabelled_keys |= filled
+        keys = label_fields(row, self._manifest).keys
+        return replace(fields, keys=fields.keys | {r: keys[r] for r in (LABEL, TEXT) if r in keys})
+
+    def _look_for_other_frames(self, features: RecordFeatures, fields: ImageFields) -> None:
+        """Once for each key, unless the user has chosen one."""
+        known = self._known_keys
+        if self._choices[0] is not None or (
+            known.issuperset(features.context) and known.issuperset(features.lists)
+        ):
+            return
+        lists = {key: steps for key, steps in features.lists.items() if key not in known}
+        context = {
+            key: values
+            for key, values in features.context.items()
+            if key not in known or key in fields.keys.values()
+        }
+        new = RecordFeatures(context, lists)
+        warn_of_other_frames(new, fields)
+        known.update(key for key, values in new.sample().items() if is_filled(values))
+
+    def _parse(self, decoder: Decoder, record: Record) -> tuple[RecordFeatures, ImageFields]:
+        features = RecordFeatures.of(decoder, record.payload, record.place)
+        if self._fields is None:
+            self._fields = self._recognised(features, record)
+        if LABEL not in self._fields.keys:
+            self.unlabelled = self.unlabelled or printable(record.place())
+            self._fields = self._with_late_label(self._fields, features.context)
+        self._look_for_other_frames(features, self._fields)
+        return features, self._fields
+
+    def pictures(
+        self, epoch: int = 0, share: Share = _ALONE, done: int = 0, one_each: bool = False
+    ) -> Iterator[Picture]:
+        """Several for a record with a list of frames, which `one_each` makes an error.
+
+        A record is parsed here only if it is unlike those before it.
+        """
+        decoder, fields, finder = Decoder(), None, None
+        for record in self.epochs.records(epoch, share, done):
+            if fields and finder and (plain := finder.find(record.payload, record.key)):
+                yield Picture(record, fields, plain)
+                continue
+            features, found = self._parse(decoder, record)
+            if finder is None or found is not fields:
+                fields, finder = found, _finder_for(found)
+            for key, values in features.context.items():
+                if is_filled(values):
+                    finder.allow(key)
+            items = pictures_in(features, found, record)
+            if one_each and len(items) > 1:
+                raise DatasetError(
+                    f"{record.place()} has {len(items)} frames, but the first record has one "
+                    "picture, so an epoch's length is unknown; read these files with read_images"
+                )
+            yield from (Picture(record, found, None, item) for item in items)
+
+    def items(self) -> Iterator[ImageRecord]:
+        return map(Picture.parsed, self.pictures())
+
+    def starts_with_frames(self) -> bool:
+        """Of the first record in the files, whatever the order."""
+        for record in islice(Epochs(self.epochs.catalog).records(0, _ALONE), 1):
+            features, fields = self._parse(Decoder(), record)
+            return pictures_in(features, fields, record)[0].frame is not None
+        return False

@@ -1,0 +1,158 @@
+"""The options that decide what a batch shows of each picture, and in which numbers."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .._messages import arg
+from .._native import BatchFiller
+from .._options import bad_argument, checked_int, choice, flag, height_and_width
+from .._pixels.decode import MAX_PIXELS, DecodeOptions
+from .._pixels.formats import Size
+from .._pixels.transform import Crop, Transform
+
+_USUAL_AREAS = [0.08, 1.0]
+
+
+def _floats(value: Any) -> list[float]:
+    """Empty for what is not finite numbers."""
+    try:
+        values = np.asarray(value, np.float64).reshape(-1)
+    except (TypeError, ValueError):
+        return []
+    return list(values.tolist()) if np.isfinite(values).all() else []
+
+
+def _per_channel(name: str, value: Any, channels: int | None) -> NDArray[np.float64]:
+    values = _floats(value)
+    if len(values) not in (1, channels) or (name == "std" and min(values) <= 0):
+        rule = (
+            f"one {'positive ' * (name == 'std')}number, or one for each of the {arg('channels')}"
+        )
+        raise ValueError(bad_argument(name, rule, value))
+    return np.resize(values, (4, 1))
+
+
+def _levels(
+    dtype: DTypeLike, value_range: Any, mean: Any, std: Any, channels: int | None
+) -> NDArray[Any] | None:
+    """What each of the 256 levels of each channel becomes."""
+    kind, ends = np.dtype(dtype), _floats(value_range)
+    if kind != np.uint8 and kind.kind != "f":
+        raise ValueError(f"dtype must be uint8 or a float type, got {kind}")
+    if len(ends) != 2 or not 0 < ends[1] - ends[0] < math.inf:
+        raise ValueError(f"value_range must be (low, high), such as (-1, 1); got {value_range!r}")
+    if kind == np.uint8:
+        if ends not in ([0, 1], [0, 255]):
+            raise ValueError("value_range applies to floats; pass dtype='float32' too")
+        if mean is not None or std is not None:
+            raise ValueError("mean and std apply to floats; pass dtype='float32' too")
+        return None
+    means = _per_channel("mean", 0 if mean is None else mean, channels)
+    if mean is not None and not ends[0] <= means.min() <= means.max() <= ends[1]:
+        raise ValueError(
+            f"mean={mean!r} lies outside value_range={value_range!r}, which is applied first; for "
+            "a mean of levels, pass value_range=(0, 255)"
+        )
+    spreads = _per_channel("std", 1 if std is None else std, channels)
+    return np.asarray((np.linspace(ends[0], ends[1], 256) - means) / spreads, kind)
+
+
+def _areas(random_crop: Any) -> list[float] | None:
+    if isinstance(random_crop, bool | np.bool_):
+        return _USUAL_AREAS if random_crop else None
+    areas = _floats(random_crop)
+    if len(areas) != 2 or not 0 < areas[0] <= areas[1] <= 1:
+        rule = "True, False, or the least and the most share of the area, such as (0.35, 1)"
+        raise ValueError(bad_argument("random_crop", rule, random_crop))
+    return areas
+
+
+class View:
+    """Checked, each option by itself and against the others."""
+
+    def __init__(
+        self,
+        *,
+        size: int | tuple[int, int] | None,
+        channels: int | None,
+        dtype: DTypeLike,
+        value_range: Any,
+        fit: str | None = None,
+        crop_fraction: float | None = None,
+        random_crop: Any = False,
+        flip: bool = False,
+        mean: Any = None,
+        std: Any = None,
+        channels_first: bool = False,
+        max_pixels: int = MAX_PIXELS,
+    ) -> None:
+        self.channels = choice("channels", channels, (None, 1, 3, 4))
+        self.size = None if size is None else height_and_width("size", size)
+        self._levels = _levels(dtype, value_range, mean, std, self.channels)
+        self._fit = choice("fit", fit, (None, "stretch", "crop", "pad"))
+        self._fit = self._fit or ("stretch" if crop_fraction is None else "crop")
+        fraction: Any = 1 if crop_fraction is None else crop_fraction
+        if not (isinstance(fraction, numbers.Real) and 0 < float(fraction) <= 1):
+            raise ValueError(bad_argument("crop_fraction", "above 0 and at most 1", fraction))
+        self._fraction, self._areas = float(fraction), _areas(random_crop)
+        self._flip, self._channels_first = (
+            flag("flip", flip),
+            flag("channels_first", channels_first),
+        )
+        self.max_pixels = checked_int("max_pixels", max_pixels)
+        if self._areas and self._fraction < 1:
+            raise ValueError(
+                "random_crop is for training and crop_fraction for evaluation; pass one"
+            )
+        if self.size is None and (self._areas or self._fraction < 1 or self._fit != "stretch"):
+            raise ValueError("fit, crop_fraction and random_crop need a size; pass size too")
+
+    def options(self) -> dict[str, Any]:
+        """Those that a state must share, as JSON gives them back."""
+        levels = self._levels
+        return {
+            "size": self.size and list(self.size),
+            "channels": self.channels,
+            "fit": self._fit,
+            "crop_fraction": self._fraction,
+            "random_crop": self._areas or False,
+            "flip": self._flip,
+            "channels_first": self._channels_first,
+            "dtype": "uint8" if levels is None else levels.dtype.name,
+            "black and white": None if levels is None else levels[:, ::255].astype(float).tolist(),
+        }
+
+    def filler(self, seed: int, epoch: int) -> BatchFiller:
+        return BatchFiller(
+            self.size,
+            str(self._fit),
+            self._fraction,
+            self._areas,
+            self._flip,
+            seed,
+            epoch,
+            self.channels or 0,
+            self.max_pixels,
+            self._levels,
+            self._channels_first,
+        )
+
+    def decoding(self, filler: BatchFiller, record: int) -> DecodeOptions:
+        """For a picture that the filler cannot load by itself."""
+        return _Viewing(self.channels, self.size, max_pixels=self.max_pixels, of=(filler, record))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Viewing(DecodeOptions):
+    of: tuple[BatchFiller, int]
+
+    def transform(self, stored: Size, orientation: int = 1) -> Transform:
+        crop, size, canvas, flip = self.of[0].transform(stored, self.of[1])
+        return Transform(stored, Crop(*crop), size, 1, canvas, flip)
