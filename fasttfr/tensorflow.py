@@ -19,11 +19,11 @@ from ._messages import arg
 from ._options import seed_of
 from ._ragged import Ragged
 from ._records.epochs import checked_shuffle
-from ._records.inference import inferred_schema
+from ._records.inference import inferred_specs
 from ._records.order import BUFFER_BYTES, BUFFER_RECORDS
 from ._records.scan import compression_in
 from ._records.survey import count_split, describe
-from ._records.tf_specs import as_tensorflow_spec, stored_schema
+from ._records.tf_specs import as_tensorflow_spec
 from ._specs import RawFeature, VarLenFeature
 from ._storage.location import Location, is_path, is_url, path_text
 
@@ -87,12 +87,12 @@ def dataset(
     files = [shard.source for shard in catalog.shards if isinstance(shard.source, Location)]
     if len(files) < len(catalog.shards):
         raise TypeError("TensorFlow needs a path or URL, not a file object")
-    schema = stored_schema(catalog.manifest)
+    schema = catalog.schema.specs or None
     if schema is not None:
         records = count_split(catalog)
     else:
         found = describe({"": catalog})
-        schema, records = inferred_schema(found.features, found.records), found.records
+        schema, records = inferred_specs(found.features, found.records), found.records
         if found.other_records or found.feature_lists or (records and not schema):
             raise DatasetError(
                 f"{source!s} does not hold plain Examples; parse it with tf.data.TFRecordDataset"

@@ -9,6 +9,7 @@ from typing import IO, NamedTuple, TypeVar, cast
 
 from .._dataset.index import Offsets
 from .._dataset.manifest import Manifest, ShardEntry
+from .._dataset.schema import Schema
 from .._errors import DatasetError
 from .._options import warn
 from .._storage.location import FileVersion, Location
@@ -30,7 +31,10 @@ class Shard:
     version: FileVersion | None = None  # of the file when it was found, if it must not change
     declared_records: int | None = None  # by another tool's metadata
     destination: Location | None = None  # where a commit will move a staged file
-    offsets: Offsets | None = field(default=None, repr=False, compare=False)  # if dearly found
+    schema: Schema | None = None  # as a manifest or another tool's metadata declares it
+    renumbering: dict[str, dict[int, int]] = field(default_factory=dict)  # new ids, by key and id
+    # Offsets are kept only for a remote file without an index, which is slow to scan again.
+    offsets: Offsets | None = field(default=None, repr=False, compare=False)
     _shared: SharedFile | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -85,23 +89,27 @@ class Flaw:
 
 @dataclass
 class Catalog:
-    """The shards of one split in reading order, and the manifests of the jobs that wrote them.
-
-    None among the `manifests` stands for files that have none.
-    """
+    """The shards of one split in reading order, and the manifest that lists them all, if any."""
 
     shards: list[Shard]
-    manifests: list[Manifest | None] = field(default_factory=lambda: [None])
+    manifest: Manifest | None = None
     flaws: list[Flaw] = field(default_factory=list)
 
     @property
-    def manifest(self) -> Manifest | None:
-        """One whose description fits all the files, if there is one."""
-        distinct = list({id(each): each for each in self.manifests}.values())
-        if len(distinct) <= 1:
-            return distinct[0] if distinct else None
-        meanings = [each and _meaning(each) for each in distinct]
-        return distinct[0] if all(each == meanings[0] for each in meanings) else None
+    def schemas(self) -> dict[str, Schema | None]:
+        """Each schema under its first file's path. None stands for the files that have none."""
+        if self.manifest and not self.shards:
+            return {f"split {self.manifest.split!r}": self.manifest.schema}
+        firsts: dict[int, Shard] = {}
+        for shard in self.shards:
+            firsts.setdefault(id(shard.schema), shard)
+        return {shard.path: shard.schema for shard in firsts.values()}
+
+    @property
+    def schema(self) -> Schema:
+        """The one that fits all the files. It declares nothing if they differ."""
+        first, *others = [each or Schema() for each in self.schemas.values()] or [Schema()]
+        return first if all(_features(each) == _features(first) for each in others) else Schema()
 
     def checked(self) -> Catalog:
         for flaw in self.flaws:
@@ -115,19 +123,19 @@ class Catalog:
 
     @classmethod
     def joined(cls, catalogs: Iterable[Catalog]) -> Catalog:
-        whole = cls([], [])
-        for catalog in catalogs:
-            whole.shards += catalog.shards
-            whole.flaws += catalog.flaws
-            whole.manifests += catalog.manifests
-        return whole
+        catalogs = list(catalogs)
+        manifests = {id(each.manifest): each.manifest for each in catalogs}
+        return cls(
+            [shard for each in catalogs for shard in each.shards],
+            manifests.popitem()[1] if len(manifests) == 1 else None,
+            [flaw for each in catalogs for flaw in each.flaws],
+        )
 
 
-def _meaning(manifest: Manifest) -> tuple[object, ...]:
-    shapes = {tuple(shape) for shard in manifest.shards for shape in shard.shapes}
-    labels = (manifest.classes, manifest.label_offset)
-    raw = manifest.options.get("encoding") == "raw"
-    return manifest.schema, labels, manifest.image_keys, raw, shapes
+def _features(schema: Schema) -> tuple[object, ...]:
+    """All of a schema that decides how one record is read."""
+    is_raw = schema.layout.encoding == "raw"
+    return schema.specs, schema.class_lists, schema.keys, is_raw, schema.layout.shapes
 
 
 class Origin(Enum):

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from itertools import groupby
 from typing import IO, Any, TypeAlias, cast
 
-from .._dataset.manifest import Manifest
+from .._dataset.schema import Schema
 from .._dataset.split import META_FOLDER
 from .._errors import DatasetError
 from .._messages import arg
@@ -46,7 +46,7 @@ class _Form(Enum):
 def find_one(source: Source, split: SplitChoice, storage_options: StorageOptions) -> Catalog:
     """The shards of the split that is meant, or of those that are named, in that order."""
     catalog = find_together(source, split, storage_options).checked()
-    _warn_of_shared_ids(catalog.manifests)
+    _warn_of_shared_ids(catalog.schemas.values())
     return catalog
 
 
@@ -245,6 +245,10 @@ def _file_of(part: Part) -> Location:
     return cast(Location, part.catalog.shards[0].source)
 
 
+def _is_declared(part: Part) -> bool:
+    return not part.catalog.shards or part.catalog.shards[0].schema is not None
+
+
 def _parts_named(name: str, groups: dict[str, list[Part]]) -> list[Part]:
     if name in groups:
         return groups[name]
@@ -313,7 +317,7 @@ def _warn_of_separate_sets(
 ) -> None:
     by_folder: dict[tuple[str, Origin], dict[str, None]] = {}
     for part in parts:
-        if not part.catalog.manifest and isinstance(file := _file_of(part), Location):
+        if not _is_declared(part) and isinstance(file := _file_of(part), Location):
             by_folder.setdefault((file.parent.absolute, part.origin), {})[file.name] = None
     for (_, origin), names in by_folder.items():
         if examples := separate_sets(names, split if origin is Origin.FILE_NAME else "", by_glob):
@@ -327,7 +331,7 @@ def _warn_of_separate_sets(
 
 def _warn_of_similar_splits(source: str, wanted: list[str], others: list[Part]) -> None:
     """Beside train.tfrecord, train_b.tfrecord may be a set of its own or the rest of that one."""
-    splits = dict.fromkeys(part.split for part in others if not part.catalog.manifest)
+    splits = dict.fromkeys(part.split for part in others if not _is_declared(part))
     for name in wanted:
         if similar := [split for split in splits if split != name and is_variant_of(name, split)]:
             warn(
@@ -336,10 +340,10 @@ def _warn_of_similar_splits(source: str, wanted: list[str], others: list[Part]) 
             )
 
 
-def _warn_of_shared_ids(manifests: list[Manifest | None]) -> None:
+def _warn_of_shared_ids(schemas: Iterable[Schema | None]) -> None:
     names: dict[int, str] = {}
-    for manifest in {id(each): each for each in manifests if each}.values():
-        for id_, name in enumerate(manifest.classes or (), manifest.label_offset):
+    for schema in filter(None, schemas):
+        for id_, name in schema.classes.names_by_id.items():
             if names.setdefault(id_, name) != name:
                 warn(
                     f"label {id_} is {names[id_]!r} in some of these files and {name!r} in others; "

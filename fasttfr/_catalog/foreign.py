@@ -106,7 +106,7 @@ def _by_names(folder: Location, names: Iterable[str], partition: bool = False) -
 
 
 def _as_declared(folder: Location, names: Collection[str], declared: Declaration) -> Contents:
-    expected = {name for split in declared.splits for name in split.counts}
+    expected = {name for counts in declared.splits.values() for name in counts}
     present = set(names)
     for inner in {name.rpartition("/")[0] for name in expected} - {""}:
         present |= {f"{inner}/{name}" for name in (folder / inner).file_names()}
@@ -124,14 +124,15 @@ def _as_declared(folder: Location, names: Collection[str], declared: Declaration
             renamed.flaws.append(Flaw(str(folder / INFO_FILE), problem, fatal=False))
             return renamed
     parts = []
-    for split in declared.splits:
-        catalog = Catalog([], [split.manifest])
-        for name, count in split.counts.items():
+    for split, counts in declared.splits.items():
+        catalog = Catalog([])
+        for name, count in counts.items():
             if name in present:
-                catalog.shards.append(Shard(folder / name, declared_records=count))
+                shard = Shard(folder / name, declared_records=count, schema=declared.schema)
+                catalog.shards.append(shard)
             else:
                 catalog.flaws.append(missing(folder / name))
-        parts.append(Part(split.manifest.split, catalog, Origin.TFDS))
+        parts.append(Part(split, catalog, Origin.TFDS))
     # TFDS may keep the same records in a second format.
     others = (name for name in names if name not in expected and ".array_record" not in name)
     undeclared, flaws = _record_files(folder, others)

@@ -43,7 +43,7 @@ def _whereabouts(
 
 
 def _finished(split: Split, state: SplitState, manifest: Manifest, versions: Versions) -> Catalog:
-    catalog = Catalog([], [manifest])
+    catalog = Catalog([], manifest)
     places = _whereabouts(split, state, versions)
     for entry, (file, version) in zip(manifest.shards, places, strict=True):
         if version is None:
@@ -51,10 +51,11 @@ def _finished(split: Split, state: SplitState, manifest: Manifest, versions: Ver
         elif version.size != entry.size:
             problem = f"has {version.size:,} bytes and its manifest says {entry.size:,}"
             catalog.flaws.append(Flaw(str(file), f"{problem}; {_again(manifest)}"))
-            catalog.shards.append(Shard(file))
+            catalog.shards.append(Shard(file, schema=manifest.schema))
         else:
             place = split.folder / entry.name if state.commit else None
-            catalog.shards.append(Shard(file, entry, version.lasting(), destination=place))
+            shard = Shard(file, entry, version.lasting(), destination=place, schema=manifest.schema)
+            catalog.shards.append(shard)
     return catalog
 
 
@@ -91,8 +92,8 @@ def listed_splits(folder: Location, split_named: bool) -> dict[str, Catalog]:
                 catalog.flaws += [Flaw(str(folder / name), problem) for name in own]
         else:
             problem = f"has an unfinished split {stem!r}; {_again(manifest)}"
-            shards = [Shard(folder / name) for name in own]
-            catalog = Catalog(shards, [manifest], [Flaw(str(folder), problem)])
+            shards = [Shard(folder / name, schema=manifest.schema) for name in own]
+            catalog = Catalog(shards, manifest, [Flaw(str(folder), problem)])
         short = stem.partition(".")[0] if manifest.single_file else stem
         splits[stem if short in splits or not short else short] = catalog
     if splits and not split_named:
@@ -159,14 +160,15 @@ def listed_files(files: list[Location]) -> list[Catalog]:
     for file in files:
         known = folders[file.parent.absolute]
         if new := known.committing.get(file.name):
-            catalogs.append(Catalog([], [new.manifest]) if id(new) in taken else new)
+            catalogs.append(Catalog([], new.manifest) if id(new) in taken else new)
             taken.add(id(new))
             continue
         catalog = Catalog([Shard(file)])
         if file.name in known.entries and (version := known.versions.get(file.name)):
             manifest, entry = known.entries[file.name]
             if version.size == entry.size:
-                catalog = Catalog([Shard(file, entry, version.lasting())], [manifest])
+                shard = Shard(file, entry, version.lasting(), schema=manifest.schema)
+                catalog = Catalog([shard], manifest)
             else:
                 problem = f"has {version.size:,} bytes and its manifest says {entry.size:,}"
                 catalog.flaws.append(Flaw(str(file), f"{problem}: it was changed", fatal=False))

@@ -49,16 +49,16 @@ def no_record_file(source: str) -> FileNotFoundError:
     )
 
 
-def _declare(folder: Location, catalogs: dict[str, Catalog]) -> Iterator[list[str]]:
+def _declare(folder: Location, catalogs: dict[str, Catalog]) -> Iterator[tuple[str, list[str]]]:
     """Gives the files what dataset_info.json says of them, and yields each split's files."""
     with suppress(OSError):  # the files are complete without it
         declaration = declaration_of(folder)
         next(iter(catalogs.values())).flaws += declaration.flaws
-        for split in declaration.splits:
-            for name in split.counts.keys() & catalogs.keys():
-                catalogs[name].manifests = [split.manifest]
-                catalogs[name].shards[0].declared_records = split.counts[name]
-            yield list(split.counts)
+        for split, counts in declaration.splits.items():
+            for name in counts.keys() & catalogs.keys():
+                catalogs[name].shards[0].schema = declaration.schema
+                catalogs[name].shards[0].declared_records = counts[name]
+            yield split, list(counts)
 
 
 def _report_gaps(
@@ -88,7 +88,7 @@ def absent_splits(files: list[Location]) -> list[Flaw]:
     flaws = []
     for folder in (file.parent for file in files if file.name == INFO_FILE):
         with suppress(OSError):
-            splits = [[folder / n for n in split.counts] for split in declaration_of(folder).splits]
+            splits = [[folder / n for n in each] for each in declaration_of(folder).splits.values()]
             absent = [split for split in splits if not any(file.exists() for file in split)]
             if len(absent) < len(splits):
                 flaws += [missing(file) for split in absent for file in split]
@@ -128,12 +128,15 @@ def parts_of(
     for path, (folder, group) in folders.items():
         ours = {id(each.manifest): each.manifest for each in group.values() if each.manifest}
         declared = [[entry.name for entry in each.shards] for each in ours.values()]
+        of_tfds = {}
         if unlisted := {name: each for name, each in group.items() if not each.manifest}:
-            declared += _declare(folder, unlisted)
+            of_tfds = dict(_declare(folder, unlisted))
+            declared += of_tfds.values()
         if with_gaps and group:
             _report_gaps(folder, group, declared, whole)
-        names = [name for name, each in group.items() if not each.manifest]
+        names = [name for name, each in group.items() if not each.shards[0].schema]
         guessed[path] = _guessed_splits(names, by_folder[path])
+        guessed[path] |= {n: (s, Origin.MANIFEST) for s, own in of_tfds.items() for n in own}
     parts = []
     for file, each in zip(files, firsts, strict=True):
         split, origin = guessed[file.parent.absolute].get(file.name, ("", Origin.FILE_NAME))

@@ -49,7 +49,7 @@ def splits_of_paths(folders: Collection[str]) -> dict[str, str]:
 
 def _is_one_split(parts: list[Part]) -> bool:
     """As the folders cat and dog are within train."""
-    return not any(part.catalog.manifest for part in parts) and not any(
+    return not any(any(part.catalog.schemas.values()) for part in parts) and not any(
         map(has_split_word, {part.split for part in parts})
     )
 

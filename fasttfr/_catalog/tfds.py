@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-from .._dataset.manifest import Manifest
+from .._dataset.schema import Schema
 from .._storage.location import Location
 from .contents import Flaw
-from .tfds_features import described_features
+from .tfds_features import declared_schema
 
 INFO_FILE = "dataset_info.json"
 
@@ -22,16 +22,12 @@ _MOST_SHARDS = 1_000_000
 
 
 @dataclass
-class DeclaredSplit:
-    manifest: Manifest
-    counts: dict[str, int | None]  # by file name, in reading order; early versions have no counts
-
-
-@dataclass
 class Declaration:
     """Without splits if the folder is not one of TFDS, or if its metadata cannot be used."""
 
-    splits: list[DeclaredSplit] = field(default_factory=list)
+    # Each split's files in reading order, with their numbers of records. Early versions have none.
+    splits: dict[str, dict[str, int | None]] = field(default_factory=dict)
+    schema: Schema = field(default_factory=Schema)
     flaws: list[Flaw] = field(default_factory=list)
     file_format: str = "tfrecord"
 
@@ -90,11 +86,8 @@ def declaration_of(folder: Location) -> Declaration:
     declaration = Declaration(file_format=str(info.get("fileFormat") or "tfrecord"))
     try:
         supervised = set(_feature_keys(info.get("supervisedKeys")))
-        shared = described_features(folder, supervised, declaration.flaws)
+        declaration.schema = declared_schema(folder, supervised, declaration.flaws)
     except _MALFORMED as error:
-        shared = Manifest("", "")
         declaration.flaws.append(_unusable(folder / "features.json", error))
-    declaration.splits = [
-        DeclaredSplit(replace(shared, split=name), files) for name, files in counts.items() if files
-    ]
+    declaration.splits = {name: files for name, files in counts.items() if files}
     return declaration

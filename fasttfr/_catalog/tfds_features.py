@@ -1,4 +1,4 @@
-"""Turns the features.json of TensorFlow Datasets into a schema, image keys and class names."""
+"""Turns the features.json of TensorFlow Datasets into a Schema."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._dataset.manifest import Manifest, ShardEntry
+from .._dataset.classes import ClassList
+from .._dataset.schema import LABEL, TFDS_OBJECT_LABEL, PictureLayout, Schema, Specs
+from .._specs import FixedLenFeature, FixedLenSequenceFeature, RawFeature, Spec, VarLenFeature
 from .._storage.location import Location
 from .contents import Flaw
 
@@ -116,21 +118,20 @@ def _leaves(feature: dict[str, Any], place: _Leaf) -> Iterator[_Leaf]:
         yield place
 
 
-def _spec(sides: tuple[int, ...], dtype: str) -> dict[str, Any]:
+def _spec(sides: tuple[int, ...], dtype: str) -> Spec:
     stored = "string"
     if "int" in dtype or dtype == "bool":
         stored = "int64"
     elif "float" in dtype:
         stored = "float32"
     if all(side > 0 for side in sides):
-        return {"type": "FixedLenFeature", "shape": list(sides), "dtype": stored}
+        return FixedLenFeature(sides, stored)
     if len(sides) > 1 and min(sides[1:]) > 0:
-        item = {"shape": list(sides[1:]), "dtype": stored, "allow_missing": True}
-        return {"type": "FixedLenSequenceFeature", **item}
-    return {"type": "VarLenFeature", "dtype": stored}
+        return FixedLenSequenceFeature(sides[1:], stored, allow_missing=True)
+    return VarLenFeature(stored)
 
 
-def _specs(leaf: _Leaf) -> dict[str, Any]:
+def _specs(leaf: _Leaf) -> Specs:
     """Follows the example_serializer of TFDS."""
     key, encoded = leaf.key, leaf.encoding != "none"
     if leaf.shape.count(-1) > 1:
@@ -138,8 +139,8 @@ def _specs(leaf: _Leaf) -> dict[str, Any]:
         value = replace(leaf.child("value"), shape=(), dtype="string")
         return _specs(replace(sides, encoding="none")) | _specs(replace(value, encoding="none"))
     whole = not leaf.lengths and not leaf.optional and all(side > 0 for side in leaf.shape)
-    if leaf.encoding == "bytes" and whole and leaf.dtype != "bfloat16":
-        return {key: {"type": "RawFeature", "shape": list(leaf.shape), "dtype": leaf.dtype}}
+    if leaf.encoding == "bytes" and whole and leaf.dtype not in ("bfloat16", "string"):
+        return {key: RawFeature(leaf.shape, leaf.dtype)}
     shape, dtype = ((), "string") if encoded else (leaf.shape, leaf.dtype)
     if len(leaf.lengths) > 1:
         rows = [f"{key}/ragged_row_lengths_{level}" for level in range(len(leaf.lengths) - 1)]
@@ -162,7 +163,7 @@ def _is_pixels(leaf: _Leaf) -> bool:
     return sides and readable and min(leaf.shape) > 0
 
 
-def _class_names(folder: Location, label: _Leaf, flaws: list[Flaw]) -> list[str] | None:
+def _class_names(folder: Location, label: _Leaf, flaws: list[Flaw]) -> ClassList:
     file = folder / f"{label.file_stem}.labels.txt"
     data = file.read()
     lines = map(str.strip, (data or b"").decode(errors="surrogateescape").split("\n"))
@@ -173,40 +174,35 @@ def _class_names(folder: Location, label: _Leaf, flaws: list[Flaw]) -> list[str]
             "so its names are not used; restore it or remove it"
         )
         flaws.append(Flaw(str(file), problem, fatal=False))
-        return None
-    return names or None
+        return ClassList()
+    return ClassList.counted(names)
 
 
-def _picture_options(leaves: list[_Leaf]) -> dict[str, Any]:
-    """What the image readers cannot see in the records."""
-    options: dict[str, Any] = {}
+def _layout(leaves: list[_Leaf]) -> PictureLayout:
+    pictures = [leaf for leaf in leaves if leaf.kind == "image"]
     steps = [leaf for leaf in leaves if len(leaf.lengths) == 1 and not leaf.shape]
-    for picture in (leaf for leaf in leaves if leaf.kind == "image"):
-        if picture.floats:
-            options.setdefault("float_pictures", []).append(picture.key)
-        if len(picture.lengths) == 1:
-            keys = [leaf.key for leaf in steps if leaf.sequence == picture.sequence]
-            options.setdefault("frame_keys", {})[picture.key] = keys
-    return options
+    frame_keys = {
+        picture.key: [leaf.key for leaf in steps if leaf.sequence == picture.sequence]
+        for picture in pictures
+        if len(picture.lengths) == 1
+    }
+    floats = [picture.key for picture in pictures if picture.floats]
+    return PictureLayout(frame_keys=frame_keys or None, float_pictures=floats or None)
 
 
-def described_features(
-    folder: Location, supervised: Collection[str], flaws: list[Flaw]
-) -> Manifest:
-    """What all splits of the folder share. It has no schema if a feature is of an unknown class."""
-    manifest = Manifest("", "")
+def declared_schema(folder: Location, supervised: Collection[str], flaws: list[Flaw]) -> Schema:
+    """What all splits of the folder share. It has no specs if a feature is of an unknown class."""
     data = (folder / "features.json").read()
     if data is None:  # TFDS 3 stored only the class names
-        manifest.classes = _class_names(folder, _Leaf().child("label"), flaws)
-        manifest.image_keys = {"image/class/label": "label"} if manifest.classes else None
-        return manifest
+        classes = _class_names(folder, _Leaf().child("label"), flaws)
+        return Schema(classes=classes, keys={LABEL: "label"} if classes else {})
     leaves = list(_leaves(json.loads(data), _Leaf()))
+    schema = Schema(layout=_layout(leaves))
     if all(leaf.kind != "unknown" and leaf.key for leaf in leaves):
-        manifest.schema = {key: spec for leaf in leaves for key, spec in _specs(leaf).items()}
-    manifest.options = _picture_options(leaves)
+        schema.specs = {key: spec for leaf in leaves for key, spec in _specs(leaf).items()}
     for leaf in leaves:
-        if leaf.key == "objects/label" and (names := _class_names(folder, leaf, flaws)):
-            manifest.object_classes = {name: id_ for id_, name in enumerate(names)}
+        if leaf.key == TFDS_OBJECT_LABEL:
+            schema.object_classes = _class_names(folder, leaf, flaws) or None
     single = [leaf for leaf in leaves if not leaf.lengths]
     pictures = [leaf for leaf in single if leaf.kind == "image"] or list(filter(_is_pixels, single))
     labels = [leaf for leaf in single if leaf.kind == "classLabel"] or [
@@ -217,18 +213,17 @@ def described_features(
     picture, label = _main(pictures, supervised, "image"), _main(labels, supervised, "label")
     raw = picture is not None and picture.kind == "tensor"
     if label is None and not raw:
-        return manifest  # the image readers go by the records' keys
+        return schema  # the image readers go by the records' keys
     present = {leaf.key for leaf in single}
     roles = _NAME_KEYS if picture else _NAME_KEYS | _SIDE_KEYS
     keys = {role: key for role, usual in roles.items() for key in usual if key in present}
     if label is not None:
-        keys["image/class/label"], manifest.classes = label.key, _class_names(folder, label, flaws)
+        keys[LABEL], schema.classes = label.key, _class_names(folder, label, flaws)
     if picture is None:
         keys["image/format"] = "image/format"  # each record tells whether it is encoded
     else:
         keys["image/encoded"] = picture.key
     if picture is not None and raw:
-        manifest.options["encoding"] = "raw"
-        manifest.shards = [ShardEntry("all", 0, 0, 0, shapes=[list(picture.shape)])]
-    manifest.image_keys = keys
-    return manifest
+        schema.layout = replace(schema.layout, encoding="raw", shapes=[list(picture.shape)])
+    schema.keys = keys
+    return schema

@@ -10,13 +10,13 @@ import click
 
 from .._catalog.contents import Catalog
 from .._catalog.find import SplitChoice, find_splits
-from .._dataset.manifest import Manifest
+from .._dataset.schema import Schema
 from .._errors import FeatureError
 from .._loader.fields import ImageFields
 from .._loader.objects import RecordObjects
 from .._loader.recognise import label_fields, unclear_label
 from .._native import Decoder
-from .._records.inference import inferred_schema
+from .._records.inference import inferred_specs
 from .._records.scan import compression_in
 from .._records.survey import Info, count_split, describe
 from .._records.tf_specs import spec_source
@@ -37,9 +37,9 @@ _CLASSES_SHOWN, _MOST_CLASSES, _BAR = 20, 100_000, 30
 class _Balance:
     """Counts the records of each class, if the first record has a clear label."""
 
-    def __init__(self, manifest: Manifest | None, label_key: str | None) -> None:
+    def __init__(self, schema: Schema, label_key: str | None) -> None:
         self.counts: Counter[str] = Counter()
-        self._manifest, self._label_key = manifest, label_key
+        self._schema, self._label_key = schema, label_key
         self._fields: ImageFields | None = None
         self._decoder, self._active, self._records = Decoder(), True, 0
 
@@ -49,11 +49,11 @@ class _Balance:
         with suppress(FeatureError):
             row = self._decoder.decode(record)
             first = self._fields is None
-            self._fields = self._fields or label_fields(row, self._manifest, self._label_key)
-            names = self._fields.classes(row)
+            self._fields = self._fields or label_fields(row, self._schema, self._label_key)
+            names = self._fields.class_names(row)
             self.counts.update(names or ["(none)"])
             self._records += 1
-            unlabelled = not names and not self._fields.several_labels
+            unlabelled = not names and not self._fields.multi_hot
             if (first and unlabelled) or len(self.counts) > _MOST_CLASSES:
                 self._active, self.counts = False, Counter()
 
@@ -64,13 +64,15 @@ class _Balance:
 
 
 class _ObjectCounts:
-    def __init__(self, manifest: Manifest | None) -> None:
+    def __init__(self, schema: Schema) -> None:
         self.counts: Counter[str] = Counter()
-        self._fields, self._decoder = label_fields({}, manifest), Decoder()
+        self._fields, self._decoder = label_fields({}, schema), Decoder()
 
     def add(self, record: bytes) -> None:
         # Searching for a word of their keys costs less than decoding a record without objects.
-        if (self._fields.object_names or b"object" in record) and len(self.counts) <= _MOST_CLASSES:
+        if (self._fields.object_classes or b"object" in record) and len(
+            self.counts
+        ) <= _MOST_CLASSES:
             with suppress(FeatureError):
                 names = RecordObjects(self._decoder.decode(record), self._fields).names()
                 self.counts.update(names)
@@ -98,14 +100,11 @@ def _bars(counts: Counter[str], unit: str, total: int) -> str:
     return "\n".join([f"{title}  {unit:>9}", *lines])
 
 
-def _shared_manifest(splits: dict[str, Catalog]) -> Manifest | None:
+def _shared_schema(splits: dict[str, Catalog]) -> Schema:
     """One split's keys and class names may be wrong for another."""
-    manifests = [catalog.manifest for catalog in splits.values()]
-    meanings = [
-        each and (each.image_keys, each.classes, each.label_offset, each.object_classes)
-        for each in manifests
-    ]
-    return manifests[0] if all(each == meanings[0] for each in meanings) else None
+    first, *others = (catalog.schema for catalog in splits.values())
+    agree = all((each.keys, each.class_lists) == (first.keys, first.class_lists) for each in others)
+    return first if agree else Schema()
 
 
 def _compression_notes(splits: dict[str, Catalog]) -> list[str]:
@@ -123,7 +122,7 @@ def _parsing_code(found: Info) -> str:
     try:
         specs = {
             key: spec_source(spec)
-            for key, spec in inferred_schema(found.features, found.records).items()
+            for key, spec in inferred_specs(found.features, found.records).items()
         }
     except FeatureError as error:
         return f"# {error}"
@@ -154,8 +153,8 @@ def info(
 ) -> None:
     """Show splits, features, class balance and a TensorFlow spec."""
     splits = find_splits(one_or_many(sources), split, None)
-    manifest = _shared_manifest(splits)
-    balance, objects = _Balance(manifest, label_key), _ObjectCounts(manifest)
+    schema = _shared_schema(splits)
+    balance, objects = _Balance(schema, label_key), _ObjectCounts(schema)
     found = describe(splits, balance.add, objects.add)
     code = "\n".join([*_compression_notes(splits), _parsing_code(found)]).strip()
     sections = [str(found), str(balance), str(objects), code]

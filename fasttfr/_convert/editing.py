@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from .._dataset.schema import PictureLayout, Schema
 from .._errors import FeatureError
 from .._native import Decoder, Encoder
 from .._options import warn
@@ -17,7 +18,6 @@ from .._records.rounding import warn_of_rounding
 from .._records.schema import Usage, usages_of
 from .._records.sequences import warn_of_lists
 from .._specs import RawFeature, Spec
-from .meaning import Meaning, Renumbering, label_keys
 
 Row = dict[str, Any]
 
@@ -43,7 +43,7 @@ def _fits(spec: Spec, usage: Usage, rows: int) -> bool:
     return rule.dtype == usage.dtype and has_length and is_there
 
 
-def renumbered(records: Iterator[Record], changes: Renumbering) -> Iterator[Record]:
+def renumbered(records: Iterator[Record], changes: dict[str, dict[int, int]]) -> Iterator[Record]:
     """A negative id, which stands for no label, stays."""
     decoder = Decoder(None, _refuse_lists)
     encoder = Encoder()
@@ -66,15 +66,15 @@ class Editor:
 
     def __init__(
         self,
-        meaning: Meaning,
+        schema: Schema,
         where: Callable[[Row], object] | None,
         transform: Callable[[Row], Mapping[str, Any]] | None,
     ) -> None:
-        self._meaning, self._where, self._transform = meaning, where, transform
-        self._specs = meaning.schema or {}
-        self._typed, self._plain = Decoder(meaning.schema, self._on_lists), Decoder()
+        self._schema, self._where, self._transform = schema, where, transform
+        self._specs = schema.specs or {}
+        self._typed, self._plain = Decoder(schema.specs, self._on_lists), Decoder()
         self._encoder, self._warned_of_lists = Encoder(), False
-        self._labels = label_keys(meaning.image_keys)
+        self._labels = schema.label_keys
         self._changed: set[str] = set()
         self._no_longer_raw: set[str] = set()
 
@@ -132,29 +132,27 @@ class Editor:
             features[key] = _storable(value) if is_passed_on else value
         return features
 
-    def meaning(self) -> Meaning:
+    def schema(self) -> Schema:
         """Of the edited records: what the transform has changed loses its type or class names."""
-        old, changed, rows = self._meaning, self._changed, self._encoder.rows
+        old, changed, rows = self._schema, self._changed, self._encoder.rows
         if not rows:
             return old
-        schema = {}
+        specs = {}
         for key, usage in usages_of(self._encoder.tallies()).items():
             spec = self._specs.get(key)
             if spec is None or key in self._no_longer_raw or not _fits(spec, usage, rows):
                 spec = usage.spec(key, rows)
-            schema[key] = spec
-        keys = {role: key for role, key in (old.image_keys or {}).items() if key in schema}
+            specs[key] = spec
+        keys = {role: key for role, key in old.keys.items() if key in specs}
         if ENCODED not in keys:  # a merge must still find the ids that it has to renumber
             keys = {role: key for role, key in keys.items() if key in self._labels}
-        new = replace(old, schema=schema, image_keys=keys or None)
+        new = replace(old.without_names(changed), specs=specs, keys=keys)
         if keys.get(ENCODED) in changed or ENCODED not in keys:
-            new.options, new.shapes = {}, []
+            new.layout = PictureLayout()
         if old.table is not None:
             kept = [each for each in old.table["columns"] if changed.isdisjoint(each["keys"])]
             new.table = old.table if kept == old.table["columns"] else {"columns": kept}
-        for label, names in zip(self._labels, ("classes", "object_classes"), strict=True):
-            if label in changed and getattr(old, names):
-                setattr(new, names, None)
-                if label in schema:
-                    warn(f"transform changed the ids under {label!r}, so they have no names now")
+        for label, classes in zip(self._labels, old.class_lists, strict=True):
+            if classes and label in changed and label in specs:
+                warn(f"transform changed the ids under {label!r}, so they have no names now")
         return new

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._dataset.conflicts import class_conflict, warn_of_leftovers
+from .._dataset.classes import class_conflict
+from .._dataset.conflicts import warn_of_leftovers
 from .._dataset.manifest import Manifest
 from .._dataset.split import Split, SplitState, recent_states_in
 from .._dataset.transaction import Neighbours, finish_commit
@@ -21,7 +22,7 @@ class ClassesTaken(DatasetError):
 
 def _numbering(state: SplitState | None) -> object:
     latest = state and state.latest
-    return latest and (latest.classes, latest.label_offset, latest.object_classes)
+    return latest and latest.schema.class_lists
 
 
 class OutputFolder:

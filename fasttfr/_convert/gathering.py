@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .._catalog.contents import Catalog, Shard
+from .._catalog.contents import Shard
 from .._dataset.source import digest
 from .._native import crc32c
 from .._records.record import records_of
@@ -21,7 +21,6 @@ from .._storage.local import LocalPath
 from .._storage.location import Location
 from .._threads import map_ahead
 from .editing import Editor, renumbered
-from .meaning import Numbering, Renumbering
 from .pool import Members, RecordPool, Stretch, chained
 
 _FRAMING = 16
@@ -47,8 +46,8 @@ class _Found(NamedTuple):
 class Gatherer:
     """`marks` tell the records that have been gathered from any others."""
 
-    def __init__(self, pool: RecordPool, numbering: Numbering, workers: int) -> None:
-        self._pool, self._numbering, self._workers = pool, numbering, workers
+    def __init__(self, pool: RecordPool, workers: int) -> None:
+        self._pool, self._workers = pool, workers
         self._stopped = threading.Event()
         self.marks: list[object] = []
 
@@ -74,8 +73,8 @@ class Gatherer:
             stretch = self._pool.spooled(pieces())
         return _Found(stretch, (scanner.index, scanner.offset, scanner.crc))
 
-    def _edited(self, shard: Shard, changes: Renumbering, editor: Editor | None) -> _Found:
-        records = records_of(scanning(shard, limit=NO_LIMIT))
+    def _edited(self, shard: Shard, editor: Editor | None) -> _Found:
+        records, changes = records_of(scanning(shard, limit=NO_LIMIT)), shard.renumbering
         if editor and not changes and editor.keeps_bytes and (found := self._in_place(shard)):
             wanted = np.fromiter((editor.edited(each) is not None for each in records), np.bool_)
             return _Found(
@@ -93,24 +92,17 @@ class Gatherer:
                     break
         return _Found(Stretch.of_sizes(volume, start, [sizes]), (digest([sizes]), crc))
 
-    def gather(self, parts: Sequence[Catalog], editor: Editor | None) -> Members:
+    def gather(self, shards: Sequence[Shard], editor: Editor | None) -> Members:
         """The user's functions run on this thread, in the order of the records."""
 
-        def find(task: tuple[Shard, Renumbering]) -> _Found:
-            shard, changes = task
-            if editor or changes:
-                return self._edited(shard, changes, editor)
+        def find(shard: Shard) -> _Found:
+            if editor or shard.renumbering:
+                return self._edited(shard, editor)
             return self._in_place(shard) or self._spooled(shard)
 
-        tasks = (
-            (shard, changes)
-            for part in parts
-            for changes in [self._numbering.changes(part.manifest)]
-            for shard in part.shards
-        )
         workers, members = self._workers, list[Members]()
         results = (
-            (find(t) for t in tasks) if editor else map_ahead(find, tasks, workers, 2 * workers)
+            (find(t) for t in shards) if editor else map_ahead(find, shards, workers, 2 * workers)
         )
         with closing(results):
             try:

@@ -15,7 +15,7 @@ from .._dataset.resume import ResumableSplit
 from .._dataset.task import SkipBudget
 from .._dataset.transaction import SplitTransaction
 from .._options import warn
-from .._records.schema import Usage, join_usages, schema_to_json
+from .._records.schema import Usage, join_usages
 from .._skips import MISSING, Skip
 from . import presets
 from .folder import OutputFolder
@@ -75,11 +75,12 @@ class SplitJob:
         for shard in shards:
             join_usages(usages, shard.features)
         rows = len(self.plan.members)
-        own = schema_to_json({key: usage.spec(key, rows) for key, usage in sorted(usages.items())})
+        own = {key: usage.spec(key, rows) for key, usage in sorted(usages.items())}
+        schema = replace(job.schema, specs=(job.schema.specs or {}) | own)
         absent = {*inputs.vanished, *(image for image, skip in skips if skip.code == MISSING)}
         self.progress.commit(
             Commit(
-                replace(job, schema=(job.schema or {}) | own, shards=shards),
+                replace(job, schema=schema, shards=shards),
                 skip_list=skip_list(inputs.source.names, skips),
                 absent=sorted(absent),
             )

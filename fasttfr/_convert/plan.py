@@ -13,15 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._annotations.targets import Targets
+from .._dataset.classes import ClassList
 from .._dataset.job import shard_slice
 from .._dataset.manifest import Manifest
+from .._dataset.schema import Schema
 from .._dataset.source import digest
 from .._dataset.split import Split
 from .._labels.classes import Labels
 from .._labels.features import Entries
 from .._labels.labeller import Labelling
 from .._native import Strings, permutation
-from .._records.schema import schema_to_json
 from .._sources.inputs import Inputs
 from .._sources.source import Indexes
 from .image_packer import ImageShard
@@ -161,26 +162,28 @@ class SplitPlan:
             b"" if extras is None else extras.table_bytes,
             *(() if plan.targets is None else plan.targets.described()),
         ]
-        schema = plan.labelling.schema
+        specs = plan.labelling.schema
         if self.name in plan.labelling.unlabelled_splits:
             of_labels = options.keys.schema(True, True).keys() - options.keys.schema(False, False)
             labels = Labels(labels.positions)
-            schema = {key: spec for key, spec in schema.items() if key not in of_labels}
+            specs = {key: spec for key, spec in specs.items() if key not in of_labels}
+        schema = Schema(
+            specs,
+            classes=ClassList.counted(labels.classes or (), options.labels.label_offset),
+            object_classes=None if plan.objects is None else ClassList.of(plan.objects.classes),
+            keys=options.keys.written(labels.ids is not None, labels.classes is not None),
+        )
         return Manifest(
             self.name,
             options.output.template,
             single_file=options.output.file_name is not None,
             compression=options.output.compression,
-            schema=schema_to_json(schema),
-            classes=labels.classes,
-            label_offset=options.labels.label_offset,
-            image_keys=options.keys.written(labels.ids is not None, labels.classes is not None),
+            schema=schema,
             options=stored,
             inputs=plan.inputs.digest,
             job=digest(identity),
             shard_count=self.shard_count,
             features_digest=None if extras is None else extras.digest,
-            object_classes=None if plan.objects is None else plan.objects.classes,
         )
 
     def shard(self, index: int) -> Indexes:

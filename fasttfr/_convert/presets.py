@@ -8,6 +8,7 @@ from typing import Any
 
 from .._dataset.manifest import Manifest
 from .._dataset.naming import split_name
+from .._dataset.schema import specs_to_json
 from .._dataset.split import recent_states_in
 from .._dataset.store import SplitStore
 from .._errors import DatasetError
@@ -72,12 +73,13 @@ def _plain_feature(spec: dict[str, Any]) -> dict[str, Any]:
 
 def _features(manifests: list[Manifest], class_count: int) -> dict[str, Any]:
     specs: dict[str, Any] = {}
-    for key in {key: None for manifest in manifests for key in manifest.schema or {}}:
-        found = [(manifest.schema or {}).get(key) for manifest in manifests]
+    stored = [specs_to_json(manifest.schema.specs or {}) for manifest in manifests]
+    for key in {key: None for own in stored for key in own}:
+        found = [own.get(key) for own in stored]
         first = next(filter(None, found))
         specs[key] = first if all(spec == first for spec in found) else {"dtype": first["dtype"]}
     features = {key: _plain_feature(spec) for key, spec in specs.items()}
-    keys, options = manifests[0].image_keys or {}, manifests[0].options
+    keys, options = manifests[0].schema.keys, manifests[0].options
     size = (
         options["size"]
         if options["size"] and options["fit"] not in ("shorter", "longer")
@@ -87,7 +89,7 @@ def _features(manifests: list[Manifest], class_count: int) -> dict[str, Any]:
     features[keys[ENCODED]] = _feature(
         "image_feature.Image", image={"shape": shape, "dtype": "uint8"}
     )
-    if LABEL in keys and all(LABEL in (manifest.image_keys or {}) for manifest in manifests):
+    if LABEL in keys and all(LABEL in manifest.schema.keys for manifest in manifests):
         label = {"numClasses": class_count}
         features[keys[LABEL]] = _feature("class_label_feature.ClassLabel", classLabel=label)
     return _feature("features_dict.FeaturesDict", featuresDict={"features": features})
@@ -103,7 +105,7 @@ def write_tfds_metadata(store: SplitStore, class_count: int) -> None:
     ]
     if not manifests:
         return
-    classes = next((each.classes for each in manifests if each.classes), None)
+    classes = next((each.schema.classes.names for each in manifests if each.schema.classes), None)
     earlier = re.search(rb'"numClasses": (\d+)', (folder / "features.json").read() or b"")
     if classes is None and earlier and len(manifests) > 1:
         class_count = max(class_count, int(earlier[1]))  # another split may have higher ids
@@ -123,8 +125,8 @@ def write_tfds_metadata(store: SplitStore, class_count: int) -> None:
         "fileFormat": "tfrecord",
         "splits": splits,
     }
-    if all(LABEL in (manifest.image_keys or {}) for manifest in manifests):
-        keys = [{"featureKey": (manifests[0].image_keys or {})[key]} for key in (ENCODED, LABEL)]
+    if all(LABEL in manifest.schema.keys for manifest in manifests):
+        keys = [{"featureKey": manifests[0].schema.keys[key]} for key in (ENCODED, LABEL)]
         info["supervisedKeys"] = {"tuple": {"items": keys}}
     files = {
         "features.json": json.dumps(
@@ -132,7 +134,7 @@ def write_tfds_metadata(store: SplitStore, class_count: int) -> None:
         ),
         "dataset_info.json": json.dumps(info, indent=1),
     }
-    if label_key := (manifests[0].image_keys or {}).get(LABEL):
+    if label_key := manifests[0].schema.keys.get(LABEL):
         names_file = label_key.replace("/", ".") + ".labels.txt"
         if classes:
             files[names_file] = "".join(f"{printable(each)}\n" for each in classes)

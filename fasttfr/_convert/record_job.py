@@ -14,13 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._annotations.label_map import write_label_map
-from .._dataset.conflicts import class_conflict, warn_of_leftovers
+from .._dataset.classes import class_conflict
+from .._dataset.conflicts import warn_of_leftovers
 from .._dataset.dispatch import Dispatcher
 from .._dataset.job import run_held, shard_slice, sync_if_any_replaces, write_missing
 from .._dataset.manifest import Commit, Manifest
 from .._dataset.options import JobOptions, ShardOptions
 from .._dataset.progress import showing_bytes
 from .._dataset.resume import ResumableSplit
+from .._dataset.schema import Schema
 from .._dataset.source import digest
 from .._dataset.split import META_FOLDER, Split, recent_states_in
 from .._dataset.store import SplitStore
@@ -30,10 +32,8 @@ from .._errors import CorruptRecordError, DatasetError
 from .._native import permutation
 from .._options import warn
 from .._records.image_keys import OBJECT_LABEL
-from .._records.schema import schema_to_json
 from .._storage.spool import Spool
 from .copying import RecordShard
-from .meaning import Meaning
 from .pool import Members, RecordPool, as_array
 from .regrouping import regroup, window_for
 from .report import Report
@@ -97,25 +97,16 @@ def _shuffled(members: Members, seed: int, pool_size: int) -> Members:
 
 class _SplitJob:
     def __init__(
-        self, call: Call, pool: RecordPool, job: Manifest, members: Members, meaning: Meaning
+        self, call: Call, pool: RecordPool, job: Manifest, members: Members, schema: Schema
     ) -> None:
         output, run = call.output, call.run
         self.size = pool.size_of(members)
         wanted = output.shards or math.ceil(self.size / output.shard_size)
         count = output.shard_count(wanted, max(len(members), 1))  # so that a glob finds a file
-        self.job = replace(
-            job,
-            schema=None if meaning.schema is None else schema_to_json(meaning.schema),
-            table=meaning.table,
-            classes=meaning.classes,
-            label_offset=meaning.label_offset,
-            object_classes=meaning.object_classes,
-            image_keys=meaning.image_keys,
-            options=meaning.options | job.options,
-            shard_count=count,
-        )
+        options = schema.layout.options() | job.options
+        self.job = replace(job, schema=schema, options=options, shard_count=count)
         self.job.job = digest([self.job.to_bytes()])
-        self._pool, self._shapes = pool, meaning.shapes
+        self._pool, self._shapes = pool, schema.layout.shapes
         self.members = _shuffled(members, output.seed, len(pool)) if output.shuffle else members
         self.window = 0 if isinstance(self.members, range) else window_for(len(members), self.size)
         self.transaction = SplitTransaction(
@@ -173,7 +164,7 @@ def _regroup_if_worthwhile(call: Call, pool: RecordPool, jobs: list[_SplitJob]) 
 def write_splits(
     call: Call,
     pool: RecordPool,
-    splits: Mapping[str, tuple[Members, Meaning]],
+    splits: Mapping[str, tuple[Members, Schema]],
     marks: object,
     merged: list[str] | None = None,
     read_splits: Collection[str] = (),
@@ -226,11 +217,11 @@ def write_splits(
 def concluded(call: Call, manifests: Sequence[Manifest], resumed: int, finished: bool) -> Report:
     """Writes what lies beside finished splits, and sums the call up."""
     for each in manifests if finished else ():
-        if each.object_classes and OBJECT_LABEL in (each.image_keys or ()):
-            write_label_map(SplitStore(call.split(each.split), call.run.fsync), each.object_classes)
+        if (objects := each.schema.object_classes) and OBJECT_LABEL in each.schema.keys:
+            write_label_map(SplitStore(call.split(each.split), call.run.fsync), objects.ids_by_name)
             break
     folder, entries = call.output.folder, [entry for each in manifests for entry in each.shards]
-    names = (list(each.classes or each.object_classes or ()) for each in manifests)
+    names = (list(own.names) for each in manifests for own in each.schema.class_lists)
     return Report(
         records=sum(entry.records for entry in entries),
         shards=[str(folder / entry.name) for entry in entries],

@@ -11,14 +11,16 @@ from .._catalog.find import Source, find_parts, is_list_of_sources
 from .._dataset.naming import split_name
 from .._dataset.options import JobOptions, ShardOptions, checked_fractions
 from .._dataset.progress import showing_bytes
+from .._dataset.schema import Schema
 from .._errors import DatasetError
 from .._messages import arg
 from .._options import bad_argument, listed
+from .._records.inference import schema_of
+from .._records.renumbering import with_joint_classes
 from .._storage.location import PathLike, StorageOptions, locate
 from .editing import Editor
 from .gathering import Gatherer
 from .in_place import Sources, finish_interrupted
-from .meaning import Meaning, Numbering, meaning_of
 from .pool import Members
 from .record_job import Call, concluded, cut, new_pool, write_splits
 from .report import Report
@@ -147,22 +149,23 @@ def rewrite(
     sources.check_none_is_lost(choice if is_cut else groups)
     sources.warn_of_repeats()
 
-    numbering, merged = Numbering(parts), sources.to_store()
+    merged = sources.to_store()
+    numbered = with_joint_classes([Catalog.joined(each).shards for each in groups.values()])
     with new_pool(call) as pool:
-        gatherer = Gatherer(pool, numbering, run.workers)
-        splits: dict[str, tuple[Members, Meaning]] = {}
+        gatherer = Gatherer(pool, run.workers)
+        splits: dict[str, tuple[Members, Schema]] = {}
         with showing_bytes(run.progress) as pool.spool.on_bytes:
-            for each, own_parts in groups.items():
+            for (each, own_parts), files in zip(groups.items(), numbered, strict=True):
                 surveys = edits or (is_list and len(own_parts) > 1)
-                meaning = meaning_of(own_parts, numbering, surveys, run.workers)
-                editor = Editor(meaning, where, transform) if edits else None
-                members = gatherer.gather(own_parts, editor)
+                schema = schema_of(files, surveys, run.workers)
+                editor = Editor(schema, where, transform) if edits else None
+                members = gatherer.gather(files, editor)
                 if not len(members):
                     sources.check_may_be_emptied(each, own_parts)
-                splits[each] = members, editor.meaning() if editor else meaning
+                splits[each] = members, editor.schema() if editor else schema
         if is_cut:
-            members, meaning = splits.popitem()[1]
-            splits = {n: (some, meaning) for n, some in cut(members, choice, output.seed).items()}
+            members, schema = splits.popitem()[1]
+            splits = {n: (some, schema) for n, some in cut(members, choice, output.seed).items()}
         report = write_splits(call, pool, splits, gatherer.marks, merged, sources.own_splits)
     if report.finished:
         sources.warn_of_leftovers(report.shards)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import unicodedata
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NoReturn
 
 from .._messages import arg, arg_value, safe_text
@@ -168,35 +167,3 @@ def warn_of_leftovers(
                 f"split {stem!r} is left from an earlier division, and may share records with "
                 f"the new splits; delete its shards and {Split(folder, stem).manifest_file}"
             )
-
-
-def class_ids(manifest: Manifest) -> dict[str, int]:
-    names = (unicodedata.normalize("NFC", name) for name in manifest.classes or ())
-    return {name: id_ for id_, name in enumerate(names, manifest.label_offset)}
-
-
-def class_conflict(manifests: Collection[Manifest]) -> str | None:
-    """How these splits of one folder number their classes differently, if they do.
-
-    Datasets of one file may be unrelated, so they only have to agree on the names they share.
-    """
-    of_objects = _conflict(manifests, lambda manifest: manifest.object_classes or {})
-    return _conflict(manifests, class_ids) or of_objects
-
-
-def _conflict(
-    manifests: Iterable[Manifest], ids_of: Callable[[Manifest], dict[str, int]]
-) -> str | None:
-    by_name: dict[str, tuple[int, str]] = {}
-    by_id: dict[int, tuple[str, str]] = {}
-    for manifest in manifests:
-        split = manifest.shard_name(0, 0) if manifest.single_file else manifest.split
-        for name, id_ in ids_of(manifest).items():
-            other_id, other = by_name.setdefault(name, (id_, split))
-            if other_id != id_:
-                return f"class {name!r} is {id_} in {split!r} but {other_id} in {other!r}"
-            if not manifest.single_file:
-                other_name, other = by_id.setdefault(id_, (name, split))
-                if other_name != name:
-                    return f"label {id_} is {name!r} in {split!r} but {other_name!r} in {other!r}"
-    return None

@@ -10,9 +10,17 @@ from .._errors import DatasetError
 from .._skips import Skip
 from .._storage.location import Location
 from .naming import ShardNames
+from .schema import Schema
 from .upgrade import fill_in_checks
 
 FORMAT_VERSION = 1
+
+# The digest of a rewrite's job depends on the order of these fields.
+_FIRST_FIELDS = (
+    *("format_version", "records", "split", "template", "single_file", "compression", "schema"),
+    *("classes", "label_offset", "image_keys", "options", "inputs", "job", "shard_count"),
+    *("replaced_templates", "features_digest", "object_classes", "table", "merged"),
+)
 
 
 class DamagedManifest(DatasetError):
@@ -84,20 +92,32 @@ class Manifest:
     template: str
     single_file: bool = False
     compression: str | None = None
-    schema: dict[str, Any] | None = None
-    classes: list[str] | None = None
-    label_offset: int = 0
-    image_keys: dict[str, str] | None = None  # the stored key of each standard one
+    schema: Schema = field(default_factory=Schema)
     options: dict[str, Any] = field(default_factory=dict)
     inputs: str | None = None  # a digest of the file list; None for a job that cannot resume
     job: str = ""  # a digest of the plan
     shard_count: int = 0
     replaced_templates: list[str] = field(default_factory=list)
     features_digest: str | None = None  # of the user's features; only while the job is under way
-    object_classes: dict[str, int] | None = None  # each name's id, if the records have boxes
-    table: dict[str, Any] | None = None  # the Arrow types of a table's columns
     merged: list[str] | None = None  # a digest of each source file, if some lay in this folder
     shards: list[ShardEntry] = field(default_factory=list)
+
+    # _labels and _annotations still read the schema through these four.
+    @property
+    def classes(self) -> list[str] | None:
+        return list(self.schema.classes.names) or None
+
+    @property
+    def label_offset(self) -> int:
+        return self.schema.classes.offset
+
+    @property
+    def object_classes(self) -> dict[str, int] | None:
+        return self.schema.object_classes.ids_by_name if self.schema.object_classes else None
+
+    @property
+    def image_keys(self) -> dict[str, str]:
+        return self.schema.keys
 
     @property
     def names(self) -> ShardNames:
@@ -125,7 +145,8 @@ class Manifest:
 
     def to_bytes(self, **more: Any) -> bytes:
         """One line a field and a shard: readable, and quick for thousands of shards."""
-        head = {"format_version": FORMAT_VERSION, "records": self.records, **vars(self), **more}
+        head: dict[str, Any] = dict.fromkeys(_FIRST_FIELDS) | vars(self) | self.schema.to_json()
+        head |= {"format_version": FORMAT_VERSION, "records": self.records, **more}
         del head["shards"]
         for optional in ("features_digest", "object_classes", "table", "merged"):
             if head[optional] is None:
@@ -164,7 +185,8 @@ def read_commit(location: Location) -> Commit | None:
         version = stored["format_version"]
         if version == FORMAT_VERSION:
             shards = [ShardEntry.from_json(shard) for shard in stored["shards"]]
-            manifest = Manifest(**_known_fields(Manifest, stored | {"shards": shards}))
+            parsed = {"schema": Schema.from_json(stored), "shards": shards}
+            manifest = Manifest(**_known_fields(Manifest, stored | parsed))
             manifest.names.pattern()
             fill_in_checks(manifest)
             return Commit(**_known_fields(Commit, stored | {"manifest": manifest}))

@@ -19,6 +19,7 @@ from .conflicts import check_names, check_replacing, described, refuse_other_rec
 from .inspection import is_torn, losing_records
 from .manifest import Commit, Manifest, ShardEntry
 from .naming import template_fields
+from .schema import Schema
 from .shard_file import ShardFile
 from .split import (
     COMMIT_FILE,
@@ -176,7 +177,7 @@ class SplitTransaction:
 
     def ticket(self) -> Ticket:
         options = {"writer": self.job.options.get("writer")}
-        job = replace(self.job, schema=None, classes=None, options=options, image_keys=None)
+        job = replace(self.job, schema=Schema(), options=options)
         return Ticket(self.split, job, self.staged, self.store.fsync)
 
     @classmethod

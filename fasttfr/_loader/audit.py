@@ -38,7 +38,7 @@ def _fields(
     for record in itertools.islice(_good_records(catalog), _RECORDS_TRIED):
         try:
             features = RecordFeatures.of(Decoder(), record.payload, record.place)
-            fields = recognise(features, catalog.manifest, image_key, None, shape)
+            fields = recognise(features, catalog.schema, image_key, None, shape)
             if image_key is None:
                 warn_of_other_frames(features, fields)
             return fields

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dataset.schema import Schema
 from .._messages import arg
 from .._native import probe
 from .._options import counted
@@ -107,20 +108,17 @@ def levels_of(key: str, values: NDArray[Any]) -> Pixels:
 
 
 @dataclass
-class ImageFields:
-    """Which feature of some records holds the picture, which the label, and so on.
+class ImageFields(Schema):
+    """A schema with what a sample record adds to it, such as the roles of undeclared keys."""
 
-    `keys` maps each standard key, such as image/encoded, to the one that these records use.
-    """
-
-    keys: dict[str, str]
     shape: tuple[int, ...] | None = None
     raw: bool | None = None  # None: each record tells
-    class_names: dict[int, str] = field(default_factory=dict)
     rival_labels: list[str] = field(default_factory=list)
-    frame_keys: list[str] = field(default_factory=list)  # declared to have a value for each frame
-    several_labels: bool = False  # each record has a list of ids among `class_names`
-    object_names: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def frame_keys(self) -> list[str]:
+        """The keys that are declared to have a value for each frame."""
+        return (self.layout.frame_keys or {}).get(self.keys[ENCODED], [])
 
     @property
     def picture_key(self) -> str | None:
@@ -211,28 +209,28 @@ class ImageFields:
     def label(self, row: Row) -> Any:
         """One value, an array of several, a multi-hot row, or None."""
         values = self._values(row, LABEL)
-        if self.several_labels and isinstance(values, np.ndarray):
-            multi_hot = np.zeros(len(self.class_names), np.float32)
-            multi_hot[values - next(iter(self.class_names))] = 1
-            return multi_hot
+        if self.multi_hot and isinstance(values, np.ndarray):
+            flags = np.zeros(len(self.classes), np.float32)
+            flags[values - self.classes.offset] = 1
+            return flags
         if values is not None and len(values) == 1:
             return values[0]
         return np.array(values, object) if isinstance(values, list) else values
 
     def class_name(self, row: Row) -> str | None:
         """None for a record that may have several."""
-        if self.several_labels:
+        if self.multi_hot:
             return None
         label = self.label(row)
         if text := self._text(row, LABEL if isinstance(label, bytes) else TEXT):
             return text
         if isinstance(label, np.integer) or (isinstance(label, np.floating) and label.is_integer()):
-            return self.class_names.get(int(label), str(int(label)))
+            return self.classes.names_by_id.get(int(label), str(int(label)))
         return None
 
-    def classes(self, row: Row) -> list[str]:
-        if self.several_labels and isinstance(ids := self._values(row, LABEL), np.ndarray):
-            return [self.class_names.get(id_, str(id_)) for id_ in ids.tolist()]
+    def class_names(self, row: Row) -> list[str]:
+        if self.multi_hot and isinstance(ids := self._values(row, LABEL), np.ndarray):
+            return [self.classes.names_by_id.get(id_, str(id_)) for id_ in ids.tolist()]
         name = self.class_name(row)
         return [] if name is None else [name]
 
@@ -241,7 +239,7 @@ class ImageFields:
 
     def caption(self, row: Row) -> str:
         """The class, else the label's values, else the objects' classes, else the file name."""
-        values = self.classes(row) or self._values(row, LABEL)
+        values = self.class_names(row) or self._values(row, LABEL)
         if values is None and isinstance(texts := row.get(OBJECT_TEXT), list):
             values = list(dict.fromkeys(texts))
         names = decoded_texts(() if values is None else values[:20])

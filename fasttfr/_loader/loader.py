@@ -129,7 +129,7 @@ class ImageLoader:
         self._next = self._latest = Position(0)  # of the next pass, and what a state tells
         self._idle: list[Threads] = []
         weakref.finalize(self, _stop_all, self._idle)
-        if target == "objects" and not may_have_boxes(self._epochs.catalog.manifest):
+        if target == "objects" and not may_have_boxes(self._epochs.catalog.schema):
             raise DatasetError(
                 f"{self._records.first_path()} has no boxes for {arg('target', 'objects')}; write "
                 "it with annotations"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dataset.manifest import Manifest
+from .._dataset.schema import TFDS_OBJECT_LABEL, Schema
 from .._pixels.formats import Size, open_image
 from .._pixels.masks import BadMask, Indexes, checked_indexes, decode_mask
 from .._records.image_keys import (
@@ -25,7 +25,7 @@ from .._records.image_keys import (
 from .._skips import UnusableImage
 from .fields import ImageFields, Row, decoded_texts
 
-_TFDS_BOXES, _TFDS_LABELS = "objects/bbox", "objects/label"
+_TFDS_BOXES = "objects/bbox"
 _PARALLEL = (OBJECT_LABEL, OBJECT_TEXT, AREA, CROWD, DIFFICULT)
 _ROUNDING, _OVERSHOOT = 1e-6, 0.1
 
@@ -34,11 +34,9 @@ def bad_objects(problem: str) -> UnusableImage:
     return UnusableImage("bad_objects", problem=problem)
 
 
-def may_have_boxes(manifest: Manifest | None) -> bool:
-    if manifest is None or not manifest.schema:
-        return True
-    keys = {_TFDS_BOXES, (manifest.image_keys or {}).get(CORNERS[0], CORNERS[0])}
-    return not keys.isdisjoint(manifest.schema)
+def may_have_boxes(schema: Schema) -> bool:
+    keys = {_TFDS_BOXES, schema.keys.get(CORNERS[0], CORNERS[0])}
+    return not schema.specs or not keys.isdisjoint(schema.specs)
 
 
 class RecordObjects(NamedTuple):
@@ -55,7 +53,7 @@ class RecordObjects(NamedTuple):
         return () if values is None else values
 
     def labels(self) -> NDArray[np.int64] | None:
-        for values in (self._values(OBJECT_LABEL), self._values(_TFDS_LABELS)):
+        for values in (self._values(OBJECT_LABEL), self._values(TFDS_OBJECT_LABEL)):
             if isinstance(values, np.ndarray) and values.dtype == np.int64 and len(values):
                 return values
         return None
@@ -64,7 +62,7 @@ class RecordObjects(NamedTuple):
         """Of the objects' classes, or else their ids; none if the record has neither."""
         if isinstance(texts := self._values(OBJECT_TEXT), list) and texts:
             return decoded_texts(texts)
-        ids, names = self.labels(), self.fields.object_names
+        ids, names = self.labels(), self.fields.class_lists[1].names_by_id
         return [] if ids is None else [names.get(id_, str(id_)) for id_ in ids.tolist()]
 
     def _columns(self) -> dict[str, Any]:
@@ -72,7 +70,7 @@ class RecordObjects(NamedTuple):
         flat = self._values(_TFDS_BOXES)
         if isinstance(flat, np.ndarray):
             columns = {f"{_TFDS_BOXES}[{n}::4]": flat[n::4] for n in range(4)}
-            others: tuple[str, ...] = (_TFDS_LABELS,)
+            others: tuple[str, ...] = (TFDS_OBJECT_LABEL,)
         elif any(self._key(role) in self.row for role in CORNERS):
             columns = {self._key(role): self._values(role) for role in CORNERS}
             others = _PARALLEL + (INSTANCE_MASKS,) * isinstance(self._values(INSTANCE_MASKS), list)

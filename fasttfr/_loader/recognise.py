@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._dataset.manifest import Manifest
+from .._dataset.classes import ClassList
+from .._dataset.schema import Schema
 from .._errors import DatasetError
 from .._messages import arg
 from .._options import checked_int, listed, suggestion, warn
@@ -23,7 +25,6 @@ from .._records.image_keys import (
     TEXT,
     WIDTH,
 )
-from .._records.schema import schema_from_json
 from .._skips import UnusableImage
 from .._specs import FixedLenFeature, RawFeature
 from .fields import (
@@ -97,37 +98,32 @@ def _candidates(row: Row, role: str, endings: str, fits: Callable[[Any], bool]) 
     return [role] if role in keys else [key for key in keys if "/object/" not in key]
 
 
-def _from_names(row: Row) -> ImageFields:
+def _from_names(row: Row, schema: Schema) -> ImageFields:
     found = {role: _candidates(row, role, *rule) for role, rule in _ROLES.items()}
     found[LABEL] = found[LABEL] or _candidates(row, LABEL, _LABEL_ENDINGS, _is_numbers)
     found[LABEL] = found[LABEL] or found[TEXT]
-    return ImageFields(
-        {role: keys[0] for role, keys in found.items() if len(keys) == 1},
-        rival_labels=found[LABEL] if len(found[LABEL]) > 1 else [],
-    )
+    fields = ImageFields(**vars(schema))
+    fields.keys = {role: keys[0] for role, keys in found.items() if len(keys) == 1}
+    fields.rival_labels = found[LABEL] if len(found[LABEL]) > 1 else []
+    return fields
 
 
-def _from_manifest(manifest: Manifest, stored: dict[str, str], row: Row) -> ImageFields:
-    """What the records say wins, since one manifest may stand for files of several jobs."""
-    shapes = {tuple(shape) for shard in manifest.shards for shape in shard.shapes}
-    has_sides, encoding = HEIGHT in stored and WIDTH in stored, manifest.options.get("encoding")
+def _from_schema(row: Row, schema: Schema) -> ImageFields:
+    """What the records say wins, since one schema may stand for files of several jobs."""
+    stored, layout = schema.keys, schema.layout
+    has_sides = HEIGHT in stored and WIDTH in stored
     fields = ImageFields(
-        dict(stored),
-        shape=shapes.pop() if len(shapes) == 1 and not has_sides else None,
-        raw=None if FORMAT in stored or encoding is None else encoding == "raw",
+        **vars(replace(schema, keys=dict(stored))),
+        shape=tuple(layout.shapes[0]) if len(layout.shapes) == 1 and not has_sides else None,
+        raw=None if FORMAT in stored or layout.encoding is None else layout.encoding == "raw",
     )
-    if LABEL in stored:
-        fields.class_names = dict(enumerate(manifest.classes or (), manifest.label_offset))
-        spec = (manifest.schema or {}).get(stored[LABEL], {})
-        is_ours = bool(manifest.job and manifest.classes)  # other tools' lists stay as they are
-        fields.several_labels = is_ours and spec.get("type") == "VarLenFeature"
     # `features` may have filled the keys that write_images keeps for a label and its name.
     for role in (LABEL, TEXT):
-        for key in (manifest.options.get("keys", {}).get(role), role):
+        for key in ((layout.keys or {}).get(role, role), role):
             if key in row and key not in stored.values():
                 fields.keys.setdefault(role, key)
     # A feature that is plainly called "label" counts too, if every record has it at one length.
-    if (manifest.schema or {}).get("label", {}).get("type") == "FixedLenFeature":
+    if isinstance((schema.specs or {}).get("label"), FixedLenFeature):
         fields.keys.setdefault(LABEL, "label")
     return fields
 
@@ -140,19 +136,15 @@ def _require(row: Row, option: str, key: str) -> None:
         )
 
 
-def label_fields(row: Row, manifest: Manifest | None, label_key: str | None = None) -> ImageFields:
+def label_fields(row: Row, schema: Schema, label_key: str | None = None) -> ImageFields:
     """All but the picture."""
-    if manifest is not None and manifest.image_keys:
-        fields = _from_manifest(manifest, manifest.image_keys, row)
-    else:
-        fields = _from_names(row)
-    if manifest is not None and manifest.object_classes:
-        fields.object_names = {id_: name for name, id_ in manifest.object_classes.items()}
+    fields = _from_schema(row, schema) if schema.keys else _from_names(row, schema)
     if label_key is not None and label_key != fields.keys.get(LABEL):
         _require(row, "label_key", label_key)
-        fields.keys[LABEL], fields.rival_labels, fields.class_names = label_key, [], {}
+        fields.keys[LABEL], fields.rival_labels = label_key, []
         fields.keys.pop(TEXT, None)
-        fields.several_labels = False
+    if fields.keys.get(LABEL) != schema.keys.get(LABEL):
+        fields.classes, fields.multi_hot = ClassList(), False
     return fields
 
 
@@ -226,20 +218,18 @@ def warn_of_other_frames(features: RecordFeatures, fields: ImageFields) -> None:
         )
 
 
-def _take_tfds_options(fields: ImageFields, manifest: Manifest) -> None:
+def _refuse_float_pictures(fields: ImageFields) -> None:
     key = fields.keys[ENCODED]
-    fields.frame_keys = manifest.options.get("frame_keys", {}).get(key, [])
-    if key in manifest.options.get("float_pictures", ()):
-        dtype = "float32"
+    if key in (fields.layout.float_pictures or ()):
         raise DatasetError(
-            f"{key!r} holds {dtype} values, and pictures are uint8; read it with Reader, decode "
-            f"each PNG to its four channels, and view those as one of {dtype}"
+            f"{key!r} holds float32 values, and pictures are uint8; read it with Reader, decode "
+            f"each PNG to its four channels, and view those as one of float32"
         )
 
 
-def _take_declared_shape(fields: ImageFields, manifest: Manifest | None) -> None:
+def _take_declared_shape(fields: ImageFields) -> None:
     key = fields.keys[ENCODED]
-    spec = schema_from_json(manifest.schema or {}).get(key) if manifest else None
+    spec = (fields.specs or {}).get(key)
     if not isinstance(spec, RawFeature | FixedLenFeature) or str(spec.dtype) == "string":
         return
     if isinstance(spec, RawFeature) and spec.dtype != np.uint8:
@@ -276,7 +266,7 @@ def _warn_of_wide_samples(fields: ImageFields, row: Row, data: Any) -> None:
 
 def _add_listed_roles(fields: ImageFields, features: RecordFeatures, row: Row) -> None:
     """Feature lists give the frames what the context does not: a label, sides or a name."""
-    steps = _from_names({key: row[key] for key in features.lists})
+    steps = _from_names({key: row[key] for key in features.lists}, Schema())
     if LABEL in fields.keys or fields.rival_labels:
         steps.keys = {role: key for role, key in steps.keys.items() if role not in (LABEL, TEXT)}
     else:
@@ -286,14 +276,14 @@ def _add_listed_roles(fields: ImageFields, features: RecordFeatures, row: Row) -
 
 def recognise(
     features: RecordFeatures,
-    manifest: Manifest | None,
+    schema: Schema,
     image_key: str | None,
     label_key: str | None,
     shape: tuple[int, ...] | None,
 ) -> ImageFields:
-    """From the manifest, else from one record."""
+    """From the schema, else from one record."""
     row = features.sample()
-    fields = label_fields(features.context if label_key is None else row, manifest, label_key)
+    fields = label_fields(features.context if label_key is None else row, schema, label_key)
     if image_key is None or image_key == fields.keys.get(ENCODED):
         fields.shape = shape or fields.shape
         fields.keys[ENCODED] = fields.keys.get(ENCODED) or _picture_key(features, row, fields)
@@ -305,9 +295,8 @@ def recognise(
     key = fields.keys[ENCODED]
     if key in features.lists:
         _add_listed_roles(fields, features, row)
-    if manifest is not None:
-        _take_tfds_options(fields, manifest)
-    _take_declared_shape(fields, manifest)
+    _refuse_float_pictures(fields)
+    _take_declared_shape(fields)
     values = row.get(key)
     if values is None or not len(values):
         return fields

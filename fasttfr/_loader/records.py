@@ -145,7 +145,7 @@ class ImageRecords:
     def __init__(
         self, epochs: Epochs, image_key: str | None, label_key: str | None, shape: Any
     ) -> None:
-        self.epochs, self._manifest = epochs, epochs.catalog.manifest
+        self.epochs, self._schema = epochs, epochs.catalog.schema
         epochs.read_size = _READ_SIZE
         self._choices = (image_key, label_key, checked_shape(shape))
         self._fields: ImageFields | None = None
@@ -158,7 +158,7 @@ class ImageRecords:
 
     def _recognised(self, features: RecordFeatures, record: Record) -> ImageFields:
         try:
-            fields = recognise(features, self._manifest, *self._choices)
+            fields = recognise(features, self._schema, *self._choices)
             if fields.rival_labels:
                 raise DatasetError(unclear_label(fields))
         except DatasetError as error:
@@ -170,7 +170,7 @@ class ImageRecords:
         if filled <= self._unlabelled_keys:
             return fields
         self._unlabelled_keys |= filled
-        keys = label_fields(row, self._manifest).keys
+        keys = label_fields(row, self._schema).keys
         return replace(fields, keys=fields.keys | {r: keys[r] for r in (LABEL, TEXT) if r in keys})
 
     def _look_for_other_frames(self, features: RecordFeatures, fields: ImageFields) -> None:

@@ -8,16 +8,16 @@ from typing import Any
 import pyarrow as pa
 
 from .._catalog.contents import Catalog, Shard
+from .._dataset.schema import Specs
 from .._errors import DatasetError, InvalidValue
 from .._native import Batch, Scanner
 from .._options import unknown_column
 from .._specs import RawFeature, VarLenFeature
 from .arrow_columns import ColumnBuilder, Flat, flat_of
 from .column_types import TypedColumn, column_from_json, metadata_from_json, type_of_spec
-from .inference import Opener, inferred_schema, stored_descriptions, surveyed
-from .merging import merged_schema, merged_table
+from .inference import Opener, inferred_specs, stored_schemas, surveyed
+from .merging import merged_specs, merged_table
 from .record import place_of
-from .schema import Schema
 from .sequences import warn_of_lists
 from .survey import summarise
 
@@ -37,13 +37,13 @@ class ArrowReading:
     """
 
     def __init__(
-        self, catalog: Catalog, given: Schema | None, wanted: Sequence[str] | None, opened: Opener
+        self, catalog: Catalog, given: Specs | None, wanted: Sequence[str] | None, opened: Opener
     ) -> None:
         self._opened, self._given = opened, given is not None
-        stored = None if self._given else stored_descriptions(catalog)
-        table = merged_table(stored or ()) or {"columns": []}
+        stored = None if self._given else stored_schemas(catalog)
+        table = merged_table(stored or {}) or {"columns": []}
         typed = {each["name"]: each for each in table["columns"]}
-        specs = given if stored is None else merged_schema(stored)
+        specs = given if stored is None else merged_specs(stored)
         survey = surveyed(catalog.shards, opened) if specs is None else None
         found = {} if survey is None else summarise(survey.features)
         keys = list(found if specs is None else specs)
@@ -53,7 +53,7 @@ class ArrowReading:
         untyped = [name for name in names if name not in typed]
         if specs is None:
             assert survey is not None
-            specs = inferred_schema({key: found[key] for key in untyped}, survey.records)
+            specs = inferred_specs({key: found[key] for key in untyped}, survey.records)
         elif any(self._needs_a_look(specs, key) for key in untyped):
             survey = surveyed(catalog.shards, opened)
             found = summarise(survey.features)
@@ -74,12 +74,12 @@ class ArrowReading:
         counts = (s.entry.records if s.entry else s.declared_records or 0 for s in catalog.shards)
         self.rows = sum(counts) if survey is None else survey.records  # as far as that is known
 
-    def _may_be_scalar(self, specs: Schema, key: str) -> bool:
+    def _may_be_scalar(self, specs: Specs, key: str) -> bool:
         """A stored VarLenFeature may stand for single values with blanks."""
         is_open = isinstance(specs[key], VarLenFeature) and not self._given
         return is_open and not key.startswith("image/object/")
 
-    def _needs_a_look(self, specs: Schema, key: str) -> bool:
+    def _needs_a_look(self, specs: Specs, key: str) -> bool:
         may_be_text = not isinstance(specs[key], RawFeature) and specs[key].dtype == "string"
         return may_be_text or self._may_be_scalar(specs, key)
 

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from .._dataset.schema import Specs
 from .._errors import InvalidValue
 from .._native import Batch, ParseAhead, Scanner
 from .._specs import ragged
 from .._threads import usable_cpus
-from .schema import Schema
 
 
-def new_batch(schema: Schema | None) -> Batch:
+def new_batch(schema: Specs | None) -> Batch:
     return Batch(None if schema is None else {key: s._rule().dtype for key, s in schema.items()})
 
 
@@ -30,7 +30,7 @@ def filling_from(scanner: Scanner, filler: ParseAhead) -> Iterator[None]:
         filler.end()
 
 
-def take_batch(batch: Batch, schema: Schema | None, place: Callable[[int], str]) -> dict[str, Any]:
+def take_batch(batch: Batch, schema: Specs | None, place: Callable[[int], str]) -> dict[str, Any]:
     """`place` names a row, for an error."""
     columns: dict[str, Any] = {}
     for key, (values, counts) in batch.take().items():

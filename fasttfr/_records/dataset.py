@@ -10,6 +10,7 @@ from typing import Any, Literal
 from .._catalog.contents import Shard
 from .._catalog.find import Source, SplitChoice, find_one
 from .._dataset.index import Offsets
+from .._dataset.schema import Specs
 from .._native import Decoder, Descriptor, RandomAccess
 from .._options import counted
 from .._storage.local import version_of
@@ -17,11 +18,11 @@ from .._storage.location import Location, StorageOptions
 from .._storage.remote import RangeReader, RemotePath
 from .._system import native
 from .._threads import map_all, worker_count
-from .inference import schema_for
+from .inference import specs_for
 from .open_files import keep_open, open_for_reading
 from .position import digest_of
 from .scan import check_unchanged, record_offsets
-from .schema import Schema, SchemaLike
+from .schema import SchemaLike
 from .sequences import warn_of_lists
 
 
@@ -76,7 +77,7 @@ class Dataset(RandomAccess):
     ) -> None:
         self._transform = checked_transform(transform)
         catalog = find_one(source, split, storage_options)
-        self._schema = schema_for(schema, catalog)
+        self._schema = specs_for(schema, catalog)
         self._shards = catalog.shards
         self._prepare(map_all(_pinned_offsets, self._shards, worker_count(None)))
 
@@ -108,7 +109,7 @@ class Dataset(RandomAccess):
 
 
 def _restore(
-    kind: type[Dataset], shards: list[Shard], schema: Schema | None, offsets: Sequence[Offsets]
+    kind: type[Dataset], shards: list[Shard], schema: Specs | None, offsets: Sequence[Offsets]
 ) -> Dataset:
     dataset = kind.__new__(kind)
     dataset._shards, dataset._schema = shards, schema

@@ -7,20 +7,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._dataset.schema import LABEL as LABEL
+from .._dataset.schema import OBJECT_LABEL as OBJECT_LABEL
+from .._dataset.schema import OBJECT_TEXT as OBJECT_TEXT
+from .._dataset.schema import TEXT as TEXT
+from .._dataset.schema import Specs
 from .._messages import arg, arg_value
 from .._native import Encoder, Strings
 from .._options import listed, suggestion
 from .._specs import FixedLenFeature, Spec, VarLenFeature
-from .schema import Schema
 
 ENCODED, FORMAT, FILENAME = "image/encoded", "image/format", "image/filename"
 HEIGHT, WIDTH, CHANNELS = "image/height", "image/width", "image/channels"
-LABEL, TEXT = "image/class/label", "image/class/text"
 _COLORSPACE, _SYNSET = "image/colorspace", "image/class/synset"
 SOURCE_ID = "image/source_id"
 CORNERS = tuple(f"image/object/bbox/{name}" for name in ("ymin", "xmin", "ymax", "xmax"))
 AREA, CROWD, DIFFICULT = "image/object/area", "image/object/is_crowd", "image/object/difficult"
-OBJECT_LABEL, OBJECT_TEXT = "image/object/class/label", "image/object/class/text"
 INSTANCE_MASKS = "image/object/mask"
 CLASS_MASK = "image/segmentation/class/encoded"
 CLASS_MASK_FORMAT = "image/segmentation/class/format"
@@ -113,7 +115,7 @@ class RecordKeys:
         absent = {LABEL: not labelled, TEXT: not named, _SYNSET: not named}
         return {key: name for key, name in self.stored.items() if not absent.get(key)}
 
-    def schema(self, labelled: bool, named: bool, several: bool = False) -> Schema:
+    def schema(self, labelled: bool, named: bool, several: bool = False) -> Specs:
         """With `several`, each image has a list of labels."""
         lists = _LISTS | ({LABEL: "int64", TEXT: "string"} if several else {})
 

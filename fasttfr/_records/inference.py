@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 
 from .._catalog.contents import Catalog, Shard
+from .._dataset.schema import Schema, Specs
 from .._errors import FeatureError
 from .._native import Scanner, Survey
 from .._storage.local import LocalPath
-from .._threads import map_ahead, worker_count
-from .merging import Described, merged_schema
+from .._threads import map_ahead, map_all, worker_count
+from .merging import Schemas, merged_schema, merged_specs
 from .scan import compression_in, scanning
-from .schema import Schema, Usage, example_schema, schema_from_json
+from .schema import Usage, example_schema
 from .sequences import warn_of_lists
 from .survey import FeatureInfo, summarise
 
 Opener = Callable[[Shard], AbstractContextManager[Scanner]]
 
 
-def inferred_schema(features: Mapping[str, FeatureInfo], records: int) -> Schema:
+def inferred_specs(features: Mapping[str, FeatureInfo], records: int) -> Specs:
     """Keys that are kind-less everywhere are left out."""
-    schema = {}
+    specs = {}
     for key, feature in features.items():
         if feature.kind is not None:
             if "|" in feature.kind:
@@ -34,8 +36,8 @@ def inferred_schema(features: Mapping[str, FeatureInfo], records: int) -> Schema
             usage = Usage(
                 feature.kind, feature.present, feature.min_length, feature.max_length, scalar
             )
-            schema[key] = usage.spec(key, records)
-    return schema
+            specs[key] = usage.spec(key, records)
+    return specs
 
 
 def surveyed(shards: Sequence[Shard], opened: Opener = scanning) -> Survey:
@@ -57,28 +59,48 @@ def surveyed(shards: Sequence[Shard], opened: Opener = scanning) -> Survey:
     return whole
 
 
-def stored_descriptions(catalog: Catalog) -> list[Described] | None:
-    """One for each manifest, if they have a schema for all the files."""
-    manifests = {id(each): each for each in catalog.manifests}.values()
-    found = [
-        Described(f"split {each.split!r}", schema_from_json(each.schema), table=each.table)
-        for each in manifests
-        if each is not None and each.schema is not None
-    ]
-    return found if len(found) == len(manifests) else None
+def stored_schemas(catalog: Catalog) -> Schemas | None:
+    """None unless all the files have declared specs."""
+    schemas = catalog.schemas
+    stored = {place: each for place, each in schemas.items() if each and each.specs is not None}
+    return stored if len(stored) == len(schemas) else None
+
+
+def schema_of(shards: Sequence[Shard], surveys: bool, workers: int) -> Schema:
+    """The schema of a split that is made of these shards, which must share their class lists.
+
+    With `surveys`, the files without declared specs are read for theirs. They always are beside
+    files that have some.
+    """
+    alike: dict[int, list[Shard]] = {}
+    for shard in shards:
+        alike.setdefault(id(shard.schema or shard), []).append(shard)
+    sources = {own[0].path: own for own in alike.values()}
+    schemas = {place: own[0].schema or Schema() for place, own in sources.items()}
+    unknown = [place for place, each in schemas.items() if each.specs is None]
+    if surveys or any(each.specs for each in schemas.values()):
+        found = map_all(lambda place: surveyed(sources[place]), unknown, workers)
+        for place, survey in zip(unknown, found, strict=True):
+            if not survey.records:
+                del schemas[place]
+            elif not survey.others:
+                with suppress(FeatureError):  # no spec fits a key of two kinds
+                    specs = inferred_specs(summarise(survey.features), survey.records)
+                    schemas[place] = replace(schemas[place], specs=specs)
+    return merged_schema(schemas, set(unknown))
 
 
 def is_automatic(schema: object) -> bool:
     return isinstance(schema, str) and schema == "auto"
 
 
-def schema_for(schema: object, catalog: Catalog, opened: Opener = scanning) -> Schema | None:
-    """The schema to read these Examples by, from the user's argument."""
+def specs_for(schema: object, catalog: Catalog, opened: Opener = scanning) -> Specs | None:
+    """The specs to read these Examples by, from the user's argument."""
     if not is_automatic(schema):
         return example_schema(schema)
-    if (stored := stored_descriptions(catalog)) is not None:
-        return merged_schema(stored)
+    if (stored := stored_schemas(catalog)) is not None:
+        return merged_specs(stored)
     survey = surveyed(catalog.shards, opened)
     if survey.feature_lists:
         warn_of_lists(catalog.shards[0].path)
-    return inferred_schema(summarise(survey.features), survey.records)
+    return inferred_specs(summarise(survey.features), survey.records)

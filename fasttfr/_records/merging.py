@@ -1,23 +1,23 @@
-"""Joins the schemas and the column types of datasets that are read or written as one."""
+"""Joins the schemas of datasets that are read or written as one."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import re
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
 
+from .._dataset.classes import ClassList
+from .._dataset.schema import PictureLayout, Schema, Specs
 from .._errors import DatasetError
-from .._options import warn
+from .._options import listed, require_pyarrow, warn
 from .._specs import RawFeature, Spec, VarLenFeature
-from .schema import Schema
 
+Schemas = Mapping[str, Schema]  # each under the path of a file that it describes
 
-class Described(NamedTuple):
-    """What one of the datasets holds. `table` is as a manifest stores it."""
-
-    place: str
-    schema: Schema
-    declared: bool = True  # or inferred from the records
-    table: dict[str, Any] | None = None
+_TIME_TYPE = re.compile(r"\b(timestamp|date32|date64|time32|time64|duration)\[")
+_TIME_UNIT = re.compile(r"(?<=\[)(s|ms|us|ns)\b")
+_UNITS = ("s", "ms", "us", "ns")
 
 
 def conflict(key: str, one: str, here: object, other: str, there: object) -> DatasetError:
@@ -27,68 +27,170 @@ def conflict(key: str, one: str, here: object, other: str, there: object) -> Dat
     )
 
 
-def _agrees(spec: Spec, other: Described, key: str) -> bool:
+def _agrees(spec: Spec, own: Spec | None, is_inferred: bool) -> bool:
     """Records alone show neither a shape nor that a length may vary."""
-    rule, own = spec._rule(), other.schema.get(key)
+    rule = spec._rule()
     if own is None:
         return not rule.required
-    return own == spec or (not other.declared and rule.length in (-1, own._rule().length))
+    return own == spec or (is_inferred and rule.length in (-1, own._rule().length))
 
 
-def _merged_spec(key: str, sources: Sequence[Described], warns: bool) -> Spec:
-    having = [each for each in sources if key in each.schema]
-    first = next((each for each in having if each.declared), having[0])
-    spec = first.schema[key]
-    for each in having:
-        if (dtype := each.schema[key]._rule().dtype) != spec._rule().dtype:
-            raise conflict(key, first.place, spec._rule().dtype, each.place, dtype)
-    odd = next((each for each in sources if not _agrees(spec, each, key)), None)
+def _merged_spec(
+    key: str, sources: Mapping[str, Specs], inferred: Collection[str], warns: bool
+) -> Spec:
+    having = {place: specs[key] for place, specs in sources.items() if key in specs}
+    first = next((place for place in having if place not in inferred), next(iter(having)))
+    spec = having[first]
+    for place, own in having.items():
+        if own._rule().dtype != spec._rule().dtype:
+            raise conflict(key, first, spec._rule().dtype, place, own._rule().dtype)
+    odd = next((at for at in sources if not _agrees(spec, having.get(at), at in inferred)), None)
     if odd is None:
         return spec
-    there = odd.schema.get(key, "absent")
-    if any(isinstance(each.schema[key], RawFeature) for each in having):
-        raise conflict(key, first.place, spec, odd.place, there)
-    if warns and first.declared and not isinstance(spec, VarLenFeature):
+    there = having.get(odd, "absent")
+    if any(isinstance(own, RawFeature) for own in having.values()):
+        raise conflict(key, first, spec, odd, there)
+    if warns and first not in inferred and not isinstance(spec, VarLenFeature):
         warn(
-            f"feature {key!r} is {spec} in {first.place} but {there} in {odd.place}, so the merged "
-            "schema has it as a VarLenFeature"
+            f"feature {key!r} is {spec} in {first} but {there} in {odd}, so the merged schema has "
+            "it as a VarLenFeature"
         )
     return VarLenFeature(spec._rule().dtype)
 
 
-def merged_schema(sources: Sequence[Described], warns: bool = False) -> Schema:
-    """A key that differs in length, or that some lack, takes any length."""
-    keys = dict.fromkeys(key for each in sources for key in each.schema)
-    return {key: _merged_spec(key, sources, warns) for key in keys}
+def merged_specs(schemas: Schemas, inferred: Collection[str] = (), warns: bool = False) -> Specs:
+    """A key that differs in length, or that some lack, takes any length.
+
+    `inferred` are the places whose specs were found in their records, and not declared.
+    """
+    sources = {place: each.specs for place, each in schemas.items() if each.specs is not None}
+    keys = dict.fromkeys(key for specs in sources.values() for key in specs)
+    return {key: _merged_spec(key, sources, inferred, warns) for key in keys}
 
 
-def merged_table(sources: Sequence[Described]) -> dict[str, Any] | None:
+def _in_one_order(name: str, columns: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    """The column with the one order of categories that fits those of all the sources."""
+    from graphlib import CycleError, TopologicalSorter
+
+    pyarrow = require_pyarrow("ordered categories")
+    from .column_types import column_from_json, table_to_json, with_room_for
+
+    typed = [column_from_json(each) for each in columns.values()]
+    orders: list[list[Any]] = [
+        [] if each.categories is None else each.categories.to_pylist() for each in typed
+    ]
+    steps = {step for order in orders for step in pairwise(order)}
+    sorter = TopologicalSorter[Any]({value: () for order in orders for value in order})
+    for lower, higher in steps:
+        sorter.add(higher, lower)
+    try:
+        merged = list(sorter.static_order())
+    except CycleError:
+        merged = None
+    if merged is None or not steps.issuperset(pairwise(merged)):
+        shown = dict(zip(map(listed, orders), columns, strict=True))
+        found = " and ".join(f"{order} in {place}" for order, place in list(shown.items())[:2])
+        raise DatasetError(
+            f"column {name!r} has the ordered categories {found}, which give no one order; write "
+            "each with all the categories"
+        )
+    categories = pyarrow.array(merged, typed[0].field.type.value_type)
+    whole = typed[0]._replace(
+        field=with_room_for(categories, typed[0].field), categories=categories
+    )
+    return dict(table_to_json([whole], {})["columns"][0])
+
+
+def _with_one_type(name: str, columns: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    """Each source has its own categories."""
+    first = next(iter(columns.values()))
+    stored = (one for each in columns.values() for one in (each["arrow"], *each.get("others", ())))
+    others = list(dict.fromkeys(stored))[1:]
+    if not first["type"].startswith("dictionary"):
+        return first
+    if others and first["type"].endswith("ordered=1>"):
+        return _in_one_order(name, columns)
+    return first | {"others": others}
+
+
+def _finest_unit(column: dict[str, Any]) -> list[int]:
+    return [_UNITS.index(unit) for unit in _TIME_UNIT.findall(column["type"])]
+
+
+def _merged_column(
+    name: str, columns: Mapping[str, dict[str, Any]], untyped: Sequence[str]
+) -> dict[str, Any] | None:
+    """None if the types differ, but the stored values mean the same under all of them.
+
+    `untyped` are the places that have the column's features, and no Arrow type for them.
+    """
+    columns = {at: each for at, each in columns.items() if each["type"] != "null"} or columns
+    types = {each["type"]: at for at, each in columns.items()}
+    types |= {"no column of a table": untyped[0]} if untyped else {}
+    if len(types) == 1:
+        return _with_one_type(name, columns)
+    time = next((kind for kind in types if _TIME_TYPE.search(kind)), None)
+    if time is None:
+        return None
+    # Times are stored as microseconds, whatever their unit.
+    for kind, place in types.items():
+        if _TIME_UNIT.sub("", kind) != _TIME_UNIT.sub("", time):
+            raise DatasetError(
+                f"column {name!r} is {time} in {types[time]} but {kind} in {place}, so equal "
+                "numbers would mean different things; write both with one type, or keep them apart"
+            )
+    return max(columns.values(), key=_finest_unit)
+
+
+def merged_table(schemas: Schemas) -> dict[str, Any] | None:
     """A column keeps its Arrow type if all who have its features give it that one."""
-    tables = [each.table or {"columns": []} for each in sources]
-    if all(table == tables[0] for table in tables):
-        return sources[0].table if sources else None
-    by_name = [{column["name"]: column for column in table["columns"]} for table in tables]
-    columns = []
-    for name in dict.fromkeys(name for own in by_name for name in own):
-        alike = [own[name] for own in by_name if name in own]
-        keys = list(dict.fromkeys(key for column in alike for key in column["keys"]))
-        untyped = (each for each, own in zip(sources, by_name, strict=True) if name not in own)
-        types = {column["type"] for column in alike}
-        if len(types) > 1 or any(key in each.schema for each in untyped for key in keys):
-            if not types <= {"int64", "string", "large_string", "float", "double", "null"}:
-                warn(
-                    f"column {name!r} is {alike[0]['type']} in only some of the sources, so it is "
-                    "read as its features are stored; write them with one type to keep it"
-                )
-            continue
-        nullable = len(alike) < len(sources) or any(column["nullable"] for column in alike)
-        columns.append(alike[0] | {"nullable": nullable, "keys": keys})
-        if alike[0]["type"].startswith("dictionary"):  # each has its own categories
-            stored = (one for each in alike for one in (each["arrow"], *each.get("others", ())))
-            columns[-1]["others"] = list(dict.fromkeys(stored))[1:]
-            if columns[-1]["others"] and alike[0]["type"].endswith("ordered=1>"):
-                warn(
-                    f"column {name!r} has other ordered categories in some of the sources, and "
-                    "those follow the first one's; give all the same categories to keep the order"
-                )
-    return {"columns": columns}
+    tables = {place: each.table or {"columns": []} for place, each in schemas.items()}
+    if all(one == other for one, other in pairwise(tables.values())):
+        return next((each.table for each in schemas.values()), None)
+    by_name: dict[str, dict[str, dict[str, Any]]] = {}
+    for place, table in tables.items():
+        for column in table["columns"]:
+            by_name.setdefault(column["name"], {})[place] = column
+    merged = []
+    for name, columns in by_name.items():
+        keys = list(dict.fromkeys(key for each in columns.values() for key in each["keys"]))
+        untyped = [
+            place
+            for place, each in schemas.items()
+            if place not in columns and not (each.specs or {}).keys().isdisjoint(keys)
+        ]
+        if column := _merged_column(name, columns, untyped):
+            nullable = len(columns) < len(schemas) or any(c["nullable"] for c in columns.values())
+            merged.append(column | {"nullable": nullable, "keys": keys})
+    return {"columns": merged}
+
+
+def _merged_keys(schemas: Schemas) -> dict[str, str]:
+    keys: dict[str, tuple[str, str]] = {}
+    for place, schema in schemas.items():
+        for role, key in schema.keys.items():
+            first, first_place = keys.setdefault(role, (key, place))
+            if first != key:
+                raise conflict(role, first_place, f"stored as {first!r}", place, f"as {key!r}")
+    return {role: key for role, (key, _) in keys.items()}
+
+
+def merged_schema(schemas: Schemas, inferred: Collection[str]) -> Schema:
+    """The schema of all these records in one split. They must share their class lists already."""
+    values = list(schemas.values())
+    merged = Schema(
+        classes=next((each.classes for each in values if each.classes), ClassList()),
+        object_classes=next((each.object_classes for each in values if each.object_classes), None),
+        keys=_merged_keys(schemas),
+        layout=PictureLayout.shared([each.layout for each in values]),
+    )
+    if merged.classes and (label := merged.label_keys[0]):
+        named = next(place for place, each in schemas.items() if each.classes)
+        for place, each in schemas.items():
+            # Records without the label would pass for pictures of no class.
+            if not each.classes and each.specs is not None and label not in each.specs:
+                raise conflict(label, named, "the label", place, "absent")
+    specs = merged_specs(schemas, inferred, warns=True)
+    if all(each.specs is not None for each in values):
+        merged.specs, merged.table = specs, merged_table(schemas)
+    return merged

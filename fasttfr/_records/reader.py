@@ -17,7 +17,7 @@ from .._options import byte_size, checked_int, choice, flag, require_pyarrow, wa
 from .._storage.compression import compression_of
 from .._storage.location import StorageOptions
 from .batches import filler_of, filling_from, new_batch, take_batch
-from .inference import is_automatic, schema_for
+from .inference import is_automatic, specs_for
 from .record import place_of, records_of
 from .scan import MAX_RECORD_SIZE, LostRange, scanning
 from .schema import SchemaLike, checked_schema, example_schema
@@ -73,7 +73,7 @@ class Reader:
         self._catalog = find_one(source, split, storage_options)
         self._closed = self._warned_of_lists = False
         self.skipped: list[LostRange] = []
-        self._schema = schema_for(schema, self._catalog, self._scanning)
+        self._schema = specs_for(schema, self._catalog, self._scanning)
         self._given_schema = None if is_automatic(schema) else self._schema
 
     def _check_open(self) -> bool:

@@ -1,26 +1,21 @@
-"""Checks schemas, infers them from what was written, and stores them as JSON."""
+"""Checks the specs that users pass, and infers specs from what was written."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
+from .._dataset.schema import SPEC_TYPES, Specs, specs_from_json
 from .._errors import FeatureError
 from .._native import Tally
-from .._specs import FixedLenFeature, FixedLenSequenceFeature, RawFeature, Spec, VarLenFeature
+from .._specs import FixedLenFeature, FixedLenSequenceFeature, Spec, VarLenFeature
 
-Schema: TypeAlias = dict[str, Spec]
+Schema: TypeAlias = Specs
+schema_from_json = specs_from_json
 SchemaLike: TypeAlias = "Mapping[str, Any] | None"
 
-_SPECS: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (FixedLenFeature, VarLenFeature, FixedLenSequenceFeature, RawFeature)
-}
 
-
-def checked_schema(schema: object) -> Schema | None:
+def checked_schema(schema: object) -> Specs | None:
     """TensorFlow's own specs are accepted too."""
     if schema is None:
         return None
@@ -31,8 +26,8 @@ def checked_schema(schema: object) -> Schema | None:
         raise TypeError(f"schema must be a dict of feature specs, got {schema!r}{hint}")
     checked = {}
     for key, spec in schema.items():
-        if type(spec).__name__ in _SPECS and hasattr(spec, "_asdict"):
-            spec = _SPECS[type(spec).__name__](**spec._asdict())
+        if type(spec).__name__ in SPEC_TYPES and hasattr(spec, "_asdict"):
+            spec = SPEC_TYPES[type(spec).__name__](**spec._asdict())
         if not isinstance(key, str) or not isinstance(spec, Spec):
             raise TypeError(
                 f"a schema maps str keys to specs such as FixedLenFeature([], 'int64') or "
@@ -42,7 +37,7 @@ def checked_schema(schema: object) -> Schema | None:
     return checked
 
 
-def example_schema(schema: object) -> Schema | None:
+def example_schema(schema: object) -> Specs | None:
     """The schema to read Examples by."""
     checked = checked_schema(schema)
     for key, spec in (checked or {}).items():
@@ -51,39 +46,6 @@ def example_schema(schema: object) -> Schema | None:
                 f"feature {key!r}: in an Example, FixedLenSequenceFeature needs allow_missing=True"
             )
     return checked
-
-
-def _bytes_as_text(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_bytes_as_text(item) for item in value]
-    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else value
-
-
-def _text_as_bytes(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_text_as_bytes(item) for item in value]
-    return value.encode(errors="surrogateescape") if isinstance(value, str) else value
-
-
-def schema_to_json(schema: Schema) -> dict[str, Any]:
-    return {
-        key: {"type": type(spec).__name__}
-        | {name: _bytes_as_text(value) for name, value in spec._arguments().items()}
-        for key, spec in schema.items()
-    }
-
-
-def schema_from_json(stored: dict[str, Any]) -> Schema:
-    schema = {}
-    for key, fields in stored.items():
-        arguments = dict(fields)
-        kind = _SPECS[arguments.pop("type")]
-        if "default_value" in arguments:
-            arguments["default_value"] = _text_as_bytes(arguments["default_value"])
-        if isinstance(arguments["dtype"], list):
-            arguments["dtype"] = np.lib.format.descr_to_dtype(arguments["dtype"])
-        schema[key] = kind(**arguments)
-    return schema
 
 
 class Usage(NamedTuple):

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .._dataset.schema import Specs
 from .._errors import InvalidValue
 from .._options import warn
 from .._specs import FixedLenSequenceFeature, Spec, VarLenFeature
-from .schema import Schema
 
 
 def warn_of_lists(place: str) -> None:
@@ -46,7 +46,7 @@ def _steps(spec: Spec, steps: list[Any] | None) -> Any:
     return finished
 
 
-def shape_lists(lists: dict[str, Any], schema: Schema, place: Callable[[], str]) -> dict[str, Any]:
+def shape_lists(lists: dict[str, Any], schema: Specs, place: Callable[[], str]) -> dict[str, Any]:
     shaped = {}
     for key, spec in schema.items():
         try:

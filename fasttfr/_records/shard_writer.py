@@ -5,13 +5,13 @@ from __future__ import annotations
 import errno
 import os
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._dataset.manifest import Commit, Manifest, ShardEntry
 from .._dataset.naming import names_one_file, split_name, with_compression
+from .._dataset.schema import Schema, Specs
 from .._dataset.shard_file import ShardFile
 from .._dataset.split import Split
 from .._dataset.transaction import SplitTransaction
@@ -20,7 +20,7 @@ from .._options import byte_size, checked_int, flag, optional_flag
 from .._storage.compression import compression_of
 from .._storage.location import PathLike, StorageOptions, locate
 from .._threads import usable_cpus
-from .schema import SchemaLike, checked_schema, schema_to_json, usages_of
+from .schema import SchemaLike, checked_schema, usages_of
 from .writer import NO_RENAMING, BaseWriter, deflate_threads
 
 _TEMPLATE = "{split}-{index}.tfrecord"
@@ -129,13 +129,13 @@ class ShardWriter(BaseWriter):
         self._entries.append(entry)
         self._shard, self._sizes, self._records = None, [], 0
 
-    def _stored_schema(self) -> dict[str, Any] | None:
+    def _stored_specs(self) -> Specs | None:
         lists = self._encoder.list_keys()  # a stored schema describes only the context
         schema = {key: spec for key, spec in (self._schema or {}).items() if key not in lists}
         if not self._opaque:
             for key, usage in usages_of(self._encoder.tallies()).items():
                 schema.setdefault(key, usage.spec(key, self._encoder.rows))
-        return schema_to_json(schema) if schema or not self._opaque else None
+        return schema if schema or not self._opaque else None
 
     def _publish(self) -> None:
         """Rows cannot be written again as files can, so a refusal at the end keeps them."""
@@ -152,9 +152,8 @@ class ShardWriter(BaseWriter):
         if self._shard or not self._entries:  # a glob should match an empty split's shard too
             self._end_shard(self._shard or self._next_shard())
         transaction, count = self._transaction, len(self._entries)
-        manifest = replace(
-            transaction.job, schema=self._stored_schema(), shard_count=count, shards=self._entries
-        )
+        schema = Schema(self._stored_specs())
+        manifest = replace(transaction.job, schema=schema, shard_count=count, shards=self._entries)
         transaction.commit(Commit(manifest), range(count), usable_cpus())
         transaction.release()
 

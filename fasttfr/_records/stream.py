@@ -11,7 +11,7 @@ from .._options import checked_int
 from .._storage.location import StorageOptions
 from .dataset import checked_transform
 from .epochs import Epochs, Share, checked_order, checked_share
-from .inference import schema_for
+from .inference import specs_for
 from .position import Position, position_in, state_of
 from .record import Record
 from .schema import SchemaLike
@@ -66,7 +66,7 @@ class Stream:
         self._transform = checked_transform(transform)
         order = checked_order(shuffle, seed, even)
         self._epochs = Epochs(find_one(source, split, storage_options), *order)
-        self._schema = schema_for(schema, self._epochs.catalog)
+        self._schema = specs_for(schema, self._epochs.catalog)
         self._epoch, self._latest = 0, Position(0)
         self._loaded: tuple[Position, object] | None = None
         self._warned_of_lists = False

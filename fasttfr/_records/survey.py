@@ -97,13 +97,13 @@ def describe(splits: dict[str, Catalog], *visitors: Callable[[bytes], None]) -> 
                 survey.add_all(scanner)
             counts[name] += scanner.index
             size += shard.source.size() if isinstance(shard.source, Location) else scanner.offset
-    manifests = [catalog.manifest for catalog in splits.values() if catalog.manifest]
+    schemas = (each for own in splits.values() for each in own.schemas.values() if each)
     return Info(
         sum(counts.values()),
         sum(len(catalog.shards) for catalog in splits.values()),
         size,
         {name: records for name, records in counts.items() if name},
-        next((manifest.classes for manifest in manifests if manifest.classes), None),
+        next((list(each.classes.names) for each in schemas if each.classes), None),
         summarise(survey.features),
         summarise(survey.feature_lists, of_lists=True),
         survey.others,

@@ -2,13 +2,7 @@
 
 from __future__ import annotations
 
-from .._dataset.manifest import Manifest
 from .._specs import FixedLenFeature, Spec
-from .schema import Schema, schema_from_json
-
-
-def stored_schema(manifest: Manifest | None) -> Schema | None:
-    return None if manifest is None or not manifest.schema else schema_from_json(manifest.schema)
 
 
 def as_tensorflow_spec(spec: Spec) -> Spec:

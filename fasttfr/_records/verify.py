@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .._catalog.contents import Shard
 from .._catalog.find import Source, SplitChoice, find_splits
-from .._dataset.conflicts import class_conflict
+from .._dataset.classes import class_conflict
 from .._errors import DatasetError
 from .._messages import printable, safe_text
 from .._options import counted

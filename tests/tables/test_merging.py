@@ -1,5 +1,6 @@
 """What a rewrite carries over: schemas, classes and how pictures are stored."""
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,20 @@ def test_classes_are_renumbered_by_name_and_the_first_source_keeps_its_ids():
     assert ids_by_name("all", split="test") == {("cat", 2)}
     pictures = [row["image/encoded"] for each in sources for row in Reader(each, split="train")]
     assert [row["image/encoded"] for row in Reader("all", split="train")] == pictures
+
+
+def test_a_name_is_one_class_however_its_accents_are_spelled():
+    sources = [pets("a", ("caf\u00e9", "dog")), pets("b", ("ant", "cafe\u0301"))]
+    assert rewrite(sources, "all").classes == ["caf\u00e9", "dog", "ant"]
+    assert Counter(row["image/class/label"] for row in Reader("all", "auto")) == {0: 4, 1: 2, 2: 2}
+
+
+def test_two_classes_of_one_name_stay_two():
+    pets("a", ("ant",))
+    manifest = Path(pets("b", ("bird", "machine")), "_fasttfr/train.json")
+    manifest.write_text(manifest.read_text().replace('"bird", "machine"', '"crane", "crane"'))
+    assert rewrite(["a", "b"], "all").classes == ["ant", "crane", "crane"]
+    assert ids_by_name("all") == {("ant", 0), ("bird", 1), ("machine", 2)}
 
 
 def test_the_classes_of_boxes_are_renumbered_too():

@@ -211,11 +211,36 @@ def test_polars_and_duckdb_are_sources():
         back(frame.lazy())
 
 
-def test_other_ordered_categories_are_not_merged_in_silence():
-    for name in ("low", "high"):
-        write_table({"k": pa.DictionaryArray.from_arrays([0], [name], ordered=True)}, name)
-    with pytest.warns(UserWarning, match="other ordered categories"):
-        assert read_table(["low", "high"])["k"].to_pylist() == ["low", "high"]
+def ranked(out, *categories):
+    column = pa.DictionaryArray.from_arrays([0], list(categories), ordered=True)
+    write_table({"k": column}, out, overwrite=True)
+    return out
+
+
+def test_ordered_categories_take_the_one_order_that_fits_all():
+    sources = [ranked("a", "lo", "hi"), ranked("b", "mid", "hi"), ranked("c", "lo", "mid")]
+    fasttfr.rewrite(sources, "all")
+    for source in (sources, "all"):
+        column = read_table(source)["k"]
+        assert column.to_pylist() == ["lo", "mid", "lo"] and column.type.ordered
+        assert column.chunk(0).dictionary.to_pylist() == ["lo", "mid", "hi"]
+
+
+@pytest.mark.parametrize("other", [("hi", "lo"), ("mid", "hi")], ids=["opposed", "open"])
+def test_ordered_categories_without_one_order_are_refused(other):
+    sources = [ranked("a", "lo", "hi"), ranked("b", *other)]
+    with pytest.raises(fasttfr.DatasetError, match="no one order; write each with all"):
+        fasttfr.rewrite(sources, "all")
+    fasttfr.rewrite([ranked(each, "lo", "mid", "hi") for each in sources], "all")
+    assert read_table("all")["k"].chunk(0).dictionary.to_pylist() == ["lo", "mid", "hi"]
+
+
+def test_types_whose_stored_values_agree_are_merged():
+    noon = datetime.datetime(2020, 1, 1, 12)
+    times = [noon, noon.replace(microsecond=5)]
+    for out, time, unit, kind in zip("ab", times, ("s", "us"), ("int8", "int32"), strict=True):
+        write_table({"at": pa.array([time], pa.timestamp(unit)), "n": pa.array([1], kind)}, out)
+    assert read_table(["a", "b"]).to_pydict() == {"at": times, "n": [1, 1]}
 
 
 def test_types_survive_a_rewrite_and_a_merge():
@@ -229,8 +254,11 @@ def test_types_survive_a_rewrite_and_a_merge():
     fasttfr.rewrite("a", "wider", transform=lambda row: row | {"n": 1000})
     assert read_table("wider").to_pylist() == [{"day": datetime.date(2020, 1, 1), "n": 1000}]
     write_table({"day": [5], "n": table["n"]}, "c")
-    with pytest.warns(UserWarning, match="'day' is date32.* in only some of the sources"):
-        assert read_table(["a", "c"])["day"].type == pa.int64()
+    for merge in (read_table, lambda sources: fasttfr.rewrite(sources, "mixed")):
+        with pytest.raises(fasttfr.DatasetError, match=r"'day' is date32.* but int64 .* one type"):
+            merge(["a", "c"])
+    write_table({"day": pa.array([5], pa.date32()), "n": table["n"]}, "c", overwrite=True)
+    assert read_table(["a", "c"])["day"][1].as_py() == datetime.date(1970, 1, 6)
 
 
 DAY, NOON = datetime.date(2020, 1, 1), datetime.datetime(2020, 1, 1, 12)
