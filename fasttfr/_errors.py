@@ -136,6 +136,31 @@ class FloatAmongIntegers(InvalidValue):
     """If nothing has fixed the kind yet, the encoder starts again with floats."""
 
 
+class RoundedValue(InvalidValue):
+    """float32 would change an id, a time or an amount, and its key is not declared float32."""
+
+    def __init__(self, value: float, stored: float, position: int | None = None) -> None:
+        super().__init__(
+            f"{value} would be stored as {stored}, since float32 keeps about seven digits",
+            "; to keep them all, give the key only integers, or declare it in a schema as int64 or "
+            "as a RawFeature of float64; to accept the rounding, pass np.float32 values, or "
+            "declare it as float32",
+            position=position,
+        )
+
+
+class UnevenLists(InvalidValue):
+    """A feature is flat, so nothing would tell where each of these lists ends."""
+
+    def __init__(self, length: int, other: int, row: int = 0) -> None:
+        super().__init__(
+            f"expected equally long lists within a list, got {length} value(s) and then {other}",
+            "; store their lengths under another key and join them, or declare the key in a "
+            "schema as a VarLenFeature, which joins them",
+            row=row,
+        )
+
+
 def misfit_of(error: FeatureError) -> tuple[str, InvalidValue]:
     """The key and the value's fault, for a caller who knows a better place. Raises the error again
     if it is not about one value."""

@@ -6,14 +6,13 @@ import math
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ._errors import FeatureError, InvalidValue, misfit_of
-from ._native import Decoder, Encoder, Rounded
+from ._native import Decoder, Encoder
 from ._ragged import Ragged
 
 Counts = NDArray[np.int64]  # each row's number of values, or -1 where it has none
@@ -32,6 +31,7 @@ class Rule(NamedTuple):
     rank: int = 2  # 0 and 1 are decoded natively, to a scalar and to a flat array or list
     to_bytes: Callable[[Any], Any] | None = None
     step_length: int = -1
+    accepts_loss: bool = True  # float32 may round large numbers, and uneven lists may be joined
 
 
 def _dtype_name(dtype: Any) -> str:
@@ -206,6 +206,13 @@ class VarLenFeature(Spec):
         return ragged(values, counts)
 
 
+class InferredFeature(VarLenFeature):
+    """Fixes a key's kind for an encoder. The user did not declare it, so it accepts no loss."""
+
+    def _rule(self) -> Rule:
+        return Rule(self.dtype, rank=1, accepts_loss=False)
+
+
 class FixedLenSequenceFeature(Spec):
     """Any number of items of one ``shape``: the steps of a feature list, or an Example's values.
 
@@ -318,21 +325,7 @@ class RawFeature(Spec):
         if isinstance(value, bytes | bytearray | memoryview) and self.dtype.kind != "S":
             self._check_size(memoryview(value).nbytes)
             return value
-        data = self._cast(value, self.shape)
-        return self._with_rounding(data.data, value, data)
-
-    def _with_rounding(self, stored: Any, value: Any, data: NDArray[np.uint8]) -> Any:
-        """Marks `stored` if float32 changed a whole number when `value` was cast to `data`."""
-        if self.dtype.type is not np.float32 or getattr(value, "dtype", None) == self.dtype:
-            return stored
-        large = abs(data.view(self.dtype)) >= 2**24
-        if not large.any():
-            return stored
-        encoder = Encoder({"large": VarLenFeature("float32")})
-        with suppress(FeatureError):  # NumPy casts more types than the encoder takes
-            encoder.encode({"large": np.asarray(value).reshape(-1)[large]})
-        first = encoder.tallies()["large"].rounded
-        return stored if first is None else Rounded(stored, first)
+        return self._cast(value, self.shape).data
 
     def _wrong_size(self, size: int) -> InvalidValue:
         return InvalidValue(

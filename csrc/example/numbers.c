@@ -25,7 +25,7 @@ static size_t narrow_doubles(float *out, const double *in, size_t count, size_t 
     for (size_t i = 0; carries >> 31 && i < count; i++) {
         if (!ftr_is_large(out[i])) continue;
         if (isinf(out[i]) && !isinf(in[i])) return i;
-        if (*rounded == count && ftr_rounds_whole(in[i])) *rounded = i;
+        if (*rounded == count && ftr_rounds_large(in[i])) *rounded = i;
     }
     return count;
 }

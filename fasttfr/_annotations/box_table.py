@@ -11,10 +11,14 @@ from numpy.typing import NDArray
 
 from .._errors import DatasetError
 from .._labels.classes import positions_of
+from .._labels.label_column import check_no_missing_marks
+from .._messages import arg
 from .._options import listed, warn
-from .._tables.cells import BLANKS
-from .._tables.numerals import INTEGER, either_mark, is_number
+from .._tables.cells import looked_at
+from .._tables.numerals import BLANKS, INTEGER, is_number
+from .._tables.opening import open_table
 from .._tables.table import Table
+from .._text import tidy
 from .annotations import Annotations, is_turned, malformed, object_rows, rotated_box, stated_sizes
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")
@@ -47,6 +51,7 @@ _CLASS = re.compile(r".*(class|label|category|type|species)(name|text|id|index|i
 _FLAGS = {"crowd": ("iscrowd", "crowd", "isgroupof"), "difficult": ("difficult", "isdifficult")}
 _ANY_WIDTH = re.compile(r"width|^w|w$")
 _OF_THE_PICTURE = re.compile(r"im(g|age)|^im?[wh]|orig|frame|pic|photo|page|video")
+_SIDES = r"(image|img)(w|width|h|height)"
 _ROTATIONS = ("rotation", "angle", "theta")
 _YES = frozenset({"1", "1.0", "1,0", "true", "yes"})
 _NO = frozenset({"0", "0.0", "0,0", "false", "no", "-1", "-1.0", "unspecified"})
@@ -55,12 +60,27 @@ _MOST_PERCENT = 100.5  # with room for rounding
 _OPEN_IMAGES = {"imageid", "labelname"}  # which has fractions under the usual names
 
 
+def _plain_name(name: str) -> str:
+    return _NOT_A_LETTER.sub("", name.lower())
+
+
+def _may_be_used(name: str) -> bool:
+    plain = _plain_name(name)
+    coordinate = _COORDINATE.fullmatch(plain)
+    roles = [role for _, roles in _LAYOUTS for role in roles]
+    return bool(
+        (coordinate and any(coordinate["name"] in role for role in [*roles, _ROTATIONS]))
+        or re.fullmatch("|".join([*_IMAGES, _CLASS.pattern, _SIDES]), plain)
+        or any(plain in spellings for spellings in _FLAGS.values())
+    )
+
+
 class _Columns:
     """A table's columns, whatever their case, spaces and underscores."""
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self.plain = {name: _NOT_A_LETTER.sub("", name.lower()) for name in table.columns}
+        self.plain = {name: _plain_name(name) for name in table.columns}
         self.coordinates = {
             name: match
             for name, plain in self.plain.items()
@@ -112,13 +132,6 @@ class _Columns:
                 box = [each[0] for each in found]
                 self._check_one_size(box)
                 return layout, box
-        if sum(map(is_number, self.table.columns)) >= 4:
-            raise malformed(
-                self.table.name,
-                f"it has no header, only {listed(self.table.columns)}, and the order of a box's "
-                "numbers is never guessed; add a first line that names the columns in their "
-                "order, such as filename,xmin,ymin,xmax,ymax,class",
-            )
         raise self.unclear(
             "the boxes",
             "the first line must name a column each for xmin, ymin, xmax and ymax; for xmin, ymin, "
@@ -144,16 +157,8 @@ class _Columns:
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """A blank is NaN."""
-        try:
-            values = self.table.values(name)
-        except DatasetError:  # its advice, to declare a type, is for stored columns
-            text = either_mark(self.table.texts(name))
-            place = self.table.cells(name).place_of(str(text))
-            raise malformed(
-                place,
-                f"{text!r} could be thousands or a decimal; drop the thousands separator, or give "
-                "it a fourth decimal",
-            ) from None
+        column = self.table.cells(name)._replace(option="")
+        values = looked_at(column).read(column) if column.delimiter else column.cells
         try:
             return np.array(values, np.float64).reshape(len(values))
         except (TypeError, ValueError):
@@ -204,6 +209,15 @@ def _classes(
     if "" in cells:
         place = table.cells(named[0]).place(rows[cells.index("")])
         raise malformed(place, "the box has no class; fill it in")
+    column = table.cells(named[0]).take(rows)._replace(cells=cells)
+    check_no_missing_marks(column, given or (), "class", arg("classes", ...))
+    if named[0] not in numbered and not set(cells) <= set(given or ()):
+        try:
+            looked_at(column._replace(option="")).check_words()
+        except DatasetError as error:
+            raise DatasetError(
+                f"{error}, or if all are names, pass {arg('classes', ...)}"
+            ) from None
     names, positions = positions_of(cells)
     for name, numerals in numbered.items():
         pairs = {pair for pair in zip(cells, numerals, strict=True) if pair[1]}
@@ -273,8 +287,10 @@ def _check_not_percentages(columns: _Columns, box: list[str], annotations: Annot
         warn(f"{annotations.title}: {doubt}")
 
 
-def read_box_table(table: Table, id_column: str | None, classes: list[str] | None) -> Annotations:
-    """A row without any coordinate mentions an image that has no objects."""
+def read_box_table(source: Any, id_column: str | None, classes: list[str] | None) -> Annotations:
+    """Takes a location or a frame. A row without coordinates names an image without objects."""
+    reader = open_table(source, [id_column] if id_column else [])
+    table = reader.read(lambda name: tidy(name) == tidy(id_column or "") or _may_be_used(name))
     columns = _Columns(table)
     layout, box = columns.box()
     image = table.column(id_column) if id_column else columns.image()

@@ -18,7 +18,6 @@ from .._pixels.arrays import is_pillow_image
 from .._pixels.masks import BadMask, checked_indexes, indexes_of
 from .._sources import matches
 from .._sources.discover import folder_or_file, source_of
-from .._sources.memory import spooled_pictures
 from .._sources.request import Request
 from .._sources.source import ImageSource
 from .._storage.location import is_path, path_text
@@ -103,6 +102,8 @@ def find_class_masks(
         raise DatasetError(f"{arg('masks')} gives no mask for any image; check it")
     pairs = chain([first], rest)
     if not _is_path(first[1]):
+        from .._sources.memory import spooled_pictures
+
         pictures = (_in_memory(value, images.place(index)) for index, value in pairs)
         return ClassMasks(spooled_pictures(pictures, "masks", request), rows, unused)
     paths = []

@@ -17,8 +17,7 @@ from numpy.typing import NDArray
 from .._native import Strings
 from .._options import listed
 from .._storage.location import Location
-from .._tables.column import text_of
-from .._tables.table import decoded_text
+from .._text import decoded_text, text_of
 from .annotations import Annotations, is_turned, malformed, object_rows, rotated_box, stated_sizes
 
 T = TypeVar("T")
@@ -141,7 +140,7 @@ def _parsed(text: str, kind: type[T]) -> T:
 
 def _document(file: Location) -> _Document:
     with file.open() as opened:
-        text = decoded_text(str(file), opened.read(), "save it as UTF-8")
+        text = decoded_text(str(file), opened.read())
     try:
         return _parsed(text, _Document)
     except msgspec.ValidationError as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 
 import numpy as np
@@ -16,9 +17,8 @@ from .._storage.archive_path import ArchivePath
 from .._storage.location import Location, is_path
 from .._storage.search import FileList
 from .._system import fsdecode
-from .._tables.table import load_table
+from .._text import open_text
 from .annotations import Annotations, malformed
-from .box_table import read_box_table
 from .options import ObjectOptions
 from .small_files import files_in, is_collection, stems_of
 from .voc import read_voc
@@ -26,6 +26,8 @@ from .yolo import read_yolo
 from .yolo_names import NAME_FILES, class_list_of
 
 _XML, _TEXT, _OTHERS = (b".xml",), (b".txt",), (b".json", b".csv", b".tsv", b".parquet")
+_HEAD_BYTES = 4096
+_OF_OTHER_LISTS = re.compile('"(bbox|segmentation|annotations)"')
 _LAST_LABELS = re.compile(r"(.*/|)labels/(.*)")
 
 
@@ -75,6 +77,15 @@ def _of_collection(
     return read_yolo(title, source_of(labels, request), ids, class_list, options.instance_masks)
 
 
+def _is_list_of_boxes(file: Location) -> bool:
+    """COCO's results and Label Studio's tasks are lists too, but no tables of boxes."""
+    head = file.head(_HEAD_BYTES)
+    with open_text(io.BytesIO(head), head[:4]) as text:
+        text.reconfigure(errors="replace")
+        start = text.read().lstrip()
+    return start.startswith("[") and not _OF_OTHER_LISTS.search(start)
+
+
 def read_annotations(
     options: ObjectOptions, id_column: str | None, matcher: Matcher, request: Request
 ) -> Annotations:
@@ -91,7 +102,7 @@ def read_annotations(
                 f"no folder or file {source.absolute!r} for {arg('annotations')}; check the path"
             )
         ending = source.name.lower().rpartition(".")[2]
-        if ending == "json":
+        if ending == "json" and not _is_list_of_boxes(source):
             from .coco import read_coco
 
             return read_coco(source, options.instance_masks)
@@ -102,5 +113,6 @@ def read_annotations(
             raise malformed(
                 str(source), "it names a YOLO dataset's images too; pass it as the source"
             )
-    table = load_table(source, [id_column] if id_column else [])
-    return read_box_table(table, id_column, options.classes)
+    from .box_table import read_box_table
+
+    return read_box_table(source, id_column, options.classes)

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from .._dataset.manifest import Manifest
 from .._errors import DatasetError
-from .._labels.classes import in_default_order, warn_of_similar_names
+from .._labels.classes import check_spellings, in_default_order
 from .._messages import arg
 from .._options import listed, suggestion, warn
-from .._tables.column import tidy
+from .._text import tidy
 from .annotations import Annotations, malformed
 from .options import ObjectOptions
 
@@ -52,7 +52,7 @@ def _names_by_position(annotations: Annotations, used: list[int], given: list[st
 def _own_ids(annotations: Annotations, names: list[str], used: list[int]) -> dict[str, int]:
     """Before any offset. An unused class goes if its id is not positive, or its name is taken."""
     if annotations.ids is None and not annotations.by_position:
-        warn_of_similar_names(ordered := in_default_order(names))
+        check_spellings(ordered := in_default_order(names))
         return {name: number for number, name in enumerate(ordered)}
     ids, numbering, in_use = annotations.ids or range(len(names)), dict[str, int](), set(used)
     for position in [*used, *(n for n in range(len(names)) if n not in in_use)]:

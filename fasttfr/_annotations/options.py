@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._labels.options import is_lookup
@@ -10,7 +10,6 @@ from .._messages import arg
 from .._options import bad_argument, checked_int, distinct_names
 from .._records.image_keys import CLASS_MASK, CLASS_MASK_FORMAT, INSTANCE_MASKS, OBJECT_KEYS
 from .._storage.location import is_path
-from .._tables.frames import collected, is_pandas
 from .yolo_dataset import is_yolo_dataset
 
 
@@ -33,7 +32,9 @@ class ObjectOptions:
         self.class_masks = None if masks is None or isinstance(masks, bool) else masks
         self.annotations = annotations
         if annotations is not None and not is_path(annotations):
-            if not is_pandas(annotations) and not hasattr(annotations, "__arrow_c_stream__"):
+            from .._tables.frames import collected, is_frame
+
+            if not is_frame(annotations) or isinstance(annotations, Mapping):
                 rule = "the path of a COCO file, a folder of VOC or YOLO files, or a table of boxes"
                 raise TypeError(bad_argument("annotations", rule, type(annotations)))
             self.annotations = collected(annotations)

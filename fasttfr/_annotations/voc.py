@@ -12,7 +12,7 @@ from .._errors import DatasetError
 from .._labels.classes import positions_of
 from .._labels.matching import NONE, Matcher
 from .._sources.source import ImageSource
-from .._tables.column import tidy
+from .._text import tidy
 from .annotations import Annotations, is_turned, malformed, object_rows, rotated_box, stated_sizes
 from .small_files import each_file, stems_of
 

@@ -11,7 +11,7 @@ import numpy as np
 from .._native import Strings
 from .._options import warn
 from .._sources.source import ImageSource
-from .._tables.table import decoded_text
+from .._text import END_MARKS, decoded_text
 from .annotations import Annotations, malformed, object_rows
 from .small_files import each_file
 from .yolo_names import MOST_CLASSES, ClassList
@@ -71,7 +71,7 @@ def read_yolo(
     owners, lines, classes, boxes, outlines = list[int](), list[int](), [], [], []
     polygon_ends: dict[bool, str] = {}  # the first place where one ends in a whole number, or not
     for number, (place, data) in enumerate(each_file(files)):
-        text = decoded_text(place, data, "save it as UTF-8").rstrip("\x1a\0")
+        text = decoded_text(place, data).rstrip(END_MARKS)
         for line, row in enumerate(text.splitlines(), 1):
             if not row.strip():
                 continue

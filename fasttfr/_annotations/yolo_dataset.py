@@ -19,7 +19,7 @@ from .._sources.source import ImageSource
 from .._storage.location import Location, is_path, is_url, locate, path_text
 from .._storage.search import search
 from .._system import fsdecode
-from .._tables.table import decoded_text
+from .._text import decoded_text
 from .annotations import Annotations, malformed
 from .yolo import read_yolo
 from .yolo_names import declared_classes, read_yaml
@@ -74,7 +74,7 @@ def _image_paths(entry: Location, request: Request) -> Iterator[str]:
         names = matches.with_endings(entry, matches.EXTENSIONS, request.workers).names
         return (str(entry / fsdecode(name)) for name in names)
     with entry.open() as file:
-        lines = decoded_text(str(entry), file.read(), "save it as UTF-8").splitlines()
+        lines = decoded_text(str(entry), file.read()).splitlines()
     return (str(_below(entry.parent, line.strip(), request)) for line in lines if line.strip())
 
 

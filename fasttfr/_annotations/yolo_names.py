@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 from .._storage.location import Location
 from .._storage.search import FileList
 from .._system import fsdecode
-from .._tables.column import tidy
-from .._tables.table import decoded_text
+from .._text import END_MARKS, decoded_text, tidy
 from .annotations import malformed
 
 NAME_FILES = (
@@ -32,7 +31,7 @@ class ClassList(NamedTuple):
 
 def _text_in(file: Location) -> str:
     with file.open() as opened:
-        return decoded_text(str(file), opened.read(), "save it as UTF-8")
+        return decoded_text(str(file), opened.read())
 
 
 def read_yaml(file: Location) -> dict[str, Any]:
@@ -78,7 +77,7 @@ def declared_classes(file: Location, settings: dict[str, Any]) -> ClassList:
 def _class_list_in(file: Location) -> ClassList:
     if file.name.endswith((".yaml", ".yml")):
         return declared_classes(file, read_yaml(file))
-    return ClassList(list(map(tidy, _text_in(file).rstrip("\x1a\0").rstrip().splitlines())))
+    return ClassList(list(map(tidy, _text_in(file).rstrip(END_MARKS).rstrip().splitlines())))
 
 
 def class_list_of(labels: FileList) -> ClassList:

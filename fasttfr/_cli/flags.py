@@ -22,8 +22,8 @@ def _word(value: object) -> str:
 
 def _declarations(columns: Mapping[str, object]) -> list[str]:
     """From specs, or from their types as a manifest stores them."""
+    from .._declarations import type_text
     from .._specs import Spec
-    from .._tables.declarations import type_text
 
     types = {
         key: type_text(each) if isinstance(each, Spec) else each for key, each in columns.items()

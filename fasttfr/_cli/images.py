@@ -11,7 +11,6 @@ from typing import Any
 import click
 
 from .._dataset.split import META_FOLDER
-from .._options import warn
 from .common import Sides, one_or_many, sources_and_output
 from .sharding import job_options, named_values, names, number_in, one_of, run_job, shard_options
 from .topics import TopicCommand
@@ -30,7 +29,7 @@ _TOPICS = {
 
 
 def _columns(text: str) -> object:
-    from .._tables.declarations import parse_declaration
+    from .._declarations import parse_declaration
 
     if text == "all":
         return text
@@ -81,7 +80,7 @@ _PARSERS: dict[str, Any] = {
 )
 @click.option("--classes", metavar="A,B,C", help="Class names in id order.")
 @click.option("--label-offset", type=int, help="Added to every id.")
-@click.option("--table", metavar="FILE", help="A CSV, TSV or Parquet file with a row an image.")
+@click.option("--table", metavar="FILE", help="A CSV, JSON or Parquet file with a row an image.")
 @click.option("--id-column", metavar="NAME", help="The column that names the images.")
 @click.option(
     "--columns",
@@ -165,9 +164,9 @@ def images(paths: tuple[str, ...], **given: Any) -> None:
             "holds them all, or quote a glob of the images"
         )
     if _is_class_folder_beside(out, sources[0], EXTENSIONS):
-        warn(
-            f"OUT, {out!r}, is a folder of images beside the source. If the shell made both of a "
-            "glob, delete the shards and _fasttfr there, and name the folder that holds both"
+        raise click.UsageError(
+            f"OUT may be missing: the last argument, {out!r}, is a folder of images beside the "
+            "source; name the folder that holds both, or another OUT"
         )
     warnings.simplefilter("ignore", SkipWarning)
     run_job(partial(write_images, one_or_many(sources), out), given, _PARSERS)

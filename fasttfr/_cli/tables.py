@@ -20,7 +20,7 @@ _columns_option = click.option(
 
 
 def _schema(text: str) -> dict[str, Any]:
-    from .._tables.declarations import parse_declaration
+    from .._declarations import parse_declaration
 
     specs = dict(map(parse_declaration, names(text)))
     if None in specs.values():

@@ -14,14 +14,14 @@ from .._dataset.naming import (
     split_name,
 )
 from .._dataset.options import JobOptions, ShardOptions, checked_fractions, is_one_file
+from .._declarations import type_text
 from .._labels.options import LabelOptions
 from .._messages import arg
 from .._options import bad_argument, checked_int, choice, flag, refuse
 from .._records.image_keys import RecordKeys
 from .._storage.local import LocalPath
 from .._storage.location import Location
-from .._tables.column import tidy
-from .._tables.declarations import type_text
+from .._text import tidy
 from . import presets
 from .recipe import Recipe
 

@@ -113,7 +113,7 @@ def write_images(
             column that the source declares to be the label, or else folders if that is unambiguous.
         classes: Class names in id order; by default those of another split, or sorted.
         label_offset: Added to every id; by default 0, or 1 for ``preset="imagenet"``.
-        table: A CSV, TSV or Parquet path, or a pandas, Polars, DuckDB or Arrow frame, with a
+        table: A CSV, JSON or Parquet path, or a pandas, Polars, DuckDB or Arrow frame, with a
             row for each image.
         id_column: The column that names the images, if more than one could.
         columns: Columns to store as features, or ``"all"``. A dict of name to spec declares their
@@ -270,7 +270,8 @@ def _own_splits(given: _Given, options: Options) -> list[str] | None:
     splits = named_like_splits(tops, labels.classes or ())
     if len(splits) > 1 and splits == tops and not options.output.file_name:
         return splits
-    if labels.labels != "auto":  # which refuses with a call for each folder
+    has_table = labels.table is not None or given.found.table is not None
+    if labels.labels != "auto" or has_table:  # folder labels refuse with a call for each folder
         check_one_split(images.root, splits)
     return None
 

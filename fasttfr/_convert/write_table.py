@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from .._dataset.naming import split_name
 from .._dataset.options import JobOptions, ShardOptions, checked_fractions
 from .._dataset.progress import showing_bytes
-from .._native import Tally, crc32c
+from .._native import crc32c
 from .._options import require_pyarrow
 from .._records.schema import SchemaLike, example_schema
 from .._storage.location import PathLike, StorageOptions, locate
@@ -22,22 +22,22 @@ from .record_job import Call, cut, new_pool, write_splits
 from .report import Report
 
 if TYPE_CHECKING:
-    from .._tables.streams.encoding import TableEncoder
-    from .._tables.streams.rows import Rows
+    from .._tables.encoding import Findings, TableEncoder
+    from .._tables.table import Table
 
 
 def _fill(pool: RecordPool, encoder: TableEncoder, workers: int) -> list[object]:
     """Returns what tells these records from any others."""
 
-    def spooled(rows: Rows) -> tuple[Stretch, object, dict[str, Tally]]:
-        records, tallies = encoder.encode(rows)
-        return pool.spooled([records]), (len(records), crc32c(records)), tallies
+    def spooled(rows: Table) -> tuple[Stretch, object, Findings]:
+        records, findings = encoder.encode(rows)
+        return pool.spooled([records]), (len(records), crc32c(records)), findings
 
     marks = []
     with closing(map_ahead(spooled, encoder.batches(), workers, 2 * workers)) as results:
-        for stretch, mark, tallies in results:
+        for stretch, mark, findings in results:
             pool.add(stretch)
-            encoder.note(tallies)
+            encoder.note(findings)
             marks.append(mark)
     return marks
 
@@ -71,7 +71,7 @@ def write_table(
     The arguments that are not listed here are those of :func:`rewrite`.
 
     Args:
-        source: CSV, TSV, JSON Lines or Parquet, as a file, a glob, a folder or a list of them; a
+        source: CSV, TSV, JSON rows or Parquet, as a file, a glob, a folder or a list of them; a
             dict of columns; or any object that gives an Arrow stream, such as a data frame.
         out: A folder, or one file if the name ends in ``.tfrecord`` or the like.
         schema: Specs that declare the types of some columns. The others keep their own.
@@ -84,9 +84,8 @@ def write_table(
     """
     started = time.perf_counter()
     require_pyarrow("tables")
-    from .._tables.streams.encoding import TableEncoder
-    from .._tables.streams.opening import open_table
-    from .._tables.streams.rows import Request
+    from .._tables.encoding import TableEncoder
+    from .._tables.opening import open_table
 
     output = ShardOptions(
         locate(out, storage_options),
@@ -107,15 +106,17 @@ def write_table(
         storage_options=storage_options,
         scratch=scratch,
     )
-    request = Request(column_names(columns), example_schema(schema) or {}, split is not None)
+    names, specs = column_names(columns), example_schema(schema) or {}
     fractions = checked_fractions(split) if isinstance(split, Mapping) else None
     if fractions and len(fractions) > 1:
         output.check_several_splits()
     only = "" if fractions else split_name("train" if split is None else split)
-    own = {"writer": "write_table", "split": fractions or only, "columns": request.columns}
+    own = {"writer": "write_table", "split": fractions or only, "columns": names}
     call = Call(output, run, own, started)
 
-    encoder = TableEncoder(open_table(source, request, storage_options), request.specs)
+    used = {*(names or ()), *specs}
+    reader = open_table(source, used, may_mix=split is not None, storage_options=storage_options)
+    encoder = TableEncoder(reader, names, specs)
     with new_pool(call) as pool:
         with showing_bytes(run.progress) as pool.spool.on_bytes:
             marks = _fill(pool, encoder, min(run.workers, usable_cpus()))

@@ -101,18 +101,18 @@ def in_default_order(names: Collection[str]) -> list[str]:
     return sorted(names, key=(lambda name: (int(name), name)) if numerals else None)
 
 
-def warn_of_similar_names(classes: list[str]) -> None:
+def check_spellings(classes: list[str]) -> None:
+    """Refuses two spellings of what may be one name. The letters A and a are two classes."""
     seen: dict[str, str] = {}
     for name in classes:
         plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
-        if not plain.isprintable():  # such as a NUL or a zero-width space
+        if not plain.isprintable():  # It has a NUL, a zero-width space or the like.
             plain = "".join(filter(str.isprintable, plain))
-        if (similar := seen.setdefault(plain, name)) != name:
-            warn(
-                f"{similar!r} and {name!r} become two classes; spell them alike if they are one, "
-                f"or list the classes as {arg('classes', ...)} to silence this"
+        if len(name) > 1 and (similar := seen.setdefault(plain, name)) != name:
+            raise DatasetError(
+                f"{similar!r} and {name!r} could be one class or two; spell them alike, or list "
+                f"both in {arg('classes', ...)}"
             )
-            return
 
 
 def _shared_classes(
@@ -185,7 +185,7 @@ def numbered(
         classes, origin = _shared_classes(names, neighbours, single_file)
         if classes is None:
             classes = in_default_order(names)
-            warn_of_similar_names(classes)
+            check_spellings(classes)
     keys: list[Any] = sorted(integers)
     if classes is not None:
         keys = [_composed(name) for name in classes] if names else list(range(len(classes)))

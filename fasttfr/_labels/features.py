@@ -10,15 +10,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import FeatureError, FloatAmongIntegers
+from .._errors import FeatureError, FloatAmongIntegers, RoundedValue, UnevenLists
 from .._messages import arg
 from .._native import Encoder, Strings
 from .._records.examples import decode_example
-from .._records.rounding import warn_of_rounding
 from .._records.schema import Schema, Usage, join_usages, usages_of
 from .._sources.source import ImageSource
-from .._specs import VarLenFeature
+from .._specs import InferredFeature
 from .._storage.location import is_path, path_text
+
+# The encoder would advise a schema, which write_images does not take.
+_ADVICE: dict[type, str] = {
+    FloatAmongIntegers: "; to store floats, return floats for every image",
+    RoundedValue: (
+        "; to keep them all, return only ints under this key; to accept the rounding, return "
+        "np.float32 values"
+    ),
+    UnevenLists: "; join them, and return their lengths under another key",
+}
 
 
 class Entries(NamedTuple):
@@ -67,7 +76,6 @@ class ExtraFeatures:
         self._kinds: Schema = {}
         self._sampled: dict[int, dict[str, Any]] = {}
         self._seen: dict[str, Usage] = {}
-        self._rounded: set[str] = set()  # the keys that have had their warning
 
     @property
     def calls_user(self) -> bool:
@@ -93,9 +101,9 @@ class ExtraFeatures:
             entries, usages = self._encode(index, {k: row[k] for k in sorted(row, key=str)}, None)
             hashed.update(len(entries).to_bytes(8, "little") + entries)
             for key, usage in usages.items():
-                known = self._kinds.setdefault(key, VarLenFeature(usage.dtype))
+                known = self._kinds.setdefault(key, InferredFeature(usage.dtype))
                 if (known.dtype, usage.dtype) == ("int64", "float32"):
-                    self._kinds[key] = VarLenFeature("float32")
+                    self._kinds[key] = InferredFeature("float32")
         self.digest = hashed.hexdigest()[:32]
 
     def _snapshot(self, index: int, row: dict[str, Any]) -> dict[str, Any]:
@@ -132,24 +140,16 @@ class ExtraFeatures:
         try:
             check_free(row, self._taken, "features")
             entries = encoder.encode(row, entries_only=entries_only)
-            tallies = encoder.tallies()
-            usages = usages_of(tallies)
+            usages = usages_of(encoder.tallies())
             if kinds is not None:
                 join_usages(self._seen, usages)
         except FeatureError as error:
             place = self._source.place(index)
-            if error._misfit and isinstance(invalid := error._misfit[1], FloatAmongIntegers):
-                invalid.advice = "; to store floats, return floats for every image"
-                raise invalid.located(place, error._misfit[0]) from None
+            if error._misfit and (advice := _ADVICE.get(type(error._misfit[1]))):
+                key, invalid = error._misfit
+                invalid.advice = advice
+                raise invalid.located(place, key) from None
             raise FeatureError(f"{place}, {error}") from None
-        for key, tally in tallies.items():
-            if tally.rounded is not None and key not in self._rounded:
-                self._rounded.add(key)
-                advice = (
-                    f"have {arg('features')} give ints, and no float, under this key for every "
-                    "image"
-                )
-                warn_of_rounding(key, tally.rounded, advice)
         return entries, usages
 
     def entries(self, images: NDArray[np.int64]) -> Entries:

@@ -15,7 +15,7 @@ from .._options import listed, warn
 from .._sources.request import Found
 from .._storage.location import Location
 from .._system import fsdecode
-from .._tables.column import tidy
+from .._text import tidy
 from .layout_names import layout_names
 from .split_tree import named_like_splits, numbered_parts
 
@@ -56,6 +56,8 @@ def folder_labels(
     With `in_splits`, the top folders are splits. One that holds no folders has no classes.
     """
     source = found.images
+    if automatic and found.is_rows:  # The names of rows have no real folders.
+        return None
     encoded, positions = source.names.folders()
     folders = paths = [fsdecode(folder) for folder in encoded]
     if automatic and (parts := numbered_parts(found.archive_stems.difference(known))):

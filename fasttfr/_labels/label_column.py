@@ -1,127 +1,152 @@
-"""Decides whether a table's column of labels holds class names or ids."""
+"""Reads labels from a table's cells, and refuses cells that may not be one label."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from itertools import filterfalse
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import Any
 
+from .._declarations import declare_list, declare_one
 from .._errors import DatasetError
 from .._messages import arg
-from .._options import warn
 from .._specs import FixedLenFeature, Spec
-from .._tables.cells import BLANKS
-from .._tables.column import tidy
-from .._tables.declarations import declare_list, declare_one
+from .._tables.cells import Column, looked_at
 from .._tables.declared import declared_values
-from .._tables.lists import number_or_list, separator_of, split_numbers
-from .._tables.numerals import INTEGER, MISSING_MARKS, is_number, is_whole_float
-from .._tables.table import Table
-from .several import several_labels
+from .._tables.lists import is_bracketed, separator_of, split_names, split_numbers
+from .._tables.numerals import BLANKS, INTEGER, is_number, is_whole_float
+from .._tables.table import Table, inferred_values
+from .._text import MISSING_MARKS, text_of, tidy
 
-_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(?:[ ,'\u00a0\u202f\u2019][0-9]{3})+|.*\..*\..*")
-_WHOLE_WITH_COMMA = re.compile(r"[0-9]+(?:,0{1,2})?")
+_JOINERS = re.compile(r"\s*[,/+&]\s*|\s+")
+_ONE_HOT = {0: False, "false": False, 1: True, "true": True}
 
 
-def _refuse_divided_ids(table: Table, name: str, distinct: set[str]) -> None:
-    """Elsewhere "1 200" and "4,10" are numbers, but as labels they are more likely two."""
-    numbers = distinct - BLANKS
-    if all(map(_WHOLE_WITH_COMMA.fullmatch, numbers)):
-        return  # as pandas saves ids beside blanks; inferring the type warns of the other reading
-    texts = table.texts(name)
-    text = number_or_list(numbers, "")
-    if divided := set(filter(_GROUPED.fullmatch, numbers)):
-        text = next(each for each in texts if each in divided)
-    if text is None:
+def _several_labels(names: set[str], known: Collection[str]) -> tuple[str, list[str]] | None:
+    """Finds a name that has `|`, `;` or brackets, or is made of other labels, with its parts."""
+    words = {name: _JOINERS.split(name) for name in names}
+    combinations = Counter(map(frozenset, set(map(tuple, words.values()))))
+    are_combined = len(combinations) > len({word for each in words.values() for word in each})
+    listed = {name: split_names(name, ",") for name in names}
+    uses = Counter(item for items in listed.values() for item in set(items))
+    separator = separator_of(names)
+    for name in sorted(names.difference(known), key=lambda name: (len(words[name]) < 2, name)):
+        parts, items = words[name], listed[name]
+        is_list = is_bracketed(name) and (name[0] == "[" or len(items) > 1)
+        # "tench, Tinca tinca" is one name, as long as no other cell has a part of it.
+        has_commas = len(items) > 1 and (", " not in name or any(uses[item] > 1 for item in items))
+        if "|" in name or ";" in name or is_list or has_commas:
+            return name, split_names(name, separator)
+        if len(parts) > 1 and (
+            are_combined
+            or combinations[frozenset(parts)] > 1
+            or all(part in names or part.isdecimal() for part in parts)
+        ):
+            return name, parts
+    return None
+
+
+def _check_one_label(column: Column, names: set[str], known: Collection[str]) -> None:
+    if column.delimiter == ";":  # Between semicolons, 1,0 is a number.
+        names = {name for name in names if " " in name or not is_number(name)}
+    if (several := _several_labels(names, known)) is None:
         return
-    has_blanks = len(numbers) < len(distinct)
-    advice = f"pass {declare_one(name, 'string', has_blanks)} for a name"
-    if all(each in divided or INTEGER.fullmatch(each) for each in numbers):
-        advice += f", or {declare_one(name, 'int64', has_blanks)} for one id"
-    if not any("." in each for each in numbers):
-        separator, items = separator_of([text]) or " ", ", ".join(split_numbers(text))
-        advice += (
-            f". For several labels pass {arg('label_separator', separator)}, or "
-            f"{arg('labels', None)} and {declare_list(name, 'int64')} to store the list [{items}]"
-        )
-    place = table.place(texts.index(text))
-    raise DatasetError(f"{place}: expected one class name or id, got {text!r}; {advice}")
-
-
-def _warn_of_several(table: Table, name: str, names: set[str], known: Collection[str]) -> bool:
-    several = several_labels(names, known)
-    if several is None:
-        return False
-    texts = table.texts(name)
-    ids = several.splits and all(
-        INTEGER.fullmatch(item) for text in names - BLANKS for item in split_numbers(text)
-    )
-    place = table.place(texts.index(several.text))
-    labels = repr([int(item) for item in split_numbers(several.text)] if ids else several.labels)
-    as_name = declare_one(name, "string", "" in texts)
-    first = "" if several.splits else "write | between them, and "
-    separator = (separator_of(names) or " ") if several.splits else "|"
-    as_list = declare_list(name, "int64" if ids else "string")
-    warn(
-        f"{place}: {several.text!r} becomes one class, but may be the labels {labels}. For one "
-        f"class, pass {as_name} or list the classes as {arg('classes', ...)}; for several labels, "
-        f"{first}pass {arg('label_separator', separator)}, or {arg('labels', None)} and {as_list} "
+    text, labels = several
+    has_blanks, are_ids = "" in column.cells, all(map(INTEGER.fullmatch, split_numbers(text)))
+    one = f"{declare_one(column.name, 'string', has_blanks)} or {arg('classes', ...)} for one class"
+    if is_number(text) and are_ids:
+        one += f", or {declare_one(column.name, 'int64', has_blanks)} for one id"
+    separator = separator_of(names) or next((sign for sign in "/+&" if sign in text), " ")
+    raise DatasetError(
+        f"{column.place(column.cells.index(text))}: {text!r} could be one label or the labels "
+        f"{labels}. Pass {one}; for several labels, pass {arg('label_separator', separator)}, or "
+        f"{arg('labels', None)} and {declare_list(column.name, 'int64' if are_ids else 'string')} "
         "to store a plain list"
     )
-    return True
 
 
-def _undeclared_labels(table: Table, name: str, known: Collection[str]) -> list[Any]:
-    cells = table.cells(name).cells
-    if not table.delimiter:
-        values = [(tidy(cell) or None) if isinstance(cell, str) else cell for cell in cells]
-        _warn_of_several(table, name, {each for each in values if isinstance(each, str)}, known)
-        return values
-    distinct = set(cells)
-    if all(map(is_number, distinct - BLANKS)):
-        _refuse_divided_ids(table, name, distinct)
-        return table.values(name)
-    # Between semicolons, 0,5 is a number even beside a stray word.
-    names = set(filterfalse(is_number, distinct)) if table.delimiter == ";" else distinct
-    if _warn_of_several(table, name, names - {""}, known):
-        return [cell or None for cell in cells]
-    return table.values(name)
-
-
-def column_labels(
-    table: Table, name: str, known: Collection[str], spec: Spec | None, rows: Iterable[int]
-) -> Sequence[Any]:
-    """Each row's label. Numerals are names, not ids, if all are among the `known` classes.
-
-    `spec` is the column's declared type, which the `rows` that have an image must fit.
-    """
-    if not isinstance(spec, FixedLenFeature) or spec.shape:
-        spec = None
-    if spec is not None and spec.dtype == "string":
-        return table.texts(name)
-    if known and set(texts := table.texts(name)) <= {"", *known}:
-        return texts
-    if spec is not None:
-        values = declared_values(table.cells(name), spec, rows)
-    else:
-        values = _undeclared_labels(table, name, known)
-    distinct = [value for value in _distinct(values) if value is not None and value == value]
-    if distinct and all(type(value) is int or is_whole_float(value) for value in distinct):
-        numerals = {value: str(int(value)) for value in distinct}
-        if set(numerals.values()) <= set(known):
-            return list(map(numerals.get, values))
-    elif marks := sorted(MISSING_MARKS.intersection(distinct).difference(known)):
-        warn(
-            f"{table.place(values.index(marks[0]))}: {marks[0]!r} becomes a class; clear such "
-            f"cells if they mean no label, or list the classes as {arg('classes', ...)} to silence "
-            "this"
+def check_no_missing_marks(column: Column, known: Collection[str], noun: str, advice: str) -> None:
+    """NA may be a blank, or North America. The cells are text."""
+    if marks := MISSING_MARKS.intersection(column.cells).difference(known):
+        raise DatasetError(
+            f"{column.place(column.cells.index(min(marks)))}: {min(marks)!r} could be a {noun} or "
+            f"a blank; clear such cells, or if it is a {noun}, pass {advice}"
         )
+
+
+def _undeclared_labels(column: Column, known: Collection[str]) -> list[Any]:
+    texts = column
+    if not column.delimiter:
+        texts = column._replace(cells=[tidy(c) if isinstance(c, str) else "" for c in column.cells])
+    names = set(texts.cells) - BLANKS
+    if not all(map(INTEGER.fullmatch, names)):
+        _check_one_label(texts, names, known)
+    if column.delimiter:
+        values = inferred_values(column)
+    else:
+        looked_at(texts).check_words()
+        pairs = zip(column.cells, texts.cells, strict=True)
+        values = [(text or None) if isinstance(cell, str) else cell for cell, text in pairs]
+    if str in set(map(type, values)):
+        check_no_missing_marks(texts, known, "class", arg("classes", ...))
     return values
 
 
-def _distinct(values: list[Any]) -> set[Any]:
+def column_labels(
+    table: Table, name: str, known: Collection[str], spec: Spec | None, rows: Sequence[int]
+) -> list[Any]:
+    """Gives the labels of the `rows` that have an image, and None for the others.
+
+    Numerals are ids, unless all are among the `known` classes. `spec` is the declared type.
+    """
+    if not isinstance(spec, FixedLenFeature) or spec.shape:
+        spec = None
+    column = table.cells(name).take(rows)
+    is_text = spec is not None and spec.dtype == "string"
+    if is_text or known:
+        texts = column.cells if column.delimiter else list(map(text_of, column.cells))
+        if is_text or set(texts) <= {"", *known}:
+            return table.spread(rows, texts)
+    values = _undeclared_labels(column, known) if spec is None else declared_values(column, spec)
+    filled = [value for value in values if value is not None] if known else []
+    if filled and all(type(value) is int or is_whole_float(value) for value in filled):
+        numerals = {value: str(int(value)) for value in set(filled)}
+        if set(numerals.values()) <= set(known):
+            values = list(map(numerals.get, values))
+    return table.spread(rows, values)
+
+
+def _flag(text: str) -> bool | None:
+    """NumPy saves a 1 as 1.000e+00."""
     try:
-        return set(values)
-    except TypeError:  # lists, which are refused once their image is known
-        return set()
+        return _ONE_HOT.get(float(text.replace(",", ".")))
+    except ValueError:
+        return _ONE_HOT.get(text.lower())
+
+
+def one_hot_labels(table: Table, columns: list[str], rows: list[int]) -> list[Any]:
+    """For each of these rows, the columns in which it has a 1; None for the other rows."""
+    flags = []
+    for name in columns:
+        texts = table.texts(name)
+        by_text = {text: _flag(text) for text in set(texts)}
+        flags.append([by_text[texts[row]] for row in rows])
+        if None in flags[-1]:
+            row = rows[flags[-1].index(None)]
+            message = (
+                f"expected 0 or 1, got {texts[row]!r}; decide whether the image has this label"
+            )
+            raise DatasetError(f"{table.cells(name).place(row)}: {message}")
+    labels: list[Any] = [None] * table.size
+    for row, *ones in zip(rows, *flags, strict=True):
+        labels[row] = tuple(compress(columns, ones))
+    return labels
+
+
+def divided(value: Any, separator: str) -> Any:
+    """A text as the labels in it. Numerals are ids."""
+    if not isinstance(value, str):
+        return value
+    names = map(tidy, split_names(value, separator.strip() or None))
+    return tuple(int(name) if INTEGER.fullmatch(name) else name for name in names)

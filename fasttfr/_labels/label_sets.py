@@ -1,24 +1,18 @@
-"""Several labels for an image: from lists, from a divided cell, or from one-hot columns."""
+"""Several labels for an image: numbers the lists that hold them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DatasetError
-from .._tables.column import tidy
-from .._tables.lists import split_names
-from .._tables.numerals import INTEGER
-from .._tables.table import Table
 from .classes import UNLABELLED, Labels, label_value
 
 _MOST_CLASSES = 100_000
-_ONE_HOT = {0: False, "false": False, 1: True, "true": True}
 
 Place = Callable[[int], str]
 
@@ -32,41 +26,6 @@ class Numbering(Protocol):
         *,
         place: Place,
     ) -> Labels: ...
-
-
-def _flag(text: str) -> bool | None:
-    """NumPy saves a 1 as 1.000e+00."""
-    try:
-        return _ONE_HOT.get(float(text.replace(",", ".")))
-    except ValueError:
-        return _ONE_HOT.get(text.lower())
-
-
-def one_hot_labels(table: Table, columns: list[str], rows: list[int]) -> list[Any]:
-    """For each of these rows, the columns in which it has a 1; None for the other rows."""
-    flags = []
-    for name in columns:
-        texts = table.texts(name)
-        by_text = {text: _flag(text) for text in set(texts)}
-        flags.append([by_text[texts[row]] for row in rows])
-        if None in flags[-1]:
-            row = rows[flags[-1].index(None)]
-            message = (
-                f"expected 0 or 1, got {texts[row]!r}; decide whether the image has this label"
-            )
-            raise DatasetError(f"{table.cells(name).place(row)}: {message}")
-    labels: list[Any] = [None] * len(table.lines)
-    for row, *ones in zip(rows, *flags, strict=True):
-        labels[row] = tuple(compress(columns, ones))
-    return labels
-
-
-def divided(value: Any, separator: str) -> Any:
-    """A text as the labels in it. Numerals are ids."""
-    if not isinstance(value, str):
-        return value
-    names = map(tidy, split_names(value, separator.strip() or None))
-    return tuple(int(name) if INTEGER.fullmatch(name) else name for name in names)
 
 
 def _check_ids(sets: list[Any], place: Place) -> None:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._dataset.manifest import Manifest
+from .._declarations import declare_one
 from .._errors import DatasetError
-from .._messages import arg
+from .._messages import arg, arg_value
 from .._native import Strings
 from .._options import listed, warn
 from .._records.image_keys import RecordKeys
@@ -23,8 +24,7 @@ from .._sources.request import Found
 from .._sources.source import spread
 from .._storage.location import Location
 from .._system import fsdecode
-from .._tables.column import text_of, tidy
-from .._tables.table import Table, load_table
+from .._text import text_of, tidy
 from .classes import (
     UNLABELLED,
     Labels,
@@ -34,13 +34,14 @@ from .classes import (
     numbered,
     positions_of,
 )
-from .features import ExtraFeatures, call_for_image, check_free, mapping_ids
+from .features import ExtraFeatures, call_for_image, mapping_ids
 from .folders import folder_labels
-from .label_column import column_labels
-from .label_sets import divided, numbered_sets, one_hot_labels
+from .label_sets import numbered_sets
 from .matching import NONE, Matcher
 from .options import LabelOptions
-from .table_features import table_features
+
+if TYPE_CHECKING:
+    from .._tables.table import Table
 
 _FEATURE_SAMPLE = 32
 _UNANNOTATED = Skip.of("unannotated")  # only while labelling, since it is no skip
@@ -94,6 +95,7 @@ class Labeller:
         self._table: Table | None = None
         self._rows = np.zeros(0, np.int64)
         self._id_column = ""
+        self._unnamed_columns: Collection[str] = ()
 
     def run(self, annotated: NDArray[np.bool_] | None = None) -> Labelling:
         """If annotations choose the images, the others need no labels."""
@@ -142,16 +144,34 @@ class Labeller:
         return list(np.sort(np.delete(self._rows, list(self._result.left_out))).tolist())
 
     def _join_table(self) -> None:
+        from .._tables.opening import open_table
+
         options = self._options
         one_hot = options.one_hot_candidates
-        label = None if one_hot else options.label_column
-        used = [name for name in (label, options.split_column) if name is not None]
-        wanted = [*used, *filter(None, [options.id_column, options.group_column])]
-        wanted += options.named_columns
-        self._table = table = load_table(self._table_source, wanted + one_hot)
-        for name in wanted:
+        named = [options.split_column, options.id_column, options.group_column]
+        wanted = [*filter(None, named), *options.named_columns]
+        labelled = [*one_hot, *filter(None, [options.label_column])]
+        names = set(map(tidy, wanted + labelled))
+        reader = open_table(self._table_source, names, is_id=self._matcher.names_an_image)
+        takes_label = options.labels == "auto" or options.label_column is not None
+        if takes_label and not reader.has_header and len(reader.names()) == 2:
+            self._label_column, one_hot = reader.names()[1], []
+            names.add(self._label_column)
+        elif options.labels == "auto":
+            raise ValueError(
+                f"with a table, say where labels come from: a column's name, {arg_value('folder')} "
+                f"or {arg_value(None)}"
+            )
+
+        def is_used(name: str) -> bool:
+            may_be_id = options.id_column is None and reader.may_hold_ids(name)
+            return options.stores_all_columns or tidy(name) in names or may_be_id
+
+        self._table = table = reader.read(is_used)
+        self._unnamed_columns = reader.unnamed
+        for name in filter(None, [None if one_hot else self._label_column, *wanted]):
             table.column(name)
-        used += [*one_hot, *filter(None, [options.label_column])]
+        used = [*one_hot, *filter(None, [self._label_column, options.split_column])]
         if options.id_column is None:
             self._id_column = self._matcher.id_column(table, list(map(tidy, used)))
         else:
@@ -170,8 +190,8 @@ class Labeller:
         self._label_column = self._label_column or self._found.label_column
         if self._inputs.vanished:  # the table has rows for the images that are still there
             self._rows = np.full(self._count, NONE)
-            self._rows[np.setdiff1d(np.arange(self._count), list(self._inputs.vanished))] = (
-                table.lines
+            self._rows[np.setdiff1d(np.arange(self._count), list(self._inputs.vanished))] = range(
+                table.size
             )
             self._leave_out(self._rows == NONE, Skip.of(MISSING))
         images = np.flatnonzero(self._rows != NONE)
@@ -202,7 +222,7 @@ class Labeller:
 
     def _declared_labels(self, table: Table, column: str, names: list[str]) -> list[Any] | None:
         """Hugging Face's ids, where -1 is no label. They become names if classes are given."""
-        ids = [None if cell == -1 else cell for cell in table.values(column)]
+        ids = [None if cell == -1 else cell for cell in table.cells(column).cells]
         if not any(each is not None for each in ids):
             warn(
                 f"writing without labels, because no row of {table.name} has a {column!r}; "
@@ -255,6 +275,8 @@ class Labeller:
             return None
         separator = self._options.label_separator
         if self._table is not None and self._one_hot_columns:
+            from .label_column import one_hot_labels
+
             by_row = one_hot_labels(self._table, self._one_hot_columns, self._used_rows())
             values = self._by_image(by_row, self._rows)
         elif isinstance(labels, Mapping):
@@ -273,9 +295,10 @@ class Labeller:
         elif self._table is not None and column is not None and separator is not None:
             values = self._by_image(self._table.texts(column), self._rows)
         elif self._table is not None and column is not None:
+            from .label_column import column_labels
+
             spec = self._options.column_specs.get(tidy(column))
-            rows = [] if spec is None else self._used_rows()
-            by_row = list(column_labels(self._table, column, self._known(), spec, rows))
+            by_row = column_labels(self._table, column, self._known(), spec, self._used_rows())
             values = self._by_image(by_row, self._rows)
         else:
             out, in_splits = self._destination.out, bool(self._destination.split_folders)
@@ -283,9 +306,11 @@ class Labeller:
         for index in self._result.unannotated.tolist():
             values[index] = None
         distinct, positions = distinct_labels(values, self._image)
-        return [
-            divided(each, separator) if separator else as_tuple(each) for each in distinct
-        ], positions
+        if not separator:
+            return list(map(as_tuple, distinct)), positions
+        from .label_column import divided
+
+        return [divided(each, separator) for each in distinct], positions
 
     def _label(self) -> None:
         options, raw = self._options, self._raw_labels()
@@ -333,7 +358,12 @@ class Labeller:
         self._result.groups = Strings.of(encoded), positions
 
     def _split_by(self, table: Table, column: str) -> None:
+        from .label_column import check_no_missing_marks
+
         texts = table.texts(column)
+        if tidy(column) not in self._options.column_specs:
+            cells = table.cells(column)._replace(cells=texts).take(self._used_rows())
+            check_no_missing_marks(cells, (), "split", declare_one(column, "string", "" in texts))
         names, positions = positions_of(self._by_image(texts, self._rows))
         self._result.splits = {}
         for number, name in sorted(enumerate(names), key=lambda pair: pair[1] or ""):
@@ -355,23 +385,24 @@ class Labeller:
             )
 
     def _table_entries(self, table: Table) -> Strings:
+        from .table_features import table_features
+
         options, schema = self._options, self._result.schema
         declared, label = options.column_specs, tidy(self._label_column or "")
         names = [table.column(name) for name in options.named_columns]
         if options.stores_all_columns:
-            names = [name for name in table.columns if name]
+            names = [name for name in table.columns if name not in self._unnamed_columns]
         # Under the label's own key, the label column is stored already.
         if label in schema and (options.stores_all_columns or label in declared):
             names = [name for name in names if name != label]
-        check_free(names, schema, table.name)
-        entries, specs = table_features(
-            table,
-            {name: declared.get(name) for name in names},
-            self._id_column,
-            self._used_rows() if declared else [],
-        )
-        schema |= specs
-        return entries.take(np.maximum(self._rows, 0))
+        rows = self._used_rows()
+        if not rows:  # The skips are reported later.
+            return Strings.of([b""] * self._count)
+        specs = {name: declared.get(name) for name in names}
+        entries, found = table_features(table, specs, self._id_column, rows, schema)
+        schema |= found
+        # An image that is left out gets another's entries, which are never written.
+        return entries.take(np.searchsorted(rows, self._rows).clip(max=len(rows) - 1))
 
     def _features_from_function(self, function: Callable[[Any], Any], index: int) -> Any:
         try:

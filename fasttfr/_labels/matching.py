@@ -6,7 +6,9 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +19,9 @@ from .._options import counted, listed, warn
 from .._sources.matches import EXTENSIONS
 from .._sources.source import ImageSource
 from .._system import fsdecode
-from .._tables.table import Table
+
+if TYPE_CHECKING:
+    from .._tables.table import Table
 
 NONE, SEVERAL = -1, -2
 
@@ -128,6 +132,10 @@ class Matcher:
             images = self._look_up(ids)
         return images, cut
 
+    def names_an_image(self, text: str) -> bool:
+        """The image need not be among this call's."""
+        return _is_image_name(text) or self.images_of([text])[0] != [NONE]
+
     def _candidates(self, id_: str) -> list[str]:
         id_ = _normalised([id_])[0]
         while True:
@@ -194,7 +202,7 @@ class Matcher:
     def _best_column(self, table: Table, names: list[str], step: int) -> str | None:
         """Judged by every `step`-th row."""
         thinned = {name: table.columns[name][::step] for name in names}
-        sample = Table(table.name, thinned, [], table.delimiter)
+        sample = replace(table, columns=thinned)
         texts = {name: sample.texts(name) for name in names}
         hits: dict[str, list[int]] = {}
         scores: dict[str, int] = {}
@@ -206,7 +214,7 @@ class Matcher:
                 hits[name] = self.images_of(texts[name])[0]
                 pairs = zip(texts[name], hits[name], strict=True)
                 scores[name] = len({text for text, image in pairs if image != NONE})
-            if 2 * step * max(scores.values(), default=0) > min(len(table.lines), len(self._paths)):
+            if 2 * step * max(scores.values(), default=0) > min(table.size, len(self._paths)):
                 break
         if not any(scores.values()):
             return None
@@ -232,11 +240,11 @@ class Matcher:
 
     def id_column(self, table: Table, other_uses: Sequence[str]) -> str:
         """The one column whose values name the images."""
-        names = [name for name in table.columns if name not in other_uses]
-        for step in sorted({len(table.lines) // _SAMPLE_ROWS + 1, 1}, reverse=True):
+        names = [name for name, cells in table.columns.items() if cells and name not in other_uses]
+        for step in sorted({table.size // _SAMPLE_ROWS + 1, 1}, reverse=True):
             if (best := self._best_column(table, names, step)) is not None:
                 return best
-        examples = {name: table.texts(name)[0] for name in names[:8] if table.lines}
+        examples = {name: table.texts(name)[0] for name in names[:8]}
         images = listed(self._paths[:3])
         raise DatasetError(
             f"no column of {table.name} names the images: its first row is {examples}, and they "

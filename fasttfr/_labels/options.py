@@ -11,8 +11,7 @@ from .._messages import arg, arg_value
 from .._options import bad_argument, checked_int, distinct_names
 from .._records.schema import Schema, example_schema
 from .._storage.location import is_path
-from .._tables.column import tidy
-from .._tables.frames import collected
+from .._text import tidy
 
 Lookup: TypeAlias = "Mapping[Any, Any] | Callable[[Any], Any]"
 
@@ -99,11 +98,6 @@ class LabelOptions:
         if label_offset is not None:
             self.label_offset = checked_int("label_offset", label_offset, -(2**31), 2**31)
         self._check_types()
-        if table is not None and self.labels == "auto":
-            raise ValueError(
-                f"with a table, say where labels come from: a column's name, {arg_value('folder')} "
-                f"or {arg_value(None)}"
-            )
         if labels is None and (self.classes or label_offset):
             raise ValueError(
                 f"{arg('classes')} and {arg('label_offset')} need labels, but {arg('labels')} is "
@@ -114,7 +108,15 @@ class LabelOptions:
                 f"{arg('preset', 'tfds')} counts labels from 0, so {arg('label_offset')} must be 0"
             )
         if table is not None and not is_path(table):
-            self.table = collected(table)  # a job may be planned twice
+            from .._tables.frames import collected, is_frame
+
+            if not is_frame(table):
+                hint = "; call its collect() first" if hasattr(table, "collect") else ""
+                raise TypeError(
+                    f"{arg('table')} must be a path, a DataFrame or an Arrow table, got "
+                    f"{type(table).__name__}{hint}"
+                )
+            self.table = collected(table)  # A job may be planned twice.
 
     @property
     def stores_all_columns(self) -> bool:

@@ -2,69 +2,105 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._errors import FeatureError
+from .._declarations import OneOrBlank, declare_list
+from .._errors import FeatureError, RoundedValue, UnevenLists, misfit_of
 from .._native import Encoder, Strings
-from .._records.rounding import warn_of_rounding
+from .._records.frames import distinct
+from .._records.rounding import amounts_of, rounding_advice
 from .._records.schema import Schema, usages_of
 from .._specs import FixedLenFeature, Spec, VarLenFeature
-from .._tables.cells import warn_of_units
-from .._tables.declarations import OneOrBlank, declare_list, declare_one
+from .._tables.cells import Column, looked_at
 from .._tables.declared import declared_values
 from .._tables.table import Table
+from .features import check_free
 
 
-def _stored_spec(spec: Spec, values: list[Any], rows: Sequence[int]) -> Spec:
+def _stored_spec(spec: Spec, values: list[Any]) -> Spec:
     if not isinstance(spec, OneOrBlank):
         return spec
-    has_blanks = any(values[row] is None for row in rows)
-    return VarLenFeature(spec.dtype) if has_blanks else FixedLenFeature([], spec.dtype)
+    return VarLenFeature(spec.dtype) if None in values else FixedLenFeature([], spec.dtype)
 
 
-def _warn_of_rounding(name: str, values: list[Any], rounded: float, scalar: bool) -> None:
-    has_blanks = any(value is None for value in values)
+def _field_names(cells: Sequence[Any]) -> dict[str, None] | None:
+    """Gives None unless the cells are structs, or lists of structs."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {list}:
+        return _field_names([item for cell in cells if cell for item in cell])
+    return {key: None for cell in cells if cell for key in cell} if kinds == {dict} else None
 
-    def declared(dtype: str) -> str:
-        return declare_one(name, dtype, has_blanks) if scalar else declare_list(name, dtype)
 
-    filled = np.hstack([np.ravel(value) for value in values if value is not None])
-    exact = "string" if (np.nan_to_num(filled) % 1).any() else "int64"
-    advice = f"pass {declared(exact)}"
-    warn_of_rounding(name, rounded, advice, declared("float32"))
+def _field(cell: Any, key: str) -> Any:
+    if isinstance(cell, list):
+        return [_field(item, key) for item in cell]
+    return None if cell is None else cell.get(key)
+
+
+def _leaves(name: str, cells: Sequence[Any]) -> Iterator[tuple[str, list[Any]]]:
+    """A struct's fields are the features `a/b`."""
+    keys = _field_names(cells)
+    if keys is None:
+        yield name, list(cells)
+    for key in keys or ():
+        yield from _leaves(f"{name}/{key}", [_field(cell, key) for cell in cells])
+
+
+def _text_values(column: Column) -> list[Any]:
+    cells = looked_at(column)
+    values = cells.read(column)
+    cells.warn_of_units()
+    return values
 
 
 def table_features(
-    table: Table, specs: Mapping[str, Spec | None], id_column: str, rows: Sequence[int]
+    table: Table,
+    specs: Mapping[str, Spec | None],
+    id_column: str,
+    rows: Sequence[int],
+    taken: Collection[str],
 ) -> tuple[Strings, Schema]:
-    """Each row's entries, and their schema. A spec of None leaves the type to the table.
+    """Gives the entries of the `rows` that are written, and their schema.
 
-    Only the `rows` that will be written have to fit a declared type.
+    A spec of None leaves the type to those rows' cells. `taken` are the records' other keys.
     """
+    named: list[tuple[str, Column]] = []
+    for name in specs:
+        column = table.cells(name).take(rows)
+        leaves = [(name, column.cells)] if table.delimiter else _leaves(name, column.cells)
+        named += [(key, column._replace(name=key, cells=cells)) for key, cells in leaves]
     columns: dict[str, list[Any]] = {}
     declared: Schema = {}
-    for name, spec in specs.items():
-        if spec is not None:
-            columns[name] = declared_values(table.cells(name), spec, rows)
-            declared[name] = _stored_spec(spec, columns[name], rows)
-        elif name == id_column and table.delimiter:
-            columns[name] = [text or None for text in table.texts(name)]
+    for key, column in distinct(named).items():
+        if spec := specs.get(key) or specs.get(key.partition("/")[0]):
+            columns[key] = declared_values(column, spec)
+            declared[key] = _stored_spec(spec, columns[key])
+        elif not table.delimiter:
+            columns[key] = column.cells
+        elif key == id_column:
+            columns[key] = [text or None for text in column.cells]
         else:
-            columns[name] = table.values(name)
-            if table.delimiter:
-                warn_of_units(table.cells(name))
+            columns[key] = _text_values(column)
+    check_free(columns, taken, table.name)
+
+    def place(row: int) -> str:
+        return table.place(rows[row])
+
     encoder = Encoder({name: VarLenFeature(spec._rule().dtype) for name, spec in declared.items()})
-    count = len(table.lines)
     try:
-        entries = encoder.encode_entries(columns, count)
+        entries = encoder.encode_entries(columns, len(rows))
     except FeatureError as error:
-        raise FeatureError(f"{table.name} {error}") from None
-    tallies = encoder.tallies()
-    for name, tally in tallies.items():
-        if tally.rounded is not None and name not in declared:
-            _warn_of_rounding(name, columns[name], tally.rounded, tally.scalar)
-    found = {key: usage.spec(key, count) for key, usage in usages_of(tallies).items()}
-    return entries, found | declared
+        key, invalid = misfit_of(error)
+        if isinstance(invalid, RoundedValue):
+            invalid.advice = rounding_advice(key, "columns", invalid.position is None)
+        elif isinstance(invalid, UnevenLists):
+            invalid.advice = f"; to join them, pass {declare_list(key, 'float32')} or another type"
+        raise invalid.located(place(invalid.row), key, "column") from None
+    usages = usages_of(encoder.tallies())
+    for key, usage in usages.items():
+        if key not in declared and usage.dtype == "float32" and usage.scalar:
+            amounts_of(np.array(columns[key], np.float64), key, "columns", place).check()
+    return entries, {key: usage.spec(key, len(rows)) for key, usage in usages.items()} | declared

@@ -25,6 +25,7 @@ cdef class Column:
     def __init__(self, Slot slot, source, size_t rows, bint lend_integers=False):
         self.slot, self.rows, self.values = slot, rows, Values()
         self.values.lends_integers, self.values.declared = lend_integers, slot.declared
+        self.values.accepts_loss = slot.accepts_loss
         if type(source) is not list:
             self.gather_flat(source)
         elif not self.gather_texts(source):
@@ -161,7 +162,7 @@ cdef class Column:
             raise
         return 0
 
-    cdef int accept(self, Encoder encoder) except -1:
+    cdef int accept(self) except -1:
         cdef c.ftr_feature feature
         cdef size_t row, work = 0
         cdef bint alike = self.splits is None and self.present is None
@@ -172,7 +173,7 @@ cdef class Column:
                 self.slot.note(feature.count, self.scalar)
                 self.slot.present += self.rows - 1 if alike else 0
             count_work(&work, ITEM_WORK)
-        return encoder.note_rounded(self.slot, self.values.rounded)
+        return 0
 
 
 @cython.final
@@ -225,7 +226,7 @@ cdef class ColumnBatch:
 
     cdef accept(self):
         for column in self.columns:
-            (<Column>column).accept(self.encoder)
+            (<Column>column).accept()
         self.encoder.rows += self.rows
 
 
@@ -268,5 +269,5 @@ cdef int append_sequence(Encoder encoder, c.ftr_buffer *out, dict context, list 
         )
     )
     for column in columns:
-        column.accept(encoder)
+        column.accept()
     return 0

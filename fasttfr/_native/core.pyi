@@ -77,10 +77,6 @@ class Strings:
     def folders(self) -> tuple[list[bytes], NDArray[np.int64]]: ...
     def hashes(self, seed: int) -> NDArray[np.uint64]: ...
 
-@final
-class Rounded:
-    def __init__(self, data: object, first: float) -> None: ...
-
 @disjoint_base
 class Tally:
     @property
@@ -93,8 +89,6 @@ class Tally:
     def most(self) -> int: ...
     @property
     def scalar(self) -> bool: ...
-    @property
-    def rounded(self) -> int | float | None: ...
 
 @final
 class Encoder:

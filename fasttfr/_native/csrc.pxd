@@ -64,7 +64,7 @@ cdef extern from "example/numbers.h" nogil:
     size_t ftr_value_size(ftr_kind)
     size_t ftr_convert_numbers(void *, ftr_kind, const void *, char, size_t, size_t, size_t *)
     bint ftr_is_large(float)
-    bint ftr_rounds_whole(double)
+    bint ftr_rounds_large(double)
 
 cdef extern from "example/encode.h" nogil:
     ctypedef struct ftr_feature:

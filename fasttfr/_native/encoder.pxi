@@ -17,7 +17,6 @@ cdef class Tally:
     cdef c.ftr_kind kind
     cdef readonly size_t present, fewest, most
     cdef readonly bint scalar
-    cdef readonly object rounded  # the first whole number that float32 changed, or None
 
     def __cinit__(self):
         self.fewest, self.scalar = SIZE_MAX, True
@@ -41,7 +40,7 @@ cdef class Slot(Tally):
     cdef Py_ssize_t length  # -1 for any
     cdef Py_ssize_t step_length  # of each step of a feature list; -1 for any
     cdef size_t multiple
-    cdef bint declared, required
+    cdef bint declared, accepts_loss, required
     cdef object to_bytes  # a RawFeature's conversion
 
     def __init__(self, key, spec):
@@ -51,7 +50,7 @@ cdef class Slot(Tally):
             rule = spec._rule()
             self.kind, self.declared = KINDS.index(rule.dtype), True
             self.length, self.multiple = rule.length, rule.multiple
-            self.step_length = rule.step_length
+            self.step_length, self.accepts_loss = rule.step_length, rule.accepts_loss
             self.required, self.to_bytes = rule.required, rule.to_bytes
 
     cdef inline int check_length(self, size_t count) except -1:
@@ -75,8 +74,7 @@ cdef class Encoder:
     """Not for two threads at once. A refused row leaves no trace."""
     cdef dict schema, slots, list_slots
     cdef list required, row_slots
-    cdef list row_rounded  # (slot, value) for the row that is gathered but not accepted
-    cdef readonly list unreported  # (key, value) for each slot that has rounded, until it is taken
+    cdef readonly list unreported  # always empty, since a value that would be rounded is refused
     cdef Values values
     cdef c.ftr_buffer features, scalars
     cdef bint numbered
@@ -87,7 +85,7 @@ cdef class Encoder:
         self.slots = {key: Slot(key, spec) for key, spec in self.schema.items()}
         self.required = [key for key, slot in self.slots.items() if (<Slot>slot).required]
         self.list_slots, self.row_slots, self.values = {}, [], Values()
-        self.row_rounded, self.unreported = [], []
+        self.unreported = []
 
     def __dealloc__(self):
         c.ftr_buffer_free(&self.features)
@@ -141,11 +139,9 @@ cdef class Encoder:
             slot.check_may_be_absent()
             values.begin(c.FTR_KINDLESS)
         else:
-            values.declared = slot.declared
+            values.declared, values.accepts_loss = slot.declared, slot.accepts_loss
             values.gather(value if slot.to_bytes is None else slot.to_bytes(value), slot.kind)
             slot.check_length(values.count)
-            if values.rounded is not None and slot.rounded is None:
-                self.row_rounded.append((slot, values.rounded))
         cdef c.ftr_feature *feature = <c.ftr_feature *>extend(&self.features, sizeof(c.ftr_feature))
         feature.key, feature.kind = span_of(slot.key), values.kind
         feature.count, feature.values = values.count, values.borrowed
@@ -185,14 +181,6 @@ cdef class Encoder:
         self.features.size = self.scalars.size = 0
         if self.row_slots:
             del self.row_slots[:]
-        if self.row_rounded:
-            del self.row_rounded[:]
-        return 0
-
-    cdef int note_rounded(self, Slot slot, value) except -1:
-        if value is not None and slot.rounded is None:
-            slot.rounded = value
-            self.unreported.append((slot.key.decode(), value))
         return 0
 
     cdef int accept(self, c.ftr_status status) except -1:
@@ -206,8 +194,6 @@ cdef class Encoder:
                     slot = <Slot>self.row_slots[i]
                     slot.kind = features[i].kind
                     slot.note(features[i].count, self.scalars.data[i])
-            for slot, value in self.row_rounded:
-                self.note_rounded(slot, value)
             self.rows += 1
         self.release()
         if status == c.FTR_TOO_LARGE:

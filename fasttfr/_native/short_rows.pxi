@@ -51,11 +51,11 @@ cdef inline bint plain_text(PyObject *value, c.ftr_span *text) noexcept:
     return True
 
 
-cdef bint needs_report(ShortKey *known, double number) noexcept:
-    """Whether a large float is an error, or the first whole number that its key rounds."""
+cdef bint is_refused(ShortKey *known, double number) noexcept:
+    """Whether a large float is beyond float32, or is one that its key may not round."""
     if isinf(<float>number):
         return True
-    return (<Tally>known.slot).rounded is None and c.ftr_rounds_whole(number)
+    return not (<Slot>known.slot).accepts_loss and c.ftr_rounds_large(number)
 
 
 cdef inline uint8_t *put_short_value(
@@ -73,7 +73,7 @@ cdef inline uint8_t *put_short_value(
         return NULL if overflow else c.ftr_short_int(entry, at, integer)
     if kind == c.FTR_FLOAT and type(<object>value) is float:
         number = <float>PyFloat_AS_DOUBLE(<object>value)
-        if c.ftr_is_large(number) and needs_report(known, PyFloat_AS_DOUBLE(<object>value)):
+        if c.ftr_is_large(number) and is_refused(known, PyFloat_AS_DOUBLE(<object>value)):
             return NULL
         return c.ftr_short_floats(entry, at, &number, 1)
     if kind == c.FTR_BYTES and plain_text(value, &text):

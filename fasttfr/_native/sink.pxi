@@ -124,12 +124,6 @@ cdef class Sink:
         self._opaque = True
         return 0
 
-    cdef int report_rounded(self) except -1:
-        """After the turn, since a warning runs the user's code and may be raised."""
-        while self._encoder.unreported:
-            self._warn_of_rounding(*self._encoder.unreported.pop(0))
-        return 0
-
     def write(self, record):
         """Write one record: a dict of features, serialized bytes or a protobuf message.
 
@@ -152,8 +146,6 @@ cdef class Sink:
                 self.drain()
         finally:
             self.owner = 0
-        if self._encoder.unreported:
-            self.report_rounded()
 
     cdef int append_batch(self, ColumnBatch batch) except -1:
         cdef size_t row = 0
@@ -180,7 +172,6 @@ cdef class Sink:
             self.append_batch(ColumnBatch(self._encoder, columns, rows, True))
         finally:
             self.owner = 0
-        self.report_rounded()
 
     def _write_sequence(self, dict context not None, list lists not None):
         self.take_turn()
@@ -192,7 +183,6 @@ cdef class Sink:
                 self.drain()
         finally:
             self.owner = 0
-        self.report_rounded()
 
     def _flush(self, then):
         """Hands over what is buffered, and calls `then` before another thread can write."""

@@ -14,7 +14,7 @@ import reprlib
 
 import numpy as np
 
-from fasttfr._errors import FloatAmongIntegers, InvalidValue
+from fasttfr._errors import FloatAmongIntegers, InvalidValue, RoundedValue, UnevenLists
 from fasttfr._native.arrow_import import imported_arrow, offers_arrow
 
 cdef enum:
@@ -27,15 +27,6 @@ cdef tuple EXPECTED = (
     "a number",
     "an integer",
 )
-
-
-@cython.final
-cdef class Rounded:
-    """A RawFeature's bytes, with the first whole number that float32 changed in them."""
-    cdef object data, first
-
-    def __init__(self, data, first):
-        self.data, self.first = data, first
 
 
 cdef str describe(value):
@@ -82,7 +73,7 @@ cdef class Values:
     # The feature being gathered:
     cdef c.ftr_kind kind
     cdef bint declared  # the kind is a schema's, so int64 takes whole floats
-    cdef object rounded  # the first whole number that float32 changed
+    cdef bint accepts_loss  # the user's spec allows float32's rounding, and joining uneven lists
     cdef size_t start, count
     cdef bint scalar
     cdef const void *borrowed  # an array that is used where it lies
@@ -110,8 +101,6 @@ cdef class Values:
     cdef inline void restart(self, c.ftr_kind kind) noexcept:
         self.scratch.size = self.start
         self.kind, self.count, self.scalar, self.borrowed = kind, 0, True, NULL
-        if self.rounded is not None:
-            self.rounded = None
 
     cdef int gather(self, value, c.ftr_kind kind) except -1:
         """Gathers a whole feature. Of unknown kind, integers mixed with floats are floats."""
@@ -126,6 +115,8 @@ cdef class Values:
 
     cdef int add(self, value, int depth) except -1:
         """Depth is -1 for a value that is the whole feature."""
+        cdef size_t before
+        cdef Py_ssize_t each = -1
         if type(value) is int:
             return self.add_integer(value)
         if type(value) is float:
@@ -140,7 +131,10 @@ cdef class Values:
                 return self.add_items(value, depth)
             self.enter(value, depth)
             for item in <list>value:
+                before = self.count
                 self.add(item, max(depth, 0) + 1)
+                if <Py_ssize_t>(self.count - before) != each:
+                    each = self.item_size(self.count - before, each)
             return 0
         if isinstance(value, cnp.ndarray):
             return self.add_array(value, depth)
@@ -148,11 +142,22 @@ cdef class Values:
 
     cdef int add_items(self, items, int depth) except -1:
         """Answers Ctrl-C on the way, unlike the loop for short lists."""
+        cdef size_t before
+        cdef Py_ssize_t each = -1
         self.enter(items, depth)
         for item in items:
             count_work(&self.work, ITEM_WORK)
+            before = self.count
             self.add(item, max(depth, 0) + 1)
+            if <Py_ssize_t>(self.count - before) != each:
+                each = self.item_size(self.count - before, each)
         return 0
+
+    cdef inline Py_ssize_t item_size(self, size_t size, Py_ssize_t earlier) except -1:
+        """Takes the number of values in a list's item. `earlier` is -1 for its first item."""
+        if earlier >= 0 and not self.accepts_loss:
+            raise UnevenLists(earlier, size)
+        return size
 
     cdef int add_rare(self, value, int depth) except -1:
         cdef Strings strings
@@ -182,10 +187,6 @@ cdef class Values:
             self.count += strings.count
             self.borrowed_size += strings.pinned.span.size
             return 0
-        if type(value) is Rounded:
-            if self.rounded is None:
-                self.rounded = (<Rounded>value).first
-            return self.add((<Rounded>value).data, depth)
         if hasattr(value, "getbands"):
             raise self.invalid(
                 EXPECTED[self.kind], value, "; pass the file's bytes, or the image's tobytes()"
@@ -266,11 +267,10 @@ cdef class Values:
         cdef double stored = <float>number
         if isinf(stored) and not isinf(number):
             raise self.invalid("a number within float32's range", value, "; use a RawFeature")
-        if self.rounded is None:
-            if type(value) is not int:
-                self.rounded = number if c.ftr_rounds_whole(number) else None
-            elif value != int(<object>stored):
-                self.rounded = value
+        if self.accepts_loss:
+            return 0
+        if value != int(<object>stored) if type(value) is int else c.ftr_rounds_large(number):
+            raise RoundedValue(value, stored, None if self.scalar else self.count)
         return 0
 
     cdef int add_whole_float(self, value) except -1:
@@ -371,8 +371,12 @@ cdef class Values:
                 raise self.invalid(
                     f"a number within {KINDS[self.kind]}'s range", value, "; use a RawFeature"
                 )
-            if rounded < piece and self.rounded is None:
-                self.rounded = array.flat[start + rounded].item()
+            if rounded < piece and not self.accepts_loss:
+                raise RoundedValue(
+                    array.flat[start + rounded],
+                    (<float *>out)[start + rounded],
+                    None if self.scalar else self.count - done + rounded,
+                )
             count_work(&self.work, piece * width)
             start += piece
         return 0

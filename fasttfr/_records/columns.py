@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import FeatureError, InvalidValue
+from .._errors import FeatureError, InvalidValue, UnevenLists
 from .._native import Strings
 from .._native.arrow_import import offers_arrow
-from .._options import warn
 from .._ragged import Ragged
 from .._specs import RawFeature, Spec
 from .frames import distinct, distinct_columns, feature_columns, library_of, through_arrow
-from .nested import has_uneven_lists, is_list, is_text
+from .nested import is_list, is_text
 from .schema import Schema
 from .times import arrow_microseconds, is_time, microseconds
 
@@ -45,11 +44,6 @@ def batch_columns(batch: Any, schema: Schema | None) -> tuple[dict[str, Column],
     )
     for key, given in distinct(parts).items():
         columns[key], lengths[key] = as_column(key, given, specs.get(key))
-        if key not in specs and library_of(given) == "pyarrow" and has_uneven_lists(given.type):
-            warn(
-                f"feature {key!r}: its lists of lists are stored as one flat list a row; to accept "
-                "that, declare the key in the schema"
-            )
     first, rows = next(iter(lengths.items()), ("", 0))
     for key, length in lengths.items():
         if length != rows:
@@ -173,7 +167,7 @@ def _raw(given: Any, spec: RawFeature) -> Column:
             invalid.row, invalid.position = divmod(invalid.position, math.prod(given.shape[1:]))
         raise
     rows = Strings(data.data, np.arange(len(given) + 1) * spec._bytes)
-    return FlatColumn(spec._with_rounding(rows, given, data), scalar=True)
+    return FlatColumn(rows, scalar=True)
 
 
 def _pandas(series: Any) -> Column:
@@ -198,7 +192,11 @@ def _arrow(array: Any, spec: Spec | None) -> Column:
     present = array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None
     splits = None
     while is_list(array.type):
-        ends = np.cumsum(array.value_lengths().fill_null(0).to_numpy(), dtype=np.int64)
+        lengths = array.value_lengths().fill_null(0).to_numpy()
+        if spec is None and splits is not None and (uneven := lengths != lengths[:1]).any():
+            row = int(np.searchsorted(splits, uneven.argmax(), "right")) - 1
+            raise UnevenLists(lengths[0], lengths[uneven][0], row)
+        ends = np.cumsum(lengths, dtype=np.int64)
         bounds = np.concatenate([[0], ends])
         splits = bounds if splits is None else bounds[splits]
         array = _arrow_plain(array.flatten())

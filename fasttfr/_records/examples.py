@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from .._errors import FeatureError
 from .._native import Decoder, Encoder
-from .rounding import warn_of_rounding_in_example
 from .schema import SchemaLike, example_schema
 from .sequences import warn_of_lists
 
@@ -28,11 +27,7 @@ def encode_example(features: Mapping[str, Any]) -> bytes:
 
         data = fasttfr.encode_example({"name": "Ada", "age": 36})
     """
-    encoder = Encoder()
-    data = encoder.encode(as_dict(features))
-    for key, _ in encoder.unreported:
-        warn_of_rounding_in_example(key)
-    return data
+    return Encoder().encode(as_dict(features))
 
 
 def decode_example(data: ReadableBuffer, schema: SchemaLike = None) -> dict[str, Any]:

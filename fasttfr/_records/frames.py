@@ -31,6 +31,15 @@ def _library_of_type(kind: type) -> str:
     return next((name for name in ("pyarrow", "pandas", "polars") if name in modules), "")
 
 
+def is_pandas(frame: Any) -> bool:
+    return hasattr(frame, "isna") and hasattr(frame, "columns")
+
+
+def index_names(frame: Any) -> list[Any]:
+    """Gives the names of a pandas index that no column has. Such an index may hold the ids."""
+    return [name for name in frame.index.names if name is not None and name not in frame.columns]
+
+
 def distinct_columns(batch: Any) -> dict[Any, Any]:
     return distinct(_named_columns(batch))
 
@@ -50,7 +59,8 @@ def _named_columns(batch: Any) -> list[tuple[Any, Any]]:
         return list(batch.items())
     library = library_of(batch)
     if library == "pandas" and hasattr(batch, "columns"):
-        return list(batch.items())
+        names = index_names(batch)
+        return [*batch.items(), *((name, batch.index.get_level_values(name)) for name in names)]
     if library == "polars" and hasattr(batch, "get_columns"):
         return [(series.name, series) for series in batch.get_columns()]
     if library == "pyarrow" and hasattr(batch, "column_names"):

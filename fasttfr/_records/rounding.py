@@ -1,35 +1,73 @@
-"""The warning for a whole number, such as an id or a time, that float32 changes."""
+"""What a table adds to the encoder's refusal of numbers that float32 would change."""
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple, NoReturn
+
 import numpy as np
+from numpy.typing import NDArray
 
-from .._messages import arg
-from .._options import warn
+from .._declarations import declare_list, declare_one
+from .._errors import FeatureError, RoundedValue
+from .._messages import arg, in_command
+from .._specs import RawFeature
+
+_CENTS_KEPT_BELOW = 2**17  # Below this, float32's steps are under a cent.
+_SAMPLE = 64
 
 
-def warn_of_rounding(
-    key: str,
-    value: float,
-    advice: str = "",
-    to_accept: str = "float32 values",
-) -> None:
-    """`value` is a Tally's `rounded`. `advice` follows "To keep every digit,"."""
-    advice = advice or (
-        f"pass a {arg('schema')} that declares the key as VarLenFeature('int64'), "
-        "FixedLenFeature([], 'int64') or RawFeature([], 'float64')"
+def rounding_advice(key: str, option: str, is_scalar: bool) -> str:
+    """`option` is the argument that declares the types of a table's columns."""
+
+    def declared(dtype: str) -> str:
+        if is_scalar:
+            return declare_one(key, dtype, True, option)
+        return declare_list(key, dtype, option)
+
+    exact = f"{declared('string')} for text"
+    if is_scalar and not in_command():
+        exact += f", or {arg(option, {key: RawFeature([], 'float64')})} if none is blank"
+    return (
+        f"; to keep every digit, pass {declared('int64')} if all are whole, or {exact}; to accept "
+        f"the rounding, pass {declared('float32')}"
     )
-    warn(
-        f"feature {key!r}: {int(value)} is stored as {int(np.float32(float(value)))}, since "
-        "float32 keeps about seven digits, and other values of this key may change too. To keep "
-        f"every digit, {advice}; to accept the rounding, pass {to_accept}"
-    )
 
 
-def warn_of_rounding_in_example(key: str) -> None:
-    """Leaves the value out, so that Python shows a loop's warnings only once for each key."""
-    warn(
-        f"feature {key!r}: a whole number changes, since float32 keeps about seven digits. To keep "
-        f"every digit, pass only ints under this key in {arg('features')}; to accept the rounding, "
-        "pass float32 values"
-    )
+class Amounts(NamedTuple):
+    """Whether a column's floats have at most two decimals, and the first that would lose some."""
+
+    in_cents: bool = True
+    loss: FeatureError | None = None
+
+    def followed_by(self, later: Amounts) -> Amounts:
+        return Amounts(self.in_cents and later.in_cents, self.loss or later.loss)
+
+    def check(self) -> None:
+        """Call this for a whole column, since one value with more decimals shows measurements."""
+        if self.in_cents and self.loss is not None:
+            raise self.loss
+
+
+def _are_in_cents(values: NDArray[np.float64]) -> bool:
+    return bool(((values.round(2) == values) | ~np.isfinite(values)).all())
+
+
+def amounts_of(values: NDArray[np.float64], key: str, option: str, place: Any) -> Amounts:
+    """`values` has one float a row, and NaN or 0 for a blank. `place` names a row."""
+    with np.errstate(over="ignore"):
+        if not _are_in_cents(values[:_SAMPLE]) or not _are_in_cents(values):
+            return Amounts(False)
+    rows = np.flatnonzero((abs(values) >= _CENTS_KEPT_BELOW) & (abs(values) <= 2**24))
+    stored = values[rows].astype(np.float32).astype(np.float64)
+    changed = stored.round(2) != values[rows]
+    if not changed.any():
+        return Amounts()
+    row = int(rows[changed][0])
+    invalid = RoundedValue(values[row], stored[changed][0])
+    invalid.advice = rounding_advice(key, option, True)
+    return Amounts(True, invalid.located(place(row), key, "column"))
+
+
+def warn_of_rounding(key: str, value: float, advice: str) -> NoReturn:
+    """Refuses the value, as the encoder itself does."""
+    raise RoundedValue(value, float(np.float32(value))).located("", key)

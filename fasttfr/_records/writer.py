@@ -19,7 +19,6 @@ from .._threads import usable_cpus
 from .columns import as_column, batch_columns
 from .examples import as_dict
 from .frames import distinct_columns
-from .rounding import warn_of_rounding
 from .schema import SchemaLike, checked_schema
 
 if TYPE_CHECKING:
@@ -49,14 +48,8 @@ class BaseWriter(Sink):
     def _start(self, schema: SchemaLike) -> None:
         """Call last in __init__: from here on, the writer has something to lose."""
         self._schema = checked_schema(schema)
-        self._rounded_keys: set[str] = set()
         self._open(self._schema)
         _writers.add(self)
-
-    def _warn_of_rounding(self, key: str, value: float) -> None:
-        if key not in self._rounded_keys:  # a feature and a feature list may share a key
-            self._rounded_keys.add(key)
-            warn_of_rounding(key, value)
 
     def _emit(self, records: memoryview) -> None:
         raise NotImplementedError

@@ -40,6 +40,7 @@ class _Named(NamedTuple):
 
     files: FileList
     inside: list[str] | None = None
+    is_listed: bool = False  # The user has named each file, so none is added or missed.
 
 
 def discover(source: Any, request: Request) -> Found:
@@ -63,7 +64,7 @@ def discover(source: Any, request: Request) -> Found:
     texts = list(map(path_text, paths))
     unordered = isinstance(source, set | frozenset)  # and differently so in each process
     files = listed(sorted(texts) if unordered else texts, request)
-    found = _of_files(_Named(files), request)
+    found = _of_files(_Named(files, is_listed=True), request)
     as_given = not unordered and found.images.names is files.names
     return replace(found, ordered=True) if as_given else found
 
@@ -108,7 +109,7 @@ def _named(location: Location, request: Request) -> _Named:
             f"other names, pass a glob such as {str(location / '**/*')!r}"
         )
     if location.exists():
-        return _Named(listed([location.address], request))
+        return _Named(listed([location.address], request), is_listed=True)
     if has_magic(location):
         return _by_pattern(location, request)
     if isinstance(location, ArchivePath):
@@ -139,6 +140,25 @@ def _only_images(files: FileList) -> FileList:
     return files if chosen.all() else files.take(np.flatnonzero(chosen))
 
 
+def _of_parquet(named: _Named, request: Request) -> Found:
+    from .._tables.files import TableFile, check_no_part_is_missing, data_files
+    from .parquet import parquet_rows
+
+    root, names = named.files.root, list(map(fsdecode, named.files.names))
+    files = [(name, TableFile(named.files.location(n))) for n, name in enumerate(names)]
+    if not named.is_listed:
+        files = list(data_files(root, names).items())
+        if not files:
+            raise FileNotFoundError(
+                f"{root} has Parquet files only under names that begin with _, such as "
+                f"{names[0]!r}; if they are data, pass a list of them"
+            )
+        names = [name for name, _ in files]
+        check_no_part_is_missing(root, names)
+    check_one_split(root, () if request.names_split else names)
+    return parquet_rows(files, request)
+
+
 def _of_files(named: _Named, request: Request) -> Found:
     files = named.files
     on_disk = not isinstance(files.root, ArchivePath)
@@ -154,10 +174,7 @@ def _of_files(named: _Named, request: Request) -> Found:
             "gzip, bzip2 or xz; unpack it, and pass the folder"
         )
     if all_end_with(_PARQUET):
-        from .parquet import parquet_rows
-
-        check_one_split(files.root, () if request.names_split else map(fsdecode, files.names))
-        return parquet_rows(files, request)
+        return _of_parquet(named, request)
     if request.image_column is not None:
         raise ValueError(
             f"{arg('image_column')} is for rows, such as those of Parquet files, but these are not"
@@ -169,6 +186,11 @@ def _of_files(named: _Named, request: Request) -> Found:
         if not request.names_split:  # what is plain from the names need not wait for the spool
             names = (name.rpartition(b"/")[2] for name in files.names)
             check_one_split(files.root, map(fsdecode, filter(_COUNTER.search, names)))
+        if not named.is_listed:
+            from .._tables.files import check_no_part_is_missing
+
+            parts = map(fsdecode, filter(_COUNTER.search, files.names))
+            check_no_part_is_missing(files.root, parts, counted=True)
         archives, files, others = _inside(named, request)
     else:
         files = _only_images(files) if request.sidecars else files

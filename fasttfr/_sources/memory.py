@@ -14,10 +14,12 @@ from .._native import crc32c
 from .._options import require_pyarrow
 from .._pixels.arrays import is_pillow_image, pixels_of
 from .._pixels.encode import encode_png
+from .._records.frames import is_pandas
 from .._skips import UnusableImage
 from .._storage.location import is_path
 from .._storage.volumes import Members
-from .._tables.frames import frame_columns, is_pandas
+from .._tables.frames import storable
+from .._tables.opening import open_table
 from .._threads import map_ahead, usable_cpus
 from .request import Found, Request
 from .rows import (
@@ -26,6 +28,7 @@ from .rows import (
     arrow_layout,
     choose_image_column,
     found_rows,
+    read_columns,
     spooled_members,
     wanted_columns,
 )
@@ -85,7 +88,7 @@ def in_memory(source: Any, request: Request, original: Any = None) -> Found:
 def spooled_pictures(pictures: Iterable[Any], name: str, request: Request) -> ImageSource:
     origins = Origins([name], [0], "item")
     members, names = _spool_pictures(pictures, origins, request)
-    return found_rows(members, names, [], Layout("", []), origins, request).images
+    return found_rows(members, names, {}, Layout("", []), origins, request).images
 
 
 def _check_stack(shape: tuple[int, ...]) -> None:
@@ -191,14 +194,14 @@ def _of_dicts(rows: Iterator[Any], request: Request) -> Found:
             yield row.get(image)
 
     members, names = _spool_pictures(pictures_of_rows(), _ROWS, request)
-    return found_rows(members, names, list(cells.items()), Layout(image, others), _ROWS, request)
+    return found_rows(members, names, cells, Layout(image, others), _ROWS, request)
 
 
 def _copied(cell: Any) -> Any:
     if hasattr(cell, "__array__"):
         array = np.array(np.asarray(cell))
         return array if array.ndim else array.item()
-    return list(cell) if isinstance(cell, list) else cell
+    return storable(cell)
 
 
 def _of_pandas(frame: Any, request: Request) -> Found:
@@ -213,21 +216,24 @@ def _of_pandas(frame: Any, request: Request) -> Found:
     frame = frame.set_axis(names, axis=1)
     series = frame[image].astype(object)
     members, paths = _spool_pictures(series.where(series.notna(), None), _ROWS, request)
-    columns = frame_columns(frame[others].reset_index(drop=True))
+    columns = read_columns(open_table(frame.reset_index(drop=True)), others, len(paths))
     return found_rows(members, paths, columns, Layout(image, others), _ROWS, request)
 
 
 def _of_arrow(schema: Any, batches: Iterable[Any], request: Request) -> Found:
-    layout = arrow_layout(_NAME, schema, request)
-    cells: dict[str, list[Any]] = {name: [] for name in layout.others}
+    import pyarrow
+
+    layout, others = arrow_layout(_NAME, schema, request), []
 
     def pictures() -> Iterator[Any]:
         for batch in batches:
-            for name, column in frame_columns(batch.select(layout.others)) if cells else ():
-                cells[name] += column
+            if layout.others:
+                others.append(batch.select(layout.others))
             column = batch.column(layout.image)
             for start in range(0, len(column), 16):
                 yield from column.slice(start, 16).to_pylist()
 
     members, names = _spool_pictures(pictures(), _ROWS, request)
-    return found_rows(members, names, list(cells.items()), layout, _ROWS, request)
+    table = pyarrow.Table.from_batches(others) if others else {}
+    columns = read_columns(open_table(table), layout.others, len(names))
+    return found_rows(members, names, columns, layout, _ROWS, request)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from .._skips import Skip
 from .._storage.archive_path import Archives
 from .._storage.location import Location, StorageOptions
-from .._tables.table import Table
 from .source import ImageSource
+
+if TYPE_CHECKING:
+    from .._tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -43,3 +46,4 @@ class Found:
     bad_rows: Mapping[int, Skip] = field(default_factory=dict)  # that could not be read
     archive_stems: frozenset[str] = frozenset()  # the names of folders that are archives
     ordered: bool = False  # the user has given the order, so a list of labels can follow it
+    is_rows: bool = False  # The images' names are no paths in real folders.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -18,9 +18,8 @@ from .._storage.local import LocalPath
 from .._storage.spool import SpoolFile
 from .._storage.volumes import BARE, NO_BYTES, Members
 from .._system import fsencode
-from .._tables.column import tidy
-from .._tables.frames import NamedColumns
-from .._tables.table import Table, table_of_columns
+from .._tables.table import Table, TableReader, check_distinct
+from .._text import tidy
 from .members import ImageMembers
 from .request import Found, Request
 from .source import Indexes
@@ -49,15 +48,6 @@ class ImageRows(ImageMembers):
     def take(self, indexes: Indexes) -> ImageRows:
         names, members = self.names.take(indexes), self.members[indexes]
         return replace(self, names=names, members=members, rows=self.rows[indexes])
-
-
-@dataclass
-class _RowTable(Table):
-    origins: Origins | None = None
-
-    def place(self, row: int) -> str:
-        assert self.origins is not None
-        return self.origins.place(row)
 
 
 def choose_image_column(
@@ -99,7 +89,7 @@ def wanted_columns(
         )
     if request.columns is None:
         return list(others)
-    header = Table(place, {tidy(name): () for name in others}, ())
+    header = Table(place, {tidy(name): () for name in others}, 0, str)
     wanted = {*map(header.column, request.columns), tidy(label or "")}
     return [name for name in others if tidy(name) in wanted]
 
@@ -177,7 +167,7 @@ def spool_column(column: Any, file: SpoolFile, volume: int) -> tuple[Members, li
 def found_rows(
     members: list[Members],
     names: list[str],
-    columns: NamedColumns,
+    columns: Mapping[str, Sequence[Any]],
     layout: Layout,
     origins: Origins,
     request: Request,
@@ -193,6 +183,15 @@ def found_rows(
         origins=origins,
         rows=np.arange(len(names)),
     )
-    cells = table_of_columns(title, columns).columns if columns else {}
-    table = _RowTable(title, cells, range(len(names)), origins=origins)
-    return Found(images, table, layout.label, layout.class_names, ordered=True)
+    check_distinct(title, [tidy(str(name)) for name in columns])
+    cells = {tidy(str(name)): column for name, column in columns.items()}
+    table = Table(title, cells, len(names), origins.place)
+    return Found(images, table, layout.label, layout.class_names, ordered=True, is_rows=True)
+
+
+def read_columns(reader: TableReader, names: Sequence[str], rows: int) -> dict[str, Any]:
+    """Reads the columns that are used beside the pictures."""
+    if not names or not rows:
+        return {}
+    columns = reader.read(set(names).__contains__).columns
+    return {name: columns[tidy(name)] for name in names}

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from .._errors import DatasetError
 from .._messages import arg
-from .._options import warn
+from .._options import listed
 from .._skips import Skip
 from .._system import fsdecode
-from .._tables.column import tidy
 from .._tables.numerals import INTEGER
 from .._tables.table import Table
+from .._text import decoded, tidy
 from .._threads import map_ahead
 from .request import Found, Request
 from .source import DOWNLOADS_AT_ONCE, ImageSource
@@ -27,15 +27,6 @@ _CLASS, _INTEGERS, _TEXTS = (
 )
 _JSON = "json"
 _LARGEST, _AT_ONCE = 1 << 30, 64
-
-
-@dataclass
-class _SidecarTable(Table):
-    images: ImageSource | None = None
-
-    def place(self, row: int) -> str:
-        assert self.images is not None
-        return f"the sidecars of {self.images.place(row)}"
 
 
 def _owners(images: ImageSource, others: ImageSource) -> list[tuple[int, str, list[int]]]:
@@ -65,10 +56,10 @@ def _cells(column: str, data: bytes) -> dict[str, Any]:
     """Raises ValueError for text or JSON that is not."""
     kind = _extension(column)
     if kind in _INTEGERS or kind in _TEXTS:
-        return {column: data.decode(json.detect_encoding(data)).strip() or None}
+        return {column: decoded(data).strip() or None}
     if kind != _JSON:
         return {column: data}
-    value = json.loads(data) if data.strip() else {}
+    value = json.loads(decoded(data)) if data.strip() else {}
     fields = value if isinstance(value, dict) else {column: value}
     return {tidy(key): _flat(each) for key, each in fields.items()}
 
@@ -94,16 +85,16 @@ def _read(others: ImageSource, number: int, column: str) -> dict[str, Any] | Ski
         return Skip.of("bad_sidecar", column=column, problem=problem)
 
 
-def _warn_of_second_pictures(images: ImageSource) -> None:
+def _check_one_picture_each(images: ImageSource, with_sidecars: set[int]) -> None:
+    """a.seg.png may be a part of a.jpg's sample, unless it has sidecars of its own."""
     stems = {name.rpartition(b".")[0] for name in images.names}
     for number, name in enumerate(images.names):
         stem, dot, field = name.rpartition(b".")[0].rpartition(b".")
-        if dot and stem in stems and b"/" not in field:
-            file = images.place(number)
-            return warn(
-                f"{file} becomes a record of its own, but may belong to the image "
-                f"{fsdecode(stem)!r}; if so, name the images alone with a glob, and pass any masks "
-                f"as {arg('masks')}"
+        if dot and stem in stems and b"/" not in field and number not in with_sidecars:
+            raise DatasetError(
+                f"{images.place(number)} could be an image of its own, or belong to the image "
+                f"{fsdecode(stem)!r}; rename it, or name the images alone with a glob, and pass "
+                f"any masks as {arg('masks')}"
             )
 
 
@@ -116,10 +107,15 @@ def with_sidecars(found: Found, others: ImageSource, request: Request) -> Found:
             f"no file shares its stem with an image, as {example} would; check the source, or "
             f"leave {arg('sidecars')} out"
         )
-    _warn_of_second_pictures(images)
+    _check_one_picture_each(images, {row for _, _, rows in owners for row in rows})
     present = {column for _, column, _ in owners}
     label_column = _CLASS if request.takes_label_column and _CLASS in present else None
     wanted = None if request.columns is None else {*request.columns, *filter(None, [label_column])}
+    if wanted == set():
+        raise DatasetError(
+            f"{arg('sidecars')} would use none of the {listed(sorted(present))} files; store them "
+            f"with {arg('columns', 'all')}, or name a column as {arg('labels')}"
+        )
     reads_json = (
         wanted is None or bool(wanted - present) or any(_extension(w) == _JSON for w in wanted)
     )
@@ -167,5 +163,7 @@ def with_sidecars(found: Found, others: ImageSource, request: Request) -> Found:
             columns[key] = [cell and int(cell) for cell in column]
     unread = origins.keys() | {each for each in present if _extension(each) != _JSON}
     named: dict[str, Sequence[Any]] = {key: columns.get(key, ()) for key in sorted(unread)}
-    table = _SidecarTable("the table of sidecars", named, range(len(images)), images=images)
+    table = Table(
+        "the table of sidecars", named, len(images), lambda n: f"the sidecars of {images.place(n)}"
+    )
     return replace(found, table=table, label_column=label_column, bad_rows=bad_rows)

@@ -1,1 +1,1 @@
-"""Reading users' tables, and giving their columns types."""
+"""Reads the tables of every caller through `open_table`, and gives records back as tables."""

@@ -1,166 +1,243 @@
-"""Infers the type of a column of text, and says so where it has two readings."""
+"""Gives a column of text one type, and refuses a column that has two readings."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
-from dataclasses import replace
-from itertools import filterfalse
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
+from .._declarations import declare_list, declare_one
 from .._errors import DatasetError
 from .._options import warn
-from .column import Column
-from .declarations import declare_list, declare_one
-from .lists import number_or_list, split_numbers
-from .numerals import (
-    INTEGER,
-    MISSING_MARKS,
-    NARROW,
-    decimal_marks,
-    either_mark,
-    is_number,
-    is_whole_float,
-    plain,
-)
+from .lists import split_numbers
+from .numerals import BLANKS, INTEGER, NARROW, decimal_marks, either_mark, is_number, plain
 
-Warn = Callable[[str], object]
+Place = Callable[[int], str]
 
-BLANKS = MISSING_MARKS | {""}
-
-_PADDED = re.compile(r"[+-]?0[0-9]+")
-_PLAIN_FLOAT = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
-_FULL_WIDTH_DIGIT = re.compile("[\uff10-\uff19]")
+_TO_SHAPE = str.maketrans("0123456789\1", "11111111110")
+_LEADING_ZERO = re.compile(r"[+-]?0[0-9]+")
+_PLAIN = re.compile(r"[+-]?[0-9]*\.?[0-9A-Za-z+-]*")  # The text is known to be a number.
+_FRACTIONS = {mark: re.compile(rf"[{mark}][0-9]*[1-9]") for mark in ".,"}
 _CURRENCY = "[$\u00a3\u00a5\u20a0-\u20bf]"
 _AMOUNT = r"[+-]?[0-9](?:[0-9.,\s]*[0-9])?"
 _WITH_UNIT = re.compile(
     rf"[+-]?({_CURRENCY})\s?{_AMOUNT}|{_AMOUNT}(\s?(?:{_CURRENCY}|%|\u00b0[CF]?)|\s[^\W\d]{{1,3}})"
 )
-_MOSTLY, _SAMPLE = 0.75, 200
+_FEW_WORDS = 5
+_INT64_DIGITS, _FLOAT64_DIGITS = 18, 15  # These many digits always fit.
 
 
-def _integers(numerals: Collection[str]) -> list[int] | None:
-    """None if one is beyond int64, as long serial numbers are."""
-    if max(map(len, numerals)) > 20:
-        return None
-    integers = list(map(int, numerals))
-    return integers if min(integers) >= -(2**63) and max(integers) < 2**63 else None
+class Column(NamedTuple):
+    """With a `delimiter`, cells are text. Without, they are Python values, and None is a blank."""
+
+    name: str
+    cells: Sequence[Any]
+    delimiter: str
+    row_place: Place
+    option: str = "columns"  # This argument declares types. It is empty if none does.
+
+    def place(self, row: int) -> str:
+        return f"{self.row_place(row)}, column {self.name!r}"
+
+    def take(self, rows: Sequence[int]) -> Column:
+        cells = list(map(self.cells.__getitem__, rows))
+        return self._replace(cells=cells, row_place=lambda row: self.row_place(rows[row]))
 
 
-def _as_list(column: Column, text: str) -> str:
-    dtype = "float32" if any("." in cell for cell in set(column.cells)) else "int64"
-    argument = declare_list(column.name, dtype, column.option)
-    return f"{argument} for the list [{', '.join(split_numbers(text))}]"
+class Shapes:
+    """Counts a column's cells by their shapes, in which every digit but a leading 0 is a 1.
 
+    The rules for numbers give a shape and its cells the same answer, and a column of numbers has
+    few shapes. So the rules look at shapes, and a column of any length needs little memory.
+    """
 
-def _two_decimal_marks(column: Column, filled: set[str], has_blanks: bool) -> DatasetError:
-    text = either_mark(filled)
-    assert text is not None
-    point, group = (",", ".") if "," in text else (".", ",")
-    whole, fraction = int(plain(text, group)), float(plain(text, point))
-    as_whole, as_fraction = (
-        declare_one(column.name, dtype, has_blanks, column.option) for dtype in ("int64", "float32")
-    )
-    or_list = f", or {_as_list(column, text)}" if number_or_list(filled, column.delimiter) else ""
-    return DatasetError(
-        f"{column.place_of(text)}: {text!r} could be {whole} or {fraction}; pass {as_whole} for "
-        f"{whole}, or {as_fraction} for {fraction}{or_list}"
-    )
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._firsts: dict[str, tuple[str, Place, int]] = {}
+        self._name = self._option = ""
 
+    def add(self, column: Column) -> str:
+        """Returns the cells as one text, with a NUL before each."""
+        self._name, self._option, cells = column.name, column.option, column.cells
+        joined = "\0" + "\0".join(cells)
+        if joined.count("\0") > len(cells) or "\1" in joined:
+            joined = "".join("\0" + re.sub("[\0\1]", "?", cell) for cell in cells)
+        if not joined.isascii():
+            joined = joined.translate(NARROW).replace("\u2212", "-")
+        marked = joined.replace("\0" + "0", "\0\1").replace("-0", "-\1").replace("+0", "+\1")
+        shapes, known = marked.translate(_TO_SHAPE).split("\0")[1:], len(self.counts)
+        self.counts.update(shapes)
+        if len(self.counts) > known:
+            rows = dict(zip(reversed(shapes), reversed(range(len(shapes))), strict=True))
+            for shape in rows.keys() - self._firsts.keys():
+                self._firsts[shape] = cells[rows[shape]], column.row_place, rows[shape]
+        return joined
 
-def _warn_of_other_reading(
-    column: Column, numbers: dict[str, Any], has_blanks: bool, warn: Warn
-) -> None:
-    """A number with separators in it may be a list, or text such as the address 10.120.200.100."""
-    if text := number_or_list(numbers, column.delimiter):
-        other = _as_list(column, text)
-    elif column.delimiter != ";" and (
-        text := min((each for each in numbers if each.count(".") > 1), default=None)
-    ):
-        argument = declare_one(column.name, "string", has_blanks, column.option)
-        other = f"{argument} for text"
-    else:
-        return
-    dtype = "int64" if type(numbers[text]) is int else "float32"
-    as_number = declare_one(column.name, dtype, has_blanks, column.option)
-    warn(
-        f"{column.place_of(text)}: {text!r} is read as the one number {numbers[text]}, but may be "
-        f"something else; pass {as_number} for that number, or {other}"
-    )
+    def text(self, shape: str) -> str:
+        return self._firsts[shape][0]
 
+    def cell(self, shape: str) -> str:
+        """Names the first cell of this shape, to begin a message."""
+        text, place, row = self._firsts[shape]
+        return f"{place(row)}, column {self._name!r}: {text!r}"
 
-def _numbers(
-    column: Column, filled: set[str], has_blanks: bool, warn: Warn
-) -> dict[str, Any] | None:
-    """The number in each cell, or None if the column is text."""
-    if all(map(INTEGER.fullmatch, filled)):
-        integers = _integers(filled)
-        return None if integers is None else dict(zip(filled, integers, strict=True))
-    if column.delimiter != ";" and all(map(_PLAIN_FLOAT.fullmatch, filled)):
-        return {text: float(text) for text in filled}
-    if any(map(_PADDED.fullmatch, filled)):
-        return None  # codes with leading zeros
-    marks = decimal_marks(filled, column.delimiter)
-    if len(marks) > 1:
-        raise _two_decimal_marks(column, filled, has_blanks)
-    if not marks:
-        return None
-    numerals = [plain(text, marks) for text in filled]
-    whole = all(map(INTEGER.fullmatch, numerals))
-    values = _integers(numerals) if whole else list(map(float, numerals))
-    if values is None:
-        return None
-    numbers = dict(zip(filled, values, strict=True))
-    _warn_of_other_reading(column, numbers, has_blanks, warn)
-    return numbers
+    def declaration(self, dtype: str) -> str:
+        has_blanks = "" in self.counts if dtype == "string" else not BLANKS.isdisjoint(self.counts)
+        return declare_one(self._name, dtype, has_blanks, self._option)
 
+    def refusal(self, shape: str, problem: str, *readings: str) -> DatasetError:
+        """Each reading is a declaration and what it gives."""
+        advice = f", or pass {', or '.join(readings)}" if self._option else ""
+        return DatasetError(f"{self.cell(shape)} {problem}{advice}")
 
-def _warn_if_mostly_numbers(column: Column, filled: set[str], warn: Warn) -> None:
-    """One stray word would otherwise turn a column of ids into class names unnoticed."""
-    cells = column.cells
-    sample = [cell for cell in cells[:: len(cells) // _SAMPLE + 1] if cell in filled]
-    if not sample or sum(map(is_number, sample)) < _MOSTLY * len(sample):
-        return
-    odd = next(filterfalse(is_number, filter(filled.__contains__, dict.fromkeys(cells))), None)
-    if odd is not None:
-        as_text = declare_one(column.name, "string", "" in cells, column.option)
-        warn(
-            f"{column.place_of(odd)}: {odd!r} is no number, so the whole column is read as text; "
-            f"for numbers, correct or clear that cell, and for text, pass {as_text}"
+    def other_readings(self, shape: str) -> list[str]:
+        readings, items = [], split_numbers(self.text(shape))
+        if len(items) > 1:
+            dtype = "float32" if any("." in each for each in self.counts) else "int64"
+            as_list = declare_list(self._name, dtype, self._option)
+            readings.append(f"{as_list} for the list [{', '.join(items)}]")
+        return [*readings, f"{self.declaration('string')} for text"]
+
+    def two_decimal_marks(self, shape: str) -> DatasetError:
+        text = self.text(shape).translate(NARROW)
+        point, group = (",", ".") if "," in text else (".", ",")
+        whole, fraction = int(plain(text, group)), float(plain(text, point))
+        return self.refusal(
+            shape,
+            f"could be {whole} or {fraction}; load the table as a frame, with the decimal mark "
+            "that it has, and pass that",
+            f"{self.declaration('int64')} for {whole}",
+            *self.other_readings(shape),
         )
 
 
-def warn_of_units(column: Column, warn: Warn = warn) -> None:
-    """Amounts such as $12 or 4.5 kg stay text, which whoever stores them may not expect."""
-    units, first = set(), ""
-    for text in filterfalse(BLANKS.__contains__, column.cells):
-        match = _WITH_UNIT.fullmatch(text)
-        if match is None:
+class InferredCells:
+    """Show it every part of a column of text with `look`, and then `read` the parts."""
+
+    def __init__(self) -> None:
+        self._shapes, self._delimiter = Shapes(), ""
+        self._numbers: list[str] = []  # These are shapes, and so are the words.
+        self._words: list[str] = []
+        self._fraction_marks: set[str] = set()
+        self._is_beyond_int64 = self._is_prose = False
+        self._may_be_list = True
+
+    def look(self, column: Column) -> None:
+        if self._is_prose:
             return
-        units.add((match[1] or match[2]).strip())
-        first = first or text
-    if len(units) == 1:
-        as_text = declare_one(column.name, "string", "" in column.cells, column.option)
-        warn(
-            f"{column.place_of(first)}: {first!r} has a unit, so the column is stored as text; for "
-            f"numbers, remove {units.pop()!r} from the cells, and for text, pass {as_text}"
+        counts = self._shapes.counts
+        known, joined = len(counts), self._shapes.add(column)
+        self._delimiter, self._may_be_list = column.delimiter, bool(column.option)
+        for shape in list(counts)[known:]:
+            if shape not in BLANKS:
+                (self._numbers if is_number(shape) else self._words).append(shape)
+        for mark in {".", ","} - self._fraction_marks:
+            if mark in joined and _FRACTIONS[mark].search(joined):
+                self._fraction_marks.add(mark)
+        if any(len(shape) > _INT64_DIGITS and "." not in shape for shape in self._numbers):
+            integers = filter(INTEGER.fullmatch, joined.split("\0"))
+            self._is_beyond_int64 |= any(
+                len(text) > 20 or not -(2**63) <= int(text) < 2**63 for text in integers
+            )
+        numbers, words = self._count(self._numbers), self._count(self._words)
+        self._is_prose = len(self._words) > _FEW_WORDS and words > numbers
+
+    def _count(self, shapes: list[str]) -> int:
+        return sum(map(self._shapes.counts.__getitem__, shapes))
+
+    def check_words(self) -> None:
+        """One stray word would turn a column of ids into names, and number them anew."""
+        numbers, words = self._count(self._numbers), self._count(self._words)
+        if words and numbers >= words * (1 if len(self._words) <= _FEW_WORDS else 10):
+            raise self._shapes.refusal(
+                self._words[0],
+                "is no number, but stands among numbers; correct or clear that cell",
+                f"{self._shapes.declaration('string')} for text",
+            )
+
+    def warn_of_units(self) -> None:
+        """Amounts such as $12 or 4.5 kg stay text, which whoever stores them may not expect."""
+        matches = [_WITH_UNIT.fullmatch(shape) for shape in self._words]
+        units = {match and (match[1] or match[2]).strip() for match in matches}
+        if len(units) == 1 and None not in units and not self._numbers:
+            warn(
+                f"{self._shapes.cell(self._words[0])} has a unit, so the column is stored as text; "
+                f"for numbers, remove {units.pop()!r} from the cells, and for text, pass "
+                f"{self._shapes.declaration('string')}"
+            )
+
+    def _decimal_mark(self) -> str:
+        shapes, numbers = self._shapes, self._numbers
+        marks = decimal_marks(numbers, self._delimiter)
+        if len(marks) > 1:
+            raise shapes.two_decimal_marks(str(either_mark(numbers)))
+        divided = [shape for shape in numbers if not _PLAIN.fullmatch(shape)]
+        if not marks:
+            raise shapes.refusal(
+                divided[0],
+                "has another decimal mark than other cells; write them alike",
+                *shapes.other_readings(divided[0]),
+            )
+        shown = {mark for mark in ".," if any(mark in shape for shape in numbers)}
+        is_spreadsheets = self._delimiter == ";" and marks == "," and "," in shown
+        if not divided or len(shown) == 2 or is_spreadsheets or not self._may_be_list:
+            return marks
+        number = plain(shapes.text(divided[0]).translate(NARROW), marks)
+        is_whole = all(INTEGER.fullmatch(plain(shape, marks)) for shape in numbers)
+        raise shapes.refusal(
+            divided[0],
+            "may or may not be one number; write plain numbers",
+            f"{shapes.declaration('int64' if is_whole else 'float32')} for the number {number}",
+            *shapes.other_readings(divided[0]),
         )
 
+    @cached_property
+    def _reading(self) -> tuple[type | None, str]:
+        """The type of the values, and their decimal mark."""
+        counts = self._shapes.counts
+        has_codes = self._may_be_list and any(map(_LEADING_ZERO.fullmatch, self._numbers))
+        if self._is_prose or has_codes or self._is_beyond_int64:
+            return str, ""
+        self.check_words()
+        if self._words or not self._numbers:
+            return str if any(counts) else None, ""
+        mark = self._decimal_mark()
+        numerals = [plain(shape, mark) for shape in self._numbers]
+        if all(map(INTEGER.fullmatch, numerals)):
+            return int, mark
+        # pandas holds integers beside a blank as floats, and saves them so.
+        is_whole = self._fraction_marks.isdisjoint(mark) and not BLANKS.isdisjoint(counts)
+        is_exact = all(len(each.partition(".")[0]) <= _FLOAT64_DIGITS for each in numerals)
+        is_whole = is_whole and not any(map(str.isalpha, "".join(numerals)))
+        return int if is_whole and is_exact else float, mark
 
-def inferred_values(column: Column, warn: Warn = warn) -> list[Any]:
-    """Integers, floats or text for the whole column, and None for blanks."""
-    cells = column.cells
-    distinct = set(cells)
-    filled = distinct - BLANKS
-    if _FULL_WIDTH_DIGIT.search("".join(filled)):
-        narrow = [cell.translate(NARROW) for cell in cells]
-        if all(map(is_number, set(narrow) - BLANKS)):
-            return inferred_values(replace(column, cells=narrow), warn)
-    has_blanks = len(filled) < len(distinct)
-    numbers = _numbers(column, filled, has_blanks, warn) if filled else None
-    if numbers is not None:
-        if has_blanks and all(map(is_whole_float, numbers.values())):
-            numbers = {cell: int(number) for cell, number in numbers.items()}
-        return list(map(numbers.get, cells))
-    _warn_if_mostly_numbers(column, filled, warn)
-    return [cell or None for cell in cells]
+    @property
+    def kind(self) -> type | None:
+        """It is int, float or str, or None if every cell is empty."""
+        return self._reading[0]
+
+    def read(self, column: Column) -> list[Any]:
+        """Gives None for a blank."""
+        (kind, mark), cells = self._reading, column.cells
+        if kind is None or kind is str:
+            return [cell or None for cell in cells] if "" in self._shapes.counts else list(cells)
+        if mark == ".":
+            try:
+                if BLANKS.isdisjoint(self._shapes.counts):
+                    return list(map(kind, cells))
+                return [None if cell in BLANKS else kind(cell) for cell in cells]
+            except ValueError:  # Python does not read these numbers as they are written.
+                pass
+        numerals = {cell: plain(cell.translate(NARROW), mark) for cell in set(cells) - BLANKS}
+        if kind is int:
+            numerals = {cell: text.partition(".")[0] or "0" for cell, text in numerals.items()}
+        return list(map({cell: kind(text) for cell, text in numerals.items()}.get, cells))
+
+
+def looked_at(column: Column) -> InferredCells:
+    """Takes a whole column."""
+    cells = InferredCells()
+    cells.look(column)
+    return cells

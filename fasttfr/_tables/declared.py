@@ -6,21 +6,22 @@ import math
 import numbers
 import re
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .._declarations import OneOrBlank, declare_list, declare_one, type_text
 from .._errors import DatasetError, InvalidValue
 from .._messages import arg
-from .._options import counted, warn
+from .._options import counted
 from .._specs import FixedLenFeature, RawFeature, Spec
-from .cells import BLANKS
-from .column import Column, text_of
-from .declarations import OneOrBlank, declare_list, declare_one, type_text
+from .._text import text_of
+from .cells import Column, Shapes
 from .lists import SEPARATORS, separator_of, split_names, split_numbers
-from .numerals import NARROW, decimal_marks, either_mark, is_number, plain
+from .numerals import BLANKS, NARROW, decimal_marks, either_mark, is_number, plain
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _DECIMAL_COMMAS = re.compile(r"-?[0-9]+,[0-9]+((?:[\s;|]+-?[0-9]+(?:,[0-9]+)?)*)")
@@ -41,50 +42,58 @@ def _flattened(cell: Any) -> Iterator[Any]:
         yield cell
 
 
-class _CellReader:
-    """Reads the cells of one column. A cell that does not fit raises InvalidValue."""
+class DeclaredCells:
+    """Show it every part of a column with `look`, and then `read` the parts.
 
-    def __init__(self, column: Column, spec: Spec, texts: set[str]) -> None:
-        self._column, self._spec, self._rule = column, spec, spec._rule()
+    The whole column has one decimal mark, and one separator of names.
+    """
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec, self._rule = spec, spec._rule()
         self._raw = isinstance(spec, RawFeature)
         self._dtype = _NUMBER_TYPES.get(spec.dtype.kind, "string") if self._raw else spec.dtype
         self._scalar = _is_scalar(spec)
-        self._separator = separator_of(texts)
-        self._point = "."
-        if self._scalar and self._dtype != "string":
-            self._point = self._decimal_mark({text.strip().translate(NARROW) for text in texts})
+        self._shapes, self._separators, self._delimiter = Shapes(), set[str](), ""
 
-    def _decimal_mark(self, texts: set[str]) -> str:
-        column, numerals = self._column, set(filter(is_number, texts))
-        marks = decimal_marks(numerals, column.delimiter)
+    @property
+    def is_one_text(self) -> bool:
+        return self._scalar and self._dtype == "string"
+
+    def look(self, column: Column) -> None:
+        self._delimiter = column.delimiter
+        texts = [cell.strip() if isinstance(cell, str) else "" for cell in column.cells]
+        if self._dtype == "string":
+            self._separators.update(filter("".join(texts).__contains__, SEPARATORS))
+        elif self._scalar:
+            self._shapes.add(column._replace(cells=texts))
+
+    @cached_property
+    def _point(self) -> str:
+        if not self._scalar:
+            return "."
+        numerals = list(filter(is_number, self._shapes.counts))
+        marks = decimal_marks(numerals, self._delimiter)
         if len(marks) < 2:
-            return marks or ("," if column.delimiter == ";" else ".")
-        text = either_mark(numerals)
-        assert text is not None
-        point, group = (",", ".") if "," in text else (".", ",")
+            return marks or ("," if self._delimiter == ";" else ".")
+        shape = str(either_mark(numerals))
         if self._dtype == "int64":
-            return group
-        # A float may be whole too, so this declaration leaves room for a factor of 1000.
-        as_whole = declare_one(column.name, "int64", not texts.isdisjoint(BLANKS), column.option)
-        warn(
-            f"column {column.name!r}: {text!r} is read as {float(plain(text, point))}; if it is "
-            f"{int(plain(text, group))}, pass {as_whole}"
-        )
-        return point
+            return "." if "," in shape else ","
+        # A float may be whole too, so declaring one leaves room for a factor of 1000.
+        raise self._shapes.two_decimal_marks(shape)
 
     def _is_blank(self, cell: Any) -> bool:
         if not isinstance(cell, str):
             is_nan = isinstance(cell, float) and cell != cell
             return cell is None or (is_nan and self._dtype != "float32")
         if self._dtype == "string":
-            return not cell and bool(self._column.delimiter)
+            return not cell and bool(self._delimiter)
         return cell.strip() in BLANKS
 
     def _split(self, text: str) -> list[str]:
         if self._scalar:
             return [text]
         if self._dtype == "string":
-            return split_names(text, self._separator)
+            return split_names(text, separator_of(self._separators))
         if self._dtype == "float32" and self._has_decimal_commas(text.strip(" [](){}")):
             raise InvalidValue(
                 "its commas could be decimal marks or separators; write decimal points, and one "
@@ -94,7 +103,7 @@ class _CellReader:
 
     def _has_decimal_commas(self, text: str) -> bool:
         """A file that is divided by commas has decimal points; one with semicolons has not."""
-        delimiter, match = self._column.delimiter, _DECIMAL_COMMAS.fullmatch(text)
+        delimiter, match = self._delimiter, _DECIMAL_COMMAS.fullmatch(text)
         return match is not None and delimiter != "," and (delimiter == ";" or bool(match[1]))
 
     def _parsed(self, text: str) -> Decimal:
@@ -138,7 +147,8 @@ class _CellReader:
             raise InvalidValue(f"{reprlib.repr(item)} is no text; convert or drop it")
         return text_of(item)
 
-    def read(self, cell: Any) -> Any:
+    def _value(self, cell: Any) -> Any:
+        """Raises InvalidValue for a cell that does not fit."""
         rule = self._rule
         if self._is_blank(cell):
             return None
@@ -156,6 +166,30 @@ class _CellReader:
             )
         return items[0] if self._scalar else items
 
+    def read(self, column: Column) -> list[Any]:
+        """Gives None for a blank."""
+        self._delimiter = column.delimiter
+        required = self._rule.required and not isinstance(self._spec, OneOrBlank)
+        values: list[Any] = []
+        by_text: dict[str, Any] = {}
+        for row, cell in enumerate(column.cells):
+            try:
+                if not isinstance(cell, str):
+                    value = self._value(cell)
+                elif cell in by_text:
+                    value = by_text[cell]
+                else:
+                    value = by_text[cell] = self._value(cell)
+            except InvalidValue as invalid:
+                raise DatasetError(
+                    f"{column.place(row)}: {arg(column.option)} declares {type_text(self._spec)}, "
+                    f"which {reprlib.repr(cell)} does not fit: {invalid.problem + invalid.advice}"
+                ) from None
+            if required and value is None:
+                raise _blank_refused(column, row, self._spec)
+            values.append(value)
+        return values
+
 
 def _blank_refused(column: Column, row: int, spec: Spec) -> DatasetError:
     advice = "fill it in"
@@ -168,45 +202,8 @@ def _blank_refused(column: Column, row: int, spec: Spec) -> DatasetError:
     )
 
 
-def telling_cells(cells: Iterable[Any]) -> set[str]:
-    """A few of the cells, which show the same separator and decimal mark as all of them."""
-
-    def traits(cell: str) -> tuple[bool, ...]:
-        text = cell.strip().translate(NARROW)
-        marks = is_number(text, "."), is_number(text, ","), bool(either_mark([text]))
-        return *marks, text in BLANKS, *(separator in cell for separator in SEPARATORS)
-
-    texts = sorted({cell for cell in cells if isinstance(cell, str)}, reverse=True)
-    return set({traits(text): text for text in texts}.values())
-
-
-def declared_values(
-    column: Column, spec: Spec, rows: Iterable[int], telling: set[str] | None = None
-) -> list[Any]:
-    """A value for each cell: None for blanks, and for all but these rows.
-
-    If the column is a part of a longer one, pass the `telling_cells` of the whole.
-    """
-    cells = column.cells
-    texts = {cell for cell in cells if isinstance(cell, str)} if telling is None else telling
-    reader = _CellReader(column, spec, texts)
-    required = spec._rule().required and not isinstance(spec, OneOrBlank)
-    values: list[Any] = [None] * len(cells)
-    by_text: dict[str, Any] = {}
-    for row in rows:
-        cell = cells[row]
-        try:
-            if not isinstance(cell, str):
-                values[row] = reader.read(cell)
-            elif cell in by_text:
-                values[row] = by_text[cell]
-            else:
-                values[row] = by_text[cell] = reader.read(cell)
-        except InvalidValue as invalid:
-            raise DatasetError(
-                f"{column.place(row)}: {arg(column.option)} declares {type_text(spec)}, which "
-                f"{reprlib.repr(cell)} does not fit: {invalid.problem + invalid.advice}"
-            ) from None
-        if required and values[row] is None:
-            raise _blank_refused(column, row, spec)
-    return values
+def declared_values(column: Column, spec: Spec) -> list[Any]:
+    """Reads a whole column."""
+    cells = DeclaredCells(spec)
+    cells.look(column)
+    return cells.read(column)

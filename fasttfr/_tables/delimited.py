@@ -1,128 +1,262 @@
-"""The rules for CSV and TSV as people save them: the delimiter, the header, rows and quotes."""
+"""Reads CSV and TSV files as people save them."""
 
 from __future__ import annotations
 
 import csv
-import io
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
-from typing import Any, NamedTuple
+from functools import partial
+from itertools import chain, islice, tee
+from typing import Any
 
 from .._errors import DatasetError
-from .._storage.location import Location
-from .column import tidy
-from .numerals import is_number
+from .._options import counted, listed, warn
+from .._records.schema import Schema
+from .._text import END_MARKS, not_text, tidy
+from .cells import Column, InferredCells
+from .declared import DeclaredCells
+from .files import TableFile
+from .header import AS_FRAME, HEAD_LINES, layout_of, rows_of
+from .table import Chooser, Table, TableReader, check_distinct, on_lines
 
-END_MARKS = "\x1a\0"  # which old programs put after the last row
-
-_DELIMITERS = ",;\t|"
-_HEAD_ROWS = 50
-_DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])')
-
-
-class Layout(NamedTuple):
-    delimiter: str
-    top: int  # the number of rows above the header
-    header: list[str]
-
-
-def check_is_text(location: Location, data: bytes) -> None:
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise DatasetError(f"{location} is a spreadsheet or an archive; save it as CSV (UTF-8)")
-
-
-def check_distinct(name: str, header: Sequence[str]) -> None:
-    for key, count in Counter(filter(None, header)).items():
-        if count > 1:
-            advice = "rename one"
-            if is_number(key):
-                advice += ", or if it has no header, add a first line that names the columns"
-            raise DatasetError(f"{name} has two columns named {key!r}; {advice}")
+_BATCH_LETTERS, _FIRST_ROWS, _MOST_ROWS = 1 << 20, 16, 4096
+_LONGEST_CELL = 1 << 28
+_NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
+_AS_UTF_8 = f"save it as CSV (UTF-8), or {AS_FRAME}"
 
 
 @contextmanager
-def cells_up_to(size: int) -> Iterator[None]:
+def _long_cells() -> Iterator[None]:
     """A mask in run-length code can pass the csv module's limit, which is process-wide."""
-    limit = csv.field_size_limit(max(csv.field_size_limit(), size))
+    limit = csv.field_size_limit(_LONGEST_CELL)
     try:
         yield
     finally:
         csv.field_size_limit(limit)
 
 
-def rows_of(text: str | Iterable[str], delimiter: str, strict: bool = False) -> Any:
-    lines = io.StringIO(text, newline="") if isinstance(text, str) else text
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+def _tidied(cells: list[str]) -> list[str]:
+    is_composed = unicodedata.is_normalized("NFC", "\n".join(cells))
+    return list(map(str.strip if is_composed else tidy, cells))
 
 
-def _header(text: str, delimiter: str, wanted: list[str]) -> tuple[tuple[int, ...], int]:
-    """How well the delimiter fits, and the number of rows above the header."""
-    try:
-        head = [
-            [tidy(cell) for cell in row] for row in islice(rows_of(text, delimiter), _HEAD_ROWS)
-        ]
-    except csv.Error:
-        return (0, 0, 0, 0), 0
-    filled = [sum(map(bool, row)) for row in head]
-    names = [sum(map(set(row).__contains__, wanted)) for row in head]
-    if any(names):
-        # A title may be one of the names, but it does not fill a row.
-        top = max(range(len(head)), key=lambda row: (names[row], filled[row] > 1, -row))
-    else:
-        counts = sorted(filter(None, filled)) or [1]
-        usual = counts[len(counts) // 2]
-        # pandas writes its index under an empty name.
-        named = (
-            n + (n > 0 and not row[0] and all(row[1:])) for row, n in zip(head, filled, strict=True)
-        )
-        top = next((row for row, count in enumerate(named) if count >= usual), 0)
-    width = len(head[top]) if head else 0
-    regular = sum(len(row) == width for row in head[top:]) if width > 1 else 0
-    fitting = sum(1 < len(row) <= width for row in head[top:])  # a short row ends in blanks
-    return (max(names, default=0) * (width > 1), fitting, regular, width), top
+class _CsvFile:
+    """`is_id` says that rows count only if an id names them, so stray rows do no harm."""
 
-
-def misquoted(name: str, line: int, problem: object, delimiter: str) -> DatasetError:
-    return DatasetError(
-        f"{name}, line {line}: {problem}; put quotes around each cell that holds {delimiter!r}, "
-        "and double the quotes inside it"
-    )
-
-
-def check_quotes(name: str, text: str | Iterable[str], delimiter: str, odd: bool) -> None:
-    """An open quote swallows the rows after it. `odd` tells of the number of quotes."""
-    reader = rows_of(text, delimiter, strict=True)
-    while True:
-        line = reader.line_num + 1
+    def __init__(
+        self, file: TableFile, names: Collection[str], is_id: Callable[[str], bool] | None
+    ) -> None:
+        self.file, self._has_ids = file, is_id is not None
+        if file.head.startswith(_NOT_TEXT):
+            raise DatasetError(f"{file} is a spreadsheet or an archive; save it as CSV (UTF-8)")
+        lines: list[str] = []
         try:
-            if next(reader, None) is None:
-                return
+            with file.text() as text:
+                lines.extend(islice(text, HEAD_LINES))
+        except UnicodeDecodeError as error:
+            raise not_text(file, error, _AS_UTF_8, len(lines)) from None
+        with _long_cells():
+            delimiter = "\t" if file.ending == "tsv" else None
+            self.layout = layout_of(str(file), lines, names, delimiter, is_id)
+        self.names = [name or f"column_{n}" for n, name in enumerate(self.layout.header, 1)]
+        check_distinct(str(file), self.names)
+        self._may_be_notes = is_id is None and len(self.names) > 1
+
+    def _refusal(self, line: int, problem: str, advice: str = "") -> DatasetError:
+        advice = advice or (
+            f"put quotes around each cell that holds a quote or {self.layout.delimiter!r}, and "
+            "double the quotes inside it"
+        )
+        return DatasetError(f"{self.file}, line {line}: {problem}; {advice}, or {AS_FRAME}")
+
+    def _misquoted_row(self, lines: list[str], number: int, error: csv.Error) -> list[str]:
+        """Spaces may follow a closing quote, and in TSV a quote may be mere text."""
+        delimiter = self.layout.delimiter
+        if "field limit" in str(error):
+            raise self._refusal(number, f"a cell has over {_LONGEST_CELL:,} letters") from None
+        trimmed = re.sub(rf'" +(?=[{re.escape(delimiter)}\r\n]|$)', '"', "".join(lines))
+        try:
+            return list(next(rows_of([trimmed], delimiter)))
         except csv.Error:
-            if odd or reader.line_num > line:
-                raise misquoted(name, line, "a quote is not closed", delimiter) from None
+            if delimiter == "\t" and len(lines) == 1:
+                return lines[0].rstrip("\r\n").split("\t")
+        is_open = len(lines) > 1 or lines[0].count('"') % 2
+        raise self._refusal(number, "a quote is not closed" if is_open else str(error)) from None
+
+    def _fitted(self, row: list[str], number: int, is_ended: bool) -> list[str]:
+        """A short row ends in blanks, and only blanks may follow the last column."""
+        width = len(self.names)
+        problem = f"{counted(len(row), 'cell')} under {counted(width, 'column name')}"
+        if "".join(row[width:]).strip():
+            raise self._refusal(number, problem)
+        if len(row) < width and not is_ended:
+            advice = "check that the file is whole, and end its last line"
+            raise self._refusal(number, f"the file ends after {problem}", advice)
+        if len(row) == 1 and self._may_be_notes:
+            raise self._refusal(number, problem, "delete a note, or give a row all its cells")
+        return (row + [""] * width)[:width]
+
+    def _one_by_one(self, lines: list[str], before: int) -> tuple[list[list[str]], list[int]]:
+        """Reads lines of which some are no plain rows. Gives the rows, and each one's last line."""
+        lines[-1] = lines[-1].rstrip(END_MARKS)
+        reader, header = rows_of(lines, self.layout.delimiter), self.layout.header
+        rows, numbers = [], []
+        while (start := reader.line_num) < len(lines):
+            try:
+                row = next(reader)
+            except csv.Error as error:
+                row = self._misquoted_row(lines[start : reader.line_num], before + start + 1, error)
+            number = before + reader.line_num
+            if not "".join(row).strip():
+                continue
+            if len(row) != len(header):
+                row = self._fitted(row, number, lines[reader.line_num - 1].endswith(("\r", "\n")))
+            if len(header) > 1 and row == header:
+                if self._has_ids or self.layout.has_numbers:
+                    continue
+                raise self._refusal(number, "this row equals the header", "delete it")
+            rows.append(row)
+            numbers.append(number)
+        return rows, numbers
+
+    def _rows(self) -> Iterator[tuple[list[list[str]], Sequence[int]]]:
+        layout, count = self.layout, _FIRST_ROWS
+        with self.file.text() as text:
+            lines: Iterator[str] = islice(text, layout.start, None)
+            if layout.gap:
+                lines = map(partial(layout.gap.sub, "\t", count=1), lines)
+            lines, copies = tee(lines)
+            reader = rows_of(lines, layout.delimiter)
+            while True:
+                done, rows = reader.line_num, list[list[str]]()
+                with _long_cells():
+                    while True:
+                        try:
+                            rows.extend(islice(reader, count - len(rows)))
+                            break
+                        except csv.Error:
+                            rows.append([])  # The batch is now read one row at a time.
+                        except UnicodeDecodeError as error:
+                            before = layout.start + reader.line_num
+                            raise not_text(self.file, error, _AS_UTF_8, before) from None
+                    if not (raw := list(islice(copies, reader.line_num - done))):
+                        return
+                    before = layout.start + done
+                    numbers: Sequence[int] = range(before + 1, before + 1 + len(rows))
+                    if (
+                        len(raw) > len(rows)
+                        or raw[-1][-1] in END_MARKS
+                        or not self._are_plain(rows)
+                    ):
+                        rows, numbers = self._one_by_one(raw, before)
+                yield rows, numbers
+                count = min(count * _BATCH_LETTERS // sum(map(len, raw)) + 1, _MOST_ROWS)
+
+    def _are_plain(self, rows: list[list[str]]) -> bool:
+        header = self.layout.header
+        return set(map(len, rows)) == {len(header)} and all(map(any, rows)) and header not in rows
+
+    def batches(self, is_chosen: Chooser) -> Iterator[Table]:
+        """The cells keep the spaces that follow them."""
+        chosen = {name: place for place, name in enumerate(self.names) if is_chosen(name)}
+        shared = {key: cell for key, cell in self.file.partitions.items() if is_chosen(key)}
+        rows: list[list[str]] = []
+        for batch in filter(all, self._rows()):
+            is_first, (rows, numbers) = not rows, batch
+            if is_first and self._may_be_notes and set(map(str.strip, rows[0])) <= {"-", ""}:
+                raise self._refusal(numbers[0], "this row could be units or blanks", "delete it")
+            cells = list(chain.from_iterable(rows))
+            columns = {name: cells[place :: len(self.names)] for name, place in chosen.items()}
+            columns |= {
+                key: [cell] * len(rows) for key, cell in shared.items() if key not in chosen
+            }
+            yield Table(str(self.file), columns, len(rows), on_lines(self.file, numbers))
+        if rows and self._may_be_notes and self.layout.has_numbers:
+            *others, last = (row[0].strip() for row in rows)
+            if _TOTAL.fullmatch(last) and last not in others:
+                raise self._refusal(numbers[-1], "this row could be the others' sum", "delete it")
 
 
-def without_declaration(text: str) -> tuple[str, str | None]:
-    """Blanks Excel's first line `sep=;`, and gives the delimiter that it names."""
-    declared = _DECLARED_DELIMITER.match(text)
-    return (text[declared.end() :], declared[1]) if declared else (text, None)
+class CsvReader(TableReader):
+    """`names` are columns that the call uses, and `is_id` tells whether a cell names an image."""
 
+    def __init__(
+        self, files: list[TableFile], names: Collection[str], is_id: Callable[[str], bool] | None
+    ) -> None:
+        self.name = str(files[0])
+        opened = (_CsvFile(file, names, is_id) for file in files)
+        self._files = [each for each in opened if each.names]  # Spark writes empty files too.
+        if not self._files:
+            raise DatasetError(
+                f"{self.name} has no rows; it needs a line of column names, then the rows"
+            )
+        first = self._files[0]
+        for each in self._files:
+            if odd := (set(each.layout.header) ^ set(first.layout.header)) - {""}:
+                raise DatasetError(
+                    f"{each.file} and {first.file} differ in the columns {listed(sorted(odd))}; "
+                    "give every file a first row with the same names"
+                )
+        self.delimiter = min(each.layout.delimiter for each in self._files)
+        self.has_header = any(first.layout.header)
+        if self.has_header:
+            own = {name for each in self._files for name in each.names}
+            self.unnamed = own.difference(first.layout.header)
 
-def layout_of(text: str, wanted: list[str], delimiter: str | None = None) -> Layout:
-    """From the start of a file. `wanted` are columns that it must have."""
-    text, declared = without_declaration(text)
-    fits = {each: _header(text, each, wanted) for each in declared or delimiter or _DELIMITERS}
-    delimiter = max(fits, key=lambda each: fits[each][0])
-    top = fits[delimiter][1]
-    header: list[str] = next(islice(rows_of(text, delimiter), top, None), [])
-    return Layout(delimiter, top, list(map(tidy, header)))
+    def names(self) -> list[str]:
+        own = (name for each in self._files for name in each.names)
+        partitions = (key for each in self._files for key in each.file.partitions)
+        return list(dict.fromkeys(chain(own, partitions)))
 
+    def _batches(self, is_chosen: Chooser, exact: Collection[str] = ()) -> Iterator[Table]:
+        """The cells of the `exact` columns stay as they are."""
+        names = list(filter(is_chosen, self.names()))
+        for each in self._files:
+            for batch in each.batches(is_chosen):
+                for name in names:
+                    cells = batch.columns.get(name) or [""] * batch.size
+                    batch.columns[name] = cells if name in exact else _tidied(cells)
+                batch.delimiter = self.delimiter
+                yield batch
 
-def fitted(row: list[str], width: int) -> list[str]:
-    """A short row ends in blanks, and only blanks may follow the last column."""
-    if "".join(row[width:]).strip():
-        raise csv.Error(f"{len(row)} cells under {width} column names")
-    return (row + [""] * width)[:width]
+    def batches(self, is_chosen: Chooser) -> Iterator[Table]:
+        return self._batches(is_chosen)
+
+    def typed(self, is_chosen: Chooser, specs: Schema) -> tuple[Any, Iterator[Table]]:
+        import pyarrow as pa
+
+        for each in self._files:
+            if each.layout.titles:
+                warn(
+                    f"{each.file}: the column names are taken from line {each.layout.start}, and "
+                    f"{counted(each.layout.titles, 'row is', 'rows are')} above it left out"
+                )
+        names = list(filter(is_chosen, self.names()))
+        declared = {name: DeclaredCells(specs[name]) for name in names if name in specs}
+        inferred = {name: InferredCells() for name in names if name not in specs}
+        exact = {name for name, cells in declared.items() if cells.is_one_text}
+        readers: dict[str, DeclaredCells | InferredCells] = {**declared, **inferred}
+
+        def column(batch: Table, name: str) -> Column:
+            return Column(name, batch.columns[name], self.delimiter, batch.place, "schema")
+
+        for batch in self._batches(lambda name: name in readers and name not in exact):
+            for name in batch.columns:
+                readers[name].look(column(batch, name))
+        kinds = {name: cells.kind for name, cells in inferred.items()}
+        for name, cells in inferred.items():
+            cells.warn_of_units()
+            if kinds[name] is None and name in self.unnamed:  # The rows end in a delimiter.
+                names.remove(name)
+
+        def batches() -> Iterator[Table]:
+            for batch in self._batches(set(names).__contains__, exact):
+                batch.columns = {name: readers[name].read(column(batch, name)) for name in names}
+                yield batch
+
+        types: dict[type | None, Any]
+        types = {None: pa.null(), int: pa.int64(), float: pa.float64(), str: pa.string()}
+        return pa.schema({name: types[kinds.get(name)] for name in names}), batches()

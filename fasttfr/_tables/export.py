@@ -21,8 +21,9 @@ from .._dataset.progress import showing
 from .._messages import arg, safe_text
 from .._options import counted, warn
 from .._records.arrow_reading import ArrowReading
-from .._records.nested import is_text, item_type, leaves, storage_of
+from .._records.nested import is_list, is_text, item_type, leaves, storage_of
 from .._records.scan import scanning
+from .._records.times import arrow_microseconds, is_time
 from .._storage.location import PendingFile, locate
 from .read_table import column_names
 
@@ -60,10 +61,35 @@ def _as_json(value: Any, wide: bool) -> Any:
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
+def _far_cell(scalar: Any) -> Any:
+    """As `as_py`, but a time that Python cannot hold becomes what JSON gets for it."""
+    try:
+        return scalar.as_py()
+    except (OverflowError, ValueError):
+        kind = scalar.type
+    if pa.types.is_struct(kind):
+        return {key: _far_cell(item) for key, item in scalar.items()}
+    if is_list(kind):
+        return list(map(_far_cell, scalar.values))
+    if not is_time(kind):  # Categories and extensions wrap their values.
+        return _far_cell(scalar.value)
+    ticks = arrow_microseconds(pa.repeat(scalar, 1))
+    if pa.types.is_duration(kind):
+        return int(ticks[0])
+    time = ticks.view("M8[us]")[0]
+    if pa.types.is_date(kind):
+        return str(time.astype("M8[D]"))
+    return str(time).removesuffix(".000000") + ("+00:00" if kind.tz else "")
+
+
 def _json_cells(name: str, column: Any, reading: ArrowReading) -> list[Any]:
     spec = reading.specs.get(name)
     wide = spec is not None and spec.dtype == np.float64
-    return [_as_json(cell, wide) for cell in column.to_pylist()]
+    try:
+        cells = column.to_pylist()
+    except (OverflowError, ValueError):
+        cells = list(map(_far_cell, column))
+    return [_as_json(cell, wide) for cell in cells]
 
 
 def _write_json_lines(sink: _Sink, reading: ArrowReading, batches: Iterable[Any]) -> None:

@@ -14,29 +14,12 @@ _BETWEEN_NUMBERS = re.compile(r"\s*[,;|]\s*|\s+")
 _BRACKETED = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|\{[^{}]*\}")
 _QUOTED = r"""(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"""
 _QUOTED_LIST = re.compile(rf"[\[({{]\s*(?:{_QUOTED}[\s,]*)+[\])}}]")
-_ITEM = r"(?:0|[1-9][0-9]*)"
-_WITH_SPACES = re.compile(rf"[+-]?[1-9][0-9]*(?: {_ITEM})+(?:\.[0-9]+)?")
-_WITH_COMMAS = re.compile(rf"(?!-0,)[+-]?{_ITEM}(?:,{_ITEM})+|0[0-9]+,[0-9]+")
 
 
 def split_numbers(text: str) -> list[str]:
     """Brackets are dropped at any depth, since a feature is flat."""
     inside = text.translate(_BRACKETS).strip().removesuffix(",").rstrip()
     return _BETWEEN_NUMBERS.split(inside) if inside else []
-
-
-def number_or_list(numbers: Collection[str], delimiter: str) -> str | None:
-    """One of a column's numbers that can be read as a list too.
-
-    1 000 and 2,05 are no lists, and nor is 4,5 where semicolons mark the comma as the decimal one.
-    """
-    divided = [text for text in numbers if " " in text or "," in text]
-    if delimiter == ";" and not any(" " in text or text.count(",") > 1 for text in divided):
-        return None
-    lists = (
-        text for text in divided if _WITH_SPACES.fullmatch(text) or _WITH_COMMAS.fullmatch(text)
-    )
-    return max(lists, key=lambda text: (len(text), text), default=None)
 
 
 def is_bracketed(text: str) -> bool:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
+from .._text import MISSING_MARKS
+
 INTEGER = re.compile(r"[+-]?(?:0|[1-9][0-9]*)")
-MISSING_MARKS = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "-"})
+BLANKS = MISSING_MARKS | {""}
 NARROW = {0xFEE0 + ord(letter): letter for letter in "0123456789+-.,"}
 _SPACES = str.maketrans("\u2212", "-", " '\u00a0\u202f\u2019")
 _THOUSANDS = re.compile(r"[+\u2212-]?[1-9][0-9]{0,2}[.,][0-9]{3}")

@@ -1,50 +1,41 @@
-"""Reads a table of labels: CSV and TSV as people save them, Parquet or a data frame."""
+"""A table's rows in memory, and what the reader of each format offers."""
 
 from __future__ import annotations
 
-import codecs
-import csv
-import json
-import unicodedata
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import repeat
 from typing import Any
 
 from .._errors import DatasetError
 from .._options import unknown_column
-from .._storage.location import Location
-from .cells import inferred_values
-from .column import Column, text_of, tidy
-from .delimited import (
-    END_MARKS,
-    cells_up_to,
-    check_distinct,
-    check_is_text,
-    check_quotes,
-    fitted,
-    layout_of,
-    misquoted,
-    rows_of,
-    without_declaration,
-)
-from .frames import NamedColumns, frame_columns, parquet_columns
+from .._records.schema import Schema
+from .._text import text_of, tidy
+from .cells import Column, Place, looked_at
+
+Chooser = Callable[[str], bool]  # It tells by a column's name whether the column is read.
+
+DEEPEST_NESTING = 32
 
 
 @dataclass
 class Table:
-    """With a `delimiter`, cells are text; without, Python values with None for blanks."""
+    """With a `delimiter`, cells are text. Without, they are Python values, and None is a blank.
+
+    A column that was not read has no cells. Only `TableReader.typed` gives Arrow arrays.
+    """
 
     name: str
-    columns: dict[str, Sequence[Any]]
-    lines: Sequence[int]  # where each row is, for messages
+    columns: dict[str, Any]
+    size: int
+    place: Place
     delimiter: str = ""
 
-    def place(self, row: int) -> str:
-        return f"{self.name}, {'line' if self.delimiter else 'row'} {self.lines[row]}"
-
     def column(self, name: str) -> str:
-        """The column's own name."""
+        """Gives the column's own name, and refuses one that is not there."""
         if tidy(name) not in self.columns:
             is_declared = ":" in name and tidy(name.rpartition(":")[0]) in self.columns
             hint = " (a type is int64, float32 or string, with [] for a list)" * is_declared
@@ -56,82 +47,102 @@ class Table:
         return Column(name, self.columns[name], self.delimiter, self.place)
 
     def texts(self, name: str) -> Sequence[str]:
-        """The cells as ids or names, without the spaces around them."""
-        cells = self.columns[self.column(name)]
+        """Gives the cells as ids or names, without the spaces around them."""
+        cells: Sequence[Any] = self.columns[self.column(name)]
         return cells if self.delimiter else list(map(text_of, cells))
 
-    def values(self, name: str) -> list[Any]:
-        """The cells as they are stored where no type is declared. A frame has its own types."""
-        column = self.cells(name)
-        return inferred_values(column) if self.delimiter else list(column.cells)
+    def spread(self, rows: Sequence[int], values: Iterable[Any]) -> list[Any]:
+        """Puts the values into these rows of a blank column."""
+        column = [None] * self.size
+        for row, value in zip(rows, values, strict=True):
+            column[row] = value
+        return column
 
 
-def decoded_text(place: str, data: bytes, advice: str, is_whole: bool = True) -> str:
-    """UTF-8, -16 or -32, with or without a byte order mark."""
-    try:
-        return codecs.getincrementaldecoder(json.detect_encoding(data))().decode(data, is_whole)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise DatasetError(
-            f"{place}, line {line}: the text is not UTF-8 or UTF-16; {advice}"
-        ) from None
+def inferred_values(column: Column) -> list[Any]:
+    """Gives the cells as they are stored where no type is declared."""
+    return looked_at(column).read(column) if column.delimiter else list(column.cells)
 
 
-def load_table(source: Any, wanted: Sequence[str]) -> Table:
-    """From a location or a frame. `wanted` are columns that it must have, which tell the header
-    from a title."""
-    if not isinstance(source, Location):
-        return table_of_columns("the table", frame_columns(source))
-    location = source
-    with location.open() as file:
-        data = file.read()
-    if data.startswith(b"PAR1"):
-        return table_of_columns(str(location), parquet_columns(str(location), data))
-    check_is_text(location, data)
-    text = decoded_text(str(location), data, "save it as CSV (UTF-8)")
-    with cells_up_to(len(text)):
-        return _from_text(str(location), text, [tidy(name) for name in wanted])
+class TableReader(ABC):
+    """Reads a table in batches. Only a user's stream cannot be read a second time."""
+
+    name: str
+    delimiter = ""
+    has_header = True
+    unnamed: Collection[str] = ()  # These columns are called by their places, as in column_1.
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """Gives all the columns. Those of JSON are known only once it has been read."""
+
+    @abstractmethod
+    def batches(self, is_chosen: Chooser) -> Iterator[Table]:
+        """A batch may lack a column that is blank in all its rows. Times come as ISO text."""
+
+    @abstractmethod
+    def typed(self, is_chosen: Chooser, specs: Schema) -> tuple[Any, Iterator[Table]]:
+        """Gives an Arrow schema, and batches that fit it. Times keep their types.
+
+        A column is an Arrow array or a list. If only its spec gives it a type, that is null.
+        """
+
+    def may_hold_ids(self, name: str) -> bool:
+        return True
+
+    def read(self, is_chosen: Chooser) -> Table:
+        """Gives all the rows at once, under tidied names."""
+        columns: dict[str, list[Any]] = {}
+        places, starts = list[Place](), [0]
+        for batch in self.batches(is_chosen):
+            for name, cells in batch.columns.items():
+                own = columns.setdefault(name, [])
+                own.extend(repeat("" if self.delimiter else None, starts[-1] - len(own)))
+                own.extend(cells)
+            places.append(batch.place)
+            starts.append(starts[-1] + batch.size)
+        if not starts[-1]:
+            raise DatasetError(f"{self.name} has no rows; check what made it")
+        for own in columns.values():
+            own.extend(repeat("" if self.delimiter else None, starts[-1] - len(own)))
+
+        def place(row: int) -> str:
+            batch = bisect_right(starts, row) - 1
+            return places[batch](row - starts[batch])
+
+        check_distinct(self.name, list(map(tidy, self.names())))
+        named = {tidy(name): columns.get(name, ()) for name in self.names()}
+        return Table(self.name, named, starts[-1], place, self.delimiter)
 
 
-def table_of_columns(name: str, named: NamedColumns) -> Table:
-    if not named or not named[0][1]:
-        raise DatasetError(f"{name} has no rows; check what made it")
-    header, columns = [tidy(str(key)) for key, _ in named], [cells for _, cells in named]
-    return Table(name, _by_name(name, header, columns), range(len(columns[0])))
+def rows_from(name: object, first: int) -> Place:
+    return lambda row: f"{name}, row {first + row}"
 
 
-def _by_name(
-    name: str, header: list[str], columns: Sequence[Sequence[Any]]
-) -> dict[str, Sequence[Any]]:
-    check_distinct(name, header)
-    # pandas writes its index, which often holds the ids, under an empty name.
-    return {key: cells for key, cells in zip(header, columns, strict=True) if key or any(cells)}
+def on_lines(name: object, lines: Sequence[int]) -> Place:
+    return lambda row: f"{name}, line {lines[row]}"
 
 
-def _from_text(name: str, text: str, wanted: list[str]) -> Table:
-    text = unicodedata.normalize("NFC", text.rstrip(END_MARKS))
-    delimiter, top, header = layout_of(text, wanted)
-    text = without_declaration(text)[0]
-    reader, other_rows = rows_of(text, delimiter), top + 1
-    rows: list[list[str]] = []
-    lines = []
-    try:
-        for row in islice(reader, top + 1, None):
-            if len(row) != len(header):
-                row = fitted(row, len(header))
-            if "".join(row).strip() and row != header:
-                rows.append(row)
-                lines.append(reader.line_num)
-            else:
-                other_rows += 1
-    except csv.Error as error:
-        raise misquoted(name, reader.line_num, error, delimiter) from None
-    has_multi_line_cells, odd = reader.line_num > other_rows + len(rows), text.count('"') % 2 == 1
-    if has_multi_line_cells or odd:
-        check_quotes(name, text, delimiter, odd)
-    if not rows:
-        raise DatasetError(
-            f"{name} has no rows; it needs a line of column names, then a line for each image"
-        )
-    columns = [list(map(str.strip, cells)) for cells in zip(*rows, strict=True)]
-    return Table(name, _by_name(name, header, columns), lines, delimiter)
+def check_distinct(table: str, names: Sequence[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise DatasetError(f"{table} has two columns named {name!r}; rename one")
+
+
+def too_deep(place: str) -> DatasetError:
+    return DatasetError(
+        f"{place}: values are nested more than {DEEPEST_NESTING} deep; flatten them, or store "
+        "them as text"
+    )
+
+
+def is_too_deep(value: Any) -> bool:
+    """Takes a Python value, which may even hold itself."""
+    level = [value]
+    for _ in range(DEEPEST_NESTING + 1):
+        nested = {id(each): each for each in level if isinstance(each, dict | list | tuple)}
+        if not nested:
+            return False
+        inner = (each.values() if isinstance(each, dict) else each for each in nested.values())
+        level = [item for items in inner for item in items]
+    return True

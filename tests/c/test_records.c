@@ -204,9 +204,9 @@ static size_t first_rounded(const void *three, char family, size_t width) {
     return at;
 }
 
-static void test_the_first_rounded_whole_number_is_found(void) {
+static void test_the_first_rounded_large_number_is_found(void) {
     CHECK(first_rounded((double[]){0x1p24, -0x1p24 - 1, 0x1p24 + 3}, 'f', 8) == 1);
-    CHECK(first_rounded((double[]){1e30, 0x1p30 + 0.5, 1e18}, 'f', 8) == 2);
+    CHECK(first_rounded((double[]){1e30, 0x1p30 + 0.5, 1e18}, 'f', 8) == 1);
     CHECK(first_rounded((double[]){NAN, INFINITY, 0.1}, 'f', 8) == 3);
     CHECK(first_rounded((int32_t[]){INT32_MIN, -(1 << 25), INT32_MAX}, 'i', 4) == 2);
     CHECK(first_rounded((int64_t[]){INT64_MIN, -(1ll << 60) - 1, 0}, 'i', 8) == 1);
@@ -269,7 +269,7 @@ int main(void) {
     test_columns_survive_rows_and_a_batch();
     test_conversion_stops_at_a_number_that_does_not_fit();
     test_only_whole_floats_become_integers();
-    test_the_first_rounded_whole_number_is_found();
+    test_the_first_rounded_large_number_is_found();
     test_feature_lists_are_found_by_key();
     test_a_long_sort_can_be_stopped();
     test_sort_agrees_with_qsort();

@@ -110,7 +110,7 @@ def test_a_class_folder_is_not_taken_for_the_output(photos):
     (photos / "ABOUT.txt").touch()
     assert "name the one folder" in failure(2, "images", *sorted(photos.iterdir(), key=str))
     assert len(os.listdir("photos/horse")) == 4
-    assert "folder of images beside the source" in command("images", "photos/cat", "photos/dog").err
+    assert "folder of images beside the source" in failure(2, "images", "photos/cat", "photos/dog")
 
 
 def test_a_glob_of_class_folders_points_to_their_parent(photos):

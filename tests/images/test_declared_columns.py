@@ -107,30 +107,31 @@ def test_a_cell_that_does_not_fit_is_named(table, tmp_path, spec, cell, problem)
         (["2,50", "2,5"], "\t", [[2.5, 2.5], [[2, 50], [2, 5]]]),
         (["7,110,250"], ";", [[7110250], [[7, 110, 250]]]),
         (["7 110.5"], ",", [[7110.5], [[7.0, 110.5]]]),
-        (["10.120.200.100"], ",", [[10120200100], [b"10.120.200.100"]]),
-        (["1,250", "8"], ",", [[1250, 8], [1.25, 8.0], [[1, 250], 8]]),
-        (["1.250", "8"], ";", [[1250, 8], [1.25, 8.0]]),
-        (["$12", "$4.50", ""], ",", [[b"$12", b"$4.50", None]]),
-        (["12 kg", "4 kg"], ",", [[b"12 kg", b"4 kg"]]),
+        (["10.120.200.100"], ",", [[10120200100]]),
+        (["1,250", "8"], ",", [[1250, 8], [[1, 250], 8]]),
+        (["1.250", "8"], ";", [[1250, 8]]),
+        (["$12", "$4.50", ""], ",", []),
+        (["12 kg", "4 kg"], ",", []),
+        (["2,03125", "3,0625"], "\t", [[2.03125, 3.0625], [[2, 3125], [3, 625]]]),
+        (["1 000", "2 050"], ",", [[1000, 2050], [[1, 0], [2, 50]]]),
     ],
 )
 def test_each_reading_of_a_cell_is_offered_and_reachable(table, cells, delimiter, readings):
     table(cells, delimiter)
     message = message_of(columns=["x"])
     assert "line 2, column 'x'" in message
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* is read as 1.25; if it is 1250")
-        assert repr([write(columns=each) for each in offered(message)]) == repr(readings)
+    as_text = [cell.encode() or None for cell in cells]
+    assert repr([write(columns=each) for each in offered(message)]) == repr([*readings, as_text])
 
 
 @pytest.mark.parametrize(
     ("cells", "delimiter", "values"),
     [
         (["2,5", "3,25"], ";", [2.5, 3.25]),
-        (["2,03125", "3,0625"], "\t", [2.03125, 3.0625]),
-        (["1 000", "2 050"], ",", [1000, 2050]),
+        (["1 000,5", "2"], ";", [1000.5, 2.0]),
+        (["31.12.2024"], ";", [b"31.12.2024"]),
         (["1,250.75", "1,000"], ",", [1250.75, 1000.0]),
-        (["100 200 300 400 500 600 700"], ",", [b"100 200 300 400 500 600 700"]),
+        (["1 22 7 1000"], ",", [b"1 22 7 1000"]),
     ],
 )
 def test_a_column_with_one_reading_gives_no_message(table, cells, delimiter, values):
@@ -140,7 +141,8 @@ def test_a_column_with_one_reading_gives_no_message(table, cells, delimiter, val
 
 def test_a_declared_float_does_not_hide_a_factor_of_1000(table):
     table(["1,250", "800"])
-    assert offered(message_of(columns={"x": FLOAT})) == [{"x": FixedLenFeature([], "int64")}]
+    message = message_of(columns={"x": FLOAT})
+    assert "as a frame" in message and write(columns=offered(message)[0]) == [1250, 800]
 
 
 @pytest.mark.parametrize(
@@ -175,10 +177,10 @@ def test_a_label_with_thousands_can_be_one_id(table):
 
 def test_names_that_differ_in_their_spaces_are_no_lists(table):
     table(["sea lion", "sea\xa0lion", "sea  lion"])
-    assert "become two classes" in message_of(labels="x")
+    assert "could be one class or two" in message_of(labels="x")
 
 
-def test_labels_joined_by_another_sign_warn(table):
+def test_labels_joined_by_another_sign_are_refused(table):
     table(["cat+dog", "cat", "dog"])
     assert "['cat', 'dog']" in message_of(labels="x")
 
@@ -218,8 +220,8 @@ def test_the_command_offers_and_takes_declarations(table):
     table(["7 110", ""])
     images = ["images", "in", "out", "--table", "t.csv", "--labels", "none", "--no-shuffle"]
     flags = re.findall(r"--columns \S+", command(*images, "--columns", "x")[2])
-    assert flags == ["--columns x:int64", "--columns 'x:int64[]'"]
-    for flag, values in zip(flags, [[[7110], []], [[7, 110], []]], strict=True):
+    assert flags == ["--columns x:int64", "--columns 'x:int64[]'", "--columns x:string"]
+    for flag, values in zip(flags[:2], [[[7110], []], [[7, 110], []]], strict=True):
         status, _, message = command(*images, "--overwrite", *shlex.split(flag))
         assert (status, message) == (0, "")
         assert [row["x"].tolist() for row in fasttfr.Reader("out", "auto")] == values

@@ -3,7 +3,7 @@
 import pytest
 from image_support import photos
 
-from fasttfr import DatasetError, FixedLenFeature, Reader, VarLenFeature, write_images
+from fasttfr import DatasetError, FeatureError, FixedLenFeature, Reader, VarLenFeature, write_images
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -22,7 +22,7 @@ def write(tmp_path):
 
 @pytest.mark.parametrize("cells", [("10 120 200 300", "10 120 200 050"), ('"4,10"', '"3,07"')])
 def test_one_cell_that_is_no_list_does_not_settle_the_others(write, cells):
-    with pytest.warns(UserWarning, match="for the list"):
+    with pytest.raises(DatasetError, match="for the list"):
         write("id,x\na,{}\nb,{}\n".format(*cells), columns=["x"])
 
 
@@ -49,7 +49,7 @@ def test_a_label_column_under_the_labels_own_key_can_be_declared(write):
 
 def test_rounding_beside_fractions(write):
     text = "id,x\na,17031839100\nb,1.5\n"
-    with pytest.warns(UserWarning, match=r"every digit, pass .*'string'.* rounding, .*'float32'"):
+    with pytest.raises(FeatureError, match=r"every digit, pass .*'string'.* rounding, .*'float32'"):
         write(text, columns=["x"])
     assert write(text, columns={"x": FixedLenFeature([], "string")})[0]["x"] == b"17031839100"
     assert write(text, columns={"x": FixedLenFeature([], "float32")})[1]["x"] == 1.5

@@ -55,13 +55,13 @@ def test_ids_warn_beside_a_split_that_numbers_them_otherwise(tmp_path):
 
 @pytest.mark.parametrize("label", ["1 200", '"1,200"'])
 def test_two_labels_in_a_cell_are_no_number(write, label):
-    with pytest.raises(DatasetError, match=r"line 3: expected one class name or id, got '1.200'"):
+    with pytest.raises(DatasetError, match=r"line 3, column 'y': '1.200' could be one label"):
         write(7, label, '"2,000,000"' if "," in label else 5, 5)
     assert ids(write(7, 1200, 5, 5)) == [7, 1200, 5, 5]
 
 
-def test_a_mark_for_no_value_among_names_warns(write):
-    with pytest.warns(UserWarning, match="line 4: 'NA' becomes a class"):
+def test_a_mark_for_no_value_among_names_is_refused(write):
+    with pytest.raises(DatasetError, match="line 4, column 'y': 'NA' could be a class"):
         write("EU", "AS", "NA", "EU")
     listed = write("EU", "AS", "NA", "EU", classes=["AS", "EU", "NA"], overwrite=True)
     assert ids(listed) == [1, 0, 2, 1]

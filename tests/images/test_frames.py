@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from image_support import LABEL, TEXT, by_name, photos
 
-from fasttfr import DatasetError, FixedLenFeature, Reader, VarLenFeature, write_images
+from fasttfr import DatasetError, FeatureError, FixedLenFeature, Reader, VarLenFeature, write_images
 from fasttfr._convert import write_images as convert
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -136,7 +136,7 @@ def test_what_arrow_cannot_give_is_refused(stored, monkeypatch):
 
 
 @pytest.mark.parametrize("origin", ["table", "features"])
-def test_a_whole_number_that_float32_changes_warns_once(tmp_path, origin):
+def test_a_whole_number_that_float32_changes_is_refused(tmp_path, origin):
     pandas = pytest.importorskip("pandas")
     source = photos(tmp_path / "in", *(f"{n}.jpg" for n in range(40)))
     tracts = {f"{n}.jpg": float(41002003001 + n) for n in range(40)}
@@ -144,10 +144,10 @@ def test_a_whole_number_that_float32_changes_warns_once(tmp_path, origin):
     options = {"table": frame, "columns": ["tract"]}
     advice = r"columns=\{'tract': .*'int64'"
     if origin == "features":
-        options, advice = {"features": lambda path: {"tract": tracts[path.name]}}, "give ints"
-    with pytest.warns(UserWarning, match=f"'tract': 410020030.*{advice}") as caught:
+        options, advice = {"features": lambda path: {"tract": tracts[path.name]}}, "only ints"
+    with pytest.raises(FeatureError, match=f"'tract': 410020030.*{advice}"):
         write_images(source, tmp_path / "a", labels=None, **options)
-    assert len(caught) == 1
+    assert not (tmp_path / "a").exists()
     columns = {"tract": FixedLenFeature([], "int64")}
     write_images(source, tmp_path / "b", labels=None, table=frame, columns=columns)
     stored = sorted(row["tract"] for row in Reader(tmp_path / "b", "auto"))

@@ -70,11 +70,15 @@ def test_single_files_share_classes_only_if_all_are_known(write):
 
 
 @pytest.mark.parametrize("twin", ["Cat", "cat ", "cat.", "\uff43at", "cat\0", "\u200bcat"])
-def test_classes_that_look_alike_warn(write, twin):
+def test_classes_that_look_alike_are_refused(write, twin):
     labels = {"1": "cat", "2": twin}
-    with pytest.warns(UserWarning, match="become two classes"):
+    with pytest.raises(DatasetError, match=r"could be one class or two.*classes="):
         write("1.jpg 2.jpg", labels=labels)
     assert write("1.jpg 2.jpg", "b", labels=labels, classes=["cat", twin]).records == 2
+
+
+def test_a_letter_and_its_capital_are_two_classes(write):
+    assert write("1.jpg 2.jpg", labels={"1": "a", "2": "A"}).classes == ["A", "a"]
 
 
 @pytest.mark.parametrize("labels", [{1: np.int64(7), "2.jpg": 3.0}, lambda p: 11 - 4 * int(p.stem)])

@@ -43,7 +43,6 @@ BAD_VALUES = {
 CLASHES = [
     {"channels": 4, "encoding": "jpeg"},
     {"fit": "shorter", "resize": (2, 3)},
-    {"table": "a.csv"},
     {"classes": ["a"], "labels": None},
     {"name": "{index}", "split": {"a": 0.5, "b": 0.5}},
     {"shards": 2, "out": "a.tfrecord"},

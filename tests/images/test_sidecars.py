@@ -119,9 +119,18 @@ def test_a_file_of_its_own_counts_before_a_field(write):
     assert [(row[LABEL], row["n"]) for row in rows(write(files, columns="all"))] == [(1, 4)]
 
 
-def test_a_second_picture_of_a_sample_is_pointed_out(write):
-    with pytest.warns(UserWarning, match=r"a\.seg\.png becomes a record of its own"):
-        write({"a.jpg": jpeg(), "a.seg.png": jpeg(1), "a.txt": b"1"})
+def test_a_second_picture_of_a_sample_is_refused(write, tmp_path):
+    with pytest.raises(DatasetError, match=r"a\.seg\.png could be an image of its own.*glob"):
+        write({"a.jpg": jpeg(), "a.seg.png": jpeg(1), "a.cls": b"1"})
+    assert fasttfr.write_images(tmp_path / "in/*.jpg", tmp_path / "one", sidecars=True).records == 1
+    assert write({"a.seg.cls": b"0"}).records == 2
+
+
+def test_sidecars_of_which_none_would_be_used_are_refused(write):
+    files = {"a.jpg": jpeg(), "a.txt": b"a caption"}
+    with pytest.raises(DatasetError, match=r"none of the 'txt' files.*columns='all'"):
+        write(files)
+    assert column(write(files, columns="all"), "txt") == {"a.jpg": b"a caption"}
 
 
 def test_split_folders_with_class_files(write):

@@ -125,11 +125,15 @@ def test_ids_and_codes_stay_text(write):
 
 
 @pytest.mark.parametrize("number", ["1", "0,5"])
-def test_one_word_among_numbers_warns(write, number):
-    table = f"id;kind\n001;{number}\n002;{number}\ncafé;#DIV/0!\nmore;{number}\n"
-    with pytest.warns(UserWarning) as caught:
+def test_one_word_among_numbers_is_refused(write, number):
+    table = f"id;kind\n001;{number}\n002;{number}\ncafé;#DIV/0!\n"
+    with pytest.raises(DatasetError, match="line 4, column 'kind': '#DIV/0!' is no number"):
         write(table)
-    assert "line 4, column 'kind': '#DIV/0!' is no number" in str(caught[-1].message)
+
+
+def test_a_row_without_an_image_decides_no_type(write):
+    with pytest.warns(UserWarning, match="1 row without an image"):
+        assert values(write, CLEAN + "Total,N/A,?,kg\n") == WANTED
 
 
 def test_a_very_long_cell_is_read(write):
@@ -150,8 +154,3 @@ def test_a_column_names_the_splits(write):
         write(CLEAN.replace("dog", "a/b"), split_column="kind")
     with pytest.raises(DatasetError, match="no 'set' for any image"):
         write("id,kind,set\n001,x,\n", split_column="set")
-
-
-def test_ordinary_quotes_need_no_second_pass(write, monkeypatch):
-    monkeypatch.delattr("fasttfr._tables.table.check_quotes")
-    assert values(write, "Title\n\n" + CLEAN.replace("dog", '"dog"') + "\n,,,\n") == WANTED

@@ -47,7 +47,7 @@ def test_coco_items(refuse, section, change, words):
     ("text", "words"),
     [
         (b'{"images": [\n{"id": ', "not JSON.*line 2"),
-        (b'[{"image_id": 1}]', "not a COCO file.*got `array`"),
+        (b'[{"image_id": 1, "bbox": [1, 2, 3, 4]}]', "not a COCO file.*got `array`"),
         (b'{"shapes": []}', "not a COCO file.*`images`"),
         (b'{"x":' + b"[" * 100_000, "not JSON"),
         (b'{"images": "caf\xe9"}', "line 1: the text is not UTF-8"),
@@ -132,7 +132,7 @@ def test_columns_that_cannot_be_told(refuse, header, words):
 @pytest.mark.parametrize(
     ("box", "words"),
     [
-        (("cat", 1, "x", 3, 4), "line 2, column 'ymin': expected a number"),
+        (("cat", 1, "x", 3, 4), "line 2, column 'ymin': 'x' is no number"),
         (("cat", 1, "", 3, 4), "line 2: a coordinate is blank"),
         (("", 1, 2, 3, 4), "line 2, column 'class': the box has no class"),
     ],
@@ -176,7 +176,7 @@ def test_arguments(refuse, options, error, words):
         ("class,x1,y1,x2,y2,x3,y3,x4,y4", "cat,9,1,30,9,25,30,4,22", "a polygon's corners"),
         ("class,width,height,xmin,ymin,xmax,ymx", "cat,80,40,1,2,30,30", "tell the boxes"),
         ("class,xmin,ymin,xmax,ymax,difficult", "cat,1,2,3,4,Y", "'difficult': expected 0 or 1"),
-        ("class,xmin,ymin,xmax,ymax", 'cat,1,2,"1,200",4', "'xmax': '1,200'.*drop the thousands"),
+        ("class,xmin,ymin,xmax,ymax", 'cat,1,2,"1,200",4', "'xmax': '1,200'.*as a frame"),
         (
             "class_id,image_type,xmin,ymin,xmax,ymax",
             "1,day,1,2,3,4\na.jpg,2,day,1,2,3,4",

@@ -75,7 +75,7 @@ def test_what_has_two_readings(write):
         write(labels={"a": [0, 1, 0], "b.v2": [1, 0, 0], "empty": [0, 0, 1]})
     with pytest.raises(DatasetError, match="line 2, column 'sky': expected 0 or 1, got '-1'"):
         write(**table("file,sea,sky", "a.jpg,1,-1"), labels=["sea", "sky"])
-    with pytest.warns(UserWarning, match=r"label_separator='\|'"):
+    with pytest.raises(DatasetError, match=r"label_separator='\|'"):
         write(**table("file,tags", "a.jpg,x|y", "b.v2.jpg,x", "empty.jpg,y"), labels="tags")
 
 

@@ -7,6 +7,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
+from image_support import photos
 
 import fasttfr
 
@@ -18,7 +19,6 @@ LAYERS = [
     "_catalog",
     "_records",
     "_tables",
-    "_tables.streams",
     "_pixels",
     "_sources",
     "_labels",
@@ -68,7 +68,7 @@ def test_every_subpackage_is_a_layer():
 
 @pytest.mark.parametrize("layer", LAYERS[1:])
 def test_a_layer_imports_only_earlier_ones(layer):
-    files = (PACKAGE / layer.replace(".", "/")).glob("*.py")
+    files = (PACKAGE / layer).glob("*.py")
     imported = set().union(*map(layers_imported_by, files)) - {layer}
     assert imported
     assert imported <= set(LAYERS[: LAYERS.index(layer)])
@@ -81,9 +81,32 @@ def test_shared_modules_import_only_the_native_core():
 
 def test_the_whole_api_loads_without_heavy_packages(tmp_path):
     code = "import sys; from fasttfr import *; print(*sys.modules)"
-    run = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, check=True, capture_output=True
-    )
-    loaded = set(run.stdout.decode().split())
+    loaded = set(run_python(tmp_path, code))
     assert "fasttfr._convert.write_images" in loaded
     assert not loaded & HEAVY
+
+
+def run_python(folder, code):
+    run = subprocess.run([sys.executable, "-c", code], cwd=folder, check=True, capture_output=True)
+    return run.stdout.decode().split()
+
+
+def test_a_plain_glob_loads_no_code_for_tables(tmp_path):
+    photos(tmp_path / "in", "cat/a.jpg", "dog/b.jpg")
+    code = "import sys, fasttfr; fasttfr.write_images('in/*/*.jpg', 'out'); print(*sys.modules)"
+    loaded = run_python(tmp_path, code)
+    assert "fasttfr._labels.labeller" in loaded
+    assert not [name for name in loaded if name.startswith("fasttfr._tables")]
+
+
+def test_label_tables_of_text_need_no_pyarrow(tmp_path):
+    photos(tmp_path / "in", "a.jpg")
+    (tmp_path / "t.csv").write_text("file,kind,n\na.jpg,cat,1.5\n")
+    (tmp_path / "t.jsonl").write_text('{"file": "a.jpg", "kind": "dog", "n": {"m": 1}}')
+    code = """
+import sys, fasttfr
+sys.modules["pyarrow"] = sys.modules["pandas"] = None
+for name in ("t.csv", "t.jsonl"):
+    print(*fasttfr.write_images("in", name[2:], table=name, labels="kind", columns="n").classes)
+"""
+    assert run_python(tmp_path, code) == ["cat", "dog"]

@@ -137,6 +137,25 @@ def test_any_object_that_offers_arrow():
     assert plain(list(reader_after("write", {"n": OnlyArray(pa.array([BIG]))}))) == [{"n": [BIG]}]
 
 
+def test_a_named_index_is_a_column():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame({"id": [7, 9], "day": ["a", "b"], "k": [1, 2]})
+    for index in ("id", ["id", "day"]):
+        assert columns_of(frame.set_index(index)) == columns_of(frame)
+    assert columns_of(frame.set_index("id", drop=False)) == columns_of(frame)
+
+
+@pytest.mark.parametrize("column", [list, pa.array, lambda rows: list(map(tuple, rows))])
+def test_uneven_lists_of_lists_need_a_declaration(column):
+    rows = [[[1], [2]], [[1, 2], [3]]]
+    with pytest.raises(FeatureError, match=r"row 1 of.*'k'.*equally long lists.*VarLenFeature"):
+        columns_of({"k": column(rows)})
+    with pytest.raises(FeatureError, match="equally long lists"):
+        fasttfr.encode_example({"k": rows[1]})
+    joined = columns_of({"k": column(rows)}, {"k": VarLenFeature("int64")})
+    assert joined == {"k": [[1, 2], [1, 2, 3]]}
+
+
 def test_pandas_ids_with_blanks():
     pd = pytest.importorskip("pandas")
     frame = pd.DataFrame({"k": [None, 6037101110]}, index=["x", "y"])
@@ -145,7 +164,7 @@ def test_pandas_ids_with_blanks():
         assert stored == {"k": [None, [6037101110]]}
     with_nan = pd.arrays.ArrowExtensionArray(pa.array([np.nan, 5.0]))
     assert columns_of({"k": with_nan}, {"k": VarLenFeature("int64")}) == {"k": [None, [5]]}
-    with pytest.warns(UserWarning, match="'k': 6037101110 is stored as 6037101056"):
+    with pytest.raises(FeatureError, match=r"'k': 6037101110\.0 would be stored as 6037101056"):
         columns_of(frame)
     with pytest.raises(FeatureError, match="row 0 of the batch"):
         columns_of(frame.astype("Int64"), {"k": RawFeature([], "float64")})

@@ -37,7 +37,7 @@ def records_in(file):
         (enum.IntEnum("Size", "small large").large, "int64", [2]),
         ([-(2**63), 2**63 - 1], "int64", [-(2**63), 2**63 - 1]),
         (range(3), "int64", [0, 1, 2]),
-        (((1, 2), [3], np.int8([4])), "int64", [1, 2, 3, 4]),
+        (((1, 2), [3, 4], np.int8([5, 6])), "int64", [1, 2, 3, 4, 5, 6]),
         (array.array("h", [1, -2]), "int64", [1, -2]),
         (GRID.T, "int64", [0, 3, 1, 4, 2, 5]),
         (GRID[::-1, ::2].astype(">i4"), "int64", [3, 5, 0, 2]),
@@ -65,7 +65,6 @@ def test_values(value, kind, values):
 
 
 @pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "i8", "u1", "u2", "u4"])
-@pytest.mark.filterwarnings("ignore:feature .f.. .* is stored as")
 def test_the_limits_of_each_integer_type(dtype):
     limits = [int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)]
     row = {"i": np.array(limits, dtype), "f": np.array(limits, dtype)}

@@ -1,16 +1,13 @@
-"""Whole floats under a declared int64, and whole numbers that float32 changes."""
+"""Whole floats under a declared int64, and large numbers that float32 changes."""
 
 import io
-import re
-import warnings
 
 import numpy as np
 import pytest
 from record_support import plain
 
 import fasttfr
-from fasttfr import FeatureError, FixedLenFeature, Ragged, RawFeature, VarLenFeature
-from fasttfr._native import Encoder
+from fasttfr import FeatureError, Ragged, RawFeature, VarLenFeature
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -33,21 +30,13 @@ def write(request):
     return WAYS[request.param]
 
 
-def key_and_value_of(caught):
-    found = (re.match(r"feature '(\w+)': (-?\d+) is stored", str(each.message)) for each in caught)
-    return [(each[1], int(each[2])) for each in found]
-
-
 def stored(write, values, schema=None):
-    """The values that come back, and the key and value of each warning."""
     file = io.BytesIO()
-    with warnings.catch_warnings(record=True) as caught, fasttfr.Writer(file, schema) as writer:
-        warnings.simplefilter("always")
+    with fasttfr.Writer(file, schema) as writer:
         for value in values:
             write(writer, value)
     records = fasttfr.Reader(io.BytesIO(file.getvalue())).sequences()
-    rows = [context["k"] if context else lists["k"][0] for context, lists in records]
-    return plain(rows), key_and_value_of(caught)
+    return plain([context["k"] if context else lists["k"][0] for context, lists in records])
 
 
 @pytest.mark.parametrize(
@@ -65,7 +54,7 @@ def stored(write, values, schema=None):
     ],
 )
 def test_a_declared_int64_takes_whole_floats(write, value, expected):
-    assert stored(write, [value] * 3, INTEGERS) == ([expected] * 3, [])
+    assert stored(write, [value] * 3, INTEGERS) == [expected] * 3
 
 
 @pytest.mark.parametrize(
@@ -88,13 +77,13 @@ def test_an_inferred_int64_takes_no_floats(write):
         stored(write, [1, 2.0])
 
 
-@pytest.mark.parametrize("schema", [None, FLOATS])
 @pytest.mark.parametrize(
     ("value", "first"),
     [
         (ODD, ODD),
         (-float(ODD), -ODD),
-        (1e18, 10**18),
+        (1e18, 1e18),
+        (ODD + 0.5, ODD + 0.5),
         (2**60 + 1, 2**60 + 1),
         ([0.5, 2.0**24, ODD + 2, ODD], ODD + 2),
         (np.float64(ODD), ODD),
@@ -102,51 +91,38 @@ def test_an_inferred_int64_takes_no_floats(write):
         (np.uint64([2**64 - 1]), 2**64 - 1),
     ],
 )
-def test_a_changed_whole_number_warns_once(write, value, first, schema):
-    rows, said = stored(write, [0.5, 0.5, value, value, float(ODD + 4)], schema)
-    assert said == [("k", first)]
-    assert rows[2] == np.ravel(value).astype(float).astype(np.float32).tolist()
+def test_a_large_number_is_rounded_only_if_that_is_declared(write, value, first):
+    with pytest.raises(FeatureError, match=r"'k'.* would be stored as .*float32") as caught:
+        stored(write, [0.5, 0.5, value])
+    assert f": {first}" in str(caught.value)
+    rounded = np.ravel(value).astype(float).astype(np.float32)
+    assert stored(write, [0.5, 0.5, value], FLOATS)[2] == rounded.tolist()
+    assert stored(write, [0.5, 0.5, rounded])[2] == rounded.tolist()
 
 
-@pytest.mark.parametrize(
-    "value", [0.1, 2**24, 2.0**40, ODD + 0.5, 1e30, -3e38, np.inf, np.float32(1e10)]
-)
-def test_other_numbers_give_no_warning(write, value):
-    assert stored(write, [value] * 3, FLOATS) == ([[float(np.float32(value))]] * 3, [])
+@pytest.mark.parametrize("value", [0.1, 2**24, 2.0**40, 2**24 - 0.25, 1e30, -3e38, np.inf])
+def test_other_numbers_need_no_declaration(write, value):
+    assert stored(write, [0.5, value, value])[1:] == [[float(np.float32(value))]] * 2
 
 
 @pytest.mark.parametrize("way", ["row", "column", "array", "step"])
-def test_a_raw_float32_warns_too(way):
+def test_a_raw_float32_is_a_declaration(way):
     values = [[1e30, 0.5], [2**25, ODD], [ODD + 2.0, 0]]
-    rows, said = stored(WAYS[way], values, {"k": RawFeature([2], "float32")})
+    rows = stored(WAYS[way], values, {"k": RawFeature([2], "float32")})
     assert rows == [[np.float32(each).tobytes()] for each in values]
-    assert said == [("k", ODD)]
 
 
-def test_each_key_and_each_writer_warns_at_the_callers_line(tmp_path):
+def test_a_refused_number_leaves_no_record(tmp_path, write):
     for writer in (fasttfr.Writer(tmp_path / "a"), fasttfr.ShardWriter(tmp_path / "b")):
-        with writer, pytest.warns(UserWarning, match="pass a schema") as caught:
-            writer.write({"a": float(ODD), "b": 0.5})
-            writer.write_sequence({"b": ODD}, {"a": [float(ODD)], "b": [float(ODD)]})
-        assert [key for key, _ in key_and_value_of(caught)] == ["a", "b"]
-        assert {each.filename for each in caught} == {__file__}
+        with writer:
+            write(writer, 0.5)
+            with pytest.raises(FeatureError, match="would be stored as"):
+                write(writer, float(ODD))
+    assert fasttfr.count(tmp_path / "a") == fasttfr.count(tmp_path / "b") == 1
 
 
-def test_encode_example_warns():
-    with pytest.warns(UserWarning, match="feature 'when'") as caught:
-        fasttfr.encode_example({"id": ODD, "when": [ODD, 0.5], "mass": 6e24})
-    assert len(caught) == 1
-
-
-def test_a_tally_has_the_first_changed_value_of_the_accepted_rows():
-    encoder = Encoder({"n": FixedLenFeature([], "int64", 0)})
-    with pytest.raises(FeatureError):
-        encoder.encode({"a": ODD + 8.0, "n": "text"})
-    encoder.encode({"a": 0.5, "n": ODD})
-    assert encoder.tallies()["a"].rounded is None
-    encoder.encode({"a": [10**30, ODD]})
+def test_a_rounded_number_far_into_an_array_is_named():
     long = np.zeros(3 << 19)
     long[-2] = ODD
-    encoder.encode_entries({"a": [float(ODD)], "b": [long]}, 1)
-    rounded = {key: tally.rounded for key, tally in encoder.tallies().items()}
-    assert rounded == {"n": None, "a": 10**30, "b": ODD}
+    with pytest.raises(FeatureError, match=rf"'when'\[{len(long) - 2}\]: {ODD}"):
+        fasttfr.encode_example({"id": ODD, "mass": 6e24, "when": long})

@@ -29,7 +29,6 @@ SCALARS = [
     *((pa.type_for_alias(n), integers(n)) for n in ("int8", "uint16", "int32", "int64", "uint64")),
     (pa.bool_(), st.booleans()),
     (pa.float32(), st.floats(width=32, allow_nan=False)),
-    (pa.float64(), st.floats(width=32, allow_nan=False)),
     *((kind, st.text(max_size=4)) for kind in (pa.string(), pa.large_string(), pa.string_view())),
     *((kind, st.binary(max_size=4)) for kind in (pa.binary(), pa.large_binary())),
     (pa.binary(2), st.binary(min_size=2, max_size=2)),
@@ -155,8 +154,30 @@ def test_float64_narrows_unless_it_is_declared_raw():
     table = pa.table({"x": [0.1, 2 / 3]})
     assert back(table)["x"].to_pylist() == np.float32([0.1, 2 / 3]).tolist()
     assert back(table, schema={"x": fasttfr.RawFeature([], "float64")}).equals(table)
-    with pytest.warns(UserWarning, match=r"17031839100 is stored as.*schema=\{'x'"):
-        back(pa.table({"x": [17031839100.0]}))
+    lists = pa.table({"x": [[{"y": 0.5}]], "z": pa.array([[0.5]], pa.list_(pa.float64(), 1))})
+    assert "double" not in str(back(lists).schema) and back(table)["x"].type == pa.float32()
+    assert back(lists).to_pylist() == lists.to_pylist()
+
+
+@pytest.mark.parametrize("number", [17031839100.0, 1767225630.5, 1234567.89])
+def test_ids_times_and_amounts_are_not_rounded_unasked(number):
+    table = pa.table({"x": [0.25] * 70_000 + [number]})
+    with pytest.raises(FeatureError, match=rf"row 70000, column 'x': {number} would.*RawFeature"):
+        back(table)
+    assert back(table, schema={"x": fasttfr.RawFeature([], "float64")}).equals(table)
+    rounded = back(table, schema={"x": fasttfr.FixedLenFeature([], "float32")})
+    assert rounded["x"][-1].as_py() == np.float32(number)
+
+
+def test_one_measurement_shows_that_a_column_holds_no_amounts():
+    assert len(back({"x": [1234567.89] * 70_000 + [0.125]})) == 70_001
+
+
+def test_whole_floats_beside_blanks_from_pandas_are_integers():
+    frame = pytest.importorskip("pandas").DataFrame({"id": [17031839100, None], "x": [1.0, 2.0]})
+    frame.to_parquet("a.parquet", row_group_size=1)
+    for source in (frame, pa.table(frame), "a.parquet"):
+        assert repr(back(source).to_pydict()) == "{'id': [17031839100, None], 'x': [1.0, 2.0]}"
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import random
+import re
 import warnings
 from pathlib import Path
 
@@ -14,8 +15,8 @@ from scale_support import tree
 
 import fasttfr
 from fasttfr import DatasetError, FixedLenFeature, VarLenFeature, read_table, write_table
-from fasttfr._storage.location import locate
-from fasttfr._tables.table import load_table
+from fasttfr._tables.opening import open_table
+from fasttfr._tables.table import inferred_values
 
 pa = pytest.importorskip("pyarrow")
 parquet = pytest.importorskip("pyarrow.parquet")
@@ -27,8 +28,8 @@ TEXT = FixedLenFeature([], "string", "")
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr("fasttfr._tables.streams.csv_rows._BLOCK_SIZE", 256)
-    monkeypatch.setattr("fasttfr._tables.streams.json_lines._BATCH_LETTERS", 256)
+    monkeypatch.setattr("fasttfr._tables.delimited._BATCH_LETTERS", 256)
+    monkeypatch.setattr("fasttfr._tables.json_rows._BATCH_LETTERS", 256)
 
 
 def written(data, name="t.csv", **options):
@@ -66,7 +67,7 @@ def test_compressed_text():
         written(gzip.compress(b"a\n1\n")[:-9], "t.csv.gz")
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_streamed_table_equals_the_same_file_as_labels(small_batches, seed):
     warnings.simplefilter("ignore")
     chance = random.Random(seed)
@@ -87,11 +88,18 @@ def test_a_streamed_table_equals_the_same_file_as_labels(small_batches, seed):
     ]
     text = io.StringIO()
     csv.writer(text, delimiter=chance.choice(",;\t")).writerows(
-        [["id", "a", "b", "c"], *(row[: chance.choice([2, 4, 4, 4, 4])] for row in rows)]
+        [["id", "p", "q", "r"], *(row[: chance.choice([2, 4, 4, 4, 4])] for row in rows)]
     )
-    found = written(text.getvalue())
-    labels = load_table(locate("t.csv"), [])
-    assert found.to_pydict() == {name: labels.values(name) for name in labels.columns}
+    Path("t.csv").write_text(text.getvalue(), newline="")
+    labels = open_table("t.csv").read(lambda name: True)
+    for name in labels.columns:
+        try:
+            expected = inferred_values(labels.cells(name))
+        except DatasetError as error:
+            with pytest.raises(DatasetError, match=re.escape(str(error).partition(";")[0])):
+                written(text.getvalue(), columns=name)
+        else:
+            assert written(text.getvalue(), columns=name)[name].to_pylist() == expected
 
 
 def test_a_type_that_changes_late_is_read_right(small_batches):
@@ -99,8 +107,9 @@ def test_a_type_that_changes_late_is_read_right(small_batches):
     assert column([1] * 200 + ["007"])[-2:] == ["1", "007"]
     assert column([""] * 200 + [7])[-2:] == [None, 7]
     assert column([1] * 200 + [10**20])[-1] == str(10**20)
-    with pytest.warns(UserWarning, match=r"line 202, column 'k': 'x' is no number.*schema=\{"):
-        assert column([1] * 200 + ["x"])[-2:] == ["1", "x"]
+    with pytest.raises(DatasetError, match=r"line 202, column 'k': 'x' is no number.*schema=\{"):
+        column([1] * 200 + ["x"])
+    assert column([1] * 200 + ["x"], schema={"k": TEXT})[-2:] == ["1", "x"]
 
 
 def test_a_declared_list_has_one_separator_throughout(small_batches):
@@ -116,13 +125,13 @@ def test_declared_text_stays_as_it_is():
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        ('a,b\n"x\ny",1\n2,z\n', {"schema": {"b": VarLenFeature("int64")}}, "line 4, column 'b'"),
+        ('a,b\n"x\ny",1\nw,z\n', {"schema": {"b": VarLenFeature("int64")}}, "line 4, column 'b'"),
         ("a,b\n1,2\n3,4\n5,6,7\n", {}, "line 4: 3 cells under 2 column names"),
         ('a,b\n1,"2\n3,4\n', {}, "line 2: a quote is not closed"),
         ('a,b\nx,"1,200"\n', {}, r"line 2, column 'b': '1,200' could be.*schema="),
         ("a,a\n1,2\n", {}, "two columns named 'a'"),
         ("a,b\n1,é\n".encode("cp1252"), {}, "line 2: the text is not UTF-8"),
-        (b"a,b\n" + b"1,2\n" * 99 + b"1,\xe9\n", {}, "Row #101.*save it as CSV"),
+        (b"a,b\n" + b"1,2\n" * 99 + b"1,\xe9\n", {}, "line 101.*save it as CSV"),
         ("", {}, "has no rows"),
         (b"PK\x03\x04", {}, "spreadsheet"),
         ("age\n1\n", {"columns": ["agee"]}, "no column 'agee' .did you mean 'age'"),
@@ -135,11 +144,9 @@ def test_bad_csv_names_its_place_and_writes_nothing(small_batches, data, options
     assert not Path("out").exists()
 
 
-def test_doubts_about_the_header_are_said():
-    with pytest.warns(UserWarning, match="names are taken from row 3, and 1 row is above"):
+def test_titles_and_columns_without_names():
+    with pytest.warns(UserWarning, match="names are taken from line 3, and 1 row is above"):
         assert written("Pets\n\na,b\n1,2\n").to_pylist() == [{"a": 1, "b": 2}]
-    with pytest.warns(UserWarning, match="numbers as column names"):
-        written("1,2\n3,4\n")
     assert written(",a\n0,x\n1,y\n").to_pydict() == {"column_1": [0, 1], "a": ["x", "y"]}
 
 

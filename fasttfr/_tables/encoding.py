@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._errors import FeatureError, InvalidValue, misfit_of
-from ..._native import Encoder, Tally
-from ..._records.arrow_columns import plain_type
-from ..._records.column_types import TypedColumn, table_to_json, type_of_spec, with_room_for
-from ..._records.columns import as_column
-from ..._records.frames import distinct
-from ..._records.nested import has_uneven_lists, is_list, is_text, item_type, leaves, storage_of
-from ..._records.rounding import warn_of_rounding
-from ..._records.schema import Schema, Usage, join_usages, usages_of
-from ..._records.times import is_time
-from ..._specs import FixedLenFeature, RawFeature, Spec, VarLenFeature
-from ..column import Column
-from ..declarations import OneOrBlank, declare_list, declare_one
-from ..declared import declared_values
-from ..frames import arrow_cells
-from .rows import Rows, TableStream, check_known
+from .._declarations import OneOrBlank, declare_list
+from .._errors import DatasetError, FeatureError, InvalidValue, RoundedValue, misfit_of
+from .._native import Encoder, Tally
+from .._options import unknown_column
+from .._records.arrow_columns import plain_type
+from .._records.column_types import TypedColumn, table_to_json, type_of_spec, with_room_for
+from .._records.columns import as_column
+from .._records.frames import distinct
+from .._records.nested import has_uneven_lists, is_list, is_text, item_type, leaves, storage_of
+from .._records.rounding import Amounts, amounts_of, rounding_advice
+from .._records.schema import Schema, Usage, join_usages, usages_of
+from .._records.times import is_time
+from .._specs import FixedLenFeature, InferredFeature, RawFeature, Spec, VarLenFeature
+from .cells import Column
+from .declared import declared_values
+from .frames import arrow_cells
+from .table import Table, TableReader
 
 _MOST_CATEGORIES = 100_000
 
@@ -64,24 +66,63 @@ def _refuse_uneven_lists(key: str, kind: Any) -> None:
     )
 
 
-class Encoded(NamedTuple):
-    records: memoryview
+def _check_known(
+    table: str, wanted: Collection[str], known: Collection[str], shown: Collection[str]
+) -> None:
+    for name in wanted:
+        if name not in known:
+            raise DatasetError(unknown_column(table, name, shown))
+
+
+def _narrowed(kind: Any) -> Any:
+    """Gives the type with float32 in the place of each float64."""
+    if kind == pa.float64():
+        return pa.float32()
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _narrowed(kind.value_type), kind.ordered)
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return pa.fixed_shape_tensor(
+            _narrowed(kind.value_type), kind.shape, kind.dim_names, kind.permutation
+        )
+    fields = [kind.field(n) for n in range(kind.num_fields)]
+    narrow = [field.with_type(_narrowed(field.type)) for field in fields]
+    if narrow == fields:
+        return kind
+    if pa.types.is_struct(kind):
+        return pa.struct(narrow)
+    if pa.types.is_map(kind):
+        return pa.map_(*narrow[0].type, keys_sorted=kind.keys_sorted)
+    if hasattr(kind, "list_size"):
+        return pa.list_(narrow[0], kind.list_size)
+    layout = str(kind).partition("<")[0]
+    return (pa.list_ if layout == "list" else getattr(pa, layout))(narrow[0])
+
+
+class Findings(NamedTuple):
+    """What a batch held under each key."""
+
     tallies: dict[str, Tally]
+    amounts: dict[str, Amounts]
 
 
 class TableEncoder:
-    """Pass each of `batches` to `encode`, on any thread, and each result to `note`, on one."""
+    """Pass each of `batches` to `encode`, on any thread, and the findings to `note`, in order."""
 
-    def __init__(self, table: TableStream, declared: Schema) -> None:
-        self._table, self._declared = table, declared
+    def __init__(self, reader: TableReader, columns: list[str] | None, declared: Schema) -> None:
+        chosen = set(columns or ())
+        schema, self._batches = reader.typed(lambda name: not chosen or name in chosen, declared)
+        if columns:
+            _check_known(reader.name, columns, set(schema.names), reader.names())
+            schema = pa.schema(map(schema.field, columns), schema.metadata)
+        self._schema, self._names, self._declared = schema, schema.names, declared
         self._leaves = {
             field.name: [
                 (key, each.type) for key, each in _leaves(field.name, pa.nulls(0, field.type))
             ]
-            for field in table.schema
+            for field in schema
         }
         self._types = distinct(leaf for own in self._leaves.values() for leaf in own)
-        check_known("the table", list(declared), list(self._types))
+        _check_known(reader.name, declared, self._types, self._types)
         self._specs: Schema = {}  # for the encoder
         for key, kind in self._types.items():
             spec = declared.get(key)
@@ -90,19 +131,20 @@ class TableEncoder:
             if spec is not None and not isinstance(spec, OneOrBlank):
                 self._specs[key] = spec
             elif dtype := _dtype_of(kind) if spec is None else spec.dtype:
-                self._specs[key] = VarLenFeature(dtype)
+                self._specs[key] = (InferredFeature if spec is None else VarLenFeature)(dtype)
         self._categories = {
             field.name: pa.array([], plain_type(field.type.value_type))
-            for field in table.schema
+            for field in schema
             if pa.types.is_dictionary(field.type) and not pa.types.is_nested(field.type.value_type)
         }
         self._usages: dict[str, Usage] = {}
-        self._rounded: set[str] = set()
+        floats = (key for key, kind in self._types.items() if kind == pa.float64())
+        self._amounts = {key: Amounts() for key in floats if key not in declared}
         self._rows = 0
 
-    def batches(self) -> Iterator[Rows]:
+    def batches(self) -> Iterator[Table]:
         latest: dict[str, Any] = {}
-        for rows in self._table.batches:
+        for rows in self._batches:
             self._rows += rows.size
             for name, known in list(self._categories.items()):
                 own = rows.columns[name].dictionary
@@ -113,7 +155,7 @@ class TableEncoder:
                         del self._categories[name]
             yield rows
 
-    def _as_declared(self, key: str, array: Any, rows: Rows) -> Any:
+    def _as_declared(self, key: str, array: Any, rows: Table) -> Any:
         """Text that is declared as numbers, and the reverse, is read as in a table of labels."""
         spec = self._declared.get(key)
         if spec is None or isinstance(spec, RawFeature) or isinstance(array, list):
@@ -121,13 +163,14 @@ class TableEncoder:
         item = item_type(array.type)
         if pa.types.is_decimal(item) or is_text(item) == (spec.dtype == "string"):
             return array
-        column = Column(key, arrow_cells(array), "", rows.place, "schema")
-        return declared_values(column, spec, range(rows.size))
+        column = Column(key, arrow_cells(rows.name, key, array), "", rows.place, "schema")
+        return declared_values(column, spec)
 
-    def encode(self, rows: Rows) -> Encoded:
+    def encode(self, rows: Table) -> tuple[memoryview, Findings]:
+        columns = {name: rows.columns[name] for name in self._names}
         parts = distinct(
             leaf
-            for name, column in rows.columns.items()
+            for name, column in columns.items()
             for leaf in ([(name, column)] if isinstance(column, list) else _leaves(name, column))
         )
         encoder = Encoder(self._specs)
@@ -139,25 +182,20 @@ class TableEncoder:
             records = encoder.encode_records(columns, rows.size)
         except FeatureError as error:
             key, invalid = misfit_of(error)
+            if isinstance(invalid, RoundedValue):
+                invalid.advice = rounding_advice(key, "schema", not is_list(self._types[key]))
             raise invalid.located(rows.place(invalid.row), key, "column") from None
-        return Encoded(records, encoder.tallies())
+        amounts = {
+            key: amounts_of(np.asarray(parts[key], np.float64), key, "schema", rows.place)
+            for key, earlier in list(self._amounts.items())
+            if earlier.in_cents
+        }
+        return records, Findings(encoder.tallies(), amounts)
 
-    def note(self, tallies: dict[str, Tally]) -> None:
-        join_usages(self._usages, usages_of(tallies))
-        for key, tally in tallies.items():
-            if tally.rounded is not None and key not in self._rounded and key not in self._declared:
-                self._rounded.add(key)
-                self._warn_of_rounding(key, tally.rounded, tally.scalar)
-
-    def _warn_of_rounding(self, key: str, rounded: float, scalar: bool) -> None:
-        def declared(dtype: str) -> str:
-            one = declare_one(key, dtype, True, "schema")
-            return one if scalar else declare_list(key, dtype, "schema")
-
-        advice = (
-            f"pass {declared('int64')} if all are whole, or else declare a RawFeature of float64"
-        )
-        warn_of_rounding(key, rounded, advice, declared("float32"))
+    def note(self, findings: Findings) -> None:
+        join_usages(self._usages, usages_of(findings.tallies))
+        for key, amounts in findings.amounts.items():
+            self._amounts[key] = self._amounts[key].followed_by(amounts)
 
     def _stored_spec(self, key: str) -> Spec:
         spec, usage = self._declared.get(key), self._usages.get(key)
@@ -175,7 +213,9 @@ class TableEncoder:
         )
 
     def schema(self) -> Schema:
-        """Once all are noted. The keys beyond the columns' own mark structs of nulls."""
+        """Call this once all are noted. The keys beyond the columns' own mark structs of nulls."""
+        for amounts in self._amounts.values():
+            amounts.check()
         marks = {key: VarLenFeature("int64") for key in self._usages if key not in self._specs}
         return {key: self._stored_spec(key) for key in self._specs} | marks
 
@@ -190,20 +230,24 @@ class TableEncoder:
         keys = [key for key, _ in self._leaves[field.name]]
         marks = (key for key in self._usages if key not in self._types)
         keys += [key for key in marks if f"{key}/".startswith(f"{field.name}/")]
-        categories = self._categories.get(field.name)
+        field, categories = field.with_type(_narrowed(field.type)), self._categories.get(field.name)
+        if categories is not None and categories.type == pa.float64():
+            categories = categories.cast(pa.float32()).unique()
         return TypedColumn(with_room_for(categories, field), keys, categories)
 
     def types(self) -> dict[str, Any]:
         """As a manifest stores them. A column that a spec has changed takes the spec's type."""
-        columns, metadata = [], self._table.schema.metadata
-        for field in self._table.schema:
+        columns, metadata = [], self._schema.metadata
+        for field in self._schema:
             own = self._leaves[field.name]
             if all(self._keeps_type(*leaf) for leaf in own):
                 columns.append(self._whole_column(field))
                 continue
             metadata = None  # pandas' would describe the old type
             for key, kind in own:
-                if not self._keeps_type(key, kind):
+                if self._keeps_type(key, kind):
+                    kind = _narrowed(kind)
+                else:
                     kind = type_of_spec(self._declared[key], "binary" not in str(kind))
                 columns.append(TypedColumn(pa.field(key, kind), [key]))
         return table_to_json(columns, metadata or {})

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from .._messages import arg, in_command
-from .._specs import FixedLenFeature, Spec, VarLenFeature
+from ._messages import arg, in_command
+from ._specs import FixedLenFeature, Spec, VarLenFeature
 
 _DECLARATION = re.compile(
     r"(.+?)\s*:\s*(int64|float32|string)(\[\]|(?:\[[1-9][0-9]*\])*)", re.DOTALL

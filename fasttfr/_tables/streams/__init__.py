@@ -1,1 +1,0 @@
-"""Reads tables of any size in batches, a format to a file."""
