@@ -21,7 +21,8 @@ from .files import TableFile
 from .header import AS_FRAME, HEAD_LINES, layout_of, rows_of
 from .table import Chooser, Table, TableReader, check_distinct, on_lines
 
-_BATCH_LETTERS, _FIRST_ROWS, _MOST_ROWS = 1 << 20, 16, 4096
+_BATCH_LETTERS, _FIRST_ROWS = 1 << 20, 16
+_MOST_ROWS = 512  # Each row is a list, and more of them at once set off the garbage collector.
 _LONGEST_CELL = 1 << 28
 _NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
 _TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
