@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,15 +13,17 @@ try:
 except ImportError as error:
     raise ImportError("fasttfr.tensorflow needs TensorFlow: pip install tensorflow") from error
 
+from ._catalog.contents import Catalog
 from ._catalog.find import Source, SplitChoice, find_one
 from ._errors import DatasetError
 from ._loader.loader import ImageLoader
 from ._messages import arg
 from ._options import seed_of
 from ._ragged import Ragged
-from ._records.epochs import checked_shuffle
-from ._records.inference import inferred_specs
+from ._records.epochs import Epochs, Share, checked_shuffle
+from ._records.inference import inferred_specs, starts_with_lists
 from ._records.order import BUFFER_BYTES, BUFFER_RECORDS
+from ._records.renumbering import join_classes
 from ._records.scan import compression_in
 from ._records.survey import count_split, describe
 from ._records.tf_specs import as_tensorflow_spec
@@ -66,6 +69,16 @@ def _payloads(files: list[Location], records: int, shuffle: bool | int, seed: in
     )
 
 
+def _amended_payloads(catalog: Catalog, shuffle: bool | int, seed: int) -> Any:
+    """TensorFlow's own reader knows neither a joint class list nor partitions."""
+    epochs, passes = Epochs(catalog, shuffle, seed), itertools.count()
+
+    def payloads() -> Iterator[Any]:
+        return (tf.constant(record.payload) for record in epochs.records(next(passes), Share()))
+
+    return tf.data.Dataset.from_generator(payloads, output_signature=tf.TensorSpec([], tf.string))
+
+
 def dataset(
     source: Source, *, split: SplitChoice = None, shuffle: bool | int = False, seed: int = 0
 ) -> Any:
@@ -87,8 +100,9 @@ def dataset(
     files = [shard.source for shard in catalog.shards if isinstance(shard.source, Location)]
     if len(files) < len(catalog.shards):
         raise TypeError("TensorFlow needs a path or URL, not a file object")
-    schema = catalog.schema.specs or None
-    if schema is not None:
+    join_classes(catalog)
+    schema = catalog.schema.specs
+    if schema and not starts_with_lists(catalog):
         records = count_split(catalog)
     else:
         found = describe({"": catalog})
@@ -120,11 +134,12 @@ def dataset(
                 row[key] = tf.reshape(values, spec.shape)
         return row
 
-    return (
-        _payloads(files, records, shuffle, seed)
-        .map(parse, num_parallel_calls=tf.data.AUTOTUNE)
-        .apply(tf.data.experimental.assert_cardinality(records))
-    )
+    if any(shard.is_amended for shard in catalog.shards):
+        payloads = _amended_payloads(catalog, shuffle, seed)
+    else:
+        payloads = _payloads(files, records, shuffle, seed)
+    rows = payloads.map(parse, num_parallel_calls=tf.data.AUTOTUNE)
+    return rows.apply(tf.data.experimental.assert_cardinality(records))
 
 
 def _element(images: Any, targets: Any) -> Any:

@@ -18,7 +18,7 @@ except ImportError as error:
 
 from ._catalog.find import Source, SplitChoice
 from ._loader import loader
-from ._options import checked_int, warn
+from ._options import checked_int
 from ._ragged import Ragged
 from ._records import stream
 from ._records.epochs import Share, checked_share
@@ -163,9 +163,9 @@ class Stream(stream.Stream, torch.utils.data.IterableDataset[Any]):
         if not _called_by_accelerate():
             return self._place or self._parents_place or _process_place()
         if self._place and self._place.world_size > 1 and _process_place().world_size > 1:
-            warn(
-                "Accelerate shares this rank's records among the ranks again, so the others are "
-                "never read; leave rank and world_size out, or do not prepare the DataLoader"
+            raise ValueError(
+                "Accelerate would share this rank's records among the ranks again, and never read "
+                "the others; leave rank and world_size out, or do not prepare the DataLoader"
             )
         return self._place or Share()
 

@@ -31,16 +31,21 @@ static bool note_once(ftr_key_tally *key, size_t record, ftr_kind kind, size_t l
     return true;
 }
 
+static void note_text(ftr_key_tally *key, const ftr_parser *parser,
+                      const ftr_parsed_feature *feature) {
+    const ftr_span *pieces = (const ftr_span *)parser->pieces.data;
+    for (size_t n = 0; feature->kind == FTR_BYTES && n < feature->count && !key->binary; n++)
+        key->binary = !ftr_is_utf8(pieces[feature->first_piece + n]);
+}
+
 static bool note_features(ftr_survey *survey) {
     const ftr_parsed_feature *features = (const ftr_parsed_feature *)survey->parser.features.data;
-    const ftr_span *pieces = (const ftr_span *)survey->parser.pieces.data;
     for (size_t i = survey->parser.features.size / sizeof *features, guess = 0; i--;) {
         const ftr_parsed_feature *feature = &features[i];
         ftr_key_tally *key = tally_of(&survey->features, feature->key, &guess);
         if (!key) return false;
-        if (!note_once(key, survey->records, feature->kind, feature->count)) continue;
-        for (size_t n = 0; feature->kind == FTR_BYTES && n < feature->count && !key->binary; n++)
-            key->binary = !ftr_is_utf8(pieces[feature->first_piece + n]);
+        if (note_once(key, survey->records, feature->kind, feature->count))
+            note_text(key, &survey->parser, feature);
     }
     return true;
 }
@@ -54,7 +59,10 @@ static bool note_lists(ftr_survey *survey) {
         ftr_kind kind = FTR_KINDLESS;
         for (size_t n = lists[i].first_step; n < lists[i].end_step && kind == FTR_KINDLESS; n++)
             kind = steps[n].kind;
-        note_once(key, survey->records, kind, lists[i].end_step - lists[i].first_step);
+        if (!note_once(key, survey->records, kind, lists[i].end_step - lists[i].first_step))
+            continue;
+        for (size_t n = lists[i].first_step; n < lists[i].end_step; n++)
+            note_text(key, &survey->parser, &steps[n]);
     }
     return true;
 }

@@ -11,7 +11,8 @@ from .._dataset.index import Offsets
 from .._dataset.manifest import Manifest, ShardEntry
 from .._dataset.schema import Schema
 from .._errors import DatasetError
-from .._options import warn
+from .._messages import printable
+from .._options import counted, warn
 from .._storage.location import FileVersion, Location
 from .file_object import SharedFile
 
@@ -29,10 +30,12 @@ class Shard:
     source: Location | IO[bytes]
     entry: ShardEntry | None = None
     version: FileVersion | None = None  # of the file when it was found, if it must not change
-    declared_records: int | None = None  # by another tool's metadata
+    declared_records: int | None = None  # for a file that has no entry
+    declared_by: str = ""
     destination: Location | None = None  # where a commit will move a staged file
     schema: Schema | None = None  # as a manifest or another tool's metadata declares it
     renumbering: dict[str, dict[int, int]] = field(default_factory=dict)  # new ids, by key and id
+    partition: dict[str, int | bytes] = field(default_factory=dict)  # from folders like label=3
     # Offsets are kept only for a remote file without an index, which is slow to scan again.
     offsets: Offsets | None = field(default=None, repr=False, compare=False)
     _shared: SharedFile | None = field(default=None, init=False, repr=False, compare=False)
@@ -68,6 +71,15 @@ class Shard:
         return f"{self.path} {problem}"
 
     @property
+    def is_amended(self) -> bool:
+        """Whether readers get other features than the file holds."""
+        return bool(self.renumbering or self.partition)
+
+    @property
+    def name(self) -> str:
+        return cast(Location, self.source).name
+
+    @property
     def path(self) -> str:
         if isinstance(self.source, Location):
             return str(self.source)
@@ -75,16 +87,41 @@ class Shard:
         return name if isinstance(name, str) else "<file object>"
 
 
+def by_folder(
+    items: Iterable[T], file_of: Callable[[T], Location]
+) -> list[tuple[Location, list[T]]]:
+    groups: dict[str, tuple[Location, list[T]]] = {}
+    for item in items:
+        folder = file_of(item).parent
+        groups.setdefault(folder.absolute, (folder, []))[1].append(item)
+    return list(groups.values())
+
+
 @dataclass(frozen=True)
-class Flaw:
-    """Something wrong with a set of files, seen without reading them."""
+class Problem:
+    """Something wrong with the file at ``path``; ``offset`` says where, if it has a place."""
 
     path: str
-    problem: str
-    fatal: bool = True
+    reason: str
+    offset: int | None = None
 
-    def message(self, more: str) -> str:
-        return f"{self.path} {self.problem}{more}"
+    def __str__(self) -> str:
+        where = "" if self.offset is None else f" at offset {self.offset}"
+        return printable(f"{self.path}{where}: {self.reason}")
+
+
+class Leftover(Problem):
+    """A backup or a temporary file, which is no part of the data. It stops no reader."""
+
+
+def missing(file: Location) -> Problem:
+    reason = "is missing from its series; restore it, or name the files that are there in a list"
+    return Problem(str(file), reason)
+
+
+def leftover(place: Location) -> Leftover:
+    reason = "is named like a backup or a temporary copy, so it is left out; remove it or move it"
+    return Leftover(str(place), reason)
 
 
 @dataclass
@@ -93,7 +130,7 @@ class Catalog:
 
     shards: list[Shard]
     manifest: Manifest | None = None
-    flaws: list[Flaw] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
 
     @property
     def schemas(self) -> dict[str, Schema | None]:
@@ -112,13 +149,12 @@ class Catalog:
         return first if all(_features(each) == _features(first) for each in others) else Schema()
 
     def checked(self) -> Catalog:
-        for flaw in self.flaws:
-            if flaw.fatal:
-                more = f" ({len(self.flaws) - 1} more problems)" if len(self.flaws) > 1 else ""
-                raise DatasetError(flaw.message(more))
-        if self.flaws:
-            more = f" ({len(self.flaws) - 1} more like it)" if len(self.flaws) > 1 else ""
-            warn(self.flaws[0].message(more))
+        errors = [each for each in self.problems if not isinstance(each, Leftover)]
+        if told := errors or self.problems:
+            more = f" ({counted(len(told) - 1, 'more problem')})" if len(told) > 1 else ""
+            if errors:
+                raise DatasetError(f"{told[0].path} {told[0].reason}{more}")
+            warn(f"{told[0].path} {told[0].reason}{more}")
         return self
 
     @classmethod
@@ -128,7 +164,7 @@ class Catalog:
         return cls(
             [shard for each in catalogs for shard in each.shards],
             manifests.popitem()[1] if len(manifests) == 1 else None,
-            [flaw for each in catalogs for flaw in each.flaws],
+            [problem for each in catalogs for problem in each.problems],
         )
 
 
@@ -148,16 +184,17 @@ class Origin(Enum):
 
 
 class Part(NamedTuple):
-    """Shards of one split, or of none (""). A part with the origin FILE_NAME is one file."""
+    """Shards of one split, or of none ("")."""
 
     split: str
     catalog: Catalog
-    origin: Origin = Origin.FILE_NAME
+    origin: Origin
+    name: str = ""  # of its file, if it is one
 
 
 @dataclass
 class Contents:
-    """All that a source holds, in reading order, and the flaws that belong to no one split."""
+    """All that a source holds, in reading order, and the problems that belong to no one split."""
 
     parts: list[Part] = field(default_factory=list)
-    flaws: list[Flaw] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)

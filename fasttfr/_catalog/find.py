@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import groupby
 from typing import IO, Any, TypeAlias, cast
 
-from .._dataset.schema import Schema
 from .._dataset.split import META_FOLDER
 from .._errors import DatasetError
 from .._messages import arg
-from .._options import bad_argument, listed, warn
-from .._storage.location import Location, PathLike, StorageOptions, is_path, locate
-from .contents import Catalog, Contents, Flaw, Origin, Part, Shard
-from .foreign import contents_of, is_work_folder, leftover
-from .listings import Listings
-from .named import (
-    Expansion,
-    absent_splits,
-    expanded,
-    joined,
-    no_record_file,
-    parts_of,
-    record_files_among,
-)
-from .separate_sets import separate_sets
-from .split_names import answers_to, is_variant_of
+from .._options import bad_argument, listed
+from .._storage.location import Location, PathLike, StorageOptions, is_path, is_web_url, locate
+from .contents import Catalog, Origin, Part, Problem, Shard, by_folder
+from .foreign import contents_of, is_work_folder, left_in
+from .listed import Versions, versions_of
+from .named import Listings, Named, contents_of_named, expanded, no_record_file
+from .record_files import record_files_among
+from .separate_sets import copies, separate_sets
+from .split_names import answers_to
+from .subfolders import partitions_of
 
 Source: TypeAlias = "PathLike | IO[bytes] | Iterable[PathLike]"
 SplitChoice: TypeAlias = "str | Sequence[str] | None"
@@ -36,27 +29,41 @@ _UNNAMED = "other"  # files without a split, beside files with one
 
 
 class _Form(Enum):
-    """How a source names its files, which says how surely the user means them all together."""
+    FOLDER = auto()  # must hold one series for each split
+    PATTERN = auto()  # means its files within one split, if none is missing or there twice
+    FILE = auto()  # means what it says
 
-    FOLDER = auto()
-    PATTERN = auto()
-    FILES = auto()
+
+@dataclass
+class _Item:
+    """A source, or one item of a list of sources. `root` is the folder that it starts from."""
+
+    name: str
+    form: _Form
+    parts: list[Part]
+    root: str = ""
 
 
 def find_one(source: Source, split: SplitChoice, storage_options: StorageOptions) -> Catalog:
     """The shards of the split that is meant, or of those that are named, in that order."""
     catalog = find_together(source, split, storage_options).checked()
-    _warn_of_shared_ids(catalog.schemas.values())
+    if len(catalog.shards) > 1:
+        _note_versions(shard for shard in catalog.shards if shard.version is None)
     return catalog
 
 
 def find_together(source: Source, split: SplitChoice, storage_options: StorageOptions) -> Catalog:
-    """As find_one, but leaves the flaws to the caller."""
+    """As find_one, but leaves the problems to the caller."""
     wanted = _split_names(split)
-    contents, form = _find(source, wanted, storage_options, as_one=True)
-    if wanted is None:
-        _check_one_set(str(source), contents.parts, form)
-    return _catalog(contents.parts, contents.flaws)
+    items, problems = _find(source, wanted, storage_options)
+    for item in items:
+        if wanted is None and item.form is not _Form.FILE:
+            _check_one_split(item)
+        _check_one_series(item)
+    parts = [part for item in items for part in item.parts]
+    if wanted is not None and all(item.form is not _Form.FOLDER for item in items):
+        parts.sort(key=lambda part: wanted.index(part.split))
+    return _catalog(parts, problems)
 
 
 def find_splits(
@@ -64,19 +71,16 @@ def find_splits(
 ) -> dict[str, Catalog]:
     """Every split, or those named. Files that belong to no split come under ""."""
     wanted = _split_names(split)
-    contents, form = _find(source, wanted, storage_options)
-    groups = _by_split(contents.parts)
-    if form is _Form.FILES and wanted is None:
-        declared = len(groups) == 1 and contents.parts[0].origin is not Origin.FILE_NAME
-        groups = groups if declared else {"": contents.parts}
+    items, problems = _find(source, wanted, storage_options)
+    parts = [part for item in items for part in item.parts]
+    groups = _by_split(parts)
+    if wanted is None and (is_list_of_sources(source) or items[0].form is _Form.FILE):
+        is_declared = len(groups) == 1 and parts[0].origin is not Origin.FILE_NAME
+        groups = groups if is_declared else {"": parts}
     return {
-        name: _catalog(parts, [] if number else contents.flaws)
+        name: _catalog(parts, [] if number else problems)
         for number, (name, parts) in enumerate(groups.items())
     }
-
-
-def is_list_of_sources(source: Source) -> bool:
-    return isinstance(source, Iterable) and not is_path(source) and not hasattr(source, "read")
 
 
 def find_parts(
@@ -87,43 +91,26 @@ def find_parts(
     The folders of a list may each have several splits. Files without a split join the only one,
     or take the one name that is asked for, or else come under "".
     """
-    wanted, items = _split_names(split), list[Any]([source])
-    if is_list_of_sources(source):
-
-        def is_dataset(path: Any) -> bool:
-            place = locate(path, storage_options)
-            return place.is_folder() and not is_work_folder(place.name)
-
-        # A shell puts the folder of manifests among the files of out/*.
-        paths = (
-            each
-            for each in cast("Iterable[PathLike]", source)
-            if locate(each, storage_options).name != META_FOLDER
-        )
-        runs = groupby(paths, is_dataset)
-        items = [item for each, run in runs for item in (run if each else [list(run)])] or [[]]
-    named, flaws = list[tuple[str, Part]](), []
+    wanted = _split_names(split)
+    items, problems = _find(source, wanted, storage_options, merging=True)
+    named = []
     for item in items:
-        contents, form = _find(item, None, storage_options)
-        if wanted is not None and (len(wanted) > 1 or any(part.split for part in contents.parts)):
-            unnamed = [part for part in contents.parts if not part.split and form is _Form.FILES]
-            contents = _find(item, wanted, storage_options)[0]
-            contents.parts += unnamed
-        flaws += contents.flaws
-        if form is _Form.FILES:
-            named += ((part.split, part) for part in contents.parts)
-        else:
-            named += ((n, part) for n, parts in _by_split(contents.parts).items() for part in parts)
-    _catalog([part for _, part in named], flaws).checked()
+        _check_one_series(item)
+        named += [(name, part) for name, parts in _by_split(item.parts).items() for part in parts]
+    _catalog([part for _, part in named], problems).checked()
     splits, groups = wanted or list({name for name, _ in named} - {""}), dict[str, list[Catalog]]()
     for name, part in named:
         groups.setdefault(name or (splits[0] if len(splits) == 1 else ""), []).append(part.catalog)
     return groups
 
 
-def _catalog(parts: list[Part], flaws: list[Flaw]) -> Catalog:
+def is_list_of_sources(source: Source) -> bool:
+    return isinstance(source, Iterable) and not is_path(source) and not hasattr(source, "read")
+
+
+def _catalog(parts: list[Part], problems: list[Problem]) -> Catalog:
     catalog = Catalog.joined(part.catalog for part in parts)
-    catalog.flaws += flaws
+    catalog.problems += problems
     return catalog
 
 
@@ -150,103 +137,120 @@ def _by_split(parts: Iterable[Part]) -> dict[str, list[Part]]:
 
 
 def _find(
-    source: Source, wanted: list[str] | None, options: StorageOptions, as_one: bool = False
-) -> tuple[Contents, _Form]:
+    source: Source, wanted: list[str] | None, options: StorageOptions, merging: bool = False
+) -> tuple[list[_Item], list[Problem]]:
+    """The items with their wanted parts, and the problems that belong to no one split."""
+    name, problems = str(source) if not isinstance(source, list) else "", list[Problem]()
     if hasattr(source, "read"):
-        file = Shard(cast("IO[bytes]", source))
-        contents, form = Contents([Part("", Catalog([file]), Origin.FOLDER)]), _Form.FILES
+        part = Part("", Catalog([Shard(cast("IO[bytes]", source))]), Origin.FOLDER)
+        items = [_Item(name, _Form.FILE, [part])]
     elif isinstance(source, bytes) and b"\0" in source:
         raise TypeError("source is a file's content, not a path; wrap it in io.BytesIO")
-    elif is_path(source):
-        location = locate(cast(PathLike, source), options)
-        if location.is_folder():
-            contents, form = _folder(location, wanted), _Form.FOLDER
-        elif location.exists():
-            contents, form = Contents(parts_of([location], with_gaps=False)), _Form.FILES
-        else:
-            expansion = expanded(location, wanted is not None, Listings())
-            contents, form = joined([expansion])[0], _Form.PATTERN
-    elif isinstance(source, Iterable):
-        locations = [locate(path, options) for path in cast("Iterable[PathLike]", source)]
-        return _list(locations, wanted, as_one), _Form.FILES
+    elif is_path(source) or isinstance(source, Iterable):
+        paths: Any = [source] if is_path(source) else source
+        locations = [locate(path, options) for path in paths]
+        if not is_path(source):
+            name = f"the list {listed([str(each) for each in locations], 3)}"
+        items = list(_items(locations, wanted is not None, problems))
+        if not items:
+            raise no_record_file(name)
+        _add_partitions(items)
     else:
         raise TypeError(
             f"source must be a path, glob, list, URL or binary file, got {type(source).__name__}"
         )
-    return _chosen(str(source), contents, wanted), form
+    if wanted is not None:
+        _choose(name, items, wanted, merging)
+    for item in items:
+        _note_copies(item)
+    return items, problems
 
 
-def _folder(folder: Location, wanted: list[str] | None) -> Contents:
-    contents = contents_of(folder, wanted is not None)
-    if not contents.parts:
-        raise no_record_file(folder.absolute)
-    return contents
-
-
-def _listed_folder(folder: Location, wanted: list[str] | None, alone: bool) -> Contents:
-    if is_work_folder(folder.name) and not alone:
-        return Contents(flaws=[leftover(folder)] if any(folder.names()) else [])
-    found = _chosen(str(folder), _folder(folder, wanted), wanted)
-    if wanted is None:
-        _check_one_set(str(folder), found.parts, _Form.FOLDER)
-    return found
-
-
-def _choose_beside_folders(source: str, items: list[Contents], wanted: list[str]) -> None:
-    """Takes other splits out of the files and globs of a list. Those that have no split stay."""
-    items = [item for item in items if any(part.split for part in item.parts)]
-    if items:
-        parts = [part for item in items for part in item.parts]
-        chosen = {id(part.catalog): part for part in _chosen(source, Contents(parts), wanted).parts}
-        for item in items:
-            item.parts = [chosen[id(p.catalog)] for p in item.parts if id(p.catalog) in chosen]
-
-
-def _list(locations: list[Location], wanted: list[str] | None, as_one: bool) -> Contents:
-    """`wanted` chooses within each folder of the list, and among all its files and globs."""
-    # A shell puts it among the files of out/*.
+def _items(
+    locations: list[Location], split_named: bool, problems: list[Problem]
+) -> Iterator[_Item]:
+    # A shell puts the folder of manifests among the files of out/*.
     locations = [each for each in locations if each.name != META_FOLDER] or locations
     if not locations:
         raise FileNotFoundError("the list of files to read is empty")
     folders = {id(each) for each in locations if each.is_folder()}
     files = [each for each in locations if id(each) not in folders and each.exists()]
-    kept, flaws = record_files_among(files, one_by_one=True) if len(locations) > 1 else (files, [])
-    existing, shards, listings = set(map(id, files)), set(map(id, kept)), Listings()
-    named = [each for each in locations if id(each) not in folders]
-    items = joined(
-        [
-            Expansion([each] if id(each) in shards else [], Contents())
-            if id(each) in existing
-            else expanded(each, wanted is not None, listings)
-            for each in named
-        ]
-    )
-    shown = f"the list {listed([str(each) for each in locations], 3)}"
-    if wanted is None:
-        flaws += absent_splits(files)
-    elif folders:
-        _choose_beside_folders(shown, items, wanted)
-    whole, following = Contents(flaws=flaws), iter(items)
+    kept, others, listings = files, folders | set(map(id, files)), Listings()
+    if len(locations) > 1:
+        kept = record_files_among(files, problems, one_by_one=True)
+    shards = set(map(id, kept))
+    named = {
+        id(each): Named(each.parent, [each])
+        if id(each) in shards
+        else expanded(each, split_named, listings)
+        for each in locations
+        if id(each) in shards or id(each) not in others
+    }
+    found = dict(zip(named, contents_of_named(list(named.values()), listings), strict=True))
     for location in locations:
-        if id(location) in folders:
-            found = _listed_folder(location, wanted, alone=len(locations) == 1)
+        if id(location) in named:
+            form = _Form.FILE if id(location) in shards else _Form.PATTERN
+            contents, root = found[id(location)], named[id(location)].root
+        elif id(location) not in folders:
+            continue
+        elif is_work_folder(location.name) and len(locations) > 1:
+            problems += left_in(location)
+            continue
         else:
-            found = next(following)
-            if as_one and wanted is None and len(found.parts) > 1:
-                _check_one_set(str(location), found.parts, _Form.PATTERN)
-        whole.parts += found.parts
-        whole.flaws += found.flaws
-    if not whole.parts:
-        raise no_record_file(shown)
-    return whole if folders else _chosen(shown, whole, wanted)
+            contents, form, root = contents_of(location, split_named), _Form.FOLDER, location
+        if not contents.parts:
+            raise no_record_file(location.absolute)
+        problems += contents.problems
+        yield _Item(str(location), form, contents.parts, root.absolute)
 
 
-def _file_of(part: Part) -> Location:
-    return cast(Location, part.catalog.shards[0].source)
+def _add_partitions(items: list[_Item]) -> None:
+    """Gives the files that nothing describes the values in their folders' names."""
+    plain = [
+        (shard, cast(Location, shard.source).parent.absolute, item.root)
+        for item in items
+        for part in item.parts
+        for shard in part.catalog.shards
+        if shard.schema is None
+    ]
+    partitions = partitions_of({folder: root for _, folder, root in plain})
+    for shard, folder, _ in plain:
+        shard.partition = partitions[folder]
 
 
-def _is_declared(part: Part) -> bool:
-    return not part.catalog.shards or part.catalog.shards[0].schema is not None
+def _note_versions(shards: Iterable[Shard]) -> None:
+    """A pass over several files must not go on in their replacements."""
+    for folder, own in by_folder(shards, lambda shard: cast(Location, shard.source)):
+        versions: Versions = {}
+        with suppress(OSError):
+            if not is_web_url(folder.absolute):  # few web servers list their files
+                versions = versions_of(folder, [shard.name for shard in own])
+        for shard in own:
+            if (version := versions.get(shard.name)) and version.size:  # a pipe has no size
+                shard.version = version.lasting()
+
+
+def _choose(source: str, items: list[_Item], wanted: list[str], merging: bool) -> None:
+    """Leaves only the wanted parts: of each folder, and of all the files and globs together.
+
+    Files without a split are kept beside a folder or in a merge, and a merge gives them the name.
+    """
+    has_folder = any(item.form is _Form.FOLDER for item in items)
+    has_splits = any(part.split for item in items for part in item.parts)
+    loose = []
+    for item in items:
+        is_unnamed = not any(part.split for part in item.parts)
+        is_loose = item.form is not _Form.FOLDER
+        if is_unnamed and merging and (len(wanted) == 1 or (is_loose and has_splits)):
+            continue
+        if not is_loose:
+            item.parts = list(_chosen(item.name, item.parts, wanted).values())
+        elif not (is_unnamed and has_folder):
+            loose.append(item)
+    if loose:
+        chosen = _chosen(source, [part for item in loose for part in item.parts], wanted)
+        for item in loose:
+            item.parts = [chosen[id(part)] for part in item.parts if id(part) in chosen]
 
 
 def _parts_named(name: str, groups: dict[str, list[Part]]) -> list[Part]:
@@ -261,92 +265,58 @@ def _parts_named(name: str, groups: dict[str, list[Part]]) -> list[Part]:
         for part in parts
         if name
         and part.origin in (Origin.FILE_NAME, Origin.FOLDER)
-        and answers_to(
-            name, part.split, _file_of(part).name if part.origin is Origin.FILE_NAME else ""
-        )
+        and answers_to(name, part.split, part.name if part.origin is Origin.FILE_NAME else "")
     ]
 
 
-def _chosen(source: str, contents: Contents, wanted: list[str] | None) -> Contents:
-    """The parts that are wanted, under the names that they were asked for."""
-    parts = contents.parts
-    if wanted is not None:
-        groups, chosen = _by_split(parts), dict[int, Part]()
-        for name in wanted:
-            found = _parts_named(name, groups)
-            folders = {part.split for part in found if part.origin is Origin.FOLDER}
-            if not found or len(folders) > 1:
-                raise DatasetError(_unknown_split(source, name, list(groups)))
-            _warn_of_separate_sets(source, found, name)
-            for part in found:
-                chosen.setdefault(id(part), part._replace(split=name))
-        _warn_of_similar_splits(source, wanted, [p for p in parts if id(p) not in chosen])
-        parts = list(chosen.values())
-    if not any(part.catalog.shards for part in parts):
-        for part in parts:
-            part.catalog.flaws[:] = [replace(flaw, fatal=True) for flaw in part.catalog.flaws]
-    return Contents(parts, contents.flaws)
-
-
-def _unknown_split(source: str, split: str, splits: list[str]) -> str:
-    known: str = (
-        f"name a dataset folder to choose from, or leave {arg('split')} out to read all these files"
-    )
-    known = f"it has {listed(splits)}" if any(splits) else known
-    return f"{source} has no split {split!r}; {known}"
-
-
-def _check_one_set(source: str, parts: list[Part], form: _Form) -> None:
-    splits = list(_by_split(parts))
-    choose = f"{listed(splits)}; choose one, as in {arg('split', splits[0])}"
-    if form is _Form.FOLDER and len(splits) > 1:
-        raise DatasetError(f"{source} has several splits: {choose}")
-    if form is _Form.FOLDER:
-        _warn_of_separate_sets(source, parts, splits[0])
-    elif form is _Form.PATTERN and len(splits) > 1:
-        warn(
-            f"{source} matches several splits, which are read as one: {choose}, or give "
-            f"{arg('split')} all that you mean"
-        )
-    elif form is _Form.PATTERN:
-        _warn_of_separate_sets(source, parts, splits[0], by_glob=True)
-
-
-def _warn_of_separate_sets(
-    source: str, parts: list[Part], split: str, by_glob: bool = False
-) -> None:
-    by_folder: dict[tuple[str, Origin], dict[str, None]] = {}
-    for part in parts:
-        if not _is_declared(part) and isinstance(file := _file_of(part), Location):
-            by_folder.setdefault((file.parent.absolute, part.origin), {})[file.name] = None
-    for (_, origin), names in by_folder.items():
-        if examples := separate_sets(names, split if origin is Origin.FILE_NAME else "", by_glob):
-            warn(
-                f"{source} has files of what look like several sets, which are read as one: "
-                f"{listed(examples, 4)}; choose one by a glob or by giving {arg('split')} a longer "
-                "part of its name, or name them all in a list"
-            )
-            return
-
-
-def _warn_of_similar_splits(source: str, wanted: list[str], others: list[Part]) -> None:
-    """Beside train.tfrecord, train_b.tfrecord may be a set of its own or the rest of that one."""
-    splits = dict.fromkeys(part.split for part in others if not _is_declared(part))
+def _chosen(source: str, parts: list[Part], wanted: list[str]) -> dict[int, Part]:
+    """The wanted parts by their ids, each with the name of the split that it was asked for."""
+    groups, chosen = _by_split(parts), dict[int, Part]()
     for name in wanted:
-        if similar := [split for split in splits if split != name and is_variant_of(name, split)]:
-            warn(
-                f"{source} also has {listed(similar)}, which {arg('split', name)} leaves out; give "
-                f"{arg('split')} all that you mean, or choose the files by a glob"
+        found = _parts_named(name, groups)
+        if not found or len({part.split for part in found if part.origin is Origin.FOLDER}) > 1:
+            advice = f"name a dataset folder, or leave {arg('split')} out to read all these files"
+            advice = f"it has {listed(groups)}" if any(groups) else advice
+            raise DatasetError(f"{source} has no split {name!r}; {advice}")
+        for part in found:
+            chosen.setdefault(id(part), part._replace(split=name))
+    return chosen
+
+
+def _check_one_split(item: _Item) -> None:
+    if len(splits := list(_by_split(item.parts))) > 1:
+        raise DatasetError(
+            f"{item.name} has several splits: {listed(splits)}; choose one, as in "
+            f"{arg('split', splits[0])}, or name all that you mean"
+        )
+
+
+def _neighbours(item: _Item) -> Iterator[tuple[list[Part], list[Shard]]]:
+    """The files of one split that lie in one folder, where nothing declares some of them."""
+    for parts in _by_split(item.parts).values():
+        pairs = [(part, shard) for part in parts for shard in part.catalog.shards]
+        if any(shard.schema is None for _, shard in pairs):
+            for _, own in by_folder(pairs, lambda pair: cast(Location, pair[1].source)):
+                yield [part for part, _ in own], [shard for _, shard in own]
+
+
+def _note_copies(item: _Item) -> None:
+    for parts, shards in _neighbours(item) if item.form is not _Form.FILE else ():
+        paths = {shard.name: shard.path for shard in shards}
+        if names := copies(paths):
+            reason = (
+                f"and {names[1]!r} look like copies of one set, whose records would come twice; "
+                "move one away, or name the files that you mean in a list"
             )
+            parts[0].catalog.problems.append(Problem(paths[names[0]], reason))
 
 
-def _warn_of_shared_ids(schemas: Iterable[Schema | None]) -> None:
-    names: dict[int, str] = {}
-    for schema in filter(None, schemas):
-        for id_, name in schema.classes.names_by_id.items():
-            if names.setdefault(id_, name) != name:
-                warn(
-                    f"label {id_} is {names[id_]!r} in some of these files and {name!r} in others; "
-                    f"to train on them together, write all with the same {arg('classes', ...)}"
-                )
-                return
+def _check_one_series(item: _Item) -> None:
+    for parts, shards in _neighbours(item) if item.form is _Form.FOLDER else ():
+        split = parts[0].split if parts[0].origin is Origin.FILE_NAME else ""
+        if examples := separate_sets([shard.name for shard in shards], split):
+            raise DatasetError(
+                f"{item.name} has files of what look like several sets: {listed(examples, 4)}; "
+                f"choose one by giving {arg('split')} a longer part of its name, or name the files "
+                "that you mean in a list"
+            )

@@ -10,11 +10,12 @@ from contextlib import suppress
 
 from .._dataset.split import META_FOLDER
 from .._errors import DatasetError
+from .._messages import arg
 from .._storage.location import Location
 from .._system import fsdecode
-from .contents import Catalog, Contents, Flaw, Origin, Part, Shard
+from .contents import Catalog, Contents, Origin, Part, Problem, Shard, leftover, missing
 from .listed import listed_splits
-from .record_files import EVENT_FILE, Kind, has_a_shard, is_picture, kinds_of
+from .record_files import EVENT_FILE, has_a_shard, record_files_in
 from .series import gaps, series_among
 from .split_names import splits_of_files, splits_of_folders
 from .subfolders import is_partition, with_subfolders
@@ -32,23 +33,19 @@ def is_work_folder(name: str) -> bool:
     return _WORK_FOLDER.fullmatch(name) is not None
 
 
-def missing(file: Location, fatal: bool = False) -> Flaw:
-    problem = "is missing from its series; restore it, or copy it again"
-    return Flaw(str(file), problem, fatal)
+def left_in(work_folder: Location) -> list[Problem]:
+    """Hadoop moves a job's files out one by one, and only _SUCCESS says that all have come."""
+    if not any(work_folder.names()):
+        return []
+    if work_folder.name != "_temporary" or (work_folder.parent / "_SUCCESS").exists():
+        return [leftover(work_folder)]
+    reason = "belongs to an unfinished job, so files may be missing; finish the job, or remove it"
+    return [Problem(str(work_folder), reason)]
 
 
-def leftover(place: Location) -> Flaw:
-    problem = (
-        "is named like a backup or like the work of an unfinished job, so it is left out; check "
-        "that the other files are complete, then remove it or read it by its name"
-    )
-    return Flaw(str(place), problem, fatal=False)
-
-
-def passed_over(folders: Iterable[Location], deeper: int = _DEEPER_FOLDERS) -> list[Flaw]:
-    """For those of these folders, and of the nearest below them, that hold shards."""
-    problem = "holds record files too, which are left out; to read them, name both in a list"
-    flaws, waiting, seen = [], deque(folders), set[object]()
+def _unread_records(folders: Iterable[Location]) -> list[Problem]:
+    """Looks into these folders and the nearest below them. A dataset of ours stands by itself."""
+    waiting, seen, deeper = deque(folders), set[object](), _DEEPER_FOLDERS
     while waiting:
         folder = waiting.popleft()
         with suppress(OSError):
@@ -59,55 +56,35 @@ def passed_over(folders: Iterable[Location], deeper: int = _DEEPER_FOLDERS) -> l
                 list(map(fsdecode, itertools.islice(names, _NAMES_IN_A_FOLDER)))
                 for names in folder.list()
             )
-            if has_a_shard(folder, files):
-                flaws.append(Flaw(str(folder), problem, fatal=False))
+            if META_FOLDER in subfolders:
                 continue
+            if has_a_shard(folder, files):
+                reason = "holds record files too; move it, or choose the files by a glob"
+                return [Problem(str(folder), reason)]
             below = [name for name in subfolders if name not in _IGNORED_FOLDERS][:deeper]
             waiting += (folder / name for name in below)
             deeper -= len(below)
-    return flaws
+    return []
 
 
-def _splits_without_manifest(folder: Location) -> list[Flaw]:
-    """Our own folder may lie above pictures and other datasets, so little is looked at."""
-    named = (folder / name for name, split in splits_of_folders(folder.folders()).items() if split)
-    return passed_over((each for each in named if not (each / META_FOLDER).exists()), deeper=0)
-
-
-def gaps_by_file(
-    folder: Location, present: Collection[str], chosen: Collection[str], partition: bool = False
-) -> dict[str, list[Location]]:
-    """What each series lacks, under its first chosen file."""
-    # A task writes a file only into the partitions that it has rows for.
-    incomplete = series_among(
-        present, chosen, with_total_only=partition or is_partition(folder.name)
-    )
-    found = (gaps(series, present, chosen) for series in incomplete)
-    return {first: [folder / name for name in absent] for first, absent in found}
-
-
-def _record_files(folder: Location, names: Iterable[str]) -> tuple[list[Location], list[Flaw]]:
-    files = [folder / name for name in names if not is_picture(name)]
-    kinds = list(zip(files, kinds_of(files), strict=True))
-    flaws = [leftover(file) for file, kind in kinds if kind is Kind.LEFTOVER]
-    return [file for file, kind in kinds if kind is Kind.RECORDS], flaws
-
-
-def _by_names(folder: Location, names: Iterable[str], partition: bool = False) -> Contents:
-    files, flaws = _record_files(folder, names)
+def _by_names(folder: Location, names: Iterable[str], in_job: bool = False) -> Contents:
+    contents = Contents()
+    files = record_files_in(folder, names, contents.problems)
     splits = splits_of_files(file.name for file in files)
-    absent = gaps_by_file(folder, splits, splits, partition)
-    catalogs = (
-        Catalog([Shard(file)], flaws=list(map(missing, absent.get(file.name, ()))))
-        for file in files
-    )
-    parts = [Part(split, each) for split, each in zip(splits.values(), catalogs, strict=True)]
-    return Contents(parts, flaws)
+    catalogs = {file.name: Catalog([Shard(file)]) for file in files}
+    # A task writes a file only into the partitions that it has rows for.
+    for series in series_among(splits, splits, in_job or is_partition(folder.name)):
+        first, absent = gaps(series, splits, splits)
+        catalogs[first].problems += [missing(folder / name) for name in absent]
+    contents.parts = [Part(splits[n], each, Origin.FILE_NAME, n) for n, each in catalogs.items()]
+    return contents
 
 
-def _as_declared(folder: Location, names: Collection[str], declared: Declaration) -> Contents:
+def _as_declared(
+    folder: Location, names: Collection[str], declared: Declaration, split_named: bool
+) -> Contents:
     expected = {name for counts in declared.splits.values() for name in counts}
-    present = set(names)
+    present, contents = set(names), Contents()
     for inner in {name.rpartition("/")[0] for name in expected} - {""}:
         present |= {f"{inner}/{name}" for name in (folder / inner).file_names()}
     if present.isdisjoint(expected):
@@ -117,27 +94,18 @@ def _as_declared(folder: Location, names: Collection[str], declared: Declaration
                 "TensorFlow Datasets and file_format='tfrecord'"
             )
         if (renamed := _by_names(folder, names)).parts:
-            problem = (
-                "lists none of the record files beside it, so what it declares is not used; give "
-                "them their names back, or remove it"
-            )
-            renamed.flaws.append(Flaw(str(folder / INFO_FILE), problem, fatal=False))
-            return renamed
-    parts = []
+            reason = "lists none of the record files beside it; restore their names, or remove it"
+            return Contents(renamed.parts, [Problem(str(folder / INFO_FILE), reason)])
     for split, counts in declared.splits.items():
-        catalog = Catalog([])
-        for name, count in counts.items():
-            if name in present:
-                shard = Shard(folder / name, declared_records=count, schema=declared.schema)
-                catalog.shards.append(shard)
-            else:
-                catalog.flaws.append(missing(folder / name))
-        parts.append(Part(split, catalog, Origin.TFDS))
+        shards = [declared.shard(folder / name, split, name) for name in counts if name in present]
+        absent = [missing(folder / name) for name in counts if name not in present]
+        contents.parts.append(Part(split, Catalog(shards, None, absent), Origin.TFDS))
     # TFDS may keep the same records in a second format.
     others = (name for name in names if name not in expected and ".array_record" not in name)
-    undeclared, flaws = _record_files(folder, others)
-    problem = "is not in dataset_info.json, so it is left out; read it by its name, or move it"
-    return Contents(parts, flaws + [Flaw(str(file), problem, fatal=False) for file in undeclared])
+    for file in () if split_named else record_files_in(folder, others, contents.problems):
+        reason = f"is not in {INFO_FILE}; move it, or pass {arg('split')} to read what is"
+        contents.problems.append(Problem(str(file), reason))
+    return contents
 
 
 def contents_of(
@@ -153,7 +121,7 @@ def contents_of(
     """
     if listed := listed_splits(folder, split_named):
         parts = [Part(name, catalog, Origin.MANIFEST) for name, catalog in listed.items()]
-        return Contents(parts, [] if split_named else _splits_without_manifest(folder))
+        return Contents(parts)
     if (identity := folder.identity()) in ancestors:
         return Contents()
     names, subfolders = folder.names()
@@ -161,15 +129,15 @@ def contents_of(
         names = [name for name in names if not name.startswith(EVENT_FILE)]
     declared = declaration_of(folder) if INFO_FILE in names else Declaration()
     own = (
-        _as_declared(folder, names, declared)
+        _as_declared(folder, names, declared, split_named)
         if declared.splits
         else _by_names(folder, names, in_job)
     )
-    own.flaws += declared.flaws
+    own.problems += declared.problems
     if declared.splits:
         return own
     work = [folder / name for name in subfolders if is_work_folder(name)]
-    own.flaws += [leftover(each) for each in work if any(each.names())]
+    own.problems += [problem for each in work for problem in left_in(each)]
     subfolders = [n for n in subfolders if n not in _IGNORED_FOLDERS and not is_work_folder(n)]
     splits, found = splits_of_folders(subfolders), {}
     one_job, above = in_job or "_SUCCESS" in names, (*ancestors, identity)
@@ -178,5 +146,9 @@ def contents_of(
             found[name] = contents_of(folder / name, split_named, depth, above, one_job)
         elif depth < _DEEPEST and (splits[name] or not own.parts):
             found[name] = contents_of(folder / name, split_named, depth + 1, above)
-    own.flaws += passed_over(folder / name for name in subfolders if name not in found)
+    unread = (folder / name for name in subfolders if name not in found)
+    if own.parts and (depth or ancestors):  # they matter only if this subfolder's split is read
+        own.parts[0].catalog.problems += _unread_records(unread)
+    elif not split_named:
+        own.problems += _unread_records(unread)
     return with_subfolders(own, found, one_job)

@@ -7,22 +7,56 @@ taken for a shard of the older manifest, and one that is replaced later has anot
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
 
 from .._dataset.manifest import Manifest, ShardEntry
 from .._dataset.naming import ShardNames
 from .._dataset.split import META_FOLDER, Split, SplitState, states_in
 from .._errors import DatasetError
+from .._messages import arg
+from .._storage.local import LocalPath
 from .._storage.location import FileVersion, Location
-from .contents import Catalog, Flaw, Shard
+from .contents import Catalog, Origin, Part, Problem, Shard
 from .record_files import may_be_a_shard
 
 Versions = Mapping[str, FileVersion]
 
 
-def _again(manifest: Manifest) -> str:
+def _with_advice(place: Location, problem: str, manifest: Manifest) -> Problem:
     how = "" if manifest.inputs else " with overwrite=True"  # a ShardWriter cannot resume
-    return f"repeat the call that wrote it{how}, or read the shards that are there through a glob"
+    advice = f"repeat the call that wrote it{how}, or name the files that are there in a list"
+    return Problem(str(place), f"{problem}; {advice}")
+
+
+def _unfinished(split: Split, job: Manifest) -> Problem:
+    return _with_advice(split.folder, f"has an unfinished split {split.stem!r}", job)
+
+
+def _listed(
+    file: Location, version: FileVersion | None, entry: ShardEntry, manifest: Manifest
+) -> Catalog:
+    if version is None:
+        return Catalog([], manifest, [_with_advice(file, "is missing", manifest)])
+    if version.size != entry.size:
+        problem = f"has {version.size:,} bytes and its manifest says {entry.size:,}"
+        shard = Shard(file, schema=manifest.schema)
+        return Catalog([shard], manifest, [_with_advice(file, problem, manifest)])
+    return Catalog([Shard(file, entry, version.lasting(), schema=manifest.schema)], manifest)
+
+
+def versions_of(folder: Location, names: Collection[str]) -> Versions:
+    """Of these files at least, as far as they exist. One listing of a store beats many requests."""
+    if len(names) > 1 and not isinstance(folder, LocalPath):
+        return folder.versions()
+    versions = {}
+    for name in names:
+        with suppress(FileNotFoundError):
+            versions[name] = (folder / name).version()
+    return versions
 
 
 def _whereabouts(
@@ -46,16 +80,11 @@ def _finished(split: Split, state: SplitState, manifest: Manifest, versions: Ver
     catalog = Catalog([], manifest)
     places = _whereabouts(split, state, versions)
     for entry, (file, version) in zip(manifest.shards, places, strict=True):
-        if version is None:
-            catalog.flaws.append(Flaw(str(file), f"is missing; {_again(manifest)}"))
-        elif version.size != entry.size:
-            problem = f"has {version.size:,} bytes and its manifest says {entry.size:,}"
-            catalog.flaws.append(Flaw(str(file), f"{problem}; {_again(manifest)}"))
-            catalog.shards.append(Shard(file, schema=manifest.schema))
-        else:
-            place = split.folder / entry.name if state.commit else None
-            shard = Shard(file, entry, version.lasting(), destination=place, schema=manifest.schema)
-            catalog.shards.append(shard)
+        own = _listed(file, version, entry, manifest)
+        for shard in own.shards if state.commit else ():
+            shard.destination = split.folder / entry.name
+        catalog.shards += own.shards
+        catalog.problems += own.problems
     return catalog
 
 
@@ -89,88 +118,133 @@ def listed_splits(folder: Location, split_named: bool) -> dict[str, Catalog]:
             catalog = _finished(split, state, manifest, versions)
             problem = "is named like a shard but is not in the manifest; move it out of the folder"
             if state.commit is None:  # else they are the older shards, which it will remove
-                catalog.flaws += [Flaw(str(folder / name), problem) for name in own]
+                catalog.problems += [Problem(str(folder / name), problem) for name in own]
         else:
-            problem = f"has an unfinished split {stem!r}; {_again(manifest)}"
             shards = [Shard(folder / name, schema=manifest.schema) for name in own]
-            catalog = Catalog(shards, manifest, [Flaw(str(folder), problem)])
+            catalog = Catalog(shards, manifest, [_unfinished(split, manifest)])
         short = stem.partition(".")[0] if manifest.single_file else stem
         splits[stem if short in splits or not short else short] = catalog
     if splits and not split_named:
-        next(iter(splits.values())).flaws += _passed_over(folder, unlisted)
+        problem = f"is in no manifest; move it, or pass {arg('split')} to read what is"
+        for name in sorted(filter(may_be_a_shard, unlisted)):
+            next(iter(splits.values())).problems.append(Problem(str(folder / name), problem))
     return splits
 
 
-def _passed_over(folder: Location, unlisted: Iterable[str]) -> list[Flaw]:
-    problem = "is in no manifest, so it is left out; read it by its name or a glob, or move it"
-    names = sorted(filter(may_be_a_shard, unlisted))
-    return [Flaw(str(folder / name), problem, fatal=False) for name in names]
+class _Manifests(NamedTuple):
+    """The splits of a folder, and the stem and the entry of each finished shard by its name."""
+
+    states: dict[str, SplitState]
+    entries: dict[str, tuple[str, ShardEntry]]
 
 
-class _NamedFiles:
-    """What the manifests of one folder say about some files in it that were named one by one."""
+def _manifests_in(folder: Location) -> _Manifests:
+    states = states_in(folder)
+    settled = {stem: s.manifest for stem, s in states.items() if s.finished and not s.commit}
+    entries = {e.name: (stem, e) for stem, each in settled.items() if each for e in each.shards}
+    return _Manifests(states, entries)
+
+
+@lru_cache(maxsize=2)
+def _remembered(folder: str, version: FileVersion) -> list[tuple[_Manifests, Versions]]:
+    """A place for what was read while the folder of manifests had this version."""
+    return []
+
+
+def _recent_manifests(folder: Location, names: Collection[str]) -> _Manifests:
+    """A program that opens each local shard by its name should parse their manifest only once."""
+    if not isinstance(folder, LocalPath) or len(names) > 1:
+        return _manifests_in(folder)
+
+    def version_of(stem: str) -> FileVersion:
+        return Split(folder, stem).manifest_file.version()
+
+    memory, (name,) = _remembered(folder.absolute, (folder / META_FOLDER).version()), names
+    for known, versions in memory:
+        stem = known.entries[name][0] if name in known.entries else None
+        with suppress(FileNotFoundError):
+            if stem is not None and versions[stem] == version_of(stem):
+                return known
+    known = _manifests_in(folder)
+    # A commit is stored in a folder that exists already, which `version` would not show.
+    if all(s.finished and not s.replacement and not s.commit for s in known.states.values()):
+        with suppress(FileNotFoundError):
+            memory[:] = [(known, {stem: version_of(stem) for stem in known.states})]
+    return known
+
+
+class ListedFiles:
+    """What the manifests of one folder say about some files in it that a source names."""
 
     def __init__(self, folder: Location, names: Collection[str]) -> None:
-        self.entries: dict[str, tuple[Manifest, ShardEntry]] = {}
-        self.committing: dict[str, Catalog] = {}  # the new split for each of its old or new files
-        self.versions: Versions = {}
-        try:
-            if not (folder / META_FOLDER).exists():
-                return
-            few = len(names) == 1
-            self.versions = {n: (folder / n).version() for n in names} if few else folder.versions()
-            states = states_in(folder)
-        except (DatasetError, OSError):
-            return  # the files are complete without a manifest
-        for stem, state in states.items():
-            manifest = state.manifest
-            if manifest is not None and state.commit is not None:
-                self._see_through(Split(folder, stem), state, manifest, set(names))
-            elif manifest is not None and state.finished:
-                self.entries |= {entry.name: (manifest, entry) for entry in manifest.shards}
+        self._folder, self._names, self._known = folder, set(names), _Manifests({}, {})
+        self._versions: Versions = {}
+        self._jobs: dict[str, tuple[Split, Manifest]] = {}  # for each file of an unfinished split
+        self._committing: dict[str, Catalog] = {}  # the new split, for each of its files
+        self._given: set[int] = set()
+        with suppress(DatasetError, OSError):  # the files are complete without a manifest
+            if (folder / META_FOLDER).exists():
+                self._versions = versions_of(folder, self._names)
+                self._known = _recent_manifests(folder, self._names)
+        for stem, state in self._known.states.items():
+            if state.manifest is not None and state.commit is not None:
+                self._see_through(Split(folder, stem), state, state.manifest)
+            elif state.manifest is not None and not state.finished:
+                split = Split(folder, stem)
+                own = split.own_files(state.manifest, self._names)
+                self._jobs |= dict.fromkeys(own, (split, state.manifest))
 
-    def _see_through(
-        self, split: Split, state: SplitState, manifest: Manifest, names: set[str]
-    ) -> None:
+    def _see_through(self, split: Split, state: SplitState, manifest: Manifest) -> None:
         """All the files of a split stand for its new shards. Only some would mix old and new."""
-        own = split.own_files(manifest, {*split.folder.file_names(), *names})
-        catalog = _finished(split, state, manifest, self.versions)
-        if not names.issuperset(own):
+        own = split.own_files(manifest, {*split.folder.file_names(), *self._names})
+        catalog = _finished(split, state, manifest, self._versions)
+        if not self._names.issuperset(own):
             problem = (
                 f"is in the middle of replacing split {split.stem!r}, so some of its files are old "
                 "and some new; read the folder itself, or repeat the call that wrote it"
             )
-            catalog.flaws.insert(0, Flaw(str(split.folder), problem))
-        self.committing |= dict.fromkeys(own, catalog)
+            catalog.problems.insert(0, Problem(str(split.folder), problem))
+        self._committing |= dict.fromkeys(own, catalog)
 
+    def manifest_of(self, name: str) -> Manifest | None:
+        if name in self._committing:
+            return self._committing[name].manifest
+        if name in self._known.entries:
+            return self._known.states[self._known.entries[name][0]].manifest
+        return self._jobs[name][1] if name in self._jobs else None
 
-def listed_files(files: list[Location]) -> list[Catalog]:
-    """A catalog for each of some files named one by one, with the manifest that lists it.
+    def catalog(self, file: Location, in_pattern: bool) -> Catalog:
+        """For a file that has a manifest. A file that is named by itself need not be complete.
 
-    In the middle of a commit, the first file of the split stands for all of its new shards.
-    """
-    by_folder: dict[str, list[Location]] = {}
-    for file in files:
-        by_folder.setdefault(file.parent.absolute, []).append(file)
-    folders = {
-        path: _NamedFiles(group[0].parent, [file.name for file in group])
-        for path, group in by_folder.items()
-    }
-    catalogs, taken = [], set()
-    for file in files:
-        known = folders[file.parent.absolute]
-        if new := known.committing.get(file.name):
-            catalogs.append(Catalog([], new.manifest) if id(new) in taken else new)
-            taken.add(id(new))
-            continue
-        catalog = Catalog([Shard(file)])
-        if file.name in known.entries and (version := known.versions.get(file.name)):
-            manifest, entry = known.entries[file.name]
-            if version.size == entry.size:
-                shard = Shard(file, entry, version.lasting(), schema=manifest.schema)
-                catalog = Catalog([shard], manifest)
-            else:
-                problem = f"has {version.size:,} bytes and its manifest says {entry.size:,}"
-                catalog.flaws.append(Flaw(str(file), f"{problem}: it was changed", fatal=False))
-        catalogs.append(catalog)
-    return catalogs
+        In the middle of a commit, the first file of the split stands for all of its new shards.
+        """
+        name, manifest = file.name, self.manifest_of(file.name)
+        assert manifest is not None
+        if new := self._committing.get(name):
+            is_given = id(new) in self._given
+            self._given.add(id(new))
+            return Catalog([], manifest) if is_given else new
+        if name not in self._known.entries:
+            problems = [_unfinished(*self._jobs[name])] if in_pattern else []
+            # The job's specs lack the features that are known only once all is written.
+            shard = Shard(file, schema=replace(manifest.schema, specs=None))
+            return Catalog([shard], None, problems)
+        entry = self._known.entries[name][1]
+        catalog = _listed(file, self._versions.get(name), entry, manifest)
+        if in_pattern or not catalog.problems:
+            return catalog
+        # Reading it gives the good records first, and says where it is cut.
+        return Catalog([Shard(file, declared_records=entry.records, declared_by="its manifest")])
+
+    def lacking(self, present: Collection[str]) -> Iterator[Part]:
+        """A part for each missing shard, and for each unfinished split that has no file yet."""
+        begun = {split.stem for split, _ in self._jobs.values()}
+        for stem, state in self._known.states.items():
+            if (manifest := state.manifest) is None or state.commit or stem in begun:
+                continue
+            if not state.finished:
+                catalog = Catalog([], None, [_unfinished(Split(self._folder, stem), manifest)])
+                yield Part(manifest.split, catalog, Origin.MANIFEST, manifest.shard_name(0, 0))
+            for entry in (entry for entry in manifest.shards if entry.name not in present):
+                catalog = _listed(self._folder / entry.name, None, entry, manifest)
+                yield Part(manifest.split, catalog, Origin.MANIFEST, entry.name)

@@ -5,94 +5,67 @@ from __future__ import annotations
 import errno
 import os
 import re
-from collections.abc import Collection, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from functools import cached_property, partial
 
 from .._messages import safe_text
 from .._storage.location import Location
 from .._storage.search import has_magic, search, split_pattern
-from .._system import fsdecode
-from .contents import Catalog, Contents, Flaw, Origin, Part
-from .foreign import (
-    contents_of,
-    gaps_by_file,
-    is_work_folder,
-    leftover,
-    missing,
-    passed_over,
-)
-from .listed import listed_files
-from .listings import Listings
-from .record_files import Kind, kinds_of, may_be_a_shard
-from .series import files_of_spec, gaps
+from .._system import fsdecode, fsencode
+from .contents import Catalog, Contents, Origin, Part, Shard, by_folder, missing
+from .foreign import contents_of, is_work_folder, left_in
+from .listed import ListedFiles
+from .record_files import is_picture, record_files_among
+from .series import names_of_spec, series_among
 from .split_names import has_split_word, splits_of_files
 from .subfolders import is_partition, splits_of_paths, with_subfolders
-from .tfds import INFO_FILE, declaration_of
+from .tfds import Declaration, declaration_of
 
 # Patterns that start otherwise may match hidden files or junk, which `search` knows about.
 _PLAIN_START = re.compile(r"[^._*?[][^*?[]*")
+_DEFAULT_SPLIT = "train"  # what a manifest says if its writer was given no split
 
 
-class Expansion(NamedTuple):
-    """What one name stands for."""
+class Listings:
+    """Lists each folder once for all the globs and name@N of one source."""
 
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[list[str], list[str]]] = {}
+
+    def starting_with(self, folder: Location, start: str = "") -> tuple[list[str], list[str]]:
+        """The visible files and folders whose names start so, in the order of a listing."""
+
+        def chosen(names: list[str]) -> list[str]:
+            found = names[bisect_left(names, start) : bisect_left(names, start + "\U0010ffff")]
+            return sorted(found, key=fsencode)
+
+        if folder.absolute not in self._known:
+            self._known[folder.absolute] = ([], [])
+            with suppress(FileNotFoundError, NotADirectoryError):
+                files, folders = folder.names()
+                self._known[folder.absolute] = (sorted(files), sorted(folders))
+        files, folders = self._known[folder.absolute]
+        return chosen(files), chosen(folders)
+
+
+@dataclass
+class Named:
+    """What a file's name or a pattern stands for, from the folder `root` down."""
+
+    root: Location
     files: list[Location]
-    rest: Contents  # the folders that a glob matches, and the flaws that were seen
-    whole: bool = False  # whether a gap among the files is an error
+    covers: Callable[[str], object] | None = None  # tells the file names that a pattern takes
+    rest: Contents = field(default_factory=Contents)  # of the folders that a glob matches
 
 
 def no_record_file(source: str) -> FileNotFoundError:
     return FileNotFoundError(
         safe_text(f"{source} holds no TFRecord file; name the folder that does, or a glob")
     )
-
-
-def _declare(folder: Location, catalogs: dict[str, Catalog]) -> Iterator[tuple[str, list[str]]]:
-    """Gives the files what dataset_info.json says of them, and yields each split's files."""
-    with suppress(OSError):  # the files are complete without it
-        declaration = declaration_of(folder)
-        next(iter(catalogs.values())).flaws += declaration.flaws
-        for split, counts in declaration.splits.items():
-            for name in counts.keys() & catalogs.keys():
-                catalogs[name].shards[0].schema = declaration.schema
-                catalogs[name].shards[0].declared_records = counts[name]
-            yield split, list(counts)
-
-
-def _report_gaps(
-    folder: Location,
-    catalogs: dict[str, Catalog],
-    declared: list[list[str]],
-    whole: Collection[str],
-) -> None:
-    present: set[str] = set()
-    with suppress(OSError):
-        present = set(folder.file_names())
-    if not present.issuperset(catalogs):
-        return  # the folder cannot be listed, as on most web servers
-    absent = {}
-    for series in declared:
-        first, names = gaps(series, present, catalogs)
-        absent[first] = [folder / name for name in names]
-    undeclared = present.difference(*declared)
-    for first, files in (absent | gaps_by_file(folder, undeclared, catalogs)).items():
-        if files:
-            fatal = (folder / first).absolute in whole
-            catalogs[first].flaws += [missing(file, fatal) for file in files]
-
-
-def absent_splits(files: list[Location]) -> list[Flaw]:
-    """Whoever names dataset_info.json too, as folder/* does, means all that it declares."""
-    flaws = []
-    for folder in (file.parent for file in files if file.name == INFO_FILE):
-        with suppress(OSError):
-            splits = [[folder / n for n in each] for each in declaration_of(folder).splits.values()]
-            absent = [split for split in splits if not any(file.exists() for file in split)]
-            if len(absent) < len(splits):
-                flaws += [missing(file) for split in absent for file in split]
-    return flaws
 
 
 def _guessed_splits(names: list[str], outer: str) -> dict[str, tuple[str, Origin]]:
@@ -107,53 +80,77 @@ def _guessed_splits(names: list[str], outer: str) -> dict[str, tuple[str, Origin
     }
 
 
-def parts_of(
-    files: list[Location], with_gaps: bool = True, whole: Collection[str] = ()
-) -> list[Part]:
-    """A part for each file, in their order. Each folder is looked at once.
+class _Folder:
+    """What is known about the files that a source names in one folder.
 
-    A gap is an error in the series of the files whose absolute paths are in `whole`.
+    `outer` is the split that the folder's own path speaks of.
     """
-    catalogs = listed_files(files)
-    folders: dict[str, tuple[Location, dict[str, Catalog]]] = {}
-    firsts, by_key = [], dict[str, Catalog]()
-    for file, catalog in zip(files, catalogs, strict=True):
-        group = folders.setdefault(file.parent.absolute, (file.parent, {}))[1]
-        if len(catalog.shards) == 1 and catalog.shards[0].source is file:
-            catalog = by_key.setdefault(file.key, catalog)
-            group.setdefault(file.name, catalog)
-        firsts.append(catalog)
-    by_folder = splits_of_paths(folders)
-    guessed = {}
-    for path, (folder, group) in folders.items():
-        ours = {id(each.manifest): each.manifest for each in group.values() if each.manifest}
-        declared = [[entry.name for entry in each.shards] for each in ours.values()]
-        of_tfds = {}
-        if unlisted := {name: each for name, each in group.items() if not each.manifest}:
-            of_tfds = dict(_declare(folder, unlisted))
-            declared += of_tfds.values()
-        if with_gaps and group:
-            _report_gaps(folder, group, declared, whole)
-        names = [name for name, each in group.items() if not each.shards[0].schema]
-        guessed[path] = _guessed_splits(names, by_folder[path])
-        guessed[path] |= {n: (s, Origin.MANIFEST) for s, own in of_tfds.items() for n in own}
-    parts = []
-    for file, each in zip(files, firsts, strict=True):
-        split, origin = guessed[file.parent.absolute].get(file.name, ("", Origin.FILE_NAME))
-        if each.manifest:
-            split, origin = each.manifest.split, Origin.MANIFEST
-        parts.append(Part(split, each, origin))
-    return parts
+
+    def __init__(self, folder: Location, names: list[str], outer: str, listings: Listings) -> None:
+        self._folder, self._outer, self._listings = folder, outer, listings
+        self._listed, self.declared = ListedFiles(folder, names), Declaration()
+        if not all(map(self._listed.manifest_of, names)):
+            with suppress(OSError):  # the files are complete without it
+                self.declared = declaration_of(folder)
+
+        def is_told_by_name(name: str) -> bool:
+            manifest = self._listed.manifest_of(name)
+            return manifest.single_file if manifest else not self.declared.split_of(name)
+
+        self._guessed = _guessed_splits(list(filter(is_told_by_name, names)), outer)
+
+    def part(self, file: Location, in_pattern: bool) -> Part:
+        name = file.name
+        if manifest := self._listed.manifest_of(name):
+            split = manifest.split
+            # Datasets that were written as train/ and val/, or as val.tfrecord, are all "train".
+            if in_pattern and split == _DEFAULT_SPLIT:
+                split = (self._guessed[name][0] if manifest.single_file else self._outer) or split
+            return Part(split, self._listed.catalog(file, in_pattern), Origin.MANIFEST, name)
+        if split := self.declared.split_of(name):
+            return Part(split, Catalog([self.declared.shard(file, split, name)]), Origin.TFDS, name)
+        split, origin = self._guessed[name]
+        return Part(split, Catalog([Shard(file)]), origin, name)
+
+    def _lacking(self) -> Iterator[Part]:
+        folder, present = self._folder, set(self._listings.starting_with(self._folder)[0])
+        yield from self._listed.lacking(present)
+        for split, names in self.declared.splits.items():
+            for name in (name for name in names if name not in present and "/" not in name):
+                yield Part(split, Catalog([], None, [missing(folder / name)]), Origin.TFDS, name)
+        plain = {name for name in self._guessed if not self._listed.manifest_of(name)}
+        others = (name for name in present if not is_picture(name)) if plain else ()
+        for series in series_among(others, plain, with_total_only=is_partition(folder.name)):
+            split, origin = self._guessed[next(name for name in series if name in plain)]
+            for name in (name for name in series if name not in present):
+                yield Part(split, Catalog([], None, [missing(folder / name)]), origin, name)
+
+    @cached_property
+    def lacking(self) -> list[Part]:
+        """A part with a problem and no shard, for each file that should be there and is not."""
+        return list(self._lacking())
 
 
-def record_files_among(
-    files: list[Location], one_by_one: bool
-) -> tuple[list[Location], list[Flaw]]:
-    """Leaves out only what is known to be something else, since the user has chosen these."""
-    kinds = list(zip(files, kinds_of(files), strict=True))
-    flaws = [leftover(file) for file, kind in kinds if kind is Kind.LEFTOVER]
-    kept = {Kind.RECORDS, Kind.UNKNOWN} | ({Kind.TEXT} if one_by_one else set())
-    return [file for file, kind in kinds if kind in kept], flaws
+def contents_of_named(sources: list[Named], listings: Listings) -> list[Contents]:
+    """The contents of each, for one look at each folder and its manifests."""
+    groups = by_folder((file for each in sources for file in each.files), lambda file: file)
+    outer = splits_of_paths([folder.absolute for folder, _ in groups])
+    folders = {
+        folder.absolute: _Folder(folder, [f.name for f in files], outer[folder.absolute], listings)
+        for folder, files in groups
+    }
+
+    def contents(named: Named) -> Contents:
+        own = [folders[file.parent.absolute] for file in named.files]
+        pairs = zip(own, named.files, strict=True)
+        found = Contents([folder.part(file, bool(named.covers)) for folder, file in pairs])
+        if named.covers is not None:
+            for folder in dict.fromkeys(own):
+                found.parts += [part for part in folder.lacking if named.covers(part.name)]
+                found.problems += folder.declared.problems
+        return Contents(found.parts + named.rest.parts, found.problems + named.rest.problems)
+
+    return list(map(contents, sources))
 
 
 def _search(root: Location, parts: list[str], listings: Listings) -> tuple[list[str], list[str]]:
@@ -169,60 +166,50 @@ def _search(root: Location, parts: list[str], listings: Listings) -> tuple[list[
     return list(map(fsdecode, matched.names)), folders
 
 
-def _matches(pattern: Location, split_named: bool, listings: Listings) -> Expansion:
+def _matches(pattern: Location, split_named: bool, listings: Listings) -> Named:
     root, parts = split_pattern(pattern)
     names, folders = _search(root, parts, listings)
     if not names and not folders:
         raise FileNotFoundError(f"no file matches {pattern.absolute!r}; check the pattern")
+    if parts[-2:] == ["**", "*"]:
+        folders = []  # their files are matched
+    work: set[str] = set()
 
-    def is_unfinished(name: str) -> bool:
-        return any(is_work_folder(part) and part not in parts for part in name.split("/")[:-1])
+    def is_finished(folder: str) -> bool:
+        """Notes the work folders that the pattern does not name."""
+        steps = folder.split("/")
+        ends = (n for n, step in enumerate(steps, 1) if is_work_folder(step) and step not in parts)
+        if end := next(ends, 0):
+            work.add("/".join(steps[:end]))
+        return not end
 
-    finished = [root / name for name in names if not is_unfinished(name)]
-    files, flaws = record_files_among(finished, one_by_one=False)
-    unfinished = [root / name for name in names if is_unfinished(name)]
-    flaws += [leftover(file) for file in unfinished if may_be_a_shard(file.name)]
-    own = Contents([], flaws if split_named else flaws + absent_splits(finished))
-    if "**" in parts:
-        folders = folders if parts[-2:] != ["**", "*"] else []  # else their files are matched
-    own.flaws += [
-        leftover(root / n) for n in folders if is_unfinished(f"{n}/") and any((root / n).names())
-    ]
-    folders = [name for name in folders if not is_unfinished(f"{name}/")]
+    rest = Contents()
+    finished = [root / name for name in names if is_finished(name.rpartition("/")[0])]
+    files = record_files_among(finished, rest.problems, one_by_one=False)
     # A pattern that matches files means those files, and one that matches only folders, them.
-    read = {name for name in folders if not files or is_partition((root / name).name)}
-    own.flaws += passed_over(root / name for name in folders if name not in read)
     by_parent: dict[str, dict[str, Contents]] = {}
-    for name in sorted(read):
+    for name in sorted(filter(is_finished, folders)):
         parent, _, last = name.rpartition("/")
-        by_parent.setdefault(parent, {})[last] = contents_of(root / name, split_named, depth=1)
+        if not files or is_partition(last):
+            by_parent.setdefault(parent, {})[last] = contents_of(root / name, split_named, depth=1)
     for found in by_parent.values():
         inner = with_subfolders(Contents(), found, one_job=True)
-        own.parts += inner.parts
-        own.flaws += inner.flaws
-    if not files and not own.parts:
-        raise no_record_file(pattern.absolute)
-    return Expansion(files, own)
+        rest.parts += inner.parts
+        rest.problems += inner.problems
+    rest.problems += [problem for name in sorted(work) for problem in left_in(root / name)]
+    return Named(root, files, partial(fnmatchcase, pat=parts[-1]), rest)
 
 
-def joined(expansions: list[Expansion]) -> list[Contents]:
-    """The contents of each, for one look at each folder and its manifests."""
-    whole = {file.absolute for each in expansions if each.whole for file in each.files}
-    parts = iter(parts_of([file for each in expansions for file in each.files], whole=whole))
-    return [
-        Contents([next(parts) for _ in each.files] + each.rest.parts, each.rest.flaws)
-        for each in expansions
-    ]
-
-
-def expanded(location: Location, split_named: bool, listings: Listings) -> Expansion:
+def expanded(location: Location, split_named: bool, listings: Listings) -> Named:
     """For a name that no file or folder has: the shards of name@N, or the matches of a glob."""
-    files = files_of_spec(location, listings)
-    if files:
-        return Expansion(files, Contents(), whole=True)
+    folder, spec = location.parent, names_of_spec(location.name)
+    if spec is not None:
+        names = listings.starting_with(folder, location.name.rpartition("@")[0])[0]
+        if files := [folder / name for name in names if spec.fullmatch(name)]:
+            return Named(folder, files, spec.fullmatch)
     if has_magic(location):
         return _matches(location, split_named, listings)
-    if files is None:
+    if spec is None:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), location.absolute)
     raise FileNotFoundError(
         f"there is no file {location.absolute!r}, and no series of that length; name@2 stands for "

@@ -7,13 +7,14 @@ cannot: those that are empty, damaged, or in a codec that we do not read.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
 from .._storage.compression import detect, holds_records, unreadable_codec, without_codec
 from .._storage.local import LocalPath
 from .._storage.location import Location
 from .._threads import map_all
+from .contents import Problem, leftover
 from .split_names import SPLIT_WORD
 
 EVENT_FILE = "events.out.tfevents."  # TensorBoard's logs are TFRecords too
@@ -39,7 +40,7 @@ _VARYING = re.compile(rf"[0-9a-f]{{8}}(-?[0-9a-f]{{4}}){{4}}[0-9a-f]{{8}}|\d+|{S
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 
 
-class Kind(Enum):
+class _Kind(Enum):
     RECORDS = auto()
     LEFTOVER = auto()  # records, under the name of a backup or of an unfinished copy
     SIDE = auto()
@@ -97,26 +98,26 @@ def has_a_shard(folder: Location, names: Sequence[str]) -> bool:
     )
 
 
-def _kind_without_records(name: str, head: bytes, patterns: set[str], endings: set[str]) -> Kind:
+def _kind_without_records(name: str, head: bytes, patterns: set[str], endings: set[str]) -> _Kind:
     ending, bare = _ending(name), "." not in without_codec(name)
     text = bool(head) and not _CONTROL_BYTE.search(head) and not head.startswith(b"version http")
     like_a_sibling = _pattern(name) in patterns or (ending in endings and not bare and not text)
     if like_a_sibling and name[0] not in "._":
-        return Kind.RECORDS
+        return _Kind.RECORDS
     if _has_side_name(name):
-        return Kind.SIDE
+        return _Kind.SIDE
     if ending in endings and (ending or (head and not text)):
-        return Kind.RECORDS
+        return _Kind.RECORDS
     # An empty file with a bare name is a marker, unless a shard's name is a mere word too.
     if not head and bare and any(map(str.isalpha, patterns)):
-        return Kind.RECORDS
+        return _Kind.RECORDS
     if text and not unreadable_codec(head, name):
-        return Kind.SIDE if head.startswith(b"#!") else Kind.TEXT if ending else Kind.UNKNOWN
+        return _Kind.SIDE if head.startswith(b"#!") else _Kind.TEXT if ending else _Kind.UNKNOWN
     compressed = detect(head) or unreadable_codec(head, name)
-    return Kind.RECORDS if may_be_a_shard(name) or (compressed and bare) else Kind.UNKNOWN
+    return _Kind.RECORDS if may_be_a_shard(name) or (compressed and bare) else _Kind.UNKNOWN
 
 
-def kinds_of(files: Sequence[Location]) -> list[Kind]:
+def _kinds_of(files: Sequence[Location]) -> list[_Kind]:
     """What each file is, judged among the others."""
     local = all(isinstance(file, LocalPath) for file in files)
     heads = map_all(_head, files, 1 if local else _REQUESTS_AT_ONCE)
@@ -128,13 +129,33 @@ def kinds_of(files: Sequence[Location]) -> list[Kind]:
     shards = [] if all(certain) else [n for n, sure in zip(names, certain, strict=True) if sure]
     patterns, endings = set(map(_pattern, shards)), set(map(_ending, shards))
     kinds = [
-        (Kind.LEFTOVER if _LEFTOVER.search(name) else Kind.RECORDS)
+        (_Kind.LEFTOVER if _LEFTOVER.search(name) else _Kind.RECORDS)
         if sure
         else _kind_without_records(name, head or b"", patterns, endings)
         for name, head, sure in zip(names, heads, certain, strict=True)
     ]
     logs = [name.startswith(EVENT_FILE) for name in names]
-    data = [Kind.SIDE if log else kind for log, kind in zip(logs, kinds, strict=True)]
-    if Kind.RECORDS in data:
+    data = [_Kind.SIDE if log else kind for log, kind in zip(logs, kinds, strict=True)]
+    if _Kind.RECORDS in data:
         return data
-    return [Kind.RECORDS if kind is Kind.LEFTOVER else kind for kind in kinds]
+    return [_Kind.RECORDS if kind is _Kind.LEFTOVER else kind for kind in kinds]
+
+
+def _kept(files: Sequence[Location], problems: list[Problem], *kept: _Kind) -> list[Location]:
+    kinds = list(zip(files, _kinds_of(files), strict=True))
+    problems += [leftover(file) for file, kind in kinds if kind is _Kind.LEFTOVER]
+    return [file for file, kind in kinds if kind in kept]
+
+
+def record_files_in(
+    folder: Location, names: Iterable[str], problems: list[Problem]
+) -> list[Location]:
+    """Takes only what is known to be a shard, and adds the backups to `problems`."""
+    return _kept([folder / name for name in names if not is_picture(name)], problems, _Kind.RECORDS)
+
+
+def record_files_among(
+    files: Sequence[Location], problems: list[Problem], one_by_one: bool
+) -> list[Location]:
+    """Leaves out only what is known to be something else, since the user has chosen these."""
+    return _kept(files, problems, _Kind.RECORDS, _Kind.UNKNOWN, *[_Kind.TEXT] * one_by_one)

@@ -1,4 +1,4 @@
-"""Notices files that are about to be read as one set, though their names speak of several."""
+"""Tells whether the files of one split, by their names, are several sets or copies of one."""
 
 from __future__ import annotations
 
@@ -15,12 +15,11 @@ _LONGEST_SIZE = 5  # longer numbers are ids, dates or offsets
 
 
 def _of_several_series(names: Collection[str], split: str) -> list[str]:
-    stems, examples = stems_of(names), dict[tuple[Stem, str], str]()
+    stems, examples = stems_of(names), dict[Stem, str]()
     for name in names:
-        numbered = INDEX_OF_TOTAL.search(name)
         # Loose files, as in a.tfrecord and b.tfrecord, are one set unless they speak of splits.
-        if split or numbered or re.search(SPLIT_WORD, name, re.I):
-            examples.setdefault((stems[name], numbered["total"] if numbered else ""), name)
+        if split or INDEX_OF_TOTAL.search(name) or re.search(SPLIT_WORD, name, re.I):
+            examples.setdefault(stems[name], name)
     return list(examples.values()) if len(examples) > 1 else []
 
 
@@ -50,21 +49,21 @@ def _with_one_counter(names: Collection[str], split: str) -> list[str]:
     return []
 
 
-def _in_two_codecs(names: Collection[str]) -> list[str]:
+def separate_sets(names: Collection[str], split: str) -> list[str]:
+    """One file of each set, if these files of one folder look like several sets."""
+    names = list({without_codec(name): name for name in names}.values())
+    return _of_several_series(names, split) or _with_one_counter(names, split)
+
+
+def copies(names: Collection[str]) -> list[str]:
+    """Two files that may hold the same records: in two codecs, or of two shardings of one set."""
     seen: dict[str, str] = {}
     for name in names:
         if (first := seen.setdefault(without_codec(name), name)) != name:
             return [first, name]
+    totals = {name: int(match["total"]) for name in names if (match := INDEX_OF_TOTAL.search(name))}
+    firsts: dict[Stem, str] = {}
+    for name, stem in stems_of(totals).items() if len(set(totals.values())) > 1 else ():
+        if totals[first := firsts.setdefault(stem, name)] != totals[name]:
+            return [first, name]
     return []
-
-
-def separate_sets(names: Collection[str], split: str, by_glob: bool = False) -> list[str]:
-    """One file of each set, if these files of one folder look like several sets.
-
-    A glob says that its files belong together, so only copies and "-of-" series count there.
-    """
-    if copies := _in_two_codecs(names):
-        return copies
-    if by_glob:
-        return _of_several_series(list(filter(INDEX_OF_TOTAL.search, names)), split)
-    return _of_several_series(names, split) or _with_one_counter(names, split)

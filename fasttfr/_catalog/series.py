@@ -7,8 +7,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .._storage.compression import without_codec
-from .._storage.location import Location
-from .listings import Listings
 
 INDEX_OF_TOTAL = re.compile(
     r"(?<!\d)(?P<index>\d{1,9})(?P<of>[-_]?of[-_]?)(?P<total>\d{1,9})(?!\d)", re.I
@@ -18,7 +16,7 @@ _NUMBER = re.compile(r"(?<!\d)\d{1,9}(?!\d)")
 _DATE = re.compile(r"(?<!\d)(19|20)\d\d([-_.])[01]\d\2[0-3]\d(?!\d)")
 _HADOOP_START = re.compile(r"part-([mr]-)?")
 _SPARK_NAME = re.compile(r"part-\d+-.*[-.]c\d{3}(\.|$)")  # a task without rows writes no file
-_SPEC = re.compile(r"(?P<start>.+)@(?P<total>\d+|\*)(?P<end>\..+)?")
+_SPEC = re.compile(r"(?P<start>.+)@(?P<total>\d+|\*)(?P<end>\.[^@]+)?")
 _LONGEST_SERIES = 100_000
 
 
@@ -111,7 +109,7 @@ def gaps(
 ) -> tuple[str, list[str]]:
     """The first chosen file of a series, and the files that it lacks.
 
-    Whoever chooses only some of the files that are there hears only of the gaps among those.
+    If some present files are not chosen, only the gaps between the chosen ones count.
     """
     places = [place for place, name in enumerate(series) if name in chosen]
     if not places:
@@ -122,14 +120,11 @@ def gaps(
     return first, [name for name in series if name not in present]
 
 
-def files_of_spec(spec: Location, listings: Listings) -> list[Location] | None:
-    """For name@3.gz, those of name-00000-of-00003.gz and so on that exist. None for other names."""
-    match = _SPEC.fullmatch(spec.name)
+def names_of_spec(name: str) -> re.Pattern[str] | None:
+    """For name@3.gz, what matches name-00000-of-00003.gz and so on. None for other names."""
+    match = _SPEC.fullmatch(name)
     if match is None:
         return None
     total = r"\d+" if match["total"] == "*" else f"0*{int(match['total'])}"
-    shard = re.compile(
-        rf"{re.escape(match['start'])}-\d+-of-{total}{re.escape(match['end'] or '')}"
-    )
-    names, _ = listings.starting_with(spec.parent, match["start"] + "-")
-    return [spec.parent / name for name in names if shard.fullmatch(name)]
+    start, end = re.escape(match["start"]), re.escape(match["end"] or "")
+    return re.compile(rf"{start}-\d+-of-{total}{end}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from .._errors import DatasetError
 from .._messages import arg
@@ -86,7 +86,8 @@ def _split_words(tokens: Stem) -> list[str]:
     return ["_".join(run) for is_split, run in runs if is_split]
 
 
-def _shared_length(stems: Iterable[Stem]) -> int:
+def shared_length(stems: Iterable[Sequence[str]]) -> int:
+    """How many words they all start with."""
     places = zip(*stems, strict=False)
     return len(list(itertools.takewhile(lambda words: len(set(words)) == 1, places)))
 
@@ -94,8 +95,8 @@ def _shared_length(stems: Iterable[Stem]) -> int:
 def _differences(stems: Collection[Stem]) -> dict[Stem, Stem]:
     """Each stem without the words that all start or end with, and never empty for that."""
     spare = max(min(map(len, stems), default=0) - 1, 0) if len(stems) > 1 else 0
-    start = min(_shared_length(stems), spare)
-    end = min(_shared_length([stem[::-1] for stem in stems]), spare - start)
+    start = min(shared_length(stems), spare)
+    end = min(shared_length([stem[::-1] for stem in stems]), spare - start)
     return {stem: stem[start : len(stem) - end] for stem in stems}
 
 
@@ -106,7 +107,7 @@ def _without_dataset_names(stems: Collection[Stem]) -> dict[Stem, Stem]:
         by_first.setdefault(stem[:1], []).append(stem)
     rests: dict[Stem, Stem] = {}
     for group in by_first.values():
-        start = _shared_length(group)
+        start = shared_length(group)
         rivals = {words[0] for stem in group if (words := _split_words(stem[start:]))}
         named = len(rivals) > 1 and not all(map(is_split_word, group[0][:start]))
         rests |= {stem: stem[start:] if named else stem for stem in group}
@@ -190,11 +191,6 @@ def is_split_word(text: str) -> bool:
 
 def has_split_word(name: str) -> bool:
     return any(map(is_split_word, _tokens(name)))
-
-
-def is_variant_of(word: str, split: str) -> bool:
-    """As "train_extra" is of "train", and "train_val" is not."""
-    return word.lower() in _split_words(_tokens(split))
 
 
 def answers_to(wanted: str, split: str, file_name: str) -> bool:

@@ -1,33 +1,75 @@
-"""The splits that subfolders stand for: partitions, and folders that are named like a split."""
+"""What the names of subfolders say: the splits that they stand for, and partitions' values."""
 
 from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Collection
-from urllib.parse import unquote
+from collections.abc import Collection, Mapping
+from urllib.parse import unquote, unquote_to_bytes
 
+from .._system import fsencode
 from .contents import Contents, Origin, Part
-from .split_names import has_split_word, is_split_word, splits_of_folders
+from .split_names import has_split_word, is_split_word, shared_length, splits_of_folders
 
 _PARTITION = re.compile(r"[^=]+=.*")
 _SPLIT_KEY = re.compile(r"(.*_)?split|(sub)?set", re.I)
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 def is_partition(name: str) -> bool:
     return _PARTITION.fullmatch(name) is not None
 
 
-def splits_of_subfolders(names: Collection[str]) -> dict[str, str]:
+def _names_splits(key: str, values: Collection[str]) -> bool:
     """Partitions are splits if their key says so, or if most of its values are split words."""
+    return bool(_SPLIT_KEY.fullmatch(key)) or 2 * sum(map(is_split_word, values)) > len(values)
+
+
+def partitions_of(roots: Mapping[str, str]) -> dict[str, dict[str, int | bytes]]:
+    """The features that each folder's path gives its records. `roots` has each one's source.
+
+    A key=value counts below the source's folder, and above it where all the sources have that key
+    and their paths differ. A key's values are integers if all of them are, and otherwise text.
+    """
+    steps = {root: root.rstrip("/").split("/") for root in roots.values()}
+    shared = shared_length(steps.values())
+
+    def pairs(names: list[str]) -> dict[str, str]:
+        return dict(name.split("=", 1) for name in names if is_partition(name))
+
+    above = {root: pairs(names[shared:]) for root, names in steps.items()}
+    keys = set[str].intersection(*map(set, above.values())) if above else set()
+    texts, values = {}, dict[str, set[str]]()
+    for folder, root in roots.items():
+        own = {key: text for key, text in above[root].items() if key in keys}
+        own |= pairs(folder.split("/")[len(steps[root]) :])
+        texts[folder] = {key: text for key, text in own.items() if text != _NO_VALUE}
+        for key, text in texts[folder].items():
+            values.setdefault(key, set()).add(text)
+    is_integer = {
+        key: all(map(_INTEGER.fullmatch, own))
+        for key, own in values.items()
+        if not _names_splits(key, own)
+    }
+    return {
+        folder: {
+            unquote(key): int(text) if is_integer[key] else unquote_to_bytes(fsencode(text))
+            for key, text in own.items()
+            if key in is_integer
+        }
+        for folder, own in texts.items()
+    }
+
+
+def splits_of_subfolders(names: Collection[str]) -> dict[str, str]:
     splits = splits_of_folders([name for name in names if not is_partition(name)])
     by_key: dict[str, dict[str, str]] = {}
     for name in filter(is_partition, names):
         key, _, value = name.partition("=")
         by_key.setdefault(key, {})[name] = unquote(value)
     for key, values in by_key.items():
-        most = 2 * sum(map(is_split_word, values.values())) > len(values)
-        splits |= values if most or _SPLIT_KEY.fullmatch(key) else dict.fromkeys(values, "")
+        splits |= values if _names_splits(key, values.values()) else dict.fromkeys(values, "")
     return splits
 
 
@@ -65,10 +107,10 @@ def _under(name: str, parts: list[Part]) -> list[Part]:
 
 def with_subfolders(own: Contents, found: dict[str, Contents], one_job: bool = False) -> Contents:
     """Adds subfolders by their names: partitions join the folder's sets, others are new sets."""
-    flaws = [flaw for contents in (own, *found.values()) for flaw in contents.flaws]
+    problems = [each for contents in (own, *found.values()) for each in contents.problems]
     found = {name: contents for name, contents in found.items() if contents.parts}
     splits, taken = splits_of_subfolders(found), {part.split for part in own.parts}
-    whole = Contents(list(own.parts), flaws)
+    whole = Contents(list(own.parts), problems)
     for name, inner in found.items():
         split, parts = splits[name], inner.parts
         if is_split_word(split) and _is_one_split(parts):

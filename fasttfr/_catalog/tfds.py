@@ -6,11 +6,12 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from .._dataset.schema import Schema
 from .._storage.location import Location
-from .contents import Flaw
+from .contents import Problem, Shard
 from .tfds_features import declared_schema
 
 INFO_FILE = "dataset_info.json"
@@ -28,8 +29,15 @@ class Declaration:
     # Each split's files in reading order, with their numbers of records. Early versions have none.
     splits: dict[str, dict[str, int | None]] = field(default_factory=dict)
     schema: Schema = field(default_factory=Schema)
-    flaws: list[Flaw] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
     file_format: str = "tfrecord"
+
+    def split_of(self, name: str) -> str:
+        return next((split for split, names in self.splits.items() if name in names), "")
+
+    def shard(self, file: Location, split: str, name: str) -> Shard:
+        count = self.splits[split][name]
+        return Shard(file, declared_records=count, declared_by=INFO_FILE, schema=self.schema)
 
 
 def _counts(dataset: str, split: dict[str, Any]) -> dict[str, int | None]:
@@ -65,10 +73,20 @@ def _feature_keys(supervised: Any) -> Iterator[str]:
             yield from _feature_keys(item)
 
 
-def _unusable(file: Location, error: Exception) -> Flaw:
+def _unusable(file: Location, error: Exception) -> Problem:
     cause = f"no {error}" if isinstance(error, KeyError) else str(error)
-    problem = f"is damaged ({cause}), so what it declares is not used; restore it or remove it"
-    return Flaw(str(file), problem, fatal=False)
+    return Problem(str(file), f"is damaged ({cause}); restore it, or remove it to read by names")
+
+
+@lru_cache(maxsize=2)
+def _parsed(data: bytes) -> tuple[dict[str, Any], dict[str, dict[str, int | None]]]:
+    """The JSON and its splits. A program may open thousands of shards one by one."""
+    info = json.loads(data)
+    # Hugging Face gives its file the same name, and keeps its splits in a dict.
+    if not isinstance(info, dict) or not isinstance(info.get("splits"), list):
+        return {}, {}
+    counts = {str(split["name"]): _counts(info["name"], split) for split in info["splits"]}
+    return info, {name: files for name, files in counts.items() if files}
 
 
 def declaration_of(folder: Location) -> Declaration:
@@ -76,18 +94,15 @@ def declaration_of(folder: Location) -> Declaration:
     if data is None or data.lstrip().startswith(b"<"):  # some web servers answer any URL
         return Declaration()
     try:
-        info = json.loads(data)
-        # Hugging Face gives its file the same name, and keeps its splits in a dict.
-        if not isinstance(info, dict) or not isinstance(info.get("splits"), list):
-            return Declaration()
-        counts = {str(split["name"]): _counts(info["name"], split) for split in info["splits"]}
+        info, splits = _parsed(data)
     except _MALFORMED as error:
-        return Declaration(flaws=[_unusable(folder / INFO_FILE, error)])
-    declaration = Declaration(file_format=str(info.get("fileFormat") or "tfrecord"))
+        return Declaration(problems=[_unusable(folder / INFO_FILE, error)])
+    if not info:
+        return Declaration()
+    declaration = Declaration(splits, file_format=str(info.get("fileFormat") or "tfrecord"))
     try:
         supervised = set(_feature_keys(info.get("supervisedKeys")))
-        declaration.schema = declared_schema(folder, supervised, declaration.flaws)
+        declaration.schema = declared_schema(folder, supervised, declaration.problems)
     except _MALFORMED as error:
-        declaration.flaws.append(_unusable(folder / "features.json", error))
-    declaration.splits = {name: files for name, files in counts.items() if files}
+        declaration.problems.append(_unusable(folder / "features.json", error))
     return declaration

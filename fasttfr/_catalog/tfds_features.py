@@ -11,7 +11,7 @@ from .._dataset.classes import ClassList
 from .._dataset.schema import LABEL, TFDS_OBJECT_LABEL, PictureLayout, Schema, Specs
 from .._specs import FixedLenFeature, FixedLenSequenceFeature, RawFeature, Spec, VarLenFeature
 from .._storage.location import Location
-from .contents import Flaw
+from .contents import Problem
 
 _TENSORS = ("tensor", "audio", "boundingBox")
 _LEGACY_KINDS = {
@@ -163,17 +163,17 @@ def _is_pixels(leaf: _Leaf) -> bool:
     return sides and readable and min(leaf.shape) > 0
 
 
-def _class_names(folder: Location, label: _Leaf, flaws: list[Flaw]) -> ClassList:
+def _class_names(folder: Location, label: _Leaf, problems: list[Problem]) -> ClassList:
     file = folder / f"{label.file_stem}.labels.txt"
     data = file.read()
     lines = map(str.strip, (data or b"").decode(errors="surrogateescape").split("\n"))
     names = list(filter(None, lines))
     if data is not None and label.classes and len(names) != label.classes:
         problem = (
-            f"names {len(names):,} of the {label.classes:,} classes that features.json declares, "
-            "so its names are not used; restore it or remove it"
+            f"names {len(names):,} of the {label.classes:,} classes that features.json declares; "
+            "restore it, or remove it to do without names"
         )
-        flaws.append(Flaw(str(file), problem, fatal=False))
+        problems.append(Problem(str(file), problem))
         return ClassList()
     return ClassList.counted(names)
 
@@ -190,11 +190,13 @@ def _layout(leaves: list[_Leaf]) -> PictureLayout:
     return PictureLayout(frame_keys=frame_keys or None, float_pictures=floats or None)
 
 
-def declared_schema(folder: Location, supervised: Collection[str], flaws: list[Flaw]) -> Schema:
+def declared_schema(
+    folder: Location, supervised: Collection[str], problems: list[Problem]
+) -> Schema:
     """What all splits of the folder share. It has no specs if a feature is of an unknown class."""
     data = (folder / "features.json").read()
     if data is None:  # TFDS 3 stored only the class names
-        classes = _class_names(folder, _Leaf().child("label"), flaws)
+        classes = _class_names(folder, _Leaf().child("label"), problems)
         return Schema(classes=classes, keys={LABEL: "label"} if classes else {})
     leaves = list(_leaves(json.loads(data), _Leaf()))
     schema = Schema(layout=_layout(leaves))
@@ -202,7 +204,7 @@ def declared_schema(folder: Location, supervised: Collection[str], flaws: list[F
         schema.specs = {key: spec for leaf in leaves for key, spec in _specs(leaf).items()}
     for leaf in leaves:
         if leaf.key == TFDS_OBJECT_LABEL:
-            schema.object_classes = _class_names(folder, leaf, flaws) or None
+            schema.object_classes = _class_names(folder, leaf, problems) or None
     single = [leaf for leaf in leaves if not leaf.lengths]
     pictures = [leaf for leaf in single if leaf.kind == "image"] or list(filter(_is_pixels, single))
     labels = [leaf for leaf in single if leaf.kind == "classLabel"] or [
@@ -218,7 +220,7 @@ def declared_schema(folder: Location, supervised: Collection[str], flaws: list[F
     roles = _NAME_KEYS if picture else _NAME_KEYS | _SIDE_KEYS
     keys = {role: key for role, usual in roles.items() for key in usual if key in present}
     if label is not None:
-        keys[LABEL], schema.classes = label.key, _class_names(folder, label, flaws)
+        keys[LABEL], schema.classes = label.key, _class_names(folder, label, problems)
     if picture is None:
         keys["image/format"] = "image/format"  # each record tells whether it is encoded
     else:

@@ -47,7 +47,7 @@ class _Balance:
         if not self._active:
             return
         with suppress(FeatureError):
-            row = self._decoder.decode(record)
+            row = self._decoder.decode_sequence(record)[0]
             first = self._fields is None
             self._fields = self._fields or label_fields(row, self._schema, self._label_key)
             names = self._fields.class_names(row)
@@ -74,8 +74,8 @@ class _ObjectCounts:
             self.counts
         ) <= _MOST_CLASSES:
             with suppress(FeatureError):
-                names = RecordObjects(self._decoder.decode(record), self._fields).names()
-                self.counts.update(names)
+                row = self._decoder.decode_sequence(record)[0]
+                self.counts.update(RecordObjects(row, self._fields).names())
 
     def __str__(self) -> str:
         if len(self.counts) > _MOST_CLASSES:

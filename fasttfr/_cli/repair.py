@@ -63,7 +63,7 @@ def repair(source: str, out: str, split: SplitChoice, overwrite: bool, as_json: 
     warnings.simplefilter("ignore", UserWarning)  # the result lists every loss
     saved, lost = _salvage(files, out)
     # A missing shard, or one cut between two records, leaves no damaged bytes to list.
-    problems = [f"{flaw.path} {flaw.problem}" for flaw in catalog.flaws]
+    problems = [f"{each.path} {each.reason}" for each in catalog.problems]
     verdict = f"Saved {counted(saved, 'record')} to {out}"
     lines = [*problems, *(f"lost {each}" for each in lost)]
     lines.append(verdict if lines else f"{verdict}; none was lost")

@@ -1,39 +1,22 @@
-"""Renumbers, filters and transforms records, one by one in Python."""
+"""Filters and transforms records, one by one in Python."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from .._dataset.schema import PictureLayout, Schema
 from .._errors import FeatureError
-from .._native import Decoder, Encoder
+from .._native import LIST_PREFIX, Decoder, Encoder
 from .._options import warn
 from .._records.image_keys import ENCODED
 from .._records.record import Record
-from .._records.rounding import warn_of_rounding
 from .._records.schema import Usage, usages_of
-from .._records.sequences import warn_of_lists
+from .._records.sequences import Row, context_and_lists, encoded, storable
 from .._specs import RawFeature, Spec
-
-Row = dict[str, Any]
-
-_AS_INTEGERS = "make transform return only ints under this key"
-_NO_STRINGS = np.zeros(0, "S1")  # unlike [], it has a kind
-
-
-def _refuse_lists(place: str) -> NoReturn:
-    raise FeatureError(
-        f"{place} is a SequenceExample, whose feature lists would be lost; change such records "
-        "with Reader.sequences() and write_sequence()"
-    )
-
-
-def _storable(value: Any) -> Any:
-    return _NO_STRINGS if type(value) is list and not value else value
 
 
 def _fits(spec: Spec, usage: Usage, rows: int) -> bool:
@@ -43,22 +26,19 @@ def _fits(spec: Spec, usage: Usage, rows: int) -> bool:
     return rule.dtype == usage.dtype and has_length and is_there
 
 
-def renumbered(records: Iterator[Record], changes: dict[str, dict[int, int]]) -> Iterator[Record]:
-    """A negative id, which stands for no label, stays."""
-    decoder = Decoder(None, _refuse_lists)
-    encoder = Encoder()
-    for record in records:
-        row = decoder.decode(record.payload, record.place)
-        for key, ids in changes.items():
-            if (old := row.get(key)) is not None:
-                if unknown := [id_ for id_ in old.tolist() if id_ >= 0 and id_ not in ids]:
-                    raise FeatureError(
-                        f"{record.place()}: {key!r} is {unknown[0]}, which has no class name to go "
-                        "by"
-                    )
-                row[key] = np.array([ids.get(id_, id_) for id_ in old.tolist()], np.int64)
-        payload = encoder.encode({key: _storable(value) for key, value in row.items()})
-        yield record._replace(payload=payload)
+def _feature_lists(result: Mapping[str, Any], row: Row, lists: Row) -> dict[str, str]:
+    """The keys of a transform's result that are feature lists, each with the key to store.
+
+    A list stays one under its own key, and where it is only renamed.
+    """
+    stored = {LIST_PREFIX + key if LIST_PREFIX + key in row else key: key for key in lists}
+    given = {id(row[key]) for key in stored}
+    return {
+        key: stored.get(key, key)
+        for key, value in result.items()
+        if (key in stored or id(value) in given)
+        and (isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0)
+    }
 
 
 class Editor:
@@ -72,8 +52,8 @@ class Editor:
     ) -> None:
         self._schema, self._where, self._transform = schema, where, transform
         self._specs = schema.specs or {}
-        self._typed, self._plain = Decoder(schema.specs, self._on_lists), Decoder()
-        self._encoder, self._warned_of_lists = Encoder(), False
+        self._typed, self._plain = Decoder(schema.specs, lists=True), Decoder()
+        self._encoder = Encoder()
         self._labels = schema.label_keys
         self._changed: set[str] = set()
         self._no_longer_raw: set[str] = set()
@@ -82,13 +62,6 @@ class Editor:
     def keeps_bytes(self) -> bool:
         return self._transform is None
 
-    def _on_lists(self, place: str) -> None:
-        if self._transform is not None:
-            _refuse_lists(place)
-        if not self._warned_of_lists:
-            self._warned_of_lists = True
-            warn_of_lists(place)
-
     def edited(self, record: Record) -> bytes | None:
         """None for a record that is left out."""
         row = self._typed.decode(record.payload, record.place)
@@ -96,19 +69,19 @@ class Editor:
             return None
         if self._transform is None:
             return record.payload
-        stored = self._plain.decode(record.payload, record.place)
+        stored, lists = context_and_lists(self._plain, record.payload, record.place)
         given = stored | row
         result = self._transform(dict(given))
         if not isinstance(result, Mapping):
             hint = "; to leave records out, pass where" if result is None else ""
             raise TypeError(f"transform must return a dict, got {type(result).__name__}{hint}")
+        keys = _feature_lists(result, row, lists) if lists else {}
+        context = {key: value for key, value in result.items() if key not in keys}
         try:
-            payload = self._encoder.encode(self._features(result, given, stored))
+            features = self._features(context, given, stored)
+            return encoded(self._encoder, features, {keys[key]: result[key] for key in keys})
         except FeatureError as error:
             raise FeatureError(f"{record.place()}, transformed, {error}") from None
-        while self._encoder.unreported:
-            warn_of_rounding(*self._encoder.unreported.pop(), _AS_INTEGERS)
-        return payload
 
     def _features(self, result: Mapping[str, Any], given: Row, stored: Row) -> Row:
         """What the transform has only passed on stays as it was stored, absent or empty too."""
@@ -129,7 +102,7 @@ class Editor:
                     value = spec._to_bytes(array)
                 else:
                     self._no_longer_raw.add(key)
-            features[key] = _storable(value) if is_passed_on else value
+            features[key] = storable(value) if is_passed_on else value
         return features
 
     def schema(self) -> Schema:

@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 from .._catalog.contents import Shard
 from .._dataset.source import digest
 from .._native import crc32c
+from .._records.amending import amended
 from .._records.record import records_of
 from .._records.scan import NO_LIMIT, check_unchanged, compression_in, record_offsets, scanning
 from .._records.writer import Writer
 from .._storage.local import LocalPath
 from .._storage.location import Location
 from .._threads import map_ahead
-from .editing import Editor, renumbered
+from .editing import Editor
 from .pool import Members, RecordPool, Stretch, chained
 
 _FRAMING = 16
@@ -74,7 +75,7 @@ class Gatherer:
         return _Found(stretch, (scanner.index, scanner.offset, scanner.crc))
 
     def _edited(self, shard: Shard, editor: Editor | None) -> _Found:
-        records, changes = records_of(scanning(shard, limit=NO_LIMIT)), shard.renumbering
+        records, changes = records_of(scanning(shard, limit=NO_LIMIT)), shard.is_amended
         if editor and not changes and editor.keeps_bytes and (found := self._in_place(shard)):
             wanted = np.fromiter((editor.edited(each) is not None for each in records), np.bool_)
             return _Found(
@@ -83,7 +84,7 @@ class Gatherer:
         volume, file = self._pool.spool_file()
         start, sizes, crc = file.size, array("q"), 0
         with Writer(cast(Any, file)) as writer:
-            for record in renumbered(records, changes) if changes else records:
+            for record in amended(records, [shard]) if changes else records:
                 if (payload := editor.edited(record) if editor else record.payload) is not None:
                     writer.write(payload)
                     sizes.append(len(payload) + _FRAMING)
@@ -96,7 +97,7 @@ class Gatherer:
         """The user's functions run on this thread, in the order of the records."""
 
         def find(shard: Shard) -> _Found:
-            if editor or shard.renumbering:
+            if editor or shard.is_amended:
                 return self._edited(shard, editor)
             return self._in_place(shard) or self._spooled(shard)
 

@@ -6,14 +6,13 @@ import itertools
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .._catalog.contents import Catalog
+from .._catalog.contents import Catalog, Problem
 from .._errors import DatasetError, FeatureError
 from .._native import Decoder, probe
 from .._pixels.decode import DecodeOptions, check
 from .._pixels.formats import Pixels, Size, open_image
 from .._records.record import Record, records_of
 from .._records.scan import scanning
-from .._records.verify import Problem
 from .._skips import UnusableImage
 from .._threads import map_ahead
 from .fields import ImageFields

@@ -188,6 +188,12 @@ class ImageFields(Schema):
         data: bytes = values[0]
         return data
 
+    def _could_be_wider(self, row: Row, pixels: Pixels) -> bool:
+        """One channel of uint16 or float32 takes as many bytes as two or four of uint8."""
+        if pixels.shape[2] not in (2, 4) or self.raw or self.layout.encoding:
+            return False
+        return isinstance(self._values(row, ENCODED), list) and len(self.sides(row) or ()) == 2
+
     def picture(self, row: Row) -> bytes | Pixels:
         """The encoded file, or the raw pixels."""
         data, raw = self._data(row), self.is_raw(row)
@@ -195,16 +201,19 @@ class ImageFields(Schema):
             return data
         pixels = self.raw_pixels(row, data)
         if pixels is not None and (raw or not probe(data).sound):
-            return pixels
-        if raw or (data and not is_encoded(data) and self.sides(row)):
-            raise UnusableImage(
-                "wrong_shape",
-                size=counted(len(data), "byte"),
-                key=self.keys[ENCODED],
-                shape=self.sides(row),
-                advice=shape_advice(len(data), self.sides(row)),
+            if not self._could_be_wider(row, pixels):
+                return pixels
+            wide = "uint16" if pixels.shape[2] == 2 else "float32"
+            advice = (
+                f"if they are {pixels.shape[2]} channels of uint8, pass "
+                f"{arg('shape', pixels.shape)}; one channel of {wide} takes Reader and a RawFeature"
             )
-        return data
+        elif raw or (data and not is_encoded(data) and self.sides(row)):
+            advice = shape_advice(len(data), self.sides(row))
+        else:
+            return data
+        size, key = counted(len(data), "byte"), self.keys[ENCODED]
+        raise UnusableImage("wrong_shape", size=size, key=key, shape=self.sides(row), advice=advice)
 
     def label(self, row: Row) -> Any:
         """One value, an array of several, a multi-hot row, or None."""

@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._errors import FeatureError
-from .._native import Decoder
+from .._native import LIST_PREFIX, Decoder
+from .._records.sequences import context_and_lists
 from .fields import Row
-
-_LIST_PREFIX = "feature_lists/"  # for a list that has the name of a context feature
 
 
 def is_filled(values: Any) -> bool:
@@ -33,13 +31,9 @@ class RecordFeatures(NamedTuple):
 
     @classmethod
     def of(cls, decoder: Decoder, payload: bytes, place: Callable[[], str] = str) -> RecordFeatures:
-        try:
-            context, lists = decoder.decode_sequence(payload, place)
-        except FeatureError:
-            decoder.decode(payload, place)  # the error for what is no Example either
-            raise
+        context, lists = context_and_lists(decoder, payload, place)
         if lists:
-            lists = {_LIST_PREFIX * (key in context) + key: steps for key, steps in lists.items()}
+            lists = {LIST_PREFIX * (key in context) + key: steps for key, steps in lists.items()}
         return cls(context, lists)
 
     def sample(self) -> Row:

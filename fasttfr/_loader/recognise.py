@@ -249,21 +249,6 @@ def _take_declared_shape(fields: ImageFields) -> None:
         )
 
 
-def _warn_of_wide_samples(fields: ImageFields, row: Row, data: Any) -> None:
-    """One channel of uint16 or float32 takes as many bytes as two or four of uint8."""
-    guessed = (
-        not fields.raw and fields.is_raw(row) is not False and len(fields.sides(row) or ()) == 2
-    )
-    pixels = fields.raw_pixels(row, data) if guessed and isinstance(data, bytes) else None
-    if pixels is not None and pixels.shape[2] in (2, 4) and not is_encoded(data):
-        wide = "uint16" if pixels.shape[2] == 2 else "float32"
-        warn(
-            f"{fields.keys[ENCODED]!r} is read as {pixels.shape[2]} channels of uint8, but could "
-            f"as well be one channel of {wide}, which takes Reader and a RawFeature. Only if it is "
-            f"uint8, pass {arg('shape', pixels.shape)} to silence this"
-        )
-
-
 def _add_listed_roles(fields: ImageFields, features: RecordFeatures, row: Row) -> None:
     """Feature lists give the frames what the context does not: a label, sides or a name."""
     steps = _from_names({key: row[key] for key in features.lists}, Schema())
@@ -290,6 +275,7 @@ def recognise(
     else:
         _require(row, "image_key", image_key)
         fields.keys[ENCODED], fields.shape, fields.raw = image_key, shape, None
+        fields.layout = replace(fields.layout, encoding=None)
         if image_key != ENCODED:
             fields.keys.pop(FORMAT, None)  # it may describe another feature
     key = fields.keys[ENCODED]
@@ -298,12 +284,9 @@ def recognise(
     _refuse_float_pictures(fields)
     _take_declared_shape(fields)
     values = row.get(key)
-    if values is None or not len(values):
+    if values is None or not len(values) or fields.sides(row) is not None:
         return fields
     data = values[0] if isinstance(values, list) else values
-    if fields.sides(row) is not None:
-        _warn_of_wide_samples(fields, row, data)
-        return fields
     if not isinstance(data, bytes):
         try:
             levels_of(key, data)

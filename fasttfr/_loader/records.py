@@ -16,6 +16,7 @@ from .._pixels.transform import Transform
 from .._records.epochs import Epochs, Share
 from .._records.image_keys import CHANNELS, ENCODED, FORMAT, HEIGHT, LABEL, TEXT, WIDTH
 from .._records.record import Record
+from .._records.renumbering import join_classes
 from .._skips import TOO_MANY_PIXELS, UnusableImage
 from .fields import SHAPE, ImageFields, Row, is_channels_first
 from .frames import RecordFeatures, is_filled
@@ -145,6 +146,7 @@ class ImageRecords:
     def __init__(
         self, epochs: Epochs, image_key: str | None, label_key: str | None, shape: Any
     ) -> None:
+        join_classes(epochs.catalog)
         self.epochs, self._schema = epochs, epochs.catalog.schema
         epochs.read_size = _READ_SIZE
         self._choices = (image_key, label_key, checked_shape(shape))

@@ -2,6 +2,7 @@
 
 from .core import (
     ANNOTATED_IMAGE,
+    LIST_PREFIX,
     MEMBER,
     OBJECT,
     Batch,
@@ -35,6 +36,7 @@ from .core import (
     describe_png,
     described_orientation,
     fitted,
+    framed,
     group_by_chunk,
     halvings_of,
     index_lines,
@@ -61,6 +63,7 @@ from .core import (
 
 __all__ = [
     "ANNOTATED_IMAGE",
+    "LIST_PREFIX",
     "MEMBER",
     "OBJECT",
     "Batch",
@@ -94,6 +97,7 @@ __all__ = [
     "describe_png",
     "described_orientation",
     "fitted",
+    "framed",
     "group_by_chunk",
     "halvings_of",
     "index_lines",

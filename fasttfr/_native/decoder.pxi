@@ -17,6 +17,8 @@ cdef enum:
     MOST_CACHED_KEYS = 4096
     CELL_VALUES = 8
 
+LIST_PREFIX = "feature_lists/"  # for a feature list that has the key of a context feature
+
 cdef cnp.dtype FLOAT32 = cnp.PyArray_DescrFromType(cnp.NPY_FLOAT32)
 
 
@@ -168,16 +170,16 @@ cdef class SchemaKey:
 cdef class Decoder:
     """Makes dicts, by a schema or without one. Threads may share it.
 
-    `on_lists` is called with the place of the first record whose feature lists are left out.
+    A SequenceExample's row has its feature lists too, if there is no schema or `lists` is true.
     """
     cdef c.ftr_keys keys
     cdef list names  # without a schema: the keys seen so far
     cdef list schema_keys  # with one
     cdef Parser spare
-    cdef object on_lists
+    cdef bint gives_lists
 
-    def __init__(self, schema=None, on_lists=None):
-        self.names, self.on_lists = [], on_lists
+    def __init__(self, schema=None, bint lists=False):
+        self.names, self.gives_lists = [], lists or schema is None
         if schema is not None:
             self.schema_keys = [SchemaKey(key, spec) for key, spec in schema.items()]
             for key in schema:
@@ -237,15 +239,20 @@ cdef class Decoder:
         self.spare = None
         c.ftr_parser_clear(&parser.raw)
         cdef c.ftr_status status = c.ftr_parse(&parser.raw, payload, sequence)
+        if parser.raw.passed_over_lists and self.gives_lists:
+            c.ftr_parser_clear(&parser.raw)
+            status = c.ftr_parse(&parser.raw, payload, True)
+            if status != c.FTR_OK or not parser.list_count():  # it was some other field
+                c.ftr_parser_clear(&parser.raw)
+                status = c.ftr_parse(&parser.raw, payload, False)
         if status != c.FTR_OK:
             raise parse_error(status, place(), sequence)
         result = self.row(parser, 0, parser.feature_count(), &payload, place)
         if sequence:
             result = (result, parser.feature_lists())
-        elif parser.raw.passed_over_lists and self.on_lists is not None:
-            on_lists = self.on_lists
-            on_lists(place())
-            self.on_lists = None
+        elif parser.list_count():
+            for key, steps in parser.feature_lists().items():
+                result[LIST_PREFIX + key if key in result else key] = steps
         self.spare = parser
         return result
 

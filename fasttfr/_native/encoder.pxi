@@ -217,6 +217,14 @@ cdef class Encoder:
         self.append(&out.buffer, row, c.FTR_AS_ENTRIES if entries_only else c.FTR_AS_MESSAGE)
         return out.to_bytes()
 
+    def encode_sequence(self, dict context not None, dict lists not None):
+        """Each of `lists` is a list with one value a step."""
+        cdef Block out = Block()
+        columns = [(key, list(steps), len(steps)) for key, steps in lists.items()]
+        append_sequence(self, &out.buffer, context, columns)
+        cdef size_t size = out.buffer.size - c.FTR_FRAME_OVERHEAD
+        return bytes_of(make_span(out.buffer.data + c.FTR_FRAME_HEADER, size))
+
     def encode_records(self, dict columns not None, size_t rows):
         """The rows of the columns as records with their framing."""
         cdef ColumnBatch batch = ColumnBatch(self, columns, rows, True)

@@ -47,14 +47,18 @@ cdef class RandomAccess:
     """
     cdef readonly list _open_files
     cdef readonly tuple _record_offsets
-    cdef list paths
+    cdef list paths, amenders
     cdef cnp.ndarray firsts
     cdef Decoder decoder
     cdef object transform
     cdef Py_ssize_t count
 
-    def _load(self, paths, offsets, decoder):
-        """`offsets` holds, for each file, where each record starts and the last one ends."""
+    def _load(self, paths, offsets, decoder, amenders):
+        """`offsets` holds, for each file, where each record starts and the last one ends.
+
+        `amenders` holds, for each file, None or a function (payload, place) -> payload.
+        """
+        self.amenders = list(amenders)
         self.paths, self._open_files = list(paths), [None] * len(paths)
         self.firsts = np.cumsum([0] + [len(bounds) - 1 for bounds in offsets], dtype=np.int64)
         self._record_offsets = tuple([np.require(bounds, np.int64, "CA") for bounds in offsets])
@@ -121,5 +125,9 @@ cdef class RandomAccess:
             if length and length + c.FTR_FRAME_OVERHEAD != size:
                 problem = "the file has changed since it was indexed; delete its .idx file"
             raise CorruptRecordError(place.path, place.index, offset, problem)
-        row = self.decoder.decode_span(make_span(data + c.FTR_FRAME_HEADER, length), place, False)
+        cdef c.ftr_span payload = make_span(data + c.FTR_FRAME_HEADER, length)
+        if self.amenders[file] is not None:
+            owner = self.amenders[file](bytes_of(payload), place)
+            payload = span_of(<bytes?>owner)
+        row = self.decoder.decode_span(payload, place, False)
         return row if self.transform is None else self.transform(row)

@@ -29,6 +29,16 @@ cdef str damage(c.ftr_status status, uint64_t length, uint64_t limit):
     return f"its {'length' if status == c.FTR_BAD_LENGTH else 'payload'} fails the checksum"
 
 
+def framed(list payloads not None):
+    """These payloads as a file holds them."""
+    cdef Block out = Block()
+    cdef c.ftr_span span
+    for payload in payloads:
+        span = span_of(<bytes?>payload)
+        check_memory(c.ftr_frame_append(&out.buffer, span.data, span.size))
+    return memoryview(out)
+
+
 @cython.final
 cdef class Scanner:
     """For one thread. Each reading method returns nothing only at the end.
@@ -55,7 +65,6 @@ cdef class Scanner:
     cdef c.ftr_span payloads[MOST_SCANNED]
     cdef size_t feature_ends[MOST_SCANNED + 1]
     cdef size_t next, scanned, parsed
-    cdef c.ftr_status parse_status
     cdef Parser parser
 
     def __init__(
@@ -67,10 +76,6 @@ cdef class Scanner:
         self.buffer, self.parser, self.fd = bytearray(), Parser(), -1
         self.read_size = READ_SIZE
         self.base = PyByteArray_AS_STRING(self.buffer)
-
-    @property
-    def passed_over_lists(self):
-        return self.parser.raw.passed_over_lists
 
     def read_directly(self, int descriptor):
         """From the stream's own seekable file, without the GIL."""
@@ -290,14 +295,11 @@ cdef class Scanner:
         return count
 
     cdef void parse_waiting(self) noexcept nogil:
-        cdef bint passed_over_lists = self.parser.raw.passed_over_lists
         c.ftr_parser_clear(&self.parser.raw)
-        self.parser.raw.passed_over_lists = passed_over_lists
         self.parsed = self.next
         self.feature_ends[self.parsed] = 0
         while self.parsed < self.scanned:
-            self.parse_status = c.ftr_parse(&self.parser.raw, self.payloads[self.parsed], False)
-            if self.parse_status != c.FTR_OK:
+            if c.ftr_parse(&self.parser.raw, self.payloads[self.parsed], False) != c.FTR_OK:
                 break
             self.parsed += 1
             self.feature_ends[self.parsed] = self.parser.feature_count()
@@ -309,8 +311,10 @@ cdef class Scanner:
         if self.parsed <= self.next:
             with nogil:
                 self.parse_waiting()
-            if self.parsed == self.next:
-                raise parse_error(self.parse_status, self.place(), False)
+            if self.parsed == self.next:  # a SequenceExample without a context, or an error
+                row = decoder.decode_span(self.payloads[self.next], self.place, False)
+                self.advance(1)
+                return iter([row])
         cdef Rows rows = Rows.__new__(Rows)
         rows.scanner, rows.decoder, rows.place = self, decoder, self.place
         rows.left = min(self.parsed - self.next, <size_t>MOST_ROWS)
@@ -334,9 +338,12 @@ cdef class Rows:
         if not self.left or scanner.next >= scanner.parsed:
             raise StopIteration
         cdef const size_t *ends = scanner.feature_ends + scanner.next
-        row = self.decoder.row(
-            scanner.parser, ends[0], ends[1], scanner.payloads + scanner.next, self.place
-        )
+        if scanner.parser.raw.passed_over_lists and self.decoder.gives_lists:
+            row = self.decoder.decode_span(scanner.payloads[scanner.next], self.place, False)
+        else:
+            row = self.decoder.row(
+                scanner.parser, ends[0], ends[1], scanner.payloads + scanner.next, self.place
+            )
         scanner.advance(1)
         self.left -= 1
         return row

@@ -21,6 +21,15 @@ cdef dict tallies_of(const c.ftr_tallies *found):
     return tallies
 
 
+cdef set binary_keys_of(const c.ftr_tallies *found):
+    cdef size_t number
+    cdef set keys = set()
+    for number in range(found.keys.count):
+        if (<c.ftr_key_tally *>found.tallies.data)[number].binary:
+            keys.add(text_of(found.keys.keys[number]))
+    return keys
+
+
 @cython.final
 cdef class Survey:
     """For one thread. Tallies by (key, kind); a feature list's lengths are numbers of steps."""
@@ -48,12 +57,11 @@ cdef class Survey:
     @property
     def binary_keys(self):
         """Those with a value that is not UTF-8."""
-        cdef size_t number
-        keys = set()
-        for number in range(self.raw.features.keys.count):
-            if (<c.ftr_key_tally *>self.raw.features.tallies.data)[number].binary:
-                keys.add(text_of(self.raw.features.keys.keys[number]))
-        return keys
+        return binary_keys_of(&self.raw.features)
+
+    @property
+    def binary_lists(self):
+        return binary_keys_of(&self.raw.lists)
 
     def add(self, bytes payload not None):
         cdef c.ftr_span span = span_of(payload)

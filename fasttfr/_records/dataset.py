@@ -18,12 +18,13 @@ from .._storage.location import Location, StorageOptions
 from .._storage.remote import RangeReader, RemotePath
 from .._system import native
 from .._threads import map_all, worker_count
-from .inference import specs_for
+from .amending import amender_of
+from .inference import is_automatic, specs_for
 from .open_files import keep_open, open_for_reading
 from .position import digest_of
+from .renumbering import join_classes
 from .scan import check_unchanged, record_offsets
 from .schema import SchemaLike
-from .sequences import warn_of_lists
 
 
 def checked_transform(transform: object) -> Callable[[dict[str, Any]], Any] | None:
@@ -77,13 +78,15 @@ class Dataset(RandomAccess):
     ) -> None:
         self._transform = checked_transform(transform)
         catalog = find_one(source, split, storage_options)
-        self._schema = specs_for(schema, catalog)
+        self._schema, self._gives_lists = specs_for(schema, catalog), is_automatic(schema)
+        join_classes(catalog, self._schema)
         self._shards = catalog.shards
         self._prepare(map_all(_pinned_offsets, self._shards, worker_count(None)))
 
     def _prepare(self, offsets: Sequence[Offsets]) -> None:
         paths = [shard.path for shard in self._shards]
-        self._load(paths, offsets, Decoder(self._schema, warn_of_lists))
+        decoder = Decoder(self._schema, self._gives_lists)
+        self._load(paths, offsets, decoder, list(map(amender_of, self._shards)))
 
     def _open(self, number: int) -> Descriptor | Callable[[int, int], bytes]:
         shard = self._shards[number]
@@ -105,13 +108,14 @@ class Dataset(RandomAccess):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Attributes go in the state, where they may refer to the dataset, as its methods do.
-        return _restore, (type(self), self._shards, self._schema, self._record_offsets), vars(self)
+        reading = self._shards, self._schema, self._gives_lists
+        return _restore, (type(self), reading, self._record_offsets), vars(self)
 
 
 def _restore(
-    kind: type[Dataset], shards: list[Shard], schema: Specs | None, offsets: Sequence[Offsets]
+    kind: type[Dataset], reading: tuple[list[Shard], Specs | None, bool], offsets: Sequence[Offsets]
 ) -> Dataset:
     dataset = kind.__new__(kind)
-    dataset._shards, dataset._schema = shards, schema
+    dataset._shards, dataset._schema, dataset._gives_lists = reading
     dataset._prepare(offsets)
     return dataset

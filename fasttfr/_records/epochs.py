@@ -14,6 +14,7 @@ from .._catalog.contents import Catalog
 from .._options import checked_int, choice, seed_of
 from .._storage.location import Location
 from .._threads import map_all, worker_count
+from .amending import amended
 from .order import (
     RecordRange,
     buffered_shuffle,
@@ -115,7 +116,10 @@ class Epochs:
     def records(self, epoch: int, share: Share, done: int = 0) -> Generator[Record, None, None]:
         """Without the first `done`. Where shards allow it, those are not even read, unless they
         come after one that is still in the shuffle buffer."""
-        return self._records(self._plan(epoch, share), epoch, share, done)
+        shards = self.catalog.shards
+        records = self._records(self._plan(epoch, share), epoch, share, done)
+        # The order depends on the records' stored sizes, so they are amended last.
+        return amended(records, shards) if any(shard.is_amended for shard in shards) else records
 
     def _records(
         self, plan: list[RecordRange], epoch: int, share: Share, done: int

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import islice
 
 from .._catalog.contents import Catalog, Shard
 from .._dataset.schema import Schema, Specs
-from .._errors import FeatureError
-from .._native import Scanner, Survey
+from .._errors import DatasetError, FeatureError
+from .._native import Survey
 from .._storage.local import LocalPath
 from .._threads import map_ahead, map_all, worker_count
+from .amending import amending
 from .merging import Schemas, merged_schema, merged_specs
-from .scan import compression_in, scanning
+from .record import records_of
+from .scan import Opener, compression_in, scanning
 from .schema import Usage, example_schema
-from .sequences import warn_of_lists
 from .survey import FeatureInfo, summarise
-
-Opener = Callable[[Shard], AbstractContextManager[Scanner]]
 
 
 def inferred_specs(features: Mapping[str, FeatureInfo], records: int) -> Specs:
@@ -47,7 +47,7 @@ def surveyed(shards: Sequence[Shard], opened: Opener = scanning) -> Survey:
         if isinstance(shard.source, LocalPath) and not shard.following(lambda file: file.size()):
             compression_in(shard.source)  # which refuses a pipe
         survey = Survey()
-        with opened(shard) as scanner:
+        with amending(opened(shard), shard) if shard.partition else opened(shard) as scanner:
             survey.add_all(scanner)
         return survey
 
@@ -66,11 +66,23 @@ def stored_schemas(catalog: Catalog) -> Schemas | None:
     return stored if len(stored) == len(schemas) else None
 
 
+def starts_with_lists(catalog: Catalog) -> bool:
+    """Whether one of these datasets begins with feature lists, which stored specs leave out."""
+    survey, schemas = Survey(), catalog.schemas
+    for shard in catalog.shards:
+        schema = schemas.get(shard.path)
+        if schema is not None and not schema.table and not schema.keys:
+            with closing(records_of(scanning(shard, on_lost=lambda lost: None))) as records:
+                for record in islice(records, 1):
+                    survey.add(record.payload)
+    return bool(survey.feature_lists)
+
+
 def schema_of(shards: Sequence[Shard], surveys: bool, workers: int) -> Schema:
     """The schema of a split that is made of these shards, which must share their class lists.
 
     With `surveys`, the files without declared specs are read for theirs. They always are beside
-    files that have some.
+    files that have some, and in partitions.
     """
     alike: dict[int, list[Shard]] = {}
     for shard in shards:
@@ -78,9 +90,14 @@ def schema_of(shards: Sequence[Shard], surveys: bool, workers: int) -> Schema:
     sources = {own[0].path: own for own in alike.values()}
     schemas = {place: own[0].schema or Schema() for place, own in sources.items()}
     unknown = [place for place, each in schemas.items() if each.specs is None]
-    if surveys or any(each.specs for each in schemas.values()):
+    if surveys or any(s.partition or (s.schema and s.schema.specs) for s in shards):
         found = map_all(lambda place: surveyed(sources[place]), unknown, workers)
         for place, survey in zip(unknown, found, strict=True):
+            if survey.others and sources[place][0].partition:
+                raise DatasetError(
+                    f"{place} holds records that are not Examples, so they cannot keep the values "
+                    "in its folder's name; rewrite each partition by itself"
+                )
             if not survey.records:
                 del schemas[place]
             elif not survey.others:
@@ -101,6 +118,4 @@ def specs_for(schema: object, catalog: Catalog, opened: Opener = scanning) -> Sp
     if (stored := stored_schemas(catalog)) is not None:
         return merged_specs(stored)
     survey = surveyed(catalog.shards, opened)
-    if survey.feature_lists:
-        warn_of_lists(catalog.shards[0].path)
     return inferred_specs(summarise(survey.features), survey.records)

@@ -16,21 +16,25 @@ from .._native import Decoder, Scanner
 from .._options import byte_size, checked_int, choice, flag, require_pyarrow, warn
 from .._storage.compression import compression_of
 from .._storage.location import StorageOptions
+from .amending import amending
 from .batches import filler_of, filling_from, new_batch, take_batch
 from .inference import is_automatic, specs_for
 from .record import place_of, records_of
+from .renumbering import join_classes
 from .scan import MAX_RECORD_SIZE, LostRange, scanning
 from .schema import SchemaLike, checked_schema, example_schema
-from .sequences import shape_lists
+from .sequences import lists_in_columns, shape_lists
+
+_ROWS_INSTEAD = "iterate over the rows, or pass a schema of the context features that you want"
 
 
 class Reader:
     """Read a file, glob, list, dataset folder, URL or binary file object.
 
     Iterating gives one dict a record. Without a schema, a value is a 1-D array, a list of
-    ``bytes``, or ``None`` if it is kind-less. Checksums are always checked. Each loop is a
-    pass of its own, from the start. pandas, Polars and DuckDB read it as an Arrow stream, with the
-    columns of :func:`read_table`.
+    ``bytes``, or ``None`` if it is kind-less, and a feature list is a list of such values.
+    Checksums are always checked. Each loop is a pass of its own, from the start. pandas, Polars
+    and DuckDB read it as an Arrow stream, with the columns of :func:`read_table`.
 
     Args:
         source: What to read.
@@ -71,7 +75,7 @@ class Reader:
         self._skips = choice("on_corrupt", on_corrupt, ("raise", "skip")) == "skip"
         self._limit = byte_size("max_record_size", max_record_size)
         self._catalog = find_one(source, split, storage_options)
-        self._closed = self._warned_of_lists = False
+        self._closed = self._has_joint_classes = False
         self.skipped: list[LostRange] = []
         self._schema = specs_for(schema, self._catalog, self._scanning)
         self._given_schema = None if is_automatic(schema) else self._schema
@@ -86,6 +90,12 @@ class Reader:
         self.skipped = []
         return map(self._scanning, self._catalog.shards)
 
+    def _amended_pass(self) -> Iterator[AbstractContextManager[Scanner]]:
+        if self._check_open() and not self._has_joint_classes:
+            join_classes(self._catalog, self._schema, self._scanning)
+            self._has_joint_classes = True
+        return map(amending, self._pass(), self._catalog.shards)
+
     def _scanning(self, shard: Shard) -> AbstractContextManager[Scanner]:
         return scanning(shard, self._compression, self._limit, self._lose if self._skips else None)
 
@@ -94,24 +104,15 @@ class Reader:
             warn(f"skipped {lost}; reader.skipped lists all that is lost")
         self.skipped.append(lost)
 
-    def _warn_of_lists(self, path: str) -> None:
-        if not self._warned_of_lists and self._schema is None:
-            self._warned_of_lists = True
-            warn(
-                f"{path} holds SequenceExamples, and this gives only their context; use sequences()"
-            )
-
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        decoder = Decoder(self._schema)
-        for opened in self._pass():
+        decoder = Decoder(self._schema, lists=self._given_schema is None)
+        for opened in self._amended_pass():
             with opened as scanner:
                 while self._check_open() and (rows := scanner.rows(decoder)):
-                    if scanner.passed_over_lists:
-                        self._warn_of_lists(scanner.path)
                     yield from rows
 
     def records(self) -> Iterator[bytes]:
-        """Yield each record's bytes, whatever they hold.
+        """Yield each record's stored bytes, whatever they hold.
 
         Example::
 
@@ -146,12 +147,12 @@ class Reader:
             return place_of(path, index + row - first)
 
         try:
-            for opened in self._pass():
+            for opened in self._amended_pass():
                 with opened as scanner, filling_from(scanner, filler):
                     while self._check_open() and (added := filler.fill(size - batch.rows)):
                         stretches.append((batch.rows - added, scanner.path, filler.index - added))
-                        if batch.passed_over_lists:
-                            self._warn_of_lists(scanner.path)
+                        if batch.passed_over_lists and self._given_schema is None:
+                            raise lists_in_columns(scanner.path, _ROWS_INSTEAD)
                         if batch.rows == size:
                             yield take_batch(batch, self._schema, place)
                             stretches.clear()
@@ -191,7 +192,7 @@ class Reader:
         """
         decoder = Decoder(self._schema if context is None else example_schema(context))
         lists_schema = checked_schema(feature_lists)
-        for opened in self._pass():
+        for opened in self._amended_pass():
             for record in records_of(opened):
                 self._check_open()
                 row, lists = decoder.decode_sequence(record.payload, record.place)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ class Record(NamedTuple):
 
 def records_of(
     opened: AbstractContextManager[Scanner], shard: int = 0, read_size: int | None = None
-) -> Iterator[Record]:
+) -> Generator[Record, None, None]:
     with opened as scanner:
         scanner.read_size = read_size or scanner.read_size
         while payloads := scanner.records():

@@ -6,7 +6,7 @@ import io
 import math
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any, BinaryIO, cast
 
@@ -15,7 +15,7 @@ from .._dataset.index import Offsets, scanned_offsets, stored_offsets
 from .._errors import CorruptRecordError, DatasetError
 from .._native import Scanner
 from .._options import counted, warn
-from .._storage.compression import HEAD_SIZE, Inflater, detect, unreadable_codec
+from .._storage.compression import HEAD_SIZE, Inflater, detect, holds_records, unreadable_codec
 from .._storage.local import LocalPath, version_of
 from .._storage.location import FileVersion, Location
 from .._storage.remote import RemotePath
@@ -24,10 +24,14 @@ from .._storage.transfers import Download, no_ranges
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
+Opener = Callable[[Shard], AbstractContextManager[Scanner]]
+
 MAX_RECORD_SIZE = 2 << 30
-NO_LIMIT = 2**62  # for those who check or copy records of any size
+# For those who check or copy records: one may pass MAX_RECORD_SIZE if its file is as large.
+NO_LIMIT = 2**62
 
 _FEW_RECORDS = 100
+_RIEGELI = bytes.fromhex("83af70d10d884a3f")  # how every such file starts
 
 _OTHER_FILES = {
     b"\xff\xd8\xff": "a JPEG image; write_images converts those",
@@ -91,6 +95,14 @@ class CodecProblem(str):
 
 
 def _codec_problem(head: bytes, path: str) -> CodecProblem | None:
+    is_named_so = ".array_record" in os.path.basename(path).replace("arrayrecord", "array_record")
+    if head.startswith(_RIEGELI) or (
+        head and is_named_so and not (detect(head) or holds_records(head))
+    ):
+        return CodecProblem(
+            "the file is in the format of ArrayRecord or Riegeli, and fasttfr reads only "
+            "TFRecords; with TensorFlow Datasets, build it again with file_format='tfrecord'"
+        )
     codec = unreadable_codec(head, path)
     if codec is None:
         return None
@@ -159,6 +171,9 @@ def scanning(
             end = end if count is None else int(offsets[: start + count + 1][-1])
         if is_download:
             cast(Download, file).ahead_until = end
+        is_direct = not found and isinstance(shard.source, LocalPath) and stream.origin == 0
+        if limit == NO_LIMIT:
+            limit = max(MAX_RECORD_SIZE, os.fstat(file.fileno()).st_size if is_direct else 0)
         source: Any = Inflater(cast(BinaryIO, stream), found) if found else stream
         scanner = Scanner(
             source,
@@ -170,7 +185,7 @@ def scanning(
             offset,
             None if count is None else start - index + count,
         )
-        if not found and isinstance(shard.source, LocalPath) and stream.origin == 0:
+        if is_direct:
             scanner.read_directly(file.fileno())
         while scanner.index < start and scanner.skip(start - scanner.index):
             pass
@@ -186,7 +201,7 @@ def scanning(
 def _compare(shard: Shard, records: int, crc: int | None = None) -> None:
     if shard.declared_records not in (None, records):
         problem = (
-            f"has {counted(records, 'record')} and dataset_info.json says "
+            f"has {counted(records, 'record')} and {shard.declared_by} says "
             f"{shard.declared_records:,}; copy it or build the dataset again, or move it to "
             "another folder to read it as it is"
         )

@@ -1,4 +1,4 @@
-"""Applies a schema to the feature lists of a SequenceExample, or says that they are left out."""
+"""Takes a SequenceExample apart, puts it together, and applies specs to its feature lists."""
 
 from __future__ import annotations
 
@@ -8,16 +8,41 @@ from typing import Any
 import numpy as np
 
 from .._dataset.schema import Specs
-from .._errors import InvalidValue
-from .._options import warn
+from .._errors import FeatureError, InvalidValue
+from .._native import Decoder, Encoder
 from .._specs import FixedLenSequenceFeature, Spec, VarLenFeature
 
+Row = dict[str, Any]
 
-def warn_of_lists(place: str) -> None:
-    place = place or "the record"
-    warn(
-        f"{place} is a SequenceExample, and this gives only the context of such records; "
-        "Reader.sequences() gives their feature lists too"
+_NO_STRINGS = np.zeros(0, "S1")  # unlike [], it has a kind
+
+warn_of_lists = True  # examples.py still passes this to Decoder
+
+
+def context_and_lists(
+    decoder: Decoder, payload: bytes, place: Callable[[], str]
+) -> tuple[Row, Row]:
+    """An Example has no lists."""
+    try:
+        return decoder.decode_sequence(payload, place)
+    except FeatureError:
+        return decoder.decode(payload, place), {}  # or the error for what is no Example either
+
+
+def storable(value: Any) -> Any:
+    """A value that was read, as it is written again with the same kind."""
+    return _NO_STRINGS if type(value) is list and not value else value
+
+
+def encoded(encoder: Encoder, context: Row, lists: Row) -> bytes:
+    if not lists:
+        return encoder.encode(context)
+    return encoder.encode_sequence(context, {k: list(map(storable, s)) for k, s in lists.items()})
+
+
+def lists_in_columns(path: str, advice: str) -> FeatureError:
+    return FeatureError(
+        f"{path} holds SequenceExamples, whose feature lists would be left out; {advice}"
     )
 
 

@@ -11,11 +11,11 @@ from .._options import checked_int
 from .._storage.location import StorageOptions
 from .dataset import checked_transform
 from .epochs import Epochs, Share, checked_order, checked_share
-from .inference import specs_for
+from .inference import is_automatic, specs_for
 from .position import Position, position_in, state_of
 from .record import Record
+from .renumbering import join_classes
 from .schema import SchemaLike
-from .sequences import warn_of_lists
 
 
 class Stream:
@@ -67,9 +67,10 @@ class Stream:
         order = checked_order(shuffle, seed, even)
         self._epochs = Epochs(find_one(source, split, storage_options), *order)
         self._schema = specs_for(schema, self._epochs.catalog)
+        self._gives_lists = is_automatic(schema)
+        join_classes(self._epochs.catalog, self._schema)
         self._epoch, self._latest = 0, Position(0)
         self._loaded: tuple[Position, object] | None = None
-        self._warned_of_lists = False
 
     def _share(self) -> Share:
         return self._given_share
@@ -111,13 +112,8 @@ class Stream:
         self._loaded = None
         return self._rows(self._epochs.records(position.epoch, share, position.done), position)
 
-    def _warn_of_lists(self, place: str) -> None:
-        if not self._warned_of_lists:
-            warn_of_lists(place)
-            self._warned_of_lists = True
-
     def _rows(self, records: Iterator[Record], position: Position) -> Iterator[Any]:
-        decode, transform = Decoder(self._schema, self._warn_of_lists).decode, self._transform
+        decode, transform = Decoder(self._schema, self._gives_lists).decode, self._transform
         for record in records:
             row = decode(record.payload, record.place)
             row = row if transform is None else transform(row)

@@ -12,6 +12,8 @@ from .._native import Survey, Tally
 from .._options import counted, size_text
 from .._storage.location import Location, StorageOptions
 from .._threads import map_all, worker_count
+from .amending import amending
+from .renumbering import joint_classes
 from .scan import count_checked, scanning
 
 
@@ -88,7 +90,7 @@ def describe(splits: dict[str, Catalog], *visitors: Callable[[bytes], None]) -> 
     survey, counts, size = Survey(), dict.fromkeys(splits, 0), 0
     for name, catalog in splits.items():
         for shard in catalog.checked().shards:
-            with scanning(shard) as scanner:
+            with amending(scanning(shard), shard) as scanner:
                 while visitors and (records := scanner.records()):
                     for record in records:
                         survey.add(record)
@@ -103,7 +105,7 @@ def describe(splits: dict[str, Catalog], *visitors: Callable[[bytes], None]) -> 
         sum(len(catalog.shards) for catalog in splits.values()),
         size,
         {name: records for name, records in counts.items() if name},
-        next((list(each.classes.names) for each in schemas if each.classes), None),
+        list(joint_classes(schemas)[0].names) or None,
         summarise(survey.features),
         summarise(survey.feature_lists, of_lists=True),
         survey.others,

@@ -4,28 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._catalog.contents import Shard
+from .._catalog.contents import Problem, Shard
 from .._catalog.find import Source, SplitChoice, find_splits
 from .._dataset.classes import class_conflict
 from .._errors import DatasetError
-from .._messages import printable, safe_text
+from .._messages import safe_text
 from .._options import counted
 from .._storage.location import StorageOptions
 from .._threads import map_all, worker_count
 from .scan import NO_LIMIT, CodecProblem, LostRange, scanning
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Something wrong with the file at ``path``; ``offset`` says where, if it has a place."""
-
-    path: str
-    reason: str
-    offset: int | None = None
-
-    def __str__(self) -> str:
-        where = "" if self.offset is None else f" at offset {self.offset}"
-        return printable(f"{self.path}{where}: {self.reason}")
 
 
 @dataclass(frozen=True)
@@ -91,7 +78,7 @@ def verify(
     """
     splits = find_splits(source, split, storage_options)
     catalogs = splits.values()
-    problems = [Problem(flaw.path, str(flaw.problem)) for each in catalogs for flaw in each.flaws]
+    problems = [problem for each in catalogs for problem in each.problems]
     # A name such as "cats/train" is a split of another dataset, which has its own classes.
     manifests = [
         each.manifest for name, each in splits.items() if each.manifest and "/" not in name

@@ -63,8 +63,9 @@ def test_a_file_that_no_manifest_lists_is_not_passed_over(shards):
     records([{"id": 1}], "out/more.tfrecord")
     outcome = command("verify", "out")
     assert outcome.status == 1 and "more.tfrecord: is in no manifest" in outcome.out
-    with pytest.warns(UserWarning, match=r"more\.tfrecord is in no manifest"):
-        assert fasttfr.count("out") == 12
+    with pytest.raises(fasttfr.DatasetError, match=r"more\.tfrecord is in no manifest.* split"):
+        fasttfr.count("out")
+    assert fasttfr.count("out", split="train") == 12
     assert command("verify", "out", "--split", "train").status == 0
 
 

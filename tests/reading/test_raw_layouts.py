@@ -73,11 +73,11 @@ def test_a_declared_array_that_is_no_picture(shape):
 
 def test_sides_alone_do_not_make_floats_four_channels_in_silence():
     source = records([{"image": np.ones((8, 8), np.float32).tobytes()}])
-    with pytest.warns(UserWarning, match="one channel of float32"):
+    with pytest.raises(fasttfr.ImageError, match="one channel of float32"):
         only(source, shape=(8, 8))
 
 
 def test_a_raw_format_does_not_say_that_four_bytes_are_four_channels():
     sides = {"image/height": 8, "image/width": 8, "image/format": "raw"}
-    with pytest.warns(UserWarning, match="one channel of float32"):
+    with pytest.raises(fasttfr.ImageError, match="one channel of float32"):
         only(records([{"image/encoded": np.ones((8, 8), np.float32).tobytes(), **sides}]))

@@ -131,14 +131,21 @@ def test_folders_of_different_encodings_and_sizes_can_be_read_together():
 @pytest.mark.parametrize(("dtype", "channels"), [("uint16", 2), ("float32", 4)])
 def test_wide_samples_are_not_silently_taken_for_channels(dtype, channels):
     row = {"image_raw": np.ones((24, 32), dtype).tobytes(), **SIDES}
-    with pytest.warns(UserWarning, match=rf"pass shape=\(24, 32, {channels}\)"):
-        only(row)
+    for rows in ([row], [{"image_raw": RAW, **SIDES}, row]):
+        with pytest.raises(fasttfr.ImageError, match=rf"pass shape=\(24, 32, {channels}\)"):
+            list(fasttfr.read_images(records(rows)))
     assert only(row, shape=(24, 32, channels), channels=None)[0].shape == (24, 32, channels)
 
     with fasttfr.ShardWriter("out", {"image_raw": fasttfr.RawFeature([24, 32], dtype)}) as writer:
         writer.write(row)
     with pytest.raises(fasttfr.DatasetError, match=f"holds {dtype} values"):
         list(fasttfr.read_images("out"))
+
+
+def test_our_own_raw_pixels_are_uint8_even_without_a_key_for_the_channels():
+    options = {"encoding": "raw", "channels": 4, "keys": {"image/channels": None}}
+    fasttfr.write_images(collection("photos", 1), "out", **options)
+    assert next(fasttfr.read_images("out", channels=None))[0].shape == (24, 32, 4)
 
 
 def test_a_raw_feature_in_the_manifest_gives_the_shape():
@@ -155,11 +162,3 @@ def test_labels_that_start_after_the_first_record_are_not_lost(blank):
         list(fasttfr.read_images(path))
     fasttfr.extract_images(path, "restored")
     assert len(files_in("restored")) == 2 and len(files_in("restored/7")) == 1
-
-
-@pytest.mark.parametrize("source", [["pets", "wild"], "*/train-*"])
-def test_datasets_whose_ids_mean_other_classes_warn(source):
-    fasttfr.write_images(collection("a", 1, ("cat", "dog")), "pets")
-    fasttfr.write_images(collection("b", 1, ("ant", "zebra")), "wild")
-    with pytest.warns(UserWarning, match="label 0 is 'cat' in some of these files and 'ant'"):
-        assert len(list(fasttfr.read_images(source))) == 4

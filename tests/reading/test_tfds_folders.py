@@ -189,10 +189,11 @@ def test_two_versions_are_not_merged(tmp_path):
         ({shard("a"): 0, "features.json": b"[1]"}, "features.json is damaged"),
     ],
 )
-def test_metadata_that_does_not_fit_is_reported(tmp_path, files, said):
+def test_metadata_that_does_not_fit_is_refused(tmp_path, files, said):
     lay_out(describe(tmp_path, {"a": ONE}), files)
-    with pytest.warns(UserWarning, match=said):
-        assert read(tmp_path) == [0]
+    with pytest.raises(DatasetError, match=said):
+        read(tmp_path)
+    assert read([tmp_path / next(iter(files))]) == [0]
     assert not fasttfr.verify(tmp_path).ok
 
 
@@ -205,6 +206,16 @@ def test_another_file_format_is_named(tmp_path):
     describe(tmp_path, {"a": ONE}, fileFormat="array_record")
     with pytest.raises(DatasetError, match="holds array_record files"):
         read(lay_out(tmp_path, {"d-a.array_record-00000-of-00001": b"\x83\xaf"}))
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [("d-a.array_record-00000-of-00001", bytes(64)), ("d.tfrecord", b"\x83\xafp\xd1\r\x88J?" * 8)],
+)
+def test_an_array_record_file_is_not_called_damaged(tmp_path, name, data):
+    (problem,) = fasttfr.verify(lay_out(tmp_path, {name: data})).problems
+    assert "format of ArrayRecord" in problem.reason and problem.offset is None
+    assert read(lay_out(tmp_path, {name: 0})) == [0]
 
 
 def legacy(kind, **content):
@@ -232,19 +243,23 @@ def test_a_custom_feature_costs_only_a_pass_for_the_schema(tmp_path):
     assert list(fasttfr.Reader(tmp_path, "auto")) == [{"image": jpeg(), "label": 1}]
 
 
-def test_all_the_files_of_a_folder_lack_a_whole_split(tmp_path):
+def test_a_glob_lacks_the_declared_files_that_it_would_match(tmp_path):
     lay_out(describe(tmp_path, {"a": ONE, "b": ONE}), [shard("a")])
-    for source in (tmp_path / "*", sorted(tmp_path.iterdir())):
-        assert (problem_files(source), problem_files(source, split="a")) == ([shard("b")], [])
-    assert problem_files(tmp_path / "d-a*") == []
+    for source in (tmp_path / "*", tmp_path / "*.tfrecord-*"):
+        assert (problem_files(source), read(source, "a")) == ([shard("b")], [0])
+        with pytest.raises(DatasetError, match="is missing"):
+            fasttfr.count(source)
+    assert read(tmp_path / "d-a*") == read(sorted(tmp_path.iterdir())) == [0]
 
 
-def test_too_few_class_names_are_not_used(tmp_path):
+def test_too_few_class_names_are_refused(tmp_path):
     features = legacy("FeaturesDict", id=legacy("ClassLabel", num_classes=2))
     lay_out(describe(tmp_path, {"a": ONE}, features), {shard("a"): 0, "id.labels.txt": b"yes\n"})
-    with pytest.warns(UserWarning, match="names 1 of the 2 classes"):
-        assert not fasttfr.info(tmp_path).classes
+    with pytest.raises(DatasetError, match=r"names 1 of the 2 classes .* remove it"):
+        fasttfr.info(tmp_path)
     assert problem_files(tmp_path) == ["id.labels.txt"]
+    (tmp_path / "id.labels.txt").unlink()
+    assert (read(tmp_path), fasttfr.info(tmp_path).classes) == ([0], None)
 
 
 def test_a_float_picture_is_named_and_not_read_as_colours(tmp_path):

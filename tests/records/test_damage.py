@@ -217,6 +217,16 @@ def test_a_length_past_the_limit_is_refused_at_once(tmp_path, length):
         fasttfr.Dataset(path)
 
 
+def test_verify_does_not_keep_what_follows_a_length_past_the_limit(tmp_path):
+    path = tmp_path / "a.gz"
+    path.write_bytes(gzip.compress(header(2**40) + bytes(2**25), 1))
+    tracemalloc.start()
+    (problem,) = fasttfr.verify(path).problems
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "past the limit of 2,147,483,648" in problem.reason and peak < 2**23
+
+
 def test_the_limit_is_adjustable():
     data = framed(bytes(1000), bytes(1001), b"last")
     good, error = until_error(read(data, max_record_size="1kB").records())

@@ -135,11 +135,14 @@ def test_another_codec_is_named(tmp_path, named, ending, data, codec):
         ("x-0-Of-3 x-1-Of-3", "x-2-Of-3"),
     ],
 )
-def test_a_gap_is_reported(tmp_path, named, names, absent):
-    source = named(lay_out(tmp_path, names.split()))
+@pytest.mark.parametrize("pattern", ["", "*"])
+def test_a_gap_is_refused_but_in_a_list(tmp_path, pattern, names, absent):
+    source = lay_out(tmp_path, names.split()) / pattern
     assert problem_files(source) == [absent]
-    with pytest.warns(UserWarning, match=f"{absent} is missing"):
-        assert sorted(read(source)) == list(range(len(names.split())))
+    for attempt in (read, fasttfr.count, lambda each: fasttfr.rewrite(each, tmp_path / "new")):
+        with pytest.raises(DatasetError, match=f"{absent} is missing.* in a list"):
+            attempt(source)
+    assert sorted(read(list(tmp_path.iterdir()))) == list(range(len(names.split())))
 
 
 @pytest.mark.parametrize(
@@ -172,6 +175,53 @@ def test_a_manifest_tells_a_glob_of_the_last_shard(tmp_path):
     write_ids(tmp_path, 3, per_shard=1)
     (tmp_path / "train-00002.tfrecord").unlink()
     assert problem_files(tmp_path / "*.tfrecord") == ["train-00002.tfrecord"]
+
+
+def test_a_glob_lacks_a_whole_split_that_it_would_match(tmp_path):
+    write_ids(tmp_path, 1)
+    (write_ids(tmp_path, 1, split="val") / "val-00000.tfrecord").unlink()
+    assert problem_files(tmp_path / "*.tfrecord") == ["val-00000.tfrecord"]
+    assert read(tmp_path / "train-*") == read(tmp_path / "*", "train") == [0]
+
+
+@pytest.mark.parametrize("written", [0, 2])
+def test_a_glob_over_an_unfinished_job_is_refused(tmp_path, written):
+    write_ids(tmp_path, 1, first=7, split="val")
+    with fasttfr.ShardWriter(tmp_path, records_per_shard=1) as writer:
+        for number in range(written):
+            writer.write({"id": number, "filler": bytes(300_000)})
+        with pytest.raises(DatasetError, match=r"unfinished split 'train'.* in a list"):
+            fasttfr.count(tmp_path / "*.tfrecord")
+        assert read(sorted(tmp_path.glob("*.tfrecord"))) == [*range(written), 7]
+        assert read(tmp_path / "val-*") == [7]
+
+
+def test_a_shard_that_is_cut_between_records_is_noticed_however_it_is_named(tmp_path):
+    file = write_ids(tmp_path, 2) / "train-00000.tfrecord"
+    file.write_bytes(content(0))
+    for source in (tmp_path, tmp_path / "*", file, [file]):
+        for attempt in (read, fasttfr.count, fasttfr.Dataset):
+            with pytest.raises(DatasetError, match="and its manifest says"):
+                attempt(source)
+
+
+def test_shards_that_are_opened_one_by_one_share_a_look_at_their_manifest(tmp_path, monkeypatch):
+    shards = sorted(write_ids(tmp_path, 6, per_shard=1).glob("train*"))
+    parsed, parse = [], split_module.read_manifest
+    monkeypatch.setattr(split_module, "read_manifest", lambda f: parsed.append(f) or parse(f))
+    assert ([read(shard) for shard in shards], len(parsed)) == ([[n] for n in range(6)], 1)
+    write_ids(tmp_path, 6, per_shard=1, first=10, overwrite=True)
+    assert list(fasttfr.Reader(shards[2], "auto")) == [{"id": 12}]
+
+
+@pytest.mark.parametrize("kind", [fasttfr.Reader, fasttfr.Stream])
+def test_a_pass_does_not_go_on_in_files_that_replace_its_own(tmp_path, kind):
+    rows = iter(kind(lay_out(tmp_path, ["a.tfr", "b.tfr"])))
+    next(rows)
+    with fasttfr.Writer(tmp_path / "b.tfr") as writer:
+        writer.write({"id": 0})
+    with pytest.raises(DatasetError, match=r"b\.tfr has been replaced"):
+        next(rows)
 
 
 def test_name_at_n(tmp_path):

@@ -1,9 +1,11 @@
 """The splits of folders that declare none, and choosing among splits."""
 
+import io
+
 import pytest
-from folder_support import by_split, lay_out, problem_files, read
+from folder_support import by_split, content, lay_out, problem_files, read
 from reading_support import as_json
-from record_support import ids, write_ids
+from record_support import framed, ids, plain, write_ids
 
 import fasttfr
 from fasttfr import DatasetError
@@ -86,38 +88,52 @@ def test_a_split_may_be_named_loosely_where_that_is_clear(tmp_path):
         ("val_fold_1.tfr val_fold_2.tfr", "val", "fold_2"),
         ("val-v0-00.tfr val-v1-00.tfr", "val", "v1"),
         ("val-32-0.tfr val-64-0.tfr", "val", "val-64"),
-        ("a.tfr a.tfr.gz", None, "gz"),
     ],
 )
-def test_two_sets_are_read_as_one_only_with_a_warning(tmp_path, names, split, one):
-    lay_out(tmp_path, names.split())
-    with pytest.warns(UserWarning, match="several sets"):
-        assert read(tmp_path, split) == [0, 1]
-    assert read(tmp_path, one) == [1]
+def test_two_sets_in_a_folder_are_refused_until_one_is_chosen(tmp_path, names, split, one):
+    files = [lay_out(tmp_path, names.split()) / name for name in names.split()[:2]]
+    for attempt in (read, lambda each, name: fasttfr.rewrite(each, tmp_path / "new", split=name)):
+        with pytest.raises(DatasetError, match=r"several sets.* split a longer part .* in a list"):
+            attempt(tmp_path, split)
+    assert (read(tmp_path, one), read(files), read(tmp_path / "*", split)) == ([1], [0, 1], [0, 1])
 
 
-def test_a_longer_name_beside_a_plain_one_is_its_own_split_and_is_pointed_out(tmp_path):
+@pytest.mark.parametrize("pattern", ["", "*"])
+@pytest.mark.parametrize("names", ["a.tfr a.tfr.gz", "train-0-of-1 train-0-of-2 train-1-of-2"])
+def test_copies_of_one_set_are_never_read_or_counted_twice(tmp_path, pattern, names):
+    source = lay_out(tmp_path, names.split()) / pattern
+    for attempt in (read, fasttfr.count, lambda each: fasttfr.rewrite(each, tmp_path / "new")):
+        with pytest.raises(DatasetError, match=r"look like copies of one set.* in a list"):
+            attempt(source)
+    assert problem_files(source) == names.split()[:1]
+    assert read([tmp_path / name for name in names.split()[1:]])[0] == 1
+
+
+def test_a_longer_name_beside_a_plain_one_is_its_own_split(tmp_path):
     lay_out(tmp_path, ["x_train-0.tfr", "x_train_extra-0.tfr"])
-    with pytest.warns(UserWarning, match="also has 'train_extra'"):
-        assert read(tmp_path, "train") == [0]
-    assert read(tmp_path, "train_extra") == [1]
+    assert by_split(tmp_path) == {"train": [0], "train_extra": [1]}
     assert read(tmp_path, ["train", "train_extra"]) == [0, 1]
 
 
-def test_the_shards_of_an_earlier_run_are_noticed(tmp_path):
-    lay_out(tmp_path, ["train-0-of-1", "train-0-of-2", "train-1-of-2"])
-    with pytest.warns(UserWarning, match="'train-0-of-1', 'train-0-of-2'"):
-        assert read(tmp_path) == [0, 1, 2]
-
-
 @pytest.mark.parametrize("names", ["train.tfr val.tfr", "train/a.tfr val/a.tfr"])
-def test_a_glob_over_splits_warns_or_chooses(tmp_path, names):
+def test_a_glob_over_splits_needs_split_and_a_list_does_not(tmp_path, names):
     pattern = lay_out(tmp_path, names.split()) / "**/*.tfr"
-    with pytest.warns(UserWarning, match="several splits, which are read as one"):
-        assert read(pattern) == [0, 1]
+    with pytest.raises(DatasetError, match="several splits: 'train', 'val'; choose one"):
+        read(pattern)
     assert by_split(pattern) == {"train": [0], "val": [1]}
+    assert read(pattern, ["val", "train"]) == [1, 0]
     assert read(sorted(tmp_path.rglob("*.tfr"))) == [0, 1]
     assert read(sorted(tmp_path.rglob("*.tfr")), "val") == [1]
+
+
+@pytest.mark.parametrize("ending", ["", ".tfrecord"], ids=["folders", "files"])
+def test_a_glob_over_datasets_that_only_their_names_tell_apart(tmp_path, ending):
+    for number, name in enumerate(["train", "val"]):
+        fasttfr.rewrite(io.BytesIO(content(number)), tmp_path / f"{name}{ending}")
+    pattern = tmp_path / "**/*.tfrecord"
+    with pytest.raises(DatasetError, match="several splits"):
+        read(pattern)
+    assert by_split(pattern) == {"train": [0], "val": [1]}
 
 
 def test_a_glob_over_split_folders(tmp_path):
@@ -161,10 +177,54 @@ def test_partitions_read_whole(tmp_path, pattern):
     assert fasttfr.verify(tmp_path / pattern).ok
 
 
+def partitioned(folder):
+    names = ["label=3/city=S%C3%A3o", "label=3/city=07", "label=-1/city=__HIVE_DEFAULT_PARTITION__"]
+    return lay_out(folder, [f"run=1/set=train/{name}/part-00000" for name in names]) / "run=1"
+
+
+PARTITIONED = [
+    {"id": [2], "label": [-1]},
+    {"id": [1], "label": [3], "city": [b"07"]},
+    {"id": [0], "label": [3], "city": ["São".encode()]},
+]
+
+
+@pytest.mark.parametrize("kind", [fasttfr.Reader, fasttfr.Stream, fasttfr.Dataset])
+def test_the_values_of_partitions_are_features(tmp_path, kind):
+    folder = partitioned(tmp_path)
+    for source in (folder, folder / "**/part-*", sorted(folder.glob("*/*"))):
+        assert plain(list(kind(source))) == PARTITIONED
+    assert [row["label"] for row in kind(folder, "auto")] == [-1, 3, 3]
+    assert plain(list(kind(folder / "set=train/label=-1"))) == [{"id": [2]}]
+
+
+def test_batches_and_a_rewrite_have_them_too(tmp_path):
+    folder = partitioned(tmp_path)
+    assert next(fasttfr.Reader(folder, "auto").batches(3))["label"].tolist() == [-1, 3, 3]
+    assert list(fasttfr.info(folder).features) == ["city", "id", "label"]
+    fasttfr.rewrite(folder, tmp_path / "new")
+    assert plain(list(fasttfr.Reader(tmp_path / "new"))) == PARTITIONED
+
+
+def test_a_record_s_own_feature_beats_its_partition_s(tmp_path):
+    lay_out(tmp_path, ["id=x/a.tfr", "id=y/a.tfr"])
+    assert read(tmp_path) == next(fasttfr.Reader(tmp_path, "auto").batches(2))["id"].tolist()
+    assert read(tmp_path) == [0, 1]
+
+
+def test_other_records_cannot_take_a_partition_s_value(tmp_path):
+    folder = lay_out(tmp_path / "in", {"k=1/a.tfr": framed(b"\xff")})
+    assert list(fasttfr.Reader(folder).records()) == [b"\xff"]
+    assert fasttfr.info(folder).other_records == 1
+    with pytest.raises(DatasetError, match="rewrite each partition by itself"):
+        fasttfr.rewrite(folder, tmp_path / "new")
+    assert fasttfr.rewrite(folder / "k=1", tmp_path / "new").records == 1
+
+
 def test_all_below_a_success_marker_is_one_output(tmp_path):
     lay_out(tmp_path, ["24/01/01/a/part-r-00001", "24/02/01/a/part-r-00000", "25/part-r-00000"])
-    with pytest.warns(UserWarning, match="holds record files too"):
-        assert read(tmp_path) == [2]
+    with pytest.raises(DatasetError, match="holds record files too"):
+        read(tmp_path)
     (tmp_path / "_SUCCESS").touch()
     assert read(tmp_path) == [0, 1, 2]
 
@@ -173,17 +233,33 @@ def test_all_below_a_success_marker_is_one_output(tmp_path):
 @pytest.mark.parametrize("work", ["_temporary/0/task_1", "beam-temp-out-12ab"])
 def test_the_files_of_an_unfinished_job_are_not_read(tmp_path, work, pattern):
     lay_out(tmp_path, ["part-00000", f"{work}/part-00000"])
-    with pytest.warns(UserWarning, match="unfinished job"):
+    if work.startswith("_temporary"):
+        with pytest.raises(DatasetError, match="unfinished job"):
+            read(tmp_path / pattern)
+        (tmp_path / "_SUCCESS").touch()
+    with pytest.warns(UserWarning, match="temporary copy, so it is left out"):
         assert read(tmp_path / pattern) == [0]
     assert read(tmp_path / work / "*") == [1]
 
 
-@pytest.mark.parametrize("pattern", ["", "*"])
-def test_a_subfolder_that_is_left_out_is_named(tmp_path, pattern):
-    lay_out(tmp_path, {"a.tfrecord": 0, "more/b.tfrecord": 1, "logs/run.log": b"done"})
-    with pytest.warns(UserWarning, match="more holds record files too"):
-        assert read(tmp_path / pattern) == [0]
-    assert problem_files(tmp_path / pattern) == ["more"]
+def test_a_subfolder_with_records_is_not_left_out_unasked(tmp_path):
+    lay_out(tmp_path, {"train.tfrecord": 0, "more/b.tfrecord": 1, "logs/run.log": b"done"})
+    with pytest.raises(DatasetError, match=r"more holds record files too.* by a glob"):
+        read(tmp_path)
+    assert read(tmp_path / "*") == read(tmp_path, "train") == [0]
+    assert read([tmp_path / "*", tmp_path / "more"]) == [0, 1]
+
+
+def test_a_subfolder_of_a_split_matters_only_to_that_split(tmp_path):
+    lay_out(tmp_path, ["val/a.tfr", "train/a.tfr", "train/more/b.tfr"])
+    with pytest.raises(DatasetError, match="more holds record files too"):
+        read(tmp_path, "train")
+    assert read(tmp_path, "val") == [0]
+
+
+def test_a_dataset_of_ours_in_a_subfolder_stands_by_itself(tmp_path):
+    for _ in range(2):
+        assert fasttfr.rewrite(lay_out(tmp_path, ["a.tfr"]), tmp_path / "new").records == 1
 
 
 def test_a_link_back_is_not_followed(tmp_path):
@@ -222,9 +298,8 @@ def test_a_split_word_inside_unlike_words_makes_no_split(tmp_path):
         ("train_x.tfr val_not_in_train.tfr", "val_not_in_train"),
     ],
 )
-def test_what_a_split_might_include_is_pointed_out(tmp_path, names, other):
-    with pytest.warns(UserWarning, match=f"also has '{other}'"):
-        assert read(lay_out(tmp_path, names.split()), "train") == [0]
+def test_a_similar_name_is_another_split(tmp_path, names, other):
+    assert read(lay_out(tmp_path, names.split()), "train") == [0]
     assert read(tmp_path, ["train", other]) == [0, 1]
 
 
@@ -241,21 +316,20 @@ def test_a_glob_takes_splits_from_folders_at_any_level(tmp_path, names):
     pattern = lay_out(tmp_path, names.split()) / "**/*.tfr"
     assert by_split(pattern) == {"train": [0], "val": [1]}
     for source in (pattern, [pattern]):
-        with pytest.warns(UserWarning, match="several splits"):
-            assert read(source) == [0, 1]
+        with pytest.raises(DatasetError, match="several splits"):
+            read(source)
 
 
-def test_a_file_outside_the_folder_of_its_split_is_pointed_out(tmp_path):
+def test_a_file_outside_the_folder_of_its_split_is_another_set(tmp_path):
     pattern = lay_out(tmp_path, ["train/a.tfr", "more/train.tfr"]) / "*/*"
-    with pytest.warns(UserWarning, match="also has 'more/train'"):
-        assert read(pattern, "train") == [0]
+    assert by_split(pattern) == {"train": [0], "more/train": [1]}
 
 
 @pytest.mark.parametrize("pattern", ["x-*", "x@*"])
-def test_a_glob_over_two_series_warns(tmp_path, pattern):
+def test_a_glob_over_two_shardings_is_refused(tmp_path, pattern):
     lay_out(tmp_path, ["x-0-of-1", "x-0-of-2", "x-1-of-2"])
-    with pytest.warns(UserWarning, match="several sets"):
-        assert read(tmp_path / pattern) == [0, 1, 2]
+    with pytest.raises(DatasetError, match="copies of one set"):
+        read(tmp_path / pattern)
     assert read([tmp_path / "x@2", tmp_path / "x@1"]) == [1, 2, 0]
 
 
@@ -272,10 +346,7 @@ def test_records_are_noticed_below_a_subfolder_that_is_left_out(tmp_path, name):
     assert problem_files(tmp_path) == [name.split("/")[-2]]
 
 
-def test_below_our_own_folder_only_a_split_without_a_manifest_is_reported(tmp_path):
-    write_ids(tmp_path, 1)
-    write_ids(tmp_path / "val", 1)
-    lay_out(tmp_path, {"theirs/a.tfr": 1, "train/cat/1.jpg": b"\0"})
-    assert problem_files(tmp_path) == []
-    assert problem_files(lay_out(tmp_path, ["test/a.tfr"])) == ["test"]
-    assert read(tmp_path, "train") == [0]
+def test_the_subfolders_of_our_own_folder_are_no_part_of_it(tmp_path):
+    write_ids(write_ids(tmp_path, 1) / "val", 1)
+    lay_out(tmp_path, {"test/a.tfr": 1, "train/cat/1.jpg": b"\0"})
+    assert (read(tmp_path), problem_files(tmp_path)) == ([0], [])

@@ -44,8 +44,8 @@ def test_splits_of_a_folder_from_another_writer(tmp_path):
     with pytest.raises(DatasetError, match="no split 'val'; it has"):
         Reader(tmp_path, split="val")
     assert ids(Reader(tmp_path, split="test")) == [1]
-    with pytest.warns(UserWarning, match="00001-of-00002 is missing"):
-        assert ids(Reader(tmp_path, split="train")) == [0]
+    with pytest.raises(DatasetError, match="00001-of-00002 is missing"):
+        Reader(tmp_path, split="train")
 
 
 def test_a_list_of_dataset_folders(tmp_path):
@@ -154,11 +154,9 @@ def test_a_misfit_names_its_file_and_record(tmp_path, bad, message):
             list(others)
 
 
-def test_the_context_alone_comes_with_a_warning(tmp_path):
+def test_sequences_take_a_schema_for_each_half(tmp_path):
     with fasttfr.Writer(tmp_path / "a") as writer:
         writer.write_sequence({"id": 1}, {"steps": [1, 2]})
-    with pytest.warns(UserWarning, match=r"use sequences\(\)"):
-        assert ids(Reader(tmp_path / "a")) == [1]
     pairs = Reader(tmp_path / "a", ID).sequences(feature_lists={"steps": VarLenFeature("int64")})
     assert plain(list(pairs)) == [[{"id": 1}, {"steps": [[1], [2]]}]]
 

@@ -139,7 +139,7 @@ def test_an_unfinished_split_is_refused_but_its_shards_are_whole(tmp_path):
         with pytest.raises(DatasetError, match="unfinished split 'train'"):
             read(tmp_path)
     assert not fasttfr.verify(tmp_path)
-    assert fasttfr.count(tmp_path / "train-*") == 2
+    assert fasttfr.count(list(tmp_path.glob("train-*"))) == 2
     assert ids(Reader(write_ids(tmp_path, 1, overwrite=True))) == [0]
 
 

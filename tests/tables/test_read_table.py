@@ -82,8 +82,7 @@ def test_damage_is_an_error_unless_the_reader_skips_it():
 def test_other_records_are_not_passed_over():
     with fasttfr.Writer("clips.tfrecord") as writer:
         writer.write_sequence({"id": 1}, {"steps": [1, 2]})
-    with pytest.warns(UserWarning, match="only the context"):
-        assert read_table("clips.tfrecord").to_pylist() == [{"id": 1}]
+    assert read_table("clips.tfrecord").to_pylist() == [{"id": 1, "steps": [[1], [2]]}]
     with pytest.raises(fasttfr.FeatureError, match="record 0 is not an Example"):
         read_table(write_rows("other.tfrecord", [b"\xff"]))
 

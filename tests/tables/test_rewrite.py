@@ -194,10 +194,6 @@ def test_bad_transforms_name_the_record_and_write_nothing():
         rewrite("rows", "new", transform=lambda row: {"x": "a" if row["id"] else 1})
     with pytest.raises(TypeError, match="to leave records out, pass where"):
         rewrite("rows", "new", transform=lambda row: None)
-    with fasttfr.Writer("clips.tfrecord") as writer:
-        writer.write_sequence({"id": 1}, {"steps": [1, 2]})
-    with pytest.raises(FeatureError, match="feature lists would be lost"):
-        rewrite("clips.tfrecord", "new", transform=dict)
     assert not Path("new").exists()
 
 

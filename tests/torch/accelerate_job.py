@@ -38,7 +38,7 @@ def main(rendezvous, source):
         loader = skip_first_batches(DataLoader(stream, 4), 0)
         found["unprepared Stream"].append(torch.cat(list(loader)))
     stream = fasttfr.torch.Stream(source, "auto", rank=rank, world_size=2, transform=label_of)
-    with pytest.warns(UserWarning, match="leave rank and world_size out"):
+    with pytest.raises(ValueError, match="leave rank and world_size out"):
         list(accelerator.prepare(DataLoader(stream, 4)))
     images = fasttfr.torch.ImageLoader(source, size=8, batch_size=4, shuffle=True)
     for name, loader in (("loader", images), ("prepared loader", accelerator.prepare(images))):

@@ -14,9 +14,8 @@ def path(tmp_path):
     return tmp_path / "talks.tfrecord"
 
 
-def test_a_warning_names_the_record(path):
-    with pytest.warns(UserWarning, match=r"record 0 .*sequences\(\)"):
-        assert [row["id"].tolist() for row in fasttfr.torch.Stream(path)] == [[1]]
+def test_a_row_has_its_feature_lists(path):
+    assert [row["words"] for row in fasttfr.torch.Stream(path)] == [[[b"a"], [b"b", b"c"]]]
 
 
 def test_a_schema_that_names_a_feature_list_is_refused(path):

@@ -1,0 +1,90 @@
+"""Gives records the ids of a joint class list, and the features that their folders' names hold."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._catalog.contents import Shard
+from .._errors import FeatureError
+from .._native import Decoder, Encoder, Scanner, framed
+from .record import Record, place_of
+from .sequences import context_and_lists, encoded, storable
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+_ANY_LENGTH = 2**62  # for records that have passed their file's limit already
+
+
+class Amender:
+    """Changes the payloads of one shard. Threads may share it."""
+
+    def __init__(self, shard: Shard) -> None:
+        self._renumbering = shard.renumbering
+        self._partition = Encoder().encode(shard.partition) if shard.partition else b""
+        self._checker, self._decoder = Decoder({}, lists=True), Decoder()
+
+    def __call__(self, payload: bytes, place: Callable[[], str]) -> bytes:
+        if self._partition:
+            try:
+                self._checker.decode(payload)
+            except FeatureError:
+                return payload  # its reader says that it is no Example
+            # Protobuf merges two joined messages, and a key of the second one wins.
+            payload = self._partition + payload
+        return self._renumbered(payload, place) if self._renumbering else payload
+
+    def _renumbered(self, payload: bytes, place: Callable[[], str]) -> bytes:
+        """A negative id that has no name stands for no label, and stays."""
+        context, lists = context_and_lists(self._decoder, payload, place)
+        for key, ids in self._renumbering.items():
+            if isinstance(values := context.get(key), np.ndarray):
+                old = values.tolist()
+                if unknown := [id_ for id_ in old if id_ >= 0 and id_ not in ids]:
+                    raise FeatureError(
+                        f"{place()}: {key!r} is {unknown[0]}, which has no class name to go by"
+                    )
+                context[key] = np.array([ids.get(id_, id_) for id_ in old], np.int64)
+        return encoded(Encoder(), {key: storable(each) for key, each in context.items()}, lists)
+
+
+def amender_of(shard: Shard) -> Amender | None:
+    return Amender(shard) if shard.is_amended else None
+
+
+def amended(records: Iterator[Record], shards: Sequence[Shard]) -> Generator[Record, None, None]:
+    amenders = cache(lambda number: amender_of(shards[number]))
+    for record in records:
+        amend = amenders(record.shard)
+        yield record._replace(payload=amend(record.payload, record.place)) if amend else record
+
+
+class _AmendedFile(io.RawIOBase):
+    def __init__(self, scanner: Scanner, amend: Amender) -> None:
+        self._scanner, self._amend, self._unread = scanner, amend, memoryview(b"")
+
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        scanner = self._scanner
+        if not self._unread and (payloads := scanner.records()):
+            numbered = enumerate(payloads, scanner.index - len(payloads))
+            self._unread = framed(
+                [self._amend(each, partial(place_of, scanner.path, n)) for n, each in numbered]
+            )
+        view = memoryview(buffer)
+        taken, self._unread = self._unread[: len(view)], self._unread[len(view) :]
+        view[: len(taken)] = taken
+        return len(taken)
+
+
+@contextmanager
+def amending(opened: AbstractContextManager[Scanner], shard: Shard) -> Iterator[Scanner]:
+    """A scanner of the shard's amended records, for the readers that parse natively."""
+    with opened as scanner:
+        amend = amender_of(shard)
+        yield Scanner(_AmendedFile(scanner, amend), scanner.path, _ANY_LENGTH) if amend else scanner
