@@ -5,6 +5,7 @@
 #include "crc32c/crc32c.h"
 #include "example/encode.h"
 #include "record/frame.h"
+#include "util/hash.h"
 
 enum {
     WRITE_SIZE = 192 << 10, /* with one more photograph, still within a core's own cache */
@@ -204,6 +205,7 @@ static ftr_pack_result pack_file(const ftr_shard *shard, ftr_run *run, size_t in
 
     const size_t size = file.size;
     run->handed_back = (ftr_span){data, size};
+    shard->contents[index] = ftr_hash(run->handed_back);
     if (shard->has_masks) return FTR_NOT_KEPT;
     ftr_jpeg jpeg;
     const ftr_image image = ftr_probe(data, size, &jpeg);

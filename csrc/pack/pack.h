@@ -53,6 +53,7 @@ typedef struct {
     bool has_masks;            /* which only the caller can move, so every file is handed back */
     int64_t *record_sizes;     /* results, one an image */
     ftr_outcome *outcomes;
+    uint64_t *contents;        /* the hash of each file that C has read */
 } ftr_shard;
 
 /* One thread's records on their way to a shard. All zeros is an empty run. */

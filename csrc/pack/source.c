@@ -1,6 +1,9 @@
 #include "pack/source.h"
 
+#include <errno.h>
+
 #include "util/crc32.h"
+#include "util/hash.h"
 
 enum { USUAL_LOCAL_HEADER = 512 };
 
@@ -54,6 +57,21 @@ int ftr_source_read(const ftr_source *source, size_t index, ftr_open_image *imag
 
 void ftr_source_close(ftr_open_image *image) {
     if (image->owns_fd) ftr_close(image->fd);
+}
+
+int ftr_source_hash(const ftr_source *source, size_t index, uint64_t largest, ftr_buffer *scratch,
+                    uint64_t *hash) {
+    ftr_open_image image;
+    int error = ftr_source_open(source, index, &image);
+    if (error) return error;
+    uint8_t *data = image.size > largest ? NULL : ftr_buffer_scratch(scratch, image.size);
+    if (!data) {
+        ftr_source_close(&image);
+        return image.size > largest ? EFBIG : ENOMEM;
+    }
+    if (!(error = ftr_source_read(source, index, &image, data)))
+        *hash = ftr_hash((ftr_span){data, image.size});
+    return error;
 }
 
 int ftr_volume_read(const ftr_source *source, int32_t volume, int64_t offset, size_t size,

@@ -48,6 +48,10 @@ int ftr_source_read(const ftr_source *source, size_t index, ftr_open_image *imag
 
 void ftr_source_close(ftr_open_image *image);
 
+/* Reads an image into `scratch` for its hash. EFBIG if it has more than `largest` bytes. */
+int ftr_source_hash(const ftr_source *source, size_t index, uint64_t largest, ftr_buffer *scratch,
+                    uint64_t *hash);
+
 /* Reads bytes of a volume that belong to no listed member. EBADMSG if it ends before them. */
 int ftr_volume_read(const ftr_source *source, int32_t volume, int64_t offset, size_t size,
                     uint8_t *out);

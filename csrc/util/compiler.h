@@ -32,6 +32,12 @@ FTR_INLINE unsigned ftr_top_bit(uint64_t value) { return 63 - (unsigned)__builti
 FTR_INLINE uint64_t ftr_swap_bytes(uint64_t value) { return __builtin_bswap64(value); }
 FTR_INLINE unsigned ftr_count_bits(uint64_t value) { return (unsigned)__builtin_popcountll(value); }
 
+/* The two halves of the 128-bit product, joined by exclusive or. */
+FTR_INLINE uint64_t ftr_folded_product(uint64_t a, uint64_t b) {
+    __extension__ const unsigned __int128 product = (unsigned __int128)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
 /* For a flag that threads share. They order no other memory. */
 FTR_INLINE int ftr_flag(const int *flag) { return __atomic_load_n(flag, __ATOMIC_RELAXED); }
 FTR_INLINE void ftr_set_flag(int *flag, int to) { __atomic_store_n(flag, to, __ATOMIC_RELAXED); }
@@ -90,6 +96,7 @@ FTR_INLINE unsigned ftr_count_bits(uint64_t value) {
 }
 
 FTR_INLINE uint64_t ftr_swap_bytes(uint64_t value) { return _byteswap_uint64(value); }
+FTR_INLINE uint64_t ftr_folded_product(uint64_t a, uint64_t b) { return a * b ^ __umulh(a, b); }
 FTR_INLINE int ftr_flag(const int *flag) { return *(const volatile int *)flag; }
 FTR_INLINE void ftr_set_flag(int *flag, int to) { *(volatile int *)flag = to; }
 

@@ -49,6 +49,17 @@ def crc32c_kernels():
 c.ftr_crc32c_select(chosen_kernel("FASTTFR_CRC32C", crc32c_kernels()))
 
 
+def content_hash(data):
+    """The hash that item lists store. It is never 0."""
+    cdef PinnedBuffer pinned = PinnedBuffer(data)
+    cdef uint64_t found
+    if pinned.span.size < NOGIL_FROM:
+        return c.ftr_hash(pinned.span)
+    with nogil:
+        found = c.ftr_hash(pinned.span)
+    return found
+
+
 def walk_frames(data):
     """The whole sizes of the records that start in data, and whether all headers were good."""
     cdef PinnedBuffer pinned = PinnedBuffer(data)

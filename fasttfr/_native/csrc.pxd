@@ -262,6 +262,9 @@ cdef extern from "pixels/pixels.h" nogil:
         ftr_workspace *, ftr_picture, unsigned, const ftr_transform *, uint8_t *
     )
 
+cdef extern from "util/hash.h" nogil:
+    uint64_t ftr_hash(ftr_span)
+
 cdef extern from "util/random.h" nogil:
     uint64_t ftr_scramble(uint64_t)
     uint64_t ftr_random(uint64_t *)
@@ -354,6 +357,7 @@ cdef extern from "pack/source.h" nogil:
         const ftr_member *members
         const ftr_volume *volumes
         ftr_strings volume_paths
+    int ftr_source_hash(const ftr_source *, size_t, uint64_t, ftr_buffer *, uint64_t *)
 
 cdef extern from "pack/objects.h" nogil:
     enum:
@@ -414,6 +418,7 @@ cdef extern from "pack/pack.h" nogil:
         bint has_masks
         int64_t *record_sizes
         ftr_outcome *outcomes
+        uint64_t *contents
     ctypedef struct ftr_run:
         ftr_buffer bytes
         uint32_t crc

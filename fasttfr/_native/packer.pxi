@@ -1,6 +1,6 @@
 # Packs images into a shard's records.
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from fasttfr._native cimport csrc as c
 
@@ -88,7 +88,7 @@ cdef class Packer:
     cdef Strings names
     cdef object owners
     cdef int cancel_flag
-    cdef readonly object record_sizes, outcomes
+    cdef readonly object record_sizes, outcomes, contents
 
     def __init__(self, layout, recipe, Source source not None, Strings entries not None, labels):
         cdef Strings names = source.names
@@ -111,6 +111,8 @@ cdef class Packer:
         self.raw.labels = <int32_t *>cnp.PyArray_DATA(labels)
         self.record_sizes = np.zeros(names.count, np.int64)
         self.outcomes = np.zeros(names.count, OUTCOME)
+        self.contents = np.zeros(names.count, np.uint64)
+        self.raw.contents = <uint64_t *>cnp.PyArray_DATA(self.contents)
         self.raw.record_sizes = <int64_t *>cnp.PyArray_DATA(self.record_sizes)
         self.raw.outcomes = <c.ftr_outcome *>cnp.PyArray_DATA(self.outcomes)
 

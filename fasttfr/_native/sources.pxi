@@ -1,6 +1,7 @@
 # Tells the packer where images are, and stamps source files without the GIL.
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int64_t, uint64_t
 
 from fasttfr._native cimport csrc as c
 
@@ -61,3 +62,17 @@ cdef class Source:
         source.raw.volumes = <c.ftr_volume *>cnp.PyArray_DATA(volumes)
         source.raw.volume_paths, source.owners = paths.raw, (members, paths, volumes)
         return source
+
+    def content_hashes(self, uint64_t largest):
+        """Each image's hash or 0, and the errno with which reading it failed or 0."""
+        if self.raw.stamps == NULL and self.raw.members == NULL:
+            raise ValueError("these images are not for C to read")
+        cdef Py_ssize_t i, count = self.names.count
+        hashes, errors = np.zeros(count, np.uint64), np.zeros(count, np.int64)
+        cdef uint64_t *out = <uint64_t *>cnp.PyArray_DATA(hashes)
+        cdef int64_t *failures = int64_data(errors)
+        cdef Block scratch = Block()
+        with nogil:
+            for i in range(count):
+                failures[i] = c.ftr_source_hash(&self.raw, i, largest, &scratch.buffer, out + i)
+        return hashes, errors

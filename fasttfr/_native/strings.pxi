@@ -280,3 +280,15 @@ cdef class Strings:
                     out[i] = c.ftr_scramble(out[i] ^ word)
                     text = make_span(text.data + chunk, text.size - chunk)
         return hashes
+
+    def content_hashes(self):
+        """As content_hash gives them, which suits long items."""
+        cdef cnp.ndarray hashes = new_array(self.count, cnp.NPY_UINT64)
+        cdef uint64_t *out = <uint64_t *>cnp.PyArray_DATA(hashes)
+        cdef Py_ssize_t i
+        cdef size_t work = 0
+        with nogil:
+            for i in range(self.count):
+                count_work(&work, ITEM_WORK + self.item(i).size // 8)
+                out[i] = c.ftr_hash(self.item(i))
+        return hashes

@@ -7,6 +7,7 @@
 
 #include "crc32c/crc32c.h"
 #include "record/frame.h"
+#include "util/hash.h"
 #include "example/keys.h"
 #include "pack/pack.h"
 
@@ -44,6 +45,7 @@ static ftr_span save_jpeg(size_t size) {
 static ftr_shard new_shard(void) {
     static uint8_t names[COPIES];
     static ftr_outcome outcomes[COPIES];
+    static uint64_t contents[COPIES];
     static int64_t offsets[COPIES + 1];
     static const int32_t labels[COPIES];
     memset(names, 'a', COPIES);
@@ -56,6 +58,7 @@ static ftr_shard new_shard(void) {
         .labels = labels,
         .record_sizes = record_sizes,
         .outcomes = outcomes,
+        .contents = contents,
     };
 }
 
@@ -81,6 +84,10 @@ static void test_files_pack_as_memory_does_where_prefixes_change_width(void) {
         CHECK(!ftr_frame_check(record, UINT64_MAX, &length));
         CHECK(read.crc == ftr_crc32c(0, record.data, record.size));
         CHECK(stamps[0].size == (int64_t)size && record_sizes[0] == (int64_t)record.size);
+        uint64_t hash;
+        CHECK(!ftr_source_hash(&shard.source, 0, size, &read.bytes, &hash));
+        CHECK(hash == ftr_hash(data) && shard.contents[0] == hash);
+        CHECK(ftr_source_hash(&shard.source, 0, size - 1, &read.bytes, &hash) == EFBIG);
         ftr_buffer_free(&read.bytes);
         ftr_buffer_free(&copied.bytes);
     }
