@@ -144,7 +144,7 @@ def images(paths: tuple[str, ...], **given: Any) -> None:
     go on through an archive. OUT is a folder, or one file if it ends in .tfrecord. After an
     interruption, the same command finishes the job.
     """
-    from .._convert.summary import SkipWarning
+    from .._convert.report import SkipWarning
     from .._convert.write_images import write_images
     from .._sources.matches import EXTENSIONS
     from .._storage.unpacking import ARCHIVE_ENDINGS

@@ -11,44 +11,50 @@ from typing import NoReturn
 import numpy as np
 
 from .._catalog.contents import Shard
+from .._dataset.items import Items
 from .._dataset.manifest import ShardEntry
+from .._dataset.plan import Rows
+from .._dataset.source import Comparison
 from .._errors import DatasetError
 from .._native import Copier, Output, Run
 from .._records.scan import NO_LIMIT, count_checked
 from .._skips import Skip
 from .._storage.volumes import Volume, Volumes
-from .pool import Extents, Members
+from .pool import Extents
 
 _RECORDS_AT_ONCE = 1 << 15
 _LARGEST_WINDOW = 64 << 20
+
+
+def copier_of(volumes: Volumes) -> Copier:
+    return Copier(*volumes.for_core(list(range(len(volumes)))))
 
 
 @dataclass(frozen=True)
 class RecordShard:
     """A ShardSource. `shapes` are those of the records' raw pixels, for its entry.
 
-    With a `window`, that many records are read together, in the order in which they lie.
+    With a `window`, that many records are read together, in the order in which they lie. The shards
+    of one process share a `copier`, since making one takes time for each volume.
     """
 
     volumes: Volumes
-    extents_of: Callable[[Members], Extents]
-    members: Members
+    extents_of: Callable[[Rows], Extents]
+    rows: Rows
     fingerprint: str
     shapes: list[list[int]]
     window: int = 0
+    copier: Copier | None = None
 
     def __len__(self) -> int:
-        return len(self.members)
+        return len(self.rows)
 
     def place(self, item: int) -> str:
-        volume, offset, _ = self.extents_of(self.members[item : item + 1])[0]
+        volume, offset, _ = self.extents_of(self.rows[item : item + 1])[0]
         return f"{self.volumes[volume].location or 'the spool'}, offset {offset}"
 
-    def survey(self) -> str:
-        return self.fingerprint
-
-    def would_retry(self, skip: Skip) -> bool:
-        return False
+    def compare(self, entry: ShardEntry, items: Items | None) -> Comparison:
+        return Comparison(entry.fingerprint == self.fingerprint)
 
     def is_checked(self, entry: ShardEntry) -> bool:
         return True
@@ -57,8 +63,12 @@ class RecordShard:
         return self
 
     def portable(self) -> RecordShard:
-        listed = _Listed(self.extents_of(self.members))
-        return replace(self, extents_of=listed, members=range(len(self)), window=0)
+        extents = self.extents_of(self.rows)
+        used, extents[:, 0] = np.unique(extents[:, 0], return_inverse=True)
+        volumes, rows = self.volumes.take(used.tolist()), range(len(self))
+        return replace(
+            self, volumes=volumes, extents_of=_Listed(extents), rows=rows, window=0, copier=None
+        )
 
     def open(self, on_skip: Callable[[str, Skip], None]) -> _Packer:
         return _Packer(self)
@@ -68,9 +78,9 @@ class RecordShard:
 class _Listed:
     extents: Extents
 
-    def __call__(self, members: Members) -> Extents:
-        assert isinstance(members, range)
-        return self.extents[members.start : members.stop]
+    def __call__(self, rows: Rows) -> Extents:
+        assert isinstance(rows, range)
+        return self.extents[rows.start : rows.stop]
 
 
 def _explain(volume: Volume, error: int) -> NoReturn:
@@ -88,10 +98,10 @@ def _explain(volume: Volume, error: int) -> NoReturn:
     )
 
 
-def gather(copier: Copier, volumes: Volumes, run: Run, members: Members, extents: Extents) -> int:
+def gather(copier: Copier, volumes: Volumes, run: Run, rows: Rows, extents: Extents) -> int:
     """Adds the first of these records to the run, up to a limit in bytes, and returns how many."""
     count = 1 + int(extents[:-1, 2].cumsum().searchsorted(_LARGEST_WINDOW))
-    done, error = copier.gather(run, extents[:count], members[:count])
+    done, error = copier.gather(run, extents[:count], rows[:count])
     if error:
         _explain(volumes[int(extents[done, 0])], error)
     return done
@@ -101,8 +111,8 @@ class _Packer:
     is_native, short_run = True, 64
 
     def __init__(self, shard: RecordShard) -> None:
-        self._shard, self._numbers = shard, list(range(len(shard.volumes)))
-        self._copier = Copier(*shard.volumes.for_core(self._numbers))
+        self._shard, self._is_used = shard, np.zeros(len(shard.volumes), np.bool_)
+        self._copier = shard.copier or copier_of(shard.volumes)
         self.least_run = shard.window
         self.record_sizes = np.zeros(len(shard), np.int64)
 
@@ -111,23 +121,25 @@ class _Packer:
 
     def pack(self, run: Run, start: int, stop: int, output: Output | None, limit: int) -> int:
         shard = self._shard
-        members = shard.members[start : min(stop, start + (shard.window or _RECORDS_AT_ONCE))]
-        extents = shard.extents_of(members)
+        rows = shard.rows[start : min(stop, start + (shard.window or _RECORDS_AT_ONCE))]
+        extents = shard.extents_of(rows)
         if shard.window:
-            done = gather(self._copier, shard.volumes, run, members, extents)
+            done = gather(self._copier, shard.volumes, run, rows, extents)
         else:
             done, error = self._copier.copy(run, extents, output, limit)
             if error:
                 _explain(shard.volumes[int(extents[done, 0])], error)
         self.record_sizes[start : start + done] = extents[:done, 2]
+        self._is_used[extents[:done, 0]] = True
         return start + done
 
     def describe(self, entry: ShardEntry) -> None:
-        self._shard.volumes.check_unchanged(self._numbers)
+        self._shard.volumes.check_unchanged(np.flatnonzero(self._is_used).tolist())
         entry.fingerprint, entry.shapes = self._shard.fingerprint, self._shard.shapes
 
     def cancel(self) -> None:
         self._copier.cancel()
 
     def close(self) -> None:
-        """The volumes stay open for the other shards."""
+        if self._shard.copier is None:  # otherwise the volumes stay open for the other shards
+            self._shard.volumes.close()

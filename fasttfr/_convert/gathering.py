@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._catalog.contents import Shard
+from .._dataset.plan import Rows
 from .._dataset.source import digest
 from .._native import crc32c
 from .._records.amending import amended
@@ -22,7 +23,7 @@ from .._storage.local import LocalPath
 from .._storage.location import Location
 from .._threads import map_ahead
 from .editing import Editor
-from .pool import Members, RecordPool, Stretch, chained
+from .pool import RecordPool, Span, chained
 
 _FRAMING = 16
 
@@ -38,8 +39,8 @@ def identity_of(shard: Shard) -> str | None:
     return digest([ascii(facts).encode()])[:16]
 
 
-class _Found(NamedTuple):
-    stretch: Stretch
+class _Gathered(NamedTuple):
+    span: Span
     mark: object  # changes with the records that are kept
     kept: NDArray[np.int64] | None = None  # if not all are
 
@@ -52,7 +53,7 @@ class Gatherer:
         self._stopped = threading.Event()
         self.marks: list[object] = []
 
-    def _in_place(self, shard: Shard) -> _Found | None:
+    def _in_place(self, shard: Shard) -> _Gathered | None:
         file = shard.source
         if (
             not isinstance(file, LocalPath)
@@ -62,24 +63,24 @@ class Gatherer:
             return None
         volume = self._pool.volumes.add(file)
         check_unchanged(shard, self._pool.volumes[volume].version)
-        return _Found(Stretch(volume, record_offsets(shard)), identity_of(shard))
+        return _Gathered(Span(volume, record_offsets(shard)), identity_of(shard))
 
-    def _spooled(self, shard: Shard) -> _Found:
+    def _spooled(self, shard: Shard) -> _Gathered:
         with scanning(shard, limit=NO_LIMIT) as scanner:
 
             def pieces() -> Iterator[bytes]:
                 while not self._stopped.is_set() and (frames := scanner.frames()):
                     yield frames
 
-            stretch = self._pool.spooled(pieces())
-        return _Found(stretch, (scanner.index, scanner.offset, scanner.crc))
+            span = self._pool.spooled(pieces())
+        return _Gathered(span, (scanner.index, scanner.offset, scanner.crc))
 
-    def _edited(self, shard: Shard, editor: Editor | None) -> _Found:
+    def _edited(self, shard: Shard, editor: Editor | None) -> _Gathered:
         records, changes = records_of(scanning(shard, limit=NO_LIMIT)), shard.is_amended
         if editor and not changes and editor.keeps_bytes and (found := self._in_place(shard)):
             wanted = np.fromiter((editor.edited(each) is not None for each in records), np.bool_)
-            return _Found(
-                found.stretch, (found.mark, digest([wanted.data])), np.flatnonzero(wanted)
+            return _Gathered(
+                found.span, (found.mark, digest([wanted.data])), np.flatnonzero(wanted)
             )
         volume, file = self._pool.spool_file()
         start, sizes, crc = file.size, array("q"), 0
@@ -91,27 +92,27 @@ class Gatherer:
                     crc = crc32c(payload, crc)
                 if self._stopped.is_set():
                     break
-        return _Found(Stretch.of_sizes(volume, start, [sizes]), (digest([sizes]), crc))
+        return _Gathered(Span.of_sizes(volume, start, [sizes]), (digest([sizes]), crc))
 
-    def gather(self, shards: Sequence[Shard], editor: Editor | None) -> Members:
+    def gather(self, shards: Sequence[Shard], editor: Editor | None) -> Rows:
         """The user's functions run on this thread, in the order of the records."""
 
-        def find(shard: Shard) -> _Found:
+        def find(shard: Shard) -> _Gathered:
             if editor or shard.is_amended:
                 return self._edited(shard, editor)
             return self._in_place(shard) or self._spooled(shard)
 
-        workers, members = self._workers, list[Members]()
+        workers, rows = self._workers, list[Rows]()
         results = (
             (find(t) for t in shards) if editor else map_ahead(find, shards, workers, 2 * workers)
         )
         with closing(results):
             try:
-                for stretch, mark, kept in results:
-                    numbers = self._pool.add(stretch)
-                    members.append(numbers if kept is None else kept + numbers.start)
+                for span, mark, kept in results:
+                    numbers = self._pool.add(span)
+                    rows.append(numbers if kept is None else kept + numbers.start)
                     self.marks.append(mark)
             except BaseException:
                 self._stopped.set()
                 raise
-        return chained(members)
+        return chained(rows)

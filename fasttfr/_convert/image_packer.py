@@ -2,122 +2,36 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._annotations.targets import Targets
+from .._dataset.items import Items
 from .._dataset.manifest import ShardEntry
-from .._dataset.source import digest
 from .._errors import FeatureError
-from .._labels.features import Entries
 from .._messages import arg, arg_value
-from .._native import Output, Packer, Probe, Run, Source, Strings, probe
+from .._native import Output, Packer, Probe, Run, Source, Strings, content_hash, probe
 from .._pixels.decode import out_of_memory
-from .._pixels.formats import Pixels, can_be_decoded_now
+from .._pixels.formats import Pixels
 from .._pixels.transform import Transform
 from .._records.examples import decode_example
-from .._records.image_keys import CLASS_MASK, RecordKeys
+from .._records.image_keys import AREA, CLASS_MASK, INSTANCE_MASKS
 from .._records.schema import Usage, join_usages
-from .._skips import NO_DECODER, Skip, UnusableImage
-from .._sources.source import DOWNLOADS_AT_ONCE, ImageReader, ImageSource, NativeImages, Stamps
+from .._skips import MISSING, Skip, UnusableImage
+from .._sources.source import DOWNLOADS_AT_ONCE, ImageReader, NativeImages
 from .._threads import CORES
-from .recipe import Recipe
 from .target_packer import TargetPacker
 
 if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
+    from .image_shard import ImageShard
 
 _OBJECTS = "image/object/"
-_SURVEYED_AT_ONCE = 64  # images' features, which can be as large as the images
+_OF_PIXELS = re.compile("|".join([AREA, CLASS_MASK, INSTANCE_MASKS]).encode())
 _SHORT_RUN = 8
-
-
-@dataclass(frozen=True)
-class ImageShard:
-    """The ShardSource of write_images: some images in order, and how they become records."""
-
-    images: ImageSource
-    label_entries: Strings
-    labels: NDArray[np.int32]  # each image's place in `label_entries`
-    extras: Callable[[int, int], Entries] | None  # for the images from start to stop
-    calls_user: bool
-    recipe: Recipe
-    keys: RecordKeys
-    options_digest: str
-    targets: Targets | None
-    # If a finished shard holds the other items, having checked only their structure.
-    new_items: frozenset[int] | None = None
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def place(self, item: int) -> str:
-        return self.images.place(item)
-
-    def described_targets(self) -> list[ReadableBuffer]:
-        """With the sizes and times that the masks' files have now."""
-        if self.targets is None:
-            return []
-        masks = self.targets.masks
-        return [*self.targets.described(), b"" if masks is None else masks.stamps().tobytes()]
-
-    def fingerprint(
-        self, stamps: Stamps, extra_hashes: NDArray[np.uint64], targets: list[ReadableBuffer]
-    ) -> str:
-        """Of the options, and of the images' names, sizes, times, labels, features and targets."""
-        names, labels = self.images.names, self.label_entries.hashes(0)[self.labels]
-        arrays = (names.offsets, stamps, labels, extra_hashes)
-        return digest(
-            [self.options_digest.encode(), names.data, *(each.data for each in arrays), *targets]
-        )
-
-    def survey(self) -> str:
-        stamps, hashes = self.images.stamps(), [np.zeros(0, np.uint64)]
-        if self.extras is not None:
-            step = _SURVEYED_AT_ONCE if self.calls_user else max(len(self), 1)
-            for start in range(0, len(self), step):
-                hashes.append(self.extras(start, min(start + step, len(self))).encoded.hashes(0))
-        return self.fingerprint(stamps, np.concatenate(hashes), self.described_targets())
-
-    def would_retry(self, skip: Skip) -> bool:
-        return skip.code == NO_DECODER and can_be_decoded_now(skip.facts["format"])
-
-    @property
-    def check(self) -> str:
-        """The depth to which all its pictures are checked."""
-        return self.recipe.check if self.new_items is None else "structure"
-
-    def is_checked(self, entry: ShardEntry) -> bool:
-        return entry.check in ("decode", self.check)
-
-    def checked_as(self, entry: ShardEntry) -> ImageShard:
-        if entry.check == "structure":
-            return replace(self, new_items=frozenset(dict(entry.skipped)))
-        return replace(self, recipe=replace(self.recipe, check=entry.check or self.recipe.check))
-
-    def portable(self) -> ImageShard:
-        """With only its own labels, and with the user's function called here."""
-        used, labels = np.unique(self.labels, return_inverse=True)
-        return replace(
-            self,
-            label_entries=self.label_entries.take(used),
-            labels=labels.astype(np.int32),
-            extras=self.extras and partial(_stored_entries, self.extras(0, len(self))),
-            calls_user=False,
-        )
-
-    def open(self, on_skip: Callable[[str, Skip], None]) -> ImagePacker:
-        return ImagePacker(self, on_skip)
-
-
-def _stored_entries(entries: Entries, start: int, stop: int) -> Entries:
-    return Entries(entries.encoded.take(np.arange(start, stop)), {} if start else entries.usages)
 
 
 class ImagePacker:
@@ -126,7 +40,10 @@ class ImagePacker:
 
     def __init__(self, shard: ImageShard, on_skip: Callable[[str, Skip], None]) -> None:
         self._shard, self._recipe, self._on_skip = shard, shard.recipe, on_skip
-        self._described_targets = shard.described_targets()  # before any mask is read
+        self._place = shard.images.place
+        for place in shard.gone.values():
+            on_skip(place, Skip.of(MISSING))
+        self._mask_stamps = shard.masks.stamps() if shard.masks else None  # before any is read
         self._reader = reader = shard.images.open()
         source = reader.source if isinstance(reader, NativeImages) else Source(shard.images.names)
         self._native = Packer(
@@ -136,7 +53,7 @@ class ImagePacker:
         self._targets = None
         if shard.targets is not None:
             self._targets = TargetPacker(
-                shard.targets, shard.keys, self._native, upright, shard.place
+                shard.targets, shard.keys, self._native, upright, self._place
             )
         has_masks = shard.targets is not None and shard.targets.has_masks
         copies = shard.recipe.keeps_most and not shard.calls_user and not has_masks
@@ -147,8 +64,9 @@ class ImagePacker:
         )
         self._skipped: dict[int, Skip] = {}
         self._losses: dict[str, list[int]] = {}
+        self._mask_sizes: set[tuple[int, str, int, int]] = set()  # by image and key
         self._usages: dict[str, Usage] = {}
-        self._extra_hashes = np.zeros(len(shard) if shard.extras else 0, np.uint64)
+        self._extra_hashes = np.zeros(len(shard), np.uint64)
         self._lock = threading.Lock()
         self._cancelled = False
 
@@ -169,9 +87,29 @@ class ImagePacker:
             encoded, usages = self._shard.extras(start, stop)
             self._extra_hashes[start:stop] = encoded.hashes(0)
             has_objects = _mentions_targets(encoded.data)
+            if has_objects and self._recipe.decoding.size and _OF_PIXELS.search(encoded.data):
+                self._note_sizes(encoded, start)
             with self._lock:
                 join_usages(self._usages, usages)
         run.set_extras(encoded, start, has_objects)
+
+    def _note_sizes(self, extras: Strings, start: int) -> None:
+        """The user's own areas and masks are stored as given, so they must suit the new size."""
+        for index, entries in enumerate(extras, start):
+            features = decode_example(_as_example(entries))
+            features = {key: values for key, values in features.items() if values is not None}
+            if len(features.get(AREA, ())):
+                self._refuse_unresized(index, AREA)
+            for key in (CLASS_MASK, INSTANCE_MASKS):
+                masks = (probe(m) for m in features.get(key, ()) if isinstance(m, bytes))
+                self._mask_sizes |= {(index, key, m.height, m.width) for m in masks if m.height}
+
+    def _refuse_unresized(self, index: int, key: str) -> None:
+        raise FeatureError(
+            f"{self._place(index)}, feature {key!r}: it would not be resized with the picture; "
+            f"pass {arg('annotations')} and {arg('masks')} for boxes, areas and masks that move "
+            "with it"
+        )
 
     def pack(self, run: Run, start: int, stop: int, output: Output | None, limit: int) -> int:
         reader, largest = self._reader, self._recipe.max_file_size
@@ -201,13 +139,15 @@ class ImagePacker:
         except UnusableImage as problem:
             found = problem.skip
         except MemoryError:  # not a skip, since that would make the shards depend on the machine
-            raise out_of_memory(self._shard.place(index)) from None
+            raise out_of_memory(self._place(index)) from None
         self._skipped[index] = found
-        self._on_skip(self._shard.place(index), found)
+        self._on_skip(self._place(index), found)
 
     def _pack_bytes(self, run: Run, index: int, data: bytes) -> None:
         recipe, image = self._recipe, probe(data)
         kept = self._native.keeps(image)
+        if not self._native.contents[index]:  # it is set if C has read the file
+            self._native.contents[index] = content_hash(data)
         if recipe.is_small(image) or (kept and recipe.check == "structure"):
             return self._pack_picture(run, index, data, image, kept)
         with CORES:
@@ -216,7 +156,8 @@ class ImagePacker:
 
     def _pack_picture(self, run: Run, index: int, data: bytes, image: Probe, kept: bool) -> None:
         if kept:
-            if self._shard.new_items is None or index in self._shard.new_items:
+            new_items = self._shard.new_items
+            if new_items is None or self._shard.positions[index] in new_items:
                 self._recipe.check_kept(data, image)
             size, tag = (image.height, image.width), image.orientation
             masks = self._add_targets(run, index, self._recipe.decoding.transform(size), tag)
@@ -263,30 +204,37 @@ class ImagePacker:
             is_left = key.startswith(_OBJECTS) or (turned and key == CLASS_MASK)
             if is_left and values is not None and len(values):
                 raise FeatureError(
-                    f"{self._shard.place(index)}, feature {key!r}: the picture would be cropped, "
+                    f"{self._place(index)}, feature {key!r}: the picture would be cropped, "
                     "padded or rotated, and its objects would not move with it; pass them as "
                     f"{arg('annotations')} and {arg('masks')}, which do move, or use "
                     f"{arg('orientation', 'stored')} and a {arg('fit')} of {arg_value('stretch')}, "
                     f"{arg_value('shorter')} or {arg_value('longer')}"
                 )
 
-    def describe(self, entry: ShardEntry) -> None:
+    def describe(self, entry: ShardEntry) -> Items:
         self._reader.confirm()
-        entry.fingerprint = self._shard.fingerprint(
-            self._reader.stamps, self._extra_hashes, self._described_targets
-        )
+        for index, key, *size in sorted(self._mask_sizes):
+            if self.record_sizes[index] and size != list(self._native.outcomes[index])[:2]:
+                self._refuse_unresized(index, key)
+        shard, own = self._shard, self._shard.positions
+        items = shard.items(self._reader.stamps, self._mask_stamps, self._extra_hashes)
+        items.rows["content"][own] = self._native.contents
+        items.rows["stored"][own] = self.record_sizes > 0
         if self._targets is not None:
-            self._targets.describe(entry, self.record_sizes > 0)
-        entry.skipped = sorted(self._skipped.items())
+            self._targets.describe(entry, self.record_sizes > 0, own)
+            items.rows["mask"][own] = self._targets.mask_hashes
+        skipped = {int(own[index]): skip for index, skip in self._skipped.items()}
+        entry.skipped = sorted((dict.fromkeys(shard.gone, Skip.of(MISSING)) | skipped).items())
         outcomes = self._native.outcomes[self.record_sizes > 0]
         entry.converted = int(outcomes["converted"].sum())
         entry.rotated = int((outcomes["orientation"] > 1).sum())
         entry.check = self._shard.check
-        entry.losses = dict(sorted(self._losses.items()))
+        entry.losses = {code: [n, int(own[at])] for code, (n, at) in sorted(self._losses.items())}
         if self._recipe.encoding == "raw":
             shapes = np.column_stack([outcomes[side] for side in ("height", "width", "channels")])
             entry.shapes = np.unique(shapes, axis=0)[:2].tolist()
         entry.features = {key: list(usage) for key, usage in sorted(self._usages.items())}
+        return items
 
 
 def _mentions_targets(entries: bytes) -> bool:

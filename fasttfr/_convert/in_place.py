@@ -1,61 +1,41 @@
-"""Resumes a rewrite of a folder into itself, whose sources are gone once it begins to commit."""
+"""The rules for a rewrite whose sources lie in its own output folder, and go when it commits."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from .._catalog.contents import Catalog, Shard
 from .._catalog.tfds import INFO_FILE
-from .._dataset.job import run_held
-from .._dataset.manifest import Commit, Manifest
-from .._dataset.split import Split, recent_states_in
-from .._dataset.transaction import SplitTransaction, finish_commit
+from .._dataset.folder import OutputFolder
+from .._dataset.manifest import Manifest
+from .._dataset.naming import literal
+from .._dataset.options import ShardOptions
+from .._dataset.plan import Plan
+from .._dataset.split import META_FOLDER, recent_states_in
 from .._errors import DatasetError
-from .._messages import arg
-from .._options import listed, warn
+from .._messages import arg, safe_text
+from .._options import listed
 from .._records.record import records_of
 from .._records.scan import NO_LIMIT, scanning
 from .._storage.local import LocalPath
 from .._storage.location import Location
 from .gathering import identity_of
-from .record_job import Call
+from .report import Report
 
 
-def _commit_staged(call: Call, split: Split, job: Manifest, stems: list[str]) -> None:
-    receipts = [split.staging.receipt(index) for index in range(job.shard_count)]
-    shards = [each.entry for each in receipts if each is not None and each.counts_for(job)]
-    if len(shards) < job.shard_count:
-        return
-    transaction = SplitTransaction(
-        split, job, overwrite=True, fsync=call.run.fsync, always_stages=True
-    )
+class _Inside(NamedTuple):
+    """A source in the folder. `file` is another than the shard's own if that is a link."""
 
-    def commit() -> None:
-        transaction.claim(companions=stems)
-        transaction.commit(Commit(replace(job, shards=shards)), range(job.shard_count))
-
-    run_held([transaction], commit, call.run)
+    shard: Shard
+    file: Location
+    manifest: Manifest | None
 
 
 def _are_of_one_call(one: Manifest, other: Manifest) -> bool:
     return one.merged is not None and (one.inputs, one.merged) == (other.inputs, other.merged)
-
-
-def finish_interrupted(call: Call) -> set[str | None]:
-    """Commits the other splits of a call that has committed one. Returns such calls' inputs."""
-    folder = call.output.folder
-    states = recent_states_in(folder, damaged_ok=True)
-    committed = [each.manifest for each in states.values() if each.finished and each.manifest]
-    interrupted = set()
-    for stem, state in states.items():
-        if state.commit is not None:
-            finish_commit(Split(folder, stem), call.run.fsync)
-            interrupted.add(state.commit.manifest.inputs)
-        elif (job := state.replacement) and any(_are_of_one_call(job, m) for m in committed):
-            _commit_staged(call, Split(folder, stem), job, list(states))
-            interrupted.add(job.inputs)
-    return interrupted
 
 
 def _places_of(shard: Shard) -> Iterator[Location]:
@@ -66,14 +46,20 @@ def _places_of(shard: Shard) -> Iterator[Location]:
         yield LocalPath(target.absolute)
 
 
-class Sources:
-    """The source files of a call, some of which may lie in its output folder."""
+class InPlace:
+    """A call none of whose sources lie in the folder passes every step unchanged.
 
-    def __init__(self, call: Call, parts: Sequence[Catalog]) -> None:
-        self._call, folder = call, call.output.folder
+    With `edits`, the user's functions choose or change the records.
+    """
+
+    def __init__(
+        self, folder: OutputFolder, output: ShardOptions, parts: Sequence[Catalog], edits: bool
+    ) -> None:
+        self._folder, self._output, self._edits = folder, output, edits
         self._all = [shard for part in parts for shard in part.shards]
-        self._inside: list[tuple[Shard, Location, Manifest | None]] = []
-        own, parents = folder.identity() if folder.is_folder() else None, dict[str, object]()
+        self._inside: list[_Inside] = []
+        own = output.folder.identity() if output.folder.is_folder() else None
+        parents = dict[str, object]()
         for part in parts if own else ():
             for shard in part.shards:
                 for file in _places_of(shard):
@@ -81,20 +67,31 @@ class Sources:
                         parents[file.parent.absolute] = file.parent.identity()
                     if parents[file.parent.absolute] == own:
                         manifest = part.manifest if file is shard.source else None
-                        self._inside.append((shard, file, manifest))
+                        self._inside.append(_Inside(shard, file, manifest))
                         break
 
-    def to_store(self) -> list[str] | None:
-        """What lets a repeated call see that these files have been merged."""
-        return sorted(set(filter(None, map(identity_of, self._all)))) if self._inside else None
+    def _made_here(self) -> dict[int, Manifest]:
+        """The sources that an earlier call in place has made, by their ids."""
+        return {id(shard): each for shard, _, each in self._inside if each and each.merged}
 
-    def earlier_result(self) -> list[Manifest]:
-        """The splits of this very call, if the sources are only those and files that they hold."""
-        options = self._call.options.items()
+    def _held(self) -> set[str]:
+        """The files whose records the earlier calls have merged into the sources."""
+        manifests = {id(each): each for each in self._made_here().values()}
+        return {identity for each in manifests.values() for identity in each.merged or ()}
+
+    def merged(self) -> list[str] | None:
+        """What lets later calls see that these files have been merged."""
+        own = set(filter(None, map(identity_of, self._all)))
+        return sorted(own if self._edits else own | self._held()) if self._inside else None
+
+    def earlier_result(self, job: Manifest) -> list[Manifest]:
+        """The splits of this very call, if the sources are only those and files that they hold.
+
+        Functions cannot be compared, so they are applied again once a call has returned.
+        """
+        made = self._made_here()
         made = {
-            id(shard): manifest
-            for shard, _, manifest in self._inside
-            if manifest and manifest.merged is not None and options <= manifest.options.items()
+            key: each for key, each in made.items() if job.options.items() <= each.options.items()
         }
         if not made:
             return []
@@ -103,27 +100,84 @@ class Sources:
         is_one_call = all(_are_of_one_call(first, each) for each in made.values())
         if not is_one_call or not others <= set(first.merged or ()):
             return []
-        states = recent_states_in(self._call.output.folder, damaged_ok=True).values()
-        finished = (each.manifest for each in states if each.finished and each.manifest)
-        return [each for each in finished if _are_of_one_call(first, each)]
+        if self._edits and not self._marker(first).exists():
+            return []
+        finished = (each.manifest for each in self._folder.states.values() if each.finished)
+        return [each for each in finished if each and _are_of_one_call(first, each)]
 
-    @property
-    def own_splits(self) -> set[str]:
-        """The splits of the output folder that are read."""
-        return {each.split for _, _, each in self._inside if each and not each.single_file}
+    def _marker(self, job: Manifest) -> Location:
+        return self._output.folder / META_FOLDER / f"{job.inputs}.applying"
 
-    def check_none_is_lost(self, written: Iterable[str]) -> None:
-        """A call that replaces its own sources may replace no file that it does not read."""
-        output = self._call.output
-        if not self._inside or output.file_name:
+    @contextmanager
+    def marked(self, job: Manifest, fsync: bool | None) -> Iterator[None]:
+        """Marks a call with functions as under way, so that repeating it applies them only once."""
+        if not (self._edits and self._inside):
+            yield
             return
+        marker = self._marker(job)
+        marker.parent.make_folder()
+        marker.write(b"", fsync=fsync is not False)
+        try:
+            yield
+        except Exception:
+            with suppress(OSError, DatasetError):
+                states = recent_states_in(self._output.folder, damaged_ok=True).values()
+                if not any(each.inputs == job.inputs for s in states for each in s.manifests):
+                    marker.remove()
+            raise
+
+    def ended(self, report: Report, job: Manifest) -> Report:
+        """The very last step of a call."""
+        if self._edits and self._inside and report.finished:
+            self._marker(job).remove()
+        return report
+
+    def _read_splits(self, but: Collection[str]) -> dict[str, Manifest]:
+        read = (each.manifest for each in self._inside)
+        own = {each.split: each for each in read if each and each.job and not each.single_file}
+        return {} if self._output.file_name else {n: m for n, m in own.items() if n not in but}
+
+    def _foreign_files(self) -> list[str]:
+        """Those of the sources that no manifest lists."""
+        foreign = (each for each in self._inside if not (each.manifest and each.manifest.job))
+        names = [each.file.name for each in foreign if each.file is each.shard.source]
+        return [] if self._output.file_name else names
+
+    def check(self, written: Collection[str], overwrite: bool) -> None:
+        """Raises if writing these splits would lose records, or store some twice."""
+        folder, held, made = self._output.folder, self._held(), self._made_here()
+        others = (each for each in self._all if held and id(each) not in made)
+        filled = (each for each in others if each.entry is None or each.entry.records)
+        if again := [each.path for each in filled if identity_of(each) in held]:
+            raise DatasetError(
+                f"an earlier call merged {listed(again, 3)} into {folder}, so those records would "
+                "be stored twice; leave out of the sources what has been merged"
+            )
+        if not self._inside or self._output.file_name:
+            return
+        if (folder / INFO_FILE).exists():
+            raise DatasetError(
+                f"{folder / INFO_FILE} would not describe the new shards; write to another folder"
+            )
+        self._check_all_are_read([*written, *self._read_splits(written)])
+        if (foreign := self._foreign_files()) and not overwrite:
+            raise FileExistsError(
+                safe_text(
+                    f"{folder} would hold the records of {listed(foreign, 3)} twice; pass "
+                    f"{arg('overwrite', True)} to replace those files, or choose another folder"
+                )
+            )
+
+    def _check_all_are_read(self, splits: Collection[str]) -> None:
+        """A call that replaces its own sources may replace no file that it does not read."""
+        output = self._output
         present, replaced = output.folder.file_names(), set[str]()
-        for name in written:
-            split = self._call.split(name)
+        for name in splits:
+            split = self._folder.split(name)
             older = [each.template for each in split.state(damaged_ok=True).manifests]
             job = Manifest(name, output.template, replaced_templates=older)
             replaced.update(split.own_files(job, present))
-        read = {file.name for _, file, _ in self._inside}
+        read = {each.file.name for each in self._inside}
         if replaced & read and (lost := sorted(replaced - read)):
             raise DatasetError(
                 f"the new shards would also replace {listed(lost, 3)} in {output.folder}, which "
@@ -131,9 +185,20 @@ class Sources:
                 "or write to another folder"
             )
 
+    def adapted(self, plan: Plan) -> Plan:
+        """In place, a call removes exactly what it has read."""
+        if not self._inside:
+            return plan
+        jobs, foreign = [each.job for each in plan.splits], set(self._foreign_files())
+        for job in jobs:
+            foreign.difference_update(job.names.among(foreign))
+        jobs[0].replaced_templates = sorted(map(literal, foreign))
+        removed = self._read_splits([job.split for job in jobs])
+        return replace(plan, removed=removed, builds_on_stored=True)
+
     def check_may_be_emptied(self, split: str, parts: Sequence[Catalog]) -> None:
         """For a split that keeps none of the records of these parts."""
-        output, own = self._call.output, {id(shard) for part in parts for shard in part.shards}
+        output, own = self._output, {id(shard) for part in parts for shard in part.shards}
         for shard, file, _ in self._inside:
             in_place = id(shard) in own and output.file_name in (None, file.name)
             if in_place and next(records_of(scanning(shard, limit=NO_LIMIT)), None):
@@ -147,33 +212,3 @@ class Sources:
                     f"{arg('where')} keeps no record of {what}, so rewriting it in place would "
                     f"empty it; {advice}"
                 )
-
-    def warn_of_repeats(self) -> None:
-        """For a call that is not the earlier one, but names some of its files again."""
-        made = {id(shard): each.merged for shard, _, each in self._inside if each and each.merged}
-        held = set[str]().union(*{id(each): each for each in made.values()}.values())
-        others = (each for each in self._all if held and id(each) not in made)
-        filled = (each for each in others if each.entry is None or each.entry.records)
-        if again := [each.path for each in filled if identity_of(each) in held]:
-            folder = str(self._call.output.folder)
-            warn(
-                f"an earlier call merged {listed(again, 3)} into {folder}, so those records are "
-                "added a second time; leave out of the sources what has been merged"
-            )
-
-    def warn_of_leftovers(self, written: Sequence[str]) -> None:
-        """Another tool's files are replaced only if they bear the names of the new shards."""
-        folder, new = self._call.output.folder, set(written)
-        if self._inside and (folder / INFO_FILE).exists():
-            warn(
-                f"{folder / INFO_FILE} does not describe the new shards; delete it, or move it away"
-            )
-        names = [file.name for _, file, manifest in self._inside if not (manifest and manifest.job)]
-        left = [
-            name for name in names if str(folder / name) not in new and (folder / name).exists()
-        ]
-        if left and not self._call.output.file_name:
-            warn(
-                f"{folder} still has {listed(left, 3)}, whose records are in the new shards too; "
-                "delete them or move them away"
-            )

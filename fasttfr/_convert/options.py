@@ -50,11 +50,10 @@ class OutputOptions(ShardOptions):
         compression: str | None,
         name: str | None,
         preset: str | None,
-        split_folders: list[str] | None = None,
     ) -> None:
-        """`split_folders` are the source's top folders, if they name the splits."""
-        self.split_folders = split_folders
-        self.split: str | dict[str, float] | list[str] = split_folders or "train"
+        self.split_folders: list[str] | None = None
+        self.split: str | dict[str, float] | list[str] = "train"
+        self.is_named, self._for_tfds = isinstance(split, str), preset == "tfds"
         if split is not None:
             self.split = (
                 checked_fractions(split) if isinstance(split, Mapping) else split_name(split)
@@ -77,6 +76,14 @@ class OutputOptions(ShardOptions):
             default_name=template,
         )
         if several:
+            self.check_several_splits()
+
+    def take_splits(self, names: list[str]) -> None:
+        """For a source that has splits of its own, such as its top folders."""
+        self.split = self.split_folders = names
+        for each in names if self._for_tfds else ():
+            presets.check_tfds_split(each)
+        if len(names) > 1:
             self.check_several_splits()
 
     def _check_for_tfds(self, out: Location, name: str | None, compression: str | None) -> None:

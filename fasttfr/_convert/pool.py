@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._dataset.index import Offsets
+from .._dataset.plan import Rows, as_array
 from .._native import walk_frames
 from .._storage.spool import Spool, SpoolFile
 from .._storage.volumes import Volumes
@@ -17,29 +18,24 @@ from .._storage.volumes import Volumes
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-Members: TypeAlias = "range | NDArray[np.integer[Any]]"  # numbers of records in a pool
 Extents: TypeAlias = "NDArray[np.int64]"  # a volume, an offset and a size in each row
 
 _SUMMED_AT_ONCE = 1 << 20
 
 
-class Stretch(NamedTuple):
+class Span(NamedTuple):
     """Records that follow one another in a volume."""
 
     volume: int
     offsets: Offsets
 
     @classmethod
-    def of_sizes(cls, volume: int, start: int, sizes: list[Any]) -> Stretch:
+    def of_sizes(cls, volume: int, start: int, sizes: list[Any]) -> Span:
         offsets = np.concatenate([[start], *sizes], dtype=np.int64)
         return cls(volume, np.cumsum(offsets, out=offsets))
 
 
-def as_array(members: Members) -> NDArray[np.integer[Any]]:
-    return np.arange(members.start, members.stop) if isinstance(members, range) else members
-
-
-def chained(parts: list[Members]) -> Members:
+def chained(parts: list[Rows]) -> Rows:
     """The parts must have been added one after the other."""
     if all(isinstance(part, range) for part in parts):
         start = next((int(part[0]) for part in parts if len(part)), 0)
@@ -56,8 +52,8 @@ class RecordPool:
 
     def forget(self) -> None:
         """Numbering starts again, and a copy made before still knows the old records."""
-        self._positions = np.zeros(1, np.int64)  # as if all the stretches were one file
-        self._stretches: list[tuple[int, int, int]] = []  # first record, volume, and shift
+        self._positions = np.zeros(1, np.int64)  # as if all the spans were one file
+        self._spans: list[tuple[int, int, int]] = []  # first record, volume, and shift
         self._table: NDArray[np.int64] | None = None
 
     def __len__(self) -> int:
@@ -70,45 +66,47 @@ class RecordPool:
             self._own.volume = self.volumes.add_spool(self._own.file, 0)
         return self._own.volume, self._own.file
 
-    def spooled(self, pieces: Iterable[ReadableBuffer]) -> Stretch:
+    def spooled(self, pieces: Iterable[ReadableBuffer]) -> Span:
         """Each piece is whole records, with their framing."""
         volume, file = self.spool_file()
         start, sizes = file.size, []
         for piece in pieces:
             file.write(piece)
             sizes.append(walk_frames(piece)[0])
-        return Stretch.of_sizes(volume, start, sizes)
+        return Span.of_sizes(volume, start, sizes)
 
-    def add(self, stretch: Stretch) -> range:
-        first, offsets = len(self), stretch.offsets
+    def add(self, span: Span) -> range:
+        first, offsets = len(self), span.offsets
         shift = int(offsets[0] - self._positions[-1])
         self._positions.resize(first + len(offsets), refcheck=False)
         np.subtract(offsets, shift, out=self._positions[first:])
-        self._stretches.append((first, stretch.volume, shift))
+        self._spans.append((first, span.volume, shift))
         self._table = None
         return range(first, len(self))
 
-    def size_of(self, members: Members) -> int:
-        if isinstance(members, range):
-            return int(self._positions[members.stop] - self._positions[members.start])
-        starts = range(0, len(members), _SUMMED_AT_ONCE)
-        parts = (members[start : start + _SUMMED_AT_ONCE] for start in starts)
+    def size_of(self, rows: Rows) -> int:
+        if isinstance(rows, range):
+            return int(self._positions[rows.stop] - self._positions[rows.start])
+        starts = range(0, len(rows), _SUMMED_AT_ONCE)
+        parts = (rows[start : start + _SUMMED_AT_ONCE] for start in starts)
         return sum(int((self._positions[1:][part] - self._positions[part]).sum()) for part in parts)
 
-    def extents(self, members: Members) -> Extents:
+    def extents(self, rows: Rows) -> Extents:
         if self._table is None:
-            self._table = np.array(self._stretches, np.int64).reshape(-1, 3).T.copy()
+            self._table = np.array(self._spans, np.int64).reshape(-1, 3).T.copy()
         firsts, volumes, shifts = self._table
-        extents = np.empty((len(members), 3), np.int64)
-        if isinstance(members, range):
-            counts = np.diff(firsts.clip(members.start, members.stop), append=members.stop)
-            starts = self._positions[members.start : members.stop]
-            ends = self._positions[members.start + 1 : members.stop + 1]
+        extents = np.empty((len(rows), 3), np.int64)
+        if isinstance(rows, range):
+            first, last = firsts.searchsorted([rows.start, rows.stop], "right")
+            firsts, volumes, shifts = self._table[:, max(first - 1, 0) : last]
+            counts = np.diff(firsts.clip(rows.start, rows.stop), append=rows.stop)
+            starts = self._positions[rows.start : rows.stop]
+            ends = self._positions[rows.start + 1 : rows.stop + 1]
             volumes, shifts = volumes.repeat(counts), shifts.repeat(counts)
         else:
-            stretches = firsts.searchsorted(members, "right") - 1
-            starts, ends = self._positions.take(members), self._positions[1:].take(members)
-            volumes, shifts = volumes.take(stretches), shifts.take(stretches)
+            spans = firsts.searchsorted(rows, "right") - 1
+            starts, ends = self._positions.take(rows), self._positions[1:].take(rows)
+            volumes, shifts = volumes.take(spans), shifts.take(spans)
         extents[:, 0] = volumes
         np.add(starts, shifts, out=extents[:, 1])
         np.subtract(ends, starts, out=extents[:, 2])

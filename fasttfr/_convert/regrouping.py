@@ -1,7 +1,7 @@
 """Shuffles small records with large reads, since a read for each would cost more than all else.
 
 Each chunk of the source is copied to the spool with its records in their new order. Any window of
-the new order is then a short stretch of every chunk. The shards are the same without this step.
+the new order is then a short span of every chunk. The shards are the same without this step.
 """
 
 from __future__ import annotations
@@ -16,10 +16,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .._native import Copier, Run, group_by_chunk
+from .._native import Run, group_by_chunk
 from .._threads import map_ahead, usable_cpus
-from .copying import gather
-from .pool import RecordPool, Stretch
+from .copying import copier_of, gather
+from .pool import RecordPool, Span
 
 _SMALL_RECORD = 2048
 _GOOD_READ = 64 << 10
@@ -37,22 +37,22 @@ def window_for(records: int, size: int) -> int:
 def regroup(pool: RecordPool, orders: Sequence[NDArray[Any]], window: int, workers: int) -> None:
     """The pool keeps only the records of these orders, whose numbers are changed in place."""
     old, own = copy(pool), threading.local()
-    copier = Copier(*pool.volumes.for_core(list(range(len(pool.volumes)))))
+    copier = copier_of(pool.volumes)
     pool.forget()
 
-    def spooled(members: NDArray[Any]) -> Stretch:
+    def spooled(rows: NDArray[Any]) -> Span:
         run = vars(own).setdefault("run", Run())
         volume, file = pool.spool_file()
-        start, extents, done = file.size, old.extents(members), 0
-        while done < len(members):
-            done += gather(copier, old.volumes, run, members[done:], extents[done:])
+        start, extents, done = file.size, old.extents(rows), 0
+        while done < len(rows):
+            done += gather(copier, old.volumes, run, rows[done:], extents[done:])
             file.write_run(run)
-        return Stretch.of_sizes(volume, start, [extents[:, 2]])
+        return Span.of_sizes(volume, start, [extents[:, 2]])
 
     workers = min(workers, usable_cpus())
     for order in orders:
         grouped, starts = group_by_chunk(order, window.bit_length() - 1, len(pool))
         chunks = [grouped[start:stop] for start, stop in pairwise(starts) if start < stop]
-        with closing(map_ahead(spooled, chunks, workers, 2 * workers)) as stretches:
-            for stretch in stretches:
-                pool.add(stretch)
+        with closing(map_ahead(spooled, chunks, workers, 2 * workers)) as spans:
+            for span in spans:
+                pool.add(span)

@@ -1,15 +1,27 @@
-"""What a job did."""
+"""What a call did."""
 
 from __future__ import annotations
 
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from .._annotations.label_map import write_label_map
+from .._dataset.folder import OutputFolder
+from .._dataset.manifest import Manifest
+from .._dataset.options import JobOptions
+from .._dataset.schema import OBJECT_LABEL
+from .._dataset.store import SplitStore
 from .._errors import Error
 from .._messages import printable
 from .._options import counted, size_text
 
 _LISTED = 5
+
+
+class SkipWarning(UserWarning):
+    """Its own class, so that the command line, whose summary says the same, can mute it."""
 
 
 class Skipped(NamedTuple):
@@ -62,14 +74,14 @@ class Report:
     shards: list[str]
     splits: dict[str, int]
     classes: list[str] | None
-    class_counts: dict[Any, int]
-    skipped: list[Skipped]
-    converted: int
-    rotated: int
-    unused_rows: int
-    unannotated: int
-    clipped: int
-    dropped: list[Skipped]
+    class_counts: dict[Any, int] = field(default_factory=dict)
+    skipped: list[Skipped] = field(default_factory=list)
+    converted: int = 0
+    rotated: int = 0
+    unused_rows: int = 0
+    unannotated: int = 0
+    clipped: int = 0
+    dropped: list[Skipped] = field(default_factory=list)
     resumed: int
     bytes: int
     seconds: float
@@ -77,7 +89,7 @@ class Report:
     _out: str = field(compare=False)
     _dry_run: bool = field(compare=False)
     _storage_options: Any = field(compare=False)
-    _of_images: bool = field(default=True, compare=False)
+    _of_images: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
         images = counted(self.records, "image" if self._of_images else "record")
@@ -140,6 +152,36 @@ class Report:
         sheet.save(picture, "PNG")
         source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
         return f'{page}<img alt="The first images" src="{source}">'
+
+
+def conclude(
+    folder: OutputFolder,
+    run: JobOptions,
+    manifests: Sequence[Manifest],
+    finished: bool,
+    **fields: Any,
+) -> Report:
+    """Writes the label map of finished splits, and sums the call up."""
+    for each in manifests if finished else ():
+        if each.schema.object_classes is not None and OBJECT_LABEL in each.schema.keys:
+            store = SplitStore(folder.split(each.split), run.fsync)
+            write_label_map(store, each.schema.object_classes.ids_by_name)
+            break
+    entries = [entry for each in manifests for entry in each.shards]
+    names = (list(own.names) for each in manifests for own in each.schema.class_lists)
+    fields.setdefault("classes", next(filter(None, names), None))
+    return Report(
+        records=sum(entry.records for entry in entries),
+        shards=[str(folder.location / entry.name) for entry in entries],
+        splits={each.split: each.records for each in manifests},
+        bytes=sum(entry.size for entry in entries),
+        seconds=time.perf_counter() - run.started,
+        finished=finished,
+        _out=str(folder.location),
+        _dry_run=run.dry_run,
+        _storage_options=run.storage_options,
+        **fields,
+    )
 
 
 def _listing(title: str, items: list[Skipped], where: str) -> list[str]:

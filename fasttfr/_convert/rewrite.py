@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._catalog.contents import Catalog
 from .._catalog.find import Source, find_parts, is_list_of_sources
+from .._dataset.folder import OutputFolder
 from .._dataset.naming import split_name
 from .._dataset.options import JobOptions, ShardOptions, checked_fractions
+from .._dataset.plan import Rows
 from .._dataset.progress import showing_bytes
 from .._dataset.schema import Schema
 from .._errors import DatasetError
@@ -20,10 +21,10 @@ from .._records.renumbering import with_joint_classes
 from .._storage.location import PathLike, StorageOptions, locate
 from .editing import Editor
 from .gathering import Gatherer
-from .in_place import Sources, finish_interrupted
-from .pool import Members
-from .record_job import Call, concluded, cut, new_pool, write_splits
-from .report import Report
+from .in_place import InPlace
+from .record_plan import inputs_digest, new_pool, plan_records, record_job
+from .report import Report, conclude
+from .run import run
 
 Groups = dict[str, list[Catalog]]
 
@@ -106,7 +107,6 @@ def rewrite(
 
         print(fasttfr.rewrite("out", "shuffled", shards=4, shuffle=True, seed=1))
     """
-    started = time.perf_counter()
     for option, function in {"where": where, "transform": transform}.items():
         if function is not None and not callable(function):
             raise TypeError(bad_argument(option, "a function of a row", function))
@@ -119,7 +119,7 @@ def rewrite(
         compression=compression,
         name=name,
     )
-    run = JobOptions(
+    options = JobOptions(
         workers=workers,
         overwrite=overwrite,
         fsync=fsync,
@@ -134,39 +134,35 @@ def rewrite(
     is_cut, edits = isinstance(choice, dict), where is not None or transform is not None
     stored = sorted(choice) if isinstance(choice, set | frozenset) else choice
     own = {"split": stored, "where": where is not None, "transform": transform is not None}
-    call = Call(output, run, {"writer": "rewrite"} | own, started)
+    job = record_job(output, {"writer": "rewrite"} | own)
 
-    interrupted = finish_interrupted(call)
+    folder = OutputFolder(output, options)
     groups = find_parts(source, None if is_cut else choice, storage_options)
-    parts = [part for each in groups.values() for part in each]
-    sources = Sources(call, parts)
-    # Functions cannot be compared, so after a call that has ended they are applied again.
-    if (earlier := sources.earlier_result()) and (not edits or earlier[0].inputs in interrupted):
-        return concluded(call, earlier, sum(each.shard_count for each in earlier), True)
+    in_place = InPlace(folder, output, [part for each in groups.values() for part in each], edits)
+    if earlier := in_place.earlier_result(job):
+        count = sum(each.shard_count for each in earlier)
+        return in_place.ended(conclude(folder, options, earlier, True, resumed=count), earlier[0])
     groups = _named(_pooled(groups, is_list) if is_cut or output.file_name else groups)
     if len(choice if is_cut else groups) > 1:
         output.check_several_splits()
-    sources.check_none_is_lost(choice if is_cut else groups)
-    sources.warn_of_repeats()
+    in_place.check(choice if is_cut else groups, options.overwrite)
+    job.merged = in_place.merged()
 
-    merged = sources.to_store()
     numbered = with_joint_classes([Catalog.joined(each).shards for each in groups.values()])
-    with new_pool(call) as pool:
-        gatherer = Gatherer(pool, run.workers)
-        splits: dict[str, tuple[Members, Schema]] = {}
-        with showing_bytes(run.progress) as pool.spool.on_bytes:
+    with new_pool(output, options) as pool:
+        gatherer = Gatherer(pool, options.workers)
+        splits: dict[str, tuple[Rows, Schema]] = {}
+        with showing_bytes(options.progress) as pool.spool.on_bytes:
             for (each, own_parts), files in zip(groups.items(), numbered, strict=True):
                 surveys = edits or (is_list and len(own_parts) > 1)
-                schema = schema_of(files, surveys, run.workers)
+                schema = schema_of(files, surveys, options.workers)
                 editor = Editor(schema, where, transform) if edits else None
-                members = gatherer.gather(files, editor)
-                if not len(members):
-                    sources.check_may_be_emptied(each, own_parts)
-                splits[each] = members, editor.schema() if editor else schema
-        if is_cut:
-            members, schema = splits.popitem()[1]
-            splits = {n: (some, schema) for n, some in cut(members, choice, output.seed).items()}
-        report = write_splits(call, pool, splits, gatherer.marks, merged, sources.own_splits)
-    if report.finished:
-        sources.warn_of_leftovers(report.shards)
-    return report
+                rows = gatherer.gather(files, editor)
+                if not len(rows):
+                    in_place.check_may_be_emptied(each, own_parts)
+                splits[each] = rows, editor.schema() if editor else schema
+        job.inputs, is_named = inputs_digest(gatherer.marks), split is not None and not is_cut
+        plan = plan_records(pool, splits, job, folder, output, options, is_named)
+        with in_place.marked(job, options.fsync):
+            report = run(in_place.adapted(plan), folder, options)
+    return in_place.ended(report, job)

@@ -6,6 +6,7 @@ import csv
 import io
 from collections.abc import Iterable
 
+from .._dataset.items import name_of
 from .._messages import printable
 from .._native import Strings
 from .._skips import Skip
@@ -25,8 +26,10 @@ def is_whole(stored: bytes, skips: int) -> bool:
     return stored.count(b"\n") == 1 + skips
 
 
-def skip_list(names: Strings, skips: Iterable[tuple[int, Skip]]) -> str:
+def skip_list(keys: Strings, skips: Iterable[tuple[int, Skip]]) -> str:
     table = io.StringIO()
-    rows = [(_cell(fsdecode(names[image])), _cell(skip.stored_message)) for image, skip in skips]
+    rows = [
+        (_cell(fsdecode(name_of(keys[row]))), _cell(skip.stored_message)) for row, skip in skips
+    ]
     csv.writer(table).writerows([("path", "reason"), *rows])
     return table.getvalue()

@@ -9,10 +9,19 @@ from typing import Any
 import numpy as np
 
 from .._annotations.small_files import LARGEST_FILE
-from .._annotations.targets import CLIPPED, DROPPED, Targets
+from .._annotations.targets import CLIPPED, DROPPED, Objects, Targets
+from .._dataset.items import Hashes, mixed
 from .._dataset.manifest import ShardEntry
 from .._errors import DatasetError
-from .._native import Encoder, ObjectColumns, Packer, Run, described_orientation
+from .._native import (
+    Encoder,
+    ObjectColumns,
+    Packer,
+    Run,
+    Strings,
+    content_hash,
+    described_orientation,
+)
 from .._pixels.encode import encode_mask
 from .._pixels.formats import Size, open_image, orientation_of
 from .._pixels.masks import VOID, BadMask, Indexes, decode_mask, instance_mask
@@ -20,6 +29,25 @@ from .._pixels.transform import Transform, oriented, turned_back
 from .._records.image_keys import CLASS_MASK, CLASS_MASK_FORMAT, INSTANCE_MASKS, RecordKeys
 from .._skips import MISSING, Skip, UnusableImage
 from .._specs import VarLenFeature
+
+
+def object_hashes(objects: Objects) -> Hashes:
+    """One for each image, which does not depend on the classes that it lacks."""
+    ids = np.array(list(objects.classes.values()), np.int64).view(np.uint64)
+    classes = mixed(objects.class_names.hashes(0), ids)[objects.rows["class"]]
+    boxes = objects.rows.copy()
+    boxes["class"] = 0
+    hashes = np.full(len(objects.images), objects.in_pixels, np.uint64)
+    one_each = np.arange(len(hashes) + 1)
+    for array, splits in (
+        (objects.images, one_each),
+        (boxes, objects.splits),
+        (classes, objects.splits),
+    ):
+        hashes = mixed(hashes, Strings(array.tobytes(), splits * array.itemsize).hashes(0))
+    if (outlines := objects.outlines) is not None:
+        hashes = mixed(hashes, Strings(outlines.data, outlines.offsets[objects.splits]).hashes(0))
+    return hashes
 
 
 class TargetPacker:
@@ -35,7 +63,7 @@ class TargetPacker:
     ) -> None:
         self._objects, self._masks, self._keys = targets.objects, targets.masks, keys
         self._native, self._upright, self._place = native, upright, place
-        self._columns = None
+        self._columns, self.mask_hashes = None, np.zeros(len(native.contents), np.uint64)
         if (objects := targets.objects) is not None:
             self._columns = ObjectColumns(
                 keys.object_keys,
@@ -102,6 +130,7 @@ class TargetPacker:
         try:
             if isinstance(data, Skip):
                 raise UnusableImage(data.code, **data.facts)
+            self.mask_hashes[index] = content_hash(data)
             image = open_image(data)
             size = (image.height, image.width)
             # A mask with its picture's tag has been stored as that has.
@@ -119,8 +148,8 @@ class TargetPacker:
             raise UnusableImage("bad_mask", problem=str(problem.skip.message(False))) from None
         return turned_back(indexes, described), oddities
 
-    def describe(self, entry: ShardEntry, written: Any) -> None:
-        """`written` says which images have records."""
+    def describe(self, entry: ShardEntry, written: Any, positions: Any) -> None:
+        """`written` says which images have records, and `positions` are theirs in the plan."""
         if self._objects is None or self._columns is None:
             return
         splits = self._objects.splits
@@ -129,6 +158,6 @@ class TargetPacker:
         rows = np.flatnonzero(outcomes > CLIPPED)
         images = np.searchsorted(splits, rows, "right") - 1
         entry.dropped = [
-            [int(image), int(row - splits[image]), DROPPED[outcomes[row]]]
+            [int(positions[image]), int(row - splits[image]), DROPPED[outcomes[row]]]
             for image, row in zip(images, rows, strict=True)
         ]

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import cache, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,8 +12,12 @@ import numpy as np
 from .._annotations.joining import Joined, find_annotated
 from .._annotations.options import ObjectOptions
 from .._catalog.split_names import check_one_split
+from .._dataset.folder import ClassesTaken, OutputFolder
+from .._dataset.manifest import Manifest
 from .._dataset.naming import split_name
 from .._dataset.progress import showing_bytes
+from .._dataset.split import SplitState
+from .._dataset.upgrade import earlier_options
 from .._labels.labeller import Destination, Labeller
 from .._labels.options import LabelOptions
 from .._labels.split_tree import named_like_splits, paths_of_parts, top_folders
@@ -31,14 +33,12 @@ from .._storage.location import PathLike, StorageOptions, is_path, locate
 from .._storage.spool import Spool
 from .._system import fsdecode
 from . import presets
-from .estimate import record_size
-from .folder import ClassesTaken, OutputFolder
-from .job import Job
+from .image_plan import ImagePlanner
+from .image_records import ImageRecords
 from .options import Options, OutputOptions, RunOptions
-from .plan import Plan
 from .recipe import DEFAULT_QUALITY, Recipe
 from .report import Report
-from .summary import report_of, warn_of_outcome, warn_of_splits, warn_of_unmoved_features
+from .run import run
 
 
 def write_images(
@@ -162,7 +162,6 @@ def write_images(
         report = fasttfr.write_images("photos/*/*.jpg", "shards", workers=16)
         print(report)
     """
-    started = time.perf_counter()
     preset = choice("preset", preset, (None, "imagenet", "tfds"))
     objects = ObjectOptions(
         source,
@@ -175,8 +174,7 @@ def write_images(
     if orientation is None:
         keeps_bytes = resize is None and encoding == "original" and not objects.any
         orientation = "stored" if preset == "imagenet" and keeps_bytes else "upright"
-    output = partial(
-        OutputOptions,
+    output = OutputOptions(
         locate(out, storage_options),
         split=split,
         split_column=split_column,
@@ -218,7 +216,7 @@ def write_images(
             has_boxes=objects.has_boxes,
         ),
         objects,
-        output(),
+        output,
         RunOptions(
             workers=workers,
             on_error=on_error,
@@ -239,15 +237,15 @@ def write_images(
         given = _find(source, options, spool, split)
         if split is None and split_column is None:
             if names := _own_splits(given, options):
-                options = replace(options, output=output(split_folders=names))
+                output.take_splits(names)
             else:
                 check_one_split(given.found.images.root, paths_of_parts(given.found))
         if given.joined and given.joined.annotations and not given.joined.annotations.has_difficult:
             options = replace(options, keys=options.keys.without(DIFFICULT))
         try:
-            return _convert(given, options, started)
+            return _convert(given, options)
         except ClassesTaken:  # this time, the plan takes the other split's classes
-            return _convert(given, options, started)
+            return _convert(given, options)
 
 
 class _Given(NamedTuple):
@@ -277,13 +275,13 @@ def _own_splits(given: _Given, options: Options) -> list[str] | None:
 
 
 def _find(source: Any, options: Options, spool: Spool, split: object) -> _Given:
-    labels, run, recipe, archives = options.labels, options.run, options.recipe, Archives(spool)
+    labels, job, recipe, archives = options.labels, options.run, options.recipe, Archives(spool)
     if options.sidecars and labels.table is not None:
         raise ValueError(f"{arg('sidecars')} makes the table, so leave {arg('table')} out")
     request = Request(
         options.output.folder,
-        run.workers,
-        run.storage_options,
+        job.workers,
+        job.storage_options,
         archives,
         options.sidecars,
         options.image_column,
@@ -293,7 +291,7 @@ def _find(source: Any, options: Options, spool: Spool, split: object) -> _Given:
         names_split=split is not None or labels.split_column is not None,
         keeps_png=recipe.native.png and not recipe.decoding.size,
     )
-    with showing_bytes(run.progress) as spool.on_bytes:
+    with showing_bytes(job.progress) as spool.on_bytes:
         table, joined = labels.table, None
         if options.objects.any:
             id_column = labels.id_column if table is None else None
@@ -301,45 +299,41 @@ def _find(source: Any, options: Options, spool: Spool, split: object) -> _Given:
         else:
             found = discover(source, request)
         if is_path(table):
-            table = archives.through(locate(table, run.storage_options))
+            table = archives.through(locate(table, job.storage_options))
             table.exists()  # which finds it while the list of its archive is at hand
     archives.forget()
-    if joined is not None and run.raises:
+    if joined is not None and job.raises:
         joined.refuse_empty_boxes()
     return _Given(found, table, joined)
 
 
-def _convert(given: _Given, options: Options, started: float) -> Report:
-    folder = OutputFolder(options)
-    options = folder.options
-    if not options.run.dry_run:
-        folder.finish_commits()
-    inputs = folder.restore_vanished(Inputs(given.found.images))
-    plan = _planned(inputs, given, options, folder)
-    estimate = cache(partial(record_size, plan))
-    splits = plan.splits(folder.shard_counts(inputs), estimate)
-    job = Job(plan, splits, folder)
-    if not options.run.dry_run:
-        job.check()
-    warn_of_splits(splits, folder)
-    warn_of_unmoved_features(plan)
-    if options.run.dry_run:
-        job.rehearse(estimate())
-        return report_of(job, plan, time.perf_counter() - started)
-    job.run()
-    report = report_of(job, plan, time.perf_counter() - started)
-    warn_of_outcome(job, plan, report)
-    return report
+def _is_own(stem: str, state: SplitState, options: Options) -> bool:
+    """Whether the call writes this split. Those that a table names are known by their options."""
+    output = options.output
+    if options.labels.split_column is not None:
+        return any(each.options.get("split_column") for each in state.manifests)
+    return stem == output.file_name if output.file_name else stem in output.split_names
 
 
-def _planned(inputs: Inputs, given: _Given, options: Options, folder: OutputFolder) -> Plan:
+def _convert(given: _Given, options: Options) -> Report:
+    folder = OutputFolder(options.output, options.run)
+    own = {stem: state for stem, state in folder.states.items() if _is_own(stem, state, options)}
+    if not options.run.overwrite:
+        finished = (each.manifest for each in own.values() if each.finished and each.manifest)
+        options = replace(options, earlier=earlier_options(finished))
+    records = _labelled(given, options, folder.latest_but(own))
+    return run(ImagePlanner(records, folder, own).plan(), folder, options.run)
+
+
+def _labelled(given: _Given, options: Options, neighbours: dict[str, Manifest]) -> ImageRecords:
+    inputs = Inputs(given.found.images)
     output, for_tfds = options.output, options.preset == "tfds"
-    joined, single_file = given.joined and given.joined.among(inputs), output.file_name is not None
+    joined, single_file = given.joined, output.file_name is not None
     declared_splits = joined.splits if joined and output.split_folders else None
     destination = Destination(
         output.location,
         single_file,
-        folder.neighbours,
+        neighbours,
         options.keys,
         None if declared_splits else output.split_folders,
         presets.check_tfds_split if for_tfds else split_name,
@@ -349,8 +343,8 @@ def _planned(inputs: Inputs, given: _Given, options: Options, folder: OutputFold
     if for_tfds:
         presets.check_tfds_labels(labelling.labels, inputs.source)
     if joined is None:
-        return Plan(inputs, labelling, options, None)
+        return ImageRecords(inputs.source, labelling, options, None)
     labelling.splits = declared_splits or labelling.splits
     labelling.unused_rows += joined.unused
-    targets = joined.targets(options.objects, folder.neighbours, single_file)
-    return Plan(inputs, labelling, options, targets)
+    targets = joined.targets(options.objects, neighbours, single_file)
+    return ImageRecords(inputs.source, labelling, options, targets)

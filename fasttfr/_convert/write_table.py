@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
+from .._dataset.folder import OutputFolder
 from .._dataset.naming import split_name
 from .._dataset.options import JobOptions, ShardOptions, checked_fractions
 from .._dataset.progress import showing_bytes
+from .._dataset.schema import Schema
 from .._native import crc32c
 from .._options import require_pyarrow
 from .._records.schema import SchemaLike, example_schema
 from .._storage.location import PathLike, StorageOptions, locate
 from .._tables.read_table import column_names
 from .._threads import map_ahead, usable_cpus
-from .meaning import Meaning
-from .pool import RecordPool, Stretch
-from .record_job import Call, cut, new_pool, write_splits
+from .pool import RecordPool, Span
+from .record_plan import inputs_digest, new_pool, plan_records, record_job
 from .report import Report
+from .run import run
 
 if TYPE_CHECKING:
     from .._tables.encoding import Findings, TableEncoder
@@ -29,14 +30,14 @@ if TYPE_CHECKING:
 def _fill(pool: RecordPool, encoder: TableEncoder, workers: int) -> list[object]:
     """Returns what tells these records from any others."""
 
-    def spooled(rows: Table) -> tuple[Stretch, object, Findings]:
+    def spooled(rows: Table) -> tuple[Span, object, Findings]:
         records, findings = encoder.encode(rows)
         return pool.spooled([records]), (len(records), crc32c(records)), findings
 
     marks = []
     with closing(map_ahead(spooled, encoder.batches(), workers, 2 * workers)) as results:
-        for stretch, mark, findings in results:
-            pool.add(stretch)
+        for span, mark, findings in results:
+            pool.add(span)
             encoder.note(findings)
             marks.append(mark)
     return marks
@@ -82,7 +83,6 @@ def write_table(
 
         print(fasttfr.write_table("labels.csv", "rows"))
     """
-    started = time.perf_counter()
     require_pyarrow("tables")
     from .._tables.encoding import TableEncoder
     from .._tables.opening import open_table
@@ -96,7 +96,7 @@ def write_table(
         compression=compression,
         name=name,
     )
-    run = JobOptions(
+    options = JobOptions(
         workers=workers,
         overwrite=overwrite,
         fsync=fsync,
@@ -112,15 +112,15 @@ def write_table(
         output.check_several_splits()
     only = "" if fractions else split_name("train" if split is None else split)
     own = {"writer": "write_table", "split": fractions or only, "columns": names}
-    call = Call(output, run, own, started)
+    job = record_job(output, own)
 
     used = {*(names or ()), *specs}
     reader = open_table(source, used, may_mix=split is not None, storage_options=storage_options)
     encoder = TableEncoder(reader, names, specs)
-    with new_pool(call) as pool:
-        with showing_bytes(run.progress) as pool.spool.on_bytes:
-            marks = _fill(pool, encoder, min(run.workers, usable_cpus()))
-        meaning, members = Meaning(encoder.schema(), encoder.types()), range(len(pool))
-        parts = cut(members, fractions, output.seed) if fractions else {only: members}
-        splits = {each: (chosen, meaning) for each, chosen in parts.items()}
-        return write_splits(call, pool, splits, marks)
+    with new_pool(output, options) as pool:
+        with showing_bytes(options.progress) as pool.spool.on_bytes:
+            job.inputs = inputs_digest(_fill(pool, encoder, min(options.workers, usable_cpus())))
+        splits = {only: (range(len(pool)), Schema(encoder.schema(), encoder.types()))}
+        folder = OutputFolder(output, options)
+        plan = plan_records(pool, splits, job, folder, output, options, isinstance(split, str))
+        return run(plan, folder, options)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from typing import NoReturn
 
 from .._messages import arg, arg_value, safe_text
-from .._options import warn
-from .._storage.location import Location
 from .manifest import Manifest
 from .naming import template_fields
 from .split import Split, SplitState
@@ -147,23 +145,4 @@ def check_names(split: Split, job: Manifest, others: Iterable[tuple[str, Manifes
                     f"{split.folder / shared[0]} would take a name of split {stem!r}; choose "
                     f"another folder or split, or put {{split}} and a separator in {arg('name')}"
                 )
-            )
-
-
-def warn_of_leftovers(
-    folder: Location,
-    states: Mapping[str, SplitState],
-    written: Collection[str],
-    replaced: Collection[str] = (),
-) -> None:
-    """A split of an earlier division of the data would leak into those that replace it."""
-    for stem, state in states.items():
-        division = state.manifest.options.get("split") if state.manifest else None
-        is_replaced = stem in replaced or (
-            isinstance(division, dict | list) and not set(written).isdisjoint(division)
-        )
-        if is_replaced and stem not in written and state.manifest:
-            warn(
-                f"split {stem!r} is left from an earlier division, and may share records with "
-                f"the new splits; delete its shards and {Split(folder, stem).manifest_file}"
             )

@@ -3,31 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from .manifest import ShardEntry
 from .options import JobOptions
+from .plan import Records
 from .progress import showing
 from .schedule import Scheduler
-from .task import SkipBudget, Task
+from .task import ShardTask, SkipBudget
 
 
-class Dispatcher(NamedTuple):
-    """`unit` names the items. An executor gets `heavy_tasks` a few at a time."""
+def entries_of(
+    tasks: Sequence[Callable[[], ShardTask]],
+    records: Records,
+    run: JobOptions,
+    budget: SkipBudget,
+    left: int,
+    total: int,
+) -> list[ShardEntry]:
+    """The tasks have `left` items between them, of the `total` that the progress shows."""
+    with showing(run.progress, total, total - left, f"{records.unit}s") as report:
+        if run.executor is None:
+            return Scheduler(tasks, min(run.workers, max(left, 1)), budget).run(report)
+        from .distribute import distribute
 
-    run: JobOptions
-    unit: str
-    heavy_tasks: bool
-
-    def entries_of(
-        self, tasks: Sequence[Callable[[], Task]], budget: SkipBudget, left: int, total: int
-    ) -> list[ShardEntry]:
-        """The tasks have `left` items between them, of the `total` that the progress shows."""
-        run = self.run
-        with showing(run.progress, total, total - left, self.unit) as report:
-            if run.executor is None:
-                return Scheduler(tasks, min(run.workers, max(left, 1)), budget).run(report)
-            from .distribute import distribute
-
-            at_once = 4 * run.workers if self.heavy_tasks else len(tasks)
-            return distribute(run.executor, tasks, at_once, budget, report)
+        at_once = 4 * run.workers if records.has_heavy_tasks else len(tasks)
+        return distribute(run.executor, tasks, at_once, budget, report)

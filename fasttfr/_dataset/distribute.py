@@ -11,7 +11,7 @@ from typing import Any
 
 from .manifest import ShardEntry
 from .schedule import Scheduler
-from .task import Comparison, ShardTask, SkipBudget, Task
+from .task import ShardTask, SkipBudget
 from .transaction import SplitTransaction
 
 _POLL_SECONDS = 0.1
@@ -28,7 +28,7 @@ class WriteShard:
 
     def __init__(self, task: ShardTask, budget: SkipBudget) -> None:
         self._ticket, self._budget = task.transaction.ticket(), budget
-        self._number, self._may_skip = task.number, task.may_skip
+        self._number, self._predecessor = task.number, task.predecessor
         self._source = task.source.portable()
 
     def __call__(self) -> ShardEntry:
@@ -36,25 +36,14 @@ class WriteShard:
         try:
             if finished := transaction.join():
                 entry = finished[self._number]
-                if entry.fingerprint != self._source.survey():
+                items = transaction.split.items(self._number, entry, staged=False)
+                if not self._source.compare(entry, items).is_same:
                     raise transaction.taken_over()
                 return entry
-            task = ShardTask(transaction, self._number, self._source, self._may_skip)
+            task = ShardTask(transaction, self._number, self._source, self._predecessor)
             return Scheduler([lambda: task], 1, self._budget.fresh()).run(lambda done: None)[0]
         finally:
             transaction.release()
-
-
-class CompareShard:
-    """A comparison as one opaque callable. It changes nothing, so it joins no transaction."""
-
-    __name__ = "fasttfr-compare-shard"
-
-    def __init__(self, task: Comparison, budget: SkipBudget) -> None:
-        self._task, self._budget = task._replace(source=task.source.portable()), budget
-
-    def __call__(self) -> ShardEntry:
-        return Scheduler([lambda: self._task], 1, self._budget.fresh()).run(lambda done: None)[0]
 
 
 @contextmanager
@@ -74,7 +63,7 @@ def _explaining_losses() -> Iterator[None]:
 
 def distribute(
     executor: Any,
-    tasks: Sequence[Callable[[], Task]],
+    tasks: Sequence[Callable[[], ShardTask]],
     at_once: int,
     budget: SkipBudget,
     report: Callable[[int], None],
@@ -83,7 +72,7 @@ def distribute(
     if is_dask:
         executor = executor.get_executor(pure=False)
     waiting = deque(enumerate(tasks))
-    running: dict[Future[ShardEntry], tuple[int, Task]] = {}
+    running: dict[Future[ShardEntry], tuple[int, ShardTask]] = {}
     ended: SimpleQueue[Future[ShardEntry]] = SimpleQueue()
     entries, done = {}, 0
     try:
@@ -91,11 +80,7 @@ def distribute(
             if waiting and len(running) < at_once and ended.empty():
                 number, make_task = waiting.popleft()
                 task = make_task()
-                work = (
-                    WriteShard(task, budget)
-                    if isinstance(task, ShardTask)
-                    else CompareShard(task, budget)
-                )
+                work = WriteShard(task, budget)
                 with _explaining_losses():
                     future = executor.submit(work)
                 running[future] = (number, task)

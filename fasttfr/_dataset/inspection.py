@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,21 +37,22 @@ def is_torn(shard: Location, index: Location | None, size: int) -> bool:
         return True
 
 
+def good_records(file: Location) -> Iterator[bytes]:
+    """Wherever they lie between damage."""
+    with file.open() as stream:
+        head = b""
+        while len(head) < HEAD_SIZE and (more := stream.read(HEAD_SIZE - len(head))):
+            head += more
+        compression = detect(head)
+        stream.seek(0)
+        source = Inflater(stream, compression) if compression else stream
+        scanner = Scanner(source, str(file), _NO_LIMIT, lambda start, end, reason: None)
+        while records := scanner.records():
+            yield from records
+
+
 def _record_hashes(files: Iterable[Location]) -> NDArray[np.int64]:
-    """Of the good records, wherever they lie between damage."""
-    hashes = array("q")
-    for file in files:
-        with file.open() as stream:
-            head = b""
-            while len(head) < HEAD_SIZE and (more := stream.read(HEAD_SIZE - len(head))):
-                head += more
-            compression = detect(head)
-            stream.seek(0)
-            source = Inflater(stream, compression) if compression else stream
-            scanner = Scanner(source, str(file), _NO_LIMIT, lambda start, end, reason: None)
-            while records := scanner.records():
-                hashes.extend(map(hash, records))
-    return np.array(hashes, np.int64)
+    return np.fromiter((hash(record) for file in files for record in good_records(file)), np.int64)
 
 
 def losing_records(split: Split, commit: Commit, stored: Manifest | None) -> Location | None:
@@ -68,7 +68,7 @@ def losing_records(split: Split, commit: Commit, stored: Manifest | None) -> Loc
     for name in split.own_files(commit.manifest, set(split.folder.file_names()) - staying):
         if len(held := _record_hashes([split.folder / name])):
             if kept is None:
-                kept = np.sort(_record_hashes(split.staged_files(index)[0] for index in changed))
+                kept = np.sort(_record_hashes(split.staged_files(index).shard for index in changed))
             if np.any(kept.searchsorted(held) == kept.searchsorted(held, "right")):
                 return split.folder / name
     return None

@@ -14,13 +14,7 @@ from .schema import Schema
 from .upgrade import fill_in_checks
 
 FORMAT_VERSION = 1
-
-# The digest of a rewrite's job depends on the order of these fields.
-_FIRST_FIELDS = (
-    *("format_version", "records", "split", "template", "single_file", "compression", "schema"),
-    *("classes", "label_offset", "image_keys", "options", "inputs", "job", "shard_count"),
-    *("replaced_templates", "features_digest", "object_classes", "table", "merged"),
-)
+RELEASE = 3
 
 
 class DamagedManifest(DatasetError):
@@ -46,7 +40,7 @@ class ShardEntry:
     records: int
     size: int
     crc32c: int  # of the records, before any compression
-    fingerprint: str | None = None
+    fingerprint: str | None = None  # of its sources, if it has no item list
     skipped: list[tuple[int, Skip]] = field(default_factory=list)  # by place in the shard's plan
     converted: int = 0
     rotated: int = 0
@@ -58,6 +52,7 @@ class ShardEntry:
     clipped: int = 0  # boxes
     # For each box that was dropped: its image's place in the plan, its own there, and why.
     dropped: list[list[Any]] = field(default_factory=list)
+    has_items: bool = False
 
     def __post_init__(self) -> None:
         if "/" in self.name or self.name in ("", ".", ".."):
@@ -69,9 +64,14 @@ class ShardEntry:
         """Equal for shards with the same records."""
         return self.records, self.crc32c
 
+    @property
+    def planned(self) -> int:
+        """The number of its items."""
+        return self.records + len(self.skipped)
+
     def to_json(self) -> dict[str, Any]:
         stored = vars(self) | {"skipped": [(at, skip.stored_message) for at, skip in self.skipped]}
-        for optional in ("losses", "check", "clipped", "dropped"):
+        for optional in ("losses", "check", "clipped", "dropped", "has_items"):
             if not stored[optional]:
                 del stored[optional]
         return stored | ({"skip_codes": [skip for _, skip in self.skipped]} if self.skipped else {})
@@ -100,6 +100,7 @@ class Manifest:
     replaced_templates: list[str] = field(default_factory=list)
     features_digest: str | None = None  # of the user's features; only while the job is under way
     merged: list[str] | None = None  # a digest of each source file, if some lay in this folder
+    release: int = RELEASE  # whose rules made the plan
     shards: list[ShardEntry] = field(default_factory=list)
 
     # _labels and _annotations still read the schema through these four.
@@ -145,8 +146,8 @@ class Manifest:
 
     def to_bytes(self, **more: Any) -> bytes:
         """One line a field and a shard: readable, and quick for thousands of shards."""
-        head: dict[str, Any] = dict.fromkeys(_FIRST_FIELDS) | vars(self) | self.schema.to_json()
-        head |= {"format_version": FORMAT_VERSION, "records": self.records, **more}
+        head: dict[str, Any] = {"format_version": FORMAT_VERSION, "records": self.records}
+        head |= vars(self) | self.schema.to_json() | more
         del head["shards"]
         for optional in ("features_digest", "object_classes", "table", "merged"):
             if head[optional] is None:
@@ -158,12 +159,18 @@ class Manifest:
 
 @dataclass(frozen=True)
 class Commit:
-    """All that it takes to turn a job's complete shards into the finished split."""
+    """All that it takes to turn a job's complete shards into the finished split.
+
+    The commit of a split with a `leader` counts only while that split's commit lists it among its
+    `followers`, so storing the leader's changes all of them at once.
+    """
 
     manifest: Manifest
     staged: list[int] = field(default_factory=list)  # the shards that are not yet in their places
     skip_list: str | None = None
-    absent: list[int] = field(default_factory=list)  # the inputs whose files had vanished
+    removes: bool = False  # the split goes, and its manifest lists no shard
+    leader: str | None = None
+    followers: dict[str, str] = field(default_factory=dict)  # each one's job, by its stem
 
     def to_bytes(self) -> bytes:
         more = {name: value for name, value in vars(self).items() if name != "manifest"}
@@ -186,7 +193,7 @@ def read_commit(location: Location) -> Commit | None:
         if version == FORMAT_VERSION:
             shards = [ShardEntry.from_json(shard) for shard in stored["shards"]]
             parsed = {"schema": Schema.from_json(stored), "shards": shards}
-            manifest = Manifest(**_known_fields(Manifest, stored | parsed))
+            manifest = Manifest(**_known_fields(Manifest, {"release": 2} | stored | parsed))
             manifest.names.pattern()
             fill_in_checks(manifest)
             return Commit(**_known_fields(Commit, stored | {"manifest": manifest}))

@@ -110,3 +110,14 @@ class ShardNames:
             elif field:
                 parts.append(r"\d{5,}" if field != "count" and not spec else r" *\d+")
         return "".join(parts)
+
+
+def named_by(templates: Iterable[str], split: str, names: Iterable[str]) -> set[str]:
+    """Those of the names that one of the templates could give. Thousands may be plain names."""
+    names, found = set(names), set[str]()
+    for template in templates:
+        if template_fields(template):
+            found.update(ShardNames(template, split).among(names))
+        else:
+            found |= names & {template.format()}
+    return found

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import tempfile
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -99,8 +100,8 @@ class ShardOptions:
             refuse(f"{arg('name')} must hold {{split}} for several splits, got {self._name!r}")
 
     def shard_count(self, wanted: int, records: int) -> int:
-        """No shard is empty, unless it is the one file that was asked for."""
-        count = min(max(wanted, 1), max(records, int(self.file_name is not None)))
+        """No shard is empty, unless it is the only one, which lets a glob find the split."""
+        count = max(min(wanted, records), 1)
         if count > 1 and "index" not in template_fields(self.template):
             refuse(f"{arg('name')} must hold {{index}} for {count} shards, got {self.template!r}")
         return count
@@ -120,6 +121,9 @@ class ShardOptions:
 class JobOptions:
     """How a job runs. None of these changes a shard's bytes, so a repeated call may differ."""
 
+    raises, dry_run = False, False
+    max_skipped: int | float | None = None
+
     def __init__(
         self,
         *,
@@ -132,7 +136,7 @@ class JobOptions:
         storage_options: StorageOptions,
         scratch: PathLike | None,
     ) -> None:
-        self.workers = worker_count(workers)
+        self.started, self.workers = time.perf_counter(), worker_count(workers)
         self.overwrite, self.fsync = flag("overwrite", overwrite), optional_flag("fsync", fsync)
         if progress not in (None, True, False) and not callable(progress):
             raise TypeError(bad_argument("progress", "True, False or a function", progress))

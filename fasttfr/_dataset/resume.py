@@ -2,80 +2,75 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
 
 from .._options import warn
+from .._skips import Skip
 from .._storage.location import Location
 from .._threads import map_all
-from .conflicts import described, refuse_other_records
-from .dispatch import Dispatcher
-from .manifest import Commit, Manifest, ShardEntry
-from .source import ShardSource
+from .conflicts import described, refuse, refuse_other_records
+from .manifest import Manifest, ShardEntry
+from .options import JobOptions
+from .plan import Records, SplitPlan
+from .source import Comparison, ShardSource
 from .split import Receipt, WorkFolder
-from .task import Comparison, ShardTask, SkipBudget
+from .task import Predecessor, ShardTask
 from .transaction import NeighbourCheck, SplitTransaction
 
 
-class ResumableSplit:
+class SplitJob:
     """One call's work on a split whose shards can be made again from their sources.
 
     `entries` holds the shards that need no more writing. A shard of an earlier call is among them
-    if its file is whole, and its sources still have its fingerprint or give its records. The call
-    answers for its `own` shards, which are all of them unless it is one part of several.
-
-    `source_of` gives a shard's items, without those at some positions.
+    if its file is whole and its sources are the same. The call answers for its `own` shards, which
+    are all of them unless it is one part of several.
     """
 
     def __init__(
-        self,
-        transaction: SplitTransaction,
-        source_of: Callable[[int, Sequence[int]], ShardSource],
-        dispatcher: Dispatcher,
+        self, plan: SplitPlan, records: Records, transaction: SplitTransaction, run: JobOptions
     ) -> None:
-        self.transaction, self._source_of, self._dispatcher = transaction, source_of, dispatcher
-        self._split, self._count = transaction.split, transaction.job.shard_count
-        self._workers = dispatcher.run.workers
-        first, step = dispatcher.run.part or (0, 1)
-        self.own = range(first, self._count, step)
+        self.plan, self.transaction, self._records, self._run = plan, transaction, records, run
+        self._split, self._all = plan.split, range(plan.job.shard_count)
+        first, step = run.part or (0, 1)
+        self.own = self._all[first::step]
         self.entries: dict[int, ShardEntry] = {}
         self.reused: set[int] = set()
         self.finished = False
-        # Each shard is surveyed once, since that may call the user's function.
-        self._fingerprints: dict[int, str] = {}
+        # Each shard is compared once, since that may read files and call the user's function.
+        self._comparisons: dict[tuple[int, bytes], Comparison] = {}
         self._stored: list[ShardEntry] = []  # of a finished split that must keep every record
-        self._equal: dict[int, ShardEntry] = {}  # those whose changed sources gave the same records
-        self._may_skip: dict[int, frozenset[int]] = {}
+        self._predecessors: dict[int, Predecessor] = {}
 
     def _source(self, index: int) -> ShardSource:
         """Stored records keep their depth of check, since another could turn them into skips."""
-        source = self._source_of(index, ())
+        source = self._records.shard(self.plan, index)
         return source.checked_as(self._stored[index]) if self._stored else source
 
-    def _survey(self, indexes: Collection[int]) -> None:
-        new = [index for index in indexes if index not in self._fingerprints]
-        found = map_all(lambda index: self._source(index).survey(), new, self._workers)
-        self._fingerprints.update(zip(new, found, strict=True))
+    def _comparison(self, index: int, receipt: Receipt) -> Comparison:
+        entry = receipt.entry
+        key = index, Receipt(entry, "", staged=receipt.staged).to_bytes()
+        if key not in self._comparisons:
+            source, items = self._source(index), self._split.items(index, entry, receipt.staged)
+            comparison = source.compare(entry, items)
+            is_named_alike = entry.name == self.plan.job.shard_name(index, entry.records)
+            is_same = comparison.is_same and is_named_alike and source.is_checked(entry)
+            self._comparisons[key] = comparison._replace(is_same=is_same)
+        return self._comparisons[key]
 
-    def _is_unchanged(self, index: int, entry: ShardEntry) -> bool:
-        return self._fingerprints[index] == entry.fingerprint or self._equal.get(index) == entry
-
-    def _may_stay(self, index: int, entry: ShardEntry) -> bool:
-        if entry.name != self.transaction.job.shard_name(index, entry.records):
-            return False
-        source = self._source(index)
-        return source.is_checked(entry) and not any(source.would_retry(s) for _, s in entry.skipped)
+    def _compared(self, receipts: Mapping[int, Receipt]) -> dict[int, Comparison]:
+        pairs = list(receipts.items())
+        found = map_all(lambda pair: self._comparison(*pair), pairs, self._run.workers)
+        return dict(zip(receipts, found, strict=True))
 
     def _reusable(self, complete: Mapping[int, Receipt]) -> dict[int, Receipt]:
-        fitting = {i: each for i, each in complete.items() if self._may_stay(i, each.entry)}
-        self._survey(fitting)
-        return {i: each for i, each in fitting.items() if self._is_unchanged(i, each.entry)}
+        return {i: complete[i] for i, each in self._compared(complete).items() if each.is_same}
 
     def _receipts(self, folder: WorkFolder, among: Collection[int]) -> dict[int, Receipt]:
         indexes = [index for index in folder.receipt_indexes() if index in among]
-        receipts = map_all(folder.receipt, indexes, self._workers)
+        receipts = map_all(folder.receipt, indexes, self._run.workers)
         return {index: each for index, each in zip(indexes, receipts, strict=True) if each}
 
     def _in_place(self, among: Collection[int]) -> dict[int, Receipt]:
@@ -83,98 +78,55 @@ class ResumableSplit:
         state = self.transaction.state()
         if state.manifest is None or not state.finished:
             return self._receipts(self._split.work, among)
-        shards = dict(enumerate(state.manifest.shards))
-        shards |= self._equal if state.manifest.shards == self._stored else {}
-        return {i: Receipt(entry, state.manifest.job) for i, entry in shards.items() if i in among}
+        return _listed(state.manifest, among)
 
     def check_records_stay(self) -> None:
-        """Without overwrite, raises unless the sources still give a finished split's records.
+        """Without overwrite, raises if the sources are seen to differ from a finished split's.
 
         It changes nothing. Call it once the transaction's `check` has passed.
         """
-        job, state = self.transaction.job, self.transaction.state()
-        if self.transaction.overwrite or not state.finished or state.manifest is None:
+        job, state = self.plan.job, self.transaction.state()
+        if self._run.overwrite or not state.finished or (stored := state.manifest) is None:
             return
-        stored = state.manifest
-        if stored.shard_count != self._count:
+        if stored.shard_count != job.shard_count:
             shard = stored.shards[0].name if stored.shards else self._split.manifest_file.name
             refuse_other_records(self._split, job, shard)
+        for index, entry in enumerate(stored.shards):
+            if entry.planned != len(self.plan.shard(index)):
+                refuse_other_records(self._split, job, entry.name)
         self._stored = stored.shards
         # A part with another plan could finish the split alone, so it answers for all shards.
-        self._compare(self.own if stored.job == job.job else range(self._count))
+        self._refuse_changes(_listed(stored, self.own if stored.job == job.job else self._all))
 
-    def _compare(self, indexes: Sequence[int]) -> None:
-        """Packs those of the stored shards whose fingerprints no longer fit."""
-        self._survey(indexes)
-        stored = self._stored
-        changed = [index for index in indexes if not self._is_unchanged(index, stored[index])]
-        mended = []
-        for index, entry in zip(changed, self._packed(changed, False), strict=True):
-            if entry.records > stored[index].records:
-                mended.append(index)
-            elif self._dispatcher.run.part is None:  # so that the next call need not pack it
-                self._equal[index] = replace(entry, size=stored[index].size)
-            else:
-                self._equal[index] = stored[index]
-        self._packed(mended, True)
-
-    def _packed(self, indexes: Sequence[int], only_stored_items: bool) -> list[ShardEntry]:
-        tasks = [partial(self._comparison, index, only_stored_items) for index in indexes]
-        items = sum(self._stored[i].records + len(self._stored[i].skipped) for i in indexes)
-        budget = SkipBudget(items, 1.0, False)
-        return self._dispatcher.entries_of(tasks, budget, items, items) if tasks else []
-
-    def _comparison(self, index: int, only_stored_items: bool) -> Comparison:
-        job, stored = self.transaction.ticket().job, self._stored[index]
-        source = self._source(index)
-        if len(source) != stored.records + len(stored.skipped):
-            refuse_other_records(self._split, job, stored.name)
-        if only_stored_items:
-            source = self._source_of(index, [item for item, _ in stored.skipped])
-            stored = replace(stored, skipped=[])
-            source = source.checked_as(stored)
-        return Comparison(self._split, job, source, stored)
+    def _refuse_changes(self, stored: Mapping[int, Receipt]) -> None:
+        for each in self._compared(stored).values():
+            if each.change:
+                history = f"written from other pictures, labels or features ({each.change})"
+                refuse(self._split, self.plan.job, history)
 
     @cached_property
-    def _intact(self) -> tuple[Manifest, dict[int, Receipt]] | None:
-        job, state = self.transaction.job, self.transaction.state()
+    def intact(self) -> Manifest | None:
+        """The split, if it was finished when first asked and needs none of the own shards."""
+        job, state = self.plan.job, self.transaction.state()
         manifest = state.manifest
         if manifest is None or not state.finished or state.commit or manifest.job != job.job:
             return None
         if state.replacement and state.replacement.job == job.job:
             return None  # other parts may be waiting for this one
-        own = {i: Receipt(each, job.job) for i, each in enumerate(manifest.shards) if i in self.own}
-        reusable = self._reusable(self.transaction.complete_shards(own))
-        return (manifest, reusable) if len(reusable) == len(self.own) else None
+        complete = self.transaction.complete_shards(_listed(manifest, self.own))
+        return manifest if len(self._reusable(complete)) == len(self.own) else None
 
-    def is_intact(self) -> bool:
-        """Whether the split was finished when first asked, and needs none of the own shards."""
-        return self._intact is not None
-
-    @property
-    def intact_shards(self) -> list[ShardEntry]:
-        return [] if self._intact is None else self._intact[0].shards
-
-    def adopt_finished(self, more: Collection[Location] = ()) -> bool:
-        """Takes the split as it is, if it is intact.
-
-        That takes no write access. `more` are the split's further files.
-        """
-        if self._intact is None:
-            return False
-        manifest, reusable = self._intact
-        self.entries, self.reused = dict(enumerate(manifest.shards)), set(reusable)
-        self.finished = True
+    def adopt(self, manifest: Manifest) -> None:
+        """Takes an intact split as it is, which needs no write access."""
+        self.entries, self.finished = dict(enumerate(manifest.shards)), True
         self.transaction.tidy_finished()
-        self._sync(reusable, [self._split.manifest_file, *more])
-        return True
+        self._reuse(_listed(manifest, self.own), [self._split.manifest_file, self._split.skip_list])
 
-    def claim(
-        self, inputs: bytes | None, check: NeighbourCheck, companions: Collection[str]
-    ) -> None:
+    def claim(self, check: NeighbourCheck, companions: Collection[str]) -> None:
         """Claims the split, and takes over those of the own shards that are still right."""
-        transaction = self.transaction
-        transaction.claim(inputs, check, companions)
+        transaction, keys = self.transaction, self._records.keys
+        planned = None if keys is None else lambda: keys.take(self.plan.rows)
+        transaction.claim(planned, check, companions)
         seen = self._receipts(transaction.work, self.own)
         in_place = transaction.complete_shards(self._in_place(self.own))
         kept = self._reusable(in_place)
@@ -182,45 +134,74 @@ class ResumableSplit:
             others = {index: each for index, each in seen.items() if index not in kept}
             kept |= self._reusable(transaction.complete_shards(others))
         self._vouch_for(kept, seen)
-        self.entries, self.reused = {i: each.entry for i, each in kept.items()}, set(kept)
-        if not transaction.overwrite and not transaction.staged:
-            self._may_skip = {
-                index: frozenset(dict(each.entry.skipped))
+        self.entries = {index: each.entry for index, each in kept.items()}
+        self._reuse(kept, [])
+        if not self._run.overwrite:
+            self._predecessors = self._replaced(in_place)
+
+    def _replaced(self, in_place: Mapping[int, Receipt]) -> dict[int, Predecessor]:
+        """The shards whose records must survive the writing of the missing ones."""
+        if not self._stored:
+            return {
+                index: Predecessor(each.entry)
                 for index, each in in_place.items()
-                if each.job == transaction.job.job and self._source(index).is_checked(each.entry)
+                if each.job == self.plan.job.job and self._source(index).is_checked(each.entry)
             }
-        self._sync(kept, [])
+        stored = {index: Receipt(self._stored[index], "") for index in self.missing}
+        return {
+            index: Predecessor(stored[index].entry, is_finished=True, is_whole=index in in_place)
+            for index, each in self._compared(stored).items()
+            if not each.is_same
+        }
 
     def _vouch_for(self, kept: Mapping[int, Receipt], seen: Mapping[int, Receipt]) -> None:
         """Gives the kept shards receipts of this job, and marks the other receipts as outdated."""
-        job = self.transaction.job
+        identity = self.plan.job.identity
         successors = {index: each._replace(outdated=True) for index, each in seen.items()}
-        successors |= {
-            i: Receipt(each.entry, *job.identity, each.staged) for i, each in kept.items()
-        }
+        successors |= {i: Receipt(each.entry, *identity, each.staged) for i, each in kept.items()}
         changes = {i: (seen.get(i), each) for i, each in successors.items() if each != seen.get(i)}
-        self.transaction.replace_receipts(changes, self._workers)
+        self.transaction.replace_receipts(changes, self._run.workers)
 
-    def _sync(self, reused: Mapping[int, Receipt], more: list[Location]) -> None:
-        pairs = (
-            self._split.files_of(i, each.entry.name, each.staged) for i, each in reused.items()
+    def _reuse(self, shards: Mapping[int, Receipt], more: Iterable[Location]) -> None:
+        """New stamps are stored, so that the next call need not read those inputs again."""
+        self.reused = set(shards)
+        for index, each in self._compared(shards).items():
+            if each.restamped is not None and self._run.part is None:
+                self.transaction.restamp(index, shards[index], each.restamped)
+        files = (
+            self._split.files_of(i, each.entry.name, each.staged) for i, each in shards.items()
         )
-        self.transaction.store.sync(chain(more, *pairs))
+        self.transaction.store.sync(chain(more, *files))
 
     @property
     def missing(self) -> list[int]:
         return [index for index in self.own if index not in self.entries]
 
     def task(self, index: int) -> ShardTask:
-        return ShardTask(self.transaction, index, self._source(index), self._may_skip.get(index))
+        source = self._source(index)
+        return ShardTask(self.transaction, index, source, self._predecessors.get(index))
+
+    def add(self, index: int, entry: ShardEntry) -> None:
+        """For a shard that its task has packed."""
+        self.entries[index] = entry
+        if index in self._predecessors and self._predecessors[index].stays_for(entry):
+            self.reused.add(index)
+
+    def skips_in(self, shards: Iterable[int]) -> list[tuple[int, Skip]]:
+        """Each with its row."""
+        return [
+            (int(self.plan.shard(index)[item]), skip)
+            for index in shards
+            for item, skip in self.entries[index].skipped
+        ]
 
     def collect(self) -> bool:
         """Adds the shards of the other parts, and says whether all shards are there.
 
-        One that its part has not vouched for in this job counts only if its sources fit.
+        One that its part has not vouched for in this job counts only if its sources are the same.
         """
-        transaction, job = self.transaction, self.transaction.job
-        others = set(range(self._count)).difference(self.own)
+        transaction, job = self.transaction, self.plan.job
+        others = set(self._all).difference(self.own)
         if self.finished or not others:
             return True
         if not transaction.staged and not self._may_be_complete(others):
@@ -234,18 +215,16 @@ class ResumableSplit:
         }
         # Read after the receipts, since a part that finishes the job removes those.
         in_place = transaction.complete_shards(self._in_place(others - found.keys()))
-        unvouched = sorted(others - found.keys())
         if shards := transaction.finished_elsewhere(self.entries):
             self.entries = dict(enumerate(shards))
             return True
-        if not all(index in in_place or index in complete for index in unvouched):
+        if not others <= {*in_place, *complete}:
             return False
         if self._stored:
-            # A finished shard without skips cannot change, so its fingerprint does not matter.
-            found |= {i: each for i, each in in_place.items() if not each.entry.skipped}
-            unvouched = [index for index in unvouched if index not in found]
-            self._compare(unvouched)
-        for index in unvouched:
+            # A finished shard of this job without skips cannot change, whatever its sources are.
+            found |= {i: r for i, r in in_place.items() if r.job == job.job and not r.entry.skipped}
+            self._refuse_changes({i: r for i, r in in_place.items() if i not in found})
+        for index in sorted(others - found.keys()):
             candidates = ({index: each[index]} for each in (complete, in_place) if index in each)
             if not (fitting := next(filter(None, map(self._reusable, candidates)), None)):
                 if index in complete and complete[index].job == job.job:
@@ -257,11 +236,11 @@ class ResumableSplit:
         return True
 
     def _warn_of_other_features(self, receipt: Receipt) -> None:
-        if receipt.features_digest != self.transaction.job.features_digest:
-            split = described(self._split, self.transaction.job)
+        if receipt.features_digest != self.plan.job.features_digest:
             warn(
-                f"{split} stays unfinished, because another part wrote {receipt.entry.name} with "
-                "other features; give every part the same values, and run that one again"
+                f"{described(self._split, self.plan.job)} stays unfinished, because another part "
+                f"wrote {receipt.entry.name} with other features; give every part the same values, "
+                "and run that one again"
             )
 
     def _may_be_complete(self, others: set[int]) -> bool:
@@ -270,8 +249,15 @@ class ResumableSplit:
             others <= set(self._split.work.receipt_indexes()) or self._split.manifest_file.exists()
         )
 
-    def commit(self, commit: Commit) -> None:
-        """Follows `collect`. If another part has begun a shard anew since, that part commits."""
-        self.finished = self.transaction.commit(commit, self.own, self._workers)
-        if not self.finished:
+    def result(self) -> Manifest:
+        return replace(self.plan.job, shards=[self.entries[i] for i in sorted(self.entries)])
+
+    def end(self, is_finished: bool) -> None:
+        """An unfinished part reports only its own shards."""
+        self.finished = is_finished
+        if not is_finished:
             self.entries = {index: self.entries[index] for index in self.own}
+
+
+def _listed(manifest: Manifest, among: Collection[int]) -> dict[int, Receipt]:
+    return {i: Receipt(each, manifest.job) for i, each in enumerate(manifest.shards) if i in among}

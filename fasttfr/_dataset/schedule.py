@@ -17,7 +17,7 @@ from collections.abc import Callable, Sequence
 from .._native import Run, uninterrupted
 from .._threads import CORES, seconds_queued, usable_cpus
 from .manifest import ShardEntry
-from .task import SkipBudget, Task
+from .task import ShardTask, SkipBudget
 
 _LONG_RUN, _SHORT_RUN = 24 << 20, 512 << 10  # bytes, for items that are copied natively
 _LONG_ITEMS = 32  # for those that Python looks at, and until a record's size is known
@@ -37,7 +37,7 @@ class _Stopped(Exception):
 class _Shard:
     """A shard being written. The scheduler's lock guards the counters and `parked`."""
 
-    def __init__(self, number: int, task: Task, budget: SkipBudget, threads: int) -> None:
+    def __init__(self, number: int, task: ShardTask, budget: SkipBudget, threads: int) -> None:
         self.number, self.task, self.size = number, task, len(task.source)
         self.claimed = self.committed = 0
         self.workers = 1
@@ -64,7 +64,8 @@ class _Shard:
 
     def publish(self) -> ShardEntry:
         entry = self.file.finish(self.packer.record_sizes)
-        self.packer.describe(entry)
+        if (items := self.packer.describe(entry)) is not None:
+            entry.has_items, self.file.items = True, items.to_bytes(entry)
         self.task.publish(self.file, entry)
         self.packer.close()
         return entry
@@ -81,7 +82,7 @@ class Scheduler:
     """
 
     def __init__(
-        self, tasks: Sequence[Callable[[], Task]], workers: int, budget: SkipBudget
+        self, tasks: Sequence[Callable[[], ShardTask]], workers: int, budget: SkipBudget
     ) -> None:
         self._waiting = deque(enumerate(tasks))
         self._workers, self._most_workers, self._budget = 0, workers if tasks else 0, budget

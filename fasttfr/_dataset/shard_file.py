@@ -17,18 +17,6 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 
-class Unstored(PendingFile):
-    """For a shard that is packed only for its checksum."""
-
-    def write(self, data: ReadableBuffer) -> None: ...
-
-    def finish(self) -> None: ...
-
-    def publish(self, target: Location | None = None) -> None: ...
-
-    def discard(self) -> None: ...
-
-
 class ShardFile:
     """A shard that nobody sees until its SplitTransaction publishes it. For one thread at a time.
 
@@ -43,6 +31,7 @@ class ShardFile:
         self._output = Output(pending.descriptor)
         self._compressed_size = 0
         self.index: bytes | None = None  # of a finished, uncompressed shard
+        self.items: bytes | None = None  # its item list, if it has one
         self.direct = self._output if pending.descriptor >= 0 and not compression else None
 
     @property

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._native import Output, Run
 from .._skips import Skip
+from .items import Items
 from .manifest import ShardEntry
 
 if TYPE_CHECKING:
@@ -23,6 +24,14 @@ def digest(parts: Iterable[ReadableBuffer]) -> str:
         hashed.update(memoryview(part).nbytes.to_bytes(8, "little"))
         hashed.update(part)
     return hashed.hexdigest()[:32]
+
+
+class Comparison(NamedTuple):
+    """How a stored shard relates to the one that would be packed now."""
+
+    is_same: bool
+    restamped: Items | None = None  # its item list, if nothing changed but the inputs' stamps
+    change: str | None = None  # says which input would no longer give its stored record
 
 
 class ShardPacker(Protocol):
@@ -45,8 +54,8 @@ class ShardPacker(Protocol):
         With an `output`, it may write the run there as it goes.
         """
 
-    def describe(self, entry: ShardEntry) -> None:
-        """Adds the fingerprint, the skips and whatever else is known once all is packed."""
+    def describe(self, entry: ShardEntry) -> Items | None:
+        """Adds the skips and whatever else is known once all is packed. Returns the item list."""
 
     def cancel(self) -> None:
         """Makes `pack` return soon, on every thread."""
@@ -57,19 +66,14 @@ class ShardPacker(Protocol):
 class ShardSource(Protocol):
     """The items of one shard in order, each of which gives one record or is skipped."""
 
-    def __len__(self) -> int: ...
+    def __len__(self) -> int:
+        """How many items there are to pack."""
 
     def place(self, item: int) -> str:
-        """Names an item for the user."""
+        """Names the item at a position in the shard's plan."""
 
-    def survey(self) -> str:
-        """Without packing, the fingerprint that packing would give now.
-
-        An equal fingerprint means that an earlier shard is what would be written again.
-        """
-
-    def would_retry(self, skip: Skip) -> bool:
-        """Whether an unchanged item that was skipped for this reason could be used by now."""
+    def compare(self, entry: ShardEntry, items: Items | None) -> Comparison:
+        """With a stored shard and its item list. It packs nothing."""
 
     def is_checked(self, entry: ShardEntry) -> bool:
         """Whether that shard's items were checked at least as deeply as these would be."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,17 +15,27 @@ from .._messages import arg
 from .._storage.local import LocalPath, version_of
 from .._storage.location import FileVersion, Location
 from .._system import native
+from .items import Items, read_items
 from .manifest import Commit, DamagedManifest, Manifest, ShardEntry, read_commit, read_manifest
-from .naming import ShardNames
+from .naming import named_by
 
 META_FOLDER = "_fasttfr"
-JOB_FILE, COMMIT_FILE, INPUTS_FILE, ABSENT_FILE = "job.json", "commit.json", "inputs", "absent"
+JOB_FILE, COMMIT_FILE, PLAN_FILE = "job.json", "commit.json", "plan"
+INDEX_ENDING, ITEMS_ENDING = ".idx", ".items"
 
 _WORK, _STAGING, _MANIFEST = ".work", ".staged", ".json"
 
 
 def index_of(shard: Location) -> Location:
-    return shard.parent / META_FOLDER / f"{shard.name}.idx"
+    return shard.parent / META_FOLDER / (shard.name + INDEX_ENDING)
+
+
+class ShardFiles(NamedTuple):
+    """A compressed shard has no index, and one of copied records no item list."""
+
+    shard: Location
+    offsets: Location
+    items: Location
 
 
 class Receipt(NamedTuple):
@@ -48,7 +57,7 @@ class Receipt(NamedTuple):
 
 @dataclass(frozen=True)
 class WorkFolder:
-    """Holds an unfinished job: its description, its list of inputs and a receipt for each shard."""
+    """Holds an unfinished job: its description, its planned keys and a receipt for each shard."""
 
     path: Location
 
@@ -126,14 +135,22 @@ class Split:
     def skip_list(self) -> Location:
         return self.meta / f"{self.stem}.skipped.csv"
 
-    def staged_files(self, index: int) -> tuple[Location, Location]:
-        """A staged shard and its index. No glob for shards matches them."""
-        return self.staging / f"{index}.shard", self.staging / f"{index}.shard.idx"
+    def staged_files(self, index: int) -> ShardFiles:
+        """No glob for shards matches them."""
+        endings = ("", INDEX_ENDING, ITEMS_ENDING)
+        return ShardFiles(*(self.staging / f"{index}.shard{ending}" for ending in endings))
 
-    def files_of(self, index: int, name: str, staged: bool) -> tuple[Location, Location]:
-        """A shard and its index, where they are now."""
-        shard = self.folder / name
-        return self.staged_files(index) if staged else (shard, index_of(shard))
+    def named_files(self, name: str) -> ShardFiles:
+        meta = self.meta
+        return ShardFiles(
+            self.folder / name, meta / (name + INDEX_ENDING), meta / (name + ITEMS_ENDING)
+        )
+
+    def files_of(self, index: int, name: str, staged: bool) -> ShardFiles:
+        return self.staged_files(index) if staged else self.named_files(name)
+
+    def items(self, index: int, entry: ShardEntry, staged: bool) -> Items | None:
+        return read_items(self.files_of(index, entry.name, staged).items, entry)
 
     def state(self, damaged_ok: bool = False, has_folders: bool = True) -> SplitState:
         """`has_folders` is False if a listing has just shown neither work nor staging folder."""
@@ -168,11 +185,16 @@ class Split:
 
     def _commit(self) -> Commit | None:
         try:
-            return read_commit(self.staging / COMMIT_FILE)
+            commit = read_commit(self.staging / COMMIT_FILE)
+            if commit is None or commit.leader is None:
+                return commit
+            decision = read_commit(Split(self.folder, commit.leader).staging / COMMIT_FILE)
+            is_decided = decision and decision.followers.get(self.stem) == commit.manifest.job
+            return commit if is_decided else None
         except DamagedManifest as error:
             raise DamagedManifest(
-                f"{self.staging / COMMIT_FILE} is damaged, so some of the split's shards may be "
-                f"old and some new; write it again with {arg('overwrite', True)}"
+                f"the commit in {self.staging.path} is damaged, so some of the split's shards may "
+                f"be old and some new; write it again with {arg('overwrite', True)}"
             ) from error
 
     def neighbours(
@@ -183,9 +205,7 @@ class Split:
 
     def own_files(self, job: Manifest, present: Iterable[str]) -> list[str]:
         """Which of these files bear the names of this job, or of the ones that it replaces."""
-        templates = [job.template, *job.replaced_templates]
-        own = re.compile("|".join(ShardNames(each, job.split).pattern() for each in templates))
-        return self.unclaimed([name for name in present if own.fullmatch(name)])
+        return self.unclaimed(named_by([job.template, *job.replaced_templates], job.split, present))
 
     def unclaimed(self, names: Collection[str]) -> list[str]:
         """Which of these files belong to no other split."""

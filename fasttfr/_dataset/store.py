@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +10,7 @@ from .._storage.local import LocalPath
 from .._storage.location import Location
 from .._storage.temporary import Temporaries
 from .manifest import Commit, Manifest
-from .split import ABSENT_FILE, COMMIT_FILE, INPUTS_FILE, JOB_FILE, Split, WorkFolder, index_of
+from .split import COMMIT_FILE, INDEX_ENDING, ITEMS_ENDING, JOB_FILE, Split, WorkFolder
 
 _ATTEMPTS = 5
 
@@ -26,6 +25,12 @@ class SplitStore:
     def __init__(self, split: Split, fsync: bool | None) -> None:
         self.split, self.fsync = split, fsync
         self.temporaries = Temporaries(split.meta, split.stem)
+
+    def for_split(self, split: Split, fsync: bool | None) -> SplitStore:
+        """For another split of the same commit. Its temporary files count as this store's."""
+        store = SplitStore(split, fsync)
+        store.temporaries = self.temporaries
+        return store
 
     def write(self, file: Location, data: bytes) -> None:
         file.write(data, fsync=bool(self.fsync), temporary=self.temporaries.new())
@@ -51,8 +56,10 @@ class SplitStore:
     def sync_commit(self, commit: Commit) -> None:
         """Syncs every shard of the commit, whether it is still staged or under its name."""
         staged = [file for index in commit.staged for file in self.split.staged_files(index)]
-        named = [self.split.folder / entry.name for entry in commit.manifest.shards]
-        self.sync([*staged, *named, *map(index_of, named), self.split.staging / COMMIT_FILE])
+        named = [
+            file for each in commit.manifest.shards for file in self.split.named_files(each.name)
+        ]
+        self.sync([*staged, *named, self.split.staging / COMMIT_FILE])
 
     def write_work(self, file: Location, data: bytes) -> None:
         """Makes the file's folder if need be: without locks, another part may just remove it."""
@@ -71,13 +78,9 @@ class SplitStore:
         folder.path.remove_empty_folder()
 
     def clear_finished_work(self) -> None:
-        """A job that lost files keeps its list, so that repeating its call still recognises it.
-
-        Without permission to delete, the files stay. Beside a manifest they mean nothing.
-        """
-        work = self.split.work
+        """Without permission to delete, the files stay. Beside a manifest they mean nothing."""
         with suppress(PermissionError):
-            self.clear(work, (INPUTS_FILE, ABSENT_FILE) if (work / ABSENT_FILE).exists() else ())
+            self.clear(self.split.work)
 
     def carry_out(self, commit: Commit) -> None:
         """Makes the files what the commit says. The manifest comes last."""
@@ -89,26 +92,28 @@ class SplitStore:
             split.skip_list.remove()
         else:
             self.write(split.skip_list, commit.skip_list.encode())
-        if commit.absent:
-            self.write_work(split.work / ABSENT_FILE, json.dumps(commit.absent).encode())
-            if inputs := (split.staging / INPUTS_FILE).read():
-                self.write_work(split.work / INPUTS_FILE, inputs)
-        else:
-            (split.work / ABSENT_FILE).remove()
+        if commit.removes:
+            split.manifest_file.remove()
         if self.fsync:  # otherwise a power cut could keep the manifest, yet undo the steps above
             split.folder.sync()
             split.meta.sync()
-        finished = replace(manifest, replaced_templates=[], features_digest=None)
-        self.write(split.manifest_file, finished.to_bytes())
+        if not commit.removes:
+            finished = replace(manifest, replaced_templates=[], features_digest=None)
+            self.write(split.manifest_file, finished.to_bytes())
         self.clear_finished_work()
 
     def _move_into_place(self, index: int, manifest: Manifest) -> None:
         """A staged file that is gone has been moved, by an earlier attempt or another part."""
-        shard = self.split.folder / manifest.shards[index].name
-        staged_shard, staged_index = self.split.staged_files(index)
-        if manifest.compression:
-            index_of(shard).remove()
-        for source, target in ((staged_index, index_of(shard)), (staged_shard, shard)):
+        entry = manifest.shards[index]
+        staged, named = self.split.staged_files(index), self.split.named_files(entry.name)
+        for source, target, is_there in (
+            (staged.offsets, named.offsets, not manifest.compression),
+            (staged.items, named.items, entry.has_items),
+            (staged.shard, named.shard, True),
+        ):
+            if not is_there:
+                target.remove()
+                continue
             try:
                 source.move(target)
             except OSError:
@@ -116,14 +121,16 @@ class SplitStore:
                     raise
 
     def _remove_unlisted(self, manifest: Manifest) -> None:
-        """Removes the shards and indexes that older jobs left under the split's names."""
+        """Removes what older jobs left under the split's names, each shard's own file last."""
         if manifest.single_file:
             return
-        split = self.split
-        indexed = (
-            name[: -len(".idx")] for name in split.meta.file_names() if name.endswith(".idx")
-        )
-        unlisted = {*split.folder.file_names(), *indexed} - {each.name for each in manifest.shards}
+        split, beside = self.split, set(self.split.meta.file_names())
+        endings = (INDEX_ENDING, ITEMS_ENDING)
+        described = (name.rpartition(".")[0] for name in beside if name.endswith(endings))
+        unlisted = {*split.folder.file_names(), *described} - {
+            each.name for each in manifest.shards
+        }
         for name in split.own_files(manifest, unlisted):
-            index_of(split.folder / name).remove()
-            (split.folder / name).remove()
+            shard, *others = split.named_files(name)
+            for file in [*(each for each in others if each.name in beside), shard]:
+                file.remove()

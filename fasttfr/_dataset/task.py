@@ -5,80 +5,68 @@ from __future__ import annotations
 import math
 import threading
 from fractions import Fraction
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from .._errors import ImageError
 from .._messages import arg
 from .._options import counted
 from .._skips import MISSING, Skip
 from .conflicts import refuse, refuse_other_records
-from .manifest import Manifest, ShardEntry
-from .shard_file import ShardFile, Unstored
+from .manifest import ShardEntry
+from .shard_file import ShardFile
 from .source import ShardSource
-from .split import Split
 from .transaction import SplitTransaction
 
 _DEFAULT_COUNT, _DEFAULT_FRACTION = 10, 10
 _EXAMPLES = 5
 
 
-def _refuse_loss(split: Split, job: Manifest, file: str, skip: Skip) -> NoReturn:
-    """For a repeated call that would skip an item whose record the split has."""
-    history = (
-        f"written from files that can no longer be used, such as {file} "
-        f"({skip.message(advising=False)})"
-    )
-    refuse(split, job, history)
+class Predecessor(NamedTuple):
+    """A shard that is packed again without overwrite. `is_whole` says that its files are."""
+
+    entry: ShardEntry
+    is_finished: bool = False
+    is_whole: bool = False
+
+    def stays_for(self, successor: ShardEntry) -> bool:
+        return self.is_whole and successor.content == self.entry.content
 
 
 class ShardTask(NamedTuple):
-    """Writing shard `number` of a claimed split.
-
-    If it takes the place of an unfinished job's good shard, `may_skip` has the items which that one
-    skipped. Skipping any other item would lose a record, and is allowed only if its file is gone.
-    """
+    """Writing shard `number` of a claimed split."""
 
     transaction: SplitTransaction
     number: int
     source: ShardSource
-    may_skip: frozenset[int] | None = None
+    predecessor: Predecessor | None = None
 
     def create(self, threads: int) -> ShardFile:
         return self.transaction.create_shard(self.number, len(self.source), threads)
 
     def publish(self, file: ShardFile, entry: ShardEntry) -> None:
-        transaction = self.transaction
+        """A stored file with the same records stays, so that a fresh copy takes no room."""
+        entry.name = self.transaction.job.shard_name(self.number, entry.records)
+        if (before := self.predecessor) is not None:
+            self._check_nothing_is_lost(before, entry)
+            if before.stays_for(entry):
+                entry.size = before.entry.size
+                return self.transaction.keep(self.number, file, entry)
+        return self.transaction.publish(self.number, file, entry)
+
+    def _check_nothing_is_lost(self, before: Predecessor, entry: ShardEntry) -> None:
+        """An unfinished job may lose the files that are gone."""
+        split, job, skipped = (
+            self.transaction.split,
+            self.transaction.job,
+            dict(before.entry.skipped),
+        )
         for item, skip in entry.skipped:
-            if self.may_skip is not None and item not in self.may_skip and skip.code != MISSING:
-                _refuse_loss(transaction.split, transaction.job, self.source.place(item), skip)
-        entry.name = transaction.job.shard_name(self.number, entry.records)
-        transaction.publish(self.number, file, entry)
-
-
-class Comparison(NamedTuple):
-    """Packing a shard without storing it, to see that it has the records of a `stored` one.
-
-    It passes with more records too. Those of the stored items must then be compared by themselves.
-    """
-
-    split: Split
-    job: Manifest
-    source: ShardSource
-    stored: ShardEntry
-
-    def create(self, threads: int) -> ShardFile:
-        return ShardFile(Unstored(), self.split.folder / self.stored.name, None, threads)
-
-    def publish(self, file: ShardFile, entry: ShardEntry) -> None:
-        skipped = dict(self.stored.skipped)
-        for item, skip in entry.skipped:
-            if item not in skipped:
-                _refuse_loss(self.split, self.job, self.source.place(item), skip)
-        if entry.records <= self.stored.records and entry.content != self.stored.content:
-            refuse_other_records(self.split, self.job, self.stored.name)
-
-
-Task = ShardTask | Comparison
+            if item not in skipped and (before.is_finished or skip.code != MISSING):
+                file = f"{self.source.place(item)} ({skip.message(advising=False)})"
+                refuse(split, job, f"written from files that can no longer be used, such as {file}")
+        has_more = entry.records > before.entry.records  # the commit looks for the others in it
+        if before.is_finished and not has_more and entry.content != before.entry.content:
+            refuse_other_records(split, job, before.entry.name)
 
 
 class SkipBudget:

@@ -5,27 +5,30 @@ docs/architecture.md has the states, and what holds in each.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from .._errors import DatasetError
+from .._native import Strings
 from .._storage.local import LocalPath
 from .._storage.location import temporary_prefix
 from .._storage.lock import TURN_FILE, SplitLock
 from .._threads import map_all
 from .conflicts import check_names, check_replacing, described, refuse_other_records
 from .inspection import is_torn, losing_records
+from .items import Items, keys_to_bytes
 from .manifest import Commit, Manifest, ShardEntry
 from .naming import template_fields
 from .schema import Schema
 from .shard_file import ShardFile
 from .split import (
     COMMIT_FILE,
-    INPUTS_FILE,
     JOB_FILE,
+    PLAN_FILE,
     Receipt,
+    ShardFiles,
     Split,
     SplitState,
     WorkFolder,
@@ -34,6 +37,7 @@ from .store import SplitStore
 
 Neighbours = Mapping[str, SplitState]
 NeighbourCheck = Callable[[Neighbours], None]
+PlannedKeys = Callable[[], Strings]
 
 
 class Ticket(NamedTuple):
@@ -55,6 +59,9 @@ class SplitTransaction:
     Calls with the same `job.identity` share the work. Any other is refused while a lock shows
     this one alive; without locks it takes over, and this one fails at its next step. Threads may
     publish at once. Whatever happens, call `release` in the end.
+
+    A job that was planned on what the split held has those shards as its `base`, and is refused
+    once the split has others.
     """
 
     def __init__(
@@ -64,9 +71,9 @@ class SplitTransaction:
         *,
         overwrite: bool = False,
         fsync: bool | None = None,
-        always_stages: bool = False,
+        base: list[ShardEntry] | None = None,
     ) -> None:
-        self._always_stages = always_stages
+        self.always_stages, self._base = False, base
         self.split, self.job, self.overwrite = split, job, overwrite
         self.staged = False
         self.store = SplitStore(split, fsync)
@@ -83,9 +90,9 @@ class SplitTransaction:
             return self.split.state()
         return state
 
-    def replaces_data(self) -> bool:
-        state, present = self.state(), self.split.folder.file_names()
-        return self._must_stage(state, present) and self.split.is_replaced_by(self.job)
+    def would_stage(self) -> bool:
+        present = self.split.folder.file_names()
+        return self._must_stage(self.state(), present)
 
     def sync_by_default(self) -> None:
         """From now on, unless the user has turned syncing off."""
@@ -100,7 +107,7 @@ class SplitTransaction:
 
     def claim(
         self,
-        inputs: bytes | None = None,
+        keys: PlannedKeys | None = None,
         check: NeighbourCheck | None = None,
         companions: Collection[str] = (),
     ) -> None:
@@ -109,10 +116,10 @@ class SplitTransaction:
         `companions` are the other splits of the same call, which the caller has checked.
         """
         self.split.meta.make_folder(bool(self.store.fsync))
-        self._lock.in_turn(lambda: self._claim(inputs, check, companions))
+        self._lock.in_turn(lambda: self._claim(keys, check, companions))
 
     def _claim(
-        self, inputs: bytes | None, check: NeighbourCheck | None, companions: Collection[str]
+        self, keys: PlannedKeys | None, check: NeighbourCheck | None, companions: Collection[str]
     ) -> None:
         split, alone = self.split, self._lock.alone()
         _finish_commit(self.store)
@@ -123,18 +130,19 @@ class SplitTransaction:
                 f"{described(split, self.job)}; wait for it or stop it, or choose another folder "
                 "or split"
             )
+        self._check_base(state)
         if not self.overwrite:
             check_replacing(split, self.job, state, present)
         self.store.temporaries.remove_orphans(alone)
         if older := state.manifest:
-            templates = {older.template, *older.replaced_templates} - {self.job.template}
-            self.job = replace(self.job, replaced_templates=sorted(templates))
+            templates = {older.template, *older.replaced_templates, *self.job.replaced_templates}
+            self.job = replace(self.job, replaced_templates=sorted(templates - {self.job.template}))
         self.staged = self._must_stage(state, present)
         if self.staged and split.is_replaced_by(self.job):
             self.sync_by_default()
         earlier = self.work.job()
         if earlier is None or earlier.identity != self.job.identity:
-            self._store_job(inputs)
+            self._store_job(keys)
         # The other splits are checked after the job is stored. Then, of two that begin together
         # without locks, at least one sees the other.
         try:
@@ -152,6 +160,17 @@ class SplitTransaction:
         if not self.staged and state.replacement:
             self.store.clear(split.staging)
 
+    def _check_base(self, state: SplitState) -> None:
+        stored = state.manifest if state.finished else None
+        if self._base is None or (stored is not None and stored.job == self.job.job):
+            return
+        shards = [] if stored is None else stored.shards
+        if [each.content for each in shards] != [each.content for each in self._base]:
+            raise DatasetError(
+                f"another call has changed {described(self.split, self.job)} since this one read "
+                "it, and that change would be lost; repeat this call"
+            )
+
     def _may_share(self, state: SplitState) -> bool:
         """Whether a writer that is alive at the split runs this very job, or has just ended it."""
         if state.finished and not state.replacement:
@@ -160,7 +179,7 @@ class SplitTransaction:
 
     def _must_stage(self, state: SplitState, present: Collection[str]) -> bool:
         joins = state.replacement and state.replacement.identity == self.job.identity
-        if joins or state.finished or self._always_stages:
+        if joins or state.finished or self.always_stages:
             return True
         if state.manifest and self.job.repeats(state.manifest):
             return False
@@ -169,10 +188,11 @@ class SplitTransaction:
             self.split.own_files(self.job, present)
         )
 
-    def _store_job(self, inputs: bytes | None) -> None:
+    def _store_job(self, keys: PlannedKeys | None) -> None:
+        """With its planned keys, a new split can keep its shards when some inputs vanish."""
         self.work.path.make_folder(bool(self.store.fsync))
-        if inputs is not None:
-            self.store.write_work(self.work / INPUTS_FILE, inputs)
+        if keys is not None and not self.staged:
+            self.store.write_work(self.work / PLAN_FILE, keys_to_bytes(keys(), {}))
         self.store.write_work(self.work / JOB_FILE, self.job.to_bytes())
 
     def ticket(self) -> Ticket:
@@ -234,7 +254,7 @@ class SplitTransaction:
     def create_shard(self, index: int, records: int, threads: int) -> ShardFile:
         """`records` is the number that is planned, and `threads` are for compression."""
         target = self.split.folder / self.job.shard_name(index, records)
-        pending = (self.split.staged_files(index)[0] if self.staged else target).create(
+        pending = (self.split.staged_files(index).shard if self.staged else target).create(
             fsync=bool(self.store.fsync),
             temporary=self.store.temporaries.new(),
             renamable=not self.staged and "count" in template_fields(self.job.template),
@@ -242,36 +262,69 @@ class SplitTransaction:
         return ShardFile(pending, target, self.job.compression, threads)
 
     def publish(self, index: int, file: ShardFile, entry: ShardEntry) -> None:
-        """Stores a finished shard, its index and its receipt."""
+        """Stores a finished shard, its index, its item list and its receipt."""
+        self._record(
+            index, file, Receipt(entry, *self.job.identity, self.staged), self._store_shard
+        )
+
+    def keep(self, index: int, file: ShardFile, entry: ShardEntry) -> None:
+        """As `publish`, but the stored shard has the same records, and stays."""
+        self._record(index, file, Receipt(entry, *self.job.identity), lambda *_: file.discard())
+
+    def _record(
+        self,
+        index: int,
+        file: ShardFile,
+        receipt: Receipt,
+        store: Callable[[ShardFile, ShardFiles], None],
+    ) -> None:
+        entry = receipt.entry
+
+        def in_turn() -> None:
+            if self.finished_elsewhere({index: entry}) is not None:
+                return file.discard()
+            # An equal receipt stays, since a second run of this job may be committing, unlocked.
+            other = self.work.receipt(index)
+            if other is not None and other != receipt:
+                if other.counts_for(self.job) and other.entry != entry:
+                    raise self.taken_over()
+                self.work.receipt_file(index).remove()
+            files = self.split.files_of(index, entry.name, receipt.staged)
+            store(file, files)
+            if file.items is not None:
+                self.store.write(files.items, file.items)
+            return self._store_receipt(index, receipt)
+
         try:
-            self._lock.in_turn(lambda: self._publish(index, file, entry))
+            self._lock.in_turn(in_turn)
         except FileNotFoundError:
             # Without locks, a second run of this job may have finished and cleared up meanwhile.
             if self.finished_elsewhere({index: entry}) is None:
                 raise
             file.discard()
 
-    def _publish(self, index: int, file: ShardFile, entry: ShardEntry) -> None:
-        if self.finished_elsewhere({index: entry}) is not None:
-            file.discard()
-            return
-        # An equal receipt stays, since a second run of this job may be committing without a lock.
-        receipt, other = Receipt(entry, *self.job.identity, self.staged), self.work.receipt(index)
-        if other is not None and other != receipt:
-            if other.counts_for(self.job) and other.entry != entry:
-                raise self.taken_over()
-            self.work.receipt_file(index).remove()
-        shard, index_file = self.split.files_of(index, entry.name, self.staged)
-        # At no moment may a shard lie beside the index of another.
-        if file.index is None or (shard.exists() and index_file.read() != file.index):
-            index_file.remove()
-            file.pending.publish(shard)
+    def _store_shard(self, file: ShardFile, files: ShardFiles) -> None:
+        """At no moment may a shard lie beside the index of another."""
+        if file.index is None or (files.shard.exists() and files.offsets.read() != file.index):
+            files.offsets.remove()
+            file.pending.publish(files.shard)
             if file.index is not None:
-                self.store.write(index_file, file.index)
+                self.store.write(files.offsets, file.index)
         else:
-            self.store.write(index_file, file.index)
-            file.pending.publish(shard)
-        self._store_receipt(index, receipt)
+            self.store.write(files.offsets, file.index)
+            file.pending.publish(files.shard)
+
+    def restamp(self, index: int, receipt: Receipt, items: Items) -> None:
+        """Replaces a shard's item list by one with newer stamps, if that is allowed."""
+        entry, staged = receipt.entry, receipt.staged
+
+        def in_turn() -> None:
+            if self.split.items(index, entry, staged) is not None:
+                file = self.split.files_of(index, entry.name, staged).items
+                self.store.write_beside(file, items.to_bytes(entry))
+
+        with suppress(OSError):
+            self._lock.in_turn(in_turn)
 
     def _store_receipt(self, index: int, receipt: Receipt) -> None:
         self.store.write_work(self.work.receipt_file(index), receipt.to_bytes())
@@ -300,7 +353,7 @@ class SplitTransaction:
 
         def is_complete(index: int, receipt: Receipt) -> bool:
             entry = receipt.entry
-            shard, index_file = split.files_of(index, entry.name, receipt.staged)
+            shard, index_file, _ = split.files_of(index, entry.name, receipt.staged)
             size = (staged if receipt.staged else sizes).get(shard.name)
             indexed = index_file.name in (staged if receipt.staged else indexes)
             if size != entry.size or not (indexed or self.job.compression):
@@ -311,14 +364,8 @@ class SplitTransaction:
 
         return {index: each for index, each in receipts.items() if is_complete(index, each)}
 
-    def commit(self, commit: Commit, own: Collection[int], workers: int = 1) -> bool:
-        """Finishes the split, unless a shard of another part has changed since it was collected.
-
-        Raises if one of the `own` shards has. The transaction works out `commit.staged`.
-        """
-        return self._lock.in_turn(lambda: self._commit(commit, own, workers))
-
-    def _commit(self, commit: Commit, own: Collection[int], workers: int) -> bool:
+    def _prepared(self, commit: Commit, own: Collection[int], workers: int) -> Commit | bool:
+        """The commit to store, or else whether the split is finished already."""
         shards = commit.manifest.shards
         found = map_all(self.work.receipt, range(len(shards)), workers)
         receipts = self.complete_shards(
@@ -332,7 +379,6 @@ class SplitTransaction:
         finished = self.finished_elsewhere({index: shards[index] for index in own}) is not None
         # Without locks, a job can be stored just as a second run of it finishes and clears up.
         if finished or (len(receipts) < len(shards) and self._finished_shards() == shards):
-            self._tidy()
             return True
         if lost := sorted(set(own) - receipts.keys()):
             file = self.split.folder / shards[lost[0]].name
@@ -342,18 +388,14 @@ class SplitTransaction:
             )
         if len(receipts) < len(shards):
             return False
+        if self._base is not None:
+            self._check_base(self.state())
         manifest = replace(commit.manifest, replaced_templates=self.job.replaced_templates)
         staged = [index for index, receipt in receipts.items() if receipt.staged]
         commit = replace(commit, manifest=manifest, staged=staged)
         if self.staged and not self.overwrite:
             self._check_nothing_is_lost(commit)
-        self.store.sync_commit(commit)
-        if self.staged:
-            self.store.write_work(self.work / COMMIT_FILE, commit.to_bytes())
-        else:
-            self.store.carry_out(commit)
-        self._tidy()
-        return True
+        return commit
 
     def _check_nothing_is_lost(self, commit: Commit) -> None:
         if file := losing_records(self.split, commit, self.state().manifest):
@@ -403,21 +445,93 @@ class SplitTransaction:
         self._lock.release()
 
 
+class Ending(NamedTuple):
+    """A claimed split whose shards have been collected. The call wrote or kept the `own` ones."""
+
+    transaction: SplitTransaction
+    commit: Commit
+    own: Collection[int]
+
+
+def commit_together(
+    endings: Sequence[Ending], workers: int, removed: Mapping[str, Manifest] | None = None
+) -> bool:
+    """Finishes all the splits, or none if a shard of another part has changed since it was
+    collected. Raises if one of the own shards has.
+
+    The `removed` splits go in the same step, unless they have been written again meanwhile.
+    """
+    first = endings[0].transaction
+
+    def in_turn() -> bool:
+        prepared = [(each, each._prepared(commit, own, workers)) for each, commit, own in endings]
+        if any(commit is False for _, commit in prepared):
+            return False
+        ready = [(each, commit) for each, commit in prepared if isinstance(commit, Commit)]
+        for each, commit in ready:
+            each.store.sync_commit(commit)
+            if not each.staged:
+                each.store.carry_out(commit)
+        if staged := [(each.store, commit) for each, commit in ready if each.staged]:
+            _decide([*staged, *_removals(first.store, removed or {})])
+        for each, _ in prepared:
+            each._tidy()
+        return True
+
+    return first._lock.in_turn(in_turn)
+
+
+def _removals(
+    store: SplitStore, removed: Mapping[str, Manifest]
+) -> Iterator[tuple[SplitStore, Commit]]:
+    for stem, manifest in removed.items():
+        split = Split(store.split.folder, stem)
+        now = split.state(damaged_ok=True).manifest
+        if now is not None and now.job == manifest.job:
+            commit = Commit(replace(now, shards=[], shard_count=0), removes=True)
+            yield store.for_split(split, store.fsync), commit
+
+
+def _decide(commits: Sequence[tuple[SplitStore, Commit]]) -> None:
+    """All the splits change when the first one's commit is stored, which is therefore last."""
+    (leader, decision), *others = commits
+    for store, commit in others:
+        following = replace(commit, leader=leader.split.stem)
+        store.write_work(store.split.staging / COMMIT_FILE, following.to_bytes())
+    followers = {store.split.stem: commit.manifest.job for store, commit in others}
+    decision = replace(decision, followers=followers)
+    leader.write_work(leader.split.staging / COMMIT_FILE, decision.to_bytes())
+
+
 def _stored_commit(split: Split) -> Commit | None:
     """None for a damaged one too, which only a new job's commit can replace."""
     return split.state(damaged_ok=True).commit if (split.staging / COMMIT_FILE).exists() else None
 
 
 def _finish_commit(store: SplitStore) -> None:
-    """The commit may be another call's, which need not have synced anything."""
-    if commit := _stored_commit(store.split):
-        asked = store.fsync
-        if asked is None and store.split.is_replaced_by(commit.manifest):
-            store.fsync = True
-        store.sync_commit(commit)
-        store.carry_out(commit)
-        store.clear(store.split.staging)
-        store.fsync = asked
+    """Of the store's split and of all that change with it. The leader's commit goes last."""
+    if (commit := _stored_commit(store.split)) is None:
+        return
+    folder = store.split.folder
+    leader = Split(folder, commit.leader or store.split.stem)
+    decision = _stored_commit(leader) if commit.leader else commit
+    if decision is None:
+        return
+    commits = [
+        (split, each)
+        for split in (Split(folder, stem) for stem in decision.followers)
+        if (each := _stored_commit(split)) and each.leader == leader.stem
+    ]
+    commits.append((leader, decision))
+    fsync = store.fsync  # the commit may be another call's, which need not have synced anything
+    if fsync is None and any(split.is_replaced_by(each.manifest) for split, each in commits):
+        fsync = True
+    steps = [(store.for_split(split, fsync), each) for split, each in commits]
+    for own, each in steps:
+        own.sync_commit(each)
+    for own, each in steps:
+        own.carry_out(each)
+        own.clear(own.split.staging)
 
 
 def finish_commit(split: Split, fsync: bool | None) -> None:

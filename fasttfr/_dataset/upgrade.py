@@ -1,13 +1,18 @@
 """Lets the call that wrote a finished split with release 1 or 2 accept it under today's defaults.
 
-Those releases stored `check` among the options, which is how their manifests are recognised, and
-by default they left pictures unturned.
+Those releases stored `check` among the options, by default left pictures unturned, and cut records
+by their positions.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._native import permutation
 
 if TYPE_CHECKING:
     from .manifest import Manifest
@@ -30,3 +35,12 @@ def earlier_options(finished: Iterable[Manifest]) -> dict[str, Any]:
     if options["upright"] or any(shard.rotated for each in earlier for shard in each.shards):
         return {"check": options["check"]}
     return {"check": options["check"], "upright": False}
+
+
+def cut_by_position(
+    count: int, fractions: Mapping[str, float], seed: int
+) -> dict[str, NDArray[np.int64]]:
+    """Each split's positions among so many records, as rewrite and write_table chose them."""
+    ends = np.rint(np.cumsum(list(fractions.values()))[:-1] * count).astype(np.int64)
+    parts = np.split(permutation(count, seed ^ (2**64 - 1)), ends)
+    return {name: np.sort(part) for name, part in zip(fractions, parts, strict=True)}

@@ -14,7 +14,7 @@ from .._dataset.naming import names_one_file, split_name, with_compression
 from .._dataset.schema import Schema, Specs
 from .._dataset.shard_file import ShardFile
 from .._dataset.split import Split
-from .._dataset.transaction import SplitTransaction
+from .._dataset.transaction import Ending, SplitTransaction, commit_together
 from .._native import walk_frames
 from .._options import byte_size, checked_int, flag, optional_flag
 from .._storage.compression import compression_of
@@ -154,7 +154,7 @@ class ShardWriter(BaseWriter):
         transaction, count = self._transaction, len(self._entries)
         schema = Schema(self._stored_specs())
         manifest = replace(transaction.job, schema=schema, shard_count=count, shards=self._entries)
-        transaction.commit(Commit(manifest), range(count), usable_cpus())
+        commit_together([Ending(transaction, Commit(manifest), range(count))], usable_cpus())
         transaction.release()
 
     def _discard(self) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from .._native import Source, Strings, stamp_files
+from .._native import Source, stamp_files
 from .._skips import MISSING, Skip
-from .._system import native, open_file
+from .._system import fsdecode, native, open_file
 from .source import ImageSource, Indexes, NativeImages, Stamps, no_stamps, too_large
 
 _IMAGE_FAULTS = {
@@ -33,8 +33,8 @@ class ImageFiles(ImageSource):
     def take(self, indexes: Indexes) -> ImageFiles:
         return ImageFiles(self.root, self.names.take(indexes))
 
-    def among(self, names: Strings, places: Indexes) -> ImageFiles:
-        return ImageFiles(self.root, names)
+    def has_lost(self, name: bytes) -> bool:
+        return not (self.root / fsdecode(name)).exists()
 
     def stamps(self) -> Stamps:
         with closing(self.open()) as folder:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._native import Source, Strings
+from .._native import Source, Strings, content_hash
 from .._options import size_text
 from .._skips import Skip
 from .._storage.location import Location, is_url
@@ -41,6 +42,10 @@ def spread(images: Indexes, count: int) -> Indexes:
 
 def too_large(size: int, limit: int) -> Skip:
     return Skip.of("large_file", size=size_text(size), limit=size_text(limit))
+
+
+def _hash_of(file: bytes | Skip) -> int:
+    return 0 if isinstance(file, Skip) else content_hash(file)
 
 
 class OpenSource:
@@ -119,12 +124,22 @@ class ImageSource(ABC):
     def take(self, indexes: Indexes) -> ImageSource:
         """These images, in this order."""
 
-    def among(self, names: Strings, places: Indexes) -> ImageSource | None:
-        """A longer list, in which this one's images are at `places` and the others are missing.
+    def has_lost(self, name: bytes) -> bool:
+        """For a name that it lacks. False where single images do not vanish, as in an archive."""
+        return False
 
-        None where single images do not vanish, so that a shorter list is another source.
-        """
-        return None
+    def content_hashes(self, largest: int) -> NDArray[np.uint64]:
+        """It reads every file. One that would be skipped unread gets 0."""
+        with closing(self.open()) as reader:
+            if isinstance(reader, NativeImages):
+                hashes, errors = reader.source.content_hashes(largest)
+                for index in np.flatnonzero(errors).tolist():
+                    hashes[index] = _hash_of(reader.instead(index, int(errors[index]), largest))
+                return hashes
+            found: list[int] = []
+            while len(found) < len(self):
+                found += map(_hash_of, reader.read(len(found), len(self), largest))
+            return np.array(found, np.uint64)
 
     @abstractmethod
     def stamps(self) -> Stamps:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from .._native import Strings
 from .._skips import MISSING, Skip
 from .._storage.location import Location
 from .._storage.remote import RemotePath
@@ -19,7 +18,6 @@ from .source import (
     Indexes,
     Stamps,
     download_count,
-    no_stamps,
     too_large,
 )
 
@@ -36,10 +34,8 @@ class ImageUrls(ImageSource):
     def take(self, indexes: Indexes) -> ImageUrls:
         return ImageUrls(self.root, self.names.take(indexes), self.listed[indexes])
 
-    def among(self, names: Strings, places: Indexes) -> ImageUrls:
-        stamps = no_stamps(len(names))
-        stamps[places] = self.listed
-        return ImageUrls(self.root, names, stamps)
+    def has_lost(self, name: bytes) -> bool:
+        return not (self.root / fsdecode(name)).exists()
 
     def stamps(self) -> Stamps:
         return self.listed
@@ -68,13 +64,6 @@ class ImageLinks(ImageUrls):
     def take(self, indexes: Indexes) -> ImageLinks:
         links = [self.links[index] for index in indexes]
         return ImageLinks(self.root, self.names.take(indexes), self.listed[indexes], links)
-
-    def among(self, names: Strings, places: Indexes) -> ImageUrls:
-        """The missing ones have lost their own URLs."""
-        links = [self.root / fsdecode(name) for name in names]
-        for place, link in zip(places, self.links, strict=True):
-            links[place] = link
-        return ImageLinks(self.root, names, super().among(names, places).listed, links)
 
     def download(self, indexes: list[int]) -> Sequence[bytes | None]:
         return map_all(lambda index: self.links[index].read(), indexes, DOWNLOADS_AT_ONCE)

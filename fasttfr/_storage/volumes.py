@@ -113,6 +113,15 @@ class Volumes:
     def __reduce__(self) -> tuple[Any, ...]:
         return Volumes, (self._current(),)
 
+    def close(self) -> None:
+        """Lets go of the files, which may have been deleted meanwhile."""
+        _close_all(self._held)
+
+    def take(self, numbers: list[int]) -> Volumes:
+        """These volumes, numbered from 0, for another process. The spool must be a shared one."""
+        current = self._current()
+        return Volumes([current[number] for number in numbers])
+
     def add(self, location: Location) -> int:
         version = location.version()
         with self._lock:

@@ -57,7 +57,7 @@ def test_bytes_pillow_images_and_arrays_may_come_from_one_generator():
 
     with pytest.warns(UserWarning, match="the source, item 0: file is empty"):
         report = fasttfr.write_images(
-            made(), "out", shuffle=False, labels=iter("abcdefg"), orientation="stored"
+            made(), "out", shuffle=False, labels=iter("bbcdefg"), orientation="stored"
         )
     records = rows(report)
     assert [row[ENCODED] for row in records[:2]] == [jpeg(1), jpeg(2)]

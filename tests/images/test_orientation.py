@@ -47,7 +47,6 @@ def test_imagenet_turns_what_it_is_asked_to_convert(photos, options):
     assert Image.open(io.BytesIO(turned)).size == (32, 64)
 
 
-@pytest.mark.filterwarnings("ignore:.*will be stored as given")
 @pytest.mark.parametrize("options", [{}, {"encoding": "raw"}])
 @pytest.mark.parametrize(
     "features", [{"image/object/bbox/xmin": [0.5]}, {"image/segmentation/class/encoded": b"mask"}]

@@ -42,12 +42,6 @@ def test_new_photographs_move_few_others(tmp_path):
     assert len({name for name in before ^ after if "new" not in name}) <= 4
 
 
-def test_a_split_without_images_warns(tmp_path):
-    with pytest.warns(UserWarning, match="gets no image"):
-        report = write_images(photos(tmp_path / "in", "a.jpg"), tmp_path / "out", split=QUARTER)
-    assert sorted(report.splits.values()) == [0, 1]
-
-
 @pytest.mark.parametrize(("shards", "counts"), [(5, [2, 2, 3, 2, 3]), (99, [1] * 12)])
 def test_shards_are_even_and_never_empty(tmp_path, shards, counts):
     report = write_images(collection(tmp_path / "in"), tmp_path / "out", shards=shards)

@@ -117,8 +117,11 @@ def test_a_mask_that_has_changed_is_read_again(write):
 
 
 def test_features_that_would_stay_behind_point_to_masks(write):
-    with pytest.warns(UserWarning, match="stored as given.*annotations and masks"):
-        write(features=lambda path: {CLASS_MASK: png_of(INDEXES)}, resize=16)
+    for features in ({CLASS_MASK: png_of(INDEXES)}, {"image/object/area": [4.0]}):
+        with pytest.raises(fasttfr.FeatureError, match=r"not be resized.*annotations and masks"):
+            write(features=dict.fromkeys(BOXES, features), resize=16, encoding="raw")
+    fitting = {CLASS_MASK: png_of(INDEXES[:16, :16])}
+    assert write(features=lambda path: fitting, resize=16).records == len(BOXES)
 
 
 def instances(report):

@@ -3,9 +3,11 @@
 import io
 import itertools
 import os
+import re
 import signal
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,14 +19,11 @@ import fasttfr
 
 PADDING = np.random.default_rng(0).bytes(100_000)
 PACKAGE = os.path.dirname(fasttfr.__file__)
+# Every module that takes or releases a lock, wherever it is.
 LOCK_HOLDERS = tuple(
-    f"{PACKAGE}/{name}.py"
-    for name in (
-        "_storage/lock",
-        "_dataset/transaction",
-        "_records/shard_writer",
-        "_convert/job",
-    )
+    str(file)
+    for file in Path(PACKAGE).rglob("*.py")
+    if re.search(r"SplitLock|transaction\.release\(", file.read_text(encoding="utf-8"))
 )
 
 
@@ -141,6 +140,8 @@ def write_images(photos, out):
 def test_no_interrupt_leaves_a_lock_held(tmp_path, write):
     photos = collection(tmp_path / "photos", 1)
     write(photos, tmp_path / "warm")
+    with fasttfr.ShardWriter(tmp_path / "open"):
+        assert holds_a_lock()
     for moment in itertools.count():
         with Interrupter(moment, raise_interrupt, LOCK_HOLDERS) as interrupter:
             try:

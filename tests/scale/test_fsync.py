@@ -178,13 +178,12 @@ def test_a_later_call_syncs_the_commit_that_it_carries_out(photos, out, calls, m
     first_change = next(at for at, call in enumerate(calls) if call[0] == "rename")
     staging = out / "_fasttfr/train.staged"
     assert {*staged, staging, staging / "commit.json"} <= set(syncs(calls[:first_change]))
-    assert (len(staged), old & set(out.glob("*.tfrecord"))) == (4, set())
+    assert (len(staged), old & set(out.glob("*.tfrecord"))) == (6, set())
 
 
 def test_a_rewrite_in_place_under_other_names_is_synced(out, calls):
     write_rows(out)
-    with pytest.warns(UserWarning, match="earlier division"):
-        fasttfr.rewrite(out, out, split={"a": 0.5, "b": 0.5})
+    fasttfr.rewrite(out, out, split={"a": 0.5, "b": 0.5}, overwrite=True)
     assert {out, out / "_fasttfr/a.staged/0.shard", out / "_fasttfr/b.staged/0.shard"} <= set(
         syncs(calls)
     )

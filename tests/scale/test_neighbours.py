@@ -1,5 +1,6 @@
 """Splits of one folder keep out of each other's names, and number their classes alike."""
 
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -132,9 +133,15 @@ def test_splits_that_start_together(sources, out):
         ({"label_offset": 1}, "class 'ant' is 1 in 'validation' but 0 in 'train'"),
     ],
 )
-def test_verify_compares_the_classes(sources, out, options, problem):
+def test_splits_that_number_their_classes_differently(sources, out, tmp_path, options, problem):
     fasttfr.write_images(sources["train"], out)
-    fasttfr.write_images(sources["validation"], out, split="validation", **options)
+    before, other = tree(out), tmp_path / "other"
+    with pytest.raises(fasttfr.DatasetError, match=problem):
+        fasttfr.write_images(sources["validation"], out, split="validation", **options)
+    assert tree(out) == before
+    options = {"classes": ["ant", "bee", "cow"], **options}
+    fasttfr.write_images(sources["validation"], other, split="validation", **options)
+    shutil.copytree(other, out, dirs_exist_ok=True)
     (found,) = fasttfr.verify(out).problems
     assert problem in found.reason
     assert fasttfr.verify(out, split="train").ok

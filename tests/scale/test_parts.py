@@ -10,7 +10,7 @@ from pictures import jpeg, shard_bytes
 from scale_support import IMAGES, PATIENCE, SHARDS, assert_unfinished, command, started, tree
 
 import fasttfr
-from fasttfr._convert.job import SplitJob
+from fasttfr._convert import run
 
 
 def write(photos, out, part, **options):
@@ -62,7 +62,7 @@ def test_more_parts_than_shards_and_splits_of_their_own(photos, out, undisturbed
 
 def test_the_call_without_part_checks_every_shard(photos, out, undisturbed):
     write(photos, out, (0, 3), shuffle=False)
-    os.utime(photos / "cat/0.jpg", (1, 1))
+    (photos / "cat/0.jpg").write_bytes(jpeg(99))
     assert write(photos, out, None, shuffle=False).resumed == 1
     assert tree(out) == undisturbed(shuffle=False)
 
@@ -93,13 +93,13 @@ def test_a_part_finishes_alone_if_only_its_own_sources_changed(photos, out, undi
 
 
 def test_a_slow_part_does_not_list_a_shard_that_was_replaced(photos, out, undisturbed, monkeypatch):
-    def commit_after_the_other_part(job):
+    def commit_after_the_other_part(*arguments):
         monkeypatch.undo()
         (photos / "horse/9.jpg").write_bytes(jpeg(99, 50, 50))
         write(photos, out, (1, 2), shuffle=False)
-        job.commit()
+        return run.commit_together(*arguments)
 
     write(photos, out, (1, 2), shuffle=False)
-    monkeypatch.setattr(SplitJob, "commit", commit_after_the_other_part)
+    monkeypatch.setattr(run, "commit_together", commit_after_the_other_part)
     write(photos, out, (0, 2), shuffle=False)
     assert tree(out) == undisturbed(shuffle=False)

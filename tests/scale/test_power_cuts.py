@@ -40,7 +40,9 @@ def tear(out, pattern, how="empty"):
         ),
         (write, "**/*.csv"),
         (begin, "**/job.json"),
-        (begin, "**/inputs"),
+        (begin, "**/plan"),
+        (write, "**/*.items"),
+        (begin, "**/*.items"),
     ],
 )
 def test_the_same_call_repairs_it(photos, out, undisturbed, start, pattern, how):

@@ -28,13 +28,12 @@ def write(photos, out, **options):
 def test_sources_that_have_gone_bad_cost_no_record(photos, out, start, spoiled, on_a_pool):
     start(photos, out, shuffle=False)
     before = shard_bytes(out)
+    problem = r"0\.jpg has other content" if start is write else r"jpg \(.*Git LFS pointer\)"
     for path in photos.glob(spoiled):
         path.write_bytes(POINTER)
     with ThreadPoolExecutor(1) as pool:
         for _ in range(2):
-            with pytest.raises(
-                FileExistsError, match=r"no longer be used.*jpg \(.*Git LFS pointer\)"
-            ):
+            with pytest.raises(FileExistsError, match=problem):
                 write(
                     photos,
                     out,
@@ -109,7 +108,7 @@ def test_a_fresh_copy_takes_no_room(photos, out, monkeypatch, options):
     touch(photos)
     monkeypatch.delattr("fasttfr._dataset.transaction.SplitTransaction.create_shard")
     assert write(photos, out, **options).resumed == SHARDS
-    monkeypatch.delattr("fasttfr._dataset.task.Comparison.create")
+    monkeypatch.delattr("fasttfr._sources.source.ImageSource.content_hashes")
     assert write(photos, out, **options).resumed == SHARDS
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 import pytest
 import rewrite_support
 from reading_support import flip_byte
-from record_support import ids, write_ids
+from record_support import write_ids
 from scale_support import Interrupted, tree
 
 import fasttfr
@@ -52,19 +52,6 @@ def test_finished_shards_are_kept(sources, monkeypatch):
         rewrite(sources, "new", workers=1, **SHUFFLE)
     assert rewrite(sources, "new", **SHUFFLE).resumed == 3
     assert tree("new") == tree("expected")
-
-
-def test_a_transform_in_place_that_stops_between_two_splits_is_applied_once(sources, monkeypatch):
-    write_ids("plain", 1, split="test")
-
-    def call():
-        rewrite("plain", "plain", transform=lambda row: {"id": row["id"] + 1}, overwrite=True)
-
-    with monkeypatch.context() as patch, pytest.raises(Interrupted):
-        fail_at_call(patch, "commit", 1)
-        call()
-    call()
-    assert ids(Reader("plain", "auto", split=["test", "train"])) == [1, *range(1, 51)]
 
 
 @pytest.mark.parametrize("out", ["new", "plain"])

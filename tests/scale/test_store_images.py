@@ -34,9 +34,9 @@ def write(bucket, source, out, **options):
     return fasttfr.write_images(source, out, **{"shards": SHARDS, **options}, **bucket.access)
 
 
-def but_manifest(files):
-    """The manifest's fingerprints hold the sources' times, which an upload changes."""
-    return {name: data for name, data in files.items() if name != "_fasttfr/train.json"}
+def but_item_lists(files):
+    """They hold the sources' times, which an upload changes."""
+    return {name: data for name, data in files.items() if not name.endswith(".items")}
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_as_the_source(photos, out, bucket, undisturbed, kind):
     listed = [f"{folder}/{name}" for name in sorted(tree(photos))]
     source = {"folder": folder, "glob": f"{folder}/*/*.jpg", "list": listed}[kind]
     write(bucket, source, out)
-    assert but_manifest(tree(out)) == but_manifest(undisturbed(shards=SHARDS))
+    assert but_item_lists(tree(out)) == but_item_lists(undisturbed(shards=SHARDS))
     bucket.upload({"dog/3.jpg": jpeg(99)}, "photos")
     with pytest.raises(FileExistsError, match="overwrite=True"):
         write(bucket, source, out)
@@ -70,7 +70,7 @@ def test_as_the_source_the_table_and_the_output_of_worker_processes(photos, buck
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         write(bucket, folder, bucket / "out", table=f"{folder}/table.csv", executor=pool, **options)
     expected = undisturbed(shards=SHARDS, table=photos / "table.csv", **options)
-    assert but_manifest(bucket.tree("out")) == but_manifest(expected)
+    assert but_item_lists(bucket.tree("out")) == but_item_lists(expected)
 
 
 def test_an_image_costs_one_request(photos, out, bucket):

@@ -1,5 +1,6 @@
 """Resharding, shuffling, cutting and filtering records."""
 
+import gc
 import gzip
 import io
 import json
@@ -12,13 +13,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pictures import collection
 from reading_support import flip_byte
 from record_support import framed, ids, write_ids, write_rows
 from scale_support import tree
 
 import fasttfr
 from fasttfr import CorruptRecordError, DatasetError, FeatureError, Reader, rewrite
-from fasttfr._convert import record_job as job
+from fasttfr._convert import copied_records as job
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -253,12 +255,28 @@ def test_functions_apply_again_to_a_folder_that_they_made():
     assert ids(Reader("rows", "auto")) == [20, 21, 22]
 
 
-def test_another_tools_files_are_not_deleted():
+@pytest.mark.parametrize("source", ["data", "data/*.tfrecord"])
+def test_another_tools_files_are_replaced_in_place(source):
     os.mkdir("data")
-    write_rows("data/part-0.tfrecord", [{"id": 1}, {"id": 2}])
-    with pytest.warns(UserWarning, match=r"still has 'part-0\.tfrecord'"):
-        rewrite("data/*.tfrecord", "data")
-    assert rewrite("data/*.tfrecord", "data").records == 2
+    for number in range(2):
+        write_rows(f"data/part-{{{number}}}.tfrecord", [{"id": number}])
+    Path("data/notes.txt").write_text("mine")
+    before = tree("data")
+    with pytest.raises(FileExistsError, match=r"part-\{0\}\.tfrecord.* twice; pass overwrite=True"):
+        rewrite(source, "data")
+    assert tree("data") == before
+    for _ in range(2):
+        assert rewrite(source, "data", overwrite=True).records == 2
+    assert sorted(os.listdir("data")) == ["_fasttfr", "notes.txt", "train-00000-of-00001.tfrecord"]
+
+
+def test_a_tfds_folder_is_not_rewritten_in_place(tmp_path):
+    fasttfr.write_images(collection(tmp_path / "photos", 1), "data", preset="tfds")
+    before = tree("data")
+    with pytest.raises(DatasetError, match=r"dataset_info\.json would not.*another folder"):
+        rewrite("data", "data", shards=2, overwrite=True)
+    assert tree("data") == before
+    assert rewrite("data", "other", shards=2).records == 3
 
 
 def test_more_files_than_descriptors():
@@ -279,11 +297,41 @@ def test_progress_counts_records():
     assert (calls[0], calls[-1]) == ((0, 10), (10, 10))
 
 
-def test_merging_a_file_a_second_time_warns():
-    sources = [write_ids("rows", 10), write_ids("more", 5, first=10)]
-    rewrite(sources, "rows", overwrite=True)
-    with pytest.warns(UserWarning, match="more.*added a second time"):
-        rewrite(sources, "rows", shards=2, overwrite=True)
+def test_no_file_is_merged_a_second_time():
+    write_ids("rows", 10)
+    for day, first in (("monday", 10), ("tuesday", 15)):
+        rewrite(["rows", write_ids(day, 5, first=first)], "rows", overwrite=True)
+    write_ids("wednesday", 5, first=20)
+    with pytest.raises(DatasetError, match=r"monday.*stored twice; leave out"):
+        rewrite(["rows", "monday", "wednesday"], "rows", overwrite=True)
+    rewrite(["rows", "wednesday"], "rows", overwrite=True)
+    assert ids(Reader("rows", "auto")) == list(range(25))
+
+
+def test_a_merge_in_place_does_not_undo_one_that_overtook_it():
+    def merge_the_other_first(row):
+        if row["id"] == 4:
+            rewrite(["rows", "monday"], "rows", overwrite=True)
+        return True
+
+    for first, name in enumerate(["rows", "monday", "tuesday"]):
+        write_ids(name, 2, first=2 * first, compression="gzip")
+    with pytest.raises(DatasetError, match=r"another call has changed split 'train'.*repeat"):
+        rewrite(["rows", "tuesday"], "rows", where=merge_the_other_first, overwrite=True)
+    rewrite(["rows", "tuesday"], "rows", overwrite=True)
+    assert ids(Reader("rows", "auto")) == list(range(6))
+    assert not list(Path("rows").rglob("*.applying"))
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs /proc")
+def test_no_replaced_shard_stays_open(tmp_path):
+    gc.disable()
+    try:
+        rewrite(write_ids("rows", 8, 2), "rows", overwrite=True)
+        files = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
+    finally:
+        gc.enable()
+    assert [file for file in files if file.startswith(str(tmp_path))] == []
 
 
 @pytest.mark.parametrize("ours", [True, False], ids=["ours", "another tool's"])
@@ -315,6 +363,13 @@ def test_a_cut_in_place_cannot_replace_a_split_that_it_does_not_read():
     assert fasttfr.info("a").splits == {"train": 8, "val": 4}
 
 
-def test_a_cut_in_place_under_new_names_says_that_the_old_split_stays():
-    with pytest.warns(UserWarning, match="split 'train' is left .* may share records"):
-        rewrite(write_ids("a", 8), "a", split={"x": 0.5, "y": 0.5})
+def test_a_cut_in_place_under_new_names_replaces_the_old_split():
+    write_ids("a", 8)
+    write_ids("a", 2, first=8, split="test")
+    before, halves = tree("a"), {"x": 0.5, "y": 0.5}
+    with pytest.raises(FileExistsError, match=r"'train' of an earlier division.*overwrite=True"):
+        rewrite("a/train-*", "a", split=halves)
+    assert tree("a") == before
+    rewrite("a/train-*", "a", split=halves, overwrite=True)
+    assert fasttfr.info("a").splits == {"test": 2, "x": 4, "y": 4}
+    assert not list(Path("a").rglob("train*"))

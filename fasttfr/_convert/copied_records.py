@@ -1,0 +1,84 @@
+"""The records of rewrite and write_table, which are copied from a pool into their shards."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._dataset.items import Hashes
+from .._dataset.options import JobOptions, ShardOptions
+from .._dataset.plan import Records, Rows, SplitPlan, as_array
+from .._dataset.progress import showing_bytes
+from .._dataset.resume import SplitJob
+from .._dataset.source import digest
+from .._native import Copier, Run, Strings
+from .._threads import map_all, usable_cpus
+from .copying import RecordShard, copier_of, gather
+from .pool import RecordPool
+from .regrouping import regroup, window_for
+
+_HASHED_AT_ONCE = 4 << 20  # bytes
+
+
+class CopiedRecords(Records):
+    unit, has_heavy_tasks = "record", True
+
+    def __init__(self, pool: RecordPool, output: ShardOptions, run: JobOptions) -> None:
+        self._pool, self._shuffles, self._run = pool, output.shuffle, run
+        self._copier: Copier | None = None
+        self._windows: dict[str, int] = {}
+
+    def size(self, rows: Rows) -> int:
+        return self._pool.size_of(rows)
+
+    def hashes(self, rows: Rows) -> Hashes:
+        """The content hash of each record, with its framing. It reads them all."""
+        pool, hashes = self._pool, np.empty(len(rows), np.uint64)
+        copier = copier_of(pool.volumes)
+        step = max(_HASHED_AT_ONCE * len(rows) // max(self.size(rows), 1), 1)
+
+        def fill(start: int) -> None:
+            run, stop = Run(), min(start + step, len(rows))
+            while start < stop:
+                extents = pool.extents(rows[start:stop])
+                count = gather(copier, pool.volumes, run, as_array(rows[start:stop]), extents)
+                records = Strings(run.take(), np.append(0, extents[:count, 2].cumsum()))
+                hashes[start : start + count] = records.content_hashes()
+                start += count
+
+        map_all(fill, range(0, len(rows), step), min(self._run.workers, usable_cpus()))
+        return hashes
+
+    def shard(self, plan: SplitPlan, index: int) -> RecordShard:
+        return RecordShard(
+            self._pool.volumes,
+            self._pool.extents,
+            plan.shard(index),
+            digest([f"{plan.job.job} {index}".encode()]),
+            plan.job.schema.layout.shapes,
+            self._windows.get(plan.job.split, 0),
+            self._copier,
+        )
+
+    def prepare(self, jobs: Sequence[SplitJob]) -> None:
+        if self._run.executor is not None or not any(job.missing for job in jobs):
+            return
+        scattered = [job for job in jobs if not isinstance(job.plan.rows, range)]
+        sizes = [self.size(job.plan.rows) for job in scattered]
+        for job, size in zip(scattered, sizes, strict=True):
+            self._windows[job.plan.job.split] = window_for(len(job.plan.rows), size)
+        if self._shuffles:
+            self._regroup_if_worthwhile(jobs, sum(sizes))
+        self._copier = copier_of(self._pool.volumes)
+
+    def _regroup_if_worthwhile(self, jobs: Sequence[SplitJob], size: int) -> None:
+        """It takes all the records, so it pays only if this process writes most of the shards."""
+        pool, orders = self._pool, [as_array(job.plan.rows) for job in jobs]
+        window = window_for(sum(map(len, orders)), size)
+        missing = sum(len(job.missing) for job in jobs)
+        has_most = 2 * missing > sum(job.plan.job.shard_count for job in jobs)
+        # The room is for the copy and the shards, and to spare.
+        if 0 < 4 * window < len(pool) < 2**32 and has_most and pool.spool.room() > 3 * size:
+            with showing_bytes(self._run.progress) as pool.spool.on_bytes:
+                regroup(pool, orders, window, self._run.workers)

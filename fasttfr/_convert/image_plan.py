@@ -1,0 +1,229 @@
+"""Decides which images go into which shard. It writes nothing, and calls no user's function."""
+
+from __future__ import annotations
+
+import json
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from .._dataset.classes import ClassList
+from .._dataset.cut import check_none_is_empty, cut
+from .._dataset.folder import OutputFolder
+from .._dataset.items import Items, name_of, positions_among, read_keys
+from .._dataset.manifest import RELEASE, Manifest
+from .._dataset.plan import Plan, SplitPlan, as_array, even_bounds, laid_out
+from .._dataset.schema import Schema
+from .._dataset.source import digest
+from .._dataset.split import PLAN_FILE, Split, SplitState
+from .._labels.classes import Labels
+from .._messages import arg
+from .._native import Strings
+from .._skips import MISSING
+from .._sources.source import Indexes, spread
+from .image_records import ImageRecords
+from .stored_items import listed_items, stored_items
+
+_COMPARED = 32  # pictures of another split, to see whether it was made from this source
+
+
+class ImagePlanner:
+    """Without overwrite, the plan is the one that the folder's splits have, if the images fit it.
+
+    `own` are those splits.
+    """
+
+    def __init__(
+        self, records: ImageRecords, folder: OutputFolder, own: dict[str, SplitState]
+    ) -> None:
+        self._records, self._folder, self._options = records, folder, records.options
+        self._stored_options, names = records.options.stored(), records.images.names
+        self._inputs = digest([names.data, names.offsets.data])
+        self._begun = {
+            stem: state
+            for stem, state in ({} if self._options.run.overwrite else own).items()
+            if state.manifest and state.manifest.options == self._stored_options
+        }
+
+    def plan(self) -> Plan:
+        splits = self._stored_plan() or self._new_plan()
+        for each in splits:
+            each.job.job = self._digest(each)
+        stems, is_named = [each.split.stem for each in splits], self._options.output.is_named
+        removed = self._folder.replaced_division(
+            stems, self._stored_options, is_named, self._is_made_from_source
+        )
+        return Plan(self._records, splits, removed)
+
+    def _members(self) -> dict[str, Indexes]:
+        """Each split's images, in the order of the source."""
+        output, usable = self._options.output, self._records.usable
+        labelling = self._records.labelling
+        if labelling.splits is not None:
+            return {name: usable[rows[usable]] for name, rows in labelling.splits.items()}
+        if not isinstance(output.split, dict):
+            return {output.split_names[0]: usable}
+        names, groups = labelling.groups or (self._records.images.names, slice(None))
+        hashes = names.hashes(output.seed)[groups][usable]
+        parts = cut(hashes, output.split, labelling.labels.positions[usable])
+        if not any(state.finished for state in self._begun.values()):
+            remedy = (
+                f", or make the groups of {arg('group_by')} smaller" if labelling.groups else ""
+            )
+            check_none_is_empty({name: len(part) for name, part in parts.items()}, "image", remedy)
+        return {name: usable[part] for name, part in parts.items()}
+
+    def _new_plan(self) -> list[SplitPlan]:
+        """A repeated call keeps its shard counts, even if changed files would move the estimate."""
+        splits = []
+        for name, rows in self._members().items():
+            split, job, count = self._folder.split(name), self._job(name), None
+            state = self._begun.get(split.stem, SplitState())
+            if (stored := state.manifest) is not None and stored.inputs == self._inputs:
+                count = stored.shard_count
+                job.release = stored.release if state.finished else RELEASE
+            splits.append(laid_out(self._records, split, job, rows, self._options.output, count))
+        return splits
+
+    def _stored_shards(self, split: Split, state: SplitState) -> list[Items] | None:
+        """The items of each shard. Those of an unfinished job have keys alone."""
+        assert state.manifest is not None
+        manifest = state.manifest
+        if state.finished:
+            lists = listed_items(split, manifest)
+            lacked = any(
+                skip.code == MISSING for each in manifest.shards for _, skip in each.skipped
+            )
+            if lists is None and lacked and manifest.inputs != self._inputs:
+                found = [stored_items(split, manifest, i) for i in range(manifest.shard_count)]
+                return None if None in found else list(filter(None, found))
+            return lists
+        if (planned := read_keys(split.work / PLAN_FILE)) is None:
+            return None
+        bounds = pairwise(even_bounds(len(planned[0]), manifest.shard_count))
+        return [Items.of_keys(planned[0].take(np.arange(*each))) for each in bounds]
+
+    def _stored_plan(self) -> list[SplitPlan]:
+        """Empty unless it has every usable image, and lacks only files that have no finished
+        record and are gone."""
+        begun = [(Split(self._folder.location, stem), s) for stem, s in self._begun.items()]
+        jobs = [state.manifest for _, state in begun if state.manifest]
+        if not any(state.finished for _, state in begun) and (
+            all(job.inputs == self._inputs for job in jobs) or not self._has_shards(begun)
+        ):
+            return []
+        layouts = [self._stored_shards(split, state) for split, state in begun]
+        if None in layouts:
+            return []
+        items = Items.joined([shard for layout in layouts for shard in layout or ()])
+        rows = self._rows_of(items.keys)
+        gone = np.flatnonzero(rows < 0)
+        if (
+            not np.array_equal(np.sort(rows[rows >= 0]), self._records.usable)
+            or items.rows["stored"][gone].any()
+            or not all(self._records.images.has_lost(name_of(key)) for key in items.keys.take(gone))
+        ):
+            return []
+        rows[gone] = self._records.add_gone(items.keys.take(gone))
+        splits = []
+        for (split, _), stored, layout in zip(begun, jobs, layouts, strict=True):
+            bounds = [0, *accumulate(len(shard.keys) for shard in layout or ())]
+            job = self._job(stored.split)
+            job.inputs, job.shard_count = stored.inputs, stored.shard_count
+            job.release = stored.release
+            splits.append(SplitPlan(split, job, rows[: bounds[-1]], bounds))
+            rows = rows[bounds[-1] :]
+        return self._in_order(splits) if self._is_divided_as_asked(splits) else []
+
+    def _has_shards(self, begun: list[tuple[Split, SplitState]]) -> bool:
+        present = self._folder.location.file_names()
+        return any(s.manifest and split.own_files(s.manifest, present) for split, s in begun)
+
+    @cached_property
+    def _key_hashes(self) -> Any:
+        return self._records.keys.hashes(0)[: len(self._records.images)]
+
+    def _rows_of(self, keys: Strings) -> Indexes:
+        """-1 for a key that the source lacks."""
+        return positions_among(self._key_hashes, keys.hashes(0))
+
+    @property
+    def _split_names(self) -> list[str]:
+        declared = self._records.labelling.splits
+        return self._options.output.split_names if declared is None else list(declared)
+
+    def _in_order(self, splits: list[SplitPlan]) -> list[SplitPlan]:
+        return sorted(splits, key=lambda each: self._split_names.index(each.job.split))
+
+    def _is_divided_as_asked(self, splits: list[SplitPlan]) -> bool:
+        """Whether the splits, the groups and the order that the source declares are kept."""
+        labelling, count = self._records.labelling, len(self._records.images)
+        if {each.job.split for each in splits} != set(self._split_names):
+            return False
+        groups = []
+        for each in splits:
+            rows = as_array(each.rows)
+            rows = rows[rows < count]
+            if labelling.splits is not None and not labelling.splits[each.job.split][rows].all():
+                return False
+            if not self._options.output.shuffle and (np.diff(rows) < 0).any():
+                return False
+            groups.append(np.unique(labelling.groups[1][rows] if labelling.groups else rows[:0]))
+        return len(np.unique(np.concatenate(groups))) == sum(map(len, groups))
+
+    def _job(self, name: str) -> Manifest:
+        """The manifest, as far as it is known before the shards are planned."""
+        records, options, labelling = self._records, self._options, self._records.labelling
+        labels, specs = labelling.labels, labelling.schema
+        if name in labelling.unlabelled_splits:
+            of_labels = options.keys.schema(True, True).keys() - options.keys.schema(False, False)
+            labels = Labels(labels.positions)
+            specs = {key: spec for key, spec in specs.items() if key not in of_labels}
+        schema = Schema(
+            specs,
+            classes=ClassList.counted(labels.classes or (), options.labels.label_offset),
+            object_classes=None
+            if records.objects is None
+            else ClassList.of(records.objects.classes),
+            keys=options.keys.written(labels.ids is not None, labels.classes is not None),
+        )
+        return Manifest(
+            name,
+            options.output.template,
+            single_file=options.output.file_name is not None,
+            compression=options.output.compression,
+            schema=schema,
+            options=self._stored_options,
+            inputs=self._inputs,
+            features_digest=None if labelling.extras is None else labelling.extras.digest,
+        )
+
+    def _digest(self, plan: SplitPlan) -> str:
+        records, job = self._records, plan.job
+        extras = records.labelling.extras
+        described = json.dumps([job.options, job.inputs, job.shard_count], sort_keys=True)
+        parts: list[Any] = [
+            described.encode(),
+            as_array(plan.rows).astype(np.int64).data,
+            records.labelling.labels.positions.data,
+            records.label_entries.data,
+            b"" if extras is None else extras.table_bytes,
+            *(() if records.targets is None else records.targets.described()),
+        ]
+        return digest(parts)
+
+    def _is_made_from_source(self, stem: str, stored: Manifest) -> bool:
+        """Whether the source has most of a sample of that split's pictures, by name."""
+        split = Split(self._folder.location, stem)
+        if "writer" in stored.options or not stored.inputs or not stored.shards:
+            return False
+        if (items := stored_items(split, stored, 0)) is None:
+            return False
+        sample = spread(np.flatnonzero(items.rows["stored"]), _COMPARED)
+        rows = self._rows_of(items.keys.take(sample))
+        present, old = self._records.images.take(rows[rows >= 0]), items.rows[sample[rows >= 0]]
+        same = present.content_hashes(self._options.recipe.max_file_size) == old["content"]
+        has_own_name = np.array([not name.isdigit() for name in present.names], np.bool_)
+        return 2 * int(np.count_nonzero(same | ((old["size"] < 0) & has_own_name))) > len(sample)

@@ -1,0 +1,181 @@
+"""The records of write_images: a row for each image, with its label, features and targets."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._annotations.joining import dropped_box
+from .._annotations.targets import Targets
+from .._dataset.items import keys_of, name_of
+from .._dataset.plan import Records, Rows, SplitPlan, as_array
+from .._dataset.resume import SplitJob
+from .._dataset.source import digest
+from .._errors import ImageError
+from .._labels.features import Entries
+from .._labels.labeller import Labelling
+from .._messages import arg
+from .._native import Strings
+from .._sources.source import ImageSource, Indexes
+from .._system import fsdecode
+from . import presets
+from .estimate import record_size
+from .image_shard import ImageShard
+from .options import Options
+from .report import Skipped
+from .summary import warn_of_outcome
+
+Box = tuple[int, int, str]  # its image, its position among that image's objects, and why it went
+
+
+class ImageRecords(Records):
+    """The rows past those of `images` stand for files that are gone since their job began."""
+
+    unit = "image"
+    keys: Strings
+
+    def __init__(
+        self, images: ImageSource, labelling: Labelling, options: Options, targets: Targets | None
+    ) -> None:
+        self.images, self.labelling, self.options = images, labelling, options
+        self.targets, self.objects = targets, None if targets is None else targets.objects
+        self.keys, self.left_out = keys_of(images.names), labelling.left_out
+        # A task carries its images' features, which may be large.
+        self.has_heavy_tasks = labelling.extras is not None and labelling.extras.calls_user
+        labels = labelling.labels
+        self.label_entries = options.keys.label_entries(labels.ids, labels.classes, labels.sets)
+        if labelling.unlabelled_splits:
+            self.label_entries = Strings.of([*self.label_entries, b""])
+        self._options_digest = digest([json.dumps(options.of_records(), sort_keys=True).encode()])
+        usable = np.ones(len(images), np.bool_)
+        usable[list(labelling.left_out)] = usable[labelling.unannotated] = False
+        self.usable = np.flatnonzero(usable)
+
+    def add_gone(self, keys: Strings) -> Indexes:
+        """Returns their rows."""
+        first = len(self.keys)
+        self.keys = Strings.join([(b"", self.keys), (b"", keys)])
+        return np.arange(first, len(self.keys))
+
+    def place(self, row: int) -> str:
+        if row < len(self.images):
+            return self.images.place(row)
+        return str(self.images.root / fsdecode(name_of(self.keys[row])))
+
+    @cached_property
+    def _record_size(self) -> float:
+        return record_size(self)
+
+    def size(self, rows: Rows) -> float:
+        return len(rows) * self._record_size
+
+    def shard(self, plan: SplitPlan, index: int) -> ImageShard:
+        return self.shard_of(as_array(plan.shard(index)).astype(np.int64))
+
+    def shard_of(self, rows: Indexes) -> ImageShard:
+        extras, chosen = self.labelling.extras, rows[rows < len(self.images)]
+
+        def entries(start: int, stop: int) -> Entries:
+            assert extras is not None
+            return extras.entries(chosen[start:stop])
+
+        gone = np.flatnonzero(rows >= len(self.images)).tolist()
+        return ImageShard(
+            self.images.take(chosen),
+            self.keys.take(rows),
+            self.label_entries,
+            self.labelling.labels.positions[chosen],
+            None if extras is None else entries,
+            self.has_heavy_tasks,
+            self.options.recipe,
+            self.options.keys,
+            self._options_digest,
+            None if self.targets is None else self.targets.take(chosen),
+            {item: self.place(rows[item]) for item in gone},
+        )
+
+    def dropped_boxes(self, jobs: Sequence[SplitJob]) -> list[Box]:
+        boxes = {
+            (int(job.plan.shard(index)[item]), position, code)
+            for job in jobs
+            for index, entry in job.entries.items()
+            for item, position, code in entry.dropped
+        }
+        return sorted(boxes)
+
+    def _written(self, jobs: Sequence[SplitJob]) -> Indexes:
+        written = np.zeros(len(self.keys), np.bool_)
+        for job in jobs:
+            for index in job.entries:
+                written[job.plan.shard(index)] = True
+            written[[row for row, _ in job.skips_in(job.entries)]] = False
+        return np.flatnonzero(written)
+
+    def approve(self, jobs: Sequence[SplitJob], is_complete: bool) -> None:
+        """A box that a crop cuts off is no fault of the annotations."""
+        run = self.options.run
+        for image, position, code in self.dropped_boxes(jobs) if run.raises else ():
+            if self.objects is not None and code != "cropped":
+                raise dropped_box(
+                    self.place(image), self.objects.why_dropped(image, position, code)
+                )
+        if is_complete and run.max_skipped is None:
+            self._check_none_is_emptied(jobs)
+
+    def _check_none_is_emptied(self, jobs: Sequence[SplitJob]) -> None:
+        labels, declared = self.labelling.labels, self.labelling.splits or {}
+        skips = dict(self.left_out) | {r: s for job in jobs for r, s in job.skips_in(job.entries)}
+        if not skips:
+            return
+        skipped = np.array(sorted(row for row in skips if row < len(self.images)), np.int64)
+        emptied: list[tuple[str, NDArray[Any]]] = []
+        for job in jobs:
+            if not job.result().records:
+                name = job.plan.job.split
+                own = skipped[declared[name][skipped]] if name in declared else job.plan.rows
+                emptied.append((f"split {name!r}", as_array(own)))
+        labelled = skipped[labels.positions[skipped] >= 0]
+        kept, lost = labels.counts(self._written(jobs)), labels.counts(labelled)
+        for label in [label for label in lost if lost[label] and not kept[label]][:1]:
+            row = next(row for row in labelled if labels.counts(row[None])[label])
+            emptied.append((f"class {label!r}", row[None]))
+        for what, rows in emptied:
+            for row in rows[:1].tolist():
+                raise ImageError(
+                    f"every image of {what} is unusable, such as:",
+                    f"  {self.place(row)}: {skips[row].message()}",
+                    f"Fix them, or repeat the call with {arg('max_skipped', len(skips))} to go on "
+                    "without them",
+                )
+
+    def conclude(self, jobs: Sequence[SplitJob]) -> dict[str, Any]:
+        labels, objects, written = self.labelling.labels, self.objects, self._written(jobs)
+        finished = [job for job in jobs if job.finished]
+        if self.options.preset == "tfds" and finished:
+            presets.write_tfds_metadata(finished[0].transaction.store, max(labels.ids or [0]) + 1)
+        boxes, dropped = self.dropped_boxes(jobs), []
+        classes, counts = labels.classes, labels.counts(written)
+        if objects is not None:
+            dropped = [Skipped(self.place(box[0]), objects.why_dropped(*box)) for box in boxes]
+            if labels.ids is None:
+                classes, counts = list(objects.classes), objects.counts(written, boxes)
+        if not self.options.run.dry_run:
+            faulty = [each for each, box in zip(dropped, boxes, strict=True) if box[2] != "cropped"]
+            warn_of_outcome(jobs, self.options.recipe, self.place, faulty)
+        entries = [entry for job in jobs for entry in job.entries.values()]
+        return {
+            "classes": classes and list(classes),  # it may be a cached manifest's
+            "class_counts": counts,
+            "converted": sum(entry.converted for entry in entries),
+            "rotated": sum(entry.rotated for entry in entries),
+            "unused_rows": self.labelling.unused_rows,
+            "unannotated": len(self.labelling.unannotated),
+            "clipped": sum(entry.clipped for entry in entries),
+            "dropped": dropped,
+            "_of_images": True,
+        }

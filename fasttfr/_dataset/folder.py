@@ -1,0 +1,121 @@
+"""What a call finds in its output folder, and which other splits it replaces or must fit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from .._errors import DatasetError
+from .._messages import arg, safe_text
+from .._options import listed
+from .classes import class_conflict
+from .manifest import Manifest
+from .options import JobOptions, ShardOptions
+from .split import Split, SplitState, recent_states_in
+from .transaction import Neighbours, finish_commit
+
+
+class ClassesTaken(DatasetError):
+    """Another split has numbered the classes since the call began."""
+
+
+def _class_lists(state: SplitState | None) -> object:
+    latest = state and state.latest
+    return latest and latest.schema.class_lists
+
+
+def _is_cut(options: Mapping[str, Any]) -> bool:
+    return isinstance(options.get("split"), dict)
+
+
+class OutputFolder:
+    """The `states` of a folder's splits when a call begins, once their commits are carried out."""
+
+    def __init__(self, output: ShardOptions, run: JobOptions) -> None:
+        self.location, self._file_name = output.folder, output.file_name
+        self.states = recent_states_in(self.location, damaged_ok=True)
+        committing = [stem for stem, state in self.states.items() if state.commit]
+        if committing and not run.dry_run:
+            for stem in committing:
+                finish_commit(Split(self.location, stem), run.fsync)
+            self.states = recent_states_in(self.location, damaged_ok=True)
+
+    def split(self, name: str) -> Split:
+        return Split(self.location, self._file_name or name)
+
+    def finished(self, name: str) -> Manifest | None:
+        state = self.states.get(self.split(name).stem)
+        return state.manifest if state and state.finished else None
+
+    def latest_but(self, stems: Collection[str]) -> dict[str, Manifest]:
+        """The other splits. One that is being replaced counts as what it will be."""
+        others = {stem: state.latest for stem, state in self.states.items() if stem not in stems}
+        return {stem: manifest for stem, manifest in others.items() if manifest is not None}
+
+    def replaced_division(
+        self,
+        written: Collection[str],
+        options: Mapping[str, Any],
+        is_named: bool,
+        shares_source: Callable[[str, Manifest], bool],
+    ) -> dict[str, Manifest]:
+        """The other splits that would share records with the written ones, or outlive their kin.
+
+        `is_named` says that the call names its splits, so that it means no others.
+        """
+        replaced = {}
+        for stem, state in self.states.items():
+            stored = state.manifest
+            if stem in written or stored is None or stored.single_file or self._file_name:
+                continue
+            overlaps = not self._division_of(stored).isdisjoint(written)
+            if _is_cut(stored.options):
+                goes = overlaps and not is_named
+                may_share = overlaps or not is_named
+            else:
+                divides = len(written) > 1 or bool(options.get("split_column"))
+                goes = overlaps and divides and not is_named and not _is_cut(options)
+                may_share = _is_cut(options)
+            if goes or (may_share and shares_source(stem, stored)):
+                replaced[stem] = stored
+        return replaced
+
+    def _division_of(self, stored: Manifest) -> set[str]:
+        """The splits among which the call that wrote this one divided its source."""
+        if stored.options.get("split_column"):
+            states = self.states.items()
+            return {
+                s for s, each in states if each.manifest and each.manifest.options == stored.options
+            }
+        split = stored.options.get("split")
+        by_folders = isinstance(split, list) and "writer" not in stored.options
+        return set(split or ()) if by_folders or _is_cut(stored.options) else set()
+
+    def refuse_removing(self, stems: Collection[str]) -> None:
+        raise FileExistsError(
+            safe_text(
+                f"{self.location} has {listed(stems)} of an earlier division, which may share "
+                f"records with the new splits; pass {arg('overwrite', True)} to replace that "
+                "division, or choose another folder"
+            )
+        )
+
+    def check_classes(self, job: Manifest, neighbours: Neighbours) -> None:
+        """Raises what `verify` would report once the job has finished beside these splits."""
+        for stem, state in neighbours.items():
+            if state.latest is None or not (conflict := class_conflict([state.latest, job])):
+                continue
+            if _class_lists(state) != _class_lists(self.states.get(stem)):
+                raise ClassesTaken(
+                    f"another split of {self.location} began at the same time, and {conflict}; "
+                    "repeat the call"
+                )
+            remedy = (
+                "rewrite both in one call, which numbers their classes alike"
+                if "writer" in job.options
+                else f"write every split with the same {arg('classes')} and {arg('label_offset')}"
+            )
+            raise DatasetError(
+                f"{self.location} has another split, and {conflict}; choose another folder, or "
+                f"{remedy}"
+            )
