@@ -5,36 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-import numpy as np
-
-from .._annotations.joining import Joined, find_annotated
 from .._annotations.options import ObjectOptions
-from .._catalog.split_names import check_one_split
 from .._dataset.folder import ClassesTaken, OutputFolder
-from .._dataset.manifest import Manifest
-from .._dataset.naming import split_name
-from .._dataset.progress import showing_bytes
 from .._dataset.split import SplitState
 from .._dataset.upgrade import earlier_options
-from .._labels.labeller import Destination, Labeller
 from .._labels.options import LabelOptions
-from .._labels.split_tree import named_like_splits, paths_of_parts, top_folders
-from .._messages import arg
 from .._options import choice, flag
 from .._pixels.decode import MAX_PIXELS
 from .._records.image_keys import DIFFICULT, RecordKeys
-from .._sources.discover import discover
-from .._sources.inputs import Inputs
-from .._sources.request import Found, Request
-from .._storage.archive_path import Archives
-from .._storage.location import PathLike, StorageOptions, is_path, locate
+from .._storage.location import PathLike, StorageOptions, locate
 from .._storage.spool import Spool
-from .._system import fsdecode
-from . import presets
+from .image_inputs import Given, find_inputs, labelled, settle_splits
 from .image_plan import ImagePlanner
-from .image_records import ImageRecords
 from .options import Options, OutputOptions, RunOptions
 from .recipe import DEFAULT_QUALITY, Recipe
 from .report import Report
@@ -234,77 +218,15 @@ def write_images(
         image_column,
     )
     with closing(Spool(options.spool_folder(), shared=executor is not None)) as spool:
-        given = _find(source, options, spool, split)
+        given = find_inputs(source, options, spool, split)
         if split is None and split_column is None:
-            if names := _own_splits(given, options):
-                output.take_splits(names)
-            else:
-                check_one_split(given.found.images.root, paths_of_parts(given.found))
+            settle_splits(given, options)
         if given.joined and given.joined.annotations and not given.joined.annotations.has_difficult:
             options = replace(options, keys=options.keys.without(DIFFICULT))
         try:
             return _convert(given, options)
         except ClassesTaken:  # this time, the plan takes the other split's classes
             return _convert(given, options)
-
-
-class _Given(NamedTuple):
-    found: Found
-    table: Any  # its location or frame
-    joined: Joined | None
-
-
-def _own_splits(given: _Given, options: Options) -> list[str] | None:
-    """Those that the source has: as a YOLO dataset, or as its top folders."""
-    images, joined = given.found.images, given.joined
-    if joined is not None and joined.splits is not None:
-        return list(joined.splits)
-    if given.found.label_column and not options.sidecars:  # rows, whose paths are only names
-        return None
-    images = images if joined is None else images.take(np.flatnonzero(joined.chosen))
-    labels, tops = options.labels, top_folders(images)
-    if labels.labels == "folder" and tops == sorted(map(fsdecode, images.names.folders()[0])):
-        return None  # the call declares these very folders to be classes
-    splits = named_like_splits(tops, labels.classes or ())
-    if len(splits) > 1 and splits == tops and not options.output.file_name:
-        return splits
-    has_table = labels.table is not None or given.found.table is not None
-    if labels.labels != "auto" or has_table:  # folder labels refuse with a call for each folder
-        check_one_split(images.root, splits)
-    return None
-
-
-def _find(source: Any, options: Options, spool: Spool, split: object) -> _Given:
-    labels, job, recipe, archives = options.labels, options.run, options.recipe, Archives(spool)
-    if options.sidecars and labels.table is not None:
-        raise ValueError(f"{arg('sidecars')} makes the table, so leave {arg('table')} out")
-    request = Request(
-        options.output.folder,
-        job.workers,
-        job.storage_options,
-        archives,
-        options.sidecars,
-        options.image_column,
-        labels.used_columns,
-        labels.check_table,
-        takes_label_column=labels.labels == "auto",
-        names_split=split is not None or labels.split_column is not None,
-        keeps_png=recipe.native.png and not recipe.decoding.size,
-    )
-    with showing_bytes(job.progress) as spool.on_bytes:
-        table, joined = labels.table, None
-        if options.objects.any:
-            id_column = labels.id_column if table is None else None
-            found, joined = find_annotated(source, options.objects, split, id_column, request)
-        else:
-            found = discover(source, request)
-        if is_path(table):
-            table = archives.through(locate(table, job.storage_options))
-            table.exists()  # which finds it while the list of its archive is at hand
-    archives.forget()
-    if joined is not None and job.raises:
-        joined.refuse_empty_boxes()
-    return _Given(found, table, joined)
 
 
 def _is_own(stem: str, state: SplitState, options: Options) -> bool:
@@ -315,36 +237,11 @@ def _is_own(stem: str, state: SplitState, options: Options) -> bool:
     return stem == output.file_name if output.file_name else stem in output.split_names
 
 
-def _convert(given: _Given, options: Options) -> Report:
+def _convert(given: Given, options: Options) -> Report:
     folder = OutputFolder(options.output, options.run)
     own = {stem: state for stem, state in folder.states.items() if _is_own(stem, state, options)}
     if not options.run.overwrite:
         finished = (each.manifest for each in own.values() if each.finished and each.manifest)
         options = replace(options, earlier=earlier_options(finished))
-    records = _labelled(given, options, folder.latest_but(own))
+    records = labelled(given, options, folder.latest_but(own), own)
     return run(ImagePlanner(records, folder, own).plan(), folder, options.run)
-
-
-def _labelled(given: _Given, options: Options, neighbours: dict[str, Manifest]) -> ImageRecords:
-    inputs = Inputs(given.found.images)
-    output, for_tfds = options.output, options.preset == "tfds"
-    joined, single_file = given.joined, output.file_name is not None
-    declared_splits = joined.splits if joined and output.split_folders else None
-    destination = Destination(
-        output.location,
-        single_file,
-        neighbours,
-        options.keys,
-        None if declared_splits else output.split_folders,
-        presets.check_tfds_split if for_tfds else split_name,
-    )
-    labeller = Labeller(inputs, given.found, options.labels, destination, given.table)
-    labelling = labeller.run(None if joined is None else joined.chosen)
-    if for_tfds:
-        presets.check_tfds_labels(labelling.labels, inputs.source)
-    if joined is None:
-        return ImageRecords(inputs.source, labelling, options, None)
-    labelling.splits = declared_splits or labelling.splits
-    labelling.unused_rows += joined.unused
-    targets = joined.targets(options.objects, neighbours, single_file)
-    return ImageRecords(inputs.source, labelling, options, targets)
