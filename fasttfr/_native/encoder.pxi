@@ -74,7 +74,6 @@ cdef class Encoder:
     """Not for two threads at once. A refused row leaves no trace."""
     cdef dict schema, slots, list_slots
     cdef list required, row_slots
-    cdef readonly list unreported  # always empty, since a value that would be rounded is refused
     cdef Values values
     cdef c.ftr_buffer features, scalars
     cdef bint numbered
@@ -85,7 +84,6 @@ cdef class Encoder:
         self.slots = {key: Slot(key, spec) for key, spec in self.schema.items()}
         self.required = [key for key, slot in self.slots.items() if (<Slot>slot).required]
         self.list_slots, self.row_slots, self.values = {}, [], Values()
-        self.unreported = []
 
     def __dealloc__(self):
         c.ftr_buffer_free(&self.features)

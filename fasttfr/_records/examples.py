@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from .._errors import FeatureError
 from .._native import Decoder, Encoder
 from .schema import SchemaLike, example_schema
-from .sequences import warn_of_lists
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -39,6 +38,4 @@ def decode_example(data: ReadableBuffer, schema: SchemaLike = None) -> dict[str,
         assert row["age"].tolist() == [36]
     """
     payload = data if type(data) is bytes else bytes(memoryview(data))
-    return Decoder(example_schema(schema), warn_of_lists if schema is None else None).decode(
-        payload
-    )
+    return Decoder(example_schema(schema)).decode(payload)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,8 +66,3 @@ def amounts_of(values: NDArray[np.float64], key: str, option: str, place: Any) -
     invalid = RoundedValue(values[row], stored[changed][0])
     invalid.advice = rounding_advice(key, option, True)
     return Amounts(True, invalid.located(place(row), key, "column"))
-
-
-def warn_of_rounding(key: str, value: float, advice: str) -> NoReturn:
-    """Refuses the value, as the encoder itself does."""
-    raise RoundedValue(value, float(np.float32(value))).located("", key)

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from .._dataset.schema import SPEC_TYPES, Specs, specs_from_json
+from .._dataset.schema import SPEC_TYPES, Specs
 from .._errors import FeatureError
 from .._native import Tally
 from .._specs import FixedLenFeature, FixedLenSequenceFeature, Spec, VarLenFeature
 
 Schema: TypeAlias = Specs
-schema_from_json = specs_from_json
 SchemaLike: TypeAlias = "Mapping[str, Any] | None"
 
 

@@ -16,8 +16,6 @@ Row = dict[str, Any]
 
 _NO_STRINGS = np.zeros(0, "S1")  # unlike [], it has a kind
 
-warn_of_lists = True  # examples.py still passes this to Decoder
-
 
 def context_and_lists(
     decoder: Decoder, payload: bytes, place: Callable[[], str]

@@ -14,7 +14,7 @@ from reading_support import command
 
 import fasttfr
 from fasttfr import DatasetError, FixedLenFeature, RawFeature, VarLenFeature
-from fasttfr._records.schema import schema_from_json
+from fasttfr._dataset.schema import specs_from_json
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 INTEGERS, FLOATS, NAMES = (VarLenFeature(dtype) for dtype in ("int64", "float32", "string"))
@@ -73,7 +73,7 @@ def offered(message):
 def test_cells_are_read_as_declared(table, spec, cells, values):
     table(cells)
     assert repr(write(columns={"x": spec})) == repr(values)
-    assert schema_from_json(manifest()["schema"])["x"] == spec
+    assert specs_from_json(manifest()["schema"])["x"] == spec
 
 
 @pytest.mark.parametrize(
