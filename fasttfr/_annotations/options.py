@@ -69,16 +69,3 @@ class ObjectOptions:
         """Those that the records get."""
         keys = [*OBJECT_KEYS] * self.has_boxes + [INSTANCE_MASKS] * self.instance_masks
         return keys + [CLASS_MASK, CLASS_MASK_FORMAT] * (self.class_masks is not None)
-
-    def stored(self) -> dict[str, Any]:
-        """For a manifest; nothing without boxes and masks."""
-        stored: dict[str, Any] = {}
-        if self.has_boxes:
-            stored = {
-                "annotations": True,
-                "classes": self.classes,
-                "label_offset": self.label_offset,
-            }
-        if self.instance_masks or self.class_masks is not None:
-            stored["masks"] = self.instance_masks or "given"
-        return stored

@@ -1,18 +1,30 @@
-"""The flags of the commands that write shards, and how their values are read."""
+"""The commands that write shards. Their flags come from the table of options."""
 
 from __future__ import annotations
 
+import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from .common import Command, emit, json_option, workers_option
+import fasttfr
 
-if TYPE_CHECKING:
-    from .._convert.report import Report
+from .._convert.option_table import Integer, OneOf, Option, Options, OrNone
+from .._options import flag
+from .common import Sides, emit, one_or_many
+
+Parsers = Mapping[str, Callable[[Any], Any]]
+
+_SWITCHES = ("shuffle", "fsync", "progress")  # which can be turned off too
+_PECULIAR: dict[str, dict[str, Any]] = {
+    "keys": {"multiple": True},
+    "masks": {"is_flag": False, "flag_value": "true"},
+    "resize": {"type": Sides()},
+}
+_SPELLINGS = {"keys": ["--key"], "workers": ["--workers", "-j"]}
 
 
 def named_values(option: str, texts: Sequence[str], example: str) -> dict[str, str]:
@@ -63,71 +75,63 @@ def _cluster(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def one_of(*names: str) -> click.Choice[str]:
-    return click.Choice(names, case_sensitive=False)
+def _flag_of(option: Option) -> click.Option:
+    """A flag that is not given is None or False, so that the call's own default holds."""
+    word, more = option.name.replace("_", "-"), dict(_PECULIAR.get(option.name, {}))
+    spellings = _SPELLINGS.get(option.name, [f"--{word}"])
+    check = option.check.check if isinstance(option.check, OrNone) else option.check
+    if option.name in _SWITCHES:
+        spellings, more = [f"--{word}/--no-{word}"], {"default": None}
+    elif check is flag:
+        more["is_flag"] = True
+    elif isinstance(check, Integer):
+        more["type"] = int
+    elif isinstance(check, OneOf):
+        words = [str(value) for value in check.values if value is not None]
+        more["type"] = click.Choice(words, case_sensitive=False)
+    return click.Option([*spellings, option.name], metavar=option.metavar, help=option.help, **more)
 
 
-def _together(*options: Any) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
+class JobCommand(click.Command):
+    """A command for the public function named `call`, with the flags of its `options`."""
 
-    return decorate
+    def __init__(self, *arguments: Any, call: str, options: Options, **more: Any) -> None:
+        super().__init__(*arguments, **more)
+        self._call = call
+        self._topics = {
+            topic: [_flag_of(each) for each in rows if each.help] for topic, rows in options.items()
+        }
+        cluster = click.Option(
+            ["--scheduler"], metavar="ADDRESS", help="Write on this Dask cluster."
+        )
+        as_json = click.Option(
+            ["--json", "as_json"], is_flag=True, help="Print the result as JSON."
+        )
+        self._topics["Running"].append(cluster)
+        self.params += [each for flags in self._topics.values() for each in flags] + [as_json]
 
-
-def shard_options(split: str, shuffles: bool) -> Callable[[Command], Command]:
-    """`split` is the help for that flag, without its fractions."""
-    return _together(
-        workers_option,
-        click.option(
-            "--split", metavar="NAME", help=f"{split}, or fractions: train=0.9,validation=0.1."
-        ),
-        click.option("--shards", type=int, help="The number of shards, instead of --shard-size."),
-        click.option("--shard-size", metavar="SIZE", help="The size to aim at.  [default: 150MB]"),
-        click.option(
-            "--shuffle/--no-shuffle",
-            default=shuffles,
-            help=f"Shuffle across all shards.  [default: {'on' if shuffles else 'off'}]",
-        ),
-        click.option("--seed", type=int, help="Fixes the shuffle and the split.  [default: 0]"),
-        click.option(
-            "--compression", type=one_of("gzip", "zlib"), help="Saves little on JPEG or PNG."
-        ),
-        click.option(
-            "--name", metavar="TEMPLATE", help="Shard names, with {split} {index} {total} {count}."
-        ),
-    )
-
-
-progress_option = click.option(
-    "--progress/--no-progress", default=None, help="Show a bar.  [default: on a terminal]"
-)
-job_options = _together(
-    click.option(
-        "--overwrite", is_flag=True, help="Replace a split written from other files or options."
-    ),
-    click.option(
-        "--scratch", metavar="FOLDER", help="For a copy of what can only be read in order."
-    ),
-    click.option(
-        "--fsync/--no-fsync",
-        default=None,
-        help="Survive a power cut.  [default: if stored data is replaced]",
-    ),
-    progress_option,
-    click.option("--scheduler", metavar="ADDRESS", help="Write the shards on this Dask cluster."),
-    click.option(
-        "--part", metavar="I/N", help="Write every N-th shard from the I-th, counting from 0."
-    ),
-    json_option,
-)
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        parameters = inspect.signature(getattr(fasttfr, self._call)).parameters
+        listed = {each for flags in self._topics.values() for each in flags}
+        others = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        topics = self._topics | {"Other options": [each for each in others if each not in listed]}
+        for topic, flags in topics.items():
+            rows = []
+            for each in flags:
+                spelling, text = each.get_help_record(ctx) or ("", "")
+                default = getattr(parameters.get(each.name or ""), "default", None)
+                if default is not None and (each.secondary_opts or not each.is_flag):
+                    shown = {True: "on", False: "off"}[default] if each.is_flag else default
+                    text += f"  [default: {shown}]"
+                rows.append((spelling, text))
+            with formatter.section(topic):
+                formatter.write_dl(rows)
 
 
 def run_job(
-    job: Callable[..., Report], given: dict[str, Any], parsers: Mapping[str, Callable[[Any], Any]]
+    call: str, sources: Sequence[str], out: str, given: dict[str, Any], parsers: Parsers
 ) -> None:
-    """Calls the job with the flags that were given, and prints its report."""
+    """Calls that public function with the flags that were given, and prints its report."""
     scheduler, as_json = given.pop("scheduler"), given.pop("as_json")
     parsers = {"split": _split, "part": _part, **parsers}
     options = {
@@ -136,7 +140,7 @@ def run_job(
         if value not in (None, ())
     }
     with _cluster(scheduler) as executor:
-        report = job(executor=executor, **options)
+        report = getattr(fasttfr, call)(one_or_many(sources), out, executor=executor, **options)
     fields = {name: value for name, value in vars(report).items() if not name.startswith("_")}
     data = fields | {
         "skipped": [each._asdict() for each in report.skipped],

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import os
-from functools import partial
 from typing import Any
 
 import click
 
 from .._catalog.find import SplitChoice
+from .._convert.option_table import REWRITE, TABLE
 from .._messages import printable
 from .._options import counted
 from .common import emit, json_option, one_or_many, sources_and_output, split_option
-from .sharding import job_options, names, progress_option, run_job, shard_options
-
-_columns_option = click.option(
-    "--columns", metavar="A,B", help="Only these columns, in this order."
-)
+from .sharding import JobCommand, names, run_job
 
 
 def _schema(text: str) -> dict[str, Any]:
@@ -38,49 +34,51 @@ def _refuse_source_as_out(out: str, last_source: str) -> None:
         )
 
 
-@click.command(epilog="Example: fasttfr rewrite 'out/*.tfrecord' new --shuffle --shards 8")
+@click.command(
+    cls=JobCommand,
+    call="rewrite",
+    options=REWRITE,
+    epilog="Example: fasttfr rewrite 'out/*.tfrecord' new --shuffle --shards 8",
+)
 @click.argument("paths", metavar="SOURCE OUT", nargs=-1)
-@shard_options("One split instead of all", shuffles=False)
-@job_options
 def rewrite(paths: tuple[str, ...], **given: Any) -> None:
     """Reshard, shuffle, merge or recompress records.
 
     Several sources are merged. OUT is a folder, which with --overwrite may be the source's own, or
     one file if it ends in .tfrecord. After an interruption, the same command finishes the job.
     """
-    from .._convert.rewrite import rewrite
-
     sources, out = sources_and_output(paths, "OUT")
     if len(sources) > 1 and given["overwrite"] and out not in sources:
         _refuse_source_as_out(out, sources[-1])
-    run_job(partial(rewrite, one_or_many(sources), out), given, {})
+    run_job("rewrite", sources, out, given, {})
 
 
-@click.command(epilog="Example: fasttfr table trips.csv out --schema 'zip:string'")
+@click.command(
+    cls=JobCommand,
+    call="write_table",
+    options=TABLE,
+    epilog="Example: fasttfr table trips.csv out --schema 'zip:string'",
+)
 @click.argument("paths", metavar="SOURCE OUT", nargs=-1)
-@click.option("--schema", metavar="A:TYPE", help="Declares types: 'zip:string,box:float32[]'.")
-@_columns_option
-@shard_options("This set's name", shuffles=False)
-@job_options
 def table(paths: tuple[str, ...], **given: Any) -> None:
     """Convert a table to shards, a record for each row.
 
     SOURCE is CSV, TSV, JSON Lines or Parquet: a file, a folder or a quoted glob.
     """
-    from .._convert.write_table import write_table
-
     sources, out = sources_and_output(paths, "OUT")
     _refuse_source_as_out(out, sources[-1])
     parsers = {"schema": _schema, "columns": names}
-    run_job(partial(write_table, one_or_many(sources), out), given, parsers)
+    run_job("write_table", sources, out, given, parsers)
 
 
 @click.command(epilog="Example: fasttfr export out rows.parquet")
 @click.argument("paths", metavar="SOURCE OUT", nargs=-1)
 @split_option
-@_columns_option
+@click.option("--columns", metavar="A,B", help="Only these columns, in this order.")
 @click.option("--overwrite", is_flag=True, help="Replace OUT if it exists.")
-@progress_option
+@click.option(
+    "--progress/--no-progress", default=None, help="Show a bar; by default on a terminal."
+)
 @json_option
 def export(
     paths: tuple[str, ...],

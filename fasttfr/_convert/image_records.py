@@ -26,6 +26,7 @@ from .._system import fsdecode
 from . import presets
 from .estimate import record_size
 from .image_shard import ImageShard
+from .option_table import Stored
 from .options import Options
 from .report import Skipped
 from .summary import warn_of_outcome
@@ -51,7 +52,9 @@ class ImageRecords(Records):
         self.label_entries = options.keys.label_entries(labels.ids, labels.classes, labels.sets)
         if labelling.unlabelled_splits:
             self.label_entries = Strings.of([*self.label_entries, b""])
-        self._options_digest = digest([json.dumps(options.of_records(), sort_keys=True).encode()])
+        self._options_digest = digest(
+            [json.dumps(options.stored(Stored.SHAPING), sort_keys=True).encode()]
+        )
         usable = np.ones(len(images), np.bool_)
         usable[list(labelling.left_out)] = usable[labelling.unannotated] = False
         self.usable = np.flatnonzero(usable)

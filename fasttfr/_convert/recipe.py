@@ -10,7 +10,7 @@ import numpy as np
 
 from .._messages import arg, arg_value
 from .._native import Probe, with_channels
-from .._options import byte_size, checked_int, choice, height_and_width, refuse
+from .._options import refuse
 from .._pixels.decode import RECORD_LIMIT, TENSORFLOW_LIMIT, DecodeOptions, Picture, check, decode
 from .._pixels.encode import encode_jpeg, encode_png
 from .._pixels.formats import Pixels, Size
@@ -57,30 +57,25 @@ class Recipe:
     keeps_cmyk: bool
 
     @classmethod
-    def checked(
+    def of(
         cls,
         *,
         encoding: str,
-        resize: int | tuple[int, int] | None,
+        resize: Size | None,
         fit: str,
         orientation: str,
         channels: int | None,
         quality: int,
         check: str,
         max_pixels: int,
-        max_file_size: int | str,
+        max_file_size: int,
         preset: str | None,
     ) -> Recipe:
-        """From the arguments of write_images."""
-        encoding = choice("encoding", encoding, ("original", "jpeg", "png", "raw"))
-        size = None if resize is None else height_and_width("resize", resize)
-        fit = choice("fit", fit, ("stretch", "crop", "pad", "shorter", "longer"))
-        if size is None and fit != "stretch":
+        """From the options of write_images, each of which has been checked by itself."""
+        if resize is None and fit != "stretch":
             refuse(f"{arg('fit', fit)} needs a size; pass {arg('resize')} too")
-        if size is not None and size[0] != size[1] and fit in ("shorter", "longer"):
+        if resize is not None and resize[0] != resize[1] and fit in ("shorter", "longer"):
             refuse(f"{arg('fit', fit)} keeps the aspect, so {arg('resize')} must be one integer")
-        upright = choice("orientation", orientation, ("stored", "upright")) == "upright"
-        channels = choice("channels", channels, (None, 1, 3, 4))
         if preset == "imagenet":
             if encoding not in ("original", "jpeg") or channels not in (None, 3):
                 refuse(
@@ -100,24 +95,17 @@ class Recipe:
             )
         decoding = DecodeOptions(
             3 if channels is None and encoding == "raw" else channels,
-            size,
+            resize,
             fit,
-            upright,
+            orientation == "upright",
             strict=True,  # a damaged scan that was encoded anew could never be found again
-            max_pixels=checked_int("max_pixels", max_pixels),
+            max_pixels=max_pixels,
             opaque=encoding == "jpeg",
             deep=encoding in ("original", "png"),
             finds_losses=True,
             size_limit=RECORD_LIMIT if encoding == "raw" else TENSORFLOW_LIMIT,
         )
-        return cls(
-            decoding,
-            encoding,
-            checked_int("quality", quality, 1, 100),
-            choice("check", check, ("structure", "decode")),
-            byte_size("max_file_size", max_file_size, 2**31 - 1),
-            keeps_cmyk=preset != "imagenet",
-        )
+        return cls(decoding, encoding, quality, check, max_file_size, preset != "imagenet")
 
     @property
     def keeps_most(self) -> bool:

@@ -19,8 +19,10 @@ from .._dataset.source import digest
 from .._dataset.split import META_FOLDER
 from .._dataset.upgrade import cut_by_position
 from .._options import warn
+from .._storage.location import PathLike, locate
 from .._storage.spool import Spool
 from .copied_records import CopiedRecords
+from .option_table import Options, built, checked, stored
 from .pool import RecordPool
 
 
@@ -40,15 +42,22 @@ def new_pool(output: ShardOptions, run: JobOptions) -> Iterator[RecordPool]:
         raise
 
 
-def record_job(output: ShardOptions, own_options: dict[str, Any]) -> Manifest:
-    """What the manifests of a call's splits share. A repeated call must share the options."""
-    return Manifest(
+def record_job(
+    writer: str, table: Options, out: PathLike, arguments: Mapping[str, Any]
+) -> tuple[Manifest, ShardOptions, JobOptions]:
+    """Checks a call's options. The manifest has what those of all its splits share."""
+    values = checked(table, arguments)
+    output = built(ShardOptions, values, locate(out, values["storage_options"]))
+    if isinstance(values["split"], dict) and len(values["split"]) > 1:
+        output.check_several_splits()
+    job = Manifest(
         "",
         output.template,
         single_file=output.file_name is not None,
         compression=output.compression,
-        options=json.loads(json.dumps(own_options | output.stored())),
+        options={"writer": writer} | stored(table, values | output.settled()),
     )
+    return job, output, built(JobOptions, values)
 
 
 def inputs_digest(marks: object) -> str:
@@ -73,10 +82,10 @@ def plan_records(
 
     def earlier(name: str) -> Manifest | None:
         """The split, if an earlier release finished it with these options and it has to stay."""
-        stored = None if run.overwrite else folder.finished(name)
-        if stored is None or stored.release >= RELEASE:
+        older = None if run.overwrite else folder.finished(name)
+        if older is None or older.release >= RELEASE:
             return None
-        return stored if job.options.items() <= stored.options.items() else None
+        return older if job.options.items() <= older.options.items() else None
 
     if isinstance(fractions, dict):
         ((rows, schema),) = splits.values()
@@ -94,10 +103,10 @@ def plan_records(
         own = replace(job, split=name, schema=schema, options=options)
         plans.append(laid_out(records, folder.split(name), own, rows, output))
         own.job = digest([own.to_bytes()])
-        if stored := earlier(name):
-            own.release = stored.release
-            own.job = stored.job if stored.inputs == job.inputs else own.job
+        if older := earlier(name):
+            own.release = older.release
+            own.job = older.job if older.inputs == job.inputs else own.job
     removed = folder.replaced_division(
-        splits, job.options, is_named, lambda stem, stored: stored.inputs == job.inputs
+        splits, job.options, is_named, lambda stem, older: older.inputs == job.inputs
     )
     return Plan(records, plans, removed, stages=True)

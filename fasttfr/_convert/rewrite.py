@@ -9,19 +9,19 @@ from .._catalog.contents import Catalog
 from .._catalog.find import Source, find_parts, is_list_of_sources
 from .._dataset.folder import OutputFolder
 from .._dataset.naming import split_name
-from .._dataset.options import JobOptions, ShardOptions, checked_fractions
 from .._dataset.plan import Rows
 from .._dataset.progress import showing_bytes
 from .._dataset.schema import Schema
 from .._errors import DatasetError
 from .._messages import arg
-from .._options import bad_argument, listed
+from .._options import listed
 from .._records.inference import schema_of
 from .._records.renumbering import with_joint_classes
-from .._storage.location import PathLike, StorageOptions, locate
+from .._storage.location import PathLike, StorageOptions
 from .editing import Editor
 from .gathering import Gatherer
 from .in_place import InPlace
+from .option_table import REWRITE
 from .record_plan import inputs_digest, new_pool, plan_records, record_job
 from .report import Report, conclude
 from .run import run
@@ -107,35 +107,9 @@ def rewrite(
 
         print(fasttfr.rewrite("out", "shuffled", shards=4, shuffle=True, seed=1))
     """
-    for option, function in {"where": where, "transform": transform}.items():
-        if function is not None and not callable(function):
-            raise TypeError(bad_argument(option, "a function of a row", function))
-    output = ShardOptions(
-        locate(out, storage_options),
-        shards=shards,
-        shard_size=shard_size,
-        shuffle=shuffle,
-        seed=seed,
-        compression=compression,
-        name=name,
-    )
-    options = JobOptions(
-        workers=workers,
-        overwrite=overwrite,
-        fsync=fsync,
-        progress=progress,
-        executor=executor,
-        part=part,
-        storage_options=storage_options,
-        scratch=scratch,
-    )
-    choice: Any = checked_fractions(split) if isinstance(split, Mapping) else split
-    is_list = is_list_of_sources(source)
+    job, output, options = record_job("rewrite", REWRITE, out, locals())
+    choice, is_list = job.options["split"], is_list_of_sources(source)
     is_cut, edits = isinstance(choice, dict), where is not None or transform is not None
-    stored = sorted(choice) if isinstance(choice, set | frozenset) else choice
-    own = {"split": stored, "where": where is not None, "transform": transform is not None}
-    job = record_job(output, {"writer": "rewrite"} | own)
-
     folder = OutputFolder(output, options)
     groups = find_parts(source, None if is_cut else choice, storage_options)
     in_place = InPlace(folder, output, [part for each in groups.values() for part in each], edits)
@@ -143,7 +117,7 @@ def rewrite(
         count = sum(each.shard_count for each in earlier)
         return in_place.ended(conclude(folder, options, earlier, True, resumed=count), earlier[0])
     groups = _named(_pooled(groups, is_list) if is_cut or output.file_name else groups)
-    if len(choice if is_cut else groups) > 1:
+    if len(groups) > 1:
         output.check_several_splits()
     in_place.check(choice if is_cut else groups, options.overwrite)
     job.merged = in_place.merged()

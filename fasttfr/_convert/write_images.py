@@ -7,20 +7,17 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any, Literal
 
-from .._annotations.options import ObjectOptions
 from .._dataset.folder import ClassesTaken, OutputFolder
 from .._dataset.split import SplitState
 from .._dataset.upgrade import earlier_options
-from .._labels.options import LabelOptions
-from .._options import choice, flag
 from .._pixels.decode import MAX_PIXELS
-from .._records.image_keys import DIFFICULT, RecordKeys
-from .._storage.location import PathLike, StorageOptions, locate
+from .._records.image_keys import DIFFICULT
+from .._storage.location import PathLike, StorageOptions
 from .._storage.spool import Spool
 from .image_inputs import Given, find_inputs, labelled, settle_splits
 from .image_plan import ImagePlanner
-from .options import Options, OutputOptions, RunOptions
-from .recipe import DEFAULT_QUALITY, Recipe
+from .options import Options
+from .recipe import DEFAULT_QUALITY
 from .report import Report
 from .run import run
 
@@ -146,77 +143,7 @@ def write_images(
         report = fasttfr.write_images("photos/*/*.jpg", "shards", workers=16)
         print(report)
     """
-    preset = choice("preset", preset, (None, "imagenet", "tfds"))
-    objects = ObjectOptions(
-        source,
-        annotations=annotations,
-        masks=masks,
-        classes=classes,
-        label_offset=label_offset,
-        preset=preset,
-    )
-    if orientation is None:
-        keeps_bytes = resize is None and encoding == "original" and not objects.any
-        orientation = "stored" if preset == "imagenet" and keeps_bytes else "upright"
-    output = OutputOptions(
-        locate(out, storage_options),
-        split=split,
-        split_column=split_column,
-        shards=shards,
-        shard_size=shard_size,
-        shuffle=shuffle,
-        seed=seed,
-        compression=compression,
-        name=name,
-        preset=preset,
-    )
-    options = Options(
-        preset,
-        Recipe.checked(
-            encoding=encoding,
-            resize=resize,
-            fit=fit,
-            orientation=orientation,
-            channels=channels,
-            quality=quality,
-            check=check,
-            max_pixels=max_pixels,
-            max_file_size=max_file_size,
-            preset=preset,
-        ),
-        RecordKeys.of(preset, keys, objects.keys),
-        LabelOptions(
-            labels=labels,
-            classes=classes,
-            label_offset=label_offset,
-            table=table,
-            id_column=id_column,
-            columns=columns,
-            split_column=split_column,
-            features=features,
-            preset=preset,
-            label_separator=label_separator,
-            group_by=group_by,
-            has_boxes=objects.has_boxes,
-        ),
-        objects,
-        output,
-        RunOptions(
-            workers=workers,
-            on_error=on_error,
-            max_skipped=max_skipped,
-            overwrite=overwrite,
-            fsync=fsync,
-            dry_run=dry_run,
-            progress=progress,
-            executor=executor,
-            part=part,
-            storage_options=storage_options,
-            scratch=scratch,
-        ),
-        flag("sidecars", sidecars),
-        image_column,
-    )
+    options = Options.of(source, out, locals())
     with closing(Spool(options.spool_folder(), shared=executor is not None)) as spool:
         given = find_inputs(source, options, spool, split)
         if split is None and split_column is None:

@@ -7,16 +7,14 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from .._dataset.folder import OutputFolder
-from .._dataset.naming import split_name
-from .._dataset.options import JobOptions, ShardOptions, checked_fractions
 from .._dataset.progress import showing_bytes
 from .._dataset.schema import Schema
 from .._native import crc32c
 from .._options import require_pyarrow
 from .._records.schema import SchemaLike, example_schema
-from .._storage.location import PathLike, StorageOptions, locate
-from .._tables.read_table import column_names
+from .._storage.location import PathLike, StorageOptions
 from .._threads import map_ahead, usable_cpus
+from .option_table import TABLE
 from .pool import RecordPool, Span
 from .record_plan import inputs_digest, new_pool, plan_records, record_job
 from .report import Report
@@ -83,43 +81,20 @@ def write_table(
 
         print(fasttfr.write_table("labels.csv", "rows"))
     """
+    arguments = locals() | {"split": "train" if split is None else split}
+    job, output, options = record_job("write_table", TABLE, out, arguments)
     require_pyarrow("tables")
     from .._tables.encoding import TableEncoder
     from .._tables.opening import open_table
 
-    output = ShardOptions(
-        locate(out, storage_options),
-        shards=shards,
-        shard_size=shard_size,
-        shuffle=shuffle,
-        seed=seed,
-        compression=compression,
-        name=name,
-    )
-    options = JobOptions(
-        workers=workers,
-        overwrite=overwrite,
-        fsync=fsync,
-        progress=progress,
-        executor=executor,
-        part=part,
-        storage_options=storage_options,
-        scratch=scratch,
-    )
-    names, specs = column_names(columns), example_schema(schema) or {}
-    fractions = checked_fractions(split) if isinstance(split, Mapping) else None
-    if fractions and len(fractions) > 1:
-        output.check_several_splits()
-    only = "" if fractions else split_name("train" if split is None else split)
-    own = {"writer": "write_table", "split": fractions or only, "columns": names}
-    job = record_job(output, own)
-
+    names, specs = job.options["columns"], example_schema(schema) or {}
     used = {*(names or ()), *specs}
     reader = open_table(source, used, may_mix=split is not None, storage_options=storage_options)
     encoder = TableEncoder(reader, names, specs)
     with new_pool(output, options) as pool:
         with showing_bytes(options.progress) as pool.spool.on_bytes:
             job.inputs = inputs_digest(_fill(pool, encoder, min(options.workers, usable_cpus())))
+        only = split if isinstance(split, str) else "train"
         splits = {only: (range(len(pool)), Schema(encoder.schema(), encoder.types()))}
         folder = OutputFolder(output, options)
         plan = plan_records(pool, splits, job, folder, output, options, isinstance(split, str))

@@ -1,4 +1,4 @@
-"""Checks the arguments that all resumable jobs share: which shards to write, and how to run."""
+"""The options that all resumable jobs share: which shards to write, and how to run."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ import numbers
 import tempfile
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._messages import arg, arg_value
-from .._options import bad_argument, byte_size, checked_int, flag, optional_flag, refuse, seed_of
+from .._options import bad_argument, checked_int, refuse
 from .._storage.compression import compression_of
 from .._storage.local import LocalPath
 from .._storage.location import Location, PathLike, StorageOptions, locate
 from .._threads import worker_count
 from .naming import (
     DEFAULT_TEMPLATE,
-    check_template,
     literal,
     names_one_file,
     split_name,
@@ -44,14 +44,18 @@ def checked_fractions(split: Mapping[Any, Any]) -> dict[str, float]:
     return {name: float(split[name]) for name in sorted(map(split_name, split))}
 
 
-def _part(value: object) -> tuple[int, int] | None:
-    if value is None:
-        return None
+def checked_part(name: str, value: object) -> tuple[int, int]:
     if not isinstance(value, tuple | list) or len(value) != 2:
-        raise TypeError(bad_argument("part", "(i, n), such as (0, 4) for the first of four", value))
-    parts = checked_int(f"{arg('part')}'s n", value[1])
-    number = f"{arg('part')}'s i, which counts from 0,"
+        raise TypeError(bad_argument(name, "(i, n), such as (0, 4) for the first of four", value))
+    parts = checked_int(f"{arg(name)}'s n", value[1])
+    number = f"{arg(name)}'s i, which counts from 0,"
     return checked_int(number, value[0], 0, parts - 1), parts
+
+
+def checked_scratch(name: str, value: PathLike) -> LocalPath:
+    if not isinstance(folder := locate(value), LocalPath):
+        raise ValueError(bad_argument(name, "a local folder", value))
+    return folder
 
 
 def is_one_file(out: Location) -> bool:
@@ -66,20 +70,18 @@ class ShardOptions:
         out: Location,
         *,
         shards: int | None,
-        shard_size: int | str,
+        shard_size: int,
         shuffle: bool,
         seed: int,
         compression: str | None,
         name: str | None,
         default_name: str = DEFAULT_TEMPLATE,
     ) -> None:
-        self.shards = None if shards is None else checked_int("shards", shards)
-        self.shard_size = byte_size("shard_size", shard_size)
-        self.shuffle, self.seed = flag("shuffle", shuffle), seed_of(seed)
+        self.shards, self.shard_size, self.shuffle, self.seed = shards, shard_size, shuffle, seed
         self.location, self._name = out, name
         self.file_name = out.name if is_one_file(out) else None
         self.folder = out.parent if self.file_name else out
-        template = default_name if name is None else check_template(name)
+        template = name or default_name
         if self.file_name:
             if self.shards not in (None, 1) or name is not None:
                 self._refuse_one_file()
@@ -106,51 +108,36 @@ class ShardOptions:
             refuse(f"{arg('name')} must hold {{index}} for {count} shards, got {self.template!r}")
         return count
 
-    def stored(self) -> dict[str, Any]:
-        """As a manifest's options hold them."""
-        return {
-            "name": self.template,
-            "shards": self.shards,
-            "shard_size": self.shard_size,
-            "shuffle": self.shuffle,
-            "seed": self.seed,
-            "compression": self.compression,
-        }
+    def settled(self) -> dict[str, Any]:
+        """The options that depend on others."""
+        return {"name": self.template, "shards": self.shards, "compression": self.compression}
 
 
+@dataclass
 class JobOptions:
     """How a job runs. None of these changes a shard's bytes, so a repeated call may differ."""
 
-    raises, dry_run = False, False
+    workers: int
+    overwrite: bool
+    fsync: bool | None
+    progress: bool | Callback | None
+    executor: Any
+    part: tuple[int, int] | None
+    storage_options: StorageOptions
+    scratch: LocalPath | None
+    on_error: str = "skip"
     max_skipped: int | float | None = None
+    dry_run: bool = False
+    started: float = field(default_factory=time.perf_counter)
 
-    def __init__(
-        self,
-        *,
-        workers: int | None,
-        overwrite: bool,
-        fsync: bool | None,
-        progress: bool | Callback | None,
-        executor: Any,
-        part: tuple[int, int] | None,
-        storage_options: StorageOptions,
-        scratch: PathLike | None,
-    ) -> None:
-        self.started, self.workers = time.perf_counter(), worker_count(workers)
-        self.overwrite, self.fsync = flag("overwrite", overwrite), optional_flag("fsync", fsync)
-        if progress not in (None, True, False) and not callable(progress):
-            raise TypeError(bad_argument("progress", "True, False or a function", progress))
-        if executor is not None and not hasattr(executor, "submit"):
-            raise TypeError(
-                "executor must be a Dask Client or a concurrent.futures.Executor, got "
-                + type(executor).__name__
-            )
-        self.progress, self.executor, self.part = progress, executor, _part(part)
-        self.storage_options = storage_options
-        folder = None if scratch is None else locate(scratch)
-        if not isinstance(folder, LocalPath | None):
-            raise ValueError(bad_argument("scratch", "a local folder", scratch))
-        self.scratch = folder
+    def __post_init__(self) -> None:
+        self.workers = worker_count(self.workers)
+        if self.dry_run:  # whose spool no worker may see
+            self.executor = None
+
+    @property
+    def raises(self) -> bool:
+        return self.on_error == "raise"
 
     def spool_folder(self, out: Location | None) -> LocalPath:
         """`out` is the folder that the job writes, if it writes one."""

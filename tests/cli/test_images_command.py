@@ -14,7 +14,6 @@ from reading_support import COMMAND, as_json, command, failure
 
 import fasttfr
 from fasttfr._cli import cli
-from fasttfr._convert import write_images as write
 
 FLAGS = {
     "-j 3": {"workers": 3},
@@ -22,7 +21,7 @@ FLAGS = {
     "--split 'train=90%, test=0.1'": {"split": {"train": 0.9, "test": 0.1}},
     "--shards 2 --shard-size 1MB": {"shards": 2, "shard_size": "1MB"},
     "--no-shuffle --seed 0": {"shuffle": False, "seed": 0},
-    "--compression GZIP": {"compression": "gzip"},
+    "--compression GZIP": {"compression": "GZIP"},
     "--labels None": {"labels": None},
     "--classes 'b, a' --label-offset 0": {"classes": ["b", "a"], "label_offset": 0},
     "--table t.csv --labels kind": {"table": "t.csv", "labels": "kind"},
@@ -62,7 +61,7 @@ def test_flags_reach_write_images(flags, monkeypatch):
         seen.update(options)
         raise fasttfr.DatasetError(f"{source} to {out}")
 
-    monkeypatch.setattr(write, "write_images", spy)
+    monkeypatch.setattr(fasttfr, "write_images", spy)
     assert failure(1, "images", "a", "b", *shlex.split(flags)) == "error: a to b\n"
     assert repr(DEFAULTS | seen) == repr(DEFAULTS | FLAGS.get(flags, {}))  # 1 is not 1.0
 
@@ -193,6 +192,6 @@ def test_the_help_lists_each_flag_once_under_a_topic():
         for title, text in sections
     }
     assert flags["Boxes and masks"] == ["--annotations", "--masks"]
-    assert flags["Other options"] == ["--progress", "--json", "--help"]
+    assert flags["Other options"] == ["--json", "--help"]
     every = [each.opts[0] for each in cli.commands["images"].params if each.name != "paths"]
     assert sorted(flag for each in flags.values() for flag in each) == sorted([*every, "--help"])
