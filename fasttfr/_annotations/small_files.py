@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from .._errors import DatasetError
 from .._skips import Skip
-from .._sources.matches import matched, with_endings
-from .._sources.request import Request
-from .._sources.source import DOWNLOADS_AT_ONCE, ImageSource
+from .._sources.options import SourceOptions
+from .._storage.files import DOWNLOADS_AT_ONCE, Files
+from .._storage.find import Form, form_of
 from .._storage.location import Location
-from .._storage.search import FileList, has_magic, split_pattern
 from .._system import fsdecode
 from .._threads import map_ahead
 
@@ -20,22 +17,19 @@ LARGEST_FILE = 1 << 30
 
 
 def is_collection(location: Location) -> bool:
-    return location.is_folder() or (has_magic(location) and not location.exists())
+    return form_of(location) in (Form.FOLDER, Form.PATTERN)
 
 
-def files_in(location: Location, endings: tuple[bytes, ...], request: Request) -> FileList:
-    """Of a folder at any depth, or of a glob."""
-    if location.is_folder():
-        return with_endings(location, endings, request.workers)
-    files = matched(location, *split_pattern(location), request)
-    return files.take(np.flatnonzero(files.names.ends_with(endings, True)))
+def files_in(location: Location, endings: tuple[bytes, ...], options: SourceOptions) -> Files:
+    """Of a folder at any depth, or of a glob. Links may give two classes the same files."""
+    return options.find(location, endings, once=False).files.ending_with(endings)
 
 
-def stems_of(files: ImageSource | FileList) -> list[str]:
+def stems_of(files: Files) -> list[str]:
     return [fsdecode(name.rpartition(b".")[0]) for name in files.names]
 
 
-def each_file(files: ImageSource) -> Iterator[tuple[str, bytes]]:
+def each_file(files: Files) -> Iterator[tuple[str, bytes]]:
     """Each one's place and bytes."""
 
     def read(index: int) -> tuple[str, bytes]:

@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import IO, Any, TypeAlias, cast
 
 from .._dataset.split import META_FOLDER
 from .._errors import DatasetError
 from .._messages import arg
 from .._options import bad_argument, listed
+from .._storage.find import Form, form_of
 from .._storage.location import Location, PathLike, StorageOptions, is_path, is_web_url, locate
+from .._storage.walk import Listings
 from .contents import Catalog, Origin, Part, Problem, Shard, by_folder
 from .foreign import contents_of, is_work_folder, left_in
 from .listed import Versions, versions_of
-from .named import Listings, Named, contents_of_named, expanded, no_record_file
+from .named import Named, contents_of_named, expanded, no_record_file
 from .record_files import record_files_among
 from .separate_sets import copies, separate_sets
 from .split_names import answers_to
@@ -28,18 +29,16 @@ SplitChoice: TypeAlias = "str | Sequence[str] | None"
 _UNNAMED = "other"  # files without a split, beside files with one
 
 
-class _Form(Enum):
-    FOLDER = auto()  # must hold one series for each split
-    PATTERN = auto()  # means its files within one split, if none is missing or there twice
-    FILE = auto()  # means what it says
-
-
 @dataclass
 class _Item:
-    """A source, or one item of a list of sources. `root` is the folder that it starts from."""
+    """A source, or one item of a list of sources. `root` is the folder that it starts from.
+
+    A folder must hold one series for each split. A pattern means its files within one split, if
+    none is missing or there twice. A named file means what it says.
+    """
 
     name: str
-    form: _Form
+    form: Form
     parts: list[Part]
     root: str = ""
 
@@ -57,11 +56,11 @@ def find_together(source: Source, split: SplitChoice, storage_options: StorageOp
     wanted = _split_names(split)
     items, problems = _find(source, wanted, storage_options)
     for item in items:
-        if wanted is None and item.form is not _Form.FILE:
+        if wanted is None and item.form is not Form.NAMED:
             _check_one_split(item)
         _check_one_series(item)
     parts = [part for item in items for part in item.parts]
-    if wanted is not None and all(item.form is not _Form.FOLDER for item in items):
+    if wanted is not None and all(item.form is not Form.FOLDER for item in items):
         parts.sort(key=lambda part: wanted.index(part.split))
     return _catalog(parts, problems)
 
@@ -74,7 +73,7 @@ def find_splits(
     items, problems = _find(source, wanted, storage_options)
     parts = [part for item in items for part in item.parts]
     groups = _by_split(parts)
-    if wanted is None and (is_list_of_sources(source) or items[0].form is _Form.FILE):
+    if wanted is None and (is_list_of_sources(source) or items[0].form is Form.NAMED):
         is_declared = len(groups) == 1 and parts[0].origin is not Origin.FILE_NAME
         groups = groups if is_declared else {"": parts}
     return {
@@ -143,7 +142,7 @@ def _find(
     name, problems = str(source) if not isinstance(source, list) else "", list[Problem]()
     if hasattr(source, "read"):
         part = Part("", Catalog([Shard(cast("IO[bytes]", source))]), Origin.FOLDER)
-        items = [_Item(name, _Form.FILE, [part])]
+        items = [_Item(name, Form.NAMED, [part])]
     elif isinstance(source, bytes) and b"\0" in source:
         raise TypeError("source is a file's content, not a path; wrap it in io.BytesIO")
     elif is_path(source) or isinstance(source, Iterable):
@@ -173,31 +172,25 @@ def _items(
     locations = [each for each in locations if each.name != META_FOLDER] or locations
     if not locations:
         raise FileNotFoundError("the list of files to read is empty")
-    folders = {id(each) for each in locations if each.is_folder()}
-    files = [each for each in locations if id(each) not in folders and each.exists()]
-    kept, others, listings = files, folders | set(map(id, files)), Listings()
+    forms, listings = {each: form_of(each) for each in locations}, Listings()
+    files = [each for each in locations if forms[each] is Form.NAMED]
     if len(locations) > 1:
-        kept = record_files_among(files, problems, one_by_one=True)
-    shards = set(map(id, kept))
-    named = {
-        id(each): Named(each.parent, [each])
-        if id(each) in shards
-        else expanded(each, split_named, listings)
-        for each in locations
-        if id(each) in shards or id(each) not in others
-    }
+        files = record_files_among(files, problems, one_by_one=True)
+    named = {each: Named(each.parent, [each]) for each in files}
+    patterns = (each for each in locations if forms[each] in (Form.PATTERN, None))
+    named |= {each: expanded(each, split_named, listings) for each in patterns}
     found = dict(zip(named, contents_of_named(list(named.values()), listings), strict=True))
     for location in locations:
-        if id(location) in named:
-            form = _Form.FILE if id(location) in shards else _Form.PATTERN
-            contents, root = found[id(location)], named[id(location)].root
-        elif id(location) not in folders:
+        form = forms[location] or Form.PATTERN  # as name@N is
+        if location in named:
+            contents, root = found[location], named[location].root
+        elif form is Form.NAMED:
             continue
         elif is_work_folder(location.name) and len(locations) > 1:
             problems += left_in(location)
             continue
         else:
-            contents, form, root = contents_of(location, split_named), _Form.FOLDER, location
+            contents, root = contents_of(location, split_named), location
         if not contents.parts:
             raise no_record_file(location.absolute)
         problems += contents.problems
@@ -235,12 +228,12 @@ def _choose(source: str, items: list[_Item], wanted: list[str], merging: bool) -
 
     Files without a split are kept beside a folder or in a merge, and a merge gives them the name.
     """
-    has_folder = any(item.form is _Form.FOLDER for item in items)
+    has_folder = any(item.form is Form.FOLDER for item in items)
     has_splits = any(part.split for item in items for part in item.parts)
     loose = []
     for item in items:
         is_unnamed = not any(part.split for part in item.parts)
-        is_loose = item.form is not _Form.FOLDER
+        is_loose = item.form is not Form.FOLDER
         if is_unnamed and merging and (len(wanted) == 1 or (is_loose and has_splits)):
             continue
         if not is_loose:
@@ -301,7 +294,7 @@ def _neighbours(item: _Item) -> Iterator[tuple[list[Part], list[Shard]]]:
 
 
 def _note_copies(item: _Item) -> None:
-    for parts, shards in _neighbours(item) if item.form is not _Form.FILE else ():
+    for parts, shards in _neighbours(item) if item.form is not Form.NAMED else ():
         paths = {shard.name: shard.path for shard in shards}
         if names := copies(paths):
             reason = (
@@ -312,7 +305,7 @@ def _note_copies(item: _Item) -> None:
 
 
 def _check_one_series(item: _Item) -> None:
-    for parts, shards in _neighbours(item) if item.form is _Form.FOLDER else ():
+    for parts, shards in _neighbours(item) if item.form is Form.FOLDER else ():
         split = parts[0].split if parts[0].origin is Origin.FILE_NAME else ""
         if examples := separate_sets([shard.name for shard in shards], split):
             raise DatasetError(

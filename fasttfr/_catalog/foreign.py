@@ -10,15 +10,16 @@ from contextlib import suppress
 
 from .._dataset.split import META_FOLDER
 from .._errors import DatasetError
+from .._file_names import is_partition
 from .._messages import arg
+from .._series import gaps, series_among
 from .._storage.location import Location
 from .._system import fsdecode
 from .contents import Catalog, Contents, Origin, Part, Problem, Shard, leftover, missing
 from .listed import listed_splits
 from .record_files import EVENT_FILE, has_a_shard, record_files_in
-from .series import gaps, series_among
 from .split_names import splits_of_files, splits_of_folders
-from .subfolders import is_partition, with_subfolders
+from .subfolders import with_subfolders
 from .tfds import INFO_FILE, Declaration, declaration_of
 
 # Where Hadoop, Spark, Beam and TFDS keep the files of a job until it has succeeded.

@@ -3,53 +3,30 @@
 from __future__ import annotations
 
 import errno
+import glob
 import os
-import re
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property, partial
 
+from .._file_names import is_partition
 from .._messages import safe_text
+from .._series import names_of_spec, series_among
+from .._storage.find import find_files
 from .._storage.location import Location
-from .._storage.search import has_magic, search, split_pattern
-from .._system import fsdecode, fsencode
+from .._storage.walk import MAGIC, Listings, walk
+from .._system import fsdecode
 from .contents import Catalog, Contents, Origin, Part, Shard, by_folder, missing
 from .foreign import contents_of, is_work_folder, left_in
 from .listed import ListedFiles
 from .record_files import is_picture, record_files_among
-from .series import names_of_spec, series_among
 from .split_names import has_split_word, splits_of_files
-from .subfolders import is_partition, splits_of_paths, with_subfolders
+from .subfolders import splits_of_paths, with_subfolders
 from .tfds import Declaration, declaration_of
 
-# Patterns that start otherwise may match hidden files or junk, which `search` knows about.
-_PLAIN_START = re.compile(r"[^._*?[][^*?[]*")
 _DEFAULT_SPLIT = "train"  # what a manifest says if its writer was given no split
-
-
-class Listings:
-    """Lists each folder once for all the globs and name@N of one source."""
-
-    def __init__(self) -> None:
-        self._known: dict[str, tuple[list[str], list[str]]] = {}
-
-    def starting_with(self, folder: Location, start: str = "") -> tuple[list[str], list[str]]:
-        """The visible files and folders whose names start so, in the order of a listing."""
-
-        def chosen(names: list[str]) -> list[str]:
-            found = names[bisect_left(names, start) : bisect_left(names, start + "\U0010ffff")]
-            return sorted(found, key=fsencode)
-
-        if folder.absolute not in self._known:
-            self._known[folder.absolute] = ([], [])
-            with suppress(FileNotFoundError, NotADirectoryError):
-                files, folders = folder.names()
-                self._known[folder.absolute] = (sorted(files), sorted(folders))
-        files, folders = self._known[folder.absolute]
-        return chosen(files), chosen(folders)
 
 
 @dataclass
@@ -113,7 +90,9 @@ class _Folder:
         return Part(split, Catalog([Shard(file)]), origin, name)
 
     def _lacking(self) -> Iterator[Part]:
-        folder, present = self._folder, set(self._listings.starting_with(self._folder)[0])
+        folder, present = self._folder, set[str]()
+        with suppress(FileNotFoundError, NotADirectoryError):
+            present.update(map(fsdecode, self._listings.of(folder)[0].names))
         yield from self._listed.lacking(present)
         for split, names in self.declared.splits.items():
             for name in (name for name in names if name not in present and "/" not in name):
@@ -153,26 +132,10 @@ def contents_of_named(sources: list[Named], listings: Listings) -> list[Contents
     return list(map(contents, sources))
 
 
-def _search(root: Location, parts: list[str], listings: Listings) -> tuple[list[str], list[str]]:
-    """The files and the folders that match."""
-    if len(parts) == 1 and (start := _PLAIN_START.match(parts[0])) and root.is_folder():
-        files, folders = (
-            [name for name in names if fnmatchcase(name, parts[0])]
-            for names in listings.starting_with(root, start[0])
-        )
-        return files, folders
-    folders = []
-    matched = search(root, parts, matched_folders=folders)
-    return list(map(fsdecode, matched.names)), folders
-
-
 def _matches(pattern: Location, split_named: bool, listings: Listings) -> Named:
-    root, parts = split_pattern(pattern)
-    names, folders = _search(root, parts, listings)
-    if not names and not folders:
-        raise FileNotFoundError(f"no file matches {pattern.absolute!r}; check the pattern")
-    if parts[-2:] == ["**", "*"]:
-        folders = []  # their files are matched
+    match = find_files(pattern, listings=listings)
+    root, names, folders = match.files.root, map(fsdecode, match.files.names), match.folders
+    parts = pattern.absolute.removeprefix(root.absolute).split("/")
     work: set[str] = set()
 
     def is_finished(folder: str) -> bool:
@@ -188,7 +151,7 @@ def _matches(pattern: Location, split_named: bool, listings: Listings) -> Named:
     files = record_files_among(finished, rest.problems, one_by_one=False)
     # A pattern that matches files means those files, and one that matches only folders, them.
     by_parent: dict[str, dict[str, Contents]] = {}
-    for name in sorted(filter(is_finished, folders)):
+    for name in filter(is_finished, folders):
         parent, _, last = name.rpartition("/")
         if not files or is_partition(last):
             by_parent.setdefault(parent, {})[last] = contents_of(root / name, split_named, depth=1)
@@ -197,17 +160,18 @@ def _matches(pattern: Location, split_named: bool, listings: Listings) -> Named:
         rest.parts += inner.parts
         rest.problems += inner.problems
     rest.problems += [problem for name in sorted(work) for problem in left_in(root / name)]
-    return Named(root, files, partial(fnmatchcase, pat=parts[-1]), rest)
+    return Named(root, files, partial(fnmatchcase, pat=pattern.name), rest)
 
 
 def expanded(location: Location, split_named: bool, listings: Listings) -> Named:
     """For a name that no file or folder has: the shards of name@N, or the matches of a glob."""
     folder, spec = location.parent, names_of_spec(location.name)
     if spec is not None:
-        names = listings.starting_with(folder, location.name.rpartition("@")[0])[0]
+        start = glob.escape(location.name.rpartition("@")[0])
+        names = map(fsdecode, walk(folder, [f"{start}-*"], listings=listings).files.names)
         if files := [folder / name for name in names if spec.fullmatch(name)]:
             return Named(folder, files, spec.fullmatch)
-    if has_magic(location):
+    if MAGIC.search(location.shown):
         return _matches(location, split_named, listings)
     if spec is None:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), location.absolute)

@@ -10,7 +10,8 @@ import re
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
-from .._storage.compression import detect, holds_records, unreadable_codec, without_codec
+from .._file_names import without_codec
+from .._storage.compression import detect, holds_records, unreadable_codec
 from .._storage.local import LocalPath
 from .._storage.location import Location
 from .._threads import map_all

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 
-from .._storage.compression import without_codec
-from .series import INDEX_OF_TOTAL
+from .._file_names import without_codec
+from .._series import INDEX_OF_TOTAL
 from .split_names import SPLIT_WORD, Stem, counted_with_letters, stems_of, without_hashes
 
 _NUMBER = re.compile(r"\d+")

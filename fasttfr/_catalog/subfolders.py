@@ -7,18 +7,13 @@ import re
 from collections.abc import Collection, Mapping
 from urllib.parse import unquote, unquote_to_bytes
 
+from .._file_names import NULL_PARTITION, is_partition
 from .._system import fsencode
 from .contents import Contents, Origin, Part
 from .split_names import has_split_word, is_split_word, shared_length, splits_of_folders
 
-_PARTITION = re.compile(r"[^=]+=.*")
 _SPLIT_KEY = re.compile(r"(.*_)?split|(sub)?set", re.I)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
-
-
-def is_partition(name: str) -> bool:
-    return _PARTITION.fullmatch(name) is not None
 
 
 def _names_splits(key: str, values: Collection[str]) -> bool:
@@ -44,7 +39,7 @@ def partitions_of(roots: Mapping[str, str]) -> dict[str, dict[str, int | bytes]]
     for folder, root in roots.items():
         own = {key: text for key, text in above[root].items() if key in keys}
         own |= pairs(folder.split("/")[len(steps[root]) :])
-        texts[folder] = {key: text for key, text in own.items() if text != _NO_VALUE}
+        texts[folder] = {key: text for key, text in own.items() if text != NULL_PARTITION}
         for key, text in texts[folder].items():
             values.setdefault(key, set()).add(text)
     is_integer = {

@@ -70,11 +70,10 @@ def images(paths: tuple[str, ...], **given: Any) -> None:
     interruption, the same command finishes the job.
     """
     from .._convert.report import SkipWarning
-    from .._sources.matches import EXTENSIONS
-    from .._storage.unpacking import ARCHIVE_ENDINGS
+    from .._file_names import ARCHIVE_ENDINGS, PICTURE_ENDINGS
 
     sources, out = sources_and_output(paths, "OUT")
-    if out.lower().encode(errors="replace").endswith(EXTENSIONS):
+    if out.lower().encode(errors="replace").endswith(PICTURE_ENDINGS):
         raise click.UsageError(f"OUT is missing: the last argument, {out!r}, is an image")
     if out.lower().encode(errors="replace").endswith(
         (*ARCHIVE_ENDINGS, b".parquet")
@@ -87,7 +86,7 @@ def images(paths: tuple[str, ...], **given: Any) -> None:
             f"SOURCE is several paths, and {folder!r} is a folder; name the one folder that "
             "holds them all, or quote a glob of the images"
         )
-    if _is_class_folder_beside(out, sources[0], EXTENSIONS):
+    if _is_class_folder_beside(out, sources[0], PICTURE_ENDINGS):
         raise click.UsageError(
             f"OUT may be missing: the last argument, {out!r}, is a folder of images beside the "
             "source; name the folder that holds both, or another OUT"

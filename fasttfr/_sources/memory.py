@@ -16,23 +16,23 @@ from .._pixels.arrays import is_pillow_image, pixels_of
 from .._pixels.encode import encode_png
 from .._records.frames import is_pandas
 from .._skips import UnusableImage
+from .._storage.files import Files
 from .._storage.location import is_path
-from .._storage.volumes import Members
+from .._storage.volumes import MemberArray
 from .._tables.frames import storable
 from .._tables.opening import open_table
 from .._threads import map_ahead, usable_cpus
-from .request import Found, Request
+from .options import SourceImages, SourceOptions
 from .rows import (
-    Layout,
     Origins,
-    arrow_layout,
+    RowColumns,
+    arrow_columns,
     choose_image_column,
-    found_rows,
+    images_of_rows,
     read_columns,
     spooled_members,
     wanted_columns,
 )
-from .source import ImageSource
 
 _NAME = "the source"
 _ROWS = Origins([_NAME], [0])
@@ -61,34 +61,34 @@ def _is_picture(value: Any) -> bool:
     return is_struct or is_bytes or is_pillow_image(value) or _is_array(value)
 
 
-def in_memory(source: Any, request: Request, original: Any = None) -> Found:
+def in_memory(source: Any, options: SourceOptions, original: Any = None) -> SourceImages:
     """`source` is a collection, or an iterator over `original`."""
     if isinstance(original, set | frozenset):
         raise TypeError("a set of pictures has no lasting order; pass a list")
     if is_pandas(source):
-        return _of_pandas(source, request)
+        return _of_pandas(source, options)
     if _has_arrow_rows(source):
         pyarrow = require_pyarrow(f"rows of type {type(source).__name__}")
         if hasattr(source, "to_batches"):
-            return _of_arrow(source.schema, source.to_batches(), request)
+            return _of_arrow(source.schema, source.to_batches(), options)
         reader = pyarrow.ipc.RecordBatchReader.from_stream(source)
-        return _of_arrow(reader.schema, reader, request)
+        return _of_arrow(reader.schema, reader, options)
     if _is_array(source):
         _check_stack(source.shape)
     items = iter(source)
     head = list(islice(items, 1))
     if head and isinstance(head[0], Mapping) and head[0].keys() != {"bytes", "path"}:
-        return _of_dicts(chain(head, items), request)
-    wanted_columns(_NAME, [], None, request)
-    if request.image_column is not None:
+        return _of_dicts(chain(head, items), options)
+    wanted_columns(_NAME, [], None, options)
+    if options.image_column is not None:
         raise ValueError(f"{arg('image_column')} is for rows, but the source holds pictures alone")
-    return Found(spooled_pictures(chain(head, items), _NAME, request), ordered=True)
+    return SourceImages(spooled_pictures(chain(head, items), _NAME, options), ordered=True)
 
 
-def spooled_pictures(pictures: Iterable[Any], name: str, request: Request) -> ImageSource:
+def spooled_pictures(pictures: Iterable[Any], name: str, options: SourceOptions) -> Files:
     origins = Origins([name], [0], "item")
-    members, names = _spool_pictures(pictures, origins, request)
-    return found_rows(members, names, {}, Layout("", []), origins, request).images
+    members, names = _spool_pictures(pictures, origins, options)
+    return images_of_rows(members, names, {}, RowColumns("", []), origins, options).images
 
 
 def _check_stack(shape: tuple[int, ...]) -> None:
@@ -127,8 +127,8 @@ def _taken(picture: Any, place: str) -> tuple[Any, str | None]:
 
 
 def _spool_pictures(
-    pictures: Iterable[Any], origins: Origins, request: Request
-) -> tuple[list[Members], list[str]]:
+    pictures: Iterable[Any], origins: Origins, options: SourceOptions
+) -> tuple[list[MemberArray], list[str]]:
     names: list[str] = []
 
     def chunks() -> Iterator[list[Any]]:
@@ -145,13 +145,13 @@ def _spool_pictures(
 
     def encode(chunk: list[Any]) -> list[bytes | None]:
         return [
-            encode_png(each[0], each[1], not request.keeps_png) if isinstance(each, tuple) else each
+            encode_png(each[0], each[1], not options.keeps_png) if isinstance(each, tuple) else each
             for each in chunk
         ]
 
-    file = request.archives.spool.new_file()
-    volume, members = request.archives.volumes.add_spool(file, 0), []
-    threads = min(request.workers, usable_cpus())
+    file = options.archives.spool.new_file()
+    volume, members = options.archives.volumes.add_spool(file, 0), []
+    threads = min(options.workers, usable_cpus())
     for files in map_ahead(encode, chunks(), threads, 2 * threads):
         start = file.write(b"".join(filter(None, files)))
         sizes = np.array([-1 if each is None else len(each) for each in files], np.int64)
@@ -161,7 +161,7 @@ def _spool_pictures(
     return members, names
 
 
-def _of_dicts(rows: Iterator[Any], request: Request) -> Found:
+def _of_dicts(rows: Iterator[Any], options: SourceOptions) -> SourceImages:
     """The first row with a picture shows the columns. A key that a later row lacks is a blank."""
 
     def checked(row: Any, number: int) -> Mapping[str, Any]:
@@ -176,16 +176,16 @@ def _of_dicts(rows: Iterator[Any], request: Request) -> Found:
             break
     keys = list(dict.fromkeys(key for row in head for key in row))
     pictures = [
-        key for key in keys if _is_picture(head[-1].get(key)) or key == request.image_column
+        key for key in keys if _is_picture(head[-1].get(key)) or key == options.image_column
     ]
-    image = choose_image_column(_NAME, keys, pictures, request)
-    others = wanted_columns(_NAME, [key for key in keys if key != image], None, request)
+    image = choose_image_column(_NAME, keys, pictures, options)
+    others = wanted_columns(_NAME, [key for key in keys if key != image], None, options)
     cells: dict[str, list[Any]] = {key: [] for key in others}
 
     def pictures_of_rows() -> Iterator[Any]:
         for number, row in enumerate(chain(head, rows)):
             row = checked(row, number)
-            if request.columns is None and not cells.keys() >= row.keys() - {image}:
+            if options.columns is None and not cells.keys() >= row.keys() - {image}:
                 cells.update(
                     {key: [None] * number for key in row if key != image and key not in cells}
                 )
@@ -193,8 +193,8 @@ def _of_dicts(rows: Iterator[Any], request: Request) -> Found:
                 column.append(_copied(row.get(key)))
             yield row.get(image)
 
-    members, names = _spool_pictures(pictures_of_rows(), _ROWS, request)
-    return found_rows(members, names, cells, Layout(image, others), _ROWS, request)
+    members, names = _spool_pictures(pictures_of_rows(), _ROWS, options)
+    return images_of_rows(members, names, cells, RowColumns(image, others), _ROWS, options)
 
 
 def _copied(cell: Any) -> Any:
@@ -204,36 +204,36 @@ def _copied(cell: Any) -> Any:
     return storable(cell)
 
 
-def _of_pandas(frame: Any, request: Request) -> Found:
+def _of_pandas(frame: Any, options: SourceOptions) -> SourceImages:
     if not frame.columns.is_unique:
         name = frame.columns[frame.columns.duplicated()][0]
         raise DatasetError(f"the source has several columns named {name!r}; rename or drop one")
     firsts = {key: next(iter(series.dropna()[:1].tolist()), None) for key, series in frame.items()}
     names = list(map(str, firsts))
     pictures = [str(key) for key, first in firsts.items() if _is_picture(first)]
-    image = choose_image_column(_NAME, names, pictures, request)
-    others = wanted_columns(_NAME, [name for name in names if name != image], None, request)
+    image = choose_image_column(_NAME, names, pictures, options)
+    others = wanted_columns(_NAME, [name for name in names if name != image], None, options)
     frame = frame.set_axis(names, axis=1)
     series = frame[image].astype(object)
-    members, paths = _spool_pictures(series.where(series.notna(), None), _ROWS, request)
+    members, paths = _spool_pictures(series.where(series.notna(), None), _ROWS, options)
     columns = read_columns(open_table(frame.reset_index(drop=True)), others, len(paths))
-    return found_rows(members, paths, columns, Layout(image, others), _ROWS, request)
+    return images_of_rows(members, paths, columns, RowColumns(image, others), _ROWS, options)
 
 
-def _of_arrow(schema: Any, batches: Iterable[Any], request: Request) -> Found:
+def _of_arrow(schema: Any, batches: Iterable[Any], options: SourceOptions) -> SourceImages:
     import pyarrow
 
-    layout, others = arrow_layout(_NAME, schema, request), []
+    used, others = arrow_columns(_NAME, schema, options), []
 
     def pictures() -> Iterator[Any]:
         for batch in batches:
-            if layout.others:
-                others.append(batch.select(layout.others))
-            column = batch.column(layout.image)
+            if used.others:
+                others.append(batch.select(used.others))
+            column = batch.column(used.image)
             for start in range(0, len(column), 16):
                 yield from column.slice(start, 16).to_pylist()
 
-    members, names = _spool_pictures(pictures(), _ROWS, request)
+    members, names = _spool_pictures(pictures(), _ROWS, options)
     table = pyarrow.Table.from_batches(others) if others else {}
-    columns = read_columns(open_table(table), layout.others, len(names))
-    return found_rows(members, names, columns, layout, _ROWS, request)
+    columns = read_columns(open_table(table), used.others, len(names))
+    return images_of_rows(members, names, columns, used, _ROWS, options)

@@ -7,14 +7,28 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._errors import DatasetError
+from .._file_names import PARQUET_ENDINGS
+from .._options import require_pyarrow
+from .._storage.find import Form, Match
 from .._storage.location import Location
-from .._storage.volumes import Members
-from .._tables.files import TableFile
+from .._storage.volumes import MemberArray
+from .._system import fsdecode
+from .._tables.files import HIDDEN, parts_of
 from .._tables.parquet import ParquetReader, damaged_parquet, opened_parquet
 from .._threads import map_all, usable_cpus
-from .request import Found, Request
-from .rows import Layout, Origins, arrow_layout, found_rows, read_columns, spool_column
+from .options import SourceImages, SourceOptions
+from .rows import (
+    Origins,
+    RowColumns,
+    arrow_columns,
+    holds_bytes,
+    images_of_rows,
+    read_columns,
+    spool_column,
+)
 
 _BATCH_BYTES = 1 << 20
 
@@ -27,7 +41,7 @@ class _Group(NamedTuple):
 
 
 class _Part(NamedTuple):
-    members: list[Members]
+    members: list[MemberArray]
     paths: list[str | None]
 
 
@@ -41,30 +55,58 @@ def _groups(file: int, metadata: Any, column: str) -> Iterator[_Group]:
         )
 
 
-def _common_layout(files: list[Location], schemas: list[Any], request: Request) -> Layout:
-    layouts = [
-        arrow_layout(str(file), each, request) for file, each in zip(files, schemas, strict=True)
+def _common_columns(
+    files: list[Location], schemas: list[Any], options: SourceOptions
+) -> RowColumns:
+    of_files = [
+        arrow_columns(str(file), each, options) for file, each in zip(files, schemas, strict=True)
     ]
-    for file, layout in zip(files, layouts, strict=True):
-        if layout != layouts[0]:
+    for file, used in zip(files, of_files, strict=True):
+        if used != of_files[0]:
             raise DatasetError(
                 f"{file} has other columns or class names than {files[0]}; convert each with its "
                 "own call"
             )
-    return layouts[0]
+    return of_files[0]
 
 
-def parquet_rows(named: list[tuple[str, TableFile]], request: Request) -> Found:
-    """Takes each file with its name below the source's root.
+def may_hold_pictures(file: Location) -> bool:
+    """True also for a file that cannot be looked into."""
+    try:
+        require_pyarrow("Parquet files")
+        with opened_parquet(file) as opened:
+            return any(holds_bytes(field.type) for field in opened.schema_arrow)
+    except (ImportError, DatasetError):
+        return True
 
-    A row without a path is named by its number, after its file's stem if there are several.
-    """
-    reader = ParquetReader([file for _, file in named], request.workers)
+
+def _as_table(source: Location | list[str], match: Match, options: SourceOptions) -> Match:
+    """A folder or a glob is searched again, as that of any table is."""
+    if match.form is Form.NAMED:
+        return match
+    try:
+        again = options.find(source, PARQUET_ENDINGS, hidden=HIDDEN)
+    except FileNotFoundError:
+        again = Match(match.form, match.files.take(np.arange(0)))
+    if not len(files := again.files.ending_with(PARQUET_ENDINGS)):
+        raise FileNotFoundError(
+            f"{files.root} has Parquet files only under names that begin with _, such as "
+            f"{fsdecode(match.files.names[0])!r}; if they are data, pass a list of them"
+        )
+    return again._replace(files=files)
+
+
+def parquet_rows(
+    source: Location | list[str], match: Match, options: SourceOptions
+) -> SourceImages:
+    """A row without a path is named by its number, after its file's stem if there are several."""
+    match = _as_table(source, match, options)
+    reader = ParquetReader(parts_of(match, options.names_split), options.workers)
     files, footers = [each.location for each in reader.files], [f.footer for f in reader.files]
-    marks = map_all(lambda file: file.version().mark, files, request.workers)
-    layout = _common_layout(files, [each.schema for each in reader.files], request)
-    groups = [group for n, each in enumerate(footers) for group in _groups(n, each, layout.image)]
-    spool, volumes, own = request.archives.spool, request.archives.volumes, threading.local()
+    marks = map_all(lambda file: file.version().mark, files, options.workers)
+    used = _common_columns(files, [each.schema for each in reader.files], options)
+    groups = [group for n, each in enumerate(footers) for group in _groups(n, each, used.image)]
+    spool, volumes, own = options.archives.spool, options.archives.volumes, threading.local()
     spool.check_room(sum(group.size for group in groups))
     stopped = threading.Event()
 
@@ -76,12 +118,12 @@ def parquet_rows(named: list[tuple[str, TableFile]], request: Request) -> Found:
         part = _Part([], [])
         rows = max(1, min(_BATCH_BYTES * group.rows // max(group.size, 1), 1024))
         with opened_parquet(files[group.file], footers[group.file]) as opened:
-            columns = [layout.image]
+            columns = [used.image]
             for batch in opened.iter_batches(rows, [group.number], columns, use_threads=False):
                 if stopped.is_set():
                     break
                 members, paths = spool_column(
-                    batch.column(layout.image), own.file, own.volumes[group.file]
+                    batch.column(used.image), own.file, own.volumes[group.file]
                 )
                 part.members.append(members)
                 part.paths.extend(paths)
@@ -92,17 +134,18 @@ def parquet_rows(named: list[tuple[str, TableFile]], request: Request) -> Found:
         return part
 
     try:
-        parts = map_all(spool_group, groups, min(request.workers, usable_cpus()))
+        parts = map_all(spool_group, groups, min(options.workers, usable_cpus()))
     finally:
         stopped.set()
 
     names: list[str] = []
     starts = [0, *accumulate(each.num_rows for each in footers)][:-1]
     for group, part in zip(groups, parts, strict=True):
-        stem = named[group.file][0].rpartition(".")[0] + "/" if len(files) > 1 else ""
+        stem = fsdecode(match.files.names[group.file]).rpartition(".")[0] + "/"
+        stem = stem if len(files) > 1 else ""
         first = len(names) - starts[group.file]
         names += [path or f"{stem}{row}" for row, path in enumerate(part.paths, first)]
     members = [each for part in parts for each in part.members]
     origins = Origins([str(file) for file in files], starts)
-    columns = read_columns(reader, layout.others, len(names))
-    return found_rows(members, names, columns, layout, origins, request)
+    columns = read_columns(reader, used.others, len(names))
+    return images_of_rows(members, names, columns, used, origins, options)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,15 +13,15 @@ from .._errors import DatasetError
 from .._messages import arg, arg_value, safe_text, without_secrets
 from .._native import MEMBER, Strings
 from .._options import listed
+from .._storage.files import Files
 from .._storage.local import LocalPath
+from .._storage.member_files import MemberAccess
 from .._storage.spool import SpoolFile
-from .._storage.volumes import BARE, NO_BYTES, Members
+from .._storage.volumes import BARE, NO_BYTES, MemberArray
 from .._system import fsencode
 from .._tables.table import Table, TableReader, check_distinct
 from .._text import tidy
-from .members import ImageMembers
-from .request import Found, Request
-from .source import Indexes
+from .options import SourceImages, SourceOptions
 
 
 class Origins(NamedTuple):
@@ -37,24 +36,11 @@ class Origins(NamedTuple):
         return f"{self.names[which]}, {self.word} {row - self.starts[which]}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class ImageRows(ImageMembers):
-    origins: Origins
-    rows: Indexes
-
-    def place(self, index: int) -> str:
-        return self.origins.place(int(self.rows[index]))
-
-    def take(self, indexes: Indexes) -> ImageRows:
-        names, members = self.names.take(indexes), self.members[indexes]
-        return replace(self, names=names, members=members, rows=self.rows[indexes])
-
-
 def choose_image_column(
-    place: str, columns: Sequence[str], pictures: Sequence[str], request: Request
+    place: str, columns: Sequence[str], pictures: Sequence[str], options: SourceOptions
 ) -> str:
     """`pictures` are the columns that can hold them."""
-    chosen = request.image_column
+    chosen = options.image_column
     if chosen in pictures or (chosen is None and len(pictures) == 1):
         return chosen or pictures[0]
     if chosen is None and pictures:
@@ -74,23 +60,23 @@ def choose_image_column(
 
 
 def wanted_columns(
-    place: str, others: Sequence[str], label: str | None, request: Request
+    place: str, others: Sequence[str], label: str | None, options: SourceOptions
 ) -> list[str]:
     """The columns beside the pictures that the call uses. Raises for one that is not there."""
-    if request.sidecars:
+    if options.sidecars:
         raise ValueError(f"{arg('sidecars')} is for files, but these are rows")
-    request.expect_columns(bool(others))
-    if others and request.takes_label_column and label is None:
+    options.expect_columns(bool(others))
+    if others and options.takes_label_column and label is None:
         raise ValueError(
             safe_text(
                 f"{place} has the columns {listed(others, 20)}; say where labels come from: pass a "
                 f"column's name or {arg_value(None)} as {arg('labels')}"
             )
         )
-    if request.columns is None:
+    if options.columns is None:
         return list(others)
     header = Table(place, {tidy(name): () for name in others}, 0, str)
-    wanted = {*map(header.column, request.columns), tidy(label or "")}
+    wanted = {*map(header.column, options.columns), tidy(label or "")}
     return [name for name in others if tidy(name) in wanted]
 
 
@@ -103,7 +89,7 @@ def declared_features(schema: Any) -> dict[str, Any]:
         return {}
 
 
-class Layout(NamedTuple):
+class RowColumns(NamedTuple):
     """Which columns of rows are read, and what is declared of them."""
 
     image: str
@@ -112,30 +98,30 @@ class Layout(NamedTuple):
     class_names: dict[str, list[str]] = {}  # noqa: RUF012 - never changed
 
 
-def arrow_layout(place: str, schema: Any, request: Request) -> Layout:
+def arrow_columns(place: str, schema: Any, options: SourceOptions) -> RowColumns:
     features = declared_features(schema)
-    pictures = [field.name for field in schema if _holds_bytes(field.type)]
+    pictures = [field.name for field in schema if holds_bytes(field.type)]
     declared = [name for name in pictures if features.get(name, {}).get("_type") == "Image"]
     image = choose_image_column(
-        place, schema.names, pictures if request.image_column else declared or pictures, request
+        place, schema.names, pictures if options.image_column else declared or pictures, options
     )
     classes = {
         tidy(name): list(map(str, feature["names"]))
         for name, feature in features.items()
         if feature.get("_type") == "ClassLabel" and feature.get("names") and name in schema.names
     }
-    label = next(iter(classes)) if len(classes) == 1 and request.takes_label_column else None
+    label = next(iter(classes)) if len(classes) == 1 and options.takes_label_column else None
     others = [name for name in schema.names if name != image]
-    return Layout(image, wanted_columns(place, others, label, request), label, classes)
+    return RowColumns(image, wanted_columns(place, others, label, options), label, classes)
 
 
-def _holds_bytes(kind: Any) -> bool:
+def holds_bytes(kind: Any) -> bool:
     if str(kind).startswith("struct") and (at := kind.get_field_index("bytes")) >= 0:
-        return _holds_bytes(kind.field(at).type) or str(kind.field(at).type) == "null"
+        return holds_bytes(kind.field(at).type) or str(kind.field(at).type) == "null"
     return str(kind) in ("binary", "large_binary", "binary_view")
 
 
-def spooled_members(starts: Any, sizes: Any, volume: int) -> Members:
+def spooled_members(starts: Any, sizes: Any, volume: int) -> MemberArray:
     """A size of -1 is a row without bytes."""
     members = np.zeros(len(sizes), MEMBER)
     members["offset"], members["volume"], members["method"] = starts, volume, BARE
@@ -144,7 +130,7 @@ def spooled_members(starts: Any, sizes: Any, volume: int) -> Members:
     return members
 
 
-def spool_column(column: Any, file: SpoolFile, volume: int) -> tuple[Members, list[str | None]]:
+def spool_column(column: Any, file: SpoolFile, volume: int) -> tuple[MemberArray, list[str | None]]:
     """Writes an Arrow array of pictures in one piece. Returns their places, and any paths."""
     import pyarrow
 
@@ -164,29 +150,28 @@ def spool_column(column: Any, file: SpoolFile, volume: int) -> tuple[Members, li
     return spooled_members(start + offsets[:-1] - offsets[0], sizes, volume), paths
 
 
-def found_rows(
-    members: list[Members],
+def images_of_rows(
+    members: list[MemberArray],
     names: list[str],
     columns: Mapping[str, Sequence[Any]],
-    layout: Layout,
+    used: RowColumns,
     origins: Origins,
-    request: Request,
-) -> Found:
+    options: SourceOptions,
+) -> SourceImages:
     title = origins.names[0] if len(origins.names) == 1 else f"{origins.names[0]} with its siblings"
     if not names:
         raise DatasetError(f"{title} is empty; check what made it")
-    images = ImageRows(
+    images = Files(
         LocalPath(title, "/"),
         Strings.of([fsencode(name.replace("\0", "")) for name in names]),
+        MemberAccess(options.archives.volumes, row_place=origins.place),
         np.concatenate(members, dtype=MEMBER),
-        request.archives.volumes,
-        origins=origins,
         rows=np.arange(len(names)),
     )
     check_distinct(title, [tidy(str(name)) for name in columns])
     cells = {tidy(str(name)): column for name, column in columns.items()}
     table = Table(title, cells, len(names), origins.place)
-    return Found(images, table, layout.label, layout.class_names, ordered=True, is_rows=True)
+    return SourceImages(images, table, used.label, used.class_names, ordered=True, is_rows=True)
 
 
 def read_columns(reader: TableReader, names: Sequence[str], rows: int) -> dict[str, Any]:

@@ -8,16 +8,18 @@ from dataclasses import replace
 from typing import Any
 
 from .._errors import DatasetError
+from .._file_names import PICTURE_ENDINGS
 from .._messages import arg
 from .._options import listed
 from .._skips import Skip
+from .._storage.files import DOWNLOADS_AT_ONCE, Files
+from .._storage.walk import walk
 from .._system import fsdecode
 from .._tables.numerals import INTEGER
 from .._tables.table import Table
 from .._text import decoded, tidy
 from .._threads import map_ahead
-from .request import Found, Request
-from .source import DOWNLOADS_AT_ONCE, ImageSource
+from .options import SourceImages, SourceOptions
 
 # What WebDataset declares these extensions to hold. Any other holds bytes.
 _CLASS, _INTEGERS, _TEXTS = (
@@ -29,7 +31,17 @@ _JSON = "json"
 _LARGEST, _AT_ONCE = 1 << 30, 64
 
 
-def _owners(images: ImageSource, others: ImageSource) -> list[tuple[int, str, list[int]]]:
+def files_beside(images: Files) -> Files:
+    """The files that are no pictures in the folders of these images."""
+    folders = []
+    for name in images.names.folders()[0]:
+        files = walk(images.root / fsdecode(name) if name else images.root, ["*"]).files
+        others = files.where(~files.names.ends_with(PICTURE_ENDINGS, True))
+        folders.append((name and name + b"/", others))
+    return Files.gather(images.root, folders)
+
+
+def _owners(images: Files, others: Files) -> list[tuple[int, str, list[int]]]:
     """Each sidecar's number, column and images. a.jpg has a.txt, a.en.txt and a.jpg.txt."""
     by_stem: dict[bytes, list[int]] = {}
     for image, name in enumerate(images.names):
@@ -71,7 +83,7 @@ def _flat(value: Any) -> Any:
     return json.dumps(value, ensure_ascii=False) if nested else value
 
 
-def _read(others: ImageSource, number: int, column: str) -> dict[str, Any] | Skip:
+def _read(others: Files, number: int, column: str) -> dict[str, Any] | Skip:
     data = others.contents(number, _LARGEST)
     if isinstance(data, Skip):
         return Skip.of(
@@ -85,7 +97,7 @@ def _read(others: ImageSource, number: int, column: str) -> dict[str, Any] | Ski
         return Skip.of("bad_sidecar", column=column, problem=problem)
 
 
-def _check_one_picture_each(images: ImageSource, with_sidecars: set[int]) -> None:
+def _check_one_picture_each(images: Files, with_sidecars: set[int]) -> None:
     """a.seg.png may be a part of a.jpg's sample, unless it has sidecars of its own."""
     stems = {name.rpartition(b".")[0] for name in images.names}
     for number, name in enumerate(images.names):
@@ -98,7 +110,7 @@ def _check_one_picture_each(images: ImageSource, with_sidecars: set[int]) -> Non
             )
 
 
-def with_sidecars(found: Found, others: ImageSource, request: Request) -> Found:
+def with_sidecars(found: SourceImages, others: Files, options: SourceOptions) -> SourceImages:
     """Only the files that the call's columns need are read."""
     images, owners = found.images, _owners(found.images, others)
     if not owners:
@@ -109,8 +121,8 @@ def with_sidecars(found: Found, others: ImageSource, request: Request) -> Found:
         )
     _check_one_picture_each(images, {row for _, _, rows in owners for row in rows})
     present = {column for _, column, _ in owners}
-    label_column = _CLASS if request.takes_label_column and _CLASS in present else None
-    wanted = None if request.columns is None else {*request.columns, *filter(None, [label_column])}
+    label_column = _CLASS if options.takes_label_column and _CLASS in present else None
+    wanted = None if options.columns is None else {*options.columns, *filter(None, [label_column])}
     if wanted == set():
         raise DatasetError(
             f"{arg('sidecars')} would use none of the {listed(sorted(present))} files; store them "

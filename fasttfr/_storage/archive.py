@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DatasetError
+from .._file_names import ARCHIVE_ENDINGS, archive_stem
 from .._native import Strings
-from .._options import warn
 from .._system import fsdecode
-from .unpacking import ARCHIVE_ENDINGS, MOST_NESTING, Listing, Unpacker
+from .unpacking import MOST_NESTING, Entries, Unpacker
 from .volumes import (
     BARE,
     BROKEN_LINK,
@@ -22,33 +23,21 @@ from .volumes import (
     HARD_LINK,
     SYMBOLIC_LINK,
     Member,
-    Members,
-    check_methods,
+    MemberArray,
+    check_members,
 )
 
 _MOST_LINKS, _LONGEST_TARGET = 40, 4096  # as Linux has them
 
 
-def archive_stem(name: bytes) -> bytes | None:
-    """None if the name is not an archive's."""
-    endings = [len(ending) for ending in ARCHIVE_ENDINGS if name.lower().endswith(ending)]
-    return name[: -max(endings)] if endings else None
-
-
-def _with_dos_names(listing: Listing, place: str) -> Strings:
-    """The format's code page is 437, but each Windows uses that of its own language."""
-    legacy = np.flatnonzero(listing.members["dos_name"]).tolist()
-    if not legacy:
-        return listing.names
-    names = list(listing.names)
-    for index in legacy:
-        names[index] = names[index].decode("cp437").encode()
-    warn(
-        f"{place} does not say how its names are encoded, so they are read as code page 437, which "
-        f"gives {names[legacy[0]].decode()!r}. If that is garbled, unpack it with `unzip -O "
-        "CODEPAGE`, and pass the folder"
-    )
-    return Strings.of(names)
+def _accept_utf8_names(entries: Entries) -> None:
+    """Some tools on Windows write UTF-8 without its flag. A short name in a code page may be valid
+    UTF-8 by chance, so all the names stay marked unless all are valid."""
+    marks = entries.members["dos_name"]
+    with suppress(UnicodeDecodeError):
+        for name in entries.names.take(np.flatnonzero(marks)):
+            name.decode()
+        marks[:] = False
 
 
 class Node(NamedTuple):
@@ -67,11 +56,11 @@ class Archive:
 
     def __init__(self, unpacker: Unpacker, member: Member, place: str, depth: int = 1) -> None:
         self.unpacker, self.place, self._depth = unpacker, place, depth
-        listing = unpacker.list(member, place)
-        names, self._targets = _with_dos_names(listing, place), listing.targets
-        order = names.order()
-        self._names, self._members = names.take(order), listing.members.take(order)
-        del listing, names
+        entries = unpacker.list(member, place)
+        _accept_utf8_names(entries)
+        order, self._targets = entries.names.order(), entries.targets
+        self._names, self._members = entries.names.take(order), entries.members.take(order)
+        del entries
         self._follow_hard_links(order)
         counts = ~self._names.repeats() & (self._members["kind"] != FOLDER)
         counts &= np.diff(self._names.offsets) > 0
@@ -83,6 +72,10 @@ class Archive:
         self._index_folders()
         self._inner: dict[bytes, Archive] = {}
         self._stems: dict[bytes, dict[bytes, bytes]] = {}
+
+    @property
+    def root(self) -> Node:
+        return Node(self, b"")
 
     def _follow_hard_links(self, order: NDArray[np.int64]) -> None:
         """A hard link has the bytes that its target had at that point of the tar."""
@@ -118,13 +111,13 @@ class Archive:
     def _place_of(self, name: bytes) -> str:
         return f"{self.place}/{fsdecode(name)}"
 
-    def _check_method(self, name: bytes, member: Member) -> None:
-        check_methods(
+    def _check_member(self, name: bytes, member: Member) -> None:
+        check_members(
             np.array([tuple(member)], self._members.dtype), lambda _: self._place_of(name)
         )
 
     def read(self, name: bytes, member: Member) -> bytes:
-        self._check_method(name, member)
+        self._check_member(name, member)
         return self.unpacker.volumes.read(member, lambda: self._place_of(name))
 
     def _target(self, name: bytes, link: Member) -> bytes:
@@ -162,7 +155,7 @@ class Archive:
             path = folder + b"/" + found
             node = self.find(path)
         if node and node.member and node.member.kind == FILE and archive_stem(path):
-            return Node(self._opened(node.name, node.member), b"")
+            return self._opened(node.name, node.member).root
         return node
 
     def _archives_in(self, folder: bytes, files: Strings | None = None) -> dict[bytes, bytes]:
@@ -189,7 +182,7 @@ class Archive:
                     f"{place} is inside {MOST_NESTING} other archives, which is too deep; unpack "
                     "some"
                 )
-            self._check_method(name, member)
+            self._check_member(name, member)
             if member.method == BARE:  # links can make one archive count many times
                 self.unpacker.expand(member.size, place)
             self.unpacker.inner_stems.add(fsdecode(archive_stem(name.rpartition(b"/")[2]) or b""))
@@ -199,13 +192,13 @@ class Archive:
     def _base_names(self, folder: bytes) -> Strings:
         return self._names.take(self._files.get(folder, [])).tails(len(folder) + bool(folder))
 
-    def _members_in(self, folder: bytes) -> Members:
+    def _members_in(self, folder: bytes) -> MemberArray:
         """A view where they are in one piece, as those of a folder without subfolders are."""
         files = self._files.get(folder, np.zeros(0, np.intp))
         in_one_piece = len(files) and files[-1] - files[0] == len(files) - 1
         return self._members[files[0] : files[-1] + 1] if in_one_piece else self._members[files]
 
-    def list(self, folder: bytes) -> tuple[Strings, Strings, Members]:
+    def list(self, folder: bytes) -> tuple[Strings, Strings, MemberArray]:
         """The names of a folder's files and of its folders, both sorted, and the files' members."""
         files, members = self._base_names(folder), self._members_in(folder)
         folders, archives = set(self._subfolders.get(folder, ())), self._archives_in(folder, files)

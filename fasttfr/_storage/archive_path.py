@@ -6,18 +6,24 @@ import errno
 import io
 import os
 from functools import cached_property
-from typing import Any, BinaryIO, NoReturn
+from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
 
 import numpy as np
 
-from .._native import Strings
+from .._file_names import archive_stem
+from .._native import MEMBER, Strings
 from .._options import listed
 from .._system import fsdecode, fsencode
-from .archive import Archive, Node, archive_stem
+from .files import Files
 from .location import Location
-from .spool import Spool
-from .unpacking import Unpacker
-from .volumes import FILE, Member, Members
+from .walk import starting_with
+
+# Every call of write_images has its Archives, but few open one, so what reads them loads late.
+if TYPE_CHECKING:
+    from .archive import Archive, Node
+    from .spool import Spool
+    from .unpacking import Unpacker
+    from .volumes import Member, MemberArray, Volumes
 
 
 class ArchivePath(Location):
@@ -45,7 +51,7 @@ class ArchivePath(Location):
     def _node(self) -> Node | None:
         above = self._above
         if not isinstance(above, ArchivePath):
-            return Node(self._archives.opened(above), b"")
+            return self._archives.opened(above).root
         if above._node is None or above._node.member is not None:
             return None
         return above._node.archive.child(above._node.name, self._own_name)
@@ -62,7 +68,7 @@ class ArchivePath(Location):
 
     def _existing(self, folder: bool) -> Node:
         node = self._node
-        if node is None or (node.member is not None and node.member.kind != FILE):
+        if node is None or (node.member is not None and not node.member.is_file):
             raise self.not_found()
         if folder != (node.member is None):
             number = errno.ENOTDIR if folder else errno.EISDIR
@@ -91,17 +97,26 @@ class ArchivePath(Location):
         return self._existing(folder=True)[:2]
 
     def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
-        return self.detailed_list(hidden)[:2]
+        files, folders = self.listing(hidden)
+        return files.names, folders
 
-    def detailed_list(self, hidden: bool) -> tuple[Strings, Strings, Members]:
-        """With each file's member."""
+    def _files(self, names: Strings, members: MemberArray) -> Files:
+        from .member_files import MemberAccess
+
+        return Files(self, names, MemberAccess(self._archives.volumes), members)
+
+    def listing(self, hidden: bool) -> tuple[Files, Strings]:
         node = self._existing(folder=True)
-        files, folders, members = node.archive.list(node.name)
-        if not hidden:
-            if not (visible := _visible(files)).all():
-                files, members = files.take(np.flatnonzero(visible)), members[visible]
-            folders = folders.take(np.flatnonzero(_visible(folders)))
-        return files, folders, members
+        names, folders, members = node.archive.list(node.name)
+        files = self._files(names, members)
+        if hidden:
+            return files, folders
+        visible_folders = folders.take(np.flatnonzero(~starting_with(folders, ".")))
+        return files.where(~starting_with(names, ".")), visible_folders
+
+    def files(self, names: Strings) -> Files:
+        members = [tuple((self / fsdecode(name)).member()) for name in names]
+        return self._files(names, np.array(members, MEMBER))
 
     def member(self) -> Member:
         member = self._existing(folder=False).member
@@ -123,20 +138,27 @@ class ArchivePath(Location):
     make_folder = remove_empty_folder = sync = _refuse
 
 
-def _visible(names: Strings) -> Any:
-    return np.frombuffer(names.data, np.uint8)[names.offsets[:-1]] != ord(".")
-
-
 class Archives:
     """Opens each archive of a call once."""
 
     def __init__(self, spool: Spool) -> None:
-        self._unpacker = Unpacker(spool)
-        self.spool, self.volumes = spool, self._unpacker.volumes
-        self.inner_stems = self._unpacker.inner_stems
+        self.spool = spool
+        self.inner_stems: set[str] = set()  # of the archives opened inside others
         self._opened: dict[str, Archive] = {}
 
+    @cached_property
+    def _unpacker(self) -> Unpacker:
+        from .unpacking import Unpacker
+
+        return Unpacker(self.spool, self.inner_stems)
+
+    @property
+    def volumes(self) -> Volumes:
+        return self._unpacker.volumes
+
     def opened(self, file: Location) -> Archive:
+        from .archive import Archive
+
         if file.key not in self._opened:
             member = self._unpacker.whole_file(file)
             self._opened[file.key] = Archive(self._unpacker, member, file.shown)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from .._errors import StreamDamage
+from .._file_names import UNREAD_CODECS
 from .._messages import arg
 from .._native import walk_frames
 
@@ -37,22 +38,6 @@ _OTHER_MAGIC = {
     "lzo": re.compile(rb"\x89LZO"),
     "snappy": re.compile(rb"\xff\x06\0\0sNaPpY|\x82SNAPPY"),
 }
-# Hadoop's snappy and lz4 have no signature, so only a name can tell them.
-_OTHER_ENDINGS = {
-    "bz2": "bzip2",
-    "bzip2": "bzip2",
-    "zst": "zstd",
-    "zstd": "zstd",
-    "xz": "xz",
-    "lzma": "lzma",
-    "lz4": "lz4",
-    "lzo": "lzo",
-    "lzo_deflate": "lzo",
-    "snappy": "snappy",
-    "sz": "snappy",
-    "br": "brotli",
-}
-_ENDINGS = {"gz", "gzip", "zlib", "zz", "z", "deflate", *_OTHER_ENDINGS}
 
 
 def compression_of(value: object, name: str = "") -> str | None:
@@ -86,20 +71,15 @@ def detect(head: bytes) -> str | None:
     return None
 
 
-def without_codec(name: str) -> str:
-    """A file's name without an ending such as .gz or .snappy."""
-    start, _, ending = name.rpartition(".")
-    return start if start and ending.lower() in _ENDINGS else name
-
-
 def unreadable_codec(head: bytes, name: str) -> str | None:
     """The codec of a file that is compressed in another way than with gzip or zlib."""
     if not head or starts_with_record(head) or detect(head):
         return None
     signed = (codec for codec, magic in _OTHER_MAGIC.items() if magic.match(head))
+    # Hadoop's snappy and lz4 have no signature, so only a name can tell them.
     # Spark puts the codec before the format in some names, as in c000.snappy.tfrecord.
     endings = name.rpartition("/")[2].lower().split(".")[1:][-2:]
-    named = (_OTHER_ENDINGS[ending] for ending in endings if ending in _OTHER_ENDINGS)
+    named = (UNREAD_CODECS[ending] for ending in endings if ending in UNREAD_CODECS)
     return next(signed, None) or next(named, None)
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from .. import _system as system
 from .._native import Strings, list_folder, start_writeback
+from .files import Files
 from .location import FileVersion, Location, PendingFile, is_url, temporary_name
 
 if TYPE_CHECKING:
@@ -84,6 +85,13 @@ class LocalPath(Location):
 
     def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
         return list_folder(system.fsencode(self.native), hidden)
+
+    def listing(self, hidden: bool) -> tuple[Files, Strings]:
+        names, folders = self.list(hidden)
+        return Files(self, names), folders
+
+    def files(self, names: Strings) -> Files:
+        return Files(self, names)
 
     def version(self) -> FileVersion:
         return version_of(os.stat(self.native))

@@ -9,13 +9,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
 
+from .._native import Strings
 from .._system import fsdecode, fsencode, path_in_url, with_slashes
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
-    from numpy.typing import NDArray
 
-    from .._native import Strings
+    from .files import Files
 
 PathLike: TypeAlias = "str | bytes | os.PathLike[str] | os.PathLike[bytes]"
 StorageOptions: TypeAlias = "Mapping[str, Any] | None"
@@ -192,9 +192,17 @@ class Location(ABC):
     def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
         """The sorted names of the folder's files and of its folders."""
 
-    def detailed_list(self, hidden: bool) -> tuple[Strings, Strings, NDArray[Any] | None]:
-        """As `list`, and a row for each file with whatever else the listing has shown of it."""
-        return *self.list(hidden), None
+    @abstractmethod
+    def listing(self, hidden: bool) -> tuple[Files, Strings]:
+        """As `list`, but the files can be read."""
+
+    @abstractmethod
+    def files(self, names: Strings) -> Files:
+        """These files below the folder, without listing it."""
+
+    def alone(self) -> Files:
+        """This one file."""
+        return self.parent.files(Strings.of([fsencode(self.name)]))
 
     @abstractmethod
     def version(self) -> FileVersion: ...

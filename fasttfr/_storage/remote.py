@@ -11,17 +11,18 @@ from datetime import datetime
 from typing import Any, BinaryIO, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._errors import StorageError
+from .._errors import DatasetError, StorageError
 from .._messages import without_secrets
 from .._native import Strings, crc32c
-from .._options import warn
 from .._system import fsdecode, fsencode
+from .._threads import map_all
 from .failures import naming
+from .files import DOWNLOADS_AT_ONCE, Files, Stamps
 from .location import FileVersion, Location, PendingFile, temporary_name
 from .transfers import Download, Upload, no_ranges
 from .url import Url
+from .url_files import UrlAccess
 
 _BACK_ENDS = {"s3": "s3fs", "s3a": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs"}
 _BACK_ENDS |= dict.fromkeys(["http", "https"], "fsspec aiohttp requests")
@@ -133,7 +134,7 @@ class RemotePath(Location):
     def identity(self) -> object:
         return self.absolute.rstrip("/")
 
-    def entries(self) -> dict[bytes, Stamp | None]:
+    def _entries(self) -> dict[bytes, Stamp | None]:
         """The folder's files with their stamps, and its folders with None, sorted."""
         own = self._resolve()[1].strip("/")
         found = {}
@@ -142,30 +143,40 @@ class RemotePath(Location):
                 name = fsencode(details["name"].rstrip("/").rpartition("/")[2])
                 found[name] = None if details["type"] == "directory" else _stamp(details)
             elif _is_nameless_folder(details):
-                warn(
-                    f"the keys that start with {self.shown.rstrip('/') + '//'!r} are left out, "
-                    "since no path can name a folder without a name; copy them to keys without '//'"
-                )
+                found[b""] = None
         return dict(sorted(found.items()))
 
     def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
-        return self.detailed_list(hidden)[:2]
+        files, folders = self.listing(hidden)
+        return files.names, folders
 
-    def detailed_list(self, hidden: bool) -> tuple[Strings, Strings, NDArray[np.int64]]:
-        """With each file's stamp."""
-        entries = self.entries()
+    def listing(self, hidden: bool) -> tuple[Files, Strings]:
+        entries = self._entries()
+        if b"" in entries:
+            raise DatasetError(
+                f"there are keys that start with {self.shown.rstrip('/') + '//'!r}, which no "
+                "folder or glob can reach; move them to keys without '//', or remove them"
+            )
         names = [name for name in entries if hidden or not name.startswith(b".")]
         files = [name for name in names if entries[name] is not None]
         folders = [name for name in names if entries[name] is None]
         stamps = np.array([entries[name] for name in files], np.int64).reshape(-1, 2)
-        return Strings.of(files), Strings.of(folders), stamps
+        return Files(self, Strings.of(files), UrlAccess(), stamps), Strings.of(folders)
+
+    def files(self, names: Strings) -> Files:
+        return Files(self, names, UrlAccess(), stamps_of([self / fsdecode(name) for name in names]))
+
+    def alone(self) -> Files:
+        from .listed import linked_files
+
+        return linked_files([self], self._options)
 
     def version(self) -> FileVersion:
         return FileVersion(*_stamp(self.call("info")))
 
     def versions(self) -> dict[str, FileVersion]:
         try:
-            entries = self.entries()
+            entries = self._entries()
         except FileNotFoundError:
             return {}
         return {fsdecode(name): FileVersion(*stamp) for name, stamp in entries.items() if stamp}
@@ -266,6 +277,10 @@ class RemotePath(Location):
 
     def sync(self) -> None:
         """A finished upload is as durable as the store makes it."""
+
+
+def stamps_of(files: Sequence[RemotePath]) -> Stamps:
+    return np.array(map_all(lambda file: file.stamp(), files, DOWNLOADS_AT_ONCE), np.int64)
 
 
 class RangeReader:

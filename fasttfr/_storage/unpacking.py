@@ -13,16 +13,10 @@ from .._native import Strings, is_tar_header, list_archive
 from .._options import size_text, warn
 from .location import Location
 from .spool import Spool, SpoolFile
-from .volumes import BARE, FILE, Member, Members, Volumes, damaged
+from .volumes import BARE, FILE, Member, MemberArray, Volumes, damaged
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
-
-ARCHIVE_ENDINGS = tuple(
-    f".{ending}".encode()
-    for ending in ("tar", "zip", "tar.gz", "tgz", "tar.bz2", "tbz2", "tbz", "tar.xz", "txz")
-)
-UNREAD_ENDINGS = (b".7z", b".rar", b".tar.zst", b".tzst", b".tar.lz4")
 
 MOST_NESTING = 4
 # Everything that is spooled, or walked again as an archive inside an archive, counts.
@@ -33,10 +27,10 @@ _HEAD = 512
 _COMPRESSED = re.compile(rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh[1-9]1AY&SY)|(?P<xz>\xfd7zXZ\0)")
 
 
-class Listing(NamedTuple):
+class Entries(NamedTuple):
     """An archive's entries as they come."""
 
-    members: Members
+    members: MemberArray
     names: Strings
     targets: Strings  # of a tar's links
 
@@ -112,9 +106,9 @@ def _not_an_archive(place: str, head: bytes) -> DatasetError:
 class Unpacker:
     """Holds the volumes of one call's archives, and the limit on what they may expand to."""
 
-    def __init__(self, spool: Spool) -> None:
+    def __init__(self, spool: Spool, inner_stems: set[str]) -> None:
         self.volumes, self._spool = Volumes(), spool
-        self.inner_stems: set[str] = set()  # of the archives opened inside others
+        self.inner_stems = inner_stems  # It gets those of the archives opened inside others.
         self._spool_file: SpoolFile | None = None
         self._allowed, self._expanded = _FREE_EXPANSION, 0
 
@@ -159,7 +153,7 @@ class Unpacker:
         volume = self.volumes.add_spool(file, self.volumes[member.volume].mark)
         return Member(start, file.size - start, file.size - start, 0, volume, BARE, FILE, False)
 
-    def list(self, member: Member, place: str) -> Listing:
+    def list(self, member: Member, place: str) -> Entries:
         """The content says which kind of archive it is, whatever the name does."""
         volumes = self.volumes
         if member.method != BARE:
@@ -194,7 +188,7 @@ class Unpacker:
             )
         members = members.copy()
         members["volume"] = member.volume
-        return Listing(members, names, targets)
+        return Entries(members, names, targets)
 
 
 def _is_tar(head: bytes) -> bool:

@@ -22,7 +22,7 @@ from .location import FileVersion, Location
 from .remote import RangeReader, RemotePath
 from .spool import SpoolFile
 
-Members = NDArray[np.void]  # of the type MEMBER
+MemberArray = NDArray[np.void]  # of the type MEMBER
 Place = Callable[[], str]  # names a member, if there is an error
 
 # As in ftr_member, and two more for members that stand for nothing.
@@ -35,7 +35,7 @@ _SHARE_OF_DESCRIPTORS = 4  # the rest are for the workers, and for the user's pr
 
 
 class Member(NamedTuple):
-    """One row of Members."""
+    """One row of MemberArray."""
 
     offset: int
     packed_size: int
@@ -44,7 +44,11 @@ class Member(NamedTuple):
     volume: int
     method: int
     kind: int
-    dos_name: bool
+    dos_name: bool  # The name is in a code page that the zip does not state.
+
+    @property
+    def is_file(self) -> bool:
+        return self.kind == FILE
 
 
 def damaged(place: object, problem: str, offset: int) -> DatasetError:
@@ -54,7 +58,14 @@ def damaged(place: object, problem: str, offset: int) -> DatasetError:
     )
 
 
-def check_methods(members: Members, place: Callable[[int], str]) -> None:
+def check_members(members: MemberArray, place: Callable[[int], str]) -> None:
+    """Raises for a zip's member whose name or bytes cannot be read."""
+    if members["dos_name"].any():
+        raise DatasetError(
+            f"{place(int(np.argmax(members['dos_name'])))} is named in a code page that its zip "
+            "does not state; unpack the zip on the system that made it, or with `unzip -O "
+            "CODEPAGE`, and pass the folder"
+        )
     odd = (members["method"] != BARE) & (members["method"] != STORED)
     odd = np.flatnonzero(odd & (members["method"] != DEFLATED))
     if not len(odd):

@@ -6,27 +6,30 @@ import bz2
 import gzip
 import io
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
-from .._catalog.series import gaps, series_among
+import numpy as np
+
 from .._catalog.split_names import check_one_split
-from .._catalog.subfolders import is_partition
 from .._errors import DatasetError, StorageError
+from .._file_names import NULL_PARTITION, archive_stem, is_partition, without_codec
 from .._options import listed, require_pyarrow, warn
 from .._records.scan import compression_in
+from .._storage.files import Files
+from .._storage.find import Form, Match, check_no_part_is_missing, find_files
 from .._storage.local import LocalPath
 from .._storage.location import Location
-from .._storage.search import has_magic, search, split_pattern
-from .._system import fsdecode
+from .._system import fsdecode, fsencode
 from .._text import open_text
 from .numerals import INTEGER
 
 PARQUET, JSON, DELIMITED = "Parquet", "JSON", "CSV"
+HIDDEN = "._"  # Spark and Hadoop keep their own files under names that begin with either.
 
 _CODECS: dict[str, Any] = {
     "gz": gzip.open,
@@ -38,7 +41,6 @@ _FORMATS = {
     **dict.fromkeys(("jsonl", "ndjson", "json"), JSON),
     **dict.fromkeys(("csv", "tsv"), DELIMITED),
 }
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _TABLE_LOGS = ("_delta_log", ".hoodie")
 
 
@@ -99,70 +101,64 @@ def partition_columns(files: Sequence[TableFile]) -> dict[str, list[Any]]:
     return columns
 
 
-def data_files(root: Location, names: Iterable[str]) -> dict[str, TableFile]:
-    """Leaves out what Spark and Hadoop keep for themselves, under names that begin with `_`."""
-    found = {}
-    for name in names:
-        steps = name.split("/")
-        if not any(step.startswith("_") and not is_partition(step) for step in steps):
-            pairs = (step.partition("=") for step in steps[:-1] if is_partition(step))
-            values = {unquote(k): unquote(v) * (v != _NULL_PARTITION) for k, _, v in pairs}
-            found[name] = TableFile(root / name, values)
-    return found
+def _check_no_log(match: Match) -> None:
+    """Delta and Hudi keep the files of old versions, and only their logs tell which those are."""
+    for parent, slash, name in (folder.rpartition("/") for folder in match.hidden_folders):
+        start, root = fsencode(parent + slash), match.files.root
+        if name in _TABLE_LOGS and any(file.startswith(start) for file in match.files.names):
+            raise DatasetError(
+                f"{root / parent if parent else root} is a Delta or Hudi table, whose files "
+                "include old versions; open it with its own library, and pass the result"
+            )
 
 
-def check_no_part_is_missing(root: Location, names: Iterable[str], counted: bool = False) -> None:
-    """Takes what a folder or glob has found. Names with `-of-N` declare their siblings, and if
-    they are `counted`, so do the numbers on either side of a gap."""
-    by_folder: dict[str, set[str]] = {}
-    for path in names:
-        parent, _, name = path.rpartition("/")
-        by_folder.setdefault(parent, set()).add(name)
-    for parent, chosen in by_folder.items():
-        folder = root / parent if parent else root
-        for series in series_among(chosen, chosen, with_total_only=not counted):
-            first, missing = gaps(series, set(map(fsdecode, folder.list()[0])), chosen)
-            if missing:
-                raise DatasetError(
-                    f"{folder / first} is one of a series that lacks {listed(missing, 3)}; fetch "
-                    "what is missing, or to convert only what is there, pass a list of the files"
-                )
+def _partitions(name: str) -> dict[str, str]:
+    pairs = (step.partition("=") for step in name.split("/")[:-1] if is_partition(step))
+    return {unquote(key): unquote(text) * (text != NULL_PARTITION) for key, _, text in pairs}
 
 
-def _in_folder(folder: Location) -> dict[str, TableFile]:
-    if any((folder / name).exists() for name in _TABLE_LOGS):
+def parts_of(match: Match, may_mix: bool) -> list[TableFile]:
+    """Checks that the files make one whole table. `may_mix` allows those of several splits."""
+    files, names = match.files, list(map(fsdecode, match.files.names))
+    check_one_split(files.root, () if may_mix else names)
+    if match.form is Form.NAMED:
+        return [TableFile(files.location(index)) for index in range(len(files))]
+    _check_no_log(match)
+    check_no_part_is_missing(files)
+    return [TableFile(files.root / name, _partitions(name)) for name in names]
+
+
+def _is_table(file: TableFile) -> bool:
+    """Hive and Trino give Parquet files no ending."""
+    if file.ending in _FORMATS or not file.ending:
+        return bool(file.ending) or file.format == PARQUET
+    name = file.location.name
+    inner = fsdecode(archive_stem(fsencode(name)) or b"") or without_codec(name)
+    if "." in inner and inner.lower().rpartition(".")[2] in _FORMATS:
         raise DatasetError(
-            f"{folder} is a Delta or Hudi table, whose files include old versions; open it with "
-            "its own library, and pass the result"
+            f"{file} is a table packed with something other than gzip, bzip2 or zstd; unpack "
+            "it, or choose the other files by a glob"
         )
-    files = data_files(folder, map(fsdecode, search(folder, ["**", "*"]).names))
-    # Hive and Trino give Parquet files no ending.
-    found = {
-        name: file
-        for name, file in files.items()
-        if file.ending in _FORMATS or (not file.ending and file.format == PARQUET)
-    }
-    if found and (others := [str(file) for name, file in files.items() if name not in found]):
+    return False
+
+
+def _only_tables(files: Files) -> Files:
+    chosen = np.array([_is_table(TableFile(files.location(n))) for n in range(len(files))], bool)
+    if chosen.any() and (others := list(map(files.place, np.flatnonzero(~chosen).tolist()))):
         warn(
             f"files that are not named like tables are left out: {listed(others, 3)}; to choose "
             "the files yourself, pass a glob"
         )
-    return found
+    return files.where(chosen)
 
 
 def table_files(location: Location, may_mix: bool) -> list[TableFile]:
-    """Takes a file, a folder or a glob. `may_mix` allows the files of several splits."""
-    if location.is_folder():
-        root, found = location, _in_folder(location)
-    elif location.exists() or not has_magic(location):
-        if isinstance(location, LocalPath):
-            compression_in(location)  # This refuses a pipe, which can be read only once.
-        return [TableFile(location)]
-    else:
-        root, parts = split_pattern(location)
-        found = data_files(root, map(fsdecode, search(root, parts).names))
-    if not found:
+    """Takes a file, a folder or a glob."""
+    match = find_files(location, hidden=HIDDEN)
+    if match.form is Form.FOLDER:
+        match = match._replace(files=_only_tables(match.files))
+    elif match.form is Form.NAMED and isinstance(location, LocalPath):
+        compression_in(location)  # This refuses a pipe, which can be read only once.
+    if not len(match.files):
         raise FileNotFoundError(f"{location.absolute} has no CSV, TSV, JSON Lines or Parquet file")
-    check_one_split(root, () if may_mix else found)
-    check_no_part_is_missing(root, found)
-    return list(found.values())
+    return parts_of(match, may_mix)

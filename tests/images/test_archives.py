@@ -1,6 +1,7 @@
 """An archive is a folder: it gives the shards of what it unpacks to."""
 
 import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -50,8 +51,9 @@ def test_a_tar_by_the_tar_command_with_its_links(format):
     folder = save_files("unpacked", shipped())
     os.link(folder / "cat/0.jpg", folder / "dog/hard.jpg")
     os.link(folder / "cat/0.jpg", folder / "cat/also.jpg")
-    (folder / "dog/soft.jpg").symlink_to("../cat/2.jpg")
-    (folder / "kitten").symlink_to("cat")
+    (folder / "dog/soft.jpg").symlink_to("../kitten/2.jpg")
+    (folder / "cat").rename(folder / ".cats")
+    (folder / "kitten").symlink_to(".cats")
     (folder / "dog/loop").symlink_to("..")
     subprocess.run(["tar", f"--format={format}", "-cf", "set.tar", "-C", folder, "."], check=True)
     assert written("set.tar") == written(folder)
@@ -156,11 +158,40 @@ def test_the_parts_of_two_splits_are_not_mixed_unasked():
 
 
 def test_a_stray_archive_among_pictures_stays_shut():
-    folder = save_files("in", {"1.jpg": jpeg(), "old.zip": zip_of({"2.jpg": jpeg()})})
-    assert names(fasttfr.write_images(folder, "out")) == ["1.jpg"]
+    pictures = {f"{n}.jpg": jpeg(n) for n in range(4)}
+    folder = save_files("in", pictures | {"old.zip": zip_of({"9.jpg": jpeg()})})
+    assert names(fasttfr.write_images(folder, "out", shuffle=False)) == list(pictures)
     assert list(reasons(write_leniently("in/*", "all"))) == ["old.zip"]
     save_files(".", {"folder.tar/1.jpg": jpeg()})
     assert names(fasttfr.write_images("*.tar/*.jpg", "named")) == ["folder.tar/1.jpg"]
+
+
+@pytest.mark.parametrize("previews", [1, 3])
+def test_archives_beside_a_few_pictures_have_two_readings(previews):
+    save_files("in", {"data/set.tar": tar_of({f"{n}.jpg": jpeg(n) for n in range(9)})})
+    save_files("in", {f"preview{n}.JPG": jpeg(n) for n in range(previews)})
+    with pytest.raises(fasttfr.DatasetError, match="1 file that may hold images") as refusal:
+        fasttfr.write_images("in", "out")
+    assert not os.path.exists("out")
+    packed, loose = re.findall(r"pass '(.*?)'", str(refusal.value))
+    assert fasttfr.write_images(packed, "packed", labels=None).records == 9
+    assert fasttfr.write_images(loose, "loose").records == previews
+
+
+def test_an_archive_beside_what_it_unpacks_to_stays_shut_but_a_packed_class_is_refused():
+    pictures = {f"{n}.jpg": jpeg(n) for n in range(4)}
+    save_files("in/cat", pictures), save_files("in", {"cat.tar": tar_of(pictures)})
+    assert fasttfr.write_images("in", "out").records == 4
+    os.rename("in/cat.tar", "in/dog.tar")
+    with pytest.raises(fasttfr.DatasetError, match=r"such as 'dog\.tar'"):
+        fasttfr.write_images("in", "other")
+
+
+def test_a_gap_among_archives_that_declare_their_number():
+    parts = save_files("in", {f"x-{n}-of-3.tar": tar_of({"1.jpg": jpeg(n)}) for n in (1, 3)})
+    with pytest.raises(fasttfr.DatasetError, match=r"lacks 'x-2-of-3\.tar'"):
+        fasttfr.write_images("in", "out", labels=None)
+    assert fasttfr.write_images(list(parts.iterdir()), "out", labels=None).records == 2
 
 
 @pytest.mark.filterwarnings("ignore:Duplicate name")
@@ -242,9 +273,15 @@ def test_a_zips_names_are_read_as_it_declares_them():
     body = b"\1" + zipfile.crc32(legacy).to_bytes(4, "little") + name
     extra = b"up" + len(body).to_bytes(2, "little") + body
     assert names(write(unflagged(legacy, 0, extra), "winrar.zip")) == ["猫咪.jpg"]
-    save_files(".", {"dos.zip": unflagged("café1.jpg".encode("cp437"), system=0)})
-    with pytest.warns(UserWarning, match=r"code page 437, which gives 'café1\.jpg'"):
-        assert names(fasttfr.write_images("dos.zip", "dos")) == ["café1.jpg"]
+    assert names(write(unflagged(name, system=0), "windows.zip")) == ["猫咪.jpg"]
+
+
+def test_a_name_in_an_unstated_code_page_is_refused_if_it_is_used():
+    with pytest.raises(fasttfr.DatasetError, match=r"dos\.zip.*\.jpg is named in a code page"):
+        write(unflagged("猫咪.jpg".encode("gbk"), system=0), "dos.zip")
+    assert not os.path.exists("out")
+    notes = zip_of({"1.jpg": jpeg(), "????.txt": b""}, system=0)
+    assert names(write(notes.replace(b"????", "说明".encode("gbk")), "notes.zip")) == ["1.jpg"]
 
 
 @pytest.mark.parametrize("kind", ["GNU tar", "gzip tar", "stored zip"])

@@ -121,9 +121,10 @@ def test_several_streams_with_zeros_between_them(kind):
 
 
 @pytest.mark.parametrize("name", ["cat.tar", "more.7z", "rows.parquet"])
-def test_a_member_that_stays_closed_is_pointed_out(name):
-    with pytest.warns(UserWarning, match=f"1 file that may hold images.*'{name}'.*unpack"):
-        assert write(tar_of({"cat/1.jpg": jpeg(), name: tar_of({"2.jpg": jpeg()})})).records == 1
+def test_a_member_that_would_stay_closed_is_refused(name):
+    with pytest.raises(DatasetError, match=f"1 file that may hold images.*'{name}'.*unpack"):
+        write(tar_of({"cat/1.jpg": jpeg(), name: tar_of({"2.jpg": jpeg()})}))
+    assert fasttfr.write_images("set.tar/**/*.jpg", "loose").records == 1
 
 
 def test_shards_are_not_passed_over_in_silence():
@@ -131,7 +132,7 @@ def test_shards_are_not_passed_over_in_silence():
     with pytest.raises(DatasetError, match=r"1\.tar\.zst is a kind of archive that is not read"):
         fasttfr.write_images("shards", "out")
     save_files("shards", {"preview.jpg": jpeg()})
-    with pytest.warns(UserWarning, match="2 files that may hold images.*name them with a glob"):
+    with pytest.raises(DatasetError, match="2 files that may hold images"):
         fasttfr.write_images("shards", "out")
 
 

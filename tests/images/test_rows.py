@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 import numpy as np
 import pytest
 from image_support import ENCODED, FILENAME, LABEL, TEXT, column, pixels_of, rows
-from pictures import draw, jpeg, shard_bytes
+from pictures import draw, jpeg, save_files, shard_bytes
 
 import fasttfr
 from fasttfr import DatasetError
@@ -186,3 +186,23 @@ def test_the_real_hugging_face_files(shared):
         report = fasttfr.write_images(folder / test, "out", split="test", shuffle=False)
     hashes = [hashlib.sha256(row[ENCODED]).hexdigest() for row in rows(report) if LABEL not in row]
     assert hashes == [each[2] for each in unlabelled["path_label_sha256"]]
+
+
+@pytest.mark.parametrize("source", ["lake", "lake/*/*.parquet"])
+def test_the_files_of_a_delta_table_are_refused(source):
+    part = saved(COLUMNS, "lake/pets/0.parquet")
+    os.mkdir("lake/pets/_delta_log")
+    with pytest.raises(DatasetError, match="pets is a Delta or Hudi table"):
+        fasttfr.write_images(source, "out", labels="kind")
+    assert fasttfr.write_images(pq.read_table(part), "out", labels="kind").records == COUNT
+
+
+def test_parquet_beside_a_picture_is_refused_only_if_it_can_hold_pictures():
+    table = saved({"file": ["a.jpg"], "kind": ["cat"]}, "in/labels.parquet")
+    save_files("in", {"a.jpg": jpeg()})
+    assert fasttfr.write_images("in", "out", table=table, labels="kind").classes == ["cat"]
+    os.remove(table)
+    saved(COLUMNS, "in/data/rows.parquet")
+    with pytest.raises(DatasetError, match=r"1 loose picture, and 1 file.*\*\.parquet'"):
+        fasttfr.write_images("in", "rows", labels=None)
+    assert fasttfr.write_images("in/**/*.parquet", "rows", labels="kind").records == COUNT

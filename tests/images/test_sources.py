@@ -6,7 +6,7 @@ import shutil
 import pytest
 from image_support import names, photos, reasons, write_leniently
 
-from fasttfr import write_images
+from fasttfr import DatasetError, write_images
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 TREE = ["a.jpg", "b.JPG", "cat/1.jpg", "cat/deep/2.jpg", "dog/3.jpeg"]
@@ -61,6 +61,7 @@ def test_odd_names_work(source):
     [
         ("in/*.png", r"/in/\*\.png'; check the pattern"),
         ("in/*.{jpg,png}", "pass the folder 'in'"),
+        ("in/ca*", "matches only folders"),
         ("gone/*.jpg", "there is no folder '.+/gone'"),
         ("gone", "no folder or file '.+/gone'"),
         ("in/notes", "no image under"),
@@ -111,6 +112,18 @@ def test_links_are_followed_and_loops_end():
     for link, target in {"c.jpg": "a.jpg", "near": "../far", "near/back": "../in"}.items():
         os.symlink(target, f"in/{link}")
     assert found("in") == ["a.jpg", "c.jpg", "near/b.jpg"]
+
+
+@pytest.mark.parametrize("source", ["in", "in/*/*.jpg", "in.tar"])
+@pytest.mark.posix
+def test_a_link_that_would_give_a_folder_twice_is_refused(source):
+    photos("in", "cat/a.jpg", "dog/b.jpg")
+    os.symlink("cat", "in/kitten")
+    shutil.make_archive("in", "tar", "in")
+    with pytest.raises(DatasetError, match=r"cat and .*kitten are one folder"):
+        found(source)
+    assert not os.path.exists("out")
+    assert found(["in/kitten/a.jpg", "in/dog/b.jpg"]) == ["kitten/a.jpg", "dog/b.jpg"]
 
 
 @pytest.mark.parametrize("options", [{}, {"resize": 8}], ids=str)

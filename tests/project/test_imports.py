@@ -91,12 +91,16 @@ def run_python(folder, code):
     return run.stdout.decode().split()
 
 
-def test_a_plain_glob_loads_no_code_for_tables(tmp_path):
+def test_a_plain_glob_loads_no_code_for_other_sources(tmp_path):
     photos(tmp_path / "in", "cat/a.jpg", "dog/b.jpg")
     code = "import sys, fasttfr; fasttfr.write_images('in/*/*.jpg', 'out'); print(*sys.modules)"
     loaded = run_python(tmp_path, code)
     assert "fasttfr._labels.labeller" in loaded
     assert not [name for name in loaded if name.startswith("fasttfr._tables")]
+    storage = ("archive", "unpacking", "volumes", "member_files", "remote", "web", "url_files")
+    sources = ("packed", "parquet", "rows", "memory", "sidecars")
+    assert not {f"fasttfr._storage.{name}" for name in storage} & set(loaded)
+    assert not {f"fasttfr._sources.{name}" for name in sources} & set(loaded)
 
 
 def test_label_tables_of_text_need_no_pyarrow(tmp_path):

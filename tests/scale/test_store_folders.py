@@ -3,6 +3,8 @@
 import pytest
 from folder_support import content, problem_files, read
 
+from fasttfr import DatasetError
+
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
@@ -21,5 +23,9 @@ def test_a_key_with_two_slashes_is_not_left_out_in_silence(s3_bucket):
     s3_bucket.files.call_s3(
         "put_object", Bucket=s3_bucket.name, Key="data//b.tfrecord", Body=content(1)
     )
-    with pytest.warns(UserWarning, match="data//' are left out"):
-        assert read(folder, **s3_bucket.access) == [0]
+    with pytest.raises(DatasetError, match=r"keys that start with '.*data//'"):
+        read(folder, **s3_bucket.access)
+    assert read(f"{folder}/a.tfrecord", **s3_bucket.access) == [0]
+    s3_bucket.files.call_s3("delete_object", Bucket=s3_bucket.name, Key="data//b.tfrecord")
+    s3_bucket.upload({"b.tfrecord": content(1)}, "data")
+    assert read(folder, **s3_bucket.access) == [0, 1]

@@ -214,8 +214,15 @@ def test_parquet_files_that_disagree_show_the_declaration():
 
 def test_files_of_a_folder_are_not_left_out_in_silence():
     save_files("d", {"0.csv": b"a\n1\n", "1.csv.xz": b"\xfd7zXZ"})
-    with pytest.warns(UserWarning, match=r"left out: 'd/1\.csv\.xz'"):
+    with pytest.raises(DatasetError, match=r"1\.csv\.xz is a table packed with"):
         write_table("d", "out")
+    assert write_table("d/*.csv", "out").records == 1
+
+
+def test_a_pattern_can_name_what_begins_with_an_underscore():
+    save_files("d", {"a/_0.csv": b"a\n1\n", "a/1.csv": b"a\n2\n", "_tmp/_2.csv": b"a\n3\n"})
+    write_table("d/*/_*.csv", "out")
+    assert read_table("out").to_pydict() == {"a": [1]}
 
 
 def test_several_text_files():

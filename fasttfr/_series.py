@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from .._storage.compression import without_codec
+from ._file_names import without_codec
 
 INDEX_OF_TOTAL = re.compile(
     r"(?<!\d)(?P<index>\d{1,9})(?P<of>[-_]?of[-_]?)(?P<total>\d{1,9})(?!\d)", re.I

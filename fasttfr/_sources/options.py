@@ -1,0 +1,79 @@
+"""What a call says about its source, and the images that the source gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from .._file_names import archive_stem
+from .._skips import Skip
+from .._storage.archive_path import ArchivePath, Archives
+from .._storage.files import Files
+from .._storage.find import Match, find_files
+from .._storage.location import Location, PathLike, StorageOptions, locate
+from .._system import fsencode
+
+if TYPE_CHECKING:
+    from .._tables.table import Table
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    """`columns` are those of the source's own that the call uses; None stands for all.
+
+    `expect_columns` is told, before any long work, whether the source has columns of its own.
+    """
+
+    out: Location
+    workers: int
+    storage_options: StorageOptions
+    archives: Archives
+    sidecars: bool
+    image_column: str | None
+    columns: list[str] | None
+    expect_columns: Callable[[bool], None]
+    takes_label_column: bool  # one that the source declares, as under labels="auto"
+    names_split: bool
+    keeps_png: bool  # otherwise, pixels in memory are not worth compressing
+
+    def locate(self, path: PathLike) -> Location:
+        """An archive is a folder, and the path may go on through one."""
+        location = self.archives.through(locate(path, self.storage_options))
+        is_archive = archive_stem(fsencode(location.name)) and not isinstance(location, ArchivePath)
+        if is_archive and location.exists() and not location.is_folder():
+            return self.archives.root_of(location)
+        return location
+
+    def find(
+        self,
+        source: Location | list[str],
+        endings: tuple[bytes, ...] = (),
+        *,
+        hidden: str = ".",
+        once: bool = True,
+    ) -> Match:
+        """Calls find_files with the call's threads, archives and credentials."""
+        return find_files(
+            source,
+            endings,
+            workers=self.workers,
+            hidden=hidden,
+            once=once,
+            archives=self.archives,
+            storage_options=self.storage_options,
+        )
+
+
+@dataclass(frozen=True)
+class SourceImages:
+    """The images, and what their source says of them."""
+
+    images: Files
+    table: Table | None = None  # with a row for each image, in their order
+    label_column: str | None = None  # the one that the source's format declares to be the label
+    class_names: Mapping[str, list[str]] = field(default_factory=dict)  # by column
+    bad_rows: Mapping[int, Skip] = field(default_factory=dict)  # that could not be read
+    archive_stems: frozenset[str] = frozenset()  # the names of folders that are archives
+    ordered: bool = False  # the user has given the order, so a list of labels can follow it
+    is_rows: bool = False  # The images' names are no paths in real folders.

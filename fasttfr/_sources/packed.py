@@ -1,0 +1,140 @@
+"""Opens the archives that a source matches, and refuses to pass over those beside its pictures."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from .._catalog.split_names import check_one_split
+from .._errors import DatasetError
+from .._file_names import (
+    PARQUET_ENDINGS,
+    PICTURE_ENDINGS,
+    SPELLINGS,
+    UNREAD_ARCHIVE_ENDINGS,
+    archive_stem,
+)
+from .._options import counted
+from .._storage.archive import one_stem
+from .._storage.archive_path import ArchivePath
+from .._storage.files import Files, spread
+from .._storage.find import Form, Match, check_no_part_is_missing
+from .._storage.location import Location
+from .._storage.member_files import MemberAccess
+from .._storage.walk import walk
+from .._system import fsdecode
+from .options import SourceOptions
+
+_COUNTER = re.compile(rb"(?<![0-9])0[0-9]+[^/]*$")
+_PICTURES_WEIGHED = 64
+
+
+def _check_names(match: Match, options: SourceOptions) -> None:
+    """What is plain from the archives' names is refused before any of them is spooled."""
+    files = match.files
+    if len(unread := files.ending_with(UNREAD_ARCHIVE_ENDINGS)):
+        raise DatasetError(
+            f"{unread.place(0)} is a kind of archive that is not read, which are zip and tar, "
+            "plain or under gzip, bzip2 or xz; unpack it, and pass the folder"
+        )
+    parts = files.where(np.array([bool(_COUNTER.search(name)) for name in files.names]))
+    if not options.names_split:
+        check_one_split(files.root, (fsdecode(name.rpartition(b"/")[2]) for name in parts.names))
+    if match.form is not Form.NAMED:
+        check_no_part_is_missing(files)
+        check_no_part_is_missing(parts, counted=True)
+
+
+def in_archives(
+    match: Match, pictures_in: Callable[[Location, SourceOptions], Files], options: SourceOptions
+) -> tuple[Files, Files | None, set[str]]:
+    """The images, any files beside them that may be sidecars, and the archives' stems.
+
+    Each archive counts as a folder that is named by its stem.
+    """
+    _check_names(match, options)
+    files, archives = match.files, dict[bytes, bytes]()
+    images: list[tuple[bytes, Files]] = []
+    others: list[tuple[bytes, Files]] = []
+    for index, name in enumerate(files.names):
+        stem = archive_stem(name) or name
+        if archives.setdefault(stem, name) != name:
+            raise one_stem(str(files.root), archives[stem], name)
+        root = options.archives.root_of(files.location(index))
+        found = walk(root, match.inside).files if match.inside else pictures_in(root, options)
+        if options.sidecars:
+            from .sidecars import files_beside
+
+            found = found.ending_with(PICTURE_ENDINGS)
+            others += [(stem + b"/", files_beside(found))] if len(found) else []
+        images.append((stem + b"/", found))
+        options.archives.forget()
+    access = MemberAccess(options.archives.volumes, archives)
+    return (
+        replace(Files.gather(files.root, images), access=access),
+        replace(Files.gather(files.root, others), access=access) if options.sidecars else None,
+        {fsdecode(stem.rpartition(b"/")[2]) for stem in archives},
+    )
+
+
+def _are_strays(packed: Files, pictures: Files) -> bool:
+    """Strays are fewer than the pictures, and take less than half as many bytes.
+
+    The bytes of train.zip do not count beside the folder train, which is what unpacking it gives.
+    """
+    if not len(packed) or len(packed) >= len(pictures):
+        return not len(packed)
+    folders = {b"/" + folder + b"/" for folder in pictures.names.folders()[0]}
+    trees = {
+        each[: end + 1] for each in folders for end, byte in enumerate(each) if byte == ord("/")
+    }
+    stems = (b"/" + (archive_stem(name) or name) + b"/" for name in packed.names)
+    sizes = packed.stamps()[[stem not in trees for stem in stems], 0]
+    sample = pictures.take(spread(np.arange(len(pictures)), _PICTURES_WEIGHED))
+    return bool(2 * sizes.sum() <= sample.stamps()[:, 0].clip(0).mean() * len(pictures))
+
+
+def _without_label_tables(packed: Files) -> Files:
+    """Parquet files are only labels if the largest of them has no column of bytes."""
+    is_parquet = packed.names.ends_with(PARQUET_ENDINGS, True)
+    if not is_parquet.any():
+        return packed
+    from .parquet import may_hold_pictures
+
+    largest = packed.location(int(np.argmax(np.where(is_parquet, packed.stamps()[:, 0], -2))))
+    return packed if may_hold_pictures(largest) else packed.where(~is_parquet)
+
+
+def _glob_of_pictures(pictures: Files) -> str | None:
+    """None if no one glob matches them all."""
+    extension = fsdecode(pictures.names[0]).rpartition(".")[2].lower()
+    of_one_format = pictures.names.ends_with(SPELLINGS[extension], True).all()
+    return str(pictures.root / f"**/*.{extension}") if of_one_format else None
+
+
+def check_only_strays_stay_closed(pictures: Files, packed: Files) -> None:
+    """`packed` are the archives and Parquet files in the folder that stands for these pictures."""
+    if _are_strays(packed, pictures):
+        return
+    if _are_strays(packed := _without_label_tables(packed), pictures):
+        return
+    root, name = packed.root, fsdecode(packed.names[0])
+    stem = archive_stem(packed.names[0])
+    ending = name[len(fsdecode(stem)) :] if stem else name[name.rindex(".") :]
+    if isinstance(root, ArchivePath) or name.lower().encode(errors="replace").endswith(
+        UNREAD_ARCHIVE_ENDINGS
+    ):
+        advice = "to convert those, unpack them"
+    else:
+        advice = f"to convert those, pass {str(root / f'**/*{ending}')!r}"
+    if len(pictures):
+        glob = _glob_of_pictures(pictures)
+        advice += "; to convert the loose pictures, "
+        advice += f"pass {glob!r}" if glob else "pass a list of them"
+    raise DatasetError(
+        f"{root} has {counted(len(pictures), 'loose picture')}, and {counted(len(packed), 'file')} "
+        f"that may hold images, such as {name!r}; {advice}"
+    )

@@ -1,0 +1,122 @@
+"""Reads Files that are parts of larger files: the members of archives, and rows in the spool."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+from typing import cast
+
+import numpy as np
+
+from .._native import Source
+from .._skips import Skip
+from .._system import fsdecode
+from .._threads import map_all
+from .files import DOWNLOADS_AT_ONCE, Access, Files, NativeFiles, PythonFiles, Stamps, too_large
+from .local import LocalPath
+from .url_files import download_count
+from .volumes import (
+    BROKEN_LINK,
+    DEFLATED,
+    FILE,
+    NO_BYTES,
+    SPARSE,
+    SPECIAL,
+    Member,
+    MemberArray,
+    Volumes,
+    check_members,
+)
+
+_SKIPS = {
+    SPECIAL: "special_file",
+    SPARSE: "sparse_member",
+    BROKEN_LINK: "broken_link",
+    NO_BYTES: "no_bytes",
+}
+
+
+def _members(files: Files) -> MemberArray:
+    return cast(MemberArray, files.details)
+
+
+@dataclass(frozen=True)
+class MemberAccess(Access):
+    """A stamp is a member's size, and its checksum mixed with its volume's mark.
+
+    Where each of several archives is a folder below the root, `archives` gives each such folder's
+    file. `row_place` names a spooled row by its number.
+    """
+
+    volumes: Volumes
+    archives: Mapping[bytes, bytes] = field(default_factory=dict)
+    row_place: Callable[[int], str] = str
+
+    can_vanish = False
+
+    def prepared(self, files: Files) -> Files:
+        files = replace(files, root=LocalPath(files.root.shown, files.root.absolute))
+        check_members(_members(files), files.place)
+        return files
+
+    def place(self, files: Files, index: int) -> str:
+        if files.rows is not None:
+            return self.row_place(int(files.rows[index]))
+        name = folder = files.names[index]
+        while self.archives and folder and folder not in self.archives:
+            folder = folder.rpartition(b"/")[0]
+        if folder in self.archives:
+            name = self.archives[folder] + name[len(folder) :]
+        return str(files.root / fsdecode(name))
+
+    def argument(self, files: Files, index: int) -> PurePosixPath:
+        return PurePosixPath(fsdecode(files.names[index]))
+
+    def stamps(self, files: Files) -> Stamps:
+        members = _members(files)
+        marks = self.volumes.marks()[members["volume"]]
+        return np.column_stack([members["size"], marks ^ members["crc"]])
+
+    def contents(self, files: Files, index: int, largest: int) -> bytes | Skip:
+        member = Member(*_members(files)[index].item())
+        if member.kind != FILE:
+            return Skip.of(_SKIPS[member.kind])
+        if member.size > largest:
+            return too_large(member.size, largest)
+        return self.volumes.read(member, lambda: files.place(index))
+
+    def open(self, files: Files) -> NativeFiles | PythonFiles:
+        members = _members(files)
+        used = np.unique(members["volume"]).tolist()
+        remote = any(map(self.volumes.is_remote, used))
+        if remote or 2 * np.count_nonzero(members["method"] == DEFLATED) > len(files):
+            return _PythonMembers(files, self.volumes, used, remote)
+        return _NativeMembers(files, self.volumes, used)
+
+
+class _NativeMembers(NativeFiles):
+    def __init__(self, files: Files, volumes: Volumes, used: list[int]) -> None:
+        self._files, self._volumes, self._used, self.stamps = files, volumes, used, files.stamps()
+        self.source = Source.of_members(files.names, _members(files), *volumes.for_core(used))
+
+    def instead(self, index: int, error: int, largest: int) -> bytes | Skip:
+        return self._files.contents(index, largest)
+
+    def confirm(self) -> None:
+        self._volumes.check_unchanged(self._used)
+
+
+class _PythonMembers(PythonFiles):
+    def __init__(self, files: Files, volumes: Volumes, used: list[int], remote: bool) -> None:
+        self._files, self._volumes, self._used, self.stamps = files, volumes, used, files.stamps()
+        self.remote = remote
+
+    def read(self, start: int, stop: int, largest: int) -> Iterator[bytes | Skip]:
+        if not self.remote:
+            return iter([self._files.contents(start, largest)])
+        indexes = range(start, start + download_count(self.stamps[start:stop, 0]))
+        return iter(map_all(lambda i: self._files.contents(i, largest), indexes, DOWNLOADS_AT_ONCE))
+
+    def confirm(self) -> None:
+        self._volumes.check_unchanged(self._used)
