@@ -19,6 +19,7 @@ ARCHIVE_ENDINGS = tuple(
     for ending in ("tar", "zip", "tar.gz", "tgz", "tar.bz2", "tbz2", "tbz", "tar.xz", "txz")
 )
 UNREAD_ARCHIVE_ENDINGS = (b".7z", b".rar", b".tar.zst", b".tzst", b".tar.lz4")
+ANY_ARCHIVE_ENDINGS = ARCHIVE_ENDINGS + UNREAD_ARCHIVE_ENDINGS
 
 # The codecs in which records are not read, by their extensions.
 UNREAD_CODECS = {

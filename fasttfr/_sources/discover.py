@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from .._file_names import ARCHIVE_ENDINGS, PARQUET_ENDINGS, PICTURE_ENDINGS, UNREAD_ARCHIVE_ENDINGS
+from .._file_names import (
+    ANY_ARCHIVE_ENDINGS,
+    PARQUET_ENDINGS,
+    PICTURE_ENDINGS,
+)
 from .._messages import arg
 from .._storage.archive_path import ArchivePath
 from .._storage.files import Files
 from .._storage.find import Form, Match
 from .._storage.location import Location, is_path, path_text
 from .._system import fsdecode, fsencode
-from .options import SourceImages, SourceOptions
-
-_ANY_ARCHIVE = ARCHIVE_ENDINGS + UNREAD_ARCHIVE_ENDINGS
-_PACKED = _ANY_ARCHIVE + PARQUET_ENDINGS
+from .options import SOURCE_ENDINGS, SourceImages, SourceOptions
 
 
 def discover(source: Any, options: SourceOptions) -> SourceImages:
@@ -68,10 +69,10 @@ def _of_files(
         )
     options.expect_columns(options.sidecars)
     stems, others = set[str](), None
-    if _are_all(files, _ANY_ARCHIVE):
+    if _are_all(files, ANY_ARCHIVE_ENDINGS):
         from .packed import in_archives
 
-        images, others, stems = in_archives(match, _pictures_in_archive, options)
+        images, others, stems = in_archives(match, options)
     elif options.sidecars:
         from .sidecars import files_beside
 
@@ -105,11 +106,11 @@ def _are_all(files: Files, endings: tuple[bytes, ...]) -> bool:
 
 def _matched(source: Location | list[str], options: SourceOptions) -> Match:
     """Gives at least one file."""
-    match = options.find(source, PICTURE_ENDINGS + _PACKED)
+    match = options.find(source, SOURCE_ENDINGS)
     if isinstance(source, list) or match.form is Form.NAMED:
         return match
     root, is_folder = match.files.root, match.form is Form.FOLDER
-    files = _one_kind(match.files) if is_folder else _without_output(match.files, options.out)
+    files = _of_folder(match.files) if is_folder else _without_output(match.files, options.out)
     if len(files):
         return match._replace(files=files)
     if is_folder:
@@ -123,22 +124,12 @@ def _matched(source: Location | list[str], options: SourceOptions) -> Match:
     raise FileNotFoundError(f"no file matches {source.absolute!r}; {advice}")
 
 
-def _one_kind(files: Files) -> Files:
-    """A folder stands for its pictures, or else its archives, or else its Parquet files."""
-    pictures = files.ending_with(PICTURE_ENDINGS)
-    if len(pictures) == len(files):
-        return pictures
-    if len(pictures) or isinstance(files.root, ArchivePath):
-        from .packed import check_only_strays_stay_closed
+def _of_folder(files: Files) -> Files:
+    if files.names.ends_with(PICTURE_ENDINGS, True).all():
+        return files
+    from .packed import one_kind
 
-        check_only_strays_stay_closed(pictures, files.ending_with(_PACKED))
-        return pictures
-    archives = files.ending_with(_ANY_ARCHIVE)
-    return archives if len(archives) else files
-
-
-def _pictures_in_archive(root: Location, options: SourceOptions) -> Files:
-    return _one_kind(options.find(root, PICTURE_ENDINGS + _PACKED).files)
+    return one_kind(files)
 
 
 def _without_output(files: Files, out: Location) -> Files:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from .._file_names import archive_stem
+from .._file_names import ANY_ARCHIVE_ENDINGS, PARQUET_ENDINGS, PICTURE_ENDINGS, archive_stem
 from .._skips import Skip
 from .._storage.archive_path import ArchivePath, Archives
 from .._storage.files import Files
@@ -16,6 +16,8 @@ from .._system import fsencode
 
 if TYPE_CHECKING:
     from .._tables.table import Table
+
+SOURCE_ENDINGS = PICTURE_ENDINGS + ANY_ARCHIVE_ENDINGS + PARQUET_ENDINGS  # sought in a folder
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from .._catalog.split_names import check_one_split
 from .._errors import DatasetError
 from .._file_names import (
+    ANY_ARCHIVE_ENDINGS,
     PARQUET_ENDINGS,
     PICTURE_ENDINGS,
     SPELLINGS,
@@ -22,11 +22,10 @@ from .._storage.archive import one_stem
 from .._storage.archive_path import ArchivePath
 from .._storage.files import Files, spread
 from .._storage.find import Form, Match, check_no_part_is_missing
-from .._storage.location import Location
 from .._storage.member_files import MemberAccess
 from .._storage.walk import walk
 from .._system import fsdecode
-from .options import SourceOptions
+from .options import SOURCE_ENDINGS, SourceOptions
 
 _COUNTER = re.compile(rb"(?<![0-9])0[0-9]+[^/]*$")
 _PICTURES_WEIGHED = 64
@@ -48,9 +47,7 @@ def _check_names(match: Match, options: SourceOptions) -> None:
         check_no_part_is_missing(parts, counted=True)
 
 
-def in_archives(
-    match: Match, pictures_in: Callable[[Location, SourceOptions], Files], options: SourceOptions
-) -> tuple[Files, Files | None, set[str]]:
+def in_archives(match: Match, options: SourceOptions) -> tuple[Files, Files | None, set[str]]:
     """The images, any files beside them that may be sidecars, and the archives' stems.
 
     Each archive counts as a folder that is named by its stem.
@@ -64,7 +61,10 @@ def in_archives(
         if archives.setdefault(stem, name) != name:
             raise one_stem(str(files.root), archives[stem], name)
         root = options.archives.root_of(files.location(index))
-        found = walk(root, match.inside).files if match.inside else pictures_in(root, options)
+        if match.inside:
+            found = walk(root, match.inside).files
+        else:
+            found = one_kind(options.find(root, SOURCE_ENDINGS).files)
         if options.sidecars:
             from .sidecars import files_beside
 
@@ -87,12 +87,9 @@ def _are_strays(packed: Files, pictures: Files) -> bool:
     """
     if not len(packed) or len(packed) >= len(pictures):
         return not len(packed)
-    folders = {b"/" + folder + b"/" for folder in pictures.names.folders()[0]}
-    trees = {
-        each[: end + 1] for each in folders for end, byte in enumerate(each) if byte == ord("/")
-    }
-    stems = (b"/" + (archive_stem(name) or name) + b"/" for name in packed.names)
-    sizes = packed.stamps()[[stem not in trees for stem in stems], 0]
+    folders = [folder.split(b"/") for folder in pictures.names.folders()[0]]
+    trees = {b"/".join(steps[:end]) for steps in folders for end in range(1, len(steps) + 1)}
+    sizes = packed.stamps()[[archive_stem(name) not in trees for name in packed.names], 0]
     sample = pictures.take(spread(np.arange(len(pictures)), _PICTURES_WEIGHED))
     return bool(2 * sizes.sum() <= sample.stamps()[:, 0].clip(0).mean() * len(pictures))
 
@@ -108,33 +105,38 @@ def _without_label_tables(packed: Files) -> Files:
     return packed if may_hold_pictures(largest) else packed.where(~is_parquet)
 
 
-def _glob_of_pictures(pictures: Files) -> str | None:
-    """None if no one glob matches them all."""
+def _source_for(pictures: Files) -> str:
+    """A glob matches only one format."""
     extension = fsdecode(pictures.names[0]).rpartition(".")[2].lower()
     of_one_format = pictures.names.ends_with(SPELLINGS[extension], True).all()
-    return str(pictures.root / f"**/*.{extension}") if of_one_format else None
+    return repr(str(pictures.root / f"**/*.{extension}")) if of_one_format else "a list of them"
 
 
-def check_only_strays_stay_closed(pictures: Files, packed: Files) -> None:
-    """`packed` are the archives and Parquet files in the folder that stands for these pictures."""
-    if _are_strays(packed, pictures):
-        return
-    if _are_strays(packed := _without_label_tables(packed), pictures):
-        return
-    root, name = packed.root, fsdecode(packed.names[0])
-    stem = archive_stem(packed.names[0])
-    ending = name[len(fsdecode(stem)) :] if stem else name[name.rindex(".") :]
-    if isinstance(root, ArchivePath) or name.lower().encode(errors="replace").endswith(
-        UNREAD_ARCHIVE_ENDINGS
-    ):
+def _two_readings(pictures: Files, packed: Files) -> DatasetError:
+    root, name = packed.root, packed.names[0]
+    stem = archive_stem(name) or name.rpartition(b".")[0]
+    if isinstance(root, ArchivePath) or name.lower().endswith(UNREAD_ARCHIVE_ENDINGS):
         advice = "to convert those, unpack them"
     else:
-        advice = f"to convert those, pass {str(root / f'**/*{ending}')!r}"
+        advice = f"to convert those, pass {str(root / ('**/*' + fsdecode(name[len(stem) :])))!r}"
     if len(pictures):
-        glob = _glob_of_pictures(pictures)
-        advice += "; to convert the loose pictures, "
-        advice += f"pass {glob!r}" if glob else "pass a list of them"
-    raise DatasetError(
+        advice += f"; to convert the loose pictures, pass {_source_for(pictures)}"
+    return DatasetError(
         f"{root} has {counted(len(pictures), 'loose picture')}, and {counted(len(packed), 'file')} "
-        f"that may hold images, such as {name!r}; {advice}"
+        f"that may hold images, such as {fsdecode(name)!r}; {advice}"
     )
+
+
+def one_kind(files: Files) -> Files:
+    """A folder stands for its pictures, or else its archives, or else its Parquet files."""
+    pictures = files.ending_with(PICTURE_ENDINGS)
+    if not len(pictures) and not isinstance(files.root, ArchivePath):
+        archives = files.ending_with(ANY_ARCHIVE_ENDINGS)
+        return archives if len(archives) else files
+    packed = files.ending_with(ANY_ARCHIVE_ENDINGS + PARQUET_ENDINGS)
+    # A Parquet file is opened only if it would otherwise be the cause of a refusal.
+    if _are_strays(packed, pictures) or _are_strays(
+        packed := _without_label_tables(packed), pictures
+    ):
+        return pictures
+    raise _two_readings(pictures, packed)
