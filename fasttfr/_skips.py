@@ -68,6 +68,7 @@ _PROBLEM_AND_ADVICE = {
     "no_row": ("the table has no row for it", "add one"),
     "no_label": ("it has no label", "give it one"),
     "bad_sidecar": ("its .{column} file {problem}", "save it again, or remove it"),
+    "no_features": ("features has no entry for it", "add one, which may be an empty dict"),
     "no_group": ("it has no group", "give it one"),
     "stated_size": (
         "its annotations state {stated} pixels, but it has {real}",

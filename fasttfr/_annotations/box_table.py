@@ -10,16 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DatasetError
-from .._labels.classes import positions_of
 from .._labels.label_column import check_no_missing_marks
+from .._labels.numbering import positions_of
 from .._messages import arg
-from .._options import listed, warn
+from .._options import listed
 from .._tables.cells import looked_at
+from .._tables.lists import split_numbers
 from .._tables.numerals import BLANKS, INTEGER, is_number
 from .._tables.opening import open_table
 from .._tables.table import Table
 from .._text import tidy
 from .annotations import Annotations, is_turned, malformed, object_rows, rotated_box, stated_sizes
+from .options import ObjectOptions
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 _COORDINATE = re.compile(
@@ -33,13 +35,15 @@ _CENTRES = [
     (f"c{axis}", f"{axis}c", f"{axis}center", f"{axis}centre", f"center{axis}", f"centre{axis}")
     for axis in "xy"
 ]
+_EITHER = "corner or centre"
 _LAYOUTS = [
-    ("corners", (_LEFT, _TOP, _RIGHT, _BOTTOM)),
-    ("corners", (("x0",), ("y0",), ("x1",), ("y1",))),
-    ("size", (_LEFT, _TOP, _WIDTH, _HEIGHT)),
-    ("centre", (*_CENTRES, _WIDTH, _HEIGHT)),
-    ("point", (("x",), ("y",), _WIDTH, _HEIGHT)),
+    ("xyxy", (_LEFT, _TOP, _RIGHT, _BOTTOM)),
+    ("xyxy", (("x0",), ("y0",), ("x1",), ("y1",))),
+    ("xywh", (_LEFT, _TOP, _WIDTH, _HEIGHT)),
+    ("cxcywh", (*_CENTRES, _WIDTH, _HEIGHT)),
+    (_EITHER, (("x",), ("y",), _WIDTH, _HEIGHT)),
 ]
+_WHOLE_BOX = ("bbox", "box", "bndbox", "boundingbox")
 # In the order in which they are preferred.
 _IMAGES = (
     r"(image|img)?(file)?path",
@@ -71,7 +75,7 @@ def _may_be_used(name: str) -> bool:
     return bool(
         (coordinate and any(coordinate["name"] in role for role in [*roles, _ROTATIONS]))
         or re.fullmatch("|".join([*_IMAGES, _CLASS.pattern, _SIDES]), plain)
-        or any(plain in spellings for spellings in _FLAGS.values())
+        or any(plain in spellings for spellings in [*_FLAGS.values(), _WHOLE_BOX])
     )
 
 
@@ -118,35 +122,33 @@ class _Columns:
                 )
                 raise self.unclear("the boxes' size", advice)
 
-    def box(self) -> tuple[str, list[str]]:
+    def box(self) -> tuple[str | None, list[str]]:
+        """The layout that the names give, and their four columns, or one that has all four."""
         if self.coordinate(("x3", "y3")):
             advice = "replace a polygon's corners with its xmin, ymin, xmax and ymax"
             raise self.unclear("the boxes", advice)
         # Where one corner is misspelt, the picture's width and height would pass for the box's.
         has_far_corner = bool(self.coordinate(_RIGHT + _BOTTOM))
         for layout, roles in _LAYOUTS:
-            if layout == "size" and has_far_corner:
+            if layout == "xywh" and has_far_corner:
                 continue
             found = list(map(self.coordinate, roles))
             if all(len(each) == 1 for each in found):
                 box = [each[0] for each in found]
                 self._check_one_size(box)
                 return layout, box
+        if whole := self.named(_WHOLE_BOX):
+            return None, [whole]
         raise self.unclear(
             "the boxes",
             "the first line must name a column each for xmin, ymin, xmax and ymax; for xmin, ymin, "
             "w and h; or for cx, cy, w and h",
         )
 
-    def has_unit(self, box: list[str], unit: str) -> bool:
-        return any(self.coordinates[name][unit] for name in box)
-
-    def in_pixels(self, layout: str, box: list[str]) -> bool:
-        if self.has_unit(box, "fraction"):
-            return False
-        if self.has_unit(box, "pixels"):
-            return True
-        return layout != "centre" and not set(self.plain.values()) >= _OPEN_IMAGES
+    def unit(self, box: list[str]) -> str | None:
+        """The one that the names of these columns end in."""
+        units = ("fraction", "pixels")
+        return next((u for u in units for name in box if self.coordinates[name][u]), None)
 
     def image(self) -> str:
         for pattern in _IMAGES:
@@ -169,6 +171,23 @@ class _Columns:
                 self.table.cells(name).place(row),
                 f"expected a number, written as the others are, got {texts[row]!r}; correct it",
             ) from None
+
+    def boxes(self, box: list[str]) -> NDArray[np.float64]:
+        """Four numbers for each row, which are NaN if it has no box."""
+        if len(box) > 1:
+            return np.column_stack([self.numbers(name) for name in box])
+        column = self.table.cells(box[0])
+        numbers = np.full((self.table.size, 4), np.nan)
+        for row, cell in enumerate(column.cells):
+            if isinstance(cell, str):
+                cell = [] if cell in BLANKS else split_numbers(cell)
+            try:
+                if cell is not None and len(cell):
+                    numbers[row] = np.array(cell, np.float64).reshape(4)
+            except (TypeError, ValueError):
+                problem = f"expected four numbers, got {column.cells[row]!r}; give each box a row"
+                raise malformed(column.place(row), problem) from None
+        return numbers
 
     def flags(self, name: str) -> list[bool]:
         """Open Images has -1 for unknown."""
@@ -241,11 +260,40 @@ def _check_upright(columns: _Columns, rows: list[int]) -> None:
                 raise rotated_box(columns.table.place(row), marker)
 
 
+def _box_format(
+    columns: _Columns, named: str | None, box: list[str], given: str | None
+) -> tuple[str, str]:
+    """The layout and the unit. `named` is the layout that the columns' names give."""
+    title, unit = columns.table.name, columns.unit(box) if len(box) > 1 else None
+    if given is not None:
+        layout, _, given_unit = given.partition("_")
+        fits = layout != "xyxy" if named == _EITHER else named in (None, layout)
+        if not fits or unit not in (None, given_unit or "pixels"):
+            problem = f"{arg('box_format', given)} does not fit the columns {listed(box)}"
+            raise malformed(title, f"{problem}; correct it, or rename them")
+        return layout, given_unit or "pixels"
+    ending = "_fraction" if unit == "fraction" else ""
+    sizes = (
+        f"{arg('box_format', f'xywh{ending}')} for the top left corner and the size, or "
+        f"{arg('box_format', f'cxcywh{ending}')} for the centre and the size"
+    )
+    if named is None:
+        raise malformed(
+            title,
+            f"nothing says what the numbers in {box[0]!r} are; pass {arg('box_format', 'xyxy')} "
+            f"for two corners, {sizes}",
+        )
+    if named == _EITHER:
+        raise malformed(title, f"x and y could be the top left corner or the centre; pass {sizes}")
+    has_fractions = named == "cxcywh" or set(columns.plain.values()) >= _OPEN_IMAGES
+    return named, unit or ("fraction" if has_fractions else "pixels")
+
+
 def _corners(layout: str, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
     first, second = numbers[:, :2], numbers[:, 2:]
-    if layout == "centre":
+    if layout == "cxcywh":
         return np.hstack([first - second / 2, first + second / 2])
-    return numbers if layout == "corners" else np.hstack([first, first + second])
+    return numbers if layout == "xyxy" else np.hstack([first, first + second])
 
 
 def _sizes(columns: _Columns, box: list[str], owners: NDArray[np.int64]) -> Any:
@@ -267,49 +315,50 @@ def _sizes(columns: _Columns, box: list[str], owners: NDArray[np.int64]) -> Any:
     return sizes
 
 
-def _check_not_percentages(columns: _Columns, box: list[str], annotations: Annotations) -> None:
+def _check_not_percentages(columns: _Columns, layout: str, annotations: Annotations) -> None:
     """Percentages of the sides would pass for pixels near the top left corner."""
     corners, sizes = annotations.objects["box"], annotations.sizes
-    if not annotations.in_pixels or columns.has_unit(box, "pixels"):
-        return
     if not len(corners) or corners.max() > _MOST_PERCENT:
         return
-    name, fraction, pixels = (box[0] + ending for ending in ("", "_fraction", "_pixels"))
-    doubt = (
-        "no box reaches beyond 100, so these may be percentages, as Label Studio writes them; if "
-        f"so, divide all four by 100 and rename {name!r} to {fraction!r}, and otherwise rename it "
-        f"to {pixels!r}"
-    )
-    if set(columns.plain.values()) >= _LABEL_STUDIO:
-        raise malformed(annotations.title, doubt)
     pictures_are_small = sizes is not None and 0 < sizes.max() <= _MOST_PERCENT
-    if (corners % 0.5).any() and not pictures_are_small:  # whole sizes give halves about a centre
-        warn(f"{annotations.title}: {doubt}")
+    # Whole sizes give halves about a centre.
+    if set(columns.plain.values()) >= _LABEL_STUDIO or (
+        (corners % 0.5).any() and not pictures_are_small
+    ):
+        raise malformed(
+            annotations.title,
+            "no box reaches beyond 100, so these may be percentages, as Label Studio writes them; "
+            f"if so, pass {arg('box_format', f'{layout}_percent')}, and for pixels "
+            f"{arg('box_format', layout)}",
+        )
 
 
-def read_box_table(source: Any, id_column: str | None, classes: list[str] | None) -> Annotations:
+def _check_counted_from_0(title: str, ids: list[int], classes: list[str]) -> None:
+    if min(ids) > 0 and max(ids) < len(classes):
+        raise malformed(
+            title,
+            f"no box has class 0, so 1 could be {classes[0]!r} or {classes[1]!r}. Pass "
+            f"{arg('label_offset', 0)}, which stores the numbers as they are and names them from "
+            f"0; if 1 is {classes[0]!r}, also put 'background' first in {arg('classes')}",
+        )
+
+
+def read_box_table(source: Any, id_column: str | None, options: ObjectOptions) -> Annotations:
     """Takes a location or a frame. A row without coordinates names an image without objects."""
-    reader = open_table(source, [id_column] if id_column else [])
+    reader, classes = open_table(source, [id_column] if id_column else []), options.classes
     table = reader.read(lambda name: tidy(name) == tidy(id_column or "") or _may_be_used(name))
     columns = _Columns(table)
-    layout, box = columns.box()
+    named, box = columns.box()
+    layout, unit = _box_format(columns, named, box, options.box_format)
     image = table.column(id_column) if id_column else columns.image()
-    if layout == "point":
-        warn(
-            f"{table.name}: x and y are read as the top left corner, but could be the centre; "
-            "rename them to xmin and ymin, or to cx_pixels and cy_pixels, to say which"
-        )
-    numbers = np.column_stack([columns.numbers(name) for name in box])
+    numbers = columns.boxes(box) / (100 if unit == "percent" else 1)
     rows = np.flatnonzero(~np.isnan(numbers).all(axis=1)).tolist()
     _check_upright(columns, rows)
     images, owners = positions_of(table.texts(image))
     names, positions, ids, only_ids = _classes(columns, image, rows, classes)
     if only_ids and classes and ids and not set(names) <= set(classes) and min(ids) >= 0:
-        if min(ids) > 0 and max(ids) < len(classes):
-            warn(
-                f"{table.name}: class numbers count from 0, so 1 is {classes[1]!r}, but no box has "
-                f"0; if 1 is {classes[0]!r}, subtract 1 from them"
-            )
+        if options.label_offset != 0:
+            _check_counted_from_0(table.name, ids, classes)
         names, positions, ids = [], np.array(ids)[positions], None
     objects = object_rows(_corners(layout, numbers[rows]), positions)
     flags = {field: columns.named(spellings) for field, spellings in _FLAGS.items()}
@@ -323,14 +372,16 @@ def read_box_table(source: Any, id_column: str | None, classes: list[str] | None
         objects=objects,
         place=lambda index: table.place(rows[index]),
         image_place=lambda index: table.place(first_rows[index]),
-        in_pixels=columns.in_pixels(layout, box),
+        in_pixels=unit == "pixels",
         names=names,
         ids=ids,
         by_position=not names,
         sizes=_sizes(columns, box, owners),
         has_difficult=flags["difficult"] is not None,
     )
-    unit = "fraction" if annotations.in_pixels else "pixels"
-    annotations.check_units(f"if all are, rename the column {box[0]!r} to {f'{box[0]}_{unit}'!r}")
-    _check_not_percentages(columns, box, annotations)
+    is_marked = len(box) > 1 and columns.unit(box) is not None
+    other = arg("box_format", f"{layout}_fraction" if annotations.in_pixels else layout)
+    annotations.check_units(f"if all are, {'rename the columns and ' * is_marked}pass {other}")
+    if annotations.in_pixels and not (is_marked or options.box_format):
+        _check_not_percentages(columns, layout, annotations)
     return annotations

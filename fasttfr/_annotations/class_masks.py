@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DatasetError
-from .._labels.features import call_for_image, mapping_ids
+from .._labels.columns import call_for_image
 from .._labels.matching import NONE, Matcher
 from .._messages import arg, safe_text
 from .._pixels.arrays import is_pillow_image
@@ -85,14 +85,13 @@ def find_class_masks(
         return _in_folder(masks, images, matcher, request)
     rows, unused = np.full(len(images), NONE, np.int64), 0
     if isinstance(masks, Mapping):
-        ids, values = mapping_ids(masks), [*masks.values(), None]
-        keys, unused = matcher.join(ids, "masks", lambda row: f"masks[{ids[row]!r}]", "mask")
+        values, unused = matcher.join_mapping(masks, "masks", "mask")
 
     def given() -> Iterator[tuple[int, Any]]:
         count = 0
         for index in np.flatnonzero(wanted).tolist():
             is_mapping = isinstance(masks, Mapping)
-            value = values[keys[index]] if is_mapping else call_for_image(masks, images, index)
+            value = values[index] if is_mapping else call_for_image(masks, images, index)
             if value is not None:
                 rows[index], count = count, count + 1
                 yield index, value

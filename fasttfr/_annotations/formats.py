@@ -73,7 +73,7 @@ def _of_collection(
     # Only files that have an image are read, since the others may be notes or lists.
     ids = [ids[number] for number in np.argsort(~paired, kind="stable")]
     labels = text.take(np.flatnonzero(paired))
-    class_list = class_list_of(labels)
+    class_list = class_list_of(labels, bool(options.classes))
     return read_yolo(title, source_of(labels, request), ids, class_list, options.instance_masks)
 
 
@@ -86,6 +86,31 @@ def _is_list_of_boxes(file: Location) -> bool:
     return start.startswith("[") and not _OF_OTHER_LISTS.search(start)
 
 
+def _of_path(
+    source: Location, options: ObjectOptions, matcher: Matcher, request: Request
+) -> Annotations | None:
+    """None for a table."""
+    if is_collection(source):
+        return _of_collection(source, options, matcher, request)
+    if not source.exists():
+        if isinstance(source, ArchivePath):
+            raise source.not_found()
+        raise FileNotFoundError(
+            f"no folder or file {source.absolute!r} for {arg('annotations')}; check the path"
+        )
+    ending = source.name.lower().rpartition(".")[2]
+    if ending == "json" and not _is_list_of_boxes(source):
+        from .coco import read_coco
+
+        return read_coco(source, options.instance_masks)
+    if ending == "xml":
+        files = source_of(matches.listed([source.address], request), request)
+        return read_voc(str(source), files, matcher)
+    if ending in ("yaml", "yml"):
+        raise malformed(str(source), "it names a YOLO dataset's images too; pass it as the source")
+    return None
+
+
 def read_annotations(
     options: ObjectOptions, id_column: str | None, matcher: Matcher, request: Request
 ) -> Annotations:
@@ -93,26 +118,12 @@ def read_annotations(
     source = options.annotations
     if is_path(source):
         source = folder_or_file(source, request)
-        if is_collection(source):
-            return _of_collection(source, options, matcher, request)
-        if not source.exists():
-            if isinstance(source, ArchivePath):
-                raise source.not_found()
-            raise FileNotFoundError(
-                f"no folder or file {source.absolute!r} for {arg('annotations')}; check the path"
-            )
-        ending = source.name.lower().rpartition(".")[2]
-        if ending == "json" and not _is_list_of_boxes(source):
-            from .coco import read_coco
-
-            return read_coco(source, options.instance_masks)
-        if ending == "xml":
-            files = source_of(matches.listed([source.address], request), request)
-            return read_voc(str(source), files, matcher)
-        if ending in ("yaml", "yml"):
-            raise malformed(
-                str(source), "it names a YOLO dataset's images too; pass it as the source"
-            )
+        if (annotations := _of_path(source, options, matcher, request)) is not None:
+            if options.box_format is not None:
+                raise ValueError(
+                    f"{arg('box_format')} describes a table, and {source} is none; leave it out"
+                )
+            return annotations
     from .box_table import read_box_table
 
-    return read_box_table(source, id_column, options.classes)
+    return read_box_table(source, id_column, options)

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import importlib.util
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dataset.manifest import Manifest
+from .._dataset.task import SkipBudget
 from .._errors import DatasetError
+from .._labels.classes import StoredSplits
 from .._labels.matching import NONE, Matcher
 from .._messages import arg
 from .._native import ANNOTATED_IMAGE
 from .._options import counted, listed, warn
 from .._sources.discover import discover, folder_or_file
-from .._sources.inputs import Inputs
 from .._sources.request import Found, Request
 from .._sources.source import ImageSource
+from .._storage.location import Location
 from .._system import fsdecode
 from .annotations import Annotations, malformed
 from .class_masks import ClassMasks, find_class_masks
@@ -43,24 +43,6 @@ class Joined:
     splits: dict[str, Mask] | None = None
     unused: int = 0  # annotations and masks that have no image
 
-    def among(self, inputs: Inputs) -> Joined:
-        """Images that have vanished since the job began stay chosen, to be reported as missing."""
-        if not inputs.vanished:
-            return self
-        places = np.array(sorted(inputs.vanished)) - np.arange(len(inputs.vanished))
-        masks, splits = self.masks, self.splits
-        return replace(
-            self,
-            chosen=np.insert(self.chosen, places, True),
-            entries=np.insert(self.entries, places, NONE) if self.annotations else self.entries,
-            masks=masks and replace(masks, rows=np.insert(masks.rows, places, NONE)),
-            splits=splits
-            and {
-                name: np.insert(members, places, members[np.minimum(places, len(members) - 1)])
-                for name, members in splits.items()
-            },
-        )
-
     def _written(self) -> tuple[NDArray[np.int64], Mask]:
         """Each object's image, and whether that is one to write."""
         assert self.annotations is not None
@@ -70,21 +52,46 @@ class Joined:
         owners = images[self.annotations.owners]
         return owners, owners != NONE
 
-    def refuse_empty_boxes(self) -> None:
-        if self.annotations is None:
+    def check_losses(self, max_skipped: int | float | None, raises: bool) -> None:
+        """Refuses annotations of which more would be lost than the call allows."""
+        annotations = self.annotations
+        if annotations is None:
             return
-        boxes = self.annotations.objects["box"]
-        if (empty := (boxes[:, 2:] <= boxes[:, :2]).any(axis=1) & self._written()[1]).any():
-            place = self.annotations.place(int(np.argmax(empty)))
+        boxes, title = annotations.objects["box"], annotations.title
+        if raises and (empty := (boxes[:, 2:] <= boxes[:, :2]).any(1) & self._written()[1]).any():
+            place = annotations.place(int(np.argmax(empty)))
             raise dropped_box(place, f"the box {WHY_DROPPED['empty']}")
+        if strays := int(np.count_nonzero(annotations.owners == NONE)):
+            first = annotations.place(int(np.argmin(annotations.owners)))
+            problem = (
+                f"{title} has {counted(strays, 'object')} of images that it does not list, such "
+                f"as {first}"
+            )
+            if strays > SkipBudget(len(boxes), max_skipped, False).limit:
+                raise DatasetError(
+                    f"{problem}; list those images, or pass {arg('max_skipped', strays)} to go on "
+                    "without them"
+                )
+            warn(f"{problem}; they are skipped")
+        # A misnamed YOLO file leaves its picture as background.
+        bare = np.flatnonzero(self.entries == NONE) if annotations.covers_all else ()
+        unpaired = np.setdiff1d(np.arange(len(annotations.images)), self.entries)
+        count = min(len(bare), len(unpaired))
+        if count and count > SkipBudget(len(self.chosen), max_skipped, False).limit:
+            raise DatasetError(
+                f"{title} has {counted(len(unpaired), 'label file')} without an image, such as "
+                f"{annotations.images[unpaired[0]]!r}, beside {counted(len(bare), 'image')} "
+                f"without a label file; name them alike, or pass {arg('max_skipped', count)} if "
+                "those images have no objects"
+            )
 
     def _objects(
-        self, options: ObjectOptions, neighbours: Mapping[str, Manifest], single_file: bool
+        self, options: ObjectOptions, stored: StoredSplits, folder: Location
     ) -> Objects | None:
         if (annotations := self.annotations) is None:
             return None
         (owners, written), count = self._written(), len(self.chosen)
-        classes, positions = number_classes(annotations, written, options, neighbours, single_file)
+        classes, positions = number_classes(annotations, written, options, stored, folder)
         order = np.argsort(owners[written], kind="stable")
         chosen = np.flatnonzero(written)[order]
         rows = annotations.objects.take(chosen)
@@ -99,12 +106,11 @@ class Joined:
         outlines = None if annotations.outlines is None else annotations.outlines.take(chosen)
         return Objects(images, splits, rows, annotations.in_pixels, classes, outlines)
 
-    def targets(
-        self, options: ObjectOptions, neighbours: Mapping[str, Manifest], single_file: bool
-    ) -> Targets:
+    def targets(self, options: ObjectOptions, stored: StoredSplits, folder: Location) -> Targets:
+        """`stored` are the splits that the output's `folder` has."""
         found = self.masks
         masks = None if found is None else found.files.take(np.maximum(found.rows, 0))
-        return Targets(self._objects(options, neighbours, single_file), masks)
+        return Targets(self._objects(options, stored, folder), masks)
 
     def check_outlines(self) -> None:
         """A mask that was made up from a box would pass for a real one."""
@@ -139,12 +145,7 @@ def _with_annotations(annotations: Annotations, matcher: Matcher) -> Joined:
     entries, unused = matcher.join(
         annotations.images, annotations.title, annotations.image_place, "annotated file"
     )
-    if strays := int(np.count_nonzero(annotations.owners == NONE)):
-        objects, first = (
-            counted(strays, "object"),
-            annotations.place(int(np.argmin(annotations.owners))),
-        )
-        warn(f"{annotations.title} has {objects} of images that it does not list, such as {first}")
+    strays = int(np.count_nonzero(annotations.owners == NONE))
     if not len(annotations.objects):
         warn(
             f"{annotations.title} has no objects, so no record gets any; check that it is the one "
@@ -155,14 +156,15 @@ def _with_annotations(annotations: Annotations, matcher: Matcher) -> Joined:
     )
 
 
-def _warn_of_bare_folders(images: ImageSource, entries: NDArray[np.int64], title: str) -> None:
+def _check_no_folder_is_bare(images: ImageSource, entries: NDArray[np.int64], title: str) -> None:
     """YOLO's images need no label file, but a whole folder without one is likely another split."""
     folders, positions = images.names.folders()
     if len(bare := np.setdiff1d(positions, positions[entries != NONE])):
         names = listed([fsdecode(folders[number]) or "." for number in bare], 3)
-        warn(
-            f"{title} has no label file for any image in {names}, so those are written without "
-            f"objects; if they have some, check the source and {arg('annotations')}"
+        raise DatasetError(
+            f"{title} has no label file for any image in {names}; check {arg('annotations')}, or "
+            "leave those images out of the source. If they have no objects, give one of them an "
+            "empty label file"
         )
 
 
@@ -184,7 +186,7 @@ def find_annotated(
     if annotations is not None:
         joined = replace(_with_annotations(annotations, matcher), splits=splits)
         if annotations.covers_all and not options.is_dataset:
-            _warn_of_bare_folders(found.images, joined.entries, annotations.title)
+            _check_no_folder_is_bare(found.images, joined.entries, annotations.title)
     if options.instance_masks:
         joined.check_outlines()
     if options.class_masks is not None:

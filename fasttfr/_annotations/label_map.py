@@ -1,11 +1,23 @@
-"""Writes label_map.pbtxt, which the Object Detection API reads."""
+"""Reads and writes label_map.pbtxt, the Object Detection API's list of classes."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Collection, Iterator, Mapping
+
+from .._dataset.classes import ClassList
+from .._dataset.manifest import Manifest
 from .._dataset.store import SplitStore
+from .._errors import DatasetError
+from .._messages import arg
 from .._options import warn
+from .._storage.location import Location
 
 _FILE, _HEADER = "label_map.pbtxt", b"# Written by fasttfr, which replaces it.\n"
+_TOKEN = re.compile(
+    rb"""#.*|(?P<brace>[{}])|(?P<key>\w+)\s*:\s*"""
+    rb"""(?P<value>"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|-?\d{1,10}\b)"""
+)
 
 
 def class_bytes(name: str) -> bytes:
@@ -22,17 +34,75 @@ def _quoted(name: str) -> bytes:
     return b'"' + b"".join(map(escaped, name)) + b'"'
 
 
-def write_label_map(store: SplitStore, ids: dict[str, int]) -> None:
-    """One that the user has written stays."""
-    file = store.split.folder / _FILE
-    items = (b"item {\n  id: %d\n  name: %s\n}\n" % (id_, _quoted(n)) for n, id_ in ids.items())
-    text, present = _HEADER + b"".join(items), file.read()
-    # A power cut may have left only the start of ours, or zeros.
-    if present and not _HEADER.startswith(present[: len(_HEADER)].rstrip(b"\0")):
-        some = dict(list(ids.items())[:8])
-        warn(
-            f"{file} was not written by fasttfr, so it stays, and may not fit the records, whose "
-            f"ids are {some!r}; remove it and repeat the call to get one that does"
+def _unquoted(value: bytes) -> str:
+    unescaped = value[1:-1].decode("unicode_escape", "replace")
+    return unescaped.encode("latin-1", "replace").decode(errors="replace")
+
+
+def _items(text: bytes) -> Iterator[dict[bytes, bytes]]:
+    """The fields of each item, without those of the messages in it, such as keypoints."""
+    depth, fields = 0, dict[bytes, bytes]()
+    for token in _TOKEN.finditer(text):
+        depth += {b"{": 1, b"}": -1}.get(token["brace"], 0)
+        if token["key"] and depth == 1:
+            fields[token["key"]] = token["value"]
+        elif depth == 0 and fields:
+            yield fields
+            fields = {}
+
+
+def _is_users(text: bytes) -> bool:
+    """A power cut may have left only the start of ours, or zeros."""
+    return not _HEADER.startswith(text[: len(_HEADER)].rstrip(b"\0"))
+
+
+def _parsed(text: bytes, names: Collection[str]) -> ClassList:
+    """An item goes by its display name, as COCO's do, unless its name is among `names`."""
+    by_id, known = {}, set(names)
+    for fields in _items(text):
+        name, shown = (_unquoted(fields.get(key, b"")) for key in (b"name", b"display_name"))
+        if fields.get(b"id", b"").removeprefix(b"-").isdigit():
+            by_id[int(fields[b"id"])] = name if name in known else shown or name
+    return ClassList.of({name: id_ for id_, name in by_id.items()})
+
+
+def users_label_map(folder: Location, names: Collection[str]) -> ClassList | None:
+    """The classes of a label map that the user has put into the output's folder."""
+    text = (folder / _FILE).read() or b""
+    return _parsed(text, names) if _is_users(text) else None
+
+
+def _difference(folder: Location, label_map: ClassList, classes: ClassList) -> str | None:
+    for name, ours, theirs in zip(
+        classes.names, classes.ids, classes.ids_in(label_map), strict=True
+    ):
+        if ours != theirs:
+            stated = "lacks it" if theirs is None else f"says {theirs}"
+            return f"class {name!r} is {ours} in the records, but your {folder / _FILE} {stated}"
+    return None
+
+
+def check_label_map(folder: Location, label_map: ClassList, classes: ClassList) -> None:
+    if difference := _difference(folder, label_map, classes):
+        raise DatasetError(
+            f"{difference}; correct or remove that file. Its ids are taken if it has every class "
+            f"and the call has no {arg('classes')} or {arg('label_offset')}"
         )
-    elif present != text:
-        store.write_beside(file, text)
+
+
+def write_label_map(store: SplitStore, classes: ClassList, others: Mapping[str, Manifest]) -> None:
+    """One that the user has written stays. Another split may have added classes to the list."""
+    folder = store.split.folder
+    present = (folder / _FILE).read() or b""
+    if _is_users(present):
+        if difference := _difference(folder, _parsed(present, classes.names), classes):
+            warn(f"{difference}; remove it and repeat the call to get one that fits")
+        return
+    for other in others.values():
+        theirs = other.schema.object_classes
+        if theirs and not other.single_file and classes.ids_in(theirs) == list(classes.ids):
+            classes = theirs if len(theirs) > len(classes) else classes
+    pairs = zip(classes.ids, map(_quoted, classes.names), strict=True)
+    text = _HEADER + b"".join(b"item {\n  id: %d\n  name: %s\n}\n" % pair for pair in pairs)
+    if present != text:
+        store.write_beside(folder / _FILE, text)

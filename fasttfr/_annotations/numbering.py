@@ -1,19 +1,21 @@
-"""Gives the objects' classes their ids, with one list for all the splits of a folder."""
+"""Turns the classes that annotations state into those of the call's list."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dataset.classes import ClassList
 from .._dataset.manifest import Manifest
-from .._errors import DatasetError
-from .._labels.classes import check_spellings, in_default_order
+from .._labels.classes import ClassChoice, StoredSplits
 from .._messages import arg
-from .._options import listed, suggestion, warn
+from .._options import listed, warn
+from .._storage.location import Location
 from .._text import tidy
 from .annotations import Annotations, malformed
+from .label_map import check_label_map, users_label_map
 from .options import ObjectOptions
 
 _LARGEST_ID = 2**31 - 1  # that a label map holds
@@ -49,11 +51,10 @@ def _names_by_position(annotations: Annotations, used: list[int], given: list[st
     return names
 
 
-def _own_ids(annotations: Annotations, names: list[str], used: list[int]) -> dict[str, int]:
-    """Before any offset. An unused class goes if its id is not positive, or its name is taken."""
+def _declared(annotations: Annotations, names: list[str], used: list[int]) -> ClassList | None:
+    """The files' ids, from 1. An unused class goes if its id is below 1 or its name is taken."""
     if annotations.ids is None and not annotations.by_position:
-        check_spellings(ordered := in_default_order(names))
-        return {name: number for number, name in enumerate(ordered)}
+        return None
     ids, numbering, in_use = annotations.ids or range(len(names)), dict[str, int](), set(used)
     for position in [*used, *(n for n in range(len(names)) if n not in in_use)]:
         name, id_ = names[position], ids[position]
@@ -64,70 +65,53 @@ def _own_ids(annotations: Annotations, names: list[str], used: list[int]) -> dic
             raise malformed(_first_of(annotations, position, True), problem)
         if position in in_use or (name and (id_ > 0 or annotations.by_position)):
             numbering.setdefault(name, id_)
-    return dict(sorted(numbering.items(), key=lambda pair: pair[1]))
-
-
-def _shared(
-    names: set[str], neighbours: Mapping[str, Manifest], single_file: bool
-) -> tuple[dict[str, int], str]:
-    """Files of their own may be unrelated, so they share only a list that has all the names."""
-    for stem, other in neighbours.items():
-        theirs = other.object_classes
-        if theirs and (names <= theirs.keys() or not (single_file or other.single_file)):
-            return theirs, stem
-    return {}, ""
-
-
-def _warn_of_other_ids(ids: dict[str, int], neighbours: Mapping[str, Manifest]) -> None:
-    for stem, other in neighbours.items():
-        if other.object_classes and not other.object_classes.items() <= ids.items():
-            warn(
-                f"{stem!r} has other classes of objects, or numbers them differently, so "
-                f"label_map.pbtxt no longer fits it; write both with the same {arg('classes', ...)}"
-            )
-            return
+    classes = ClassList.of(dict(sorted(numbering.items(), key=lambda pair: pair[1])))
+    return classes.with_offset(int(annotations.ids is None or 0 in classes.ids))
 
 
 def number_classes(
     annotations: Annotations,
     written: NDArray[np.bool_],
     options: ObjectOptions,
-    neighbours: Mapping[str, Manifest],
-    single_file: bool,
-) -> tuple[dict[str, int], NDArray[np.int32]]:
-    """Each name's id, and for the objects that are `written`, their positions among those."""
-    classes, given = annotations.objects["class"], list(map(tidy, options.classes or ()))
-    used, needed = np.unique(classes).tolist(), np.unique(classes[written]).tolist()
-    names = (
-        _names_by_position(annotations, used, given)
-        if annotations.by_position
-        else annotations.names
-    )
-    offset, origin = options.label_offset, ""
-    base = {name: n for n, name in enumerate(given)} or _own_ids(annotations, names, used)
-    if offset is None:
-        offset = int(bool(given) or annotations.ids is None or 0 in base.values())
-    ids = {name: id_ + offset for name, id_ in base.items()}
-    if not given and options.label_offset is None:
-        shared, origin = _shared({names[n] for n in needed}, neighbours, single_file)
-        ids = shared or ids
+    stored: StoredSplits,
+    folder: Location,
+) -> tuple[ClassList, NDArray[np.int32]]:
+    """The classes, and for the objects that are `written`, their positions among those."""
+    column, given = annotations.objects["class"], list(map(tidy, options.classes or ()))
+    used, needed = np.unique(column).tolist(), np.unique(column[written]).tolist()
+    names = annotations.names
+    if annotations.by_position:
+        names = _names_by_position(annotations, used, given)
+    declared = None if given else _declared(annotations, names, used)
+    default_offset = 1 if declared is None else declared.offset
 
-    numbers = {name: number for number, name in enumerate(ids)}
+    def stored_classes(manifest: Manifest) -> ClassList | None:
+        """A manifest stores the ids of objects, and their offset only if its call gave one."""
+        if not (classes := manifest.schema.object_classes):
+            return None
+        if (offset := manifest.options.get("label_offset")) is None:
+            offset = min(classes.ids) if declared is None else default_offset
+        return replace(classes, offset=offset)
+
+    choice = ClassChoice(given, options.label_offset, default_offset, stored, stored_classes)
+    wanted = {names[position] for position in needed}
+    classes = choice.choose(wanted, declared, {names[position] for position in used})
+    own_map = None if stored.is_repeat else users_label_map(folder, names)
+    if own_map is not None:
+        if not given and options.label_offset is None:
+            classes = own_map.extended(sorted(wanted))
+        check_label_map(folder, own_map, classes)
+
+    positions = {id_: position for position, id_ in enumerate(classes.ids)}
     renumbering = np.zeros(max(used, default=0) + 1, np.int32)
     for position in needed:
-        if (name := names[position]) not in numbers:
-            whose = f" of split {origin!r}" if origin else ""
-            message = (
-                f"the class {name!r} is not among the classes{whose}: "
-                f"{listed(ids)}{suggestion(name, ids)}. Fix it, or write every split with the full "
-                f"list as {arg('classes', ...)}"
-            )
-            raise DatasetError(f"{_first_of(annotations, position, written)}: {message}")
-        renumbering[position] = numbers[name]
-    if max(map(abs, ids.values()), default=0) > _LARGEST_ID:
+        if (id_ := classes.id_of(names[position])) is None:
+            place = _first_of(annotations, position, written)
+            raise choice.unknown(place, names[position], classes)
+        renumbering[position] = positions[id_]
+    if max(map(abs, classes.ids), default=0) > _LARGEST_ID:
         raise malformed(
             annotations.title,
             f"its class ids pass {_LARGEST_ID:,}; number them anew with {arg('classes', ...)}",
         )
-    _warn_of_other_ids(ids, neighbours)
-    return ids, renumbering[classes[written]]
+    return ClassList(classes.names, classes.ids), renumbering[column[written]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,8 +10,14 @@ from .._labels.options import is_lookup
 from .._messages import arg
 from .._options import bad_argument, checked_int, distinct_names
 from .._records.image_keys import CLASS_MASK, CLASS_MASK_FORMAT, INSTANCE_MASKS, OBJECT_KEYS
-from .._storage.location import is_path
-from .yolo_dataset import is_yolo_dataset
+from .._storage.location import is_path, path_text
+
+
+def _is_yolo_dataset(source: Any) -> bool:
+    if not is_path(source):
+        return False
+    text = path_text(source)
+    return text.lower().endswith((".yaml", ".yml")) and not os.path.isdir(text)
 
 
 class ObjectOptions:
@@ -25,12 +32,14 @@ class ObjectOptions:
         classes: Sequence[str] | None,
         label_offset: int | None,
         preset: str | None,
+        box_format: str | None,
     ) -> None:
-        self.is_dataset = is_yolo_dataset(source)
+        self.is_dataset = _is_yolo_dataset(source)
         self.has_boxes = self.is_dataset or annotations is not None
         self.instance_masks = masks is True
         self.class_masks = None if masks is None or isinstance(masks, bool) else masks
         self.annotations = annotations
+        self.box_format = box_format
         if annotations is not None and not is_path(annotations):
             from .._tables.frames import collected, is_frame
 
@@ -49,6 +58,10 @@ class ObjectOptions:
         if self.is_dataset and annotations is not None:
             raise ValueError(
                 f"a YOLO dataset has its own labels, so leave {arg('annotations')} out"
+            )
+        if box_format is not None and annotations is None:
+            raise ValueError(
+                f"{arg('box_format')} describes a table of boxes; pass one as {arg('annotations')}"
             )
         if self.instance_masks and not self.has_boxes:
             raise ValueError(

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dataset.classes import ClassList
 from .._native import Strings
 from .._sources.source import ImageSource, Indexes
 from .label_map import class_bytes
@@ -35,12 +35,12 @@ class Objects:
     splits: NDArray[np.int64]
     rows: NDArray[np.void]  # of the type OBJECT
     in_pixels: bool
-    classes: dict[str, int]  # each name's id
+    classes: ClassList
     outlines: Strings | None
 
     @property
     def class_names(self) -> Strings:
-        return Strings.of(list(map(class_bytes, self.classes)))
+        return Strings.of(list(map(class_bytes, self.classes.names)))
 
     def rows_of(self, images: Indexes) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Which rows these images have, and where each one's start among those."""
@@ -64,14 +64,10 @@ class Objects:
         lost = [self.splits[image] + position for image, position, _ in dropped]
         kept = np.setdiff1d(self.rows_of(images)[0], lost, assume_unique=True)
         counts = np.bincount(self.rows["class"][kept], minlength=len(self.classes))
-        return dict(zip(self.classes, counts.tolist(), strict=True))
-
-    @cached_property
-    def _names(self) -> list[str]:
-        return list(self.classes)
+        return dict(zip(self.classes.names, counts.tolist(), strict=True))
 
     def why_dropped(self, image: int, position: int, code: str) -> str:
-        name = self._names[self.rows["class"][self.splits[image] + position]]
+        name = self.classes.names[self.rows["class"][self.splits[image] + position]]
         return f"the box of object {position} ({name!r}) {WHY_DROPPED[code]}"
 
 
@@ -94,7 +90,7 @@ class Targets:
     def described(self) -> Iterator[ReadableBuffer]:
         """All that shapes the records, but for the content of the masks' files."""
         if (objects := self.objects) is not None:
-            yield repr((objects.in_pixels, objects.classes)).encode()
+            yield repr((objects.in_pixels, objects.classes.ids_by_name)).encode()
             yield from (each.view(np.uint8).data for each in (objects.images, objects.rows))
             yield objects.splits.data
             yield b"" if objects.outlines is None else objects.outlines.data

@@ -9,8 +9,8 @@ from xml.parsers import expat
 import numpy as np
 
 from .._errors import DatasetError
-from .._labels.classes import positions_of
 from .._labels.matching import NONE, Matcher
+from .._labels.numbering import positions_of
 from .._sources.source import ImageSource
 from .._text import tidy
 from .annotations import Annotations, is_turned, malformed, object_rows, rotated_box, stated_sizes

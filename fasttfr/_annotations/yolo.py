@@ -8,13 +8,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._messages import arg
 from .._native import Strings
 from .._options import warn
 from .._sources.source import ImageSource
 from .._text import END_MARKS, decoded_text
 from .annotations import Annotations, malformed, object_rows
 from .small_files import each_file
-from .yolo_names import MOST_CLASSES, ClassList
+from .yolo_names import MOST_CLASSES, YoloClasses
 
 _BOX, _SMALLEST_POLYGON = 4, 6  # numbers after the class
 _VISIBLE = 2  # the flag of a keypoint
@@ -64,7 +65,7 @@ def read_yolo(
     title: str,
     files: ImageSource,
     ids: Sequence[str],
-    class_list: ClassList,
+    class_list: YoloClasses,
     with_outlines: bool,
 ) -> Annotations:
     """The first of `ids` name the images of the `files`. Any others are of files that have none."""
@@ -101,10 +102,11 @@ def read_yolo(
         covers_all=True,
     )
     annotations.check_units("divide them by the picture's width and height")
-    if list(polygon_ends) == [True]:
-        warn(
-            f"{polygon_ends[True]}: this row is read as a polygon, but it ends in a whole number, "
-            "as all the polygons do; if the last two numbers are a confidence and a track id, drop "
-            "them from every row"
+    if list(polygon_ends) == [True] and not with_outlines:
+        raise malformed(
+            polygon_ends[True],
+            "this row could be a polygon, but it ends in a whole number, as all such rows do. If "
+            "the last two numbers are a confidence and a track id, drop them from every row; if "
+            f"these are polygons, start one at another corner, or pass {arg('masks', True)}",
         )
     return annotations

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._catalog.split_names import is_only_a_split
 from .._messages import arg
 from .._options import counted, listed, warn
 from .._sources import matches
 from .._sources.discover import source_of
 from .._sources.request import Found, Request
 from .._sources.source import ImageSource
-from .._storage.location import Location, is_path, is_url, locate, path_text
+from .._storage.location import Location, is_url, locate
 from .._storage.search import search
 from .._system import fsdecode
 from .._text import decoded_text
@@ -24,15 +25,7 @@ from .annotations import Annotations, malformed
 from .yolo import read_yolo
 from .yolo_names import declared_classes, read_yaml
 
-_SPLIT_KEYS = ("train", "val", "valid", "validation", "test")
 _LAST_IMAGES = re.compile(r"(.*)/images(/.*|)")
-
-
-def is_yolo_dataset(source: Any) -> bool:
-    if not is_path(source):
-        return False
-    text = path_text(source)
-    return text.lower().endswith((".yaml", ".yml")) and not os.path.isdir(text)
 
 
 def _below(folder: Location, path: str, request: Request) -> Location:
@@ -59,11 +52,11 @@ def _located(file: Location, root: str, key: str, entry: str, request: Request) 
             f"`{key}` is {entry!r}, but there is none of {listed(list(tried))}; correct it, or "
             f"remove `{key}` if the set has no such split",
         )
-    if len(there) > 1:
-        first, second = (each.absolute for each in there[:2])
-        warn(
-            f"{file}: `{key}` is read as {first!r}, but could be {second!r}; if that is meant, "
-            "give its whole path"
+    if len({os.path.realpath(each.absolute) for each in there}) > 1:
+        raise malformed(
+            str(file),
+            f"`{key}` could be any of {listed([each.absolute for each in there])}; give the whole "
+            "path of the one that is meant",
         )
     return there[0]
 
@@ -80,7 +73,8 @@ def _image_paths(entry: Location, request: Request) -> Iterator[str]:
 
 def _chosen_splits(file: Location, settings: dict[str, Any], split: object) -> dict[str, list[str]]:
     splits = {}
-    for key in _SPLIT_KEYS:
+    keys = [key for key in settings if isinstance(key, str) and is_only_a_split(key)]
+    for key in sorted(keys, key=lambda key: (key != "train", key == "test", key)):
         value = settings.get(key)
         entries = value if isinstance(value, list) else [value or ""]
         if not all(isinstance(entry, str) for entry in entries):
@@ -131,12 +125,18 @@ def _label_files(
     return paths, ids, strays
 
 
-def _warn_of_splits(file: Location, splits: dict[str, NDArray[np.bool_]], labelled: Any) -> None:
+def _check_splits(file: Location, splits: dict[str, NDArray[np.bool_]], labelled: Any) -> None:
     if shared := int((np.sum(list(splits.values()), axis=0) > 1).sum()):
         warn(f"{file} has {counted(shared, 'image')} in several splits, and each split gets them")
     for name, members in splits.items():
-        if not (members & labelled).any():
-            warn(f"{file}: no image of `{name}` has a label file, so none has objects")
+        if (members & labelled).any():
+            continue
+        problem = f"no image of `{name}` has a label file"
+        if not name.lower().startswith("test"):  # Only a test set usually comes without labels.
+            raise malformed(
+                str(file), f"{problem}; add them, or write each other split with {arg('split')}"
+            )
+        warn(f"{file}: {problem}, so none has objects")
 
 
 def read_yolo_dataset(
@@ -166,7 +166,7 @@ def read_yolo_dataset(
             str(file), "no image has a label file, as images/a.jpg would in labels/a.txt; add them"
         )
     with_labels = set(ids)
-    _warn_of_splits(file, splits, [fsdecode(name) in with_labels for name in images.names])
+    _check_splits(file, splits, [fsdecode(name) in with_labels for name in images.names])
     files = source_of(matches.listed(labels, request), request)
     classes = declared_classes(file, settings)
     return Found(images), read_yolo(str(file), files, ids + strays, classes, with_outlines), splits

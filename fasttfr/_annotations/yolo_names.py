@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import math
 import posixpath
+import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from .._errors import DatasetError
+from .._messages import arg
 from .._storage.location import Location
-from .._storage.search import FileList
+from .._storage.search import FileList, search
 from .._system import fsdecode
 from .._text import END_MARKS, decoded_text, tidy
 from .annotations import malformed
@@ -22,9 +26,11 @@ NAME_FILES = (
 )
 MOST_CLASSES = 100_000
 _FOLDERS_ABOVE = 2  # as from train/labels
+_COMMENT = re.compile(r"#+\s+\S.*")
+_NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*[:,=]\s*|\.?\s+)(\S.*)")
 
 
-class ClassList(NamedTuple):
+class YoloClasses(NamedTuple):
     names: list[str]  # by number; empty where none is known
     keypoint_numbers: int = 0  # that follow the box in a pose
 
@@ -53,7 +59,7 @@ def _is_count(value: Any) -> bool:
     return isinstance(value, str) and value.isdecimal() and int(value) <= MOST_CLASSES
 
 
-def declared_classes(file: Location, settings: dict[str, Any]) -> ClassList:
+def declared_classes(file: Location, settings: dict[str, Any]) -> YoloClasses:
     names, count = settings.get("names") or [], settings.get("nc")
     if isinstance(names, dict) and all(map(_is_count, names)):
         by_number = {int(number): name for number, name in names.items()}
@@ -71,31 +77,83 @@ def declared_classes(file: Location, settings: dict[str, Any]) -> ClassList:
     if not isinstance(shape, list) or not all(map(_is_count, shape)):
         raise malformed(str(file), "`kpt_shape` is not a list such as [17, 3]; correct it")
     names = names or [f"class_{number}" for number in range(int(count or 0))]
-    return ClassList(list(map(tidy, names)), math.prod(map(int, shape)))
+    return YoloClasses(list(map(tidy, names)), math.prod(map(int, shape)))
 
 
-def _class_list_in(file: Location) -> ClassList:
+def _without_numbers(lines: list[str]) -> list[str]:
+    """Drops numbers that count the lines, as in `0: dog`. `1 euro` beside `2 euro` is a name."""
+    matches = [_NUMBERED.fullmatch(line) for line in lines]
+    by_number = {int(match[1]): match[2] for match in matches if match}
+    first = min(by_number, default=0)
+    names = [by_number.get(number) for number in range(first, first + len(lines))]
+    counts_lines = first in (0, 1) and None not in names and len(set(names)) == len(lines)
+    return list(filter(None, names)) if counts_lines else lines
+
+
+def read_class_names(file: Location, strict: bool = True) -> list[str]:
+    """Reads a name a line, as in classes.txt, or the `names` of a YAML file.
+
+    A line such as `# classes` is a comment. Unless `strict`, one such as `#1` is a name.
+    """
+    if file.name.endswith((".yaml", ".yml")):
+        return declared_classes(file, read_yaml(file)).names
+    lines = list(map(tidy, _text_in(file).rstrip(END_MARKS).splitlines()))
+    names = "\n".join(line for line in lines if not _COMMENT.fullmatch(line))
+    names = names.strip() if any(map(_COMMENT.fullmatch, lines)) else names.rstrip()
+    listed = names.splitlines()
+    marked = [name for name in listed if name.startswith("#") and name != "#"]
+    if strict and 0 < len(marked) < len(listed):
+        raise malformed(
+            f"{file}, line {lines.index(marked[0]) + 1}",
+            f"{marked[0]!r} could be a comment or a class; put a space after the # of a comment, "
+            f"or pass the names as {arg('classes', ...)}",
+        )
+    return _without_numbers(listed)
+
+
+def _class_list_in(file: Location, is_overruled: bool) -> YoloClasses:
     if file.name.endswith((".yaml", ".yml")):
         return declared_classes(file, read_yaml(file))
-    return ClassList(list(map(tidy, _text_in(file).rstrip(END_MARKS).rstrip().splitlines())))
+    return YoloClasses(read_class_names(file, strict=not is_overruled))
 
 
-def class_list_of(labels: FileList) -> ClassList:
-    """The nearest, from the folder that holds all the labels up to one just above their root."""
+def _nearer_list(folders: list[Location]) -> tuple[Location, YoloClasses] | None:
+    """The first YAML file that names classes, whatever it is called."""
+    for folder in folders:
+        with suppress(OSError):  # A web server may list no folders.
+            for name in search(folder, ["*.y*ml"]).names:
+                file = folder / fsdecode(name)
+                with suppress(DatasetError):
+                    if (classes := declared_classes(file, read_yaml(file))).names:
+                        return file, classes
+    return None
+
+
+def class_list_of(labels: FileList, is_overruled: bool) -> YoloClasses:
+    """The nearest, from the folder that holds all the labels up to two above their root.
+
+    `is_overruled` says that the call gives `classes`, which settle what is in doubt.
+    """
     common = posixpath.commonpath(list(map(posixpath.dirname, labels.names)) or [b""])
     shared = common.split(b"/") if common else []
     folder = labels.root
     for part in shared:
         folder /= fsdecode(part)
+    passed: list[Location] = []
     for _ in range(len(shared) + _FOLDERS_ABOVE + 1):
         files = [folder / name for name in NAME_FILES if (folder / name).exists()]
-        lists = [(file, each) for file in files if (each := _class_list_in(file)).names]
-        for file, other in lists[1:]:
-            if other.names != lists[0][1].names:
-                raise malformed(
-                    str(file), f"it names other classes than {lists[0][0]}; remove the wrong one"
-                )
+        lists = [(f, each) for f in files if (each := _class_list_in(f, is_overruled)).names]
         if lists:
+            if nearer := _nearer_list(passed):
+                lists.insert(0, nearer)
+            for file, other in lists[1:]:
+                if other.names != lists[0][1].names and not is_overruled:
+                    raise malformed(
+                        str(file),
+                        f"it names other classes than {lists[0][0]}; remove the wrong one, or "
+                        f"pass the names as {arg('classes', ...)}",
+                    )
             return lists[0][1]
+        passed.append(folder)
         folder = folder.parent
-    return ClassList([])
+    return YoloClasses([])

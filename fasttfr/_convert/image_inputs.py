@@ -2,66 +2,54 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._annotations.joining import Joined, find_annotated
-from .._catalog.split_names import check_one_split
 from .._dataset.manifest import Manifest
 from .._dataset.naming import split_name
 from .._dataset.progress import showing_bytes
 from .._dataset.split import SplitState
-from .._labels.labeller import Destination, Labeller
-from .._labels.split_tree import named_like_splits, paths_of_parts, top_folders
+from .._labels.classes import StoredSplits
+from .._labels.folders import FolderTree
+from .._labels.labeller import Destination, Splits, label_images
 from .._messages import arg
 from .._sources.discover import discover
-from .._sources.inputs import Inputs
 from .._sources.request import Found, Request
 from .._storage.archive_path import Archives
 from .._storage.location import is_path, locate
 from .._storage.spool import Spool
-from .._system import fsdecode
 from . import presets
 from .image_records import ImageRecords
 from .options import Options
+
+if TYPE_CHECKING:
+    from .._annotations.joining import Joined
 
 
 class Given(NamedTuple):
     found: Found
     table: Any  # its location or frame
     joined: Joined | None
+    chosen: NDArray[np.bool_]  # all images, unless annotations or masks choose some
+    splits: Splits | None = None  # the source's own
 
 
-def settle_splits(given: Given, options: Options) -> None:
-    """For a call that names no split: it takes the source's own, and never mixes them."""
-    if names := _own_splits(given, options):
-        options.output.take_splits(names)
-    else:
-        check_one_split(given.found.images.root, paths_of_parts(given.found))
-
-
-def _own_splits(given: Given, options: Options) -> list[str] | None:
-    """Those that the source has: as a YOLO dataset, or as its top folders."""
-    images, joined = given.found.images, given.joined
-    if joined is not None and joined.splits is not None:
-        return list(joined.splits)
-    if given.found.label_column and not options.sidecars:  # rows, whose paths are only names
+def _source_splits(given: Given, options: Options) -> Splits | None:
+    """The splits that a YOLO dataset declares, or that the top folders are named like."""
+    if given.joined is not None and given.joined.splits is not None:
+        return given.joined.splits
+    if given.found.label_column and not options.sidecars:  # The paths of rows are only names.
         return None
-    images = images if joined is None else images.take(np.flatnonzero(joined.chosen))
-    labels, tops = options.labels, top_folders(images)
-    if labels.labels == "folder" and tops == sorted(map(fsdecode, images.names.folders()[0])):
-        return None  # the call declares these very folders to be classes
-    splits = named_like_splits(tops, labels.classes or ())
-    if len(splits) > 1 and splits == tops and not options.output.file_name:
-        return splits
-    has_table = labels.table is not None or given.found.table is not None
-    if labels.labels != "auto" or has_table:  # folder labels refuse with a call for each folder
-        check_one_split(images.root, splits)
-    return None
+    labels = options.labels
+    tree = FolderTree(given.found, given.chosen, labels.classes or (), options.output.location)
+    return tree.splits(are_labels=labels.labels == "folder")
 
 
 def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> Given:
+    """A call that names no split takes the source's own, which `options.output` is told."""
     labels, job, recipe, archives = options.labels, options.run, options.recipe, Archives(spool)
     if options.sidecars and labels.table is not None:
         raise ValueError(f"{arg('sidecars')} makes the table, so leave {arg('table')} out")
@@ -81,6 +69,8 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
     with showing_bytes(job.progress) as spool.on_bytes:
         table, joined = labels.table, None
         if options.objects.any:
+            from .._annotations.joining import find_annotated
+
             id_column = labels.id_column if table is None else None
             found, joined = find_annotated(source, options.objects, split, id_column, request)
         else:
@@ -89,34 +79,34 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
             table = archives.through(locate(table, job.storage_options))
             table.exists()  # which finds it while the list of its archive is at hand
     archives.forget()
-    if joined is not None and job.raises:
-        joined.refuse_empty_boxes()
-    return Given(found, table, joined)
+    if joined is not None:
+        joined.check_losses(job.max_skipped, job.raises)
+    chosen = np.ones(len(found.images), np.bool_) if joined is None else joined.chosen
+    given = Given(found, table, joined, chosen)
+    if not request.names_split and (splits := _source_splits(given, options)):
+        options.output.take_splits(list(splits))
+        return given._replace(splits=splits)
+    return given
 
 
 def labelled(
     given: Given, options: Options, neighbours: dict[str, Manifest], own: dict[str, SplitState]
 ) -> ImageRecords:
     """`own` are the folder's splits that the call writes, and `neighbours` the others."""
-    inputs = Inputs(given.found.images)
-    output, for_tfds = options.output, options.preset == "tfds"
-    joined, single_file = given.joined, output.file_name is not None
-    declared_splits = joined.splits if joined and output.split_folders else None
-    destination = Destination(
-        output.location,
-        single_file,
-        neighbours,
-        options.keys,
-        None if declared_splits else output.split_folders,
-        presets.check_tfds_split if for_tfds else split_name,
+    found, joined, output = given.found, given.joined, options.output
+    single_file, for_tfds = output.file_name is not None, options.preset == "tfds"
+    stored = StoredSplits.of(
+        own.values(), neighbours, options.stored(), single_file, options.run.overwrite
     )
-    labeller = Labeller(inputs, given.found, options.labels, destination, given.table)
-    labelling = labeller.run(None if joined is None else joined.chosen)
+    check_split = presets.check_tfds_split if for_tfds else split_name
+    destination = Destination(output.location, stored, options.keys, check_split)
+    labelling = label_images(
+        found, given.chosen, given.splits, given.table, options.labels, destination
+    )
     if for_tfds:
-        presets.check_tfds_labels(labelling.labels, inputs.source)
+        presets.check_tfds_labels(labelling.labels, found.images)
     if joined is None:
-        return ImageRecords(inputs.source, labelling, options, None)
-    labelling.splits = declared_splits or labelling.splits
-    labelling.unused_rows += joined.unused
-    targets = joined.targets(options.objects, neighbours, single_file)
-    return ImageRecords(inputs.source, labelling, options, targets)
+        return ImageRecords(found.images, labelling, options, None)
+    labelling = replace(labelling, unused_rows=labelling.unused_rows + joined.unused)
+    targets = joined.targets(options.objects, stored, output.folder)
+    return ImageRecords(found.images, labelling, options, targets)

@@ -18,7 +18,7 @@ from .._dataset.plan import Plan, SplitPlan, as_array, even_bounds, laid_out
 from .._dataset.schema import Schema
 from .._dataset.source import digest
 from .._dataset.split import PLAN_FILE, Split, SplitState
-from .._labels.classes import Labels
+from .._labels.numbering import Labels
 from .._messages import arg
 from .._native import Strings
 from .._skips import MISSING
@@ -179,15 +179,13 @@ class ImagePlanner:
         labels, specs = labelling.labels, labelling.schema
         if name in labelling.unlabelled_splits:
             of_labels = options.keys.schema(True, True).keys() - options.keys.schema(False, False)
-            labels = Labels(labels.positions)
+            labels = Labels(labels.positions, ClassList(offset=labels.classes.offset))
             specs = {key: spec for key, spec in specs.items() if key not in of_labels}
         schema = Schema(
             specs,
-            classes=ClassList.counted(labels.classes or (), options.labels.label_offset),
-            object_classes=None
-            if records.objects is None
-            else ClassList.of(records.objects.classes),
-            keys=options.keys.written(labels.ids is not None, labels.classes is not None),
+            classes=labels.classes,
+            object_classes=None if records.objects is None else records.objects.classes,
+            keys=options.keys.written(labels.ids is not None, labels.names is not None),
         )
         return Manifest(
             name,

@@ -49,7 +49,7 @@ class ImageRecords(Records):
         # A task carries its images' features, which may be large.
         self.has_heavy_tasks = labelling.extras is not None and labelling.extras.calls_user
         labels = labelling.labels
-        self.label_entries = options.keys.label_entries(labels.ids, labels.classes, labels.sets)
+        self.label_entries = options.keys.label_entries(labels.ids, labels.names, labels.sets)
         if labelling.unlabelled_splits:
             self.label_entries = Strings.of([*self.label_entries, b""])
         self._options_digest = digest(
@@ -162,11 +162,11 @@ class ImageRecords(Records):
         if self.options.preset == "tfds" and finished:
             presets.write_tfds_metadata(finished[0].transaction.store, max(labels.ids or [0]) + 1)
         boxes, dropped = self.dropped_boxes(jobs), []
-        classes, counts = labels.classes, labels.counts(written)
+        classes, counts = labels.names, labels.counts(written)
         if objects is not None:
             dropped = [Skipped(self.place(box[0]), objects.why_dropped(*box)) for box in boxes]
             if labels.ids is None:
-                classes, counts = list(objects.classes), objects.counts(written, boxes)
+                classes, counts = list(objects.classes.names), objects.counts(written, boxes)
         if not self.options.run.dry_run:
             faulty = [each for each, box in zip(dropped, boxes, strict=True) if box[2] != "cropped"]
             warn_of_outcome(jobs, self.options.recipe, self.place, faulty)

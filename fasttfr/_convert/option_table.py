@@ -135,6 +135,9 @@ Options = Mapping[str, Sequence[Option]]  # by the headings of a command's help
 
 _, IF_USED, ALWAYS, SHAPING = Stored
 _FRACTIONS = "or fractions: train=0.9,validation=0.1."
+_BOX_FORMATS = [
+    layout + unit for layout in ("xyxy", "xywh", "cxcywh") for unit in ("", "_fraction", "_percent")
+]
 
 _SHARDS = [
     Option("shards", OrNone(Integer()), "How many, instead of --shard-size.", stored=ALWAYS),
@@ -224,6 +227,13 @@ IMAGES: Options = {
             help="Boxes: COCO, a folder of VOC or YOLO files, or a table.",
             metavar="PATH",
             stored=IF_USED,
+        ),
+        Option(
+            "box_format",
+            OneOf((None, *_BOX_FORMATS)),
+            "Of a table's boxes: xyxy, xywh or cxcywh, then _fraction or _percent if not pixels.",
+            "FORMAT",
+            IF_USED,
         ),
         Option(
             "masks",

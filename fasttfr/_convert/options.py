@@ -40,7 +40,6 @@ class OutputOptions(ShardOptions):
     def __init__(self, out: Location, values: Mapping[str, Any]) -> None:
         built(super().__init__, values, out, default_name=_default_name(out, values))
         self.split: str | dict[str, float] | list[str] = values["split"] or "train"
-        self.split_folders: list[str] | None = None
         self.is_named = isinstance(values["split"], str)
         self._for_tfds = values["preset"] == "tfds"
         if values["split_column"] is not None:
@@ -51,7 +50,7 @@ class OutputOptions(ShardOptions):
 
     def take_splits(self, names: list[str]) -> None:
         """For a source that has splits of its own, such as its top folders."""
-        self.split = self.split_folders = names
+        self.split = names
         self._check_splits()
 
     def _check_splits(self) -> None:

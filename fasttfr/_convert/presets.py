@@ -12,7 +12,7 @@ from .._dataset.schema import specs_to_json
 from .._dataset.split import recent_states_in
 from .._dataset.store import SplitStore
 from .._errors import DatasetError
-from .._labels.classes import Labels
+from .._labels.numbering import Labels
 from .._messages import arg, printable
 from .._records.image_keys import ENCODED, LABEL
 from .._sources.source import ImageSource

@@ -165,7 +165,9 @@ def conclude(
     for each in manifests if finished else ():
         if each.schema.object_classes is not None and OBJECT_LABEL in each.schema.keys:
             store = SplitStore(folder.split(each.split), run.fsync)
-            write_label_map(store, each.schema.object_classes.ids_by_name)
+            write_label_map(
+                store, each.schema.object_classes, folder.latest_but([store.split.stem])
+            )
             break
     entries = [entry for each in manifests for entry in each.shards]
     names = (list(own.names) for each in manifests for own in each.schema.class_lists)

@@ -33,7 +33,7 @@ from .._specs import VarLenFeature
 
 def object_hashes(objects: Objects) -> Hashes:
     """One for each image, which does not depend on the classes that it lacks."""
-    ids = np.array(list(objects.classes.values()), np.int64).view(np.uint64)
+    ids = np.array(list(objects.classes.ids), np.int64).view(np.uint64)
     classes = mixed(objects.class_names.hashes(0), ids)[objects.rows["class"]]
     boxes = objects.rows.copy()
     boxes["class"] = 0
@@ -71,7 +71,7 @@ class TargetPacker:
                 objects.splits,
                 objects.rows,
                 objects.in_pixels,
-                list(objects.classes.values()),
+                list(objects.classes.ids),
                 objects.class_names,
             )
         native.annotate(self._columns, targets.has_masks)

@@ -14,7 +14,7 @@ from .._pixels.decode import MAX_PIXELS
 from .._records.image_keys import DIFFICULT
 from .._storage.location import PathLike, StorageOptions
 from .._storage.spool import Spool
-from .image_inputs import Given, find_inputs, labelled, settle_splits
+from .image_inputs import Given, find_inputs, labelled
 from .image_plan import ImagePlanner
 from .options import Options
 from .recipe import DEFAULT_QUALITY
@@ -69,6 +69,7 @@ def write_images(
     masks: PathLike | Mapping[Any, Any] | Callable[[Any], Any] | bool | None = None,
     label_separator: str | None = None,
     group_by: str | Mapping[Any, Any] | Callable[[Any], Any] | None = None,
+    box_format: str | None = None,
 ) -> Report:
     """Convert images to shuffled, labelled TFRecord shards.
 
@@ -137,6 +138,8 @@ def write_images(
         label_separator: Divides a cell into several labels.
         group_by: A column, mapping or function that names each image's group, such as its
             patient. No group is divided between the fractions of ``split``.
+        box_format: How a table of boxes gives them: ``"xyxy"``, ``"xywh"`` or ``"cxcywh"``, with
+            ``"_fraction"`` or ``"_percent"`` after it unless they are in pixels.
 
     Example::
 
@@ -146,8 +149,6 @@ def write_images(
     options = Options.of(source, out, locals())
     with closing(Spool(options.spool_folder(), shared=executor is not None)) as spool:
         given = find_inputs(source, options, spool, split)
-        if split is None and split_column is None:
-            settle_splits(given, options)
         if given.joined and given.joined.annotations and not given.joined.annotations.has_difficult:
             options = replace(options, keys=options.keys.without(DIFFICULT))
         try:

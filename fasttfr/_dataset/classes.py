@@ -68,6 +68,18 @@ class ClassList:
     def id_of(self, name: str) -> int | None:
         return self._ids.get((composed(name), 0))
 
+    def count_of(self, names: Iterable[str]) -> int:
+        """How many of these names are classes."""
+        return sum(self.id_of(name) is not None for name in names)
+
+    def ids_in(self, other: ClassList) -> list[int | None]:
+        """The id that `other` gives each of these classes."""
+        return list(map(other._ids.get, self._ids))
+
+    def with_offset(self, offset: int) -> ClassList:
+        """Every id moves by as much as the offset does."""
+        return ClassList(self.names, tuple(id_ + offset - self.offset for id_ in self.ids), offset)
+
     def extended(self, names: Collection[str]) -> ClassList:
         """The old classes keep their ids, and the new names follow the highest one."""
         pairs = zip(names, _identities(names), strict=True)

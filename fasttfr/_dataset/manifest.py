@@ -103,23 +103,6 @@ class Manifest:
     release: int = RELEASE  # whose rules made the plan
     shards: list[ShardEntry] = field(default_factory=list)
 
-    # _labels and _annotations still read the schema through these four.
-    @property
-    def classes(self) -> list[str] | None:
-        return list(self.schema.classes.names) or None
-
-    @property
-    def label_offset(self) -> int:
-        return self.schema.classes.offset
-
-    @property
-    def object_classes(self) -> dict[str, int] | None:
-        return self.schema.object_classes.ids_by_name if self.schema.object_classes else None
-
-    @property
-    def image_keys(self) -> dict[str, str]:
-        return self.schema.keys
-
     @property
     def names(self) -> ShardNames:
         return ShardNames(self.template, self.split)

@@ -76,11 +76,11 @@ class SkipBudget:
         self._arguments = (total, max_skipped, raises)
         self._total, self._raises = total, raises
         if max_skipped is None:
-            self._limit = min(total - 1, max(_DEFAULT_COUNT, total // _DEFAULT_FRACTION))
+            self.limit = min(total - 1, max(_DEFAULT_COUNT, total // _DEFAULT_FRACTION))
         elif isinstance(max_skipped, float):
-            self._limit = math.floor(Fraction(repr(max_skipped)) * total)
+            self.limit = math.floor(Fraction(repr(max_skipped)) * total)
         else:
-            self._limit = max_skipped
+            self.limit = max_skipped
         self._count = 0
         self._examples: list[str] = []
         self._lock = threading.Lock()
@@ -100,7 +100,7 @@ class SkipBudget:
             self._count += 1
             if len(self._examples) < _EXAMPLES:
                 self._examples.append(f"  {path}: {skip.message()}")
-            if self._count <= self._limit:
+            if self._count <= self.limit:
                 return
         if self._count >= self._total:
             raise ImageError(
@@ -109,7 +109,7 @@ class SkipBudget:
                 "Fix them, or check the source",
             )
         raise ImageError(
-            f"over {self._limit:,} of {counted(self._total, 'image')} are unusable, such as:",
+            f"over {self.limit:,} of {counted(self._total, 'image')} are unusable, such as:",
             *self._examples,
             f"Fix them, or repeat the call with a higher {arg('max_skipped')} (1.0 allows any "
             "number) to go on without them",

@@ -1,99 +1,18 @@
-"""Turns labels into ids, with one list of classes for all the splits of a folder."""
+"""Chooses a call's list of classes, for single labels, sets of labels and objects alike."""
 
 from __future__ import annotations
 
-import numbers
 import unicodedata
-from collections.abc import Callable, Collection, Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from .._dataset.classes import ClassList, class_conflict
 from .._dataset.manifest import Manifest
+from .._dataset.split import SplitState
 from .._errors import DatasetError
-from .._messages import arg, in_command
-from .._options import listed, suggestion, warn
-from .._records.image_keys import LABEL
-from .._system import fsdecode
-
-UNLABELLED = -1
-
-
-@dataclass(frozen=True)
-class Labels:
-    """Image i has ids[positions[i]], which `classes` names. Without labels, `ids` is None.
-
-    The position just past `ids` is for the images of a split that has no labels. If images have
-    several labels, image i has those at the positions sets[positions[i]].
-    """
-
-    positions: NDArray[np.int32]
-    ids: list[int] | None = None
-    classes: list[str] | None = None
-    sets: list[list[int]] | None = None
-
-    def counts(self, images: NDArray[np.int64]) -> dict[Any, int]:
-        if self.ids is None:
-            return {}
-        sets = self.sets or [[position] for position in range(len(self.ids))]
-        counts, uses = [0] * len(self.ids), np.bincount(self.positions[images]).tolist()
-        for positions, count in zip(sets, uses, strict=False):
-            for position in positions:
-                counts[position] += count
-        return dict(zip(self.classes or self.ids, counts, strict=True))
-
-
-def label_value(value: Any, place: Callable[[], str]) -> str | int | None:
-    """A class name, an id, or None for no label."""
-    if isinstance(value, str | bytes):
-        return str(fsdecode(value)) or None
-    if value is None or (isinstance(value, float | np.floating) and value != value):
-        return None
-    number: Any = value
-    whole = isinstance(value, numbers.Real | np.bool_) and abs(number) < 2**62 and number % 1 == 0
-    if not whole:
-        others = "--columns" if in_command() else "columns= or features="
-        raise DatasetError(
-            f"{place()}: expected a class name or an integer id, got {value!r}; store other values "
-            f"with {others}"
-        )
-    return int(value)
-
-
-def positions_of(values: Sequence[Any]) -> tuple[list[Any], NDArray[np.int64]]:
-    """The distinct values as they come, and each one's position among them."""
-    numbering = {value: number for number, value in enumerate(dict.fromkeys(values))}
-    return list(numbering), np.fromiter(map(numbering.__getitem__, values), np.int64, len(values))
-
-
-def as_tuple(value: Any) -> Any:
-    """A list, set or array of labels. Anything else stays as it is."""
-    value = value.tolist() if isinstance(value, np.ndarray) else value
-    if isinstance(value, set | frozenset):
-        return tuple(sorted(value, key=str))
-    return tuple(value) if isinstance(value, list) else value
-
-
-def distinct_labels(
-    values: Sequence[Any], place: Callable[[int], str]
-) -> tuple[list[Any], NDArray[np.int64]]:
-    """As positions_of, with several labels as a tuple."""
-    with suppress(TypeError):
-        return positions_of(values)
-    values = list(map(as_tuple, values))
-    for index, value in enumerate(values):
-        for item in value if isinstance(value, tuple) else [value]:
-            if not isinstance(item, Hashable):
-                label_value(item, partial(place, index))
-    return positions_of(values)
-
-
-def _composed(name: str) -> str:
-    return unicodedata.normalize("NFC", name)
+from .._messages import arg
+from .._options import listed, suggestion
 
 
 def in_default_order(names: Collection[str]) -> list[str]:
@@ -101,112 +20,151 @@ def in_default_order(names: Collection[str]) -> list[str]:
     return sorted(names, key=(lambda name: (int(name), name)) if numerals else None)
 
 
-def check_spellings(classes: list[str]) -> None:
-    """Refuses two spellings of what may be one name. The letters A and a are two classes."""
+def _check_spellings(old: Sequence[str], new: Sequence[str]) -> None:
+    """Refuses a new name that may be another's spelling. The letters A and a are two classes."""
     seen: dict[str, str] = {}
-    for name in classes:
+    for position, name in enumerate([*old, *new]):
         plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
         if not plain.isprintable():  # It has a NUL, a zero-width space or the like.
             plain = "".join(filter(str.isprintable, plain))
-        if len(name) > 1 and (similar := seen.setdefault(plain, name)) != name:
+        similar = seen.setdefault(plain, name) if len(name) > 1 else name
+        if similar != name and position >= len(old):
             raise DatasetError(
                 f"{similar!r} and {name!r} could be one class or two; spell them alike, or list "
                 f"both in {arg('classes', ...)}"
             )
 
 
-def _shared_classes(
-    names: set[str], neighbours: dict[str, Manifest], single_file: bool
-) -> tuple[list[str] | None, str]:
-    """The classes of a split beside this one, and which split that is."""
-    overlapping = None
-    for stem, other in neighbours.items():
-        theirs = set(map(_composed, other.classes or ()))
-        if theirs and (names <= theirs or not (single_file or other.single_file)):
-            return other.classes, stem
-        overlapping = stem if names & theirs else overlapping
-    if overlapping is not None:
-        warn(
-            f"{overlapping} has some of these classes but not all, so the two number them "
-            f"differently; pass the same {arg('classes', ...)} to both calls"
+@dataclass(frozen=True)
+class StoredSplits:
+    """The splits in `out` whose classes bear on a call."""
+
+    own: list[Manifest]  # those that the call writes
+    others: Mapping[str, Manifest]
+    single_file: bool
+    overwrite: bool
+    is_repeat: bool  # The call can only accept finished splits, or be refused.
+
+    @classmethod
+    def of(
+        cls,
+        own: Collection[SplitState],
+        others: Mapping[str, Manifest],
+        options: Mapping[str, Any],
+        single_file: bool,
+        overwrite: bool,
+    ) -> StoredSplits:
+        """Finished splits count, or else an unfinished job that has these stored `options`."""
+        finished = [each.manifest for each in own if each.finished and each.manifest]
+        begun = [job for each in own for job in each.manifests if job.options == options]
+        manifests = finished or begun
+        is_repeat = bool(finished) and not overwrite
+        if not is_repeat:  # What is written anew has to fit the other splits.
+            manifests = [
+                each
+                for each in manifests
+                if not any(class_conflict([each, other]) for other in others.values())
+            ]
+        return cls(manifests, others, single_file, overwrite, is_repeat)
+
+
+class ClassChoice:
+    """`given` and `offset` are the call's arguments, and None where it leaves them out.
+
+    `list_of` gives a split's classes of this kind, or None if its records have no such ids.
+    """
+
+    def __init__(
+        self,
+        given: Sequence[str] | None,
+        offset: int | None,
+        default_offset: int,
+        stored: StoredSplits,
+        list_of: Callable[[Manifest], ClassList | None],
+    ) -> None:
+        self.given, self._offset, self._default_offset = given, offset, default_offset
+        self.stored = stored
+        own = (each for each in map(list_of, stored.own) if each is not None)
+        self._own = max(own, key=len, default=None)
+        lists = {stem: list_of(manifest) for stem, manifest in stored.others.items()}
+        self._others = {stem: each for stem, each in lists.items() if each is not None}
+
+    @property
+    def siblings(self) -> dict[str, ClassList]:
+        """The lists of the other splits of one dataset. Single files may be unrelated."""
+        stored = self.stored
+        return {
+            stem: each
+            for stem, each in self._others.items()
+            if not (stored.single_file or stored.others[stem].single_file)
+        }
+
+    @property
+    def names_of_others(self) -> list[str]:
+        alike = (
+            each
+            for stem, each in self._others.items()
+            if self.stored.others[stem].single_file == self.stored.single_file
         )
-    return None, ""
+        return list(dict.fromkeys(name for each in alike for name in each.names))
 
+    @property
+    def known(self) -> Sequence[str]:
+        """The names that are classes beyond doubt, whatever they look like."""
+        own = () if self._own is None else self._own.names
+        if self._own is not None and self.stored.is_repeat:
+            return self.given or own
+        return self.given or [*own, *self.names_of_others]
 
-def _ids_by_name(ids: Sequence[int], classes: list[str] | None, offset: int) -> dict[str, int]:
-    """Without classes, a label's name is the numeral that it was given as."""
-    names = [str(id_ - offset) for id_ in ids] if classes is None else map(_composed, classes)
-    return dict(zip(names, ids, strict=True))
-
-
-def _warn_of_other_ids(labels: Labels, offset: int, neighbours: dict[str, Manifest]) -> None:
-    ours = _ids_by_name(labels.ids or [], labels.classes, offset)
-    for stem, other in neighbours.items():
-        theirs = {}
-        if other.classes is not None:
-            names = map(_composed, other.classes)
-            theirs = {name: id_ for id_, name in enumerate(names, other.label_offset)}
-        elif LABEL in (other.image_keys or ()):
-            theirs = {name: int(name) + other.label_offset for name in ours if name.isdecimal()}
-        for name, id_ in theirs.items():
-            if ours.get(name, id_) != id_:
-                warn(
-                    f"class {name!r} is {ours[name]} here but {id_} in {stem!r}; write both with "
-                    f"the same {arg('classes')} and {arg('label_offset')}"
-                )
-                return
-
-
-def numbered(
-    values: Sequence[Any],
-    positions: NDArray[np.int64],
-    given: list[str] | None,
-    offset: int,
-    neighbours: dict[str, Manifest],
-    single_file: bool,
-    place: Callable[[int], str],
-) -> Labels:
-    """Image i has the label values[positions[i]]; `place` names an image."""
-
-    def user_of(number: int) -> str:
-        return place(int(np.argmax(positions == number)))
-
-    labels = [label_value(value, partial(user_of, number)) for number, value in enumerate(values)]
-    labels = [_composed(label) if isinstance(label, str) else label for label in labels]
-    names = {label for label in labels if isinstance(label, str)}
-    integers = {label for label in labels if isinstance(label, int)}
-    if names and integers:
-        raise DatasetError(
-            f"labels must be all names or all ids, but {user_of(labels.index(min(names)))} has "
-            f"{min(names)!r} and {user_of(labels.index(min(integers)))} has {min(integers)}"
+    def _other_list(self, names: Collection[str]) -> ClassList | None:
+        """Of the related splits, the one that has most of the names, and then most classes."""
+        siblings = self.siblings
+        related = (
+            each for stem, each in self._others.items() if stem in siblings or each.count_of(names)
         )
-    classes, origin = given, ""
-    if names and classes is None:
-        classes, origin = _shared_classes(names, neighbours, single_file)
-        if classes is None:
-            classes = in_default_order(names)
-            check_spellings(classes)
-    keys: list[Any] = sorted(integers)
-    if classes is not None:
-        keys = [_composed(name) for name in classes] if names else list(range(len(classes)))
-    numbering = {key: number for number, key in enumerate(keys)}
-    for number, label in enumerate(labels):
-        if label is not None and label not in numbering:
-            whose = f" of split {origin!r}" if origin else ""
-            hint = suggestion(str(label), keys) if names else " (integer labels are ids, from 0)"
-            raise DatasetError(
-                f"{user_of(number)} has the label {label!r}, which is not among the "
-                f"classes{whose}: {listed(classes or ())}{hint}. Fix the label, or write every "
-                f"split with the full list as {arg('classes', ...)}"
-            )
-    renumbering = np.array([numbering.get(label, UNLABELLED) for label in labels], np.int32)
-    ids = [key + offset for key in (keys if classes is None else range(len(classes)))]
-    result = Labels(renumbering[positions], ids, classes)
-    related = {
-        stem: other
-        for stem, other in neighbours.items()
-        if origin or given or not (single_file or other.single_file)
-    }
-    if related:
-        _warn_of_other_ids(result, offset, related)
-    return result
+        return max(related, key=lambda each: (each.count_of(names), len(each)), default=None)
+
+    def _offset_after(self, stored: ClassList | None) -> int:
+        if self._offset is not None:
+            return self._offset
+        return self._default_offset if stored is None else stored.offset
+
+    def choose(
+        self, used: Collection[str], declared: ClassList | None, unused: Collection[str] = ()
+    ) -> ClassList:
+        """The first that applies: the given list, the call's own splits', another split's, the
+        one that the source declares, or the `used` names in their default order.
+
+        Only the call's own list grows, so the result may lack a name. Labels without names get
+        an empty list, which holds their offset. `unused` names, of images that the call does not
+        write, join only a list that is new or grows.
+        """
+        names = self.given or used or (declared.names if declared else unused)
+        own, other = self._own, self._other_list(names)
+        kept = None if self.stored.overwrite else own
+        if self.given or not names:
+            return ClassList.counted(names, self._offset_after(other if kept is None else kept))
+        if kept and kept.count_of(used) == len(used):
+            return kept.with_offset(self._offset_after(kept))
+        if own and own.count_of(names):
+            base = own.joined(other or ClassList()).with_offset(self._offset_after(own))
+        elif other:
+            return other.with_offset(self._offset_after(other))
+        else:
+            base = ClassList(offset=self._offset_after(other))
+        if declared:
+            declared = declared.with_offset(base.offset)
+            return base.joined(declared) if base else declared
+        new = in_default_order([name for name in {*used, *unused} if base.id_of(name) is None])
+        _check_spellings(base.names, new)
+        return base.extended(new)
+
+    def unknown(self, place: str, name: str, classes: ClassList) -> DatasetError:
+        """For a name that the chosen `classes` lack."""
+        stems = [stem for stem, each in self._others.items() if each.names == classes.names]
+        whose = f" of split {stems[0]!r}" if stems and not self.given else ""
+        return DatasetError(
+            f"{place}: the class {name!r} is not among the classes{whose}: "
+            f"{listed(classes.names)}{suggestion(name, classes.names)}. Fix it, or write every "
+            f"split with the full list as {arg('classes', ...)}"
+        )

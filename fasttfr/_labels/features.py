@@ -15,9 +15,11 @@ from .._messages import arg
 from .._native import Encoder, Strings
 from .._records.examples import decode_example
 from .._records.schema import Schema, Usage, join_usages, usages_of
-from .._sources.source import ImageSource
+from .._sources.source import ImageSource, spread
 from .._specs import InferredFeature
-from .._storage.location import is_path, path_text
+from .columns import ImageRows, call_for_image
+
+_FEATURE_SAMPLE = 32
 
 # The encoder would advise a schema, which write_images does not take.
 _ADVICE: dict[type, str] = {
@@ -35,17 +37,6 @@ class Entries(NamedTuple):
 
     encoded: Strings
     usages: dict[str, Usage]
-
-
-def call_for_image(function: Callable[[Any], Any], source: ImageSource, index: int) -> Any:
-    """Calls the user's function with the image's Path or URL, which an exception then names."""
-    try:
-        return function(source.argument(index))
-    except Exception as error:
-        name = getattr(function, "__name__", "the function")
-        note = f"raised by {name} for {source.place(index)}"
-        error.__notes__ = [*getattr(error, "__notes__", ()), note]  # type: ignore[attr-defined,unused-ignore]
-        raise
 
 
 def check_free(keys: Iterable[str], taken: Collection[str], origin: str) -> None:
@@ -166,5 +157,29 @@ class ExtraFeatures:
         return Entries(Strings.of(encoded), total)
 
 
-def mapping_ids(mapping: Mapping[Any, Any]) -> list[str]:
-    return [path_text(key).strip() if is_path(key) else str(key) for key in mapping]
+def extra_features(
+    rows: ImageRows,
+    from_table: Strings | None,
+    features: list[Any] | Callable[[Any], Any] | None,
+    taken: Collection[str],
+) -> ExtraFeatures:
+    """`features` is the user's function, or the column that was joined from a mapping."""
+    images, usable = rows.images, np.flatnonzero(rows.usable)
+    if features is None:
+        return ExtraFeatures(images, from_table, None, taken)
+    if isinstance(features, list):
+        extras = ExtraFeatures(images, from_table, features.__getitem__, taken)
+        extras.learn_kinds(usable.tolist(), remember=False)
+        return extras
+
+    def features_of(index: int) -> Any:
+        try:
+            return call_for_image(features, images, index)
+        except Exception:
+            if images.exists(index):
+                raise
+            return None  # The packer reports the missing file.
+
+    extras = ExtraFeatures(images, from_table, features_of, taken)
+    extras.learn_kinds(spread(usable, _FEATURE_SAMPLE).tolist(), remember=True)
+    return extras

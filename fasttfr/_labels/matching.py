@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,9 @@ from .._messages import arg
 from .._options import counted, listed, warn
 from .._sources.matches import EXTENSIONS
 from .._sources.source import ImageSource
+from .._storage.location import is_path, path_text
 from .._system import fsdecode
+from .layout_names import named_like_splits
 
 if TYPE_CHECKING:
     from .._tables.table import Table
@@ -149,6 +152,29 @@ class Matcher:
                 return found
             id_ = id_.partition("/")[2]
 
+    def _check_is_moved(self, id_: str, folder: str, image: int, name: str) -> None:
+        """An id's folders may be those of another machine, but not those of other images."""
+        path = self._root + self._paths[image]
+        theirs, ours = (set(each.lower().split("/")[-3:-1]) for each in (f"{folder}/", path))
+        splits = set(named_like_splits(theirs ^ ours))
+        # val and valid are one split, and so are train and train2017.
+        is_other = any(
+            not (one.startswith(other) or other.startswith(one))
+            for one in splits & theirs
+            for other in splits & ours
+        )
+        if not self._source.is_remote and not folder.startswith("//"):
+            beside = os.path.join(self._root, os.pardir, id_)
+            own = {os.path.realpath(each) for each in (id_, beside) if os.path.isfile(each)}
+            location = self._source.location(image)
+            is_other |= bool(own) and os.path.realpath(location.absolute) not in own
+        if is_other:
+            raise DatasetError(
+                f"the id {id_!r} in {name} fits {self._source.place(image)!r} only without its "
+                "folders, which are those of other images. Pass those as the source; or if these "
+                "are meant, remove the folders from the ids"
+            )
+
     def join(
         self, ids: Sequence[str], name: str, place: Callable[[int], str], noun: str = "row"
     ) -> tuple[NDArray[np.int64], int]:
@@ -184,12 +210,10 @@ class Matcher:
             image = self._paths[images[first]]
             raise DatasetError(f"{place(first)} and {place(last)} both name {image!r}; {advice}")
         if cut:
-            image = self._source.place(images[matched[0]])
-            warn(
-                f"the folders in the ids of {name} ({ids[matched[0]]!r}) are not those of the "
-                f"images ({image!r}), so they were ignored; check that these are the images you "
-                "meant"
-            )
+            paths = _normalised(ids)
+            by_folder = {paths[row].rpartition("/")[0]: row for row in matched[::-1].tolist()}
+            for folder, row in by_folder.items():
+                self._check_is_moved(ids[row], folder, int(images[row]), name)
         unused = np.flatnonzero(images == NONE)
         if unused.size:
             examples = listed([ids[row] for row in unused.tolist()], 3)
@@ -198,6 +222,14 @@ class Matcher:
                 "images belong to this call, check the source and the ids' spelling"
             )
         return rows, len(unused)
+
+    def join_mapping(
+        self, mapping: Mapping[Any, Any], name: str, noun: str = "row"
+    ) -> tuple[list[Any], int]:
+        """Each image's value or None, and the number of keys without an image."""
+        ids = [path_text(key).strip() if is_path(key) else str(key) for key in mapping]
+        rows, unused = self.join(ids, name, lambda row: f"{name}[{ids[row]!r}]", noun)
+        return list(map([*mapping.values(), None].__getitem__, rows.tolist())), unused
 
     def _best_column(self, table: Table, names: list[str], step: int) -> str | None:
         """Judged by every `step`-th row."""

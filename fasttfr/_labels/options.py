@@ -97,6 +97,8 @@ class LabelOptions:
         self.label_offset = int(preset == "imagenet")
         if label_offset is not None:
             self.label_offset = checked_int("label_offset", label_offset, -(2**31), 2**31)
+        # Without a preset or the argument, the offset comes from the splits that are stored.
+        self.fixed_offset = None if label_offset is None and not preset else self.label_offset
         self._check_types()
         if labels is None and (self.classes or label_offset):
             raise ValueError(

@@ -60,10 +60,12 @@ def test_a_changed_switch_is_named_by_its_flags(shards):
 
 
 def test_a_warning():
-    collection("photos/deep")
-    status, _, message = command("images", "photos", "out")
+    collection("photos")
+    save_files("flat", {"a.jpg": jpeg()})
+    command("images", "photos", "out")
+    status, _, message = command("images", "flat", "out", "--split", "test")
     assert status == 0 and message.startswith("warning: ")
-    assert_in_flags(message, "images", "pass --labels folder; --labels none silences this")
+    assert_in_flags(message, "images", "--labels none silences this")
 
 
 @pytest.mark.parametrize("root", ["photos", "Bo's (split=1) $HOME \\n"])
@@ -104,7 +106,9 @@ def test_typed_paths_stay(name):
 @pytest.mark.parametrize("name", LIKE_ADVICE)
 def test_found_paths_and_stored_names_stay(name):
     save_files("photos", {f"{name}/{name}.jpg": b""})
-    assert f"photos/{name}/{name}.jpg: " in failure(1, "images", "photos", "out")
+    assert f"photos/{name}/{name}.jpg: " in failure(
+        1, "images", "photos", "out", "--labels", "folder"
+    )
     source = records([{"image": jpeg()[:-50], "filename": name}])
     assert f"record 0 ({name}): " in failure(1, "show", source)
 

@@ -41,6 +41,7 @@ FLAGS = {
     "--overwrite --fsync --dry-run": {"overwrite": True, "fsync": True, "dry_run": True},
     "--sidecars --scratch tmp": {"sidecars": True, "scratch": "tmp"},
     "--annotations a.json --masks": {"annotations": "a.json", "masks": True},
+    "--annotations b.csv --box-format xywh": {"annotations": "b.csv", "box_format": "xywh"},
     "--masks folder": {"masks": "folder"},
     "--label-separator '|' --group-by who": {"label_separator": "|", "group_by": "who"},
     "--image-column photo": {"image_column": "photo"},
@@ -191,7 +192,7 @@ def test_the_help_lists_each_flag_once_under_a_topic():
         title: re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE)
         for title, text in sections
     }
-    assert flags["Boxes and masks"] == ["--annotations", "--masks"]
+    assert flags["Boxes and masks"] == ["--annotations", "--box-format", "--masks"]
     assert flags["Other options"] == ["--json", "--help"]
     every = [each.opts[0] for each in cli.commands["images"].params if each.name != "paths"]
     assert sorted(flag for each in flags.values() for flag in each) == sorted([*every, "--help"])

@@ -40,16 +40,16 @@ def test_numerals_follow_the_classes_of_another_split(write, tmp_path):
     assert ids(write(1, 2, 3, 3)) == [0, 1, 2, 2]
 
 
-def test_numbered_folders_warn_beside_a_split_with_other_ids(write, tmp_path):
+def test_numbered_folders_are_refused_beside_a_split_with_other_ids(write, tmp_path):
     assert ids(write(1, 2, 3, 3)) == [1, 2, 3, 3]
-    with pytest.warns(UserWarning, match="class '1' is 0 here but 1 in 'train'"):
+    with pytest.raises(DatasetError, match="class '1' would be 0 here, but is 1 in 'train'"):
         numbered_folders(tmp_path)
     assert ids(numbered_folders(tmp_path, label_offset=1, overwrite=True)) == [1, 2, 3]
 
 
-def test_ids_warn_beside_a_split_that_numbers_them_otherwise(tmp_path):
+def test_ids_are_refused_beside_a_split_that_numbers_them_otherwise(tmp_path):
     numbered_folders(tmp_path)
-    with pytest.warns(UserWarning, match="class '1' is 1 here but 0 in 'test'"):
+    with pytest.raises(DatasetError, match="class '1' would be 1 here, but is 0 in 'test'"):
         write_images(photos(tmp_path / "in", "a.jpg"), tmp_path / "out", labels={"a.jpg": 1})
 
 
@@ -75,9 +75,18 @@ def test_a_count_is_not_taken_for_ids_beside_file_names_that_fit_nothing(write, 
     assert ids(write(table=table, id_column="count")) == [4, 3, 2, 1]
 
 
-def test_a_column_named_folder_is_not_passed_over_silently(write):
-    with pytest.warns(UserWarning, match="not the column 'folder'"):
-        write(table="id,folder\n1,cat\n2,dog\n3,cat\n4,dog", labels="folder")
+def test_a_column_named_folder_is_refused(write):
+    rows = "\n1,cat\n2,dog\n3,cat\n4,dog"
+    with pytest.raises(DatasetError, match=r"or the column 'folder'.*rename that column"):
+        write(table="id,folder" + rows, labels="folder")
+    assert ids(write(table="id,y" + rows)) == [0, 1, 0, 1]
+
+
+def test_splits_that_differ_in_letter_case_are_refused(write):
+    table = "id,y,set\n1,0,train\n2,0,test\n3,0,train\n4,0,"
+    with pytest.raises(DatasetError, match=r"line 5 has the split 'Train', and .*line 2 has"):
+        write(table=table + "Train", split_column="set")
+    assert write(table=table + "train", split_column="set").splits == {"test": 1, "train": 3}
 
 
 def test_two_open_quotes_swallow_no_rows(write):

@@ -8,7 +8,7 @@ import pytest
 from image_support import by_name, column, convert_one, exif, photos
 from pictures import jpeg
 
-from fasttfr import FeatureError, write_images
+from fasttfr import FeatureError, ImageError, write_images
 from fasttfr._labels import features as features_module
 
 
@@ -36,9 +36,10 @@ def test_a_mapping_has_one_kind_a_key(write):
     assert [repr(found[f"{n}.jpg"]) for n in range(3)] == ["1.0", "0.5", "[]"]
 
 
-def test_images_missing_from_a_mapping_are_written_with_a_warning(write):
-    with pytest.warns(UserWarning, match="no entry for 49"):
-        assert write({"7": {"x": 1}}).records == 50
+def test_images_missing_from_a_mapping_are_skips(write):
+    with pytest.raises(ImageError, match=r"features has no entry for it.*empty dict"):
+        write({"7": {"x": 1}})
+    assert write({n: {} for n in range(50)} | {7: {"x": 1}}).records == 50
 
 
 @pytest.mark.parametrize("row", [{"image/width": 1}, [1], {"x": object()}])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from image_support import LABEL, TEXT, column, photos, reasons, rows, write_leniently
 
-from fasttfr import DatasetError, write_images
+from fasttfr import DatasetError, verify, write_images
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -25,6 +25,7 @@ def write(tmp_path):
         ("10/1.jpg 9/1.jpg", {}, ["9", "10"]),
         ("e\u0301/1.jpg \xe9/2.jpg", {}, ["\xe9"]),
         ("1.jpg 2.jpg", {}, None),
+        ("pets/a/1.jpg pets/b/1.jpg", {}, ["a", "b"]),
         ("a/1.jpg", {"labels": None}, None),
         ("x/a/1.jpg b/1.jpg", {"labels": "folder"}, ["a", "b"]),
         ("x/a/1.jpg b/1.jpg", {"classes": ["b", "c", "a"]}, ["b", "c", "a"]),
@@ -37,10 +38,21 @@ def test_classes_from_folders(write, paths, options, classes):
         assert classes[row[LABEL]].encode() == row[TEXT] if classes else LABEL not in row
 
 
-@pytest.mark.parametrize("paths", ["a/1.jpg 2.jpg", "a/1.jpg b/c/2.jpg"])
-def test_an_unclear_layout_gets_no_labels(write, paths):
-    with pytest.warns(UserWarning, match="2.jpg.*labels='folder'"):
-        assert write(paths).classes is None
+@pytest.mark.parametrize("paths", ["a/1.jpg 2.jpg", "a/1.jpg b/c/2.jpg", "x/a/1.jpg x/a/b/2.jpg"])
+def test_uneven_depths_are_refused(write, tmp_path, paths):
+    with pytest.raises(DatasetError, match=r"[12]\.jpg.*labels='folder'.*labels=None"):
+        write(paths)
+    assert not (tmp_path / "out").exists()
+    assert len(write(paths, labels="folder").classes) == 2
+    assert write(paths, "plain", labels=None).classes is None
+
+
+def test_the_previews_of_a_nas_are_no_classes(tmp_path):
+    source = photos(tmp_path / "in", "cat/1.jpg", "dog/2.jpg", "cat/@eaDir/1.jpg/THUMB.jpg")
+    for labels in ("auto", "folder"):
+        with pytest.raises(DatasetError, match=r"a NAS has made.*\*/\*\.jpg"):
+            write_images(source, tmp_path / "out", labels=labels)
+    assert write_images(source / "*/*.jpg", tmp_path / "out").class_counts == {"cat": 1, "dog": 1}
 
 
 @pytest.mark.parametrize(("out", "second"), [("out", "out"), ("a.record", "val-a.record")])
@@ -57,16 +69,54 @@ def test_splits_share_their_classes(write, tmp_path):
     assert not list(tmp_path.glob("out/**/test*"))
     with pytest.warns(UserWarning, match="without labels"):
         write("1.jpg", split="test")
-    with pytest.warns(UserWarning, match="'cat' is 1 here but 0"):
+    with pytest.raises(DatasetError, match=r"'cat' is 1 in 'dev' but 0.*classes and label_offset"):
         write("dog/1.jpg", split="dev", label_offset=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "label"), [({}, 6), ({"classes": ["cat", "dog"]}, 6), ({"labels": {"1": 1}}, 6)]
+)
+def test_a_second_split_takes_the_offset(write, options, label):
+    write("cat/1.jpg dog/1.jpg", label_offset=5)
+    assert column(write("dog/1.jpg", split="val", **options), LABEL) == {"dog/1.jpg": label}
+
+
+def test_ids_hold_when_a_dataset_is_written_again(write):
+    write("cat/1.jpg dog/1.jpg", label_offset=1)
+    grown = write("ant/1.jpg dog/1.jpg", overwrite=True)
+    assert grown.classes == ["cat", "dog", "ant"]
+    assert column(grown, LABEL) == {"ant/1.jpg": 3, "dog/1.jpg": 2}
+    assert write("ant/1.jpg dog/1.jpg").resumed == 1
+    with pytest.raises(DatasetError, match="'dog' and 'Dog' could be one class"):
+        write("ant/1.jpg Dog/1.jpg", overwrite=True)
+    overruled = write("ant/1.jpg dog/1.jpg", overwrite=True, classes=["ant", "dog"])
+    assert column(overruled, LABEL) == {"ant/1.jpg": 0, "dog/1.jpg": 1}
+    assert write("oak/1.jpg elm/1.jpg", overwrite=True).classes == ["elm", "oak"]
+
+
+def test_a_new_class_follows_those_that_another_split_has_gained(write, tmp_path):
+    write("cat/1.jpg dog/1.jpg")
+    write("dog/2.jpg", split="val")
+    write("ant/1.jpg cat/1.jpg", overwrite=True)
+    assert write("dog/2.jpg", split="val").resumed == 1
+    grown = write("bee/2.jpg dog/2.jpg", split="val", overwrite=True)
+    assert grown.classes == ["cat", "dog", "ant", "bee"] and verify(tmp_path / "out").ok
+
+
+def test_ids_hold_for_sets_of_labels(write):
+    write("1.jpg 2.jpg", labels={"1": ["sea", "sky"], "2": []})
+    grown = write("1.jpg 2.jpg", labels={"1": ["sky"], "2": ["air", "sky"]}, overwrite=True)
+    assert grown.classes == ["sea", "sky", "air"]
 
 
 def test_single_files_share_classes_only_if_all_are_known(write):
     write("cat/1.jpg dog/1.jpg", "a.tfrecord")
     assert write("dog/1.jpg", "b.tfrecord").classes == ["cat", "dog"]
     assert write("oak/1.jpg", "c.tfrecord").classes == ["oak"]
-    with pytest.warns(UserWarning, match="some of these classes"):
-        assert write("dog/1.jpg elk/1.jpg", "d.tfrecord").classes == ["dog", "elk"]
+    with pytest.raises(DatasetError, match=r"'elk' is not among the classes of.*classes="):
+        write("dog/1.jpg elk/1.jpg", "d.tfrecord")
+    report = write("dog/1.jpg elk/1.jpg", "d.tfrecord", classes=["cat", "dog", "elk"])
+    assert column(report, LABEL) == {"dog/1.jpg": 1, "elk/1.jpg": 2}
 
 
 @pytest.mark.parametrize("twin", ["Cat", "cat ", "cat.", "\uff43at", "cat\0", "\u200bcat"])
@@ -130,9 +180,9 @@ def test_a_bad_label_names_its_image(write, label, message):
         "00000 00001",
     ],
 )
-def test_folders_that_arrange_a_collection_warn(write, folders):
+def test_folders_that_arrange_a_collection_are_refused(write, folders):
     names, paths = folders.split(), " ".join(f"{name}/1.jpg" for name in folders.split())
-    with pytest.warns(UserWarning, match="labels='folder'.*labels=None"):
+    with pytest.raises(DatasetError, match=r"labels='folder'.*labels=None|look like splits"):
         write(paths)
     assert write(paths, "b", labels="folder").classes == sorted(names)
     assert write(paths, "c", classes=names).classes == names
@@ -151,5 +201,17 @@ def test_folders_that_arrange_a_collection_warn(write, folders):
         "impala partridge setter",
     ],
 )
-def test_classes_that_resemble_such_folders_do_not(write, folders):
+def test_classes_that_resemble_such_folders_are_not(write, folders):
     assert write(" ".join(f"{name}/1.jpg" for name in folders.split())).classes == folders.split()
+
+
+@pytest.mark.parametrize("id_", ["train/1.jpg", "/gone/train/images/1", "cat/1.jpg"])
+def test_ids_of_other_images_give_no_labels(tmp_path, id_):
+    source = photos(tmp_path, "test/1.jpg", "cat/1.jpg") / "test"
+    with pytest.raises(DatasetError, match=r"those of other images.*remove the folders"):
+        write_images(source, tmp_path / "out", labels={id_: "a"})
+    assert write_images(source, tmp_path / "out", labels={"1.jpg": "a"}).classes == ["a"]
+
+
+def test_ids_may_have_the_folders_of_another_machine(write):
+    assert write("1.jpg", labels={"C:\\Users\\me\\photos\\1.jpg": "a"}).classes == ["a"]

@@ -91,10 +91,21 @@ def test_the_splits_stay_apart_however_the_labels_are_given(write, way):
     ]
 
 
+def test_splits_in_a_wrapping_folder_stay_apart(write, way):
+    report = write(" ".join(f"pets/{path}" for path in TREE.split()), **way)
+    assert report.splits == {"test": 1, "train": 2}
+
+
+def test_splits_with_longer_names_are_not_mixed(write, way, tmp_path):
+    with pytest.raises(fasttfr.DatasetError, match=r"cars_test', .*split='test'\)"):
+        write(" ".join(f"cars_{path}" for path in TREE.split()), **way)
+    assert not (tmp_path / "out").exists()
+
+
 @pytest.mark.parametrize(("more", "out"), [("", "one.tfrecord"), (" more/cat/d.jpg", "out")])
 @pytest.mark.filterwarnings("ignore")
 def test_where_they_cannot_only_split_mixes_them(write, way, tmp_path, more, out):
-    with pytest.raises(fasttfr.DatasetError, match=r"splits 'test', 'train'.*pass split to mix"):
+    with pytest.raises(fasttfr.DatasetError, match=r"'test', 'train' look like.*pass split"):
         write(TREE + more, out, **way)
     assert not (tmp_path / out).exists()
     assert write(TREE + more, out, split="all", **way).splits["all"] >= 3

@@ -113,7 +113,7 @@ def test_yolo_datasets(write, settings, words):
 def test_fractions_where_pixels_belong(refuse):
     refuse(save_voc(fractions()), r"a\.xml, object 0: .*in fractions, where pixels belong")
     refuse(save_coco(coco_of(fractions())), r"annotations\[0\]: .*in fractions")
-    refuse(save_table(fractions()), r"line 2: .*rename the column 'xmin' to 'xmin_fraction'")
+    refuse(save_table(fractions()), r"line 2: .*pass box_format='xyxy_fraction'")
     refuse(save_table(header="file,class,xmin_fraction,ymin,xmax,ymax"), "in pixels, where")
 
 

@@ -68,14 +68,64 @@ def test_splits_share_one_list(write):
     with pytest.raises(fasttfr.DatasetError, match="'emu' is not among the classes of split"):
         fasttfr.write_images("images", "out0", annotations=emus, split="validation")
     assert fasttfr.verify("out0").ok and fasttfr.count("out0") == 4
-    with pytest.warns(UserWarning, match="numbers them differently"):
-        fasttfr.write_images("images", "out0", annotations=emus, split="more", classes=["emu"])
-    assert not fasttfr.verify("out0").ok
 
 
-def test_a_label_map_of_the_users_own_stays(write):
+def test_ids_hold_when_boxes_are_written_again(write):
+    write(save_voc())
+    options = {"annotations": save_voc({"a.jpg": BOXES["a.jpg"][:1]}, "dogs"), "split": "test"}
+    fasttfr.write_images("images", "out0", **options)
+    ants = save_voc({"a.jpg": [("ant", 1, 1, 9, 9), ("dog", 1, 1, 9, 9)]}, "ants")
+    report = fasttfr.write_images("images", "out0", annotations=ants, overwrite=True)
+    assert ids_of(report) == {"dog": 2, "ant": 3}
+    assert fasttfr.write_images("images", "out0", annotations=ants).resumed == 1
+    assert fasttfr.write_images("images", "out0", **options).resumed == 1
+    assert label_map("out0") == {"cat": 1, "dog": 2, "ant": 3} and fasttfr.verify("out0").ok
+
+
+def test_a_second_split_of_boxes_takes_the_offset(write):
+    write(save_voc(), label_offset=0)
+    options = {"annotations": "voc", "split": "test", "classes": ["cat", "dog"]}
+    for resumed in (0, 1):
+        report = fasttfr.write_images("images", "out0", **options)
+        assert (ids_of(report), report.resumed) == ({"cat": 0, "dog": 1}, resumed)
+
+
+def test_a_label_map_of_the_users_own_gives_the_ids(write):
     Path("out0").mkdir()
-    Path("out0/label_map.pbtxt").write_text("item { id: 5 name: 'cat' }")
-    with pytest.warns(UserWarning, match="was not written by fasttfr"):
+    file, cat = Path("out0/label_map.pbtxt"), "item { id: 5 name: 'cat' }  # item { id: 6 }\n"
+    file.write_text(cat)
+    with pytest.raises(fasttfr.DatasetError, match=r"'dog' .*label_map\.pbtxt lacks it"):
         write(save_voc())
-    assert label_map("out0") == {"cat": 5}
+    dog = 'item {\n name: "/m/0bt9lr"\n id: 2\n keypoints { id: 0 }\n display_name: "d\\157g"\n}'
+    file.write_text(cat + dog)
+    with pytest.raises(fasttfr.DatasetError, match=r"'cat' is 1 in the records.*says 5"):
+        fasttfr.write_images("images", "out0", annotations="voc", classes=["cat", "dog"])
+    assert not list(Path("out0").glob("*.tfrecord"))
+    for _ in range(2):
+        report = fasttfr.write_images("images", "out0", annotations="voc")
+        assert ids_of(report) == {"cat": 5, "dog": 2} and file.read_text() == cat + dog
+
+
+@pytest.mark.parametrize(
+    "text", ["# classes\ncat\ndog", "0 cat\n1 dog\n", "1: dog\n0: cat", "# a\n\n1. cat\n2. dog"]
+)
+def test_comments_and_numbers_in_a_list_of_names(write, text):
+    save_yolo(names=None)
+    Path("labels/classes.txt").write_text(text)
+    assert ids_of(write("labels")) == {"cat": 1, "dog": 2}
+
+
+def test_names_that_start_with_numbers(write):
+    save_yolo(names=None)
+    Path("labels/classes.txt").write_text("1 euro\n2 euro")
+    assert ids_of(write("labels")) == {"1 euro": 1, "2 euro": 2}
+
+
+def test_a_list_of_names_that_is_in_doubt(write, refuse):
+    save_yolo(names=None)
+    Path("classes.txt").write_text("#names\ncat\ndog")
+    refuse("labels", r"line 1: '#names' could be a comment.*classes=")
+    Path("classes.txt").write_text("car\nbus")
+    Path("labels/pets.yaml").write_text("names: [cat, dog]")
+    refuse("labels", r"other classes than .*pets\.yaml.*classes=")
+    assert ids_of(write("labels", classes=["cat", "dog"])) == {"cat": 1, "dog": 2}

@@ -202,12 +202,29 @@ def test_a_frame_of_boxes(write):
     assert boxes_of(write(pandas.read_csv(save_table()))) == fractions()
 
 
-def test_x_and_y_have_two_readings(write):
-    table = save_table(
-        header="file,label,x,y,w,h", row=lambda n, k, x, y, r, b: (n, k, x, y, r - x, b - y)
-    )
-    with pytest.warns(UserWarning, match="top left corner, but could be the centre"):
-        assert boxes_of(write(table)) == fractions()
+@pytest.mark.parametrize("header", ["x,y,w,h", "bbox"])
+@pytest.mark.parametrize("layout", ["xyxy", "xywh", "cxcywh"])
+@pytest.mark.parametrize(("unit", "whole"), [("", None), ("_fraction", 1), ("_percent", 100)])
+def test_box_format_settles_what_names_do_not(write, refuse, header, layout, unit, whole):
+    def row(name, kind, *corners):
+        sides = (WIDTH, HEIGHT) * 2
+        x, y, r, b = (n * (whole or side) / side for n, side in zip(corners, sides, strict=True))
+        start = ((x + r) / 2, (y + b) / 2) if layout == "cxcywh" else (x, y)
+        box = [x, y, r, b] if layout == "xyxy" else [*start, r - x, b - y]
+        return (name, kind, f'"{box}"') if header == "bbox" else (name, kind, *box)
+
+    table = save_table(header=f"file,label,{header}", row=row)
+    refuse(table, "box_format='xywh'.*box_format='cxcywh'")
+    if (header, layout) == ("x,y,w,h", "xyxy"):
+        refuse(table, "does not fit the columns", box_format=layout + unit)
+    else:
+        assert boxes_of(write(table, box_format=layout + unit)) == fractions()
+
+
+def test_box_format_is_for_tables(refuse):
+    refuse(save_coco(), "describes a table", ValueError, box_format="xyxy")
+    refuse(None, "describes a table", ValueError, box_format="xyxy")
+    refuse(save_table(), "box_format must be", ValueError, box_format="yxyx")
 
 
 def test_labels_and_columns_beside_boxes(write):
@@ -227,10 +244,11 @@ def test_other_boxes_are_another_job(write):
         fasttfr.write_images("images", "out0", annotations=save_coco(document))
 
 
-def test_class_numbers_that_may_count_from_one(write):
-    table = save_table({"a.jpg": [(1, 8, 4, 40, 20)]})
-    with pytest.warns(UserWarning, match="count from 0, so 1 is 'dog'"):
-        assert ids_of(write(table, classes=["cat", "dog"])) == {"dog": 2}
+def test_class_numbers_that_may_count_from_one(write, refuse):
+    table, names = save_table({"a.jpg": [(1, 8, 4, 40, 20)]}), ["cat", "dog"]
+    refuse(table, "1 could be 'cat' or 'dog'. Pass label_offset=0.*'background'", classes=names)
+    assert ids_of(write(table, classes=names, label_offset=0)) == {"dog": 1}
+    assert ids_of(write(table, classes=["background", *names], label_offset=0)) == {"cat": 1}
 
 
 def test_voc_objects_in_a_wrapper(write):
@@ -246,10 +264,43 @@ def test_voc_files_of_another_folder_of_images(write):
         assert list(boxes_of(write("voc"))) == ["a.jpg"]
 
 
-def test_a_folder_of_images_without_yolo_labels(write):
+def test_a_folder_of_images_without_yolo_labels(write, refuse):
     save_pictures("images/val", ["c.jpg"])
-    with pytest.warns(UserWarning, match="no label file for any image in 'val"):
-        assert write(save_yolo()).records == 4
+    refuse(save_yolo(), "no label file for any image in 'val.*empty label file")
+    save_files("labels", {"val/c.txt": b""})
+    assert write("labels").records == 4
+
+
+def test_misnamed_yolo_files_make_no_background(write, refuse):
+    save_pictures("images", [f"{n}.jpg" for n in range(11)])
+    save_files(save_yolo(), {f"{n}.jpg.rf.txt": b"0 .5 .5 .2 .2" for n in range(11)})
+    with pytest.warns(UserWarning, match="without an image"):
+        refuse("labels", "11 label files without an image.*max_skipped=11")
+    for n in range(11):
+        Path(f"labels/{n}.jpg.rf.txt").rename(f"labels/{n}.txt")
+    assert write("labels").class_counts["cat"] == 13
+
+
+def test_objects_of_unlisted_images_count_as_skips(write, refuse):
+    document = coco_of()
+    document["annotations"] += [document["annotations"][0] | {"image_id": 99}] * 11
+    refuse(save_coco(document), "11 objects of images that it does not list.*max_skipped=11")
+    with pytest.warns(UserWarning, match="they are skipped"):
+        assert boxes_of(write("coco.json", max_skipped=11)) == fractions()
+
+
+def test_a_yolo_dataset_whose_splits_are_in_doubt():
+    for folder in ("set/train", "train", "set/val"):
+        save_pictures(f"{folder}/images")
+    save_yolo(folder="set/train/labels", names=None)
+    settings = "train: {}/images\nval: val/images\nnames: [cat, dog]"
+    Path("set/data.yaml").write_text(settings.format("../train"))
+    with pytest.raises(DatasetError, match=r"`train` could be any of.*whole path"):
+        fasttfr.write_images("set/data.yaml", "out")
+    Path("set/data.yaml").write_text(settings.format(Path("set/train").absolute()))
+    with pytest.raises(DatasetError, match=r"no image of `val` has a label file.*split"):
+        fasttfr.write_images("set/data.yaml", "out")
+    assert boxes_of(fasttfr.write_images("set/data.yaml", "out", split="train")) == fractions()
 
 
 def test_annotations_without_any_object(write):

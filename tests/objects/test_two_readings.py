@@ -101,10 +101,10 @@ def table_in_parts_of(whole, header, *more):
 
 def test_label_studio_percentages(write, refuse):
     header = "xmin,ymin,width,height,original_width,original_height"
-    advice = r"^boxes\.csv: .*percentages.*divide all four by 100.*'xmin_fraction'.*'xmin_pixels'"
+    advice = r"^boxes\.csv: .*percentages.*box_format='xywh_percent'.*box_format='xywh'"
     refuse(table_in_parts_of(100, header, WIDTH, HEIGHT), advice)
-    with pytest.warns(UserWarning, match=advice):
-        write(table_in_parts_of(100, "xmin,ymin,width,height"))
+    refuse(table_in_parts_of(100, "xmin,ymin,width,height"), advice)
+    assert boxes_of(write("boxes.csv", box_format="xywh_percent"))["a.jpg"] == fractions()["a.jpg"]
     mended = table_in_parts_of(1, header.replace("xmin", "xmin_fraction"), WIDTH, HEIGHT)
     assert boxes_of(write(mended))["a.jpg"] == fractions()["a.jpg"]
 
@@ -128,9 +128,8 @@ def test_yolo_rows_with_a_confidence_and_a_track_id(refuse, row):
     refuse(labels, r"a\.txt, line 2: .*a confidence and a track id, drop them")
 
 
-def test_a_single_track_could_be_a_triangle(write):
+def test_a_single_track_could_be_a_triangle(write, refuse):
     labels = save_files(save_yolo(), {"a.txt": b"0 .5 .5 .2 .2 .9 1"})
-    with pytest.warns(UserWarning, match=r"a\.txt, line 1: .*read as a polygon.*track id"):
-        write(labels)
+    refuse(labels, r"a\.txt, line 1: .*could be a polygon.*track id.*another corner")
     save_files(labels, {"b.v2.txt": b"0 0 0 .125 .5 .1 .75"})
     assert boxes_of(write(labels))["a.jpg"] == [("cat", 0.2, 0.2, 0.9, 1)]

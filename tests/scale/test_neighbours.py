@@ -97,7 +97,7 @@ def test_a_split_that_planned_too_early_acts_as_if_it_came_second(
         write(late)
         assert ids(out, late, **access) == {b"bee": 1, b"cow": 2}
     else:
-        with pytest.raises(fasttfr.DatasetError, match="'ant', which is not among the classes"):
+        with pytest.raises(fasttfr.DatasetError, match="'ant' is not among the classes"):
             write(late)
     assert fasttfr.verify(out, **access).ok
 

@@ -67,7 +67,7 @@ def test_parts_whose_locks_exclude_nobody(photos, out, monkeypatch):
 
     other = []
     monkeypatch.setattr("fcntl.flock", lambda file, operation: None)
-    monkeypatch.setattr("fasttfr._labels.labeller._FEATURE_SAMPLE", 1)
+    monkeypatch.setattr("fasttfr._labels.features._FEATURE_SAMPLE", 1)
     assert write(0).finished
     assert not other[0].finished
     assert fasttfr.verify(out).ok
