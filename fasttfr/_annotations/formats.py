@@ -49,8 +49,8 @@ def _of_collection(
 ) -> Annotations:
     title, files = str(location), files_in(location, _XML + _TEXT + _OTHERS, request)
     xml, text = _with(files, _XML), _with(files, _TEXT)
-    base_names = [fsdecode(name).rpartition("/")[2] for name in text.names]
-    text = text.take(np.flatnonzero([name not in NAME_FILES for name in base_names]))
+    is_list = np.array([fsdecode(n).rpartition("/")[2] in NAME_FILES for n in text.names], np.bool_)
+    lists, text = text.take(np.flatnonzero(is_list)), text.take(np.flatnonzero(~is_list))
     ids, images = _yolo_ids(text, matcher)
     paired = np.not_equal(images, NONE)
     if len(xml.names) and paired.any():
@@ -73,7 +73,7 @@ def _of_collection(
     # Only files that have an image are read, since the others may be notes or lists.
     ids = [ids[number] for number in np.argsort(~paired, kind="stable")]
     labels = text.take(np.flatnonzero(paired))
-    class_list = class_list_of(labels, bool(options.classes))
+    class_list = class_list_of(labels, lists, bool(options.classes))
     return read_yolo(title, source_of(labels, request), ids, class_list, options.instance_masks)
 
 

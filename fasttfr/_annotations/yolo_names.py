@@ -6,10 +6,12 @@ import math
 import posixpath
 import re
 from contextlib import suppress
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 from .._errors import DatasetError
 from .._messages import arg
+from .._options import listed
 from .._storage.location import Location
 from .._storage.search import FileList, search
 from .._system import fsdecode
@@ -97,18 +99,18 @@ def read_class_names(file: Location, strict: bool = True) -> list[str]:
     """
     if file.name.endswith((".yaml", ".yml")):
         return declared_classes(file, read_yaml(file)).names
-    lines = list(map(tidy, _text_in(file).rstrip(END_MARKS).splitlines()))
-    names = "\n".join(line for line in lines if not _COMMENT.fullmatch(line))
-    names = names.strip() if any(map(_COMMENT.fullmatch, lines)) else names.rstrip()
-    listed = names.splitlines()
-    marked = [name for name in listed if name.startswith("#") and name != "#"]
-    if strict and 0 < len(marked) < len(listed):
+    lines = list(map(tidy, _text_in(file).rstrip(END_MARKS).rstrip().splitlines()))
+    names = [line for line in lines if not _COMMENT.fullmatch(line)]
+    if len(names) < len(lines):  # Any other blank line is a number that has no class.
+        names = list(dropwhile(lambda name: not name, names))
+    marked = [name for name in names if name.startswith("#") and name != "#"]
+    if strict and 0 < len(marked) < len(names):
         raise malformed(
             f"{file}, line {lines.index(marked[0]) + 1}",
             f"{marked[0]!r} could be a comment or a class; put a space after the # of a comment, "
             f"or pass the names as {arg('classes', ...)}",
         )
-    return _without_numbers(listed)
+    return _without_numbers(names)
 
 
 def _class_list_in(file: Location, is_overruled: bool) -> YoloClasses:
@@ -129,11 +131,8 @@ def _nearer_list(folders: list[Location]) -> tuple[Location, YoloClasses] | None
     return None
 
 
-def class_list_of(labels: FileList, is_overruled: bool) -> YoloClasses:
-    """The nearest, from the folder that holds all the labels up to two above their root.
-
-    `is_overruled` says that the call gives `classes`, which settle what is in doubt.
-    """
+def _list_above(labels: FileList, is_overruled: bool) -> YoloClasses:
+    """The nearest, from the folder that holds all the labels up to two above their root."""
     common = posixpath.commonpath(list(map(posixpath.dirname, labels.names)) or [b""])
     shared = common.split(b"/") if common else []
     folder = labels.root
@@ -157,3 +156,29 @@ def class_list_of(labels: FileList, is_overruled: bool) -> YoloClasses:
         passed.append(folder)
         folder = folder.parent
     return YoloClasses([])
+
+
+def class_list_of(labels: FileList, lists: FileList, is_overruled: bool) -> YoloClasses:
+    """`lists` are the files of names that lie among the labels, as each batch's classes.txt does.
+
+    `is_overruled` says that the call gives `classes`, which settle what is in doubt.
+    """
+    classes = _list_above(labels, is_overruled)
+    folders = set(map(posixpath.dirname, labels.names))
+    for index, name in enumerate(lists.names):
+        start = posixpath.dirname(name) + b"/"
+        # A list that is above all the labels has been read, and one above none is not theirs.
+        if {(folder + b"/").startswith(start) for folder in folders} != {True, False}:
+            continue
+        own = read_class_names(file := lists.location(index), strict=not is_overruled)
+        # A tool that adds classes as it goes leaves shorter lists in the earlier batches.
+        shorter, longer = sorted([classes.names, own], key=len)
+        if longer[: len(shorter)] != shorter:
+            raise malformed(
+                str(file),
+                f"it names the classes {listed(own)}, but other labels have "
+                f"{listed(classes.names)}; convert each batch with its own call, and rewrite "
+                "them into one dataset, which numbers the classes alike",
+            )
+        classes = classes._replace(names=longer)
+    return classes

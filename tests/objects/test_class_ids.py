@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
-from object_support import BOXES, coco_of, ids_of, save_coco, save_voc, save_yolo
+from object_support import BOXES, coco_of, ids_of, save_coco, save_pictures, save_voc, save_yolo
+from pictures import save_files
 
 import fasttfr
 
@@ -129,3 +130,16 @@ def test_a_list_of_names_that_is_in_doubt(write, refuse):
     Path("labels/pets.yaml").write_text("names: [cat, dog]")
     refuse("labels", r"other classes than .*pets\.yaml.*classes=")
     assert ids_of(write("labels", classes=["cat", "dog"])) == {"cat": 1, "dog": 2}
+
+
+def test_batches_of_yolo_labels_have_lists_of_their_own():
+    for batch, names in {"monday": b"cat\ndog", "friday": b"dog\ncat"}.items():
+        save_pictures(f"set/{batch}/images", [f"{batch}.jpg"])
+        save_files(f"set/{batch}", {f"labels/{batch}.txt": b"0 .5 .5 .2 .2", "classes.txt": names})
+    with pytest.raises(fasttfr.DatasetError, match=r"classes\.txt: it names.*its own call"):
+        fasttfr.write_images("set", "out", annotations="set")
+    for batch in ("monday", "friday"):
+        fasttfr.write_images(f"set/{batch}", batch, annotations=f"set/{batch}")
+    assert ids_of(fasttfr.rewrite(["monday", "friday"], "both")) == {"cat": 1, "dog": 2}
+    Path("set/friday/classes.txt").write_text("cat")
+    assert fasttfr.write_images("set", "out", annotations="set").class_counts["cat"] == 2
