@@ -75,7 +75,7 @@ bench-check:
 	$(MAKE) bench BENCH="--targets $(BENCH)"
 
 bench-scale: $(TEST_ENV) $(VENV)/.group-bench
-	$(PYTHON) -m pytest benches/bench_scale.py $(BENCH)
+	$(PYTHON) -m pytest $(wildcard benches/bench_*scale.py) $(BENCH)
 
 clean:
 	rm -rf build dist demo *.egg-info fasttfr/_native/*.so $(PACKAGE)

@@ -1,8 +1,11 @@
 """rewrite, write_table and read_table beside their peers and limits."""
 
+import subprocess
+import sys
 import tempfile
 
 import inputs
+import peers
 import probes
 import pyarrow
 import pytest
@@ -72,6 +75,38 @@ def test_parquet_to_shards(race, out, folder):
     race.note(
         "peak memory", probes.in_new_process(probes.job_memory, "write_table", many, out), "MB"
     )
+
+
+@pytest.mark.parametrize(("ending", "floor"), [("csv", 0.67), ("jsonl", 0.9)])
+def test_text_to_shards(race, out, folder, ending, floor):
+    rows, columns = 300_000, inputs.small_columns(300_000)
+    table = pyarrow.table({name: columns[name] for name in ("id", "score", "name")})
+    fasttfr.write_table(table, f"{folder}/shards")
+    source = f"{folder}/rows.{ending}"
+    subprocess.run(
+        [sys.executable, "-m", "fasttfr", "export", f"{folder}/shards", source], check=True
+    )
+    where = {"name": "ours.write_table", "source": source, "out": out}
+    contestants = {
+        "fasttfr": (now := Contestant(**where)),
+        "release 2": (older := Contestant(**where, packages=peers.release_2())),
+    }
+    race.run(
+        f"{ending.upper()} of 3 small columns to shards", "rows/s", rows, contestants, rounds=5
+    )
+    race.note("against release 2", now.over(older), floor=floor)
+
+
+def test_many_shards_into_many(race, out, folder):
+    contestants = {}
+    for shards in (4000, 400):
+        with fasttfr.ShardWriter(f"{folder}/{shards}", records_per_shard=10) as writer:
+            writer.write_batch(inputs.small_columns(10 * shards))
+        where = {"source": f"{folder}/{shards}", "out": out, "shards": shards}
+        contestants[f"{shards:,} shards"] = Contestant("ours.reshard", **where)
+    race.run("As many shards into as many", "records/s", 40_000, contestants, rounds=3)
+    many, few = contestants.values()
+    race.note("time for 4,000 against 400", 10 * few.over(many), floor=12, ceiling=True)
 
 
 def test_shards_to_arrow(race, folder):

@@ -105,6 +105,26 @@ def thumbnails(count: int) -> str:
     )
 
 
+def distinct_files(kind: str, numbers: Iterable[int]) -> Iterator[bytes]:
+    """Photographs or thumbnails that all differ by a comment. Nearly all share their size with
+    another, which is the worst case for the search for copies."""
+    files = originals()
+    if kind == "thumbnails":
+        files = [_jpeg(each.resize((112, 96)), 75) for each in _opened()]
+    for number in numbers:
+        data = files[number % len(files)]
+        yield data[:2] + b"\xff\xfe\0\x0c%010d" % number + data[2:]
+
+
+def distinct(kind: str, count: int) -> str:
+    def write(folder: Path) -> None:
+        for number, data in enumerate(distinct_files(kind, range(count))):
+            (own := folder / f"class{number % 100}").mkdir(parents=True, exist_ok=True)
+            (own / f"{number}.jpg").write_bytes(data)
+
+    return _packed(f"distinct-{kind}-{count}", write) + "/*/*.jpg"
+
+
 def camera_files(count: int) -> str:
     """Mosaics of 4000 x 3000 pixels."""
 

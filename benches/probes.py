@@ -45,6 +45,11 @@ def conversion_memory(pattern: str, out: Path, **options: Any) -> float:
     return _peak_megabytes()
 
 
+def append_memory(pattern: str, out: Path, **options: Any) -> float:
+    fasttfr.write_images(pattern, out, append=True, progress=False, **options)
+    return _peak_megabytes()
+
+
 def job_memory(job: str, source: str, out: Path, **options: Any) -> float:
     empty(out)
     getattr(fasttfr, job)(source, out, progress=False, **options)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from ._file_names import without_codec
@@ -63,15 +64,36 @@ def _counted_indexes(files: list[_Numbered]) -> range:
     return range(low, high + 1) if dense and (padded or low <= 1) else range(0)
 
 
-def _series(names: Iterable[str], with_total_only: bool) -> Iterator[tuple[list[_Numbered], range]]:
+def totals_of(names: Iterable[str]) -> dict[str, int]:
+    """The total of each name that states one. A series that appends have extended has its last.
+
+    In such a series, every index under a higher total lies past the total before it.
+    """
+    series: dict[tuple[str, str], dict[int, dict[str, int]]] = {}
+    for name in names:
+        plain = without_codec(name)
+        if match := INDEX_OF_TOTAL.search(plain):
+            own = series.setdefault((plain[: match.start()], plain[match.end() :]), {})
+            own.setdefault(int(match["total"]), {})[name] = int(match["index"])
+    totals: dict[str, int] = {}
+    for own in series.values():
+        has_grown = all(min(own[high].values()) >= low for low, high in pairwise(sorted(own)))
+        has_grown &= all(max(indexes.values()) < total for total, indexes in own.items())
+        last = max(own)
+        totals |= {name: last if has_grown else total for total in own for name in own[total]}
+    return totals
+
+
+def _series(names: Sequence[str], with_total_only: bool) -> Iterator[tuple[list[_Numbered], range]]:
     """The files of each series, and the indexes that it should have."""
     with_total: dict[tuple[str, str, int], list[_Numbered]] = {}
     by_shape: dict[str, _Spans] = {}
+    totals = totals_of(names)
     for name in names:
         plain = without_codec(name)
         if match := INDEX_OF_TOTAL.search(plain):
             start, end = match.span("index")
-            key = (plain[:start], plain[end:], int(match["total"]))
+            key = (plain[:start], match["of"] + plain[match.end() :], totals[name])
             with_total.setdefault(key, []).append(_Numbered(name, start, end))
         elif not with_total_only and not _SPARK_NAME.match(plain):
             date = _DATE.search(plain)

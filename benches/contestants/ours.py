@@ -142,6 +142,10 @@ def shuffle(source: str, out: Path) -> Work:
     return lambda: fasttfr.rewrite(source, out, shuffle=True, progress=False).records
 
 
+def reshard(source: str, out: Path, shards: int) -> Work:
+    return lambda: fasttfr.rewrite(source, out, shards=shards, progress=False).records
+
+
 def write_table(source: str, out: Path) -> Work:
     return lambda: fasttfr.write_table(source, out, progress=False).records
 

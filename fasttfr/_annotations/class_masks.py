@@ -11,15 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DatasetError
+from .._file_names import PICTURE_ENDINGS
 from .._labels.columns import call_for_image
 from .._labels.matching import NONE, Matcher
 from .._messages import arg, safe_text
 from .._pixels.arrays import is_pillow_image
 from .._pixels.masks import BadMask, checked_indexes, indexes_of
-from .._sources import matches
-from .._sources.discover import folder_or_file, source_of
-from .._sources.request import Request
-from .._sources.source import ImageSource
+from .._sources.options import SourceOptions
+from .._storage.files import Files
 from .._storage.location import is_path, path_text
 from .small_files import files_in, is_collection, stems_of
 
@@ -28,19 +27,19 @@ from .small_files import files_in, is_collection, stems_of
 class ClassMasks:
     """Image i has files[rows[i]], or none if that is NONE."""
 
-    files: ImageSource
+    files: Files
     rows: NDArray[np.int64]
     unused: int = 0
 
 
-def _in_folder(path: Any, images: ImageSource, matcher: Matcher, request: Request) -> ClassMasks:
-    location = folder_or_file(path, request)
-    found = files_in(location, matches.EXTENSIONS, request) if is_collection(location) else None
+def _in_folder(path: Any, images: Files, matcher: Matcher, sources: SourceOptions) -> ClassMasks:
+    location = sources.locate(path)
+    found = files_in(location, PICTURE_ENDINGS, sources) if is_collection(location) else None
     if found is None or not len(found.names):
         raise FileNotFoundError(
             f"{location.absolute!r} is no folder with pictures in it; check {arg('masks')}"
         )
-    files = source_of(found, request)
+    files = found.prepared()
     rows, unused = matcher.join(stems_of(files), str(location), files.place, "mask")
     first = int(np.argmax(rows != NONE))
     if files.location(rows[first]).absolute == images.location(first).absolute:
@@ -78,11 +77,11 @@ def _other_kind(value: Any, place: str) -> TypeError:
 
 
 def find_class_masks(
-    masks: Any, images: ImageSource, wanted: NDArray[np.bool_], matcher: Matcher, request: Request
+    masks: Any, images: Files, wanted: NDArray[np.bool_], matcher: Matcher, sources: SourceOptions
 ) -> ClassMasks:
     """Masks that are in memory go to the spool, so that a function is called once for each."""
     if is_path(masks):
-        return _in_folder(masks, images, matcher, request)
+        return _in_folder(masks, images, matcher, sources)
     rows, unused = np.full(len(images), NONE, np.int64), 0
     if isinstance(masks, Mapping):
         values, unused = matcher.join_mapping(masks, "masks", "mask")
@@ -104,10 +103,10 @@ def find_class_masks(
         from .._sources.memory import spooled_pictures
 
         pictures = (_in_memory(value, images.place(index)) for index, value in pairs)
-        return ClassMasks(spooled_pictures(pictures, "masks", request), rows, unused)
+        return ClassMasks(spooled_pictures(pictures, "masks", sources), rows, unused)
     paths = []
     for index, value in pairs:
         if not _is_path(value):
             raise _other_kind(value, images.place(index))
         paths.append(path_text(value))
-    return ClassMasks(source_of(matches.listed(paths, request), request), rows, unused)
+    return ClassMasks(sources.find(paths).files.prepared(), rows, unused)

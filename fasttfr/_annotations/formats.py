@@ -10,12 +10,10 @@ import numpy as np
 from .._labels.matching import NONE, Matcher
 from .._messages import arg
 from .._options import listed
-from .._sources import matches
-from .._sources.discover import folder_or_file, source_of
-from .._sources.request import Request
+from .._sources.options import SourceOptions
 from .._storage.archive_path import ArchivePath
+from .._storage.files import Files
 from .._storage.location import Location, is_path
-from .._storage.search import FileList
 from .._system import fsdecode
 from .._text import open_text
 from .annotations import Annotations, malformed
@@ -31,11 +29,11 @@ _OF_OTHER_LISTS = re.compile('"(bbox|segmentation|annotations)"')
 _LAST_LABELS = re.compile(r"(.*/|)labels/(.*)")
 
 
-def _with(files: FileList, endings: tuple[bytes, ...]) -> FileList:
+def _with(files: Files, endings: tuple[bytes, ...]) -> Files:
     return files.take(np.flatnonzero(files.names.ends_with(endings, True)))
 
 
-def _yolo_ids(files: FileList, matcher: Matcher) -> tuple[list[str], list[int]]:
+def _yolo_ids(files: Files, matcher: Matcher) -> tuple[list[str], list[int]]:
     """Each file's id and its image. labels/a.txt may be that of images/a.jpg."""
     ids = stems_of(files)
     for number, image in enumerate(matcher.exact_images_of(ids)):
@@ -45,9 +43,9 @@ def _yolo_ids(files: FileList, matcher: Matcher) -> tuple[list[str], list[int]]:
 
 
 def _of_collection(
-    location: Location, options: ObjectOptions, matcher: Matcher, request: Request
+    location: Location, options: ObjectOptions, matcher: Matcher, sources: SourceOptions
 ) -> Annotations:
-    title, files = str(location), files_in(location, _XML + _TEXT + _OTHERS, request)
+    title, files = str(location), files_in(location, _XML + _TEXT + _OTHERS, sources)
     xml, text = _with(files, _XML), _with(files, _TEXT)
     is_list = np.array([fsdecode(n).rpartition("/")[2] in NAME_FILES for n in text.names], np.bool_)
     lists, text = text.take(np.flatnonzero(is_list)), text.take(np.flatnonzero(~is_list))
@@ -60,7 +58,7 @@ def _of_collection(
             f"{arg('annotations', str(files.root / '**/*.xml'))}",
         )
     if len(xml.names):
-        return read_voc(title, source_of(xml, request), matcher)
+        return read_voc(title, xml.prepared(), matcher)
     if not paired.any() and len((others := _with(files, _OTHERS)).names):
         paths = [str(others.location(index)) for index in range(len(others.names))]
         raise malformed(
@@ -74,7 +72,7 @@ def _of_collection(
     ids = [ids[number] for number in np.argsort(~paired, kind="stable")]
     labels = text.take(np.flatnonzero(paired))
     class_list = class_list_of(labels, lists, bool(options.classes))
-    return read_yolo(title, source_of(labels, request), ids, class_list, options.instance_masks)
+    return read_yolo(title, labels.prepared(), ids, class_list, options.instance_masks)
 
 
 def _is_list_of_boxes(file: Location) -> bool:
@@ -87,11 +85,11 @@ def _is_list_of_boxes(file: Location) -> bool:
 
 
 def _of_path(
-    source: Location, options: ObjectOptions, matcher: Matcher, request: Request
+    source: Location, options: ObjectOptions, matcher: Matcher, sources: SourceOptions
 ) -> Annotations | None:
     """None for a table."""
     if is_collection(source):
-        return _of_collection(source, options, matcher, request)
+        return _of_collection(source, options, matcher, sources)
     if not source.exists():
         if isinstance(source, ArchivePath):
             raise source.not_found()
@@ -104,7 +102,7 @@ def _of_path(
 
         return read_coco(source, options.instance_masks)
     if ending == "xml":
-        files = source_of(matches.listed([source.address], request), request)
+        files = sources.find([source.address]).files.prepared()
         return read_voc(str(source), files, matcher)
     if ending in ("yaml", "yml"):
         raise malformed(str(source), "it names a YOLO dataset's images too; pass it as the source")
@@ -112,13 +110,13 @@ def _of_path(
 
 
 def read_annotations(
-    options: ObjectOptions, id_column: str | None, matcher: Matcher, request: Request
+    options: ObjectOptions, id_column: str | None, matcher: Matcher, sources: SourceOptions
 ) -> Annotations:
     """`id_column` is for a table."""
     source = options.annotations
     if is_path(source):
-        source = folder_or_file(source, request)
-        if (annotations := _of_path(source, options, matcher, request)) is not None:
+        source = sources.locate(source)
+        if (annotations := _of_path(source, options, matcher, sources)) is not None:
             if options.box_format is not None:
                 raise ValueError(
                     f"{arg('box_format')} describes a table, and {source} is none; leave it out"

@@ -16,9 +16,9 @@ from .._labels.matching import NONE, Matcher
 from .._messages import arg
 from .._native import ANNOTATED_IMAGE
 from .._options import counted, listed, warn
-from .._sources.discover import discover, folder_or_file
-from .._sources.request import Found, Request
-from .._sources.source import ImageSource
+from .._sources.discover import discover
+from .._sources.options import SourceImages, SourceOptions
+from .._storage.files import Files
 from .._storage.location import Location
 from .._system import fsdecode
 from .annotations import Annotations, malformed
@@ -156,7 +156,7 @@ def _with_annotations(annotations: Annotations, matcher: Matcher) -> Joined:
     )
 
 
-def _check_no_folder_is_bare(images: ImageSource, entries: NDArray[np.int64], title: str) -> None:
+def _check_no_folder_is_bare(images: Files, entries: NDArray[np.int64], title: str) -> None:
     """YOLO's images need no label file, but a whole folder without one is likely another split."""
     folders, positions = images.names.folders()
     if len(bare := np.setdiff1d(positions, positions[entries != NONE])):
@@ -169,19 +169,23 @@ def _check_no_folder_is_bare(images: ImageSource, entries: NDArray[np.int64], ti
 
 
 def find_annotated(
-    source: Any, options: ObjectOptions, split: object, id_column: str | None, request: Request
-) -> tuple[Found, Joined]:
+    source: Any,
+    options: ObjectOptions,
+    split: object,
+    id_column: str | None,
+    sources: SourceOptions,
+) -> tuple[SourceImages, Joined]:
     """The images of a call that has annotations or masks, with those."""
     annotations = splits = None
     if options.is_dataset:
-        request.expect_columns(False)
-        file = folder_or_file(source, request)
-        found, annotations, splits = read_yolo_dataset(file, split, options.instance_masks, request)
+        sources.expect_columns(False)
+        file = sources.locate(source)
+        found, annotations, splits = read_yolo_dataset(file, split, options.instance_masks, sources)
     else:
-        found = discover(source, request)
+        found = discover(source, sources)
     matcher = Matcher(found.images)
     if options.annotations is not None:
-        annotations = read_annotations(options, id_column, matcher, request)
+        annotations = read_annotations(options, id_column, matcher, sources)
     joined = Joined(np.ones(len(found.images), np.bool_))
     if annotations is not None:
         joined = replace(_with_annotations(annotations, matcher), splits=splits)
@@ -190,7 +194,7 @@ def find_annotated(
     if options.instance_masks:
         joined.check_outlines()
     if options.class_masks is not None:
-        masks = find_class_masks(options.class_masks, found.images, joined.chosen, matcher, request)
+        masks = find_class_masks(options.class_masks, found.images, joined.chosen, matcher, sources)
         chosen = joined.chosen & (masks.rows != NONE)
         if not chosen.any():
             raise DatasetError(

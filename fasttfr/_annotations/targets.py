@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .._dataset.classes import ClassList
 from .._native import Strings
-from .._sources.source import ImageSource, Indexes
+from .._storage.files import Files, Indexes
 from .label_map import class_bytes
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class Targets:
     """Either may be absent. There is a file in `masks` for each image."""
 
     objects: Objects | None
-    masks: ImageSource | None
+    masks: Files | None
 
     @property
     def has_masks(self) -> bool:

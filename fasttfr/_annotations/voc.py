@@ -11,7 +11,7 @@ import numpy as np
 from .._errors import DatasetError
 from .._labels.matching import NONE, Matcher
 from .._labels.numbering import positions_of
-from .._sources.source import ImageSource
+from .._storage.files import Files
 from .._text import tidy
 from .annotations import Annotations, is_turned, malformed, object_rows, rotated_box, stated_sizes
 from .small_files import each_file, stems_of
@@ -84,7 +84,7 @@ def _object(place: str, element: ElementTree.Element) -> tuple[str, list[float],
     return name, [_number(place, boxes[0], corner) for corner in _CORNERS], difficult
 
 
-def read_voc(title: str, files: ImageSource, matcher: Matcher) -> Annotations:
+def read_voc(title: str, files: Files, matcher: Matcher) -> Annotations:
     """A file describes the image of its own stem or, if there is none, that of its <filename>."""
     stated_names, sizes, owners, objects, has_difficult = [], [], [], [], False
     for number, (place, data) in enumerate(each_file(files)):

@@ -11,7 +11,7 @@ import numpy as np
 from .._messages import arg
 from .._native import Strings
 from .._options import warn
-from .._sources.source import ImageSource
+from .._storage.files import Files
 from .._text import END_MARKS, decoded_text
 from .annotations import Annotations, malformed, object_rows
 from .small_files import each_file
@@ -63,7 +63,7 @@ def _row(place: str, line: str, keypoint_numbers: int) -> tuple[int, list[float]
 
 def read_yolo(
     title: str,
-    files: ImageSource,
+    files: Files,
     ids: Sequence[str],
     class_list: YoloClasses,
     with_outlines: bool,

@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._catalog.split_names import is_only_a_split
+from .._file_names import PICTURE_ENDINGS
 from .._messages import arg
 from .._options import counted, listed, warn
-from .._sources import matches
-from .._sources.discover import source_of
-from .._sources.request import Found, Request
-from .._sources.source import ImageSource
+from .._sources.options import SourceImages, SourceOptions
+from .._split_names import is_only_a_split
+from .._storage.files import Files
 from .._storage.location import Location, is_url, locate
-from .._storage.search import search
+from .._storage.walk import walk
 from .._system import fsdecode
 from .._text import decoded_text
 from .annotations import Annotations, malformed
@@ -28,23 +27,23 @@ from .yolo_names import declared_classes, read_yaml
 _LAST_IMAGES = re.compile(r"(.*)/images(/.*|)")
 
 
-def _below(folder: Location, path: str, request: Request) -> Location:
+def _below(folder: Location, path: str, sources: SourceOptions) -> Location:
     path = path.replace("\\", "/")
     if is_url(path) or path.startswith("/") or os.path.isabs(path):
-        return request.archives.through(locate(path, request.storage_options))
+        return sources.archives.through(locate(path, sources.storage_options))
     for part in path.split("/"):
         if part not in ("", "."):
             folder = folder.parent if part == ".." else folder / part
     return folder
 
 
-def _located(file: Location, root: str, key: str, entry: str, request: Request) -> Location:
+def _located(file: Location, root: str, key: str, entry: str, sources: SourceOptions) -> Location:
     """`path` is often of its author's machine, and Roboflow writes ../train for ./train."""
-    roots = [_below(file.parent, root, request), file.parent]
+    roots = [_below(file.parent, root, sources), file.parent]
     if root and not is_url(file.absolute):
-        roots.insert(1, _below(locate("."), root, request))
+        roots.insert(1, _below(locate("."), root, sources))
     paths = [entry, entry.removeprefix("../")]
-    tried = {(each := _below(r, path, request)).absolute: each for r in roots for path in paths}
+    tried = {(each := _below(r, path, sources)).absolute: each for r in roots for path in paths}
     there = [each for each in tried.values() if each.exists()]
     if not there:
         raise malformed(
@@ -61,14 +60,14 @@ def _located(file: Location, root: str, key: str, entry: str, request: Request) 
     return there[0]
 
 
-def _image_paths(entry: Location, request: Request) -> Iterator[str]:
+def _image_paths(entry: Location, sources: SourceOptions) -> Iterator[str]:
     """Of a folder, or of a text file that lists them."""
     if entry.is_folder():
-        names = matches.with_endings(entry, matches.EXTENSIONS, request.workers).names
+        names = sources.find(entry, PICTURE_ENDINGS).files.names
         return (str(entry / fsdecode(name)) for name in names)
     with entry.open() as file:
         lines = decoded_text(str(entry), file.read()).splitlines()
-    return (str(_below(entry.parent, line.strip(), request)) for line in lines if line.strip())
+    return (str(_below(entry.parent, line.strip(), sources)) for line in lines if line.strip())
 
 
 def _chosen_splits(file: Location, settings: dict[str, Any], split: object) -> dict[str, list[str]]:
@@ -98,11 +97,11 @@ def _stem(name: bytes) -> bytes:
 
 
 def _label_files(
-    images: ImageSource, whole_folders: bool, request: Request
+    images: Files, whole_folders: bool, sources: SourceOptions
 ) -> tuple[list[str], list[str], list[str]]:
     """Their paths, the names of their images, and the paths of those that have no image."""
     folders, positions = images.names.folders()
-    root = request.archives.through(locate(str(images.root / "*"), request.storage_options)).parent
+    root = sources.archives.through(locate(str(images.root / "*"), sources.storage_options)).parent
     label_folders = []
     for name in folders:
         above = root / fsdecode(name) if name else root
@@ -110,7 +109,7 @@ def _label_files(
             for _ in range(match[2].count("/") + 1):
                 above = above.parent
             above = above / f"labels{match[2]}"
-        label_folders.append((above, set(search(above, ["*.[tT][xX][tT]"]).names)))
+        label_folders.append((above, set(walk(above, ["*.[tT][xX][tT]"]).files.names)))
     # Where a stem has two files, .txt sorts last and wins, and the other is reported as unused.
     by_stem = [{_stem(name): name for name in sorted(names)} for _, names in label_folders]
     unused = [{name for name in names if _stem(name) != b"classes"} for _, names in label_folders]
@@ -140,33 +139,37 @@ def _check_splits(file: Location, splits: dict[str, NDArray[np.bool_]], labelled
 
 
 def read_yolo_dataset(
-    file: Location, split: object, with_outlines: bool, request: Request
-) -> tuple[Found, Annotations, dict[str, NDArray[np.bool_]]]:
+    file: Location, split: object, with_outlines: bool, sources: SourceOptions
+) -> tuple[SourceImages, Annotations, dict[str, NDArray[np.bool_]]]:
     """With each split's images. A `split` that is a name chooses that one."""
     settings = read_yaml(file)
     root = settings["path"] if isinstance(settings.get("path"), str) else ""
     entries = {
-        key: [_located(file, root, key, entry, request) for entry in each]
+        key: [_located(file, root, key, entry, sources) for entry in each]
         for key, each in _chosen_splits(file, settings, split).items()
     }
     paths = {
-        key: {path for entry in each for path in _image_paths(entry, request)}
+        key: {path for entry in each for path in _image_paths(entry, sources)}
         for key, each in entries.items()
     }
     everything = sorted(set().union(*paths.values()))
     if not everything:
         raise malformed(str(file), "its folders hold no image; check their paths")
-    images = source_of(matches.listed(everything, request), request)
+    images = sources.find(everything).files.prepared()
     splits = {key: np.array([path in own for path in everything]) for key, own in paths.items()}
 
     whole_folders = all(entry.is_folder() for each in entries.values() for entry in each)
-    labels, ids, strays = _label_files(images, whole_folders, request)
+    labels, ids, strays = _label_files(images, whole_folders, sources)
     if not labels:
         raise malformed(
             str(file), "no image has a label file, as images/a.jpg would in labels/a.txt; add them"
         )
     with_labels = set(ids)
     _check_splits(file, splits, [fsdecode(name) in with_labels for name in images.names])
-    files = source_of(matches.listed(labels, request), request)
+    files = sources.find(labels).files.prepared()
     classes = declared_classes(file, settings)
-    return Found(images), read_yolo(str(file), files, ids + strays, classes, with_outlines), splits
+    return (
+        SourceImages(images),
+        read_yolo(str(file), files, ids + strays, classes, with_outlines),
+        splits,
+    )

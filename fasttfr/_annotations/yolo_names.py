@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 from .._errors import DatasetError
 from .._messages import arg
 from .._options import listed
+from .._storage.files import Files
 from .._storage.location import Location
-from .._storage.search import FileList, search
+from .._storage.walk import walk
 from .._system import fsdecode
 from .._text import END_MARKS, decoded_text, tidy
 from .annotations import malformed
@@ -123,7 +124,7 @@ def _nearer_list(folders: list[Location]) -> tuple[Location, YoloClasses] | None
     """The first YAML file that names classes, whatever it is called."""
     for folder in folders:
         with suppress(OSError):  # A web server may list no folders.
-            for name in search(folder, ["*.y*ml"]).names:
+            for name in walk(folder, ["*.y*ml"]).files.names:
                 file = folder / fsdecode(name)
                 with suppress(DatasetError):
                     if (classes := declared_classes(file, read_yaml(file))).names:
@@ -131,7 +132,7 @@ def _nearer_list(folders: list[Location]) -> tuple[Location, YoloClasses] | None
     return None
 
 
-def _list_above(labels: FileList, is_overruled: bool) -> YoloClasses:
+def _list_above(labels: Files, is_overruled: bool) -> YoloClasses:
     """The nearest, from the folder that holds all the labels up to two above their root."""
     common = posixpath.commonpath(list(map(posixpath.dirname, labels.names)) or [b""])
     shared = common.split(b"/") if common else []
@@ -158,7 +159,7 @@ def _list_above(labels: FileList, is_overruled: bool) -> YoloClasses:
     return YoloClasses([])
 
 
-def class_list_of(labels: FileList, lists: FileList, is_overruled: bool) -> YoloClasses:
+def class_list_of(labels: Files, lists: Files, is_overruled: bool) -> YoloClasses:
     """`lists` are the files of names that lie among the labels, as each batch's classes.txt does.
 
     `is_overruled` says that the call gives `classes`, which settle what is in doubt.

@@ -11,6 +11,7 @@ from .._dataset.split import META_FOLDER
 from .._errors import DatasetError
 from .._messages import arg
 from .._options import bad_argument, listed
+from .._split_names import answers_to
 from .._storage.find import Form, form_of
 from .._storage.location import Location, PathLike, StorageOptions, is_path, is_web_url, locate
 from .._storage.walk import Listings
@@ -20,7 +21,6 @@ from .listed import Versions, versions_of
 from .named import Named, contents_of_named, expanded, no_record_file
 from .record_files import record_files_among
 from .separate_sets import copies, separate_sets
-from .split_names import answers_to
 from .subfolders import partitions_of
 
 Source: TypeAlias = "PathLike | IO[bytes] | Iterable[PathLike]"

@@ -13,12 +13,12 @@ from .._errors import DatasetError
 from .._file_names import is_partition
 from .._messages import arg
 from .._series import gaps, series_among
+from .._split_names import splits_of_files, splits_of_folders
 from .._storage.location import Location
 from .._system import fsdecode
 from .contents import Catalog, Contents, Origin, Part, Problem, Shard, leftover, missing
 from .listed import listed_splits
 from .record_files import EVENT_FILE, has_a_shard, record_files_in
-from .split_names import splits_of_files, splits_of_folders
 from .subfolders import with_subfolders
 from .tfds import INFO_FILE, Declaration, declaration_of
 

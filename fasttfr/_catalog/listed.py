@@ -69,6 +69,9 @@ def _whereabouts(
     # Files only move from the staging folder to their places, so this order misses none.
     staged, versions = split.staging.path.versions(), split.folder.versions()
     found = [(split.folder / name, versions.get(name)) for name in names]
+    for index, name in enumerate(names):
+        if (old := state.commit.renamed.get(name)) in versions:
+            found[index] = (split.folder / old, versions[old])
     for index in state.commit.staged:
         file = split.staged_files(index)[0]
         if file.name in staged:

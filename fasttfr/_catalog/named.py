@@ -14,6 +14,7 @@ from functools import cached_property, partial
 from .._file_names import is_partition
 from .._messages import safe_text
 from .._series import names_of_spec, series_among
+from .._split_names import has_split_word, splits_of_files
 from .._storage.find import find_files
 from .._storage.location import Location
 from .._storage.walk import MAGIC, Listings, walk
@@ -22,7 +23,6 @@ from .contents import Catalog, Contents, Origin, Part, Shard, by_folder, missing
 from .foreign import contents_of, is_work_folder, left_in
 from .listed import ListedFiles
 from .record_files import is_picture, record_files_among
-from .split_names import has_split_word, splits_of_files
 from .subfolders import splits_of_paths, with_subfolders
 from .tfds import Declaration, declaration_of
 

@@ -11,12 +11,12 @@ from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
 from .._file_names import without_codec
+from .._split_names import SPLIT_WORD
 from .._storage.compression import detect, holds_records, unreadable_codec
 from .._storage.local import LocalPath
 from .._storage.location import Location
 from .._threads import map_all
 from .contents import Problem, leftover
-from .split_names import SPLIT_WORD
 
 EVENT_FILE = "events.out.tfevents."  # TensorBoard's logs are TFRecords too
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection, Sequence
 
 from .._file_names import without_codec
-from .._series import INDEX_OF_TOTAL
-from .split_names import SPLIT_WORD, Stem, counted_with_letters, stems_of, without_hashes
+from .._series import INDEX_OF_TOTAL, totals_of
+from .._split_names import SPLIT_WORD, Stem, counted_with_letters, stems_of, without_hashes
 
 _NUMBER = re.compile(r"\d+")
 _NAMES_A_SET = re.compile(r"(fold|(?<![a-z])(v|ver|version))[-_]?$", re.I)
@@ -61,7 +61,7 @@ def copies(names: Collection[str]) -> list[str]:
     for name in names:
         if (first := seen.setdefault(without_codec(name), name)) != name:
             return [first, name]
-    totals = {name: int(match["total"]) for name in names if (match := INDEX_OF_TOTAL.search(name))}
+    totals = totals_of(names)
     firsts: dict[Stem, str] = {}
     for name, stem in stems_of(totals).items() if len(set(totals.values())) > 1 else ():
         if totals[first := firsts.setdefault(stem, name)] != totals[name]:

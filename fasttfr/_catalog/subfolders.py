@@ -8,9 +8,9 @@ from collections.abc import Collection, Mapping
 from urllib.parse import unquote, unquote_to_bytes
 
 from .._file_names import NULL_PARTITION, is_partition
+from .._split_names import has_split_word, is_split_word, shared_length, splits_of_folders
 from .._system import fsencode
 from .contents import Contents, Origin, Part
-from .split_names import has_split_word, is_split_word, shared_length, splits_of_folders
 
 _SPLIT_KEY = re.compile(r"(.*_)?split|(sub)?set", re.I)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from .._dataset.items import Hashes
 from .._dataset.options import JobOptions, ShardOptions
 from .._dataset.plan import Records, Rows, SplitPlan, as_array
 from .._dataset.progress import showing_bytes
@@ -18,7 +18,9 @@ from .copying import RecordShard, copier_of, gather
 from .pool import RecordPool
 from .regrouping import regroup, window_for
 
-_HASHED_AT_ONCE = 4 << 20  # bytes
+T = TypeVar("T")
+
+_READ_AT_ONCE, _HEADER, _FOOTER = 4 << 20, 12, 4  # bytes
 
 
 class CopiedRecords(Records):
@@ -26,29 +28,30 @@ class CopiedRecords(Records):
 
     def __init__(self, pool: RecordPool, output: ShardOptions, run: JobOptions) -> None:
         self._pool, self._shuffles, self._run = pool, output.shuffle, run
+        self.workers = min(run.workers, usable_cpus())
         self._copier: Copier | None = None
         self._windows: dict[str, int] = {}
 
     def size(self, rows: Rows) -> int:
         return self._pool.size_of(rows)
 
-    def hashes(self, rows: Rows) -> Hashes:
-        """The content hash of each record, with its framing. It reads them all."""
-        pool, hashes = self._pool, np.empty(len(rows), np.uint64)
-        copier = copier_of(pool.volumes)
-        step = max(_HASHED_AT_ONCE * len(rows) // max(self.size(rows), 1), 1)
+    def each_run(self, rows: Rows, function: Callable[[Strings], T], workers: int) -> list[T]:
+        """Reads the records, and gives the function some at a time and without their framing."""
+        pool, copier = self._pool, copier_of(self._pool.volumes)
+        step = max(_READ_AT_ONCE * len(rows) // max(self.size(rows), 1), 1)
 
-        def fill(start: int) -> None:
-            run, stop = Run(), min(start + step, len(rows))
+        def read(start: int) -> list[T]:
+            run, stop, results = Run(), min(start + step, len(rows)), []
             while start < stop:
                 extents = pool.extents(rows[start:stop])
                 count = gather(copier, pool.volumes, run, as_array(rows[start:stop]), extents)
-                records = Strings(run.take(), np.append(0, extents[:count, 2].cumsum()))
-                hashes[start : start + count] = records.content_hashes()
+                ends = extents[:count, 2].cumsum()
+                bounds = np.column_stack([ends - extents[:count, 2] + _HEADER, ends - _FOOTER])
+                results.append(function(Strings(run.take(), bounds).take(np.arange(count) * 2)))
                 start += count
+            return results
 
-        map_all(fill, range(0, len(rows), step), min(self._run.workers, usable_cpus()))
-        return hashes
+        return [each for some in map_all(read, range(0, len(rows), step), workers) for each in some]
 
     def shard(self, plan: SplitPlan, index: int) -> RecordShard:
         return RecordShard(

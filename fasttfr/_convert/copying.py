@@ -17,7 +17,7 @@ from .._dataset.plan import Rows
 from .._dataset.source import Comparison
 from .._errors import DatasetError
 from .._native import Copier, Output, Run
-from .._records.scan import NO_LIMIT, count_checked
+from .._records.scan import ANY_RECORD_SIZE, count_checked
 from .._skips import Skip
 from .._storage.volumes import Volume, Volumes
 from .pool import Extents
@@ -92,7 +92,7 @@ def _explain(volume: Volume, error: int) -> NoReturn:
     if error != errno.EBADMSG or volume.location is None or volume.is_spool:
         raise OSError(error, os.strerror(error), str(volume.location or "the spool"))
     volume.check(volume.location.version())
-    count_checked(Shard(volume.location), NO_LIMIT)
+    count_checked(Shard(volume.location), ANY_RECORD_SIZE)
     raise DatasetError(
         f"{volume.location} does not fit its index; run `fasttfr index` on it, or delete the index"
     )

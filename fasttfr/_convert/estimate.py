@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from .._native import Run
-from .._sources.matches import EXTENSIONS
-from .._sources.source import spread
-from .._threads import map_all, usable_cpus
+from .._file_names import PICTURE_ENDINGS
+from .._storage.files import spread
 
 if TYPE_CHECKING:
     from .image_records import ImageRecords
@@ -47,7 +44,7 @@ def _converts_many(records: ImageRecords) -> bool:
         return True
     names = records.images.names.take(spread(records.usable, _SIZES_SAMPLED))
     kept = (b".jpg", b".jpeg", b".png") if recipe.native.png else (b".jpg", b".jpeg")
-    converted = names.ends_with(EXTENSIONS, True) & ~names.ends_with(kept, True)
+    converted = names.ends_with(PICTURE_ENDINGS, True) & ~names.ends_with(kept, True)
     return bool(converted.mean() > _MANY)
 
 
@@ -61,10 +58,7 @@ def _converted_size(records: ImageRecords, with_targets: bool = False) -> float:
     count = min(max(len(records.usable) // 100, _FEWEST_CONVERTED), _MOST_CONVERTED)
     # The shard count must not depend on `check`, which is no part of a job's identity.
     recipe = replace(records.options.recipe, check="structure")
-    sample = replace(records.shard_of(spread(records.usable, count)), extras=None, recipe=recipe)
-    sample = sample if with_targets else replace(sample, targets=None)
-    with closing(sample.open(lambda place, skip: None)) as packer:
-        workers = min(records.options.run.workers, usable_cpus())  # each thread keeps freed memory
-        map_all(lambda i: packer.pack(Run(), i, i + 1, None, 1), range(len(sample)), workers)
-    sizes = packer.record_sizes[packer.record_sizes > 0]
+    changes = {"recipe": recipe} | ({} if with_targets else {"targets": None})
+    sizes = records.trial(spread(records.usable, count), **changes)
+    sizes = sizes[sizes > 0]
     return int(sizes.sum()) / len(sizes) - _RECORD_OVERHEAD if len(sizes) else _file_size(records)

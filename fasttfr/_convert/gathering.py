@@ -17,7 +17,13 @@ from .._dataset.source import digest
 from .._native import crc32c
 from .._records.amending import amended
 from .._records.record import records_of
-from .._records.scan import NO_LIMIT, check_unchanged, compression_in, record_offsets, scanning
+from .._records.scan import (
+    ANY_RECORD_SIZE,
+    check_unchanged,
+    compression_in,
+    record_offsets,
+    scanning,
+)
 from .._records.writer import Writer
 from .._storage.local import LocalPath
 from .._storage.location import Location
@@ -66,7 +72,7 @@ class Gatherer:
         return _Gathered(Span(volume, record_offsets(shard)), identity_of(shard))
 
     def _spooled(self, shard: Shard) -> _Gathered:
-        with scanning(shard, limit=NO_LIMIT) as scanner:
+        with scanning(shard, limit=ANY_RECORD_SIZE) as scanner:
 
             def pieces() -> Iterator[bytes]:
                 while not self._stopped.is_set() and (frames := scanner.frames()):
@@ -76,7 +82,7 @@ class Gatherer:
         return _Gathered(span, (scanner.index, scanner.offset, scanner.crc))
 
     def _edited(self, shard: Shard, editor: Editor | None) -> _Gathered:
-        records, changes = records_of(scanning(shard, limit=NO_LIMIT)), shard.is_amended
+        records, changes = records_of(scanning(shard, limit=ANY_RECORD_SIZE)), shard.is_amended
         if editor and not changes and editor.keeps_bytes and (found := self._in_place(shard)):
             wanted = np.fromiter((editor.edited(each) is not None for each in records), np.bool_)
             return _Gathered(

@@ -17,7 +17,7 @@ from .._labels.folders import FolderTree
 from .._labels.labeller import Destination, Splits, label_images
 from .._messages import arg
 from .._sources.discover import discover
-from .._sources.request import Found, Request
+from .._sources.options import SourceImages, SourceOptions
 from .._storage.archive_path import Archives
 from .._storage.location import is_path, locate
 from .._storage.spool import Spool
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class Given(NamedTuple):
-    found: Found
+    found: SourceImages
     table: Any  # its location or frame
     joined: Joined | None
     chosen: NDArray[np.bool_]  # all images, unless annotations or masks choose some
@@ -53,7 +53,7 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
     labels, job, recipe, archives = options.labels, options.run, options.recipe, Archives(spool)
     if options.sidecars and labels.table is not None:
         raise ValueError(f"{arg('sidecars')} makes the table, so leave {arg('table')} out")
-    request = Request(
+    sources = SourceOptions(
         options.output.folder,
         job.workers,
         job.storage_options,
@@ -72,9 +72,9 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
             from .._annotations.joining import find_annotated
 
             id_column = labels.id_column if table is None else None
-            found, joined = find_annotated(source, options.objects, split, id_column, request)
+            found, joined = find_annotated(source, options.objects, split, id_column, sources)
         else:
-            found = discover(source, request)
+            found = discover(source, sources)
         if is_path(table):
             table = archives.through(locate(table, job.storage_options))
             table.exists()  # which finds it while the list of its archive is at hand
@@ -83,7 +83,7 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
         joined.check_losses(job.max_skipped, job.raises)
     chosen = np.ones(len(found.images), np.bool_) if joined is None else joined.chosen
     given = Given(found, table, joined, chosen)
-    if not request.names_split and (splits := _source_splits(given, options)):
+    if not sources.names_split and (splits := _source_splits(given, options)):
         options.output.take_splits(list(splits))
         return given._replace(splits=splits)
     return given

@@ -22,7 +22,7 @@ from .._records.examples import decode_example
 from .._records.image_keys import AREA, CLASS_MASK, INSTANCE_MASKS
 from .._records.schema import Usage, join_usages
 from .._skips import MISSING, Skip, UnusableImage
-from .._sources.source import DOWNLOADS_AT_ONCE, ImageReader, NativeImages
+from .._storage.files import DOWNLOADS_AT_ONCE, NativeFiles, PythonFiles
 from .._threads import CORES
 from .target_packer import TargetPacker
 
@@ -45,7 +45,7 @@ class ImagePacker:
             on_skip(place, Skip.of(MISSING))
         self._mask_stamps = shard.masks.stamps() if shard.masks else None  # before any is read
         self._reader = reader = shard.images.open()
-        source = reader.source if isinstance(reader, NativeImages) else Source(shard.images.names)
+        source = reader.source if isinstance(reader, NativeFiles) else Source(shard.images.names)
         self._native = Packer(
             shard.keys, shard.recipe.native, source, shard.label_entries, shard.labels
         )
@@ -57,10 +57,10 @@ class ImagePacker:
             )
         has_masks = shard.targets is not None and shard.targets.has_masks
         copies = shard.recipe.keeps_most and not shard.calls_user and not has_masks
-        self.is_native = copies and isinstance(reader, NativeImages)
+        self.is_native = copies and isinstance(reader, NativeFiles)
         self.least_run = 1
         self.short_run = (
-            DOWNLOADS_AT_ONCE if isinstance(reader, ImageReader) and reader.remote else _SHORT_RUN
+            DOWNLOADS_AT_ONCE if isinstance(reader, PythonFiles) and reader.remote else _SHORT_RUN
         )
         self._skipped: dict[int, Skip] = {}
         self._losses: dict[str, list[int]] = {}
@@ -113,7 +113,7 @@ class ImagePacker:
 
     def pack(self, run: Run, start: int, stop: int, output: Output | None, limit: int) -> int:
         reader, largest = self._reader, self._recipe.max_file_size
-        if isinstance(reader, NativeImages):
+        if isinstance(reader, NativeFiles):
             start, left = self._native.pack_files(run, start, stop, output, limit)
             if left is None:
                 return start

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
@@ -10,21 +11,22 @@ from typing import Any
 import numpy as np
 
 from .._dataset.classes import ClassList
-from .._dataset.cut import check_none_is_empty, cut
+from .._dataset.conflicts import check_appendable
+from .._dataset.cut import Cut
 from .._dataset.folder import OutputFolder
-from .._dataset.items import Items, name_of, positions_among, read_keys
+from .._dataset.items import CONVERTED, Items, name_of, read_keys
 from .._dataset.manifest import RELEASE, Manifest
-from .._dataset.plan import Plan, SplitPlan, as_array, even_bounds, laid_out
+from .._dataset.plan import Plan, SplitPlan, appended, as_array, even_bounds, laid_out
 from .._dataset.schema import Schema
 from .._dataset.source import digest
 from .._dataset.split import PLAN_FILE, Split, SplitState
 from .._labels.numbering import Labels
-from .._messages import arg
-from .._native import Strings
+from .._records.appending import appended_schema
 from .._skips import MISSING
-from .._sources.source import Indexes, spread
+from .._storage.files import Indexes, spread
+from .image_cut import name_hashes, sides_of
 from .image_records import ImageRecords
-from .stored_items import listed_items, stored_items
+from .stored_items import StoredItems, is_nameless, items_of
 
 _COMPARED = 32  # pictures of another split, to see whether it was made from this source
 
@@ -41,6 +43,7 @@ class ImagePlanner:
         self._records, self._folder, self._options = records, folder, records.options
         self._stored_options, names = records.options.stored(), records.images.names
         self._inputs = digest([names.data, names.offsets.data])
+        self._own = own
         self._begun = {
             stem: state
             for stem, state in ({} if self._options.run.overwrite else own).items()
@@ -48,6 +51,9 @@ class ImagePlanner:
         }
 
     def plan(self) -> Plan:
+        stored = [state for state in self._own.values() if state.manifest]
+        if self._options.run.append and stored and all(state.finished for state in stored):
+            return Plan(self._records, self._appended(), stages=True, builds_on_stored=True)
         splits = self._stored_plan() or self._new_plan()
         for each in splits:
             each.job.job = self._digest(each)
@@ -57,23 +63,73 @@ class ImagePlanner:
         )
         return Plan(self._records, splits, removed)
 
+    def _declared(self, rows: Indexes) -> dict[str, Indexes]:
+        """Each split's share of these images, where no fractions cut them."""
+        if (declared := self._records.labelling.splits) is None:
+            return {self._split_names[0]: rows}
+        return {name: rows[members[rows]] for name, members in declared.items()}
+
+    @cached_property
+    def _cut(self) -> Cut | None:
+        fractions = self._options.output.split
+        return Cut(fractions) if isinstance(fractions, dict) else None
+
     def _members(self) -> dict[str, Indexes]:
         """Each split's images, in the order of the source."""
-        output, usable = self._options.output, self._records.usable
-        labelling = self._records.labelling
-        if labelling.splits is not None:
-            return {name: usable[rows[usable]] for name, rows in labelling.splits.items()}
-        if not isinstance(output.split, dict):
-            return {output.split_names[0]: usable}
-        names, groups = labelling.groups or (self._records.images.names, slice(None))
-        hashes = names.hashes(output.seed)[groups][usable]
-        parts = cut(hashes, output.split, labelling.labels.positions[usable])
-        if not any(state.finished for state in self._begun.values()):
-            remedy = (
-                f", or make the groups of {arg('group_by')} smaller" if labelling.groups else ""
-            )
-            check_none_is_empty({name: len(part) for name, part in parts.items()}, "image", remedy)
-        return {name: usable[part] for name, part in parts.items()}
+        records, cut, usable = self._records, self._cut, self._records.usable
+        if cut is None:
+            return self._declared(usable)
+        finished = [state.manifest for state in self._begun.values() if state.finished]
+        if any(each and each.release < RELEASE and not each.totals for each in finished):
+            # Those releases knew of no copies, and let a class stay out of the largest split.
+            labels = records.labelling.labels.positions[usable]
+            sides = cut.sides(name_hashes(records, usable), labels)
+        else:
+            stored = StoredItems(records, self._folder.holding_sides(self._stored_options))
+            records.find_contents(usable, stored)
+            sides = sides_of(cut, records, usable, stored, appends=False)
+            if not finished:
+                cut.check_none_is_empty(sides, "image", records.labelling.groups is not None)
+        return {name: usable[part] for name, part in cut.parts(sides).items()}
+
+    def _appended(self) -> list[SplitPlan]:
+        from .image_append import Additions
+
+        records, folder, output = self._records, self._folder, self._options.output
+        names = dict.fromkeys(
+            [*self._split_names, *(s.manifest.split for s in self._own.values() if s.manifest)]
+        )
+        stored = {folder.split(name): folder.finished(name) for name in names}
+        for split, manifest in stored.items():
+            if manifest is not None:
+                check_appendable(split, self._job(manifest.split), manifest)
+        additions = Additions(records, stored)
+        members = self._declared(additions.rows)
+        if self._cut is not None:
+            sides = sides_of(self._cut, records, additions.rows, additions.stored, appends=True)
+            members = {name: additions.rows[part] for name, part in self._cut.parts(sides).items()}
+        splits = []
+        for name in names:
+            split, job, rows = folder.split(name), self._job(name), members.get(name, range(0))
+            if (older := stored[split]) is None:
+                if not len(rows):
+                    continue
+                splits.append(laid_out(records, split, job, rows, output))
+                job.job = self._digest(splits[-1])
+                continue
+            job.schema = appended_schema(split, older, job.schema, not self._has_own_features)
+            plan = appended(records, split, job, rows, output, older)
+            splits.append(replace(plan, lists=dict(additions.new_lists(split))))
+            is_same = not len(rows) and job.schema.class_lists == older.schema.class_lists
+            keys = records.keys.take(plan.rows)
+            parts = [older.job, self._digest(plan), digest([keys.data, keys.offsets.data])]
+            job.job = older.job if is_same else digest([each.encode() for each in parts])
+        return splits
+
+    @property
+    def _has_own_features(self) -> bool:
+        """Their specs are known only once they are packed."""
+        return self._options.labels.features is not None
 
     def _new_plan(self) -> list[SplitPlan]:
         """A repeated call keeps its shard counts, even if changed files would move the estimate."""
@@ -92,14 +148,14 @@ class ImagePlanner:
         assert state.manifest is not None
         manifest = state.manifest
         if state.finished:
-            lists = listed_items(split, manifest)
-            lacked = any(
-                skip.code == MISSING for each in manifest.shards for _, skip in each.skipped
-            )
-            if lists is None and lacked and manifest.inputs != self._inputs:
-                found = [stored_items(split, manifest, i) for i in range(manifest.shard_count)]
-                return None if None in found else list(filter(None, found))
-            return lists
+            skips = (skip for each in manifest.shards for _, skip in each.skipped)
+            # Without its lists, a split whose files are those of the source is planned anew.
+            reads = manifest.inputs != self._inputs and any(skip.code == MISSING for skip in skips)
+            lists = [
+                items_of(split, manifest, index) if reads else split.items(index, entry, False)
+                for index, entry in enumerate(manifest.shards)
+            ]
+            return None if None in lists else list(filter(None, lists))
         if (planned := read_keys(split.work / PLAN_FILE)) is None:
             return None
         bounds = pairwise(even_bounds(len(planned[0]), manifest.shard_count))
@@ -111,14 +167,15 @@ class ImagePlanner:
         begun = [(Split(self._folder.location, stem), s) for stem, s in self._begun.items()]
         jobs = [state.manifest for _, state in begun if state.manifest]
         if not any(state.finished for _, state in begun) and (
-            all(job.inputs == self._inputs for job in jobs) or not self._has_shards(begun)
+            (all(job.inputs == self._inputs for job in jobs) and self._cut is None)
+            or not self._has_shards(begun)
         ):
             return []
         layouts = [self._stored_shards(split, state) for split, state in begun]
         if None in layouts:
             return []
         items = Items.joined([shard for layout in layouts for shard in layout or ()])
-        rows = self._rows_of(items.keys)
+        rows = self._records.rows_of(items.keys)
         gone = np.flatnonzero(rows < 0)
         if (
             not np.array_equal(np.sort(rows[rows >= 0]), self._records.usable)
@@ -132,7 +189,7 @@ class ImagePlanner:
             bounds = [0, *accumulate(len(shard.keys) for shard in layout or ())]
             job = self._job(stored.split)
             job.inputs, job.shard_count = stored.inputs, stored.shard_count
-            job.release = stored.release
+            job.release, job.totals = stored.release, stored.totals
             splits.append(SplitPlan(split, job, rows[: bounds[-1]], bounds))
             rows = rows[bounds[-1] :]
         return self._in_order(splits) if self._is_divided_as_asked(splits) else []
@@ -140,14 +197,6 @@ class ImagePlanner:
     def _has_shards(self, begun: list[tuple[Split, SplitState]]) -> bool:
         present = self._folder.location.file_names()
         return any(s.manifest and split.own_files(s.manifest, present) for split, s in begun)
-
-    @cached_property
-    def _key_hashes(self) -> Any:
-        return self._records.keys.hashes(0)[: len(self._records.images)]
-
-    def _rows_of(self, keys: Strings) -> Indexes:
-        """-1 for a key that the source lacks."""
-        return positions_among(self._key_hashes, keys.hashes(0))
 
     @property
     def _split_names(self) -> list[str]:
@@ -168,7 +217,7 @@ class ImagePlanner:
             rows = rows[rows < count]
             if labelling.splits is not None and not labelling.splits[each.job.split][rows].all():
                 return False
-            if not self._options.output.shuffle and (np.diff(rows) < 0).any():
+            if not (self._options.output.shuffle or each.job.totals) and (np.diff(rows) < 0).any():
                 return False
             groups.append(np.unique(labelling.groups[1][rows] if labelling.groups else rows[:0]))
         return len(np.unique(np.concatenate(groups))) == sum(map(len, groups))
@@ -217,11 +266,12 @@ class ImagePlanner:
         split = Split(self._folder.location, stem)
         if "writer" in stored.options or not stored.inputs or not stored.shards:
             return False
-        if (items := stored_items(split, stored, 0)) is None:
+        if (items := items_of(split, stored, 0)) is None:
             return False
         sample = spread(np.flatnonzero(items.rows["stored"]), _COMPARED)
-        rows = self._rows_of(items.keys.take(sample))
+        rows = self._records.rows_of(items.keys.take(sample))
         present, old = self._records.images.take(rows[rows >= 0]), items.rows[sample[rows >= 0]]
         same = present.content_hashes(self._options.recipe.max_file_size) == old["content"]
-        has_own_name = np.array([not name.isdigit() for name in present.names], np.bool_)
-        return 2 * int(np.count_nonzero(same | ((old["size"] < 0) & has_own_name))) > len(sample)
+        return 2 * int(
+            np.count_nonzero(same | ((old["version"] == CONVERTED) & ~is_nameless(present.names)))
+        ) > len(sample)

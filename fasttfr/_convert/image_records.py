@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,23 +14,29 @@ from numpy.typing import NDArray
 
 from .._annotations.joining import dropped_box
 from .._annotations.targets import Targets
-from .._dataset.items import keys_of, name_of
+from .._dataset.folder import OutputFolder
+from .._dataset.items import ITEM, Hashes, keys_of, name_of, positions_among
+from .._dataset.manifest import Manifest
 from .._dataset.plan import Records, Rows, SplitPlan, as_array
 from .._dataset.resume import SplitJob
 from .._dataset.source import digest
+from .._dataset.split import Split
 from .._errors import ImageError
 from .._labels.features import Entries
 from .._labels.labeller import Labelling
 from .._messages import arg
-from .._native import Strings
-from .._sources.source import ImageSource, Indexes
+from .._native import Run, Strings
+from .._storage.files import Files, Indexes
 from .._system import fsdecode
+from .._threads import map_all, usable_cpus
 from . import presets
+from .copies import contents_of, count_copies
 from .estimate import record_size
 from .image_shard import ImageShard
 from .option_table import Stored
 from .options import Options
 from .report import Skipped
+from .stored_items import StoredItems
 from .summary import warn_of_outcome
 
 Box = tuple[int, int, str]  # its image, its position among that image's objects, and why it went
@@ -41,7 +49,7 @@ class ImageRecords(Records):
     keys: Strings
 
     def __init__(
-        self, images: ImageSource, labelling: Labelling, options: Options, targets: Targets | None
+        self, images: Files, labelling: Labelling, options: Options, targets: Targets | None
     ) -> None:
         self.images, self.labelling, self.options = images, labelling, options
         self.targets, self.objects = targets, None if targets is None else targets.objects
@@ -58,6 +66,45 @@ class ImageRecords(Records):
         usable = np.ones(len(images), np.bool_)
         usable[list(labelling.left_out)] = usable[labelling.unannotated] = False
         self.usable = np.flatnonzero(usable)
+        self.contents = np.zeros(len(images), np.uint64)  # as far as planning has hashed them
+        self.known = 0  # the images that an append passes over
+
+    @cached_property
+    def label_hashes(self) -> Hashes:
+        return self.label_entries.hashes(0)[self.labelling.labels.positions]
+
+    @cached_property
+    def group_hashes(self) -> Hashes:
+        """All are 0 without groups."""
+        if (groups := self.labelling.groups) is None:
+            return np.zeros(len(self.images), np.uint64)
+        return groups[0].hashes(0)[groups[1]]
+
+    @cached_property
+    def _key_hashes(self) -> Hashes:
+        return self.keys.hashes(0)[: len(self.images)]
+
+    def rows_of(self, keys: Strings) -> Indexes:
+        """-1 for a key that the source lacks."""
+        return positions_among(self._key_hashes, keys.hashes(0))
+
+    def find_contents(self, rows: Indexes, stored: StoredItems) -> None:
+        """Hashes those of the images that could be copies of each other, or of stored pictures."""
+        namesakes = np.full(len(self.images) + 1, -1, np.int64)  # the last is for row -1
+        namesakes[stored.rows] = np.arange(len(stored.rows))
+        limits = self.options.recipe.max_file_size, self.options.run.workers
+        items = stored.items.rows
+        self.contents[rows] = contents_of(self.images, rows, items, namesakes[rows], *limits)
+
+    def trial(self, rows: Indexes, **changes: Any) -> NDArray[np.int64]:
+        """The sizes of these images' records without their features, and 0 for those skipped."""
+        if not len(rows):
+            return np.zeros(0, np.int64)
+        shard = replace(self.shard_of(rows), extras=None, **changes)
+        with closing(shard.open(lambda place, skip: None)) as packer:
+            workers = min(self.options.run.workers, usable_cpus())  # each thread keeps freed memory
+            map_all(lambda i: packer.pack(Run(), i, i + 1, None, 1), range(len(rows)), workers)
+        return packer.record_sizes
 
     def add_gone(self, keys: Strings) -> Indexes:
         """Returns their rows."""
@@ -99,6 +146,7 @@ class ImageRecords(Records):
             self.options.keys,
             self._options_digest,
             None if self.targets is None else self.targets.take(chosen),
+            self.group_hashes[chosen],
             {item: self.place(rows[item]) for item in gone},
         )
 
@@ -144,7 +192,11 @@ class ImageRecords(Records):
                 emptied.append((f"split {name!r}", as_array(own)))
         labelled = skipped[labels.positions[skipped] >= 0]
         kept, lost = labels.counts(self._written(jobs)), labels.counts(labelled)
-        for label in [label for label in lost if lost[label] and not kept[label]][:1]:
+        older = {name for job in jobs if (m := job.plan.extends) for name in m.schema.classes.names}
+        is_named = labels.classes is not None or not any(job.plan.extends for job in jobs)
+        for label in [each for each in lost if lost[each] and not kept[each] and each not in older][
+            :is_named
+        ]:
             row = next(row for row in labelled if labels.counts(row[None])[label])
             emptied.append((f"class {label!r}", row[None]))
         for what, rows in emptied:
@@ -156,7 +208,37 @@ class ImageRecords(Records):
                     "without them",
                 )
 
-    def conclude(self, jobs: Sequence[SplitJob]) -> dict[str, Any]:
+    def _copies(self, jobs: Sequence[SplitJob], folder: OutputFolder) -> dict[str, int]:
+        """Among the call's splits, and between those and the others in the folder."""
+
+        def listed(split: Split, manifest: Manifest | None) -> list[tuple[Hashes, Hashes]]:
+            def columns(index: int) -> tuple[Hashes, Hashes]:
+                items = manifest and split.items(index, manifest.shards[index], False)
+                rows = items.rows[items.rows["stored"]] if items else np.zeros(0, ITEM)
+                return rows["content"].copy(), rows["label"].copy()
+
+            count = len(manifest.shards) if manifest else 0
+            return map_all(columns, range(count), self.options.run.workers)
+
+        if self.options.run.dry_run:
+            planned = [as_array(job.plan.rows) for job in jobs]
+            planned = [rows[rows < len(self.images)] for rows in planned]
+            splits = [
+                [
+                    *listed(job.plan.split, job.plan.extends),
+                    (self.contents[rows], self.label_hashes[rows]),
+                ]
+                for job, rows in zip(jobs, planned, strict=True)
+            ]
+        else:
+            splits = [listed(job.plan.split, job.result()) for job in jobs if job.finished]
+        own, stems = len(splits), [job.plan.split.stem for job in jobs]
+        for stem, state in folder.states.items() if own else ():
+            if stem not in stems and state.finished:
+                splits.append(listed(Split(folder.location, stem), state.manifest))
+        return count_copies(splits, own)
+
+    def conclude(self, jobs: Sequence[SplitJob], folder: OutputFolder) -> dict[str, Any]:
         labels, objects, written = self.labelling.labels, self.objects, self._written(jobs)
         finished = [job for job in jobs if job.finished]
         if self.options.preset == "tfds" and finished:
@@ -180,5 +262,6 @@ class ImageRecords(Records):
             "unannotated": len(self.labelling.unannotated),
             "clipped": sum(entry.clipped for entry in entries),
             "dropped": dropped,
+            "known": self.known,
             "_of_images": True,
-        }
+        } | self._copies(jobs, folder)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .._annotations.small_files import LARGEST_FILE
 from .._annotations.targets import Targets
-from .._dataset.items import ITEM, Hashes, Items, mixed
+from .._dataset.items import CONVERTED, ITEM, Hashes, Items, mixed
 from .._dataset.manifest import ShardEntry
 from .._dataset.source import Comparison, digest
 from .._labels.features import Entries
@@ -20,7 +20,7 @@ from .._native import Strings
 from .._pixels.formats import can_be_decoded_now
 from .._records.image_keys import RecordKeys
 from .._skips import NO_DECODER, Skip
-from .._sources.source import ImageSource, Indexes, Stamps
+from .._storage.files import Files, Indexes, Stamps
 from .image_packer import ImagePacker
 from .recipe import Recipe
 from .target_packer import object_hashes
@@ -36,7 +36,7 @@ class ImageShard:
     They keep their positions among the `item_keys`, and are skipped.
     """
 
-    images: ImageSource
+    images: Files
     item_keys: Strings
     label_entries: Strings
     labels: NDArray[np.int32]  # each image's place in `label_entries`
@@ -46,6 +46,7 @@ class ImageShard:
     keys: RecordKeys
     options_digest: str
     targets: Targets | None
+    groups: Hashes
     gone: Mapping[int, str] = field(default_factory=dict)
     # If a finished shard holds the other items, having checked only their structure.
     new_items: frozenset[int] | None = None
@@ -62,7 +63,7 @@ class ImageShard:
         return self.gone.get(item) or self.images.place(int(self.positions.searchsorted(item)))
 
     @property
-    def masks(self) -> ImageSource | None:
+    def masks(self) -> Files | None:
         return None if self.targets is None else self.targets.masks
 
     def _survey(self) -> tuple[Stamps, Stamps | None, Hashes]:
@@ -90,36 +91,50 @@ class ImageShard:
             features = mixed(features, object_hashes(self.targets.objects))
         rows["size"][own], rows["version"][own] = stamps[:, 0], versions.view(np.int64)
         rows["label"][own], rows["features"][own] = self._label_hashes(), features
+        rows["group"][own] = self.groups
         return Items(self.item_keys, rows)
 
     def compare(self, entry: ShardEntry, items: Items | None) -> Comparison:
         skips = (skip for _, skip in entry.skipped if skip.code == NO_DECODER)
         retries = any(can_be_decoded_now(skip.facts["format"]) for skip in skips)
-        if items is None:
+        if items is None or not items.rows["features"][items.rows["stored"]].all():
             fits = entry.fingerprint and entry.fingerprint == self._fingerprint(*self._survey())
             return Comparison(bool(fits) and not retries)
         if not np.array_equal(items.keys.hashes(0), self.item_keys.hashes(0)):
             return Comparison(False, change=f"{entry.name} would hold other files")
-        old, now = items.rows, self.items(*self._survey())
-        for column in ("content", "mask", "stored"):
-            now.rows[column] = old[column]
-        if change := self._first_change(old, now.rows):
-            return Comparison(False, change=change)
+        old = items.rows
+        new, change = self.changes_since(old)
+        if change is not None:
+            return Comparison(False, change=change[1])
         # A skipped file that has changed may have been mended.
-        is_same = not retries and self._other_content(old, now.rows, ~old["stored"]) is None
-        return Comparison(is_same, now if (old != now.rows).any() else None)
+        is_same = not retries and self._other_content(old, new, ~old["stored"]) is None
+        return Comparison(is_same, Items(items.keys, new) if (old != new).any() else None)
 
-    def _first_change(self, old: NDArray[np.void], new: NDArray[np.void]) -> str | None:
-        """Among the items that have records."""
+    def changes_since(
+        self, old: NDArray[np.void]
+    ) -> tuple[NDArray[np.void], tuple[int, str] | None]:
+        """The items with today's stamps, and the first that would no longer give its record."""
+        new, stored = self.items(*self._survey()).rows, old["stored"]
+        for column in ("content", "mask", "stored"):
+            new[column] = old[column]
+        # An item that was read from its record tells less.
+        is_partial = stored & (old["features"] == 0)
+        is_converted = is_partial & (old["version"] == CONVERTED)
+        new["features"][is_partial] = 0
+        is_missing = (new["size"] < 0) & (old["size"] >= 0)
+        new["size"][is_converted], new["version"][is_converted] = (
+            old["size"][is_converted],
+            CONVERTED,
+        )
         for differs, what in (
-            ((new["size"] < 0) & (old["size"] >= 0), "is missing"),
+            (is_missing, "is missing"),
             (old["label"] != new["label"], "has another label"),
             (old["features"] != new["features"], "has other features or boxes"),
         ):
-            for item in np.flatnonzero(differs & old["stored"])[:1]:
-                return f"{self.place(int(item))} {what}"
-        item = self._other_content(old, new, old["stored"])
-        return None if item is None else f"{self.place(item)} has other content"
+            for item in np.flatnonzero(differs & stored)[:1].tolist():
+                return new, (item, f"{self.place(item)} {what}")
+        item = self._other_content(old, new, stored)
+        return new, None if item is None else (item, f"{self.place(item)} has other content")
 
     def _other_content(
         self, old: NDArray[np.void], new: NDArray[np.void], among: NDArray[np.bool_]
@@ -135,7 +150,8 @@ class ImageShard:
             contents = self.images.take(images).content_hashes(self.recipe.max_file_size)
             differs = contents != old["content"][some]
             if self.masks is not None:
-                differs |= self.masks.take(images).content_hashes(LARGEST_FILE) != old["mask"][some]
+                masks = self.masks.take(images).content_hashes(LARGEST_FILE)
+                differs |= (masks != old["mask"][some]) & (old["features"][some] != 0)
             if differs.any():
                 return int(some[differs][0])
         return None

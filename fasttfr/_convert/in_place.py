@@ -19,7 +19,7 @@ from .._errors import DatasetError
 from .._messages import arg, safe_text
 from .._options import listed
 from .._records.record import records_of
-from .._records.scan import NO_LIMIT, scanning
+from .._records.scan import ANY_RECORD_SIZE, scanning
 from .._storage.local import LocalPath
 from .._storage.location import Location
 from .gathering import identity_of
@@ -201,7 +201,7 @@ class InPlace:
         output, own = self._output, {id(shard) for part in parts for shard in part.shards}
         for shard, file, _ in self._inside:
             in_place = id(shard) in own and output.file_name in (None, file.name)
-            if in_place and next(records_of(scanning(shard, limit=NO_LIMIT)), None):
+            if in_place and next(records_of(scanning(shard, limit=ANY_RECORD_SIZE)), None):
                 what = f"split {split!r} of {output.folder}"
                 advice = "check the function, which gets text as bytes, or write to another folder"
                 if output.file_name:

@@ -87,6 +87,12 @@ def _function(name: str, value: object) -> object:
     return value
 
 
+def _groups(name: str, value: object) -> object:
+    if not isinstance(value, str) and not callable(value):
+        raise TypeError(bad_argument(name, "a feature's key or a function of a row", value))
+    return value
+
+
 def _name_or_fractions(name: str, value: object) -> object:
     return checked_fractions(value) if isinstance(value, Mapping) else split_name(value)
 
@@ -165,6 +171,15 @@ _RUNNING = [
     Option("executor", OrNone(_executor)),
     Option("storage_options"),
 ]
+_APPEND = Option("append", flag, "Add what is new to a stored dataset, and change no record.")
+_GROUP_BY = Option(
+    "group_by",
+    OrNone(_groups),
+    "A column whose groups each stay in one split.",
+    "NAME",
+    IF_USED,
+    form=_word_or_given,
+)
 _SPLIT = Option(
     "split", OrNone(_name_or_fractions), f"This set's name, {_FRACTIONS}", "NAME", ALWAYS
 )
@@ -172,6 +187,7 @@ _SPLIT = Option(
 REWRITE: Options = {
     "Records": [
         _SPLIT._replace(check=_names_or_fractions, help=f"One split instead of all, {_FRACTIONS}"),
+        _GROUP_BY._replace(help="A feature whose groups each stay in one split."),
         Option("where", OrNone(_function), stored=ALWAYS, form=_is_given),
         Option("transform", OrNone(_function), stored=ALWAYS, form=_is_given),
     ],
@@ -183,9 +199,10 @@ TABLE: Options = {
         Option("schema", _as_given, "Declares types: 'zip:string,box:float32[]'.", "A:TYPE"),
         Option("columns", OrNone(_column_names), "Only these, in this order.", "A,B", ALWAYS),
         _SPLIT,
+        _GROUP_BY,
     ],
     "Shards": _SHARDS,
-    "Running": _RUNNING,
+    "Running": [_APPEND, *_RUNNING],
 }
 IMAGES: Options = {
     "Sources": [
@@ -245,13 +262,7 @@ IMAGES: Options = {
     "Splits": [
         _SPLIT,
         Option("split_column", _as_given, "The column with each image's split.", "NAME", ALWAYS),
-        Option(
-            "group_by",
-            help="A column whose groups each stay in one split.",
-            metavar="NAME",
-            stored=IF_USED,
-            form=_word_or_given,
-        ),
+        _GROUP_BY._replace(check=_as_given),
     ],
     "Pictures": [
         Option(
@@ -313,7 +324,7 @@ IMAGES: Options = {
             SHAPING,
         ),
     ],
-    "Running": [Option("dry_run", flag, "Show the plan and write nothing."), *_RUNNING],
+    "Running": [Option("dry_run", flag, "Show the plan and write nothing."), _APPEND, *_RUNNING],
 }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._annotations.options import ObjectOptions
 from .._dataset.naming import DEFAULT_TEMPLATE
-from .._dataset.options import JobOptions, ShardOptions, is_one_file
+from .._dataset.options import JobOptions, ShardOptions, check_groups_are_cut, is_one_file
 from .._labels.options import LabelOptions
 from .._messages import arg
 from .._options import refuse
@@ -101,12 +101,7 @@ class Options:
         )
 
     def __post_init__(self) -> None:
-        if self.labels.group_by is not None and not isinstance(self.output.split, dict):
-            example = {"train": 0.9, "validation": 0.1}
-            refuse(
-                f"{arg('group_by')} keeps groups within the fractions of {arg('split')}; pass "
-                f"those too, as in {arg('split', example)}"
-            )
+        check_groups_are_cut(self.labels.group_by, self.output.split)
 
     def spool_folder(self) -> LocalPath:
         return self.run.spool_folder(None if self.run.dry_run else self.output.folder)

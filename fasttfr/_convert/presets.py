@@ -15,7 +15,7 @@ from .._errors import DatasetError
 from .._labels.numbering import Labels
 from .._messages import arg, printable
 from .._records.image_keys import ENCODED, LABEL
-from .._sources.source import ImageSource
+from .._storage.files import Files
 from .._storage.location import Location
 
 IMAGENET_TEMPLATE = "{split}-{index}-of-{total}"
@@ -43,7 +43,7 @@ def check_tfds_split(name: str) -> None:
         )
 
 
-def check_tfds_labels(labels: Labels, source: ImageSource) -> None:
+def check_tfds_labels(labels: Labels, source: Files) -> None:
     if labels.sets is not None:
         raise DatasetError(
             f"{arg('preset', 'tfds')} declares one label for each image; give one, or leave it out"

@@ -42,12 +42,18 @@ class Report:
     pictures are empty.
 
     Attributes:
-        records: The number of images written.
+        records: The number of records that the call's splits have now.
+        added: How many of them are new. After ``overwrite`` that is all.
+        known: How many images an append passed over, because they are stored already.
+        copies: How many pictures have the bytes of another one in the folder.
+        conflicts: How many of those copies have another label.
+        leaks: How many of them are in another split.
         shards: The paths of the shards.
         splits: Each split's number of records.
         classes: The class names in id order, or ``None`` if labels have no names. With
             annotations and no labels, these are the objects' classes.
-        class_counts: The number of records of each class name or id, or else of objects.
+        class_counts: The number of records of each class name or id, or else of objects. For an
+            append, those that it added.
         skipped: The images left out, each with ``path`` and ``reason``.
         converted: How many were encoded anew.
         rotated: How many have an EXIF orientation that was not applied.
@@ -71,6 +77,11 @@ class Report:
     __module__ = "fasttfr"
 
     records: int
+    added: int = 0
+    known: int = 0
+    copies: int = 0
+    conflicts: int = 0
+    leaks: int = 0
     shards: list[str]
     splits: dict[str, int]
     classes: list[str] | None
@@ -89,28 +100,49 @@ class Report:
     _out: str = field(compare=False)
     _dry_run: bool = field(compare=False)
     _storage_options: Any = field(compare=False)
+    _appends: bool = field(default=False, compare=False)
     _of_images: bool = field(default=False, compare=False)
 
-    def __str__(self) -> str:
-        images = counted(self.records, "image" if self._of_images else "record")
-        shards = counted(len(self.shards), "shard")
-        what = f"{images} to " + (
-            self.shards[0] if len(self.shards) == 1 else f"{shards} in {self._out}"
-        )
+    def _headline(self) -> str:
+        unit, size = "image" if self._of_images else "record", size_text(self.bytes)
+        records, shards = counted(self.records, unit), counted(len(self.shards), "shard")
+        target = self.shards[0] if len(self.shards) == 1 else f"{shards} in {self._out}"
+        what = f"{records} to {target}"
+        if self._appends:
+            added = f"{counted(self.added, unit)} to {self._out}"
+            if self._dry_run:
+                return f"Would add {added}, for {records} in {shards} (about {size})"
+            done = (
+                f"Added {added} in {self.seconds:.1f} s"
+                if self.added
+                else f"Nothing to add to {self._out}"
+            )
+            return f"{done}; it has {records} in {shards} ({size})"
         if self._dry_run:
-            lines = [f"Would write {what} (about {size_text(self.bytes)})"]
-        elif self.shards and self.resumed == len(self.shards):
-            lines = [f"Up to date: an earlier call wrote {what} ({size_text(self.bytes)})"]
-        else:
-            lines = [f"Wrote {what} ({size_text(self.bytes)}) in {self.seconds:.1f} s"]
-            if self.resumed:
-                lines.append(f"  resumed: {counted(self.resumed, 'shard')} reused")
+            return f"Would write {what} (about {size})"
+        if self.shards and self.resumed == len(self.shards):
+            return f"Up to date: an earlier call wrote {what} ({size})"
+        return f"Wrote {what} ({size}) in {self.seconds:.1f} s"
+
+    def __str__(self) -> str:
+        lines = [self._headline()]
+        if 0 < self.resumed < len(self.shards):
+            lines.append(f"  resumed: {counted(self.resumed, 'shard')} reused")
+        if self.known:
+            lines.append(f"  stored already: {self.known:,}")
         if len(self.splits) > 1:
             lines.append(f"  splits: {_tally(self.splits)}")
-        if self.class_counts:
+        if not self.class_counts:
+            lines += ["  no labels"] * self._of_images
+        elif not self._appends:
             lines.append(f"  classes: {_tally(self.class_counts)}")
-        elif self._of_images:
-            lines.append("  no labels")
+        elif self.added:
+            lines.append(f"  added: {_tally({n: c for n, c in self.class_counts.items() if c})}")
+        if self.copies:
+            lines.append(
+                f"  copies: {self.copies:,}, of which {self.conflicts:,} with another label and "
+                f"{self.leaks:,} in another split"
+            )
         if self.converted:
             lines.append(f"  converted: {self.converted:,}")
         if self.rotated:

@@ -22,7 +22,7 @@ from .editing import Editor
 from .gathering import Gatherer
 from .in_place import InPlace
 from .option_table import REWRITE
-from .record_plan import inputs_digest, new_pool, plan_records, record_job
+from .record_plan import RecordPlanner, inputs_digest, new_pool, record_job
 from .report import Report, conclude
 from .run import run
 
@@ -71,6 +71,7 @@ def rewrite(
     part: tuple[int, int] | None = None,
     storage_options: StorageOptions = None,
     scratch: PathLike | None = None,
+    group_by: str | Callable[[dict[str, Any]], object] | None = None,
 ) -> Report:
     """Reshard, shuffle, merge, filter or recompress any TFRecords.
 
@@ -102,6 +103,8 @@ def rewrite(
         storage_options: Passed to fsspec for URLs.
         scratch: The folder for a copy of compressed, remote or changed records; by default in
             ``out``.
+        group_by: A feature's key or a function of a row that names each record's group. No group
+            is divided between the fractions of ``split``.
 
     Example::
 
@@ -136,7 +139,7 @@ def rewrite(
                     in_place.check_may_be_emptied(each, own_parts)
                 splits[each] = rows, editor.schema() if editor else schema
         job.inputs, is_named = inputs_digest(gatherer.marks), split is not None and not is_cut
-        plan = plan_records(pool, splits, job, folder, output, options, is_named)
+        plan = RecordPlanner(pool, job, folder, output, options).plan(splits, is_named, group_by)
         with in_place.marked(job, options.fsync):
             report = run(in_place.adapted(plan), folder, options)
     return in_place.ended(report, job)

@@ -16,6 +16,7 @@ from .._dataset.task import SkipBudget
 from .._dataset.transaction import Ending, SplitTransaction, commit_together
 from .._errors import CorruptRecordError
 from .._options import counted, warn
+from .._records.appending import check_specs_fit
 from .._records.schema import Usage, join_usages
 from .._skips import Skip
 from .report import Report, Skipped, SkipWarning, conclude
@@ -120,7 +121,7 @@ class _Job:
         """The stored split, if the call has nothing to do for it."""
         if (stored := split.intact) is None or (self._plan.removed and self._options.overwrite):
             return None
-        if self._records.keys is None:
+        if self._records.keys is None or split.plan.extends:
             return stored
         skips = len(self._left_out(split)) + sum(len(each.skipped) for each in stored.shards)
         return stored if is_whole(split.plan.split.skip_list.read() or b"", skips) else None
@@ -177,12 +178,18 @@ class _Job:
         for shard in manifest.shards:
             join_usages(usages, shard.features)
         if usages:
-            rows = len(split.plan.rows)
+            rows = sum(shard.planned for shard in manifest.shards)
             own = {key: usage.spec(key, rows) for key, usage in sorted(usages.items())}
+            if split.plan.extends:
+                check_specs_fit(split.plan.split, split.plan.extends, own, is_whole=False)
             manifest.schema = replace(manifest.schema, specs=(manifest.schema.specs or {}) | own)
-        return Commit(
-            manifest, skip_list=None if keys is None else skip_list(keys, self._skips(split))
-        )
+        listed = None if keys is None else skip_list(split.plan, keys, self._skips(split))
+        return Commit(manifest, skip_list=listed)
+
+    def _added(self, split: SplitJob) -> int:
+        stored = self._folder.finished(split.plan.job.split)
+        is_replaced = self._options.overwrite and split.intact is None
+        return max(split.result().records - (0 if is_replaced or not stored else stored.records), 0)
 
     def report(self) -> Report:
         splits, place = self._splits, self._records.place
@@ -191,10 +198,12 @@ class _Job:
             self._folder,
             self._options,
             [split.result() for split in splits],
+            added=sum(map(self._added, splits)),
+            _appends=any(split.plan.extends for split in splits),
             resumed=sum(len(split.reused) for split in splits),
             finished=all(split.finished for split in splits),
             skipped=[Skipped(place(row), skips[row].message()) for row in sorted(skips)],
-            **self._records.conclude(splits),
+            **self._records.conclude(splits, self._folder),
         )
         if report.skipped and not self._options.dry_run:
             finished = [each for each in splits if each.finished and self._skips(each)]

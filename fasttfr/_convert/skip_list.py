@@ -7,6 +7,8 @@ import io
 from collections.abc import Iterable
 
 from .._dataset.items import name_of
+from .._dataset.plan import SplitPlan
+from .._dataset.split import Split
 from .._messages import printable
 from .._native import Strings
 from .._skips import Skip
@@ -15,7 +17,7 @@ from .._system import fsdecode
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def _cell(text: str) -> str:
+def as_cell(text: str) -> str:
     """Text that a spreadsheet will not run."""
     text = printable(text)
     return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) else text
@@ -26,10 +28,22 @@ def is_whole(stored: bytes, skips: int) -> bool:
     return stored.count(b"\n") == 1 + skips
 
 
-def skip_list(keys: Strings, skips: Iterable[tuple[int, Skip]]) -> str:
+def listed_skips(split: Split) -> list[tuple[str, str]]:
+    """The cells of the stored list."""
+    text = (split.skip_list.read() or b"").decode(errors="replace").replace("\0", "")
+    return [(row[0], row[1]) for row in csv.reader(io.StringIO(text)) if len(row) == 2][1:]
+
+
+def skip_list(plan: SplitPlan, keys: Strings, skips: Iterable[tuple[int, Skip]]) -> str:
+    """An append keeps the earlier rows, but for those of the files that it has tried again."""
+
+    def path(row: int) -> str:
+        return as_cell(fsdecode(name_of(keys[row])))
+
+    rows = listed_skips(plan.split) if plan.extends else []
+    tried = set(map(path, plan.rows)) if rows else ()
+    rows = [row for row in rows if row[0] not in tried]
+    rows += [(path(row), as_cell(skip.stored_message)) for row, skip in skips]
     table = io.StringIO()
-    rows = [
-        (_cell(fsdecode(name_of(keys[row]))), _cell(skip.stored_message)) for row, skip in skips
-    ]
     csv.writer(table).writerows([("path", "reason"), *rows])
     return table.getvalue()

@@ -1,68 +1,131 @@
-"""The item list of a finished shard of write_images, also of one that was stored without it."""
+"""The pictures that finished splits of write_images hold, and which of them a source has too."""
 
 from __future__ import annotations
 
-import csv
-import io
+import posixpath
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._dataset.inspection import good_records
-from .._dataset.items import ITEM, Items
+from .._dataset.items import CONVERTED, ITEM, Items, mixed, name_of, positions_among
 from .._dataset.manifest import Manifest
 from .._dataset.split import Split
 from .._native import Strings, content_hash
 from .._records.examples import decode_example
-from .._records.image_keys import ENCODED, FILENAME
+from .._records.image_keys import ENCODED, FILENAME, LABEL, TEXT, RecordKeys
+from .._storage.files import Indexes
 from .._system import fsencode
+from .._threads import map_all
+from .skip_list import listed_skips
+
+if TYPE_CHECKING:
+    from .image_records import ImageRecords
+
+_DIGITS = [b"%d" % digit for digit in range(10)]
 
 
-def listed_items(split: Split, manifest: Manifest) -> list[Items] | None:
-    """Each shard's, or None if one has no whole list."""
-    lists = [split.items(index, entry, False) for index, entry in enumerate(manifest.shards)]
-    return None if None in lists else list(filter(None, lists))
+def is_nameless(keys: Strings) -> NDArray[np.bool_]:
+    """Rows and arrays are known only by their numbers, and some records store no name."""
+    nameless: NDArray[np.bool_] = keys.ends_with(_DIGITS) | (np.diff(keys.offsets) == 0)
+    for item in np.flatnonzero(nameless).tolist():
+        nameless[item] = (name_of(keys[item]) or b"0").isdigit()
+    return nameless
 
 
-def stored_items(split: Split, manifest: Manifest, index: int) -> Items | None:
-    """From the shard's list, or else from its records. None if those are not all there.
+def _label_hash(keys: RecordKeys, ids: tuple[int, ...] | None, names: tuple[bytes, ...]) -> int:
+    texts = [name.decode(errors="surrogateescape") for name in names] or None
+    sets = None if ids is None else [list(range(len(ids)))]
+    return int(keys.label_entries(ids, [] if ids == () else texts, sets).hashes(0)[0])
 
-    A record tells only its name and content, and not even those if it lacks the features. The size
-    is -1 where the stored picture may have been converted, so that its hash need not be the file's.
-    """
-    entry = manifest.shards[index]
+
+def items_of(split: Split, manifest: Manifest, index: int) -> Items | None:
+    """A shard's list, or else what its records tell. None if those are not all there."""
+    entry, roles = manifest.shards[index], manifest.schema.keys
     if (items := split.items(index, entry, False)) is not None:
         return items
     if not (split.folder / entry.name).exists():
         return None
-    names, rows, keys = [], np.zeros(entry.planned, ITEM), manifest.schema.keys
-    sizes, contents = [], []
+    keys = RecordKeys(manifest.options["keys"], manifest.options["preset"] == "imagenet")
+    label_hash, names, found = cache(partial(_label_hash, keys)), [], []
     for record in good_records(split.folder / entry.name):
-        example = decode_example(record)
-        names.append(example.get(keys.get(FILENAME, ""), [b""])[0])
-        sizes.append(-1 if entry.converted else len(example[keys[ENCODED]][0]))
-        contents.append(content_hash(example[keys[ENCODED]][0]))
+        features = decode_example(record)
+        values = {role: features.get(key) for role, key in roles.items()}
+        picture, ids = features[roles[ENCODED]][0], values.get(LABEL)
+        names.append((values.get(FILENAME) or [b""])[0])
+        texts = tuple(values.get(TEXT) or ())
+        label = label_hash(None if ids is None else tuple(ids.tolist()), texts)
+        found.append((len(picture), content_hash(picture), label))
     if len(names) != entry.records:
         return None
-    rows["stored"] = True
+    rows = np.zeros(entry.planned, ITEM)
+    rows["stored"], rows["version"] = True, CONVERTED if entry.converted else 0
     for (item, _), name in zip(entry.skipped, _skipped_names(split, manifest, index), strict=True):
         names.insert(item, name)
         rows["stored"][item] = False
-    rows["size"][rows["stored"]], rows["content"][rows["stored"]] = sizes, contents
+    for at, column in enumerate(("size", "content", "label")):
+        rows[column][rows["stored"]] = np.array([each[at] for each in found], ITEM[column])
     return Items(Strings.of(names), rows)
 
 
 def _skipped_names(split: Split, manifest: Manifest, index: int) -> list[bytes]:
-    """From the skip list. It does not say which shard had a file, so those that are missing are
-    dealt out to the shards that miss one, and the others likewise."""
+    """The skip list does not say which shard had a file, so any with the same reason serves."""
     if not manifest.shards[index].skipped:
         return []
-    text = (split.skip_list.read() or b"").decode(errors="replace")
     names: dict[str, list[bytes]] = defaultdict(list)
-    for row in csv.DictReader(io.StringIO(text)):
-        names[row["reason"].partition(";")[0]].append(fsencode(row["path"]))
-    dealt = [
-        [(names[skip.stored_message.partition(";")[0]] or [b""]).pop(0) for _, skip in each.skipped]
+    for path, reason in listed_skips(split):
+        names[reason.partition(";")[0]].append(fsencode(path))
+    reasons = [
+        [skip.stored_message.partition(";")[0] for _, skip in each.skipped]
         for each in manifest.shards[: index + 1]
     ]
-    return dealt[index]
+    return [[(names[each] or [b""]).pop() for each in own] for own in reasons][index]
+
+
+class StoredItems:
+    """The `items` of some splits one after the other, with the `sides` on which they are.
+
+    A side is a position among the `splits`, of which those that are not finished are None.
+    `unread` has the shards that have neither a list nor all their records.
+    """
+
+    def __init__(self, records: ImageRecords, splits: Mapping[Split, Manifest | None]) -> None:
+        self._records = records
+        shards = [
+            (side, split, manifest, index)
+            for side, (split, manifest) in enumerate(splits.items())
+            if manifest is not None
+            for index in range(len(manifest.shards))
+        ]
+        lists = map_all(lambda each: items_of(*each[1:]), shards, records.options.run.workers)
+        pairs = list(zip(shards, lists, strict=True))
+        self.unread = [s.folder / m.shards[i].name for (_, s, m, i), own in pairs if own is None]
+        self._shards = [(s, i, len(own.keys)) for (_, s, _, i), own in pairs if own is not None]
+        sides = [side for (side, *_), own in pairs if own is not None]
+        self.sides = np.repeat(np.array(sides, np.int32), [size for *_, size in self._shards])
+        self.items = Items.joined([own for own in lists if own is not None])
+
+    def shards(self) -> Iterator[tuple[Split, int, slice]]:
+        """Each with its index, and its place among the items."""
+        start = 0
+        for split, index, size in self._shards:
+            yield split, index, slice(start, start := start + size)
+
+    @cached_property
+    def rows(self) -> Indexes:
+        """The source's row under each item's name, or -1."""
+        keys, items = self.items.keys, self.items.rows
+        rows = self._records.rows_of(keys)
+        # The records of the ImageNet preset have no folders in their names.
+        bare = np.flatnonzero((rows < 0) & (items["features"] == 0))
+        if len(bare) and self._records.options.keys.base_names:
+            names = Strings.of(list(map(posixpath.basename, self._records.images.names)))
+            known = mixed(names.hashes(0), self._records.label_hashes)
+            wanted = mixed(keys.take(bare).hashes(0), items["label"][bare])
+            rows[bare] = positions_among(known, wanted)
+        rows[is_nameless(keys)] = -1
+        return rows

@@ -70,6 +70,7 @@ def write_images(
     label_separator: str | None = None,
     group_by: str | Mapping[Any, Any] | Callable[[Any], Any] | None = None,
     box_format: str | None = None,
+    append: bool = False,
 ) -> Report:
     """Convert images to shuffled, labelled TFRecord shards.
 
@@ -140,6 +141,7 @@ def write_images(
             patient. No group is divided between the fractions of ``split``.
         box_format: How a table of boxes gives them: ``"xyxy"``, ``"xywh"`` or ``"cxcywh"``, with
             ``"_fraction"`` or ``"_percent"`` after it unless they are in pixels.
+        append: Add the images that ``out`` lacks as new shards, and change no stored record.
 
     Example::
 

@@ -7,8 +7,10 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from .._dataset.folder import OutputFolder
+from .._dataset.manifest import Manifest
 from .._dataset.progress import showing_bytes
-from .._dataset.schema import Schema
+from .._dataset.schema import Schema, Specs
+from .._declarations import OneOrBlank
 from .._native import crc32c
 from .._options import require_pyarrow
 from .._records.schema import SchemaLike, example_schema
@@ -16,13 +18,32 @@ from .._storage.location import PathLike, StorageOptions
 from .._threads import map_ahead, usable_cpus
 from .option_table import TABLE
 from .pool import RecordPool, Span
-from .record_plan import inputs_digest, new_pool, plan_records, record_job
+from .record_plan import RecordPlanner, inputs_digest, new_pool, record_job
 from .report import Report
 from .run import run
 
 if TYPE_CHECKING:
     from .._tables.encoding import Findings, TableEncoder
-    from .._tables.table import Table
+    from .._tables.table import Table, TableReader
+
+_FLOATS = ("float", "double")
+
+
+def _encoder(
+    reader: TableReader, names: list[str] | None, specs: Specs, stored: Manifest | None
+) -> TableEncoder:
+    """CSV has no types, so its digits are text or floats where the `stored` split has those."""
+    from .._tables.encoding import TableEncoder
+
+    if stored is None or stored.schema.table is None or not reader.delimiter:
+        return TableEncoder(reader, names, specs)
+    types = {column["name"]: column["type"] for column in stored.schema.table["columns"]}
+    own = [name for name in names or reader.names() if name not in specs]
+    specs = specs | {name: OneOrBlank("string") for name in own if types.get(name) == "string"}
+    encoder = TableEncoder(reader, names, specs)
+    whole = (name for name in own if encoder.dtypes.get(name) == "int64")
+    floats = {name: OneOrBlank("float32") for name in whole if types.get(name) in _FLOATS}
+    return TableEncoder(reader, names, specs | floats) if floats else encoder
 
 
 def _fill(pool: RecordPool, encoder: TableEncoder, workers: int) -> list[object]:
@@ -62,6 +83,8 @@ def write_table(
     part: tuple[int, int] | None = None,
     storage_options: StorageOptions = None,
     scratch: PathLike | None = None,
+    group_by: str | Callable[[dict[str, Any]], object] | None = None,
+    append: bool = False,
 ) -> Report:
     """Write each row of a table as an Example, into shards.
 
@@ -76,6 +99,7 @@ def write_table(
         schema: Specs that declare the types of some columns. The others keep their own.
         columns: Write only these, in this order.
         split: This set's name, by default ``"train"``, or fractions that cut it.
+        append: Add the rows to those that ``out`` has, unless it has this very table already.
 
     Example::
 
@@ -84,18 +108,20 @@ def write_table(
     arguments = locals() | {"split": "train" if split is None else split}
     job, output, options = record_job("write_table", TABLE, out, arguments)
     require_pyarrow("tables")
-    from .._tables.encoding import TableEncoder
     from .._tables.opening import open_table
 
     names, specs = job.options["columns"], example_schema(schema) or {}
     used = {*(names or ()), *specs}
     reader = open_table(source, used, may_mix=split is not None, storage_options=storage_options)
-    encoder = TableEncoder(reader, names, specs)
+    folder = OutputFolder(output, options)
+    only = split if isinstance(split, str) else "train"
+    stored = map(folder.finished, split if isinstance(split, Mapping) else [only]) if append else ()
+    encoder = _encoder(reader, names, specs, next(filter(None, stored), None))
     with new_pool(output, options) as pool:
         with showing_bytes(options.progress) as pool.spool.on_bytes:
             job.inputs = inputs_digest(_fill(pool, encoder, min(options.workers, usable_cpus())))
-        only = split if isinstance(split, str) else "train"
         splits = {only: (range(len(pool)), Schema(encoder.schema(), encoder.types()))}
-        folder = OutputFolder(output, options)
-        plan = plan_records(pool, splits, job, folder, output, options, isinstance(split, str))
+        plan = RecordPlanner(pool, job, folder, output, options).plan(
+            splits, isinstance(split, str), group_by
+        )
         return run(plan, folder, options)

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import NoReturn
 
+from .._errors import DatasetError
 from .._messages import arg, arg_value, safe_text
+from .._storage.location import Location
 from .manifest import Manifest
 from .naming import template_fields
 from .split import Split, SplitState
@@ -19,13 +22,25 @@ def described(split: Split, job: Manifest) -> str:
     return f"split {split.stem!r} of {split.folder}"
 
 
-def _refuse_replacing(problem: str) -> NoReturn:
-    advice = f"pass {arg('overwrite', True)} to replace it, or choose another folder or split"
+def _refuse_replacing(problem: str, could_append: bool = False) -> NoReturn:
+    append = f"{arg('append', True)} to add to it, or " if could_append else ""
+    advice = (
+        f"pass {append}{arg('overwrite', True)} to replace it, or choose another folder or split"
+    )
     raise FileExistsError(safe_text(f"{problem}; {advice}"))
 
 
-def refuse(split: Split, job: Manifest, history: str) -> NoReturn:
-    _refuse_replacing(f"{described(split, job)} was {history}")
+def refuse(split: Split, job: Manifest, history: str, could_append: bool = False) -> NoReturn:
+    could_append &= not job.single_file and job.options.get("writer") != "rewrite"
+    _refuse_replacing(f"{described(split, job)} was {history}", could_append)
+
+
+def refuse_incomplete(shard: Location) -> NoReturn:
+    """For an append."""
+    raise DatasetError(
+        f"{shard} is missing or damaged; repeat the call that wrote the split, or write it again "
+        f"with {arg('overwrite', True)}"
+    )
 
 
 def refuse_other_records(split: Split, job: Manifest, shard: str) -> NoReturn:
@@ -34,7 +49,12 @@ def refuse_other_records(split: Split, job: Manifest, shard: str) -> NoReturn:
         if job.options.get("writer") or not job.inputs
         else "other pictures, labels or features"
     )
-    refuse(split, job, f"written from {what}, so that this call would change {shard}")
+    refuse(
+        split,
+        job,
+        f"written from {what}, so that this call would change {shard}",
+        job.options.get("writer") == "write_table",
+    )
 
 
 def _check_orientation(split: Split, job: Manifest, older: Manifest) -> None:
@@ -66,12 +86,13 @@ def _change(stored: str, before: object, now: object) -> str:
     return f"{arg(name, old)}, not {arg(name, new) if switch else arg_value(new)}"
 
 
+def _writer(manifest: Manifest) -> str:
+    return manifest.options.get("writer", "write_images") if manifest.inputs else "a ShardWriter"
+
+
 def _history(older: Manifest, job: Manifest, verb: str) -> str:
-    if not older.inputs:
-        return f"{verb} by a ShardWriter"
-    if (writer := older.options.get("writer")) != job.options.get("writer"):
-        by = writer or "write_images"
-        return f"{verb} by {by}"
+    if _writer(older) != _writer(job):
+        return f"{verb} by {_writer(older)}"
     for name in ("annotations", "masks"):  # the defaults of several other options follow these
         if (name in older.options) != (name in job.options):
             how = "with" if name in older.options else "without"
@@ -81,7 +102,7 @@ def _history(older: Manifest, job: Manifest, verb: str) -> str:
         for name in job.options | older.options
         if name != "check" and older.options.get(name) != job.options.get(name)
     ]
-    if not changes and writer:
+    if not changes and "writer" in older.options:
         return f"{verb} from other records"
     if not changes:
         return f"{verb} from another list of files"
@@ -117,18 +138,47 @@ def check_replacing(
         return
     if older is not None and (state.finished or split.own_files(older, present)):
         if not job.inputs:
-            _refuse_replacing(f"{split.folder} has a split {split.stem!r} already")
+            _refuse_replacing(
+                f"{split.folder} has a split {split.stem!r} already", not older.inputs
+            )
         _check_orientation(split, job, older)
-        refuse(split, job, _history(older, job, "written" if state.finished else "begun"))
+        history = _history(older, job, "written" if state.finished else "begun")
+        refuse(split, job, history, state.finished and job.options == older.options)
     if files := split.own_files(job, present):
         _refuse_replacing(f"{split.folder / files[0]} exists already")
+
+
+def _binding(manifest: Manifest, other: Manifest) -> Manifest:
+    """With the options that an append must share. Its classes and types are checked as a schema."""
+    options = {name: v for name, v in manifest.options.items() if name not in ("classes", "check")}
+    options["compression"] = manifest.compression
+    if isinstance(columns := options.get("columns"), dict):
+        options["columns"] = list(columns)
+    if not any(isinstance(each.options.get("split"), dict) for each in (manifest, other)):
+        options.pop("split", None)
+    return replace(manifest, options=options)
+
+
+def check_appendable(split: Split, job: Manifest, stored: Manifest, adds: bool = False) -> None:
+    """Raises unless the job has the split's options, and that can take the shards it `adds`."""
+    old, new = _binding(stored, job), _binding(job, stored)
+    if old.options != new.options or _writer(old) != _writer(new):
+        _check_orientation(split, replace(new, inputs=old.inputs), old)
+        refuse(split, job, _history(old, new, "written"))
+    if adds and job.single_file:
+        raise ValueError(
+            safe_text(
+                f"{described(split, job)} is one file, and {arg('append', True)} only adds shards; "
+                f"write to a folder, or pass {arg('overwrite', True)}"
+            )
+        )
 
 
 def _planned_names(job: Manifest) -> list[str]:
     """Where a name holds the number of records, or shards are not counted yet, just examples."""
     if job.shards:
         return [shard.name for shard in job.shards]
-    return [job.names.name(i, job.shard_count, 1) for i in range(max(job.shard_count, 1))]
+    return [job.shard_name(i, 1) for i in range(max(job.shard_count, 1))]
 
 
 def check_names(split: Split, job: Manifest, others: Iterable[tuple[str, Manifest]]) -> None:

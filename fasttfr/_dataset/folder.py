@@ -47,6 +47,16 @@ class OutputFolder:
         state = self.states.get(self.split(name).stem)
         return state.manifest if state and state.finished else None
 
+    def holding_sides(self, options: Mapping[str, Any]) -> dict[Split, Manifest | None]:
+        """The splits of a call's fractions, each with its manifest if the same cut finished it."""
+        same = ("writer", "split", "seed")
+
+        def cut_alike(stored: Manifest | None) -> Manifest | None:
+            is_alike = stored and all(stored.options.get(key) == options.get(key) for key in same)
+            return stored if is_alike else None
+
+        return {self.split(name): cut_alike(self.finished(name)) for name in options["split"]}
+
     def latest_but(self, stems: Collection[str]) -> dict[str, Manifest]:
         """The other splits. One that is being replaced counts as what it will be."""
         others = {stem: state.latest for stem, state in self.states.items() if stem not in stems}

@@ -64,6 +64,7 @@ def losing_records(split: Split, commit: Commit, stored: Manifest | None) -> Loc
     before = {each.name: each.content for each in stored.shards} if stored else {}
     changed = {i for i in commit.staged if before.get(shards[i].name) != shards[i].content}
     staying = {each.name for index, each in enumerate(shards) if index not in changed}
+    staying.update(commit.renamed.values())
     kept = None
     for name in split.own_files(commit.manifest, set(split.folder.file_names()) - staying):
         if len(held := _record_hashes([split.folder / name])):

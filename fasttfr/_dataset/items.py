@@ -26,9 +26,13 @@ ITEM = np.dtype(
         ("mask", "<u8"),
         ("label", "<u8"),
         ("features", "<u8"),
+        ("group", "<u8"),
         ("stored", "?"),
     ]
 )
+# An item that was read from its record has no `features`. It has this version if the stored
+# picture may have been converted, so that its size and content need not be those of its file.
+CONVERTED = -2
 
 
 def mixed(first: Hashes, second: Hashes | int) -> Hashes:
@@ -106,8 +110,8 @@ def read_keys(file: Location) -> tuple[Strings, dict[str, Any], bytes] | None:
 
 
 def read_items(file: Location, entry: ShardEntry) -> Items | None:
-    """None unless the file is whole, and describes this very shard."""
-    if not entry.has_items or (found := read_keys(file)) is None:
+    """None unless the file is whole, and describes this very shard of pictures."""
+    if entry.check is None or (found := read_keys(file)) is None:
         return None
     keys, head, tail = found
     rows = np.frombuffer(tail, ITEM)

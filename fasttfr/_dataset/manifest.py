@@ -100,6 +100,8 @@ class Manifest:
     replaced_templates: list[str] = field(default_factory=list)
     features_digest: str | None = None  # of the user's features; only while the job is under way
     merged: list[str] | None = None  # a digest of each source file, if some lay in this folder
+    totals: list[int] = field(default_factory=list)  # the shard count after each append and before
+    kept: int = 0  # the shards that an append leaves as they are; only while it is under way
     release: int = RELEASE  # whose rules made the plan
     shards: list[ShardEntry] = field(default_factory=list)
 
@@ -117,12 +119,14 @@ class Manifest:
         return self.job, self.features_digest
 
     def shard_name(self, index: int, records: int) -> str:
-        return self.names.name(index, self.shard_count, records)
+        """It keeps the total that the split had when the shard was added."""
+        total = next((total for total in self.totals if index < total), self.shard_count)
+        return self.names.name(index, total, records)
 
     def repeats(self, older: Manifest) -> bool:
         """Whether this job comes from the same call as that one, and may take its work over."""
         if not self.inputs or self.inputs != older.inputs:
-            return False
+            return self.job == older.job or self.kept > 0  # as for a ShardWriter's append
         # An unfinished job may go on with another orientation, as a refusal of its boxes advises.
         free = dict.fromkeys(("check", "upright") if len(older.shards) < older.shard_count else ())
         return self.options | free == older.options | free
@@ -135,6 +139,7 @@ class Manifest:
         for optional in ("features_digest", "object_classes", "table", "merged"):
             if head[optional] is None:
                 del head[optional]
+        head = {key: value for key, value in head.items() if value or key not in ("totals", "kept")}
         lines = [f" {json.dumps(key)}: {json.dumps(value)}," for key, value in head.items()]
         shards = ",\n".join(f"  {json.dumps(shard.to_json())}" for shard in self.shards)
         return "\n".join(["{", *lines, ' "shards": [', shards, " ]", "}", ""]).encode()
@@ -151,6 +156,7 @@ class Commit:
     manifest: Manifest
     staged: list[int] = field(default_factory=list)  # the shards that are not yet in their places
     skip_list: str | None = None
+    renamed: dict[str, str] = field(default_factory=dict)  # kept shards' old names, by the new ones
     removes: bool = False  # the split goes, and its manifest lists no shard
     leader: str | None = None
     followers: dict[str, str] = field(default_factory=dict)  # each one's job, by its stem

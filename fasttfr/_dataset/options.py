@@ -58,6 +58,23 @@ def checked_scratch(name: str, value: PathLike) -> LocalPath:
     return folder
 
 
+def check_one_mode(append: bool, overwrite: bool) -> None:
+    if append and overwrite:
+        refuse(
+            f"{arg('append', True)} keeps what is stored and {arg('overwrite', True)} replaces it; "
+            "pass one of them"
+        )
+
+
+def check_groups_are_cut(group_by: object, split: object) -> None:
+    if group_by is not None and not isinstance(split, dict):
+        example = {"train": 0.9, "validation": 0.1}
+        refuse(
+            f"{arg('group_by')} keeps groups within the fractions of {arg('split')}; pass those "
+            f"too, as in {arg('split', example)}"
+        )
+
+
 def is_one_file(out: Location) -> bool:
     return names_one_file(out.name) and not out.is_folder()
 
@@ -128,10 +145,12 @@ class JobOptions:
     on_error: str = "skip"
     max_skipped: int | float | None = None
     dry_run: bool = False
+    append: bool = False
     started: float = field(default_factory=time.perf_counter)
 
     def __post_init__(self) -> None:
         self.workers = worker_count(self.workers)
+        check_one_mode(self.append, self.overwrite)
         if self.dry_run:  # whose spool no worker may see
             self.executor = None
 

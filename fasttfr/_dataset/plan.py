@@ -13,12 +13,15 @@ from numpy.typing import NDArray
 
 from .._native import Strings, permutation
 from .._skips import Skip
+from .conflicts import check_appendable
+from .items import Items
 from .manifest import Manifest
 from .options import ShardOptions
 from .source import ShardSource
 from .split import Split
 
 if TYPE_CHECKING:
+    from .folder import OutputFolder
     from .resume import SplitJob
 
 Rows: TypeAlias = "range | NDArray[np.integer[Any]]"  # numbers of a call's records
@@ -45,12 +48,18 @@ def even_bounds(rows: int, shards: int) -> list[int]:
 
 @dataclass(frozen=True)
 class SplitPlan:
-    """Shard i has rows[bounds[i]:bounds[i + 1]]. `job` is the manifest, as far as it is known."""
+    """Shard i has rows[bounds[i]:bounds[i + 1]]. `job` is the manifest, as far as it is known.
+
+    An append plans no rows for the shards of the split that it `extends`. It may have newer item
+    `lists` for some of them.
+    """
 
     split: Split
     job: Manifest
     rows: Rows
     bounds: Sequence[int]
+    extends: Manifest | None = None
+    lists: Mapping[int, Items] = field(default_factory=dict)
 
     def shard(self, index: int) -> Rows:
         return self.rows[self.bounds[index] : self.bounds[index + 1]]
@@ -81,7 +90,7 @@ class Records(ABC):
     def approve(self, jobs: Sequence[SplitJob], is_complete: bool) -> None:  # noqa: B027
         """Raises if what was written is not to be published. A complete job commits next."""
 
-    def conclude(self, jobs: Sequence[SplitJob]) -> dict[str, Any]:
+    def conclude(self, jobs: Sequence[SplitJob], folder: OutputFolder) -> dict[str, Any]:
         """Comes last, and returns further fields of the report."""
         return {}
 
@@ -101,6 +110,35 @@ def laid_out(
     job.shard_count = shards
     rows = _shuffled(rows, output.seed) if output.shuffle else rows
     return SplitPlan(split, job, rows, even_bounds(len(rows), shards))
+
+
+def appended(
+    records: Records,
+    split: Split,
+    job: Manifest,
+    rows: Rows,
+    output: ShardOptions,
+    stored: Manifest,
+) -> SplitPlan:
+    """As `laid_out`, for new shards after the stored ones. The job becomes that of the whole split.
+
+    With `shards` among the options, the new ones are about as long as the old.
+    """
+    check_appendable(split, job, stored, bool(len(rows)))
+    kept, count = len(stored.shards), 0
+    if len(rows):
+        wanted = records.size(rows) / output.shard_size
+        if output.shards:
+            wanted = min(output.shards, kept * len(rows) / max(stored.records, 1))
+        count = min(max(math.ceil(wanted), 1), len(rows))
+        output.shard_count(kept + count, kept + count)  # which refuses names without an index
+    job.inputs, job.options, job.release = stored.inputs, stored.options, stored.release
+    job.kept, job.shard_count = kept, kept + count
+    # TensorFlow Datasets works the names out from the count, so its shards are renamed.
+    if stored.options.get("preset") != "tfds":
+        job.totals = [*(stored.totals or [kept]), kept + count] if count else stored.totals
+    rows = _shuffled(rows, output.seed) if output.shuffle else rows
+    return SplitPlan(split, job, rows, [0] * kept + even_bounds(len(rows), count), stored)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class SplitJob:
         self, plan: SplitPlan, records: Records, transaction: SplitTransaction, run: JobOptions
     ) -> None:
         self.plan, self.transaction, self._records, self._run = plan, transaction, records, run
-        self._split, self._all = plan.split, range(plan.job.shard_count)
+        self._split, self._all = plan.split, range(plan.job.kept, plan.job.shard_count)
         first, step = run.part or (0, 1)
         self.own = self._all[first::step]
         self.entries: dict[int, ShardEntry] = {}
@@ -86,6 +86,8 @@ class SplitJob:
         It changes nothing. Call it once the transaction's `check` has passed.
         """
         job, state = self.plan.job, self.transaction.state()
+        if self.plan.extends is not None:
+            return self.transaction.check_kept_are_whole(self.plan.extends)
         if self._run.overwrite or not state.finished or (stored := state.manifest) is None:
             return
         if stored.shard_count != job.shard_count:
@@ -97,6 +99,7 @@ class SplitJob:
         self._stored = stored.shards
         # A part with another plan could finish the split alone, so it answers for all shards.
         self._refuse_changes(_listed(stored, self.own if stored.job == job.job else self._all))
+        return None
 
     def _refuse_changes(self, stored: Mapping[int, Receipt]) -> None:
         for each in self._compared(stored).values():
@@ -118,7 +121,7 @@ class SplitJob:
 
     def adopt(self, manifest: Manifest) -> None:
         """Takes an intact split as it is, which needs no write access."""
-        self.entries, self.finished = dict(enumerate(manifest.shards)), True
+        self.entries, self.finished = {index: manifest.shards[index] for index in self._all}, True
         self.transaction.tidy_finished()
         self._reuse(_listed(manifest, self.own), [self._split.manifest_file, self._split.skip_list])
 
@@ -168,6 +171,13 @@ class SplitJob:
         for index, each in self._compared(shards).items():
             if each.restamped is not None and self._run.part is None:
                 self.transaction.restamp(index, shards[index], each.restamped)
+        if (stored := self.plan.extends) is not None:
+            for index, items in self.plan.lists.items() if self._run.part is None else ():
+                self.transaction.restamp(index, Receipt(stored.shards[index], ""), items)
+            shards = {
+                **shards,
+                **_listed(stored, range(len(stored.shards) * bool(self._run.fsync))),
+            }
         files = (
             self._split.files_of(i, each.entry.name, each.staged) for i, each in shards.items()
         )
@@ -216,7 +226,7 @@ class SplitJob:
         # Read after the receipts, since a part that finishes the job removes those.
         in_place = transaction.complete_shards(self._in_place(others - found.keys()))
         if shards := transaction.finished_elsewhere(self.entries):
-            self.entries = dict(enumerate(shards))
+            self.entries = {index: shards[index] for index in self._all}
             return True
         if not others <= {*in_place, *complete}:
             return False
@@ -250,7 +260,10 @@ class SplitJob:
         )
 
     def result(self) -> Manifest:
-        return replace(self.plan.job, shards=[self.entries[i] for i in sorted(self.entries)])
+        job, stored = self.plan.job, self.plan.extends
+        kept = enumerate(stored.shards if stored else ())
+        shards = [replace(each, name=job.shard_name(index, each.records)) for index, each in kept]
+        return replace(job, shards=shards + [self.entries[i] for i in sorted(self.entries)])
 
     def end(self, is_finished: bool) -> None:
         """An unfinished part reports only its own shards."""

@@ -15,6 +15,15 @@ from .split import COMMIT_FILE, INDEX_ENDING, ITEMS_ENDING, JOB_FILE, Split, Wor
 _ATTEMPTS = 5
 
 
+def _move(source: Location, target: Location) -> None:
+    """A file that is gone has been moved, by an earlier attempt or another part."""
+    try:
+        source.move(target)
+    except OSError:
+        if source.exists():
+            raise
+
+
 class SplitStore:
     """One writer's access to a split's files. SplitTransaction decides when to use it.
 
@@ -54,11 +63,10 @@ class SplitStore:
             split.folder.parent.sync()
 
     def sync_commit(self, commit: Commit) -> None:
-        """Syncs every shard of the commit, whether it is still staged or under its name."""
+        """Syncs the commit's shards, wherever they are, but for those that an append keeps."""
+        shards = commit.manifest.shards[commit.manifest.kept :]
         staged = [file for index in commit.staged for file in self.split.staged_files(index)]
-        named = [
-            file for each in commit.manifest.shards for file in self.split.named_files(each.name)
-        ]
+        named = [file for each in shards for file in self.split.named_files(each.name)]
         self.sync([*staged, *named, self.split.staging / COMMIT_FILE])
 
     def write_work(self, file: Location, data: bytes) -> None:
@@ -85,6 +93,9 @@ class SplitStore:
     def carry_out(self, commit: Commit) -> None:
         """Makes the files what the commit says. The manifest comes last."""
         split, manifest = self.split, commit.manifest
+        for new, old in commit.renamed.items():
+            for source, target in zip(split.named_files(old), split.named_files(new), strict=True):
+                _move(source, target)
         for index in commit.staged:
             self._move_into_place(index, manifest)
         self._remove_unlisted(manifest)
@@ -98,12 +109,11 @@ class SplitStore:
             split.folder.sync()
             split.meta.sync()
         if not commit.removes:
-            finished = replace(manifest, replaced_templates=[], features_digest=None)
+            finished = replace(manifest, replaced_templates=[], features_digest=None, kept=0)
             self.write(split.manifest_file, finished.to_bytes())
         self.clear_finished_work()
 
     def _move_into_place(self, index: int, manifest: Manifest) -> None:
-        """A staged file that is gone has been moved, by an earlier attempt or another part."""
         entry = manifest.shards[index]
         staged, named = self.split.staged_files(index), self.split.named_files(entry.name)
         for source, target, is_there in (
@@ -111,14 +121,10 @@ class SplitStore:
             (staged.items, named.items, entry.has_items),
             (staged.shard, named.shard, True),
         ):
-            if not is_there:
+            if is_there:
+                _move(source, target)
+            else:
                 target.remove()
-                continue
-            try:
-                source.move(target)
-            except OSError:
-                if source.exists():
-                    raise
 
     def _remove_unlisted(self, manifest: Manifest) -> None:
         """Removes what older jobs left under the split's names, each shard's own file last."""

@@ -5,6 +5,7 @@ docs/architecture.md has the states, and what holds in each.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +17,13 @@ from .._storage.local import LocalPath
 from .._storage.location import temporary_prefix
 from .._storage.lock import TURN_FILE, SplitLock
 from .._threads import map_all
-from .conflicts import check_names, check_replacing, described, refuse_other_records
+from .conflicts import (
+    check_names,
+    check_replacing,
+    described,
+    refuse_incomplete,
+    refuse_other_records,
+)
 from .inspection import is_torn, losing_records
 from .items import Items, keys_to_bytes
 from .manifest import Commit, Manifest, ShardEntry
@@ -75,7 +82,7 @@ class SplitTransaction:
     ) -> None:
         self.always_stages, self._base = False, base
         self.split, self.job, self.overwrite = split, job, overwrite
-        self.staged = False
+        self.staged = self._has_claimed = False
         self.store = SplitStore(split, fsync)
         self._lock = SplitLock(split.meta, split.stem)
 
@@ -133,6 +140,7 @@ class SplitTransaction:
         self._check_base(state)
         if not self.overwrite:
             check_replacing(split, self.job, state, present)
+        self._has_claimed = True
         self.store.temporaries.remove_orphans(alone)
         if older := state.manifest:
             templates = {older.template, *older.replaced_templates, *self.job.replaced_templates}
@@ -173,6 +181,8 @@ class SplitTransaction:
 
     def _may_share(self, state: SplitState) -> bool:
         """Whether a writer that is alive at the split runs this very job, or has just ended it."""
+        if not self.job.inputs:  # a ShardWriter's rows come only once
+            return False
         if state.finished and not state.replacement:
             return state.manifest is not None and state.manifest.job == self.job.job
         return state.latest is not None and state.latest.identity == self.job.identity
@@ -315,13 +325,13 @@ class SplitTransaction:
             file.pending.publish(files.shard)
 
     def restamp(self, index: int, receipt: Receipt, items: Items) -> None:
-        """Replaces a shard's item list by one with newer stamps, if that is allowed."""
-        entry, staged = receipt.entry, receipt.staged
+        """Stores a newer item list of a shard, if the shard is still there and that is allowed."""
+        entry = receipt.entry
+        files = self.split.files_of(index, entry.name, receipt.staged)
 
         def in_turn() -> None:
-            if self.split.items(index, entry, staged) is not None:
-                file = self.split.files_of(index, entry.name, staged).items
-                self.store.write_beside(file, items.to_bytes(entry))
+            if files.shard.size() == entry.size:
+                self.store.write(files.items, items.to_bytes(entry))
 
         with suppress(OSError):
             self._lock.in_turn(in_turn)
@@ -364,21 +374,38 @@ class SplitTransaction:
 
         return {index: each for index, each in receipts.items() if is_complete(index, each)}
 
+    def check_kept_are_whole(self, stored: Manifest) -> None:
+        """For an append to that split."""
+        listed = {index: Receipt(entry, stored.job) for index, entry in enumerate(stored.shards)}
+        for index in sorted(listed.keys() - self.complete_shards(listed).keys()):
+            refuse_incomplete(self.split.folder / stored.shards[index].name)
+
+    def take_over_shards(self) -> list[ShardEntry]:
+        """The job's whole shards up to the first gap, for a writer whose rows come in order."""
+        receipts = {index: self.work.receipt(index) for index in self.work.receipt_indexes()}
+        own = {i: each for i, each in receipts.items() if each and each.counts_for(self.job)}
+        complete = self.complete_shards(own)
+        count = next(index for index in itertools.count() if index not in complete)
+        for index in sorted(receipts.keys() - range(count), reverse=True):
+            self.work.receipt_file(index).remove()
+        return [complete[index].entry for index in range(count)]
+
     def _prepared(self, commit: Commit, own: Collection[int], workers: int) -> Commit | bool:
         """The commit to store, or else whether the split is finished already."""
         shards = commit.manifest.shards
-        found = map_all(self.work.receipt, range(len(shards)), workers)
+        written = range(self.job.kept, len(shards))
+        found = map_all(self.work.receipt, written, workers)
         receipts = self.complete_shards(
             {
                 index: receipt
-                for index, receipt in enumerate(found)
+                for index, receipt in zip(written, found, strict=True)
                 if receipt and receipt.counts_for(self.job) and receipt.entry == shards[index]
             }
         )
         # Checked after the receipts were read, since a call that finishes the job removes them.
         finished = self.finished_elsewhere({index: shards[index] for index in own}) is not None
         # Without locks, a job can be stored just as a second run of it finishes and clears up.
-        if finished or (len(receipts) < len(shards) and self._finished_shards() == shards):
+        if finished or (len(receipts) < len(written) and self._finished_shards() == shards):
             return True
         if lost := sorted(set(own) - receipts.keys()):
             file = self.split.folder / shards[lost[0]].name
@@ -386,13 +413,15 @@ class SplitTransaction:
                 f"{file} was changed or removed before its split was finished, perhaps by another "
                 "job; repeat the call"
             )
-        if len(receipts) < len(shards):
+        if len(receipts) < len(written):
             return False
         if self._base is not None:
             self._check_base(self.state())
         manifest = replace(commit.manifest, replaced_templates=self.job.replaced_templates)
         staged = [index for index, receipt in receipts.items() if receipt.staged]
-        commit = replace(commit, manifest=manifest, staged=staged)
+        kept = zip(shards[: self.job.kept], self._base or (), strict=False)
+        renamed = {new.name: old.name for new, old in kept if new.name != old.name}
+        commit = replace(commit, manifest=manifest, staged=staged, renamed=renamed)
         if self.staged and not self.overwrite:
             self._check_nothing_is_lost(commit)
         return commit
@@ -429,7 +458,7 @@ class SplitTransaction:
             self._lock.in_turn(lambda: self._withdraw(resumable))
 
     def _withdraw(self, resumable: bool) -> None:
-        if not self._is_current():
+        if not self._has_claimed or not self._is_current():
             return
         if not resumable:
             present = self.split.folder.file_names()

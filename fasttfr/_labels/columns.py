@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._skips import Skip
-from .._sources.source import ImageSource
+from .._storage.files import Files
 
 if TYPE_CHECKING:
     from .matching import Matcher
     from .options import Lookup
 
 
-def call_for_image(function: Callable[[Any], Any], source: ImageSource, index: int) -> Any:
+def call_for_image(function: Callable[[Any], Any], source: Files, index: int) -> Any:
     """Calls the user's function with the image's Path or URL, which an exception then names."""
     try:
         return function(source.argument(index))
@@ -34,7 +34,7 @@ class ImageRows:
     An image that is not `chosen` needs no value, and is no skip.
     """
 
-    def __init__(self, images: ImageSource, chosen: NDArray[np.bool_]) -> None:
+    def __init__(self, images: Files, chosen: NDArray[np.bool_]) -> None:
         self.images, self.chosen, self.usable = images, chosen, chosen.copy()
         self.left_out: dict[int, Skip] = {}
         self.unused_rows = 0  # the most that a table or a mapping has

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dataset.schema import Specs
 from .._errors import FeatureError, FloatAmongIntegers, RoundedValue, UnevenLists
 from .._messages import arg
 from .._native import Encoder, Strings
 from .._records.examples import decode_example
-from .._records.schema import Schema, Usage, join_usages, usages_of
-from .._sources.source import ImageSource, spread
+from .._records.schema import Usage, join_usages, usages_of
 from .._specs import InferredFeature
+from .._storage.files import Files, spread
 from .columns import ImageRows, call_for_image
 
 _FEATURE_SAMPLE = 32
@@ -56,7 +57,7 @@ class ExtraFeatures:
 
     def __init__(
         self,
-        source: ImageSource,
+        source: Files,
         from_table: Strings | None,
         features_of: Callable[[int], Any] | None,
         taken: Collection[str],
@@ -64,7 +65,7 @@ class ExtraFeatures:
         self._source, self._from_table, self._features_of = source, from_table, features_of
         self._taken, self._lock = taken, threading.Lock()
         self.digest: str | None = None
-        self._kinds: Schema = {}
+        self._kinds: Specs = {}
         self._sampled: dict[int, dict[str, Any]] = {}
         self._seen: dict[str, Usage] = {}
 
@@ -124,7 +125,7 @@ class ExtraFeatures:
         return dict(row or {})
 
     def _encode(
-        self, index: int, row: dict[str, Any], kinds: Schema | None, entries_only: bool = True
+        self, index: int, row: dict[str, Any], kinds: Specs | None, entries_only: bool = True
     ) -> tuple[bytes, dict[str, Usage]]:
         # With this row's keys alone, since all the images together may have very many.
         encoder = Encoder(kinds and {key: kinds[key] for key in row if key in kinds})

@@ -7,17 +7,17 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from .._catalog.split_names import (
+from .._dataset.naming import names_one_file
+from .._errors import DatasetError
+from .._messages import arg, arg_value, in_command
+from .._options import listed, warn
+from .._sources.options import SourceImages
+from .._split_names import (
     check_one_split,
     is_only_a_split,
     shared_length,
     splits_of_folders,
 )
-from .._dataset.naming import names_one_file
-from .._errors import DatasetError
-from .._messages import arg, arg_value, in_command
-from .._options import listed, warn
-from .._sources.request import Found
 from .._storage.location import Location
 from .._system import fsdecode
 from .._text import tidy
@@ -53,7 +53,7 @@ class FolderTree:
     """
 
     def __init__(
-        self, found: Found, chosen: NDArray[np.bool_], known: Collection[str], out: Location
+        self, found: SourceImages, chosen: NDArray[np.bool_], known: Collection[str], out: Location
     ) -> None:
         self._images, self._known, self._out = found.images, known, out
         names, self.positions = found.images.names.folders()

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dataset.schema import Specs
 from .._declarations import declare_one
 from .._errors import DatasetError
 from .._messages import arg, arg_value
 from .._native import Strings
 from .._options import warn
-from .._records.schema import Schema
 from .._skips import Skip
-from .._sources.request import Found
+from .._sources.options import SourceImages
 from .._tables.table import Table
 from .._text import tidy
 from .columns import ImageRows
@@ -107,7 +107,7 @@ class LabelTable:
             raise DatasetError(f"{table.name} has no {column!r} for any image; fill it in")
         return splits
 
-    def features(self, taken: Schema) -> tuple[Strings, Schema]:
+    def features(self, taken: Specs) -> tuple[Strings, Specs]:
         """Each image's encoded columns, and their specs. `taken` are the records' other keys."""
         table, options = self.table, self.options
         declared, label = options.column_specs, tidy(self.label_column or "")
@@ -126,7 +126,7 @@ class LabelTable:
         return entries.take(np.searchsorted(rows, self.rows).clip(max=len(rows) - 1)), found
 
 
-def own_table(found: Found, options: LabelOptions, images: ImageRows) -> LabelTable:
+def own_table(found: SourceImages, options: LabelOptions, images: ImageRows) -> LabelTable:
     """Takes the columns of the source itself, which have a row for each image."""
     assert found.table is not None
     bad = {row: skip for row, skip in found.bad_rows.items() if images.usable[row]}

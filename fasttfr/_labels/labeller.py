@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from .._dataset.classes import ClassList
 from .._dataset.manifest import Manifest
+from .._dataset.schema import Specs
 from .._native import Strings
 from .._options import warn
 from .._records.image_keys import LABEL, RecordKeys
-from .._records.schema import Schema
 from .._skips import Skip
-from .._sources.request import Found
+from .._sources.options import SourceImages
 from .._storage.location import Location
 from .._text import text_of
 from .classes import ClassChoice, StoredSplits
@@ -46,7 +46,7 @@ class Labelling:
     """Everything that is known of the images before one of them is opened."""
 
     labels: Labels
-    schema: Schema  # of all but the user's own features
+    schema: Specs  # of all but the user's own features
     extras: ExtraFeatures | None
     splits: Splits | None
     unlabelled_splits: set[str]  # beside some that have labels
@@ -71,7 +71,7 @@ def _stored_classes(manifest: Manifest) -> ClassList | None:
     return schema.classes if schema.classes or LABEL in schema.keys else None
 
 
-def _in_order(labels: list[Any], found: Found) -> list[Any]:
+def _in_order(labels: list[Any], found: SourceImages) -> list[Any]:
     if not found.ordered:
         raise TypeError(
             "a sequence of labels needs a source in an order of your own, such as a list of "
@@ -96,7 +96,7 @@ def _looked_up(labels: Lookup, rows: ImageRows) -> list[Any]:
 
 
 def _labels(
-    found: Found,
+    found: SourceImages,
     rows: ImageRows,
     table: LabelTable | None,
     options: LabelOptions,
@@ -154,7 +154,9 @@ def _groups(values: list[Any], rows: ImageRows) -> tuple[Strings, NDArray[np.int
     return Strings.of([name.encode(errors="backslashreplace") for name in names]), positions
 
 
-def _table(found: Found, source: Any, options: LabelOptions, rows: ImageRows) -> LabelTable | None:
+def _table(
+    found: SourceImages, source: Any, options: LabelOptions, rows: ImageRows
+) -> LabelTable | None:
     if source is None and found.table is None:
         return None
     from .label_table import join_table, own_table
@@ -163,7 +165,7 @@ def _table(found: Found, source: Any, options: LabelOptions, rows: ImageRows) ->
 
 
 def label_images(
-    found: Found,
+    found: SourceImages,
     chosen: NDArray[np.bool_],
     splits: Splits | None,
     table_source: Any,

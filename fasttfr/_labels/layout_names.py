@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 
-from .._catalog.split_names import SPLIT_WORD, is_only_a_split, is_split_word
+from .._split_names import SPLIT_WORD, is_only_a_split, is_split_word
 
 _CONTAINERS = (
     "image|img|im|photo|picture|pic|frame|file|data|dataset|set|jpeg|jpg|png|tif|tiff|rgb|raw|all"

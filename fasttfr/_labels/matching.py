@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DatasetError
+from .._file_names import PICTURE_ENDINGS
 from .._messages import arg
 from .._options import counted, listed, warn
-from .._sources.matches import EXTENSIONS
-from .._sources.source import ImageSource
+from .._storage.files import Files
 from .._storage.location import is_path, path_text
 from .._system import fsdecode
 from .layout_names import named_like_splits
@@ -63,13 +63,13 @@ def _has_extension(id_: str) -> bool:
 
 
 def _is_image_name(text: str) -> bool:
-    return text.lower().encode(errors="replace").endswith(EXTENSIONS)
+    return text.lower().encode(errors="replace").endswith(PICTURE_ENDINGS)
 
 
 class Matcher:
     """An id is a relative path or any tail of the full path, with or without its extension."""
 
-    def __init__(self, source: ImageSource) -> None:
+    def __init__(self, source: Files) -> None:
         self._source, self._aliases = source, source.aliases()
         data = source.names.data
         joined = np.insert(np.frombuffer(data, np.uint8), source.names.offsets[1:-1], 0).tobytes()

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
+from .._dataset.schema import Specs
 from .._messages import arg, arg_value
 from .._options import bad_argument, checked_int, distinct_names
-from .._records.schema import Schema, example_schema
+from .._records.schema import example_schema
 from .._storage.location import is_path
 from .._text import tidy
 
@@ -28,9 +29,9 @@ def _columns(value: object) -> str | list[str]:
     return [] if value is None else distinct_names("columns", value)
 
 
-def _column_specs(value: object) -> Schema:
+def _column_specs(value: object) -> Specs:
     """The declared types. A column that is mapped to None has none."""
-    specs: Schema = {}
+    specs: Specs = {}
     for name, spec in value.items() if isinstance(value, Mapping) else ():
         try:
             specs |= example_schema({} if spec is None else {tidy(str(name)): spec}) or {}

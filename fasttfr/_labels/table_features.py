@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from .._dataset.schema import Specs
 from .._declarations import OneOrBlank, declare_list
 from .._errors import FeatureError, RoundedValue, UnevenLists, misfit_of
 from .._native import Encoder, Strings
 from .._records.frames import distinct
 from .._records.rounding import amounts_of, rounding_advice
-from .._records.schema import Schema, usages_of
+from .._records.schema import usages_of
 from .._specs import FixedLenFeature, Spec, VarLenFeature
 from .._tables.cells import Column, looked_at
 from .._tables.declared import declared_values
@@ -62,7 +63,7 @@ def table_features(
     id_column: str,
     rows: Sequence[int],
     taken: Collection[str],
-) -> tuple[Strings, Schema]:
+) -> tuple[Strings, Specs]:
     """Gives the entries of the `rows` that are written, and their schema.
 
     A spec of None leaves the type to those rows' cells. `taken` are the records' other keys.
@@ -73,7 +74,7 @@ def table_features(
         leaves = [(name, column.cells)] if table.delimiter else _leaves(name, column.cells)
         named += [(key, column._replace(name=key, cells=cells)) for key, cells in leaves]
     columns: dict[str, list[Any]] = {}
-    declared: Schema = {}
+    declared: Specs = {}
     for key, column in distinct(named).items():
         if spec := specs.get(key) or specs.get(key.partition("/")[0]):
             columns[key] = declared_values(column, spec)

@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from .._catalog.find import Source, SplitChoice, find_one
+from .._file_names import PICTURE_ENDINGS
 from .._options import checked_int
 from .._pixels.encode import encode_png
 from .._pixels.formats import open_image
 from .._records.epochs import Epochs
 from .._skips import UnusableImage
-from .._sources.matches import EXTENSIONS
 from .._storage.local import LocalPath
 from .._storage.location import PathLike, StorageOptions, locate
 from .._system import fsdecode, legal_name
@@ -52,7 +52,7 @@ def _file(item: ImageRecord) -> tuple[list[str], str, str, bytes, ImageRecord]:
     stored = item.fields.file_name(item.row) or ""
     parts = [part for part in re.split(r"[/\\]", stored) if part.strip(".")]
     stem, suffix = os.path.splitext(parts.pop() if parts else "")
-    if suffix.lower().encode(errors="replace") not in EXTENSIONS:
+    if suffix.lower().encode(errors="replace") not in PICTURE_ENDINGS:
         stem, suffix = stem + suffix, ""
     fitting = _suffixes(data)
     if fitting and suffix.lower() not in fitting:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dataset.schema import Specs
 from .._errors import FeatureError, InvalidValue, UnevenLists
 from .._native import Strings
 from .._native.arrow_import import offers_arrow
@@ -16,7 +17,6 @@ from .._ragged import Ragged
 from .._specs import RawFeature, Spec
 from .frames import distinct, distinct_columns, feature_columns, library_of, through_arrow
 from .nested import is_list, is_text
-from .schema import Schema
 from .times import arrow_microseconds, is_time, microseconds
 
 
@@ -33,7 +33,7 @@ class FlatColumn(NamedTuple):
 Column = FlatColumn | list[Any]
 
 
-def batch_columns(batch: Any, schema: Schema | None) -> tuple[dict[str, Column], int]:
+def batch_columns(batch: Any, schema: Specs | None) -> tuple[dict[str, Column], int]:
     columns: dict[str, Column] = {}
     lengths = {}
     specs = schema or {}

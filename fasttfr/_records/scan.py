@@ -28,7 +28,7 @@ Opener = Callable[[Shard], AbstractContextManager[Scanner]]
 
 MAX_RECORD_SIZE = 2 << 30
 # For those who check or copy records: one may pass MAX_RECORD_SIZE if its file is as large.
-NO_LIMIT = 2**62
+ANY_RECORD_SIZE = 2**62
 
 _FEW_RECORDS = 100
 _RIEGELI = bytes.fromhex("83af70d10d884a3f")  # how every such file starts
@@ -172,7 +172,7 @@ def scanning(
         if is_download:
             cast(Download, file).ahead_until = end
         is_direct = not found and isinstance(shard.source, LocalPath) and stream.origin == 0
-        if limit == NO_LIMIT:
+        if limit == ANY_RECORD_SIZE:
             limit = max(MAX_RECORD_SIZE, os.fstat(file.fileno()).st_size if is_direct else 0)
         source: Any = Inflater(cast(BinaryIO, stream), found) if found else stream
         scanner = Scanner(
@@ -225,7 +225,7 @@ def check_unchanged(shard: Shard, now: FileVersion) -> None:
     if shard.entry is None or shard.entry.size != now.size:
         raise DatasetError(shard.replaced())
     try:
-        count_checked(Shard(shard.source, shard.entry), NO_LIMIT)
+        count_checked(Shard(shard.source, shard.entry), ANY_RECORD_SIZE)
     except DatasetError:
         raise DatasetError(shard.replaced()) from None
     shard.version = now.lasting()

@@ -10,7 +10,6 @@ from .._errors import FeatureError
 from .._native import Tally
 from .._specs import FixedLenFeature, FixedLenSequenceFeature, Spec, VarLenFeature
 
-Schema: TypeAlias = Specs
 SchemaLike: TypeAlias = "Mapping[str, Any] | None"
 
 

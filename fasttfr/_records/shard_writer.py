@@ -9,17 +9,21 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dataset.conflicts import check_appendable
 from .._dataset.manifest import Commit, Manifest, ShardEntry
 from .._dataset.naming import names_one_file, split_name, with_compression
+from .._dataset.options import check_one_mode
 from .._dataset.schema import Schema, Specs
 from .._dataset.shard_file import ShardFile
 from .._dataset.split import Split
-from .._dataset.transaction import Ending, SplitTransaction, commit_together
+from .._dataset.transaction import Ending, SplitTransaction, commit_together, finish_commit
 from .._native import walk_frames
 from .._options import byte_size, checked_int, flag, optional_flag
 from .._storage.compression import compression_of
 from .._storage.location import PathLike, StorageOptions, locate
 from .._threads import usable_cpus
+from .appending import check_specs_fit
+from .merging import merged_specs
 from .schema import SchemaLike, checked_schema, usages_of
 from .writer import NO_RENAMING, BaseWriter, deflate_threads
 
@@ -31,7 +35,7 @@ class ShardWriter(BaseWriter):
 
     Each shard appears when it is full, and the manifest on :meth:`close`. With
     ``overwrite=True``, the shards are staged instead, and the older split stays whole until
-    ``close`` replaces it.
+    ``close`` replaces it. So are those of an append to a finished split.
 
     Args:
         out: A folder or URL, created if need be.
@@ -44,6 +48,8 @@ class ShardWriter(BaseWriter):
         fsync: Make the dataset survive a power cut once ``close`` has returned. By default
             only if it replaces stored data.
         storage_options: Passed to fsspec for a URL.
+        append: Keep the shards that the split has, also if its writer never finished it, and
+            add to them. :attr:`existing` is the number of their records.
 
     Example::
 
@@ -65,6 +71,7 @@ class ShardWriter(BaseWriter):
         overwrite: bool = False,
         fsync: bool | None = None,
         storage_options: StorageOptions = None,
+        append: bool = False,
     ) -> None:
         schema, folder = checked_schema(schema), locate(out, storage_options)
         if names_one_file(folder.name):
@@ -81,25 +88,63 @@ class ShardWriter(BaseWriter):
             options={"shard_size": self._shard_size, "records_per_shard": self._per_shard},
             job=os.urandom(16).hex(),
         )
-        self._transaction = SplitTransaction(
-            Split(folder, split),
-            job,
-            overwrite=flag("overwrite", overwrite),
-            fsync=optional_flag("fsync", fsync),
-        )
+        overwrite, fsync = flag("overwrite", overwrite), optional_flag("fsync", fsync)
+        check_one_mode(flag("append", append), overwrite)
+        own = Split(folder, split)
         self._entries: list[ShardEntry] = []
+        self._stored: Manifest | None = None  # the finished split that this writer extends
+        if append:
+            job = self._continuing(own, job, fsync)
+        if self._stored is not None and self._stored.schema.specs is not None:
+            check_specs_fit(own, self._stored, schema or {}, is_whole=False)
+            schema = self._stored.schema.specs | (schema or {})
+        self._first = len(self._entries)  # of this writer's own shards
+        base = list(self._entries) if self._stored else None
+        self._transaction = SplitTransaction(own, job, overwrite=overwrite, fsync=fsync, base=base)
         self._shard: ShardFile | None = None
         self._sizes: list[NDArray[np.int64]] = []
         self._records, self._is_kept = 0, False
         try:
             self._transaction.claim()
+            if self._stored is not None:
+                self._transaction.check_kept_are_whole(self._stored)
+            elif append:
+                self._entries = self._transaction.take_over_shards()
+                self._first = len(self._entries)
             self._start(schema)
         except BaseException:
             self._stop()
             self._discard()
             raise
 
+    def _continuing(self, split: Split, job: Manifest, fsync: bool | None) -> Manifest:
+        """The job of an append. After a crash, that is the job that was cut short."""
+        if split.state().commit:
+            finish_commit(split, fsync)
+        state = split.state()
+        if (stored := state.manifest) is None:
+            return job
+        check_appendable(split, job, stored)
+        if not state.finished:
+            return stored
+        self._stored, self._entries = stored, list(stored.shards)
+        return replace(job, kept=len(stored.shards), release=stored.release)
+
+    @property
+    def existing(self) -> int:
+        """The number of records that an append has found in the split, and keeps.
+
+        Example::
+
+            with fasttfr.ShardWriter("steps", append=True) as writer:
+                for step in range(writer.existing, 100):
+                    writer.write({"step": step})
+        """
+        return sum(entry.records for entry in self._entries[: self._first])
+
     def _emit(self, records: memoryview) -> None:
+        if self._stored is not None:
+            check_specs_fit(self._transaction.split, self._stored, self._specs() or {}, False)
         sizes = walk_frames(records)[0]
         while len(sizes):
             shard = self._shard or self._next_shard()
@@ -129,13 +174,31 @@ class ShardWriter(BaseWriter):
         self._entries.append(entry)
         self._shard, self._sizes, self._records = None, [], 0
 
-    def _stored_specs(self) -> Specs | None:
+    def _specs(self) -> Specs | None:
         lists = self._encoder.list_keys()  # a stored schema describes only the context
         schema = {key: spec for key, spec in (self._schema or {}).items() if key not in lists}
         if not self._opaque:
             for key, usage in usages_of(self._encoder.tallies()).items():
                 schema.setdefault(key, usage.spec(key, self._encoder.rows))
         return schema if schema or not self._opaque else None
+
+    def _final_specs(self) -> Specs | None:
+        """The shards from before a crash are read for theirs."""
+        if self._stored is not None:
+            return self._stored.schema.specs
+        specs, folder = self._specs(), self._transaction.split.folder
+        if not self._first or (specs is None and self._encoder.rows):
+            return specs
+        from .._catalog.contents import Shard
+        from .inference import schema_of
+
+        older = [Shard(folder / entry.name) for entry in self._entries[: self._first]]
+        found = schema_of(older, True, usable_cpus())
+        if found.specs is None or not self._encoder.rows:
+            return (
+                None if found.specs is None and not specs else (found.specs or {}) | (specs or {})
+            )
+        return merged_specs({"its shards": found, "the new rows": Schema(specs)}, ["its shards"])
 
     def _publish(self) -> None:
         """Rows cannot be written again as files can, so a refusal at the end keeps them."""
@@ -152,10 +215,13 @@ class ShardWriter(BaseWriter):
         if self._shard or not self._entries:  # a glob should match an empty split's shard too
             self._end_shard(self._shard or self._next_shard())
         transaction, count = self._transaction, len(self._entries)
-        schema = Schema(self._stored_specs())
+        if self._stored is not None and count == self._first:
+            return self._discard()
+        schema = Schema(self._final_specs())
         manifest = replace(transaction.job, schema=schema, shard_count=count, shards=self._entries)
-        commit_together([Ending(transaction, Commit(manifest), range(count))], usable_cpus())
-        transaction.release()
+        own = range(manifest.kept, count)
+        commit_together([Ending(transaction, Commit(manifest), own)], usable_cpus())
+        return transaction.release()
 
     def _discard(self) -> None:
         if not self._is_kept:

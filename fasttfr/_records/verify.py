@@ -12,7 +12,7 @@ from .._messages import safe_text
 from .._options import counted
 from .._storage.location import StorageOptions
 from .._threads import map_all, worker_count
-from .scan import NO_LIMIT, CodecProblem, LostRange, scanning
+from .scan import ANY_RECORD_SIZE, CodecProblem, LostRange, scanning
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def _verify_shard(shard: Shard) -> tuple[int, list[Problem]]:
 
     records = 0
     try:
-        with scanning(shard, limit=NO_LIMIT, on_lost=lose) as scanner:
+        with scanning(shard, limit=ANY_RECORD_SIZE, on_lost=lose) as scanner:
             while good := scanner.skip():
                 records += good
     except (DatasetError, OSError) as error:

@@ -46,14 +46,6 @@ def discover(source: Any, options: SourceOptions) -> SourceImages:
     return _of_files(sorted(texts) if unordered else texts, options, ordered=not unordered)
 
 
-def folder_or_file(path: Any, options: SourceOptions) -> Location:
-    return options.locate(path)
-
-
-def source_of(files: Files, options: SourceOptions) -> Files:
-    return files.prepared()
-
-
 def _of_files(
     source: Location | list[str], options: SourceOptions, ordered: bool = False
 ) -> SourceImages:

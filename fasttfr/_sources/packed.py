@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._catalog.split_names import check_one_split
 from .._errors import DatasetError
 from .._file_names import (
     ANY_ARCHIVE_ENDINGS,
@@ -18,6 +17,7 @@ from .._file_names import (
     archive_stem,
 )
 from .._options import counted
+from .._split_names import check_one_split
 from .._storage.archive import one_stem
 from .._storage.archive_path import ArchivePath
 from .._storage.files import Files, spread

@@ -11,9 +11,9 @@ from functools import partial
 from itertools import chain, islice, tee
 from typing import Any
 
+from .._dataset.schema import Specs
 from .._errors import DatasetError
 from .._options import counted, listed, warn
-from .._records.schema import Schema
 from .._text import END_MARKS, not_text, tidy
 from .cells import Column, InferredCells
 from .declared import DeclaredCells
@@ -226,7 +226,7 @@ class CsvReader(TableReader):
     def batches(self, is_chosen: Chooser) -> Iterator[Table]:
         return self._batches(is_chosen)
 
-    def typed(self, is_chosen: Chooser, specs: Schema) -> tuple[Any, Iterator[Table]]:
+    def typed(self, is_chosen: Chooser, specs: Specs) -> tuple[Any, Iterator[Table]]:
         import pyarrow as pa
 
         for each in self._files:

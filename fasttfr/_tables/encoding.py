@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._dataset.schema import Specs
 from .._declarations import OneOrBlank, declare_list
 from .._errors import DatasetError, FeatureError, InvalidValue, RoundedValue, misfit_of
 from .._native import Encoder, Tally
@@ -19,7 +20,7 @@ from .._records.columns import as_column
 from .._records.frames import distinct
 from .._records.nested import has_uneven_lists, is_list, is_text, item_type, leaves, storage_of
 from .._records.rounding import Amounts, amounts_of, rounding_advice
-from .._records.schema import Schema, Usage, join_usages, usages_of
+from .._records.schema import Usage, join_usages, usages_of
 from .._records.times import is_time
 from .._specs import FixedLenFeature, InferredFeature, RawFeature, Spec, VarLenFeature
 from .cells import Column
@@ -108,7 +109,7 @@ class Findings(NamedTuple):
 class TableEncoder:
     """Pass each of `batches` to `encode`, on any thread, and the findings to `note`, in order."""
 
-    def __init__(self, reader: TableReader, columns: list[str] | None, declared: Schema) -> None:
+    def __init__(self, reader: TableReader, columns: list[str] | None, declared: Specs) -> None:
         chosen = set(columns or ())
         schema, self._batches = reader.typed(lambda name: not chosen or name in chosen, declared)
         if columns:
@@ -123,7 +124,7 @@ class TableEncoder:
         }
         self._types = distinct(leaf for own in self._leaves.values() for leaf in own)
         _check_known(reader.name, declared, self._types, self._types)
-        self._specs: Schema = {}  # for the encoder
+        self._specs: Specs = {}  # for the encoder
         for key, kind in self._types.items():
             spec = declared.get(key)
             if spec is None and has_uneven_lists(kind):
@@ -141,6 +142,10 @@ class TableEncoder:
         floats = (key for key, kind in self._types.items() if kind == pa.float64())
         self._amounts = {key: Amounts() for key in floats if key not in declared}
         self._rows = 0
+
+    @property
+    def dtypes(self) -> dict[str, str]:
+        return {key: str(spec.dtype) for key, spec in self._specs.items()}
 
     def batches(self) -> Iterator[Table]:
         latest: dict[str, Any] = {}
@@ -212,7 +217,7 @@ class TableEncoder:
             FixedLenFeature(shape, dtype) if is_full and shape is not None else VarLenFeature(dtype)
         )
 
-    def schema(self) -> Schema:
+    def schema(self) -> Specs:
         """Call this once all are noted. The keys beyond the columns' own mark structs of nulls."""
         for amounts in self._amounts.values():
             amounts.check()

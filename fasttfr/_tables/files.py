@@ -15,11 +15,11 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from .._catalog.split_names import check_one_split
 from .._errors import DatasetError, StorageError
 from .._file_names import NULL_PARTITION, archive_stem, is_partition, without_codec
 from .._options import listed, require_pyarrow, warn
 from .._records.scan import compression_in
+from .._split_names import check_one_split
 from .._storage.files import Files
 from .._storage.find import Form, Match, check_no_part_is_missing, find_files
 from .._storage.local import LocalPath

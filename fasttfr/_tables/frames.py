@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from .._dataset.schema import Specs
 from .._errors import DatasetError, InvalidValue
 from .._native.arrow_import import offers_arrow
 from .._options import require_pyarrow
 from .._records.frames import index_names, is_pandas
-from .._records.schema import Schema
 from .._records.times import check_python_times
 from .table import (
     DEEPEST_NESTING,
@@ -257,7 +257,7 @@ class ArrowReader(TableReader):
     def batches(self, is_chosen: Chooser) -> Iterator[Table]:
         return map(python_batch, self.typed(is_chosen, {})[1])
 
-    def typed(self, is_chosen: Chooser, specs: Schema) -> tuple[Any, Iterator[Table]]:
+    def typed(self, is_chosen: Chooser, specs: Specs) -> tuple[Any, Iterator[Table]]:
         pa = require_pyarrow("tables")
         check_distinct(_NAME, self.names())
         names = list(filter(is_chosen, self.names()))
@@ -320,7 +320,7 @@ class PandasReader(TableReader):
         columns = {name: _pandas_cells(name, series) for name, series in named if is_chosen(name)}
         yield Table(_NAME, columns, len(self._flat), rows_from(_NAME, 0))
 
-    def typed(self, is_chosen: Chooser, specs: Schema) -> tuple[Any, Iterator[Table]]:
+    def typed(self, is_chosen: Chooser, specs: Specs) -> tuple[Any, Iterator[Table]]:
         import pyarrow as pa
 
         # The other columns may hold what Arrow refuses.

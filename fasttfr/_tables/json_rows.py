@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+from .._dataset.schema import Specs
 from .._declarations import declare_list, declare_one
 from .._errors import DatasetError
-from .._records.schema import Schema
 from .._text import END_MARKS
 from .cells import Column, Place
 from .declared import DeclaredCells
@@ -164,7 +164,7 @@ class JsonReader(TableReader):
                         _check_depth(name, columns[name], place)
                 yield Table(str(file), columns, len(rows), place)
 
-    def typed(self, is_chosen: Chooser, specs: Schema) -> tuple[Any, Iterator[Table]]:
+    def typed(self, is_chosen: Chooser, specs: Specs) -> tuple[Any, Iterator[Table]]:
         import pyarrow as pa
 
         found: dict[str, Any] = {}

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from .._dataset.schema import Specs
 from .._declarations import declare_one
 from .._errors import DatasetError, StorageError
 from .._options import require_pyarrow
-from .._records.schema import Schema
 from .._storage.local import LocalPath
 from .._storage.location import Location
 from .._threads import map_all
@@ -180,7 +180,7 @@ class ParquetReader(TableReader):
         is_sparse = len(fields) < len(self.files) or any(each.nullable for each in fields.values())
         return field.with_nullable(is_sparse)
 
-    def typed(self, is_chosen: Chooser, specs: Schema) -> tuple[Any, Iterator[Table]]:
+    def typed(self, is_chosen: Chooser, specs: Specs) -> tuple[Any, Iterator[Table]]:
         import pyarrow as pa
 
         whole = self._widened_integers(lambda name: is_chosen(name) and name not in specs)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
+from .._dataset.schema import Specs
 from .._errors import DatasetError
 from .._options import unknown_column
-from .._records.schema import Schema
 from .._text import text_of, tidy
 from .cells import Column, Place, looked_at
 
@@ -81,7 +81,7 @@ class TableReader(ABC):
         """A batch may lack a column that is blank in all its rows. Times come as ISO text."""
 
     @abstractmethod
-    def typed(self, is_chosen: Chooser, specs: Schema) -> tuple[Any, Iterator[Table]]:
+    def typed(self, is_chosen: Chooser, specs: Specs) -> tuple[Any, Iterator[Table]]:
         """Gives an Arrow schema, and batches that fit it. Times keep their types.
 
         A column is an Arrow array or a list. If only its spec gives it a type, that is null.

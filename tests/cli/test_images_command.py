@@ -39,6 +39,7 @@ FLAGS = {
     "--max-skipped 7%": {"max_skipped": 0.07},
     "--max-pixels 9 --max-file-size 1MB": {"max_pixels": 9, "max_file_size": "1MB"},
     "--overwrite --fsync --dry-run": {"overwrite": True, "fsync": True, "dry_run": True},
+    "--append": {"append": True},
     "--sidecars --scratch tmp": {"sidecars": True, "scratch": "tmp"},
     "--annotations a.json --masks": {"annotations": "a.json", "masks": True},
     "--annotations b.csv --box-format xywh": {"annotations": "b.csv", "box_format": "xywh"},

@@ -16,8 +16,8 @@ import fasttfr
 from fasttfr._native import content_hash
 
 pytestmark = pytest.mark.filterwarnings("ignore:skipped")
-COLUMNS = ["size", "version", "content", "mask", "label", "features", "stored"]
-ITEM = np.dtype({"names": COLUMNS, "formats": ["<i8"] * 2 + ["<u8"] * 4 + ["?"]})
+COLUMNS = ["size", "version", "content", "mask", "label", "features", "group", "stored"]
+ITEM = np.dtype({"names": COLUMNS, "formats": ["<i8"] * 2 + ["<u8"] * 5 + ["?"]})
 
 
 def write(photos, out, **options):

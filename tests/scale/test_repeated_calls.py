@@ -108,7 +108,7 @@ def test_a_fresh_copy_takes_no_room(photos, out, monkeypatch, options):
     touch(photos)
     monkeypatch.delattr("fasttfr._dataset.transaction.SplitTransaction.create_shard")
     assert write(photos, out, **options).resumed == SHARDS
-    monkeypatch.delattr("fasttfr._sources.source.ImageSource.content_hashes")
+    monkeypatch.delattr("fasttfr._storage.files.Files.content_hashes")
     assert write(photos, out, **options).resumed == SHARDS
 
 

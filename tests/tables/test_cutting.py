@@ -90,7 +90,7 @@ def test_a_cut_of_release_2_is_accepted_and_mended(monkeypatch):
     positions = cut_by_position(10, CUT, 0)
     assert positions["val"].tolist() == [0, 9]
     with monkeypatch.context() as patch:
-        patch.setattr("fasttfr._convert.record_plan.cut", lambda hashes, fractions: positions)
+        patch.setattr("fasttfr._dataset.cut.Cut.parts", lambda cut, sides: positions)
         fasttfr.rewrite(write_ids("rows", 10), "out", split=CUT)
     for file in Path("out/_fasttfr").glob("*.json"):
         file.write_text(json.dumps(json.loads(file.read_text()) | {"release": 2}))

@@ -6,11 +6,11 @@ import itertools
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from .._errors import DatasetError
-from .._file_names import without_codec
-from .._messages import arg
-from .._options import listed
-from .._series import INDEX_OF_TOTAL
+from ._errors import DatasetError
+from ._file_names import without_codec
+from ._messages import arg
+from ._options import listed
+from ._series import INDEX_OF_TOTAL
 
 _WORDS = (
     *("train", "training", "val", "valid", "validate", "validation"),

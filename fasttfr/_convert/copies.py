@@ -1,0 +1,73 @@
+"""Finds the pictures that have the same bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._dataset.items import Hashes
+from .._native import Strings
+from .._storage.files import Files, Indexes
+from .._threads import map_all
+
+_AT_ONCE = 256  # files for a worker
+_NO_LABEL = Strings.of([b""]).hashes(0)[0]
+
+
+def _in_parts(rows: Indexes) -> list[Indexes]:
+    return [rows[start : start + _AT_ONCE] for start in range(0, len(rows), _AT_ONCE)]
+
+
+def contents_of(
+    images: Files,
+    rows: Indexes,
+    stored: NDArray[np.void],
+    namesakes: Indexes,
+    largest: int,
+    workers: int,
+) -> Hashes:
+    """The content hash of each row's file if another has its size, and otherwise 0.
+
+    The others are those of the `rows` and the `stored` items. A file is not read if it has the
+    stamp of its namesake among these, which is -1 for none.
+    """
+    parts = map_all(lambda part: images.take(part).stamps(), _in_parts(rows), workers)
+    sizes, versions = np.concatenate([np.zeros((0, 2), np.int64), *parts]).T
+    contents, named = np.zeros(len(rows), np.uint64), np.flatnonzero(namesakes >= 0)
+    for column, own in (("size", sizes), ("version", versions)):
+        named = named[stored[column][namesakes[named]] == own[named]]
+    contents[named] = stored["content"][namesakes[named]]
+    distinct, counts = np.unique(np.concatenate([sizes, stored["size"]]), return_counts=True)
+    # A web server need not tell a size, which is then below 0.
+    unread = np.flatnonzero((counts[distinct.searchsorted(sizes)] > 1) & (contents == 0))
+
+    def read(part: Indexes) -> None:
+        contents[part] = images.take(rows[part]).content_hashes(largest)
+
+    map_all(read, _in_parts(unread), workers)
+    return contents
+
+
+def count_copies(splits: Sequence[Sequence[tuple[Hashes, Hashes]]], own: int) -> dict[str, int]:
+    """From the contents and labels of each split's shards. Only the first `own` splits' pictures
+    count as originals."""
+    shards = [(side, *shard) for side, split in enumerate(splits) for shard in split]
+    contents = np.concatenate([np.zeros(0, np.uint64), *(each for _, each, _ in shards)])
+    ordered = np.sort(contents)
+    repeated = ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != 0)]
+    if not len(repeated):
+        return {}
+    rows = np.flatnonzero(np.isin(contents, repeated))
+    labels = np.concatenate([each for _, _, each in shards])[rows]
+    sides = np.repeat([side for side, _, _ in shards], [len(each) for _, each, _ in shards])[rows]
+    _, firsts, groups = np.unique(contents[rows], return_index=True, return_inverse=True)
+    firsts = firsts[groups]
+    copies = (np.arange(len(rows)) != firsts) & (sides[firsts] < own)
+    are_labelled = (labels != _NO_LABEL) & (labels[firsts] != _NO_LABEL)
+    return {
+        "copies": int(copies.sum()),
+        "conflicts": int((copies & are_labelled & (labels != labels[firsts])).sum()),
+        "leaks": int((copies & (sides != sides[firsts])).sum()),
+    }

@@ -1,0 +1,122 @@
+"""Cuts the records of rewrite and write_table by fractions, as the images of write_images are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._dataset.cut import Cut, Integers, joined_by_content
+from .._dataset.inspection import good_records
+from .._dataset.items import Hashes, mixed, positions_among
+from .._dataset.manifest import Manifest
+from .._dataset.plan import Rows
+from .._dataset.schema import LABEL, Schema
+from .._dataset.split import Split
+from .._errors import DatasetError
+from .._messages import arg
+from .._native import Decoder, Strings, content_hash
+from .._options import listed
+from .._records.image_keys import ENCODED
+from .._threads import map_all
+from .copied_records import CopiedRecords
+
+GroupBy = str | Callable[[dict[str, Any]], object] | None
+_BYTES_AT_ONCE, _RECORDS_AT_ONCE = 4 << 20, 64
+
+
+class _Marks(NamedTuple):
+    """The hashes by which some records are cut. The last two are empty where they do not apply."""
+
+    contents: Hashes
+    groups: Hashes
+    labels: Hashes
+
+    @classmethod
+    def joined(cls, parts: Iterable[_Marks]) -> _Marks:
+        nothing = cls(*np.zeros((3, 0), np.uint64))
+        return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+
+
+def _hash_of(values: Any) -> int:
+    """Of a feature as it is decoded without a schema. It is 0 if there is no value."""
+    if values is None or not len(values):
+        return 0
+    return content_hash(values.data if isinstance(values, np.ndarray) else b"\0".join(values))
+
+
+class _Marker:
+    """A picture's record counts as the picture, so that it holds under a new name or label."""
+
+    def __init__(self, schema: Schema, group_by: GroupBy) -> None:
+        self._picture, self._label = schema.keys.get(ENCODED), schema.keys.get(LABEL)
+        self._specs, self._group_by = schema.specs, group_by
+        if isinstance(group_by, str) and schema.specs and group_by not in schema.specs:
+            raise DatasetError(
+                f"{arg('group_by', group_by)} names no feature; there are {listed(schema.specs)}"
+            )
+
+    def marks(self, records: Strings) -> _Marks:
+        contents, groups, labels = records.content_hashes(), [], []
+        plain, typed = Decoder(), Decoder(self._specs, lists=True)
+        for number, record in enumerate(records if self._picture or self._group_by else ()):
+            features = plain.decode(record, str)
+            contents[number] = _hash_of(features.get(self._picture or "")) or contents[number]
+            if self._picture and self._label:
+                labels.append(_hash_of(features.get(self._label)))
+            if isinstance(self._group_by, str):
+                groups.append(_hash_of(features.get(self._group_by)))
+            elif self._group_by is not None:
+                group = np.asarray(self._group_by(typed.decode(record, str))).tolist()
+                groups.append(0 if group is None else content_hash(ascii(group).encode()))
+        return _Marks(contents, np.array(groups, np.uint64), np.array(labels, np.uint64))
+
+
+def stored_records(
+    split: Split, manifest: Manifest, shards: int | None = None
+) -> Iterable[Strings]:
+    """The good records of a split, or of its first shards, some at a time."""
+    for entry in manifest.shards[:shards]:
+        if (split.folder / entry.name).exists():
+            count = max(_BYTES_AT_ONCE * entry.records // max(entry.size, 1), _RECORDS_AT_ONCE)
+            records = good_records(split.folder / entry.name)
+            while some := list(islice(records, min(count, _BYTES_AT_ONCE // 64))):
+                yield Strings.of(some)
+
+
+def sides_of(
+    cut: Cut,
+    records: CopiedRecords,
+    rows: Rows,
+    schema: Schema,
+    group_by: GroupBy,
+    seed: int,
+    stored: Mapping[Split, Manifest | None],
+    appends: bool,
+) -> Integers:
+    """What the `stored` splits hold keeps its side. If it `appends`, that stays beside the rows."""
+    marker, workers = _Marker(schema, group_by), 1 if callable(group_by) else records.workers
+    new = _Marks.joined(records.each_run(rows, marker.marks, workers))
+    for row in np.flatnonzero(new.groups == 0)[:1]:
+        raise DatasetError(f"record {row} has no group for {arg('group_by')}; give it one")
+
+    def marks_of(split: Split) -> _Marks:
+        manifest = stored[split]
+        return _Marks.joined(map(marker.marks, stored_records(split, manifest) if manifest else ()))
+
+    parts = map_all(marks_of, list(stored), workers)
+    old = _Marks.joined(parts)
+    sides = np.repeat(np.arange(len(parts)), [len(each.contents) for each in parts])
+    hashes = mixed(new.groups if group_by else new.contents, seed)
+    held = cut.held(new.contents, old.contents, sides) if len(sides) else None
+    if group_by:
+        hashes = joined_by_content(hashes, new.contents)
+        held = held if held is None else cut.either(held, cut.held(new.groups, old.groups, sides))
+    if not len(new.labels):
+        kept = cut.counts(np.zeros_like(sides), sides, 1) if appends else None
+        return cut.sides(hashes, None, held, kept)
+    labels, classes = np.unique(new.labels, return_inverse=True)
+    kept = cut.counts(positions_among(labels, old.labels), sides, len(labels)) if appends else None
+    return cut.sides(hashes, classes, held, kept, (np.arange(len(classes)), classes))
