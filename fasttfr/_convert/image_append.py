@@ -11,6 +11,7 @@ from .._dataset.conflicts import refuse, refuse_incomplete
 from .._dataset.items import CONVERTED, Items, mixed, name_of, positions_among
 from .._dataset.manifest import Manifest
 from .._dataset.split import Split
+from .._native import Strings
 from .._storage.files import Indexes
 from .._system import fsdecode
 from .._threads import map_all
@@ -137,6 +138,9 @@ class Additions:
             rows = self._items[place]
             if own == split and (self._restamped[place].any() or not self._has_list(split, index)):
                 keys = self.stored.items.keys.take(np.arange(place.start, place.stop))
+                if self._records.options.keys.base_names:  # The list gains the folders.
+                    pairs = zip(self.stored.rows[place].tolist(), keys, strict=True)
+                    keys = Strings.of([self._records.keys[n] if n >= 0 else k for n, k in pairs])
                 yield index, Items(keys, rows)
 
     def _has_list(self, split: Split, index: int) -> bool:

@@ -39,7 +39,9 @@ def is_nameless(keys: Strings) -> NDArray[np.bool_]:
 
 def _label_hash(keys: RecordKeys, ids: tuple[int, ...] | None, names: tuple[bytes, ...]) -> int:
     texts = [name.decode(errors="surrogateescape") for name in names] or None
-    sets = None if ids is None else [list(range(len(ids)))]
+    if ids and TEXT not in keys.stored:
+        texts = [""] * len(ids)
+    sets = None if ids is None or len(ids) == 1 else [list(range(len(ids)))]
     return int(keys.label_entries(ids, [] if ids == () else texts, sets).hashes(0)[0])
 
 

@@ -55,7 +55,7 @@ def test_the_shards_can_be_read_without_their_manifest():
     shutil.rmtree("out/_fasttfr")
     assert fasttfr.count("out") == fasttfr.count("out/train-*") == 25
     os.remove("out/train-00001-of-00002.tfrecord")
-    with pytest.raises(DatasetError, match="train-00001-of-00002"):
+    with pytest.raises(DatasetError, match=r"train-00001-of-.* is missing"):
         fasttfr.count("out")
 
 

@@ -58,5 +58,6 @@ def test_rounding_beside_fractions(write):
 @pytest.mark.parametrize("names", [("faces_part1", "faces_part2"), ("VOC2007", "VOC2012")])
 def test_parts_of_a_named_collection(tmp_path, names):
     source = photos(tmp_path / "in", *(f"{name}/a.jpg" for name in names))
-    with pytest.warns(UserWarning, match="numbered parts"):
+    with pytest.raises(DatasetError, match=r"numbered parts.*labels='folder'"):
         write_images(source, tmp_path / "out")
+    assert write_images(source, tmp_path / "out", labels="folder").classes == list(names)

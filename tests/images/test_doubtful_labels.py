@@ -3,7 +3,7 @@
 import pytest
 from image_support import LABEL, column, photos
 
-from fasttfr import DatasetError, write_images
+from fasttfr import DatasetError, count, write_images
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:skipped")
 
@@ -95,14 +95,16 @@ def test_two_open_quotes_swallow_no_rows(write):
     assert write(table='id,y,note\n1,a,"two\nlines"\n2,"b" ,x\n3,b,\n4,a,y').records == 4
 
 
-def test_a_split_left_from_another_division_warns(write, tmp_path):
+def test_a_new_division_takes_the_place_of_the_old(write, tmp_path):
     write(0, 0, 0, 0, split={"train": 0.5, "val": 0.5})
-    with pytest.warns(UserWarning, match="split 'val' is left from an earlier division"):
-        write(0, 0, 0, 0, split={"train": 0.75, "validation": 0.25}, overwrite=True)
+    write(0, 0, 0, 0, split={"train": 0.75, "validation": 0.25}, overwrite=True)
+    assert count(f"{tmp_path}/out/train-*") == 3
+    assert not list(tmp_path.glob("out/val-*"))
 
 
-def test_a_split_that_a_table_no_longer_names_warns(write):
+def test_a_split_that_a_table_no_longer_names_goes(write, tmp_path):
     table = "id,y,set\n1,0,train\n2,0,train\n3,0,train\n4,0,"
     write(table=table + "val", split_column="set")
-    with pytest.warns(UserWarning, match="split 'val' is left from an earlier division"):
-        write(table=table + "train", split_column="set", overwrite=True)
+    write(table=table + "train", split_column="set", overwrite=True)
+    assert count(tmp_path / "out") == 4
+    assert not list(tmp_path.glob("out/val-*"))

@@ -111,13 +111,13 @@ def test_float_labels_are_ids(stored):
 
 
 def test_a_stream_outlasts_a_second_plan(stored, tmp_path, monkeypatch):
-    run = convert.Job.run
+    run = convert.run
 
-    def refuse_once(job):
-        monkeypatch.setattr(convert.Job, "run", run)
+    def refuse_once(*_):
+        monkeypatch.setattr(convert, "run", run)
         raise convert.ClassesTaken
 
-    monkeypatch.setattr(convert.Job, "run", refuse_once)
+    monkeypatch.setattr(convert, "run", refuse_once)
     assert stored(frame_of("stream", tmp_path), "kind")[TEXT] == WANTED[TEXT]
 
 

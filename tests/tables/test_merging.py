@@ -105,10 +105,11 @@ def test_conflicting_kinds_name_the_key_and_both_files(make):
     assert not Path("all").exists()
 
 
-def test_a_tfds_folder_in_place_says_that_its_metadata_is_out_of_date():
+def test_a_tfds_folder_in_place_would_outdate_its_metadata():
     pets("a", ("cat", "dog"), preset="tfds")
-    with pytest.warns(UserWarning, match=r"dataset_info\.json does not describe"):
-        assert rewrite("a", "a", shards=2, overwrite=True).classes == ["cat", "dog"]
+    with pytest.raises(DatasetError, match=r"dataset_info\.json would not.*another folder"):
+        rewrite("a", "a", shards=2, overwrite=True)
+    assert rewrite("a", "b", shards=2).classes == ["cat", "dog"]
 
 
 def test_raw_features_must_be_alike():

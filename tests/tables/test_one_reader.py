@@ -84,7 +84,7 @@ def test_the_second_column_of_a_list_without_a_header_is_the_label(text, labels)
 
 def test_a_list_without_a_header_mixes_no_splits():
     source = photos(Path("tree"), "train/a.jpg", "test/b.jpg", "more/c.jpg")
-    with pytest.raises(DatasetError, match="named like the splits"):
+    with pytest.raises(DatasetError, match="look like splits"):
         fasttfr.write_images(source, "out", table=saved("a.jpg 0\nb.jpg 1\nc.jpg 0\n"))
 
 
