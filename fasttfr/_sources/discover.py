@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import chain
+from types import GeneratorType
 from typing import Any
 
 import numpy as np
@@ -21,14 +22,17 @@ from .._storage.location import Location, is_path, path_text
 from .._system import fsdecode, fsencode
 from .options import SOURCE_ENDINGS, SourceImages, SourceOptions
 
+_PLAIN_COLLECTIONS = (list, tuple, set, frozenset, GeneratorType, map, filter)
+
 
 def discover(source: Any, options: SourceOptions) -> SourceImages:
     if is_path(source):
         return _of_files(options.locate(source), options)
-    from .memory import in_memory, is_collection
+    if not isinstance(source, _PLAIN_COLLECTIONS):
+        from .memory import in_memory, is_collection
 
-    if is_collection(source):
-        return in_memory(source, options)
+        if is_collection(source):
+            return in_memory(source, options)
     if not isinstance(source, Iterable):
         raise TypeError(
             f"source must be a glob, a folder, an archive, a list of paths, or pictures or rows in "
@@ -38,6 +42,8 @@ def discover(source: Any, options: SourceOptions) -> SourceImages:
     for item in items:
         # No path holds a NUL, and every encoded picture does.
         if not is_path(item) or (isinstance(item, bytes) and b"\0" in item):
+            from .memory import in_memory
+
             return in_memory(chain(paths, [item], items), options, source)
         paths.append(item)
     texts = list(map(path_text, paths))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from .._errors import DatasetError, ImageError
-from .._messages import arg, without_secrets
-from .._native import crc32c
+from .._messages import arg
+from .._native import MEMBER, crc32c
 from .._options import require_pyarrow
 from .._pixels.arrays import is_pillow_image, pixels_of
 from .._pixels.encode import encode_png
@@ -18,18 +19,20 @@ from .._records.frames import is_pandas
 from .._skips import UnusableImage
 from .._storage.files import Files
 from .._storage.location import is_path
-from .._storage.volumes import MemberArray
 from .._tables.frames import storable
 from .._tables.opening import open_table
 from .._threads import map_ahead, usable_cpus
+from . import hugging_face
 from .options import SourceImages, SourceOptions
 from .rows import (
     Origins,
     RowColumns,
+    Spooled,
     arrow_columns,
-    choose_image_column,
     images_of_rows,
+    is_linked,
     read_columns,
+    row_columns,
     spooled_members,
     wanted_columns,
 )
@@ -52,7 +55,9 @@ def _has_arrow_rows(source: Any) -> bool:
 
 def is_collection(source: Any) -> bool:
     """Whether it holds pictures whatever its items are."""
-    return is_pandas(source) or _has_arrow_rows(source) or _is_array(source)
+    hugging_face.check_one_split(source)
+    is_table = is_pandas(source) or hugging_face.has_stored_rows(source) or _has_arrow_rows(source)
+    return is_table or _is_array(source)
 
 
 def _is_picture(value: Any) -> bool:
@@ -67,6 +72,8 @@ def in_memory(source: Any, options: SourceOptions, original: Any = None) -> Sour
         raise TypeError("a set of pictures has no lasting order; pass a list")
     if is_pandas(source):
         return _of_pandas(source, options)
+    if hugging_face.has_stored_rows(source):
+        return _of_arrow(*hugging_face.stored_rows(source), options)
     if _has_arrow_rows(source):
         pyarrow = require_pyarrow(f"rows of type {type(source).__name__}")
         if hasattr(source, "to_batches"):
@@ -87,8 +94,8 @@ def in_memory(source: Any, options: SourceOptions, original: Any = None) -> Sour
 
 def spooled_pictures(pictures: Iterable[Any], name: str, options: SourceOptions) -> Files:
     origins = Origins([name], [0], "item")
-    members, names = _spool_pictures(pictures, origins, options)
-    return images_of_rows(members, names, {}, RowColumns("", []), origins, options).images
+    (spooled,) = _spool_rows(([each] for each in pictures), 1, origins, options)
+    return images_of_rows([spooled], {}, RowColumns([""], []), origins, options).images
 
 
 def _check_stack(shape: tuple[int, ...]) -> None:
@@ -126,26 +133,39 @@ def _taken(picture: Any, place: str) -> tuple[Any, str | None]:
         raise ImageError(f"{place}: {problem.skip.message()}") from None
 
 
-def _spool_pictures(
-    pictures: Iterable[Any], origins: Origins, options: SourceOptions
-) -> tuple[list[MemberArray], list[str]]:
-    names: list[str] = []
+def _with_values_kept(picture: Any) -> Any:
+    """A further picture may be a mask, whose indexes must not turn into colours or levels."""
+    if is_pillow_image(picture) and picture.mode in ("P", "1"):
+        picture.save(file := io.BytesIO(), "PNG")
+        return file.getvalue()
+    if _is_array(picture) and (array := np.asarray(picture)).dtype == np.bool_:
+        return array.astype(np.uint8)
+    return picture
+
+
+def _spool_rows(
+    rows: Iterable[Sequence[Any]], width: int, origins: Origins, options: SourceOptions
+) -> list[Spooled]:
+    """Each row has `width` pictures, the main one first. Gives their columns."""
+    paths: list[str | None] = []
+    quick = width == 1 and not options.keeps_png
 
     def chunks() -> Iterator[list[Any]]:
         chunk, size = [], 0
-        for row, picture in enumerate(pictures):
-            taken, path = _taken(picture, origins.place(row))
-            names.append(without_secrets(str(path or row)))
-            chunk.append(taken)
-            size += taken[0].nbytes if isinstance(taken, tuple) else len(taken or b"")
-            if len(chunk) == _CHUNK_ITEMS or size >= _CHUNK_BYTES:
+        for row, (main, *further) in enumerate(rows):
+            for picture in (main, *map(_with_values_kept, further)):
+                taken, path = _taken(picture, origins.place(row))
+                paths.append(str(path) if path else None)
+                chunk.append(taken)
+                size += taken[0].nbytes if isinstance(taken, tuple) else len(taken or b"")
+            if len(chunk) >= _CHUNK_ITEMS or size >= _CHUNK_BYTES:
                 yield chunk
                 chunk, size = [], 0
         yield chunk
 
     def encode(chunk: list[Any]) -> list[bytes | None]:
         return [
-            encode_png(each[0], each[1], not options.keeps_png) if isinstance(each, tuple) else each
+            encode_png(each[0], each[1], quick) if isinstance(each, tuple) else each
             for each in chunk
         ]
 
@@ -158,11 +178,12 @@ def _spool_pictures(
         ends = np.cumsum(np.maximum(sizes, 0))
         members.append(spooled_members(start + ends - np.maximum(sizes, 0), sizes, volume))
         members[-1]["crc"] = [crc32c(each or b"") for each in files]  # there is no file's time
-    return members, names
+    joined = np.concatenate(members, dtype=MEMBER)
+    return [Spooled(joined[n::width].copy(), paths[n::width]) for n in range(width)]
 
 
 def _of_dicts(rows: Iterator[Any], options: SourceOptions) -> SourceImages:
-    """The first row with a picture shows the columns. A key that a later row lacks is a blank."""
+    """The first rows show the columns. A key that a later row lacks is a blank."""
 
     def checked(row: Any, number: int) -> Mapping[str, Any]:
         if not isinstance(row, Mapping):
@@ -170,31 +191,37 @@ def _of_dicts(rows: Iterator[Any], options: SourceOptions) -> SourceImages:
         return row
 
     head: list[Mapping[str, Any]] = []
+    firsts: dict[str, Any] = {}  # each key's first cell that is not blank
     for row in islice(rows, _LONGEST_WAIT):
-        head.append(dict(checked(row, len(head))))
-        if any(map(_is_picture, head[-1].values())):
+        head.append({key: _own(cell) for key, cell in checked(row, len(head)).items()})
+        firsts |= {key: cell for key, cell in head[-1].items() if firsts.get(key) is None}
+        awaited = [key for key, cell in firsts.items() if cell is None and is_linked(key, options)]
+        unlinked = [cell for key, cell in firsts.items() if not is_linked(key, options)]
+        if not awaited and any(map(_is_picture, unlinked)):
             break
-    keys = list(dict.fromkeys(key for row in head for key in row))
     pictures = [
-        key for key in keys if _is_picture(head[-1].get(key)) or key == options.image_column
+        key for key, cell in firsts.items() if _is_picture(cell) or key == options.image_column
     ]
-    image = choose_image_column(_NAME, keys, pictures, options)
-    others = wanted_columns(_NAME, [key for key in keys if key != image], None, options)
-    cells: dict[str, list[Any]] = {key: [] for key in others}
+    used = row_columns(_NAME, list(firsts), pictures, options)
+    cells: dict[str, list[Any]] = {key: [] for key in used.others}
 
-    def pictures_of_rows() -> Iterator[Any]:
+    def pictures_of_rows() -> Iterator[list[Any]]:
         for number, row in enumerate(chain(head, rows)):
             row = checked(row, number)
-            if options.columns is None and not cells.keys() >= row.keys() - {image}:
-                cells.update(
-                    {key: [None] * number for key in row if key != image and key not in cells}
-                )
+            if options.columns is None:
+                new = [key for key in row if key not in cells and key not in used.pictures]
+                cells.update({key: [None] * number for key in new})
             for key, column in cells.items():
                 column.append(_copied(row.get(key)))
-            yield row.get(image)
+            yield [row.get(key) for key in used.pictures]
 
-    members, names = _spool_pictures(pictures_of_rows(), _ROWS, options)
-    return images_of_rows(members, names, cells, RowColumns(image, others), _ROWS, options)
+    spooled = _spool_rows(pictures_of_rows(), len(used.pictures), _ROWS, options)
+    return images_of_rows(spooled, cells, used, _ROWS, options)
+
+
+def _own(cell: Any) -> Any:
+    """An iterator may fill one buffer again while its row waits."""
+    return cell.copy() if isinstance(cell, np.ndarray | bytearray) else cell
 
 
 def _copied(cell: Any) -> Any:
@@ -211,29 +238,29 @@ def _of_pandas(frame: Any, options: SourceOptions) -> SourceImages:
     firsts = {key: next(iter(series.dropna()[:1].tolist()), None) for key, series in frame.items()}
     names = list(map(str, firsts))
     pictures = [str(key) for key, first in firsts.items() if _is_picture(first)]
-    image = choose_image_column(_NAME, names, pictures, options)
-    others = wanted_columns(_NAME, [name for name in names if name != image], None, options)
+    used = row_columns(_NAME, names, pictures, options)
     frame = frame.set_axis(names, axis=1)
-    series = frame[image].astype(object)
-    members, paths = _spool_pictures(series.where(series.notna(), None), _ROWS, options)
-    columns = read_columns(open_table(frame.reset_index(drop=True)), others, len(paths))
-    return images_of_rows(members, paths, columns, RowColumns(image, others), _ROWS, options)
+    cells = [frame[name].astype(object).where(frame[name].notna(), None) for name in used.pictures]
+    spooled = _spool_rows(zip(*cells, strict=True), len(cells), _ROWS, options)
+    columns = read_columns(open_table(frame.reset_index(drop=True)), used.others, len(frame))
+    return images_of_rows(spooled, columns, used, _ROWS, options)
 
 
 def _of_arrow(schema: Any, batches: Iterable[Any], options: SourceOptions) -> SourceImages:
+    """`batches` are Arrow's batches or tables."""
     import pyarrow
 
     used, others = arrow_columns(_NAME, schema, options), []
 
-    def pictures() -> Iterator[Any]:
+    def rows() -> Iterator[Sequence[Any]]:
         for batch in batches:
             if used.others:
-                others.append(batch.select(used.others))
-            column = batch.column(used.image)
-            for start in range(0, len(column), 16):
-                yield from column.slice(start, 16).to_pylist()
+                others.append(pyarrow.table(batch.select(used.others)))
+            for start in range(0, len(batch), 16):
+                cells = (batch.column(name).slice(start, 16).to_pylist() for name in used.pictures)
+                yield from zip(*cells, strict=True)
 
-    members, names = _spool_pictures(pictures(), _ROWS, options)
-    table = pyarrow.Table.from_batches(others) if others else {}
-    columns = read_columns(open_table(table), used.others, len(names))
-    return images_of_rows(members, names, columns, used, _ROWS, options)
+    spooled = _spool_rows(rows(), len(used.pictures), _ROWS, options)
+    table = pyarrow.concat_tables(others) if others else {}
+    columns = read_columns(open_table(table), used.others, len(spooled[0].paths))
+    return images_of_rows(spooled, columns, used, _ROWS, options)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .._file_names import ANY_ARCHIVE_ENDINGS, PARQUET_ENDINGS, PICTURE_ENDINGS, archive_stem
 from .._skips import Skip
@@ -24,6 +27,9 @@ SOURCE_ENDINGS = PICTURE_ENDINGS + ANY_ARCHIVE_ENDINGS + PARQUET_ENDINGS  # soug
 class SourceOptions:
     """`columns` are those of the source's own that the call uses; None stands for all.
 
+    `linked_columns` are names that annotations, masks or further pictures may be found under. Rows
+    that have such a column give it too, and a name that is no column is passed over.
+
     `expect_columns` is told, before any long work, whether the source has columns of its own.
     """
 
@@ -38,6 +44,7 @@ class SourceOptions:
     takes_label_column: bool  # one that the source declares, as under labels="auto"
     names_split: bool
     keeps_png: bool  # otherwise, pixels in memory are not worth compressing
+    linked_columns: Collection[str] = ()
 
     def locate(self, path: PathLike) -> Location:
         """An archive is a folder, and the path may go on through one."""
@@ -67,15 +74,27 @@ class SourceOptions:
         )
 
 
+class PictureColumn(NamedTuple):
+    """A further picture for each image, in their order."""
+
+    files: Files
+    present: NDArray[np.bool_]  # False for a null cell, whose file cannot be read
+
+
 @dataclass(frozen=True)
 class SourceImages:
-    """The images, and what their source says of them."""
+    """The images, and what their source says of them.
+
+    `class_names` go by column, and within a struct by `column/field`.
+    """
 
     images: Files
     table: Table | None = None  # with a row for each image, in their order
     label_column: str | None = None  # the one that the source's format declares to be the label
-    class_names: Mapping[str, list[str]] = field(default_factory=dict)  # by column
+    class_names: Mapping[str, list[str]] = field(default_factory=dict)
     bad_rows: Mapping[int, Skip] = field(default_factory=dict)  # that could not be read
     archive_stems: frozenset[str] = frozenset()  # the names of folders that are archives
     ordered: bool = False  # the user has given the order, so a list of labels can follow it
     is_rows: bool = False  # The images' names are no paths in real folders.
+    pictures: Mapping[str, PictureColumn] = field(default_factory=dict)  # of the linked columns
+    null_rows: Sequence[int] = ()  # which have no picture, and are no bad files

@@ -14,7 +14,6 @@ from .._file_names import PARQUET_ENDINGS
 from .._options import require_pyarrow
 from .._storage.find import Form, Match
 from .._storage.location import Location
-from .._storage.volumes import MemberArray
 from .._system import fsdecode
 from .._tables.files import HIDDEN, parts_of
 from .._tables.parquet import ParquetReader, damaged_parquet, opened_parquet
@@ -23,6 +22,7 @@ from .options import SourceImages, SourceOptions
 from .rows import (
     Origins,
     RowColumns,
+    Spooled,
     arrow_columns,
     holds_bytes,
     images_of_rows,
@@ -40,16 +40,12 @@ class _Group(NamedTuple):
     size: int  # of its pictures, or of their dictionary
 
 
-class _Part(NamedTuple):
-    members: list[MemberArray]
-    paths: list[str | None]
-
-
-def _groups(file: int, metadata: Any, column: str) -> Iterator[_Group]:
+def _groups(file: int, metadata: Any, columns: list[str]) -> Iterator[_Group]:
+    leaves = {*columns, *(f"{column}.bytes" for column in columns)}
     for number in range(metadata.num_row_groups):
         group = metadata.row_group(number)
         chunks = map(group.column, range(group.num_columns))
-        own = (each for each in chunks if each.path_in_schema in (column, f"{column}.bytes"))
+        own = (each for each in chunks if each.path_in_schema in leaves)
         yield _Group(
             file, number, group.num_rows, sum(each.total_uncompressed_size for each in own)
         )
@@ -105,47 +101,39 @@ def parquet_rows(
     files, footers = [each.location for each in reader.files], [f.footer for f in reader.files]
     marks = map_all(lambda file: file.version().mark, files, options.workers)
     used = _common_columns(files, [each.schema for each in reader.files], options)
-    groups = [group for n, each in enumerate(footers) for group in _groups(n, each, used.image)]
+    groups = [group for n, each in enumerate(footers) for group in _groups(n, each, used.pictures)]
     spool, volumes, own = options.archives.spool, options.archives.volumes, threading.local()
     spool.check_room(sum(group.size for group in groups))
     stopped = threading.Event()
 
-    def spool_group(group: _Group) -> _Part:
+    def spool_group(group: _Group) -> list[Spooled]:
         if not hasattr(own, "file"):  # the kernel would serialise the writes to one file
             own.file, own.volumes = spool.new_file(), {}
         if group.file not in own.volumes:
             own.volumes[group.file] = volumes.add_spool(own.file, marks[group.file])
-        part = _Part([], [])
+        parts: dict[str, list[Spooled]] = {name: [] for name in used.pictures}
         rows = max(1, min(_BATCH_BYTES * group.rows // max(group.size, 1), 1024))
         with opened_parquet(files[group.file], footers[group.file]) as opened:
-            columns = [used.image]
-            for batch in opened.iter_batches(rows, [group.number], columns, use_threads=False):
+            for batch in opened.iter_batches(rows, [group.number], list(parts), use_threads=False):
                 if stopped.is_set():
                     break
-                members, paths = spool_column(
-                    batch.column(used.image), own.file, own.volumes[group.file]
-                )
-                part.members.append(members)
-                part.paths.extend(paths)
-        if len(part.paths) != group.rows and not stopped.is_set():
+                for name, part in parts.items():
+                    part.append(spool_column(batch.column(name), own.file, own.volumes[group.file]))
+        spooled = list(map(Spooled.join, parts.values()))
+        if len(spooled[0].paths) != group.rows and not stopped.is_set():
             raise damaged_parquet(
                 str(files[group.file]), f"row group {group.number} is short of rows"
             )
-        return part
+        return spooled
 
     try:
         parts = map_all(spool_group, groups, min(options.workers, usable_cpus()))
     finally:
         stopped.set()
 
-    names: list[str] = []
+    pictures = [Spooled.join([part[n] for part in parts]) for n in range(len(used.pictures))]
     starts = [0, *accumulate(each.num_rows for each in footers)][:-1]
-    for group, part in zip(groups, parts, strict=True):
-        stem = fsdecode(match.files.names[group.file]).rpartition(".")[0] + "/"
-        stem = stem if len(files) > 1 else ""
-        first = len(names) - starts[group.file]
-        names += [path or f"{stem}{row}" for row, path in enumerate(part.paths, first)]
-    members = [each for part in parts for each in part.members]
-    origins = Origins([str(file) for file in files], starts)
-    columns = read_columns(reader, used.others, len(names))
-    return images_of_rows(members, names, columns, used, origins, options)
+    stems = [fsdecode(name).rpartition(".")[0] + "/" for name in match.files.names]
+    origins = Origins(list(map(str, files)), starts, "row", stems if len(files) > 1 else [""])
+    columns = read_columns(reader, used.others, len(pictures[0].paths))
+    return images_of_rows(pictures, columns, used, origins, options)

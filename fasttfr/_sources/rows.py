@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -21,7 +20,8 @@ from .._storage.volumes import BARE, NO_BYTES, MemberArray
 from .._system import fsencode
 from .._tables.table import Table, TableReader, check_distinct
 from .._text import tidy
-from .options import SourceImages, SourceOptions
+from .hugging_face import class_names, declared_features, is_image
+from .options import PictureColumn, SourceImages, SourceOptions
 
 
 class Origins(NamedTuple):
@@ -30,10 +30,19 @@ class Origins(NamedTuple):
     names: Sequence[str]
     starts: Sequence[int]
     word: str = "row"
+    prefixes: Sequence[str] = ("",)  # of the names of rows that have no path
+
+    @property
+    def title(self) -> str:
+        return self.names[0] if len(self.names) == 1 else f"{self.names[0]} with its siblings"
 
     def place(self, row: int) -> str:
         which = bisect_right(self.starts, row) - 1
         return f"{self.names[which]}, {self.word} {row - self.starts[which]}"
+
+    def name(self, row: int) -> str:
+        which = bisect_right(self.starts, row) - 1
+        return f"{self.prefixes[which]}{row - self.starts[which]}"
 
 
 def choose_image_column(
@@ -66,53 +75,60 @@ def wanted_columns(
     if options.sidecars:
         raise ValueError(f"{arg('sidecars')} is for files, but these are rows")
     options.expect_columns(bool(others))
-    if others and options.takes_label_column and label is None:
+    unlinked = [name for name in others if not is_linked(name, options)]
+    if unlinked and options.takes_label_column and label is None:
         raise ValueError(
             safe_text(
-                f"{place} has the columns {listed(others, 20)}; say where labels come from: pass a "
-                f"column's name or {arg_value(None)} as {arg('labels')}"
+                f"{place} has the columns {listed(unlinked, 20)}; say where labels come from: pass "
+                f"a column's name or {arg_value(None)} as {arg('labels')}"
             )
         )
     if options.columns is None:
         return list(others)
     header = Table(place, {tidy(name): () for name in others}, 0, str)
     wanted = {*map(header.column, options.columns), tidy(label or "")}
-    return [name for name in others if tidy(name) in wanted]
+    return [name for name in others if tidy(name) in wanted or is_linked(name, options)]
 
 
-def declared_features(schema: Any) -> dict[str, Any]:
-    """What Hugging Face's `datasets` says of each column of an Arrow schema."""
-    try:
-        features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]
-        return {key: value for key, value in features.items() if isinstance(value, dict)}
-    except (KeyError, ValueError, TypeError, AttributeError):
-        return {}
+def is_linked(column: str, options: SourceOptions) -> bool:
+    return tidy(column) in map(tidy, options.linked_columns)
 
 
 class RowColumns(NamedTuple):
     """Which columns of rows are read, and what is declared of them."""
 
-    image: str
+    pictures: list[str]  # the main one first
     others: list[str]
     label: str | None = None
     class_names: dict[str, list[str]] = {}  # noqa: RUF012 - never changed
 
 
+def row_columns(
+    place: str,
+    columns: Sequence[str],
+    pictures: Sequence[str],
+    options: SourceOptions,
+    features: Mapping[str, Any] | None = None,
+) -> RowColumns:
+    """`pictures` are the columns that can hold them. `features` are Hugging Face's."""
+    features = {name: each for name, each in (features or {}).items() if name in columns}
+    candidates = pictures
+    if options.image_column is None:
+        candidates = [name for name in pictures if not is_linked(name, options)] or pictures
+        candidates = [name for name in candidates if is_image(features.get(name))] or candidates
+    image = choose_image_column(place, columns, candidates, options)
+    further = [name for name in pictures if name != image and is_linked(name, options)]
+    others = [name for name in columns if name != image and name not in further]
+    classes = class_names(features)
+    labels = [tidy(name) for name in others if tidy(name) in classes]
+    label = labels[0] if len(labels) == 1 and options.takes_label_column else None
+    others = wanted_columns(place, others, label, options)
+    return RowColumns([image, *further], others, label, classes)
+
+
 def arrow_columns(place: str, schema: Any, options: SourceOptions) -> RowColumns:
-    features = declared_features(schema)
     pictures = [field.name for field in schema if holds_bytes(field.type)]
-    declared = [name for name in pictures if features.get(name, {}).get("_type") == "Image"]
-    image = choose_image_column(
-        place, schema.names, pictures if options.image_column else declared or pictures, options
-    )
-    classes = {
-        tidy(name): list(map(str, feature["names"]))
-        for name, feature in features.items()
-        if feature.get("_type") == "ClassLabel" and feature.get("names") and name in schema.names
-    }
-    label = next(iter(classes)) if len(classes) == 1 and options.takes_label_column else None
-    others = [name for name in schema.names if name != image]
-    return RowColumns(image, wanted_columns(place, others, label, options), label, classes)
+    return row_columns(place, schema.names, pictures, options, declared_features(schema))
 
 
 def holds_bytes(kind: Any) -> bool:
@@ -130,8 +146,38 @@ def spooled_members(starts: Any, sizes: Any, volume: int) -> MemberArray:
     return members
 
 
-def spool_column(column: Any, file: SpoolFile, volume: int) -> tuple[MemberArray, list[str | None]]:
-    """Writes an Arrow array of pictures in one piece. Returns their places, and any paths."""
+class Spooled(NamedTuple):
+    """A column of pictures in the spool. A row may have a path, with or without bytes."""
+
+    members: MemberArray
+    paths: list[str | None]
+
+    @staticmethod
+    def join(parts: Sequence[Spooled]) -> Spooled:
+        members = [np.zeros(0, MEMBER), *(part.members for part in parts)]
+        paths = [path for part in parts for path in part.paths]
+        return Spooled(np.concatenate(members, dtype=MEMBER), paths)
+
+    def null_rows(self) -> list[int]:
+        empty = np.flatnonzero(self.members["kind"] == NO_BYTES).tolist()
+        return [row for row in empty if not self.paths[row]]
+
+    def files(self, origins: Origins, options: SourceOptions) -> Files:
+        names = [
+            without_secrets(path).replace("\0", "") if path else origins.name(row)
+            for row, path in enumerate(self.paths)
+        ]
+        return Files(
+            LocalPath(origins.title, "/"),
+            Strings.of(list(map(fsencode, names))),
+            MemberAccess(options.archives.volumes, row_place=origins.place),
+            self.members,
+            rows=np.arange(len(names)),
+        )
+
+
+def spool_column(column: Any, file: SpoolFile, volume: int) -> Spooled:
+    """Writes an Arrow array of pictures in one piece."""
     import pyarrow
 
     paths: list[str | None] = [None] * len(column)
@@ -139,7 +185,7 @@ def spool_column(column: Any, file: SpoolFile, volume: int) -> tuple[MemberArray
         fields = dict(zip((field.name for field in column.type), column.flatten(), strict=True))
         column = fields["bytes"]
         if "path" in fields:
-            paths = [path and without_secrets(str(path)) for path in fields["path"].to_pylist()]
+            paths = [path and str(path) for path in fields["path"].to_pylist()]
     column = column.cast(pyarrow.large_binary())
     _, offset_bytes, data = column.buffers()
     offsets = np.frombuffer(offset_bytes, np.int64, len(column) + 1, 8 * column.offset)
@@ -147,31 +193,40 @@ def spool_column(column: Any, file: SpoolFile, volume: int) -> tuple[MemberArray
     sizes = np.diff(offsets)
     if column.null_count:
         sizes[np.array(column.is_null().to_pylist())] = -1
-    return spooled_members(start + offsets[:-1] - offsets[0], sizes, volume), paths
+    return Spooled(spooled_members(start + offsets[:-1] - offsets[0], sizes, volume), paths)
 
 
 def images_of_rows(
-    members: list[MemberArray],
-    names: list[str],
+    pictures: Sequence[Spooled],
     columns: Mapping[str, Sequence[Any]],
     used: RowColumns,
     origins: Origins,
     options: SourceOptions,
 ) -> SourceImages:
-    title = origins.names[0] if len(origins.names) == 1 else f"{origins.names[0]} with its siblings"
-    if not names:
+    """`pictures` are in the order of `used.pictures`."""
+    main, title = pictures[0], origins.title
+    size, null_rows = len(main.paths), main.null_rows()
+    if not size:
         raise DatasetError(f"{title} is empty; check what made it")
-    images = Files(
-        LocalPath(title, "/"),
-        Strings.of([fsencode(name.replace("\0", "")) for name in names]),
-        MemberAccess(options.archives.volumes, row_place=origins.place),
-        np.concatenate(members, dtype=MEMBER),
-        rows=np.arange(len(names)),
-    )
+    if len(null_rows) == size:
+        raise DatasetError(f"no row of {title} holds a picture; check what made it")
     check_distinct(title, [tidy(str(name)) for name in columns])
     cells = {tidy(str(name)): column for name, column in columns.items()}
-    table = Table(title, cells, len(names), origins.place)
-    return SourceImages(images, table, used.label, used.class_names, ordered=True, is_rows=True)
+    further = {}
+    for name, spooled in zip(used.pictures[1:], pictures[1:], strict=True):
+        present = np.ones(size, np.bool_)
+        present[spooled.null_rows()] = False
+        further[tidy(name)] = PictureColumn(spooled.files(origins, options), present)
+    return SourceImages(
+        main.files(origins, options),
+        Table(title, cells, size, origins.place),
+        used.label,
+        used.class_names,
+        ordered=True,
+        is_rows=True,
+        pictures=further,
+        null_rows=null_rows,
+    )
 
 
 def read_columns(reader: TableReader, names: Sequence[str], rows: int) -> dict[str, Any]:

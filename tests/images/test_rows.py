@@ -109,7 +109,7 @@ def test_one_of_several_columns_of_pictures_is_chosen():
 def test_hugging_faces_rows_with_and_without_bytes(as_source):
     cells = [{"bytes": jpeg(0), "path": "z.jpg"}, {"bytes": None, "path": "/home/gone.jpg"}, None]
     cells += [{"bytes": jpeg(3), "path": None}, {"bytes": jpeg(4), "path": "u.jpg"}]
-    source = as_source(hugging_face(cells, [2, 0, 0, 1, -1]))
+    source = as_source(hugging_face(cells, [2, 2, 1, 1, -1]))
     with pytest.warns(UserWarning, match="skipped 3 images"):
         report = fasttfr.write_images(source, "out")
     assert report.classes == NAMES
