@@ -67,8 +67,11 @@ def test_yolo_datasets(root, answers, name):
 
 def test_a_table_whose_one_column_of_boxes_has_no_stated_order(root):
     folder = root / "datumaro/csv"
-    with pytest.raises(fasttfr.DatasetError, match=r"cannot tell.*'bbox'"):
+    with pytest.raises(fasttfr.DatasetError, match=r"numbers in 'bbox'.*box_format='xywh'"):
         fasttfr.write_images(folder / "images", "out", annotations=folder / "ann3.csv")
+    options = {"annotations": folder / "ann3.csv", "box_format": "xywh"}
+    report = fasttfr.write_images(folder / "images", "out", **options)
+    assert report.class_counts == {"cat": 3, "dog": 3}
 
 
 def test_class_masks(root, answers):

@@ -83,7 +83,7 @@ def test_what_has_two_readings(write):
 def test_no_group_is_in_two_splits(seed):
     chance = np.random.default_rng(seed)
     patients = {f"{n}.jpg": int(each) for n, each in enumerate(chance.integers(0, 60, 400))}
-    save_files("scans", dict.fromkeys(patients, jpeg()))
+    save_files("scans", {name: jpeg(n) for n, name in enumerate(patients)})
     lines = (
         f"{name},{who},{'ab'[chance.random() < 0.2 + who % 2 / 2]}"
         for name, who in patients.items()
