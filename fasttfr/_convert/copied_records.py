@@ -21,6 +21,7 @@ from .regrouping import regroup, window_for
 T = TypeVar("T")
 
 _READ_AT_ONCE, _HEADER, _FOOTER = 4 << 20, 12, 4  # bytes
+_SAMPLED = 1 << 16  # records
 
 
 class CopiedRecords(Records):
@@ -34,6 +35,10 @@ class CopiedRecords(Records):
 
     def size(self, rows: Rows) -> int:
         return self._pool.size_of(rows)
+
+    def _estimated_size(self, rows: Rows) -> int:
+        sample = rows[:: len(rows) // _SAMPLED + 1]
+        return self.size(sample) * len(rows) // max(len(sample), 1)
 
     def each_run(self, rows: Rows, function: Callable[[Strings], T], workers: int) -> list[T]:
         """Reads the records, and gives the function some at a time and without their framing."""
@@ -68,7 +73,7 @@ class CopiedRecords(Records):
         if self._run.executor is not None or not any(job.missing for job in jobs):
             return
         scattered = [job for job in jobs if not isinstance(job.plan.rows, range)]
-        sizes = [self.size(job.plan.rows) for job in scattered]
+        sizes = [self._estimated_size(job.plan.rows) for job in scattered]
         for job, size in zip(scattered, sizes, strict=True):
             self._windows[job.plan.job.split] = window_for(len(job.plan.rows), size)
         if self._shuffles:

@@ -55,19 +55,18 @@ def count_copies(splits: Sequence[Sequence[tuple[Hashes, Hashes]]], own: int) ->
     count as originals."""
     shards = [(side, *shard) for side, split in enumerate(splits) for shard in split]
     contents = np.concatenate([np.zeros(0, np.uint64), *(each for _, each, _ in shards)])
-    ordered = np.sort(contents)
-    repeated = ordered[1:][(ordered[1:] == ordered[:-1]) & (ordered[1:] != 0)]
-    if not len(repeated):
+    rows = np.argsort(contents)[np.count_nonzero(contents == 0) :]
+    ordered = contents[rows]
+    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    if len(starts) >= len(rows):
         return {}
-    rows = np.flatnonzero(np.isin(contents, repeated))
-    labels = np.concatenate([each for _, _, each in shards])[rows]
-    sides = np.repeat([side for side, _, _ in shards], [len(each) for _, each, _ in shards])[rows]
-    _, firsts, groups = np.unique(contents[rows], return_index=True, return_inverse=True)
-    firsts = firsts[groups]
-    copies = (np.arange(len(rows)) != firsts) & (sides[firsts] < own)
-    are_labelled = (labels != _NO_LABEL) & (labels[firsts] != _NO_LABEL)
+    labels = np.concatenate([each for _, _, each in shards])
+    sides = np.repeat([side for side, _, _ in shards], [len(each) for _, each, _ in shards])
+    firsts = np.minimum.reduceat(rows, starts).repeat(np.diff(starts, append=len(rows)))
+    copies = (rows != firsts) & (sides[firsts] < own)
+    are_labelled = (labels[rows] != _NO_LABEL) & (labels[firsts] != _NO_LABEL)
     return {
         "copies": int(copies.sum()),
-        "conflicts": int((copies & are_labelled & (labels != labels[firsts])).sum()),
-        "leaks": int((copies & (sides != sides[firsts])).sum()),
+        "conflicts": int((copies & are_labelled & (labels[rows] != labels[firsts])).sum()),
+        "leaks": int((copies & (sides[rows] != sides[firsts])).sum()),
     }

@@ -88,25 +88,28 @@ class Items:
         return cls(keys, np.concatenate([np.zeros(0, ITEM), *(part.rows for part in parts)]))
 
     def to_bytes(self, entry: ShardEntry) -> bytes:
-        return keys_to_bytes(self.keys, {"crc32c": entry.crc32c}, self.rows.tobytes())
+        return keys_to_bytes(self.keys, {"crc32c": entry.crc32c}, self.rows.view(np.uint8).data)
 
 
-def keys_to_bytes(keys: Strings, head: dict[str, Any], tail: bytes = b"") -> bytes:
+def keys_to_bytes(keys: Strings, head: dict[str, Any], tail: bytes | memoryview = b"") -> bytes:
     line = json.dumps({"count": len(keys), **head}).encode() + b"\n"
-    data = b"".join([line, keys.offsets.data, keys.data, tail])
-    return data + crc32c(data).to_bytes(4, "little")
+    parts: list[bytes | memoryview] = [line, keys.offsets.data, keys.data, tail]
+    checksum = 0
+    for part in parts:
+        checksum = crc32c(part, checksum)
+    return b"".join([*parts, checksum.to_bytes(4, "little")])
 
 
-def read_keys(file: Location) -> tuple[Strings, dict[str, Any], bytes] | None:
+def read_keys(file: Location) -> tuple[Strings, dict[str, Any], memoryview] | None:
     """The keys, the head and the tail. None if the file is missing, or a power cut has torn it."""
     data = file.read() or b""
-    line, _, body = data[:-4].partition(b"\n")
-    if not body or crc32c(data[:-4]) != int.from_bytes(data[-4:], "little"):
+    checked, start = memoryview(data)[:-4], data.find(b"\n") + 1
+    if not 0 < start < len(checked) or crc32c(checked) != int.from_bytes(data[-4:], "little"):
         return None
-    head = json.loads(line)
+    head, body = json.loads(data[:start]), checked[start:]
     offsets = np.frombuffer(body, np.int64, head["count"] + 1)
     end = offsets.nbytes + int(offsets[-1])
-    return Strings(body[offsets.nbytes : end], offsets), head, body[end:]
+    return Strings(bytes(body[offsets.nbytes : end]), offsets), head, body[end:]
 
 
 def read_items(file: Location, entry: ShardEntry) -> Items | None:
