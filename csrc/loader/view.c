@@ -50,3 +50,24 @@ ftr_transform ftr_view_transform(const ftr_view *view, ftr_size stored, uint64_t
     transform.flip = view->flips && flip;
     return transform;
 }
+
+/* Multiplying first keeps a crop of whole pixels whole, if one side is a multiple of the other. */
+static void scale_crop(double *start, double *extent, uint32_t from, uint32_t to) {
+    *start = *start * to / from;
+    *extent = fmin(*extent * to / from, to - *start);
+}
+
+static uint32_t scaled_side(uint32_t side, uint32_t from, uint32_t to) {
+    return (uint32_t)fmax(1, rint((double)side * to / from));
+}
+
+ftr_transform ftr_following(const ftr_transform *leader, ftr_size stored, ftr_size canvas) {
+    ftr_transform own = *leader;
+    own.stored = stored;
+    own.canvas = canvas;
+    scale_crop(&own.crop.top, &own.crop.height, leader->stored.height, stored.height);
+    scale_crop(&own.crop.left, &own.crop.width, leader->stored.width, stored.width);
+    own.size.height = scaled_side(leader->size.height, leader->canvas.height, canvas.height);
+    own.size.width = scaled_side(leader->size.width, leader->canvas.width, canvas.width);
+    return own;
+}

@@ -16,4 +16,7 @@ typedef struct {
 /* A function of its arguments alone. `record` is any number that tells records apart. */
 ftr_transform ftr_view_transform(const ftr_view *view, ftr_size stored, uint64_t record);
 
+/* Shows the same part of a second picture as `leader` shows of the first, on another canvas. */
+ftr_transform ftr_following(const ftr_transform *leader, ftr_size stored, ftr_size canvas);
+
 #endif

@@ -1,4 +1,4 @@
-/* Checks JPEGs, decodes the ordinary ones, and resizes any 8-bit picture.
+/* Checks JPEGs, decodes the ordinary ones, and resizes any picture.
  *
  * All arithmetic on samples is in integers, so every CPU and kernel set gives the same bytes.
  * Pixels that are not resized equal libjpeg-turbo's. */
@@ -54,5 +54,10 @@ ftr_status ftr_jpeg_decode(ftr_workspace *workspace, const ftr_jpeg *jpeg,
 /* `picture` is the stored one, halved so many times with its sides rounded up. */
 ftr_status ftr_picture_transform(ftr_workspace *workspace, ftr_picture picture, unsigned halvings,
                                  const ftr_transform *transform, uint8_t *out);
+
+/* Of the stored picture's dense 16-bit samples. It only crops and resizes, so `out` has room for
+ * the transform's `size`, and not for its canvas. */
+ftr_status ftr_deep_resize(ftr_workspace *workspace, const uint16_t *pixels, uint32_t channels,
+                           const ftr_transform *transform, uint16_t *out);
 
 #endif

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Generator
 from contextlib import closing
-from typing import Literal
+from typing import Any, Literal
 
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from .._catalog.find import Source, SplitChoice, find_one
 from .._options import checked_int
 from .._records.epochs import Epochs
 from .._storage.location import StorageOptions
-from .pipeline import Batches, Pipeline, Threads
+from .pipeline import Pipeline, Threads
 from .records import ImageRecords
+from .targets import Targets
 from .view import View
+
+Batches = Generator[tuple[NDArray[Any], Any], None, None]
 
 
 def read_images(
@@ -52,8 +56,9 @@ def read_images(
         seed: Fixes those orders.
         epochs: The number of passes, or ``None`` for no end.
         drop_remainder: Leave out each epoch's last, smaller batch.
-        dtype: ``"uint8"`` or a float type.
-        value_range: What 0 and 255 become in a float type.
+        dtype: ``"uint8"``, ``"uint16"`` or a float type. Only the first has no room for all the
+            levels of a 16-bit picture.
+        value_range: What black and white become in a float type.
         channels: 1, 3 or 4, or ``None`` for each picture's own.
         split: Which split of a folder that has several, or a list of them.
         workers: Threads; by default the usable CPUs.
@@ -73,17 +78,17 @@ def read_images(
     passes = itertools.count() if epochs is None else range(checked_int("epochs", epochs))
     order = Epochs(find_one(source, split, storage_options), shuffle, seed)
     records = ImageRecords(order, image_key, label_key, shape)
+    targets = Targets(records, view, "label")
 
     def all_epochs() -> Batches:
         threads = Threads(pipeline.workers)
         for epoch in passes:
-            empty = True
-            with closing(
-                pipeline.batches(records, records.pictures(epoch), epoch, threads)
-            ) as each:
-                for batch in each:
+            empty, pictures = True, records.pictures(epoch, wanted=targets.keys)
+            with closing(pipeline.steps(pictures, targets, order.seed, epoch, threads)) as steps:
+                del pictures  # or a traceback would keep their buffer
+                for step in steps:
                     empty = False
-                    yield batch
+                    yield step.images, step.targets
             if empty:
                 break
         threads.stop()

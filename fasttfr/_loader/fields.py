@@ -32,11 +32,18 @@ from .._skips import UnusableImage
 Row = dict[str, Any]
 
 SHAPE = "shape"
+EXTRA_ENDING = "/encoded"
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG")
 _BASE64 = re.compile(rb"[\w+/-]+={0,2}")
 _RAW_FORMATS = {b"raw": True, b"jpeg": False, b"jpg": False, b"png": False}
 _FEATURES_LISTED, _MOST_CHANNELS = 20, 4
 _WIDE_TYPES = {2: "uint16 or float16", 4: "float32 or int32", 8: "float64 or int64"}
+
+
+def picture_keys(name: str) -> dict[str, str]:
+    """The key of each role of an extra picture, which is stored as the main one is."""
+    roles = (ENCODED, FORMAT, HEIGHT, WIDTH, CHANNELS)
+    return {role: name + role.removeprefix("image") for role in roles}
 
 
 def is_encoded(data: bytes) -> bool:

@@ -14,18 +14,21 @@ from numpy.typing import DTypeLike
 
 from .._catalog.find import Source, SplitChoice, find_one
 from .._errors import DatasetError
-from .._messages import arg
 from .._options import checked_int
 from .._pixels.decode import MAX_PIXELS
 from .._records.epochs import Epochs, Share, checked_order, checked_share
 from .._records.position import Position, position_in, state_of
+from .._records.renumbering import joint_classes
 from .._records.scan import compression_in
 from .._storage.local import LocalPath
 from .._storage.location import StorageOptions
-from .objects import may_have_boxes
-from .pipeline import Batches, Pipeline, Threads
+from .batches import Batches
+from .pipeline import Pipeline, Threads
 from .records import ImageRecords, Picture
+from .targets import Targets, checked_target
 from .view import View
+
+_MOST_IDS = 10_000_000
 
 
 def _stop_all(idle: list[Threads]) -> None:
@@ -100,7 +103,7 @@ class ImageLoader:
         world_size: int = 1,
         even: Literal["drop", "pad"] | None = None,
         max_pixels: int = MAX_PIXELS,
-        target: Literal["label", "mask", "objects"] = "label",
+        target: str | Sequence[str] = "label",
     ) -> None:
         view = View(
             size=size,
@@ -116,7 +119,8 @@ class ImageLoader:
             channels_first=channels_first,
             max_pixels=max_pixels,
         )
-        self._pipeline = Pipeline(view, batch_size, drop_remainder, workers, target)
+        self._pipeline = Pipeline(view, batch_size, drop_remainder, workers)
+        self._target = checked_target(target)
         self._given_share = checked_share(rank, world_size)
         order = checked_order(shuffle, seed, even)
         self._epochs = Epochs(find_one(source, split, storage_options), *order)
@@ -129,11 +133,31 @@ class ImageLoader:
         self._next = self._latest = Position(0)  # of the next pass, and what a state tells
         self._idle: list[Threads] = []
         weakref.finalize(self, _stop_all, self._idle)
-        if target == "objects" and not may_have_boxes(self._epochs.catalog.schema):
+        self._targets = Targets(self._records, view, self._target)
+
+    @property
+    def classes(self) -> list[str]:
+        """The name of each id, with ``""`` where an id is not used; empty if none is stored.
+
+        They are those of the objects if ``target`` has ``"objects"`` or ``"mask"`` and no
+        ``"label"``, or if the pictures have no classes of their own.
+        """
+        catalog, names = self._epochs.catalog, self._targets.names
+        schemas = [schema for schema in catalog.schemas.values() if schema]
+        labels, objects = joint_classes(schemas)
+        is_of_objects = "label" not in names and not {"objects", "mask"}.isdisjoint(names)
+        if is_of_objects or not labels:
+            labels = objects
+        elif self._keys["label_key"] not in (None, *(each.label_keys[0] for each in schemas)):
+            return []
+        elif catalog.schema.multi_hot:
+            return list(labels.names)  # one for each column
+        if not all(0 <= id_ < _MOST_IDS for id_ in labels.ids):
             raise DatasetError(
-                f"{self._records.first_path()} has no boxes for {arg('target', 'objects')}; write "
-                "it with annotations"
+                f"{self._records.first_path()} has class ids outside 0 to {_MOST_IDS:,}, which no "
+                "list can have; fasttfr.info gives their names"
             )
+        return [labels.names_by_id.get(id_, "") for id_ in range(max(labels.ids, default=-1) + 1)]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_idle": []}
@@ -148,7 +172,7 @@ class ImageLoader:
     @cached_property
     def _frames(self) -> int | None:
         """Their number in all, if the first record has a list of them."""
-        if not self._records.starts_with_frames():
+        if all(item.frame is None for item in self._records.first_items(1)):
             return None
         if self._share().world_size > 1:
             raise DatasetError(
@@ -173,7 +197,7 @@ class ImageLoader:
         pipeline = self._pipeline
         options = self._epochs.options(self._share()) | pipeline.view.options() | self._keys
         batching = {"batch_size": pipeline.batch_size, "drop_remainder": pipeline.drops}
-        return options | batching | {"target": pipeline.target}
+        return options | batching | {"target": self._target}
 
     def state_dict(self) -> dict[str, Any]:
         """Return where the latest pass is, as a small dict that JSON can hold."""
@@ -184,21 +208,23 @@ class ImageLoader:
         self._next = self._latest = position_in(state, self._epochs.digest, self._options())
 
     def _pictures(self, start: Position) -> Iterator[Picture]:
+        records, wanted = self._records, self._targets.keys
         if self._frames:
-            return islice(self._records.pictures(start.epoch), start.done, None)
-        return self._records.pictures(start.epoch, self._share(), start.done, one_each=True)
+            return islice(records.pictures(start.epoch, wanted=wanted), start.done, None)
+        return records.pictures(start.epoch, self._share(), start.done, True, wanted)
 
     def _pass(self, position: Position) -> Batches:
         pipeline, pictures = self._pipeline, self._pictures(position)
         threads = self._idle.pop() if self._idle else None
         if threads is None or not threads.are_ours:
             threads = Threads(pipeline.workers)
-        with closing(pipeline.batches(self._records, pictures, position.epoch, threads)) as batches:
-            del pictures  # or a traceback would keep their buffer
-            for images, targets in batches:
-                position.done += 1 if pipeline.batch_size is None else len(images)
+        steps = pipeline.steps(pictures, self._targets, self._epochs.seed, position.epoch, threads)
+        del pictures  # or a traceback would keep their buffer
+        with closing(steps):
+            for step in steps:
+                position.done += step.pictures
                 self._latest = position  # also after set_epoch, or a look at another pass
-                yield images, targets
+                yield step.images, step.targets
         self._idle.append(threads)
         if self._latest is position:
             self._latest = self._next

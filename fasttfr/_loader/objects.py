@@ -27,7 +27,21 @@ from .fields import ImageFields, Row, decoded_texts
 
 _TFDS_BOXES = "objects/bbox"
 _PARALLEL = (OBJECT_LABEL, OBJECT_TEXT, AREA, CROWD, DIFFICULT)
+_TFDS_CROWD = "objects/is_crowd"
 _ROUNDING, _OVERSHOOT = 1e-6, 0.1
+
+BOX_KEYS = (*CORNERS, *_PARALLEL, _TFDS_BOXES, TFDS_OBJECT_LABEL, _TFDS_CROWD)
+KEYPOINT_KEYS = tuple(
+    f"image/object/keypoint/{name}" for name in ("y", "x", "visibility", "num", "text")
+)
+
+
+class Keypoints(NamedTuple):
+    """Of all the objects of a record, one after another."""
+
+    points: NDArray[np.float64]  # rows of y, x and visibility
+    counts: list[int]  # for each object
+    names: list[bytes]  # for each point, or none
 
 
 def bad_objects(problem: str) -> UnusableImage:
@@ -70,7 +84,7 @@ class RecordObjects(NamedTuple):
         flat = self._values(_TFDS_BOXES)
         if isinstance(flat, np.ndarray):
             columns = {f"{_TFDS_BOXES}[{n}::4]": flat[n::4] for n in range(4)}
-            others: tuple[str, ...] = (TFDS_OBJECT_LABEL,)
+            others: tuple[str, ...] = (TFDS_OBJECT_LABEL, _TFDS_CROWD)
         elif any(self._key(role) in self.row for role in CORNERS):
             columns = {self._key(role): self._values(role) for role in CORNERS}
             others = _PARALLEL + (INSTANCE_MASKS,) * isinstance(self._values(INSTANCE_MASKS), list)
@@ -106,6 +120,35 @@ class RecordObjects(NamedTuple):
                 raise bad_objects(f"{box} is empty or inverted")
             raise bad_objects(f"{box} is out of range, which is 0 to 1")
         return boxes
+
+    def crowds(self, boxes: int) -> NDArray[np.bool_]:
+        """Which of so many boxes, whose lists have been checked, surround a crowd."""
+        for values in (self._values(CROWD), self._values(_TFDS_CROWD)):
+            if isinstance(values, np.ndarray) and len(values) == boxes:
+                return np.asarray(values != 0)
+        return np.zeros(boxes, bool)
+
+    def keypoints(self) -> Keypoints:
+        """Without counts, all objects have equally many. Without visibilities, a point that is a
+        number is visible."""
+        boxes = len(self.boxes())
+        y, x, visibility, counts, names = map(self._values, KEYPOINT_KEYS)
+        if any(isinstance(each, list) and each for each in (y, x, visibility, counts)):
+            raise bad_objects("its keypoints are text, not numbers")
+        counts = list(map(int, counts)) or [len(y) // max(boxes, 1)] * boxes
+        visibility = visibility if len(visibility) else np.full(len(y), 2)
+        is_whole = len(counts) == boxes and min(counts, default=0) >= 0
+        if not is_whole or not sum(counts) == len(y) == len(x) == len(visibility):
+            raise bad_objects(
+                f"its keypoints do not fit its {boxes} boxes: it has {len(y)} y, {len(x)} x and "
+                f"{len(visibility)} visibilities, and counts that add up to {sum(counts)}"
+            )
+        points = np.array([y, x, visibility], np.float64).T
+        points[~np.isfinite(points).all(axis=1)] = 0
+        if (abs(points[points[:, 2] > 0, :2] - 0.5) > 2).any():
+            raise bad_objects("its keypoints are far out of range, which is 0 to 1")
+        is_named = isinstance(names, list) and len(names) == len(y)
+        return Keypoints(points, counts, names if is_named else [])
 
     def mask_files(self) -> tuple[bytes | None, list[bytes]]:
         """Of the classes and of the instances, where they are encoded pictures."""

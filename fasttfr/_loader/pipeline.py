@@ -8,24 +8,20 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import FeatureError, ImageError
-from .._native import BatchFiller
-from .._options import checked_int, choice, flag, warn
+from .._options import checked_int, flag
 from .._pixels.decode import out_of_memory
-from .._records.image_keys import CORNERS, LABEL
-from .._skips import UnusableImage
+from .._pixels.formats import Size
 from .._system import result_of
 from .._threads import worker_count
-from .records import ImageRecords, Picture
-from .targets import MOVED_TARGETS, stacked_targets
+from .records import Picture
+from .targets import Place, Shown, Targets
 from .view import View
-
-Batches = Generator[tuple[NDArray[Any], Any], None, None]
 
 _LONGEST_RUN = 16  # pictures a task
 _UNBATCHED_RUN = 4
@@ -52,39 +48,76 @@ class Threads:
             self.decoders.shutdown(wait, cancel_futures=True)
 
 
+class Step(NamedTuple):
+    """A batch, or one picture if there is no batch size."""
+
+    images: NDArray[Any]
+    targets: Any
+    pictures: int
+    is_last: bool
+
+
 @dataclass
 class _Batch:
-    """`images` is one array if all have one shape. `failure` is what ended the reading."""
+    """`failure` is what ended the reading."""
 
     pictures: list[Picture] = field(default_factory=list)
-    images: Any = None
+    # The main pictures and then each extra one: an array if all have one shape, or else a list.
+    images: list[Any] = field(default_factory=list)
     targets: list[Any] = field(default_factory=list)
     runs: list[Future[tuple[int, Exception] | None]] = field(default_factory=list)
     failure: Exception | None = None
 
 
+class _Layer:
+    """The main pictures of one pass, or its extra pictures of one name."""
+
+    def __init__(self, view: View, seed: int, epoch: int) -> None:
+        self.view, self.filler = view, view.filler(seed, epoch)
+
+    def room(self, count: int) -> Any:
+        view = self.view
+        if not view.canvas or not view.channels:
+            return [None] * count
+        shape = self.filler.shape_of(*view.canvas, view.channels)
+        return np.empty((count, *shape), self.filler.dtype)
+
+    def put(self, pixels: NDArray[Any], images: Any, place: int) -> None:
+        if isinstance(images, list):
+            images[place] = np.empty(self.filler.shape_of(*pixels.shape), self.filler.dtype)
+        self.view.put(self.filler, pixels, images[place])
+
+    def stacked(self, images: Any, place: Place) -> NDArray[Any]:
+        for number, image in enumerate(images) if isinstance(images, list) else ():
+            if image.shape != images[0].shape:
+                what, advice = "sizes", "size=(height, width)"
+                if self.view.size or image.shape[:2] == images[0].shape[:2]:
+                    what, advice = "channels", "channels=3"
+                raise ImageError(
+                    f"pictures of mixed {what} cannot share a batch: {place(0)} has shape "
+                    f"{images[0].shape} and {place(number)} has {image.shape}; pass {advice}"
+                )
+        return np.asarray(images)
+
+
 class Pipeline:
     def __init__(
-        self,
-        view: View,
-        batch_size: int | None,
-        drop_remainder: bool,
-        workers: int | None,
-        target: str = "label",
+        self, view: View, batch_size: int | None, drop_remainder: bool, workers: int | None
     ) -> None:
         self.view, self.workers = view, worker_count(workers)
         self.batch_size = None if batch_size is None else checked_int("batch_size", batch_size)
         self.drops = flag("drop_remainder", drop_remainder) and batch_size is not None
-        self.target = choice("target", target, ("label", *MOVED_TARGETS))
 
-    def batches(
-        self, records: ImageRecords, pictures: Iterator[Picture], epoch: int, threads: Threads
-    ) -> Batches:
-        """Unless it is read to its end, it stops the threads."""
-        work = _Pass(self, records, pictures, self.view.filler(records.epochs.seed, epoch), threads)
+    def steps(
+        self, pictures: Iterator[Picture], targets: Targets, seed: int, epoch: int, threads: Threads
+    ) -> Generator[Step, None, None]:
+        """The pictures must have the targets' keys. Unless it is read to its end, it stops the
+        threads."""
+        views = [self.view, *(extra.view for extra in targets.extras)]
+        work = _Pass(self, pictures, targets, [_Layer(v, seed, epoch) for v in views], threads)
         del pictures
         try:
-            yield from work.batches()
+            yield from work.steps()
         except BaseException as error:
             work.stop(wait=isinstance(error, Exception | GeneratorExit))
             raise
@@ -94,20 +127,20 @@ class _Pass:
     def __init__(
         self,
         pipeline: Pipeline,
-        records: ImageRecords,
         pictures: Iterator[Picture],
-        filler: BatchFiller,
+        targets: Targets,
+        layers: list[_Layer],
         threads: Threads,
     ) -> None:
-        self._pipeline, self._view, self._records = pipeline, pipeline.view, records
-        self._pictures, self._filler, self._threads = pictures, filler, threads
+        self._pipeline, self._pictures, self._targets = pipeline, pictures, targets
+        self._layers, self._threads = layers, threads
         self._size = pipeline.batch_size or _UNBATCHED_RUN * pipeline.workers
         self._run = min(-(-self._size // pipeline.workers), _LONGEST_RUN)
         self._ahead: deque[Future[_Batch]] = deque()
         self._stopped = False
 
     def _read(self) -> _Batch:
-        batch, view = _Batch(), self._view
+        batch = _Batch()
         try:
             for picture in () if self._stopped else self._pictures:
                 batch.pictures.append(picture)
@@ -118,82 +151,80 @@ class _Pass:
         count = len(batch.pictures)
         if self._stopped or (self._pipeline.drops and count < self._size and not batch.failure):
             return _Batch()
-        batch.images, batch.targets = [None] * count, [None] * count
-        if view.size and view.channels:
-            shape = self._filler.shape_of(*view.size, view.channels)
-            try:
-                batch.images = np.empty((count, *shape), self._filler.dtype)
-            except MemoryError:
-                raise out_of_memory(batch.pictures[0].parsed().place()) from None
+        try:
+            batch.images = [layer.room(count) for layer in self._layers]
+        except MemoryError:
+            raise out_of_memory(batch.pictures[0].parsed().place()) from None
+        batch.targets = [None] * count
         for start in range(0, count, self._run):
-            places = range(start, min(start + self._run, count))
+            places = slice(start, min(start + self._run, count))
             batch.runs.append(self._threads.decoders.submit(self._fill, batch, places))
         return batch
 
-    def _label(self, picture: Picture) -> Any:
-        fields, unlabelled = picture.fields, self._records.unlabelled
-        label = picture.label()
-        if LABEL in fields.keys and (label is None or unlabelled):
-            place = unlabelled or picture.parsed().place()
-            raise FeatureError(
-                f"{place} has no label under {fields.keys[LABEL]!r}; keep records without labels "
-                "in files of their own, and read those by themselves"
-            )
-        return label
+    def _load(self, batch: _Batch, places: slice) -> list[list[Any]]:
+        """Loads what the core can, in one call for each layer. Gives each layer's stored shapes,
+        with None for a picture that is left."""
+        pictures, (main, *others) = batch.pictures[places], self._layers
+        found = [main.filler.load([each.plain for each in pictures], batch.images[0][places])]
+        for number, (extra, layer) in enumerate(zip(self._targets.extras, others, strict=True), 1):
+            pairs = zip(pictures, found[0], strict=True)
+            plain = [extra.plain(each, shape[:2]) if shape else None for each, shape in pairs]
+            found.append(layer.filler.load(plain, batch.images[number][places]))
+        return found
 
-    def _decode(self, batch: _Batch, place: int) -> None:
-        picture, filler = batch.pictures[place], self._filler
-        item = picture.parsed()
-        pixels, transform = item.decoded(self._view.decoding(filler, picture.record.key))
-        if isinstance(batch.images, list):
-            batch.images[place] = np.empty(filler.shape_of(*pixels.shape), filler.dtype)
-        filler.put(pixels, batch.images[place])
-        if moved := MOVED_TARGETS.get(self._pipeline.target):
+    def _finish(self, batch: _Batch, place: int, shapes: tuple[Any, ...]) -> list[Any]:
+        """Decodes the record's pictures that are left, and gives its targets."""
+        picture, main = batch.pictures[place], self._layers[0]
+        stored: Size = shapes[0] and shapes[0][:2]
+        if stored is None:
+            decoding = main.view.decoding(main.filler, picture.record.key)
             try:
-                batch.targets[place] = moved(item.objects, transform)
-            except UnusableImage as problem:
-                raise item.error(problem) from None
+                pixels, transform = picture.parsed().decoded(decoding)
+            except ImageError as error:
+                values = self._targets.of_damaged(picture, error)
+                batch.images[0][place] = 0
+                return values
+            main.put(pixels, batch.images[0], place)
+            stored = transform.stored
+        for number, extra in enumerate(self._targets.extras, 1):
+            layer = self._layers[number]
+            if shapes[number]:
+                extra.check_channels(picture, shapes[number][2])
+            else:
+                layer.put(extra.pixels(picture, stored, layer.filler), batch.images[number], place)
+        return self._targets.of(Shown(picture, stored, main.filler))
 
-    def _fill(self, batch: _Batch, places: range) -> tuple[int, Exception] | None:
+    def _fill(self, batch: _Batch, places: slice) -> tuple[int, Exception] | None:
         """Gives the first bad picture's place and error."""
-        has_labels, loaded = self._pipeline.target == "label", places.start
-        plain = [each.plain for each in batch.pictures[places.start : places.stop]]
-        is_native = has_labels and not isinstance(batch.images, list)
-        for place in places:
+        for place, shapes in enumerate(zip(*self._load(batch, places), strict=True), places.start):
+            if self._stopped:
+                break
             try:
-                if place >= loaded:
-                    rest = plain[place - places.start :], batch.images[place : places.stop]
-                    loaded = place + (self._filler.load(*rest) if is_native else 0)
-                if self._stopped:
-                    break
-                if place == loaded:
-                    self._decode(batch, place)
-                if has_labels:
-                    batch.targets[place] = self._label(batch.pictures[place])
+                batch.targets[place] = self._finish(batch, place, shapes)
             except (ImageError, FeatureError) as error:
                 error.__context__ = None  # its traceback would keep the batch
                 return place, error.with_traceback(None)
         return None
 
-    def _stacked(self, batch: _Batch) -> tuple[NDArray[Any], Any]:
+    def _stacked(self, batch: _Batch, is_last: bool) -> Step:
         def place(number: int) -> str:
             return batch.pictures[number].parsed().place()
 
-        images = batch.images
-        for number, image in enumerate(images) if isinstance(images, list) else ():
-            if image.shape != images[0].shape:
-                what, advice = "sizes", "size=(height, width)"
-                if self._view.size or image.shape[:2] == images[0].shape[:2]:
-                    what, advice = "channels", "channels=3"
-                raise ImageError(
-                    f"pictures of mixed {what} cannot share a batch: {place(0)} has shape "
-                    f"{images[0].shape} and {place(number)} has {image.shape}; pass {advice}"
-                )
-        return np.asarray(images), stacked_targets(batch.targets, place)
+        layers = zip(self._layers, batch.images, strict=True)
+        images, *extras = (layer.stacked(each, place) for layer, each in layers)
+        targets = self._targets.stacked(batch.targets, extras, place)
+        return Step(images, targets, len(images), is_last)
 
-    def batches(self) -> Batches:
+    def _single(self, batch: _Batch, place: int, is_last: bool) -> Step:
+        image, *extras = (np.array(images[place]) for images in batch.images)
+        return Step(image, self._targets.joined(batch.targets[place], extras), 1, is_last)
+
+    def _nothing_follows(self) -> bool:
+        following = result_of(self._ahead[0])
+        return not following.pictures and following.failure is None
+
+    def steps(self) -> Generator[Step, None, None]:
         depth = _BATCHES_AHEAD + self._pipeline.workers // self._size
-        has_boxes: set[bool] = set()
         while True:
             if not self._threads.are_ours:
                 raise RuntimeError("this pass began before the process forked; begin another")
@@ -203,26 +234,23 @@ class _Pass:
             count = len(batch.pictures)
             faults = filter(None, map(result_of, batch.runs))
             good, failure = next(faults, (count, batch.failure))
+            ends = failure is None and self._nothing_follows()
             if self._pipeline.batch_size is None:
-                yield from zip(map(np.array, batch.images[:good]), batch.targets, strict=False)
+                for place in range(good):
+                    yield self._single(batch, place, ends and place == good - 1)
             elif count and failure is None:
-                yield self._stacked(batch)
+                yield self._stacked(batch, ends)
             if failure is not None:
                 del batch, faults
                 raise failure
-            if self._pipeline.target == "objects":
-                has_boxes.update(bool(len(each["labels"])) for each in batch.targets)
-            if count < self._size:
-                break
-        if has_boxes == {False}:
-            warn(
-                f"no picture of this pass has a box under {CORNERS[0]!r}, so all targets are empty"
-            )
+            if ends:
+                return self._targets.end_pass()
 
     def stop(self, wait: bool) -> None:
         """An exception's traceback may keep this object, so it lets go of the buffers."""
         self._stopped = True
-        self._filler.stop()
+        for layer in self._layers:
+            layer.filler.stop()
         self._threads.stop(wait)
         self._ahead.clear()
         self._pictures = iter(())

@@ -28,12 +28,14 @@ from .._records.image_keys import (
 from .._skips import UnusableImage
 from .._specs import FixedLenFeature, RawFeature
 from .fields import (
+    EXTRA_ENDING,
     SHAPE,
     ImageFields,
     Row,
     is_channels_first,
     is_encoded,
     levels_of,
+    picture_keys,
     shape_advice,
     stored_order,
     summary,
@@ -194,6 +196,8 @@ def _picture_key(features: RecordFeatures, row: Row, fields: ImageFields) -> str
         or [key for key in free if _is_named_picture(row, key)]
     )
     keys = [key for key in keys if key != CLASS_MASK] or keys
+    if ENCODED in keys and all(key.endswith(EXTRA_ENDING) for key in keys):
+        return ENCODED  # the others are its extra pictures
     if len(keys) > 1:
         raise DatasetError(
             f"several features could be the picture: {listed(keys)}. The records have "
@@ -278,6 +282,9 @@ def recognise(
         fields.layout = replace(fields.layout, encoding=None)
         if image_key != ENCODED:
             fields.keys.pop(FORMAT, None)  # it may describe another feature
+            own = picture_keys(image_key.removesuffix(EXTRA_ENDING))
+            if own[ENCODED] == image_key:
+                fields.keys |= {role: key for role, key in own.items() if key in row}
     key = fields.keys[ENCODED]
     if key in features.lists:
         _add_listed_roles(fields, features, row)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from .._errors import DatasetError, ImageError
-from .._messages import printable
+from .._messages import arg, printable
 from .._native import Decoder, PictureFinder, PlainPicture, with_channels
+from .._options import bad_argument
 from .._pixels.decode import MAX_PIXELS, DecodeOptions, decode, out_of_memory
 from .._pixels.formats import Pixels
 from .._pixels.transform import Transform
@@ -86,7 +88,7 @@ class ImageRecord(NamedTuple):
 
     def decoded(self, decoding: DecodeOptions) -> tuple[Pixels, Transform]:
         try:
-            return _decoded(self.picture(), decoding)
+            return decoded_picture(self.picture(), decoding)
         except UnusableImage as problem:
             raise self.error(problem) from None
         except MemoryError:
@@ -99,7 +101,7 @@ def pictures_in(features: RecordFeatures, fields: ImageFields, record: Record) -
     return [ImageRecord(row, fields, record.path, record.number, frame) for row, frame in frames]
 
 
-def _decoded(picture: bytes | Pixels, decoding: DecodeOptions) -> tuple[Pixels, Transform]:
+def decoded_picture(picture: bytes | Pixels, decoding: DecodeOptions) -> tuple[Pixels, Transform]:
     if isinstance(picture, bytes):
         decoded = decode(picture, decoding)
         return decoded.pixels, decoded.transform
@@ -111,17 +113,16 @@ def _decoded(picture: bytes | Pixels, decoding: DecodeOptions) -> tuple[Pixels, 
 
 
 class Picture(NamedTuple):
-    """One that is still to be decoded. If it is `plain`, its record's features are not parsed."""
+    """One that is still to be decoded. If it is `plain`, only its wanted features are parsed."""
 
     record: Record
     fields: ImageFields
     plain: PlainPicture | None
     item: ImageRecord | None = None
 
-    def label(self) -> Any:
-        if self.plain is None:
-            return self.fields.label(self.parsed().row)
-        return self.fields.label({self.fields.keys.get(LABEL, ""): self.plain.label})
+    def row(self) -> Row:
+        """It has at least the features that were wanted."""
+        return self.parsed().row if self.plain is None else self.plain.row
 
     def parsed(self) -> ImageRecord:
         if self.item is not None:
@@ -130,14 +131,15 @@ class Picture(NamedTuple):
         return pictures_in(features, self.fields, self.record)[0]
 
 
-def _finder_for(fields: ImageFields) -> PictureFinder:
+def _finder_for(fields: ImageFields, wanted: Sequence[str]) -> PictureFinder:
     """It leaves raw pixels to Python unless their height, width and channels are plainly given."""
     shape, sides = fields.shape, [fields.keys.get(role) for role in (HEIGHT, WIDTH, CHANNELS)]
     if shape is not None or SHAPE in fields.keys:
         is_plain = shape and len(shape) == 3 and not is_channels_first(shape)
         shape, sides = shape if is_plain and SHAPE not in fields.keys else None, [None] * 3
-    roles = [fields.keys.get(role) for role in (ENCODED, LABEL, FORMAT)]
-    return PictureFinder(roles + sides, bool(fields.raw), shape)
+    roles = [fields.keys.get(role) for role in (ENCODED, FORMAT)]
+    keys = [*wanted, *(fields.keys.get(role, role) for role in wanted)]
+    return PictureFinder(roles + sides, bool(fields.raw), shape, keys)
 
 
 class ImageRecords:
@@ -146,6 +148,10 @@ class ImageRecords:
     def __init__(
         self, epochs: Epochs, image_key: str | None, label_key: str | None, shape: Any
     ) -> None:
+        for name, key in (("image_key", image_key), ("label_key", label_key)):
+            if not isinstance(key, str | None):
+                rule = f"one key (ImageLoader takes more as a list in {arg('target')})"
+                raise TypeError(bad_argument(name, rule, key))
         join_classes(epochs.catalog)
         self.epochs, self._schema = epochs, epochs.catalog.schema
         epochs.read_size = _READ_SIZE
@@ -203,11 +209,17 @@ class ImageRecords:
         return features, self._fields
 
     def pictures(
-        self, epoch: int = 0, share: Share = _ALONE, done: int = 0, one_each: bool = False
+        self,
+        epoch: int = 0,
+        share: Share = _ALONE,
+        done: int = 0,
+        one_each: bool = False,
+        wanted: Sequence[str] = (),
     ) -> Iterator[Picture]:
         """Several for a record with a list of frames, which `one_each` makes an error.
 
-        A record is parsed here only if it is unlike those before it.
+        A record is parsed whole only if it is unlike those before it. Of the others, only the
+        `wanted` keys or roles are.
         """
         decoder, fields, finder = Decoder(), None, None
         for record in self.epochs.records(epoch, share, done):
@@ -216,7 +228,7 @@ class ImageRecords:
                 continue
             features, found = self._parse(decoder, record)
             if finder is None or found is not fields:
-                fields, finder = found, _finder_for(found)
+                fields, finder = found, _finder_for(found, wanted)
             for key, values in features.context.items():
                 if is_filled(values):
                     finder.allow(key)
@@ -231,9 +243,11 @@ class ImageRecords:
     def items(self) -> Iterator[ImageRecord]:
         return map(Picture.parsed, self.pictures())
 
-    def starts_with_frames(self) -> bool:
-        """Of the first record in the files, whatever the order."""
-        for record in islice(Epochs(self.epochs.catalog).records(0, _ALONE), 1):
-            features, fields = self._parse(Decoder(), record)
-            return pictures_in(features, fields, record)[0].frame is not None
-        return False
+    def first_items(self, records: int) -> list[ImageRecord]:
+        """The first picture of each of the first records in the files, whatever the order."""
+        with closing(Epochs(self.epochs.catalog).records(0, _ALONE)) as stored:
+            decoder = Decoder()
+            return [
+                pictures_in(*self._parse(decoder, record), record)[0]
+                for record in islice(stored, records)
+            ]

@@ -1,51 +1,316 @@
-"""What a batch gives beside its pictures: labels, masks or objects."""
+"""What a batch gives beside its pictures: the items of `target`, found, read and stacked."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._errors import FeatureError
-from .._pixels.masks import VOID
+from .._dataset.schema import Schema
+from .._errors import DatasetError, FeatureError, ImageError, InvalidValue
+from .._messages import arg
+from .._native import BatchFiller
+from .._options import bad_argument, distinct_names, listed, suggestion, warn
+from .._pixels.formats import Size
 from .._pixels.transform import Transform
 from .._ragged import Ragged
-from .._records.image_keys import CLASS_MASK, OBJECT_LABEL
+from .._records.epochs import Repeat
+from .._records.image_keys import CLASS_MASK, CLASS_MASK_FORMAT, CORNERS, LABEL
 from .._skips import UnusableImage
-from .objects import RecordObjects, bad_objects
+from .._specs import FixedLenFeature, RawFeature, Spec, VarLenFeature, ragged
+from .extras import Extra, extra_names
+from .moved import mask_of, moved_keypoints, objects_of, shown_box
+from .objects import BOX_KEYS, KEYPOINT_KEYS, RecordObjects, may_have_boxes
+from .records import ImageRecord, ImageRecords, Picture
+from .view import View, transform_of
+
+Place = Callable[[int], str]  # names a picture of the batch
+
+_BUILT_IN = ("label", "mask", "objects", "index", "window")
+_SAMPLED_RECORDS = 100
 
 
-def mask_of(objects: RecordObjects, transform: Transform) -> Any:
-    if (mask := objects.class_mask(transform.stored)) is None:
-        raise UnusableImage("no_mask", key=CLASS_MASK)
-    return np.array(transform.mask(mask, VOID), order="C")
+class Shown(NamedTuple):
+    """A picture that has been loaded."""
+
+    picture: Picture
+    stored: Size
+    filler: BatchFiller
+
+    def transform(self) -> Transform:
+        return transform_of(self.filler, self.stored, self.picture.record.key)
+
+    def objects(self) -> RecordObjects:
+        return RecordObjects(self.picture.row(), self.picture.fields)
 
 
-def objects_of(objects: RecordObjects, transform: Transform) -> Any:
-    """Boxes are clipped to what is shown, and go if nothing is left of them."""
-    boxes, labels = objects.sound_boxes(lenient=True), objects.labels()
-    if labels is None and len(boxes):
-        raise bad_objects(f"its boxes have no ids under {OBJECT_LABEL!r}")
-    moved = transform.boxes(boxes.clip(0, 1)).astype(np.float32)
-    kept = np.flatnonzero((moved[:, :2] < moved[:, 2:]).all(axis=1))
-    return {"boxes": moved[kept], "labels": kept if labels is None else labels[kept]}
+class Target(ABC):
+    """Threads share it. `keys` are the keys or roles that it needs in a picture's row."""
+
+    keys: Sequence[str] = ()
+
+    @abstractmethod
+    def of(self, shown: Shown) -> Any: ...
+
+    def stacked(self, values: list[Any], place: Place) -> Any:
+        first = values[0]
+        for number, value in enumerate(values):
+            if getattr(value, "shape", None) != getattr(first, "shape", None):
+                raise FeatureError(
+                    f"{place(0)} and {place(number)} have labels of different lengths or kinds, "
+                    "which cannot share a batch; leave batch_size out"
+                )
+        dtype = object if isinstance(first, bytes) else None
+        return None if first is None else np.array(values, dtype)
 
 
-MOVED_TARGETS = {"mask": mask_of, "objects": objects_of}
+class _Label(Target):
+    keys = (LABEL,)
 
+    def __init__(self, records: ImageRecords) -> None:
+        self._records = records
 
-def stacked_targets(targets: Sequence[Any], place: Callable[[int], str]) -> Any:
-    first = targets[0]
-    if isinstance(first, dict):
-        splits = np.cumsum([0, *(len(each["labels"]) for each in targets)])
-        return {key: Ragged(np.concatenate([t[key] for t in targets]), splits) for key in first}
-    for number, target in enumerate(targets):
-        if getattr(target, "shape", None) != getattr(first, "shape", None):
+    def of(self, shown: Shown) -> Any:
+        picture, unlabelled = shown.picture, self._records.unlabelled
+        fields = picture.fields
+        label = fields.label(picture.row())
+        if LABEL in fields.keys and (label is None or unlabelled):
+            place = unlabelled or picture.parsed().place()
             raise FeatureError(
-                f"{place(0)} and {place(number)} have labels of different lengths or kinds, which "
-                "cannot share a batch; leave batch_size out"
+                f"{place} has no label under {fields.keys[LABEL]!r}; keep records without labels "
+                "in files of their own, and read those by themselves"
             )
-    return (
-        None if first is None else np.array(targets, object if isinstance(first, bytes) else None)
-    )
+        return label
+
+
+class _Index(Target):
+    def __init__(self, records: ImageRecords) -> None:
+        self._firsts = np.cumsum([0, *records.epochs.counts], dtype=np.int64)
+
+    def of(self, shown: Shown) -> Any:
+        record = shown.picture.record
+        if isinstance(record, Repeat):
+            return np.int64(-1)
+        return self._firsts[record.shard] + record.number
+
+
+class _Window(Target):
+    def of(self, shown: Shown) -> Any:
+        transform = shown.transform()
+        return {
+            "box": np.array(shown_box(transform), np.float32),
+            "size": np.array(shown.stored, np.int64),
+            "flip": np.bool_(transform.flip),
+        }
+
+    def stacked(self, values: list[Any], place: Place) -> Any:
+        return {key: np.array([value[key] for value in values]) for key in values[0]}
+
+
+class _Mask(Target):
+    keys = (CLASS_MASK, CLASS_MASK_FORMAT)
+
+    def of(self, shown: Shown) -> Any:
+        return mask_of(shown.objects(), shown.transform())
+
+
+class _Objects(Target):
+    """`keypoints` is the least number that each object gets, or None for no such target."""
+
+    def __init__(self, keypoints: int | None, has_window: bool) -> None:
+        self.keys = (*BOX_KEYS, *(() if keypoints is None else KEYPOINT_KEYS))
+        self._keypoints, self._has_window = keypoints, has_window
+        self.has_boxes: set[bool] = set()
+
+    def of(self, shown: Shown) -> Any:
+        objects, transform = shown.objects(), shown.transform()
+        found, kept = objects_of(objects, transform)
+        self.has_boxes.add(bool(len(kept)))
+        if self._keypoints is not None:
+            stored = objects.keypoints()
+            try:
+                moved = moved_keypoints(stored, transform, self._keypoints, self._has_window)
+            except DatasetError as problem:
+                raise FeatureError(f"{shown.picture.parsed().place()}: {problem}") from None
+            found["keypoints"] = moved[kept]
+        return found
+
+    def stacked(self, values: list[Any], place: Place) -> Any:
+        splits = np.cumsum([0, *(len(value["labels"]) for value in values)])
+        columns = {key: [value[key] for value in values] for key in values[0]}
+        if len({each.shape[1] for each in columns.get("keypoints", ())}) > 1:
+            most = max(each.shape[1] for each in columns["keypoints"])
+            columns["keypoints"] = [
+                np.pad(each, [(0, 0), (0, most - each.shape[1]), (0, 0)])
+                for each in columns["keypoints"]
+            ]
+        return {key: Ragged(np.concatenate(parts), splits) for key, parts in columns.items()}
+
+
+def _dtype_name(values: Any) -> str:
+    return "string" if isinstance(values, list) else str(values.dtype)
+
+
+class Stored(Target):
+    """A feature as it is stored. Its spec is `declared`, or is what the first records suggest."""
+
+    def __init__(self, key: str, spec: Spec, declared: bool) -> None:
+        self.keys, self._spec, self._declared = (key,), spec, declared
+        self._kind = spec._rule().dtype
+        self._dtype = object if str(spec.dtype) == "string" else spec.dtype
+        self.is_ragged = not isinstance(spec, FixedLenFeature | RawFeature)
+
+    def of(self, shown: Shown) -> Any:
+        values = shown.picture.row().get(self.keys[0])
+        try:
+            if values is not None and _dtype_name(values) != self._kind:
+                raise InvalidValue(f"expected {self._kind}, got {_dtype_name(values)}")
+            return np.asarray(self._spec._finish(values), self._dtype)[()]
+        except InvalidValue:
+            if not self._declared:
+                count = 0 if values is None else len(values)
+                got = f"{count} of {_dtype_name(values)}" if count else "no value"
+                invalid = InvalidValue(
+                    f"the first records have {self._spec!r}, but this one has {got}; copy the "
+                    "files with fasttfr.rewrite(source, out, transform=dict), which stores a "
+                    "schema that fits all of them"
+                )
+            raise invalid.located(shown.picture.parsed().place(), self.keys[0]) from None
+
+    def stacked(self, values: list[Any], place: Place) -> Any:
+        if self.is_ragged:
+            return ragged(np.concatenate(values), np.array(list(map(len, values))))
+        return np.array(values, self._dtype)
+
+
+def checked_target(target: object) -> str | list[str]:
+    if isinstance(target, str):
+        return target
+    if not isinstance(target, list | tuple) or not all(isinstance(each, str) for each in target):
+        raise TypeError(bad_argument("target", "a name, or a list of names", target))
+    return distinct_names("target", target)
+
+
+class _Finder:
+    """Tells what a name stands for, from the schemas or else from the first records."""
+
+    def __init__(self, records: ImageRecords, view: View, names: list[str]) -> None:
+        self._records, self._view, self._names = records, view, names
+        schemas = records.epochs.catalog.schemas.values()
+        self._specs = [(schema or Schema()).specs for schema in schemas]
+
+    @cached_property
+    def _sample(self) -> list[ImageRecord]:
+        return self._records.first_items(_SAMPLED_RECORDS)
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        keys = {key for specs in self._specs for key in specs or ()}
+        if not all(self._specs):
+            keys.update(k for item in self._sample for k, v in item.row.items() if v is not None)
+        return keys
+
+    def _stored(self, key: str) -> Stored:
+        declared = [specs.get(key) for specs in self._specs if specs]
+        if spec := next(filter(None, declared), None):
+            fits_all = all(each == spec for each in declared)
+            is_whole = len(declared) == len(self._specs)
+            return Stored(key, spec if fits_all else VarLenFeature(spec._rule().dtype), is_whole)
+        columns = [item.row.get(key) for item in self._sample]
+        first = next(values for values in columns if values is not None)
+        is_even = all(values is not None and len(values) == len(first) > 0 for values in columns)
+        if not is_even or "/object/" in key or key.startswith("objects/"):
+            return Stored(key, VarLenFeature(_dtype_name(first)), False)
+        shape = [len(first)] * (len(first) > 1)
+        return Stored(key, FixedLenFeature(shape, _dtype_name(first)), False)
+
+    def _objects(self) -> _Objects:
+        schema = self._records.epochs.catalog.schema
+        if not may_have_boxes(schema):
+            raise DatasetError(
+                f"{self._records.first_path()} has no boxes for {arg('target', 'objects')}; write "
+                "it with annotations"
+            )
+        if schema.keys.get(KEYPOINT_KEYS[0], KEYPOINT_KEYS[0]) not in self._keys:
+            return _Objects(None, False)
+        counts = [0]
+        for item in self._sample:
+            try:
+                counts += item.objects.keypoints().counts
+            except UnusableImage as problem:
+                raise item.error(problem) from None
+        return _Objects(max(counts), "window" in self._names)
+
+    def __call__(self, name: str) -> Target | Extra:
+        if name == "label":
+            return _Label(self._records)
+        if name == "index":
+            return _Index(self._records)
+        if name == "objects":
+            return self._objects()
+        if name in _BUILT_IN:
+            return _Mask() if name == "mask" else _Window()
+        if name in self._keys:
+            return self._stored(name)
+        if not (first := self._records.first_items(1)):
+            return _Label(self._records)  # there is no record to ask it of
+        main = first[0].fields.picture_key
+        extras = extra_names(sorted(self._keys - {main, CLASS_MASK}))
+        if name in extras:
+            return Extra(name, first[0], self._view)
+        known = [*_BUILT_IN, *extras, *sorted(self._keys)]
+        raise DatasetError(
+            f"{self._records.first_path()} has no {name!r}{suggestion(name, known)} for "
+            f"{arg('target')}; choose among {listed(known, 100)}"
+        )
+
+
+class Targets:
+    """All the items of a `target`. One name gives its value, and a list of them a dict.
+
+    A picture's values are a list with one for each of `items`. The pipeline loads the `extras`.
+    """
+
+    def __init__(self, records: ImageRecords, view: View, target: str | list[str]) -> None:
+        self.names = [target] if isinstance(target, str) else target
+        self._is_single, find = isinstance(target, str), _Finder(records, view, self.names)
+        found = {name: find(name) for name in self.names}
+        self.items = {name: each for name, each in found.items() if isinstance(each, Target)}
+        self.extras = [each for each in found.values() if isinstance(each, Extra)]
+
+    @property
+    def keys(self) -> list[str]:
+        own = [key for item in self.items.values() for key in item.keys]
+        return own + [key for extra in self.extras for key in extra.keys]
+
+    def of(self, shown: Shown) -> list[Any]:
+        try:
+            return [item.of(shown) for item in self.items.values()]
+        except UnusableImage as problem:
+            raise shown.picture.parsed().error(problem) from None
+
+    def of_damaged(self, picture: Picture, error: ImageError) -> list[Any]:
+        """A subclass may give values instead. The pass then goes on, with a picture of zeros."""
+        raise error
+
+    def joined(self, values: list[Any], extras: list[Any]) -> Any:
+        """What the user gets for one picture, or for a batch of them."""
+        found = dict(zip(self.items, values, strict=True))
+        found.update(zip((extra.name for extra in self.extras), extras, strict=True))
+        return found[self.names[0]] if self._is_single else {n: found[n] for n in self.names}
+
+    def stacked(self, rows: list[list[Any]], extras: list[Any], place: Place) -> Any:
+        columns = zip(self.items.values(), zip(*rows, strict=True), strict=True)
+        return self.joined([item.stacked(list(column), place) for item, column in columns], extras)
+
+    def end_pass(self) -> None:
+        if isinstance(objects := self.items.get("objects"), _Objects):
+            has_boxes, objects.has_boxes = objects.has_boxes, set()
+            if has_boxes == {False}:
+                warn(
+                    f"no picture of this pass has a box under {CORNERS[0]!r}, so all targets are "
+                    "empty"
+                )

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,7 @@ from .._messages import arg
 from .._native import BatchFiller
 from .._options import bad_argument, checked_int, choice, flag, height_and_width
 from .._pixels.decode import MAX_PIXELS, DecodeOptions
+from .._pixels.deep import WHITE
 from .._pixels.formats import Size
 from .._pixels.transform import Crop, Transform
 
@@ -39,29 +43,29 @@ def _per_channel(name: str, value: Any, channels: int | None) -> NDArray[np.floa
     return np.resize(values, (4, 1))
 
 
-def _levels(
-    dtype: DTypeLike, value_range: Any, mean: Any, std: Any, channels: int | None
-) -> NDArray[Any] | None:
-    """What each of the 256 levels of each channel becomes."""
-    kind, ends = np.dtype(dtype), _floats(value_range)
-    if kind != np.uint8 and kind.kind != "f":
-        raise ValueError(f"dtype must be uint8 or a float type, got {kind}")
+def _ends(
+    kind: np.dtype[Any], value_range: Any, mean: Any, std: Any, channels: int | None
+) -> NDArray[np.float64]:
+    """[4, 2]: what black and white become in each channel."""
+    ends = _floats(value_range)
+    if kind not in (np.uint8, np.uint16) and kind.kind != "f":
+        raise ValueError(f"dtype must be uint8, uint16 or a float type, got {kind}")
     if len(ends) != 2 or not 0 < ends[1] - ends[0] < math.inf:
         raise ValueError(f"value_range must be (low, high), such as (-1, 1); got {value_range!r}")
-    if kind == np.uint8:
-        if ends not in ([0, 1], [0, 255]):
+    if kind.kind != "f":
+        levels = [0, np.iinfo(kind).max]
+        if ends not in ([0, 1], levels):
             raise ValueError("value_range applies to floats; pass dtype='float32' too")
         if mean is not None or std is not None:
             raise ValueError("mean and std apply to floats; pass dtype='float32' too")
-        return None
+        return np.array([levels] * 4, np.float64)
     means = _per_channel("mean", 0 if mean is None else mean, channels)
     if mean is not None and not ends[0] <= means.min() <= means.max() <= ends[1]:
         raise ValueError(
             f"mean={mean!r} lies outside value_range={value_range!r}, which is applied first; for "
             "a mean of levels, pass value_range=(0, 255)"
         )
-    spreads = _per_channel("std", 1 if std is None else std, channels)
-    return np.asarray((np.linspace(ends[0], ends[1], 256) - means) / spreads, kind)
+    return np.asarray((ends - means) / _per_channel("std", 1 if std is None else std, channels))
 
 
 def _areas(random_crop: Any) -> list[float] | None:
@@ -75,7 +79,10 @@ def _areas(random_crop: Any) -> list[float] | None:
 
 
 class View:
-    """Checked, each option by itself and against the others."""
+    """Checked, each option by itself and against the others.
+
+    With `strict`, a picture must pass the whole check that write_images makes of a JPEG's scans.
+    """
 
     def __init__(
         self,
@@ -92,10 +99,13 @@ class View:
         std: Any = None,
         channels_first: bool = False,
         max_pixels: int = MAX_PIXELS,
+        strict: bool = False,
     ) -> None:
         self.channels = choice("channels", channels, (None, 1, 3, 4))
         self.size = None if size is None else height_and_width("size", size)
-        self._levels = _levels(dtype, value_range, mean, std, self.channels)
+        self.canvas, self._strict = self.size, strict  # an extra picture may have another canvas
+        self._dtype, self._value_range = np.dtype(dtype), value_range
+        self._ends = _ends(self._dtype, value_range, mean, std, self.channels)
         self._fit = choice("fit", fit, (None, "stretch", "crop", "pad"))
         self._fit = self._fit or ("stretch" if crop_fraction is None else "crop")
         fraction: Any = 1 if crop_fraction is None else crop_fraction
@@ -116,7 +126,7 @@ class View:
 
     def options(self) -> dict[str, Any]:
         """Those that a state must share, as JSON gives them back."""
-        levels = self._levels
+        ends = self._ends.astype(self._dtype).astype(float).tolist()
         return {
             "size": self.size and list(self.size),
             "channels": self.channels,
@@ -125,11 +135,24 @@ class View:
             "random_crop": self._areas or False,
             "flip": self._flip,
             "channels_first": self._channels_first,
-            "dtype": "uint8" if levels is None else levels.dtype.name,
-            "black and white": None if levels is None else levels[:, ::255].astype(float).tolist(),
+            "dtype": self._dtype.name,
+            "black and white": None if self._dtype == np.uint8 else ends,
         }
 
+    def beside(self, canvas: Any, channels: int | None, is_deeper: bool) -> View:
+        """For an extra picture. One with `channels` of its own, or with more bits, is another kind
+        of picture, which the main one's mean and std do not describe."""
+        view = copy(self)
+        view.canvas, view.channels = canvas, channels or self.channels
+        if is_deeper and self._dtype == np.uint8:
+            view._dtype, view._value_range = np.dtype(np.uint16), (0, 1)
+        if channels or is_deeper:
+            view._ends = _ends(view._dtype, view._value_range, None, None, None)
+        return view
+
     def filler(self, seed: int, epoch: int) -> BatchFiller:
+        black, white = self._ends.T
+        levels = np.linspace(black, white, 256, axis=1).astype(self._dtype)
         return BatchFiller(
             self.size,
             str(self._fit),
@@ -140,19 +163,45 @@ class View:
             epoch,
             self.channels or 0,
             self.max_pixels,
-            self._levels,
+            None if self._dtype == np.uint8 else levels,
             self._channels_first,
+            self.canvas,
+            self._strict,
         )
 
-    def decoding(self, filler: BatchFiller, record: int) -> DecodeOptions:
+    def decoding(
+        self, filler: BatchFiller, record: int, leader: Size | None = None
+    ) -> DecodeOptions:
         """For a picture that the filler cannot load by itself."""
-        return _Viewing(self.channels, self.size, max_pixels=self.max_pixels, of=(filler, record))
+        return _Viewing(
+            self.channels,
+            self.canvas,
+            strict=self._strict,
+            max_pixels=self.max_pixels,
+            deep=self._dtype != np.uint8,
+            moving=partial(transform_of, filler, record=record, leader=leader),
+        )
+
+    def put(self, filler: BatchFiller, pixels: NDArray[Any], out: NDArray[Any]) -> None:
+        """Writes uint8 or uint16 pixels as the batch holds them."""
+        if pixels.dtype == np.uint8:
+            return filler.put(pixels, out)
+        black, white = self._ends[: pixels.shape[2]].T
+        values = pixels * ((white - black) / WHITE) + black
+        out[:] = values.transpose(2, 0, 1) if self._channels_first else values
+
+
+def transform_of(
+    filler: BatchFiller, stored: Size, record: int, leader: Size | None = None
+) -> Transform:
+    """`leader` is the stored size of the record's main picture, if this is an extra one."""
+    crop, size, canvas, flip = filler.transform(stored, record, leader)
+    return Transform(stored, Crop(*crop), size, 1, canvas, flip)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Viewing(DecodeOptions):
-    of: tuple[BatchFiller, int]
+    moving: Callable[[Size], Transform]
 
     def transform(self, stored: Size, orientation: int = 1) -> Transform:
-        crop, size, canvas, flip = self.of[0].transform(stored, self.of[1])
-        return Transform(stored, Crop(*crop), size, 1, canvas, flip)
+        return self.moving(stored)

@@ -1,5 +1,5 @@
 # Mirrors the headers in csrc/, which hold the contracts.
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 
 cdef extern from "util/buffer.h" nogil:
@@ -261,6 +261,9 @@ cdef extern from "pixels/pixels.h" nogil:
     ftr_status ftr_picture_transform(
         ftr_workspace *, ftr_picture, unsigned, const ftr_transform *, uint8_t *
     )
+    ftr_status ftr_deep_resize(
+        ftr_workspace *, const uint16_t *, uint32_t, const ftr_transform *, uint16_t *
+    )
 
 cdef extern from "util/hash.h" nogil:
     uint64_t ftr_hash(ftr_span)
@@ -285,16 +288,19 @@ cdef extern from "loader/loader.h" nogil:
         bint channels_first
     ctypedef struct ftr_loading:
         ftr_view view
+        ftr_size canvas
         ftr_value_layout layout
         uint32_t channels
         uint64_t max_pixels
+        bint checks_all
     ctypedef struct ftr_stored_picture:
         ftr_span data
         ftr_size raw_size
         uint64_t record
-    ftr_transform ftr_view_transform(const ftr_view *, ftr_size, uint64_t)
+        ftr_size leader
+    ftr_transform ftr_loading_transform(const ftr_loading *, ftr_size, ftr_size, uint64_t)
     void ftr_put_values(const ftr_value_layout *, ftr_picture, uint8_t *)
-    bint ftr_load_picture(
+    ftr_picture ftr_load_picture(
         const ftr_loading *, const ftr_stored_picture *, ftr_workspace *, ftr_buffer *, uint8_t *
     )
 

@@ -1,6 +1,6 @@
 # Decodes, checks and resizes one picture, without the GIL.
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
 
 from fasttfr._native cimport csrc as c
 
@@ -100,3 +100,26 @@ def transformed(pixels, unsigned halvings, transform):
         status = c.ftr_picture_transform(workspace, picture, halvings, &raw, out)
     check_memory(status)
     return canvas if status == c.FTR_OK else None
+
+
+def resized_deep(pixels, transform):
+    """The stored picture's uint16 pixels at the transform's size, and not yet on its canvas. None
+    if it is too long to resize."""
+    cdef c.ftr_transform raw = transform_from(transform)
+    cdef uint32_t channels = pixels.shape[2]
+    if (
+        pixels.shape != (*pair_from(raw.stored), channels)
+        or not 1 <= channels <= 4
+        or pixels.dtype != np.uint16
+    ):
+        raise ValueError(f"{pixels.dtype} of shape {pixels.shape} does not fit {transform}")
+    cdef cnp.ndarray dense = np.require(pixels, requirements="CA")
+    cdef cnp.ndarray result = np.empty((*pair_from(raw.size), channels), np.uint16)
+    cdef const uint16_t *source = <uint16_t *>cnp.PyArray_DATA(dense)
+    cdef uint16_t *out = <uint16_t *>cnp.PyArray_DATA(result)
+    cdef c.ftr_workspace *workspace = own_workspace()
+    cdef c.ftr_status status
+    with nogil:
+        status = c.ftr_deep_resize(workspace, source, channels, &raw, out)
+    check_memory(status)
+    return result if status == c.FTR_OK else None

@@ -9,13 +9,15 @@ from fasttfr._errors import CorruptRecordError
 
 cdef enum:
     SMALL_RECORD = 4096
+    MOST_GATHERED = 256
 
 
 @cython.final
 @cython.no_gc
 cdef class Descriptor:
     """Closes its file when the last reader lets go of it."""
-    cdef int fd, handle
+    cdef readonly int fd
+    cdef int handle
     cdef object close  # kept, since the modules may be gone by then
 
     def __cinit__(self, int fd):
@@ -37,6 +39,13 @@ cdef class Place:
 
     def __call__(self):
         return f"{self.path}: record {self.index}"
+
+
+cdef str misfit(c.ftr_status status, uint64_t length, uint64_t size):
+    """Why the `size` bytes at a record's offset are not that record."""
+    if length and length + c.FTR_FRAME_OVERHEAD != size:
+        return "the file has changed since it was indexed; delete its .idx file"
+    return damage(status, length, 0) + REPAIR
 
 
 cdef class RandomAccess:
@@ -121,13 +130,66 @@ cdef class RandomAccess:
         cdef uint64_t length
         cdef c.ftr_status status = c.ftr_frame_check(make_span(data, got), UINT64_MAX, &length)
         if status != c.FTR_OK or length + c.FTR_FRAME_OVERHEAD != size:
-            problem = damage(status, length, 0) + REPAIR
-            if length and length + c.FTR_FRAME_OVERHEAD != size:
-                problem = "the file has changed since it was indexed; delete its .idx file"
-            raise CorruptRecordError(place.path, place.index, offset, problem)
+            raise CorruptRecordError(place.path, place.index, offset, misfit(status, length, size))
         cdef c.ftr_span payload = make_span(data + c.FTR_FRAME_HEADER, length)
         if self.amenders[file] is not None:
             owner = self.amenders[file](bytes_of(payload), place)
             payload = span_of(<bytes?>owner)
         row = self.decoder.decode_span(payload, place, False)
         return row if self.transform is None else self.transform(row)
+
+    def _gather(self, list files not None, list numbers not None):
+        """The stored payloads of records of local files, each given by its file and its number
+        there. All are read and checked in one turn without the GIL. It may give only the first
+        ones, and raises only for the very first."""
+        cdef int handles[MOST_GATHERED]
+        cdef int64_t offsets[MOST_GATHERED]
+        cdef size_t sizes[MOST_GATHERED]
+        cdef uint8_t *copies[MOST_GATHERED]
+        cdef size_t i, got, largest = 0, done = 0
+        cdef size_t count = min(len(files), len(numbers), <Py_ssize_t>MOST_GATHERED)
+        cdef Py_ssize_t file, number
+        cdef cnp.ndarray bounds
+        cdef Descriptor descriptor
+        payloads, held = [], []
+        for i in range(count):
+            file, number = files[i], numbers[i]
+            if not 0 <= file < len(self.paths):
+                raise IndexError(f"there is no file {file}")
+            bounds = self._record_offsets[file]
+            if not 0 <= number < len(bounds) - 1:
+                raise IndexError(f"{self.paths[file]} has no record {number}")
+            try:
+                descriptor = self._open_files[file] or self._open(file)
+            except Exception:
+                if not i:
+                    raise
+                count = i
+                break
+            held.append(descriptor)
+            handles[i], offsets[i] = descriptor.handle, int64_data(bounds)[number]
+            sizes[i] = max(int64_data(bounds)[number + 1] - offsets[i], c.FTR_FRAME_OVERHEAD)
+            largest = max(largest, sizes[i])
+            payloads.append(PyBytes_FromStringAndSize(NULL, sizes[i] - c.FTR_FRAME_OVERHEAD))
+            copies[i] = <uint8_t *>PyBytes_AS_STRING(payloads[i])
+        scratch = PyBytes_FromStringAndSize(NULL, largest)
+        cdef uint8_t *frame = <uint8_t *>PyBytes_AS_STRING(scratch)
+        cdef uint64_t length = 0
+        cdef c.ftr_status status = c.FTR_OK
+        cdef int error = 0
+        with nogil:
+            while done < count:
+                error = c.ftr_read_up_to(handles[done], offsets[done], sizes[done], frame, &got)
+                if error:
+                    break
+                status = c.ftr_frame_check(make_span(frame, got), UINT64_MAX, &length)
+                if status != c.FTR_OK or length + c.FTR_FRAME_OVERHEAD != sizes[done]:
+                    break
+                c.ftr_copy(copies[done], frame + c.FTR_FRAME_HEADER, length)
+                done += 1
+        if done or not count:
+            return payloads[:done]
+        path = self.paths[files[0]]
+        if error:
+            raise os_error(error, path)
+        raise CorruptRecordError(path, numbers[0], offsets[0], misfit(status, length, sizes[0]))

@@ -12,7 +12,6 @@ import zlib
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._native import Png
 
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_GREY, _RGB = 0, 2
+_GREY = 0
 
 
 def png_chunk(kind: bytes, body: bytes) -> bytes:
@@ -47,7 +46,7 @@ class _Joined(io.RawIOBase):
         return b"".join(pieces)
 
 
-def _clear_colour(png: Png) -> list[int]:
+def clear_colour(png: Png) -> list[int]:
     """As its samples are stored. Empty for a palette, and if no colour stands for transparency."""
     samples = np.frombuffer(b"" if png.palette else png.transparency, ">u2")
     return [int(sample) % 2**png.depth for sample in samples]
@@ -66,24 +65,8 @@ def open_png(png: Png) -> Image:
     head = b"".join([SIGNATURE, *(png_chunk(kind, body) for kind, body in chunks.items() if body)])
     file: Any = _Joined(head, png.data_chunks(), png_chunk(b"IEND", b""))
     image = PngImageFile(file)
-    if clear := _clear_colour(png):
+    if clear := clear_colour(png):
         # Pillow scales packed grey up to 8 bits, but would leave the clear level as it is.
         grey = clear[0] * max(255 // (2**png.depth - 1), 1)
         image.info["transparency"] = grey if png.colour_type == _GREY else tuple(clear)
     return image
-
-
-def has_deep_clear_colour(png: Png) -> bool:
-    return png.colour_type == _RGB and png.depth == 16 and bool(png.transparency)
-
-
-def with_deep_clear_colour(image: Image, png: Png) -> NDArray[np.uint8]:
-    """As RGBA. Pillow keeps only high bytes, so a second reading gets the low ones to compare."""
-    low: Any = open_png(png)
-    low.tile = [getattr(tile, "_make", tuple)((*tile[:3], "RGB;16L")) for tile in low.tile]
-    high_clear, low_clear = np.divmod(_clear_colour(png), 256)
-    shows = (np.asarray(low) != low_clear).any(axis=2)
-    del low
-    pixels = np.asarray(image)
-    shows |= (pixels != high_clear).any(axis=2)
-    return np.dstack([pixels, shows * np.uint8(255)])

@@ -5,25 +5,24 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._messages import arg, safe_text
 from .._native import Probe, decode_scan, describe_png, probe, scan_is_whole, with_channels
 from .._skips import TOO_MANY_PIXELS, UnusableImage
-from .bare_png import has_deep_clear_colour, with_deep_clear_colour
+from .deep import deep_pixels, has_deep_clear_colour
 from .formats import (
     Size,
     eight_bit_pixels,
-    is_deep_grey,
     is_lossy,
     open_image,
     orientation_of,
     own_channels,
-    sixteen_bit_pixels,
 )
 from .jpeg import DamagedScan, decode_jpeg, is_lossless, without_metadata
 from .loading import load_whole
-from .losses import PAGES, losses_of
+from .losses import PAGES, losses_of, refuse_stack
 from .png import check_png, decode_png
 from .transform import Transform, oriented, turned_back
 
@@ -41,7 +40,7 @@ class DecodeOptions:
 
     `channels` of None keeps the image's own, without alpha if `opaque`. Alpha that has to go is
     blended onto white, or without `blends` cut off. `strict` refuses damaged scans. With `deep`,
-    grey of more than 8 bits comes as uint16 unless it is resized.
+    a picture of more than 8 bits comes as uint16.
     A picture that `size` would give `size_limit` samples or more is refused before it is made.
     """
 
@@ -86,10 +85,11 @@ class Picture(NamedTuple):
 
 
 def _pixels_of(image: Image, data: bytes, channels: int, deep: bool, blends: bool) -> NDArray[Any]:
-    if deep:
-        return sixteen_bit_pixels(image, channels)
-    if (blends or channels == 4) and (png := describe_png(data)) and has_deep_clear_colour(png):
-        return with_channels(with_deep_clear_colour(image, png), channels)
+    if deep and (pixels := deep_pixels(image, data, channels)) is not None:
+        return pixels
+    png = describe_png(data) if blends or channels == 4 else None
+    if png and has_deep_clear_colour(png) and (rgba := deep_pixels(image, data, 4)) is not None:
+        return with_channels((rgba >> 8).astype(np.uint8), channels)
     return eight_bit_pixels(image, channels, blends)
 
 
@@ -99,6 +99,7 @@ def _decode_with_pillow(
     image = open_image(without_metadata(data) if found.format == "jpeg" else data)
     options.check_size(image.height, image.width)
     try:
+        refuse_stack(image, data)
         orientation = found.orientation if found.format else orientation_of(image)
         load_whole(image, data)
         channels = options.channels_for(found.channels if found.sound else own_channels(image))
@@ -107,9 +108,8 @@ def _decode_with_pillow(
         stored = oriented((image.height, image.width), turn)
         if not min(stored):
             raise UnusableImage("no_pixels")
-        deep = options.deep and is_deep_grey(image)
-        deep = deep and not options.transform(stored, orientation).resamples
-        pixels = _pixels_of(image, data, channels, deep, options.blends)
+        pixels = _pixels_of(image, data, channels, options.deep, options.blends)
+        deep = pixels.dtype == np.uint16
         if found.format == "jpeg":
             lossy = found.sound or not is_lossless(data)
         else:

@@ -7,7 +7,9 @@ that raises by itself.
 
 from __future__ import annotations
 
+import re
 import struct
+import sys
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _TRUNCATED = "image file is truncated"
+_DEEP_LAYOUT = re.compile(r"([RGBA]|RGB[AX]?);16([BLN])")
+_PLANAR_TAG, _SEPARATE_PLANES = 0x011C, 2
 
 
 class _CheckedDecoder:
@@ -100,3 +104,29 @@ def load_whole(image: Image, data: bytes) -> None:
     if getattr(file, "tile", None):
         file.tile = [_checked(tile) for tile in file.tile]
     image.load()
+
+
+def _with_low_bytes(tile: Any) -> Any:
+    """Pillow keeps the byte that the layout calls high, so this states the other byte order."""
+    layout, *more = (tile[3],) if isinstance(tile[3], str) else tile[3]
+    if layout == "LA;16B":  # which has no counterpart
+        return _like(tile, *tile[:3], ("RGBA", *more))
+    if not (match := _DEEP_LAYOUT.fullmatch(layout)):
+        return None
+    is_big = match[2] == "B" or (match[2] == "N" and sys.byteorder == "big")
+    return _like(tile, *tile[:3], (f"{match[1]};16{'L' if is_big else 'B'}", *more))
+
+
+def load_low_bytes(image: Image, data: bytes) -> bool:
+    """As load_whole, for a PNG or TIFF of 16-bit colours. False if Pillow cannot get at them."""
+    file: Any = image
+    tiles = file.tile
+    if image.format == "TIFF":
+        if tiles[0][0] == "libtiff" and file.tag_v2.get(_PLANAR_TAG) == _SEPARATE_PLANES:
+            return False  # that decoder chooses the planes' layout by itself
+        tiles = [_with_plane_depth(tile, file.tag_v2) for tile in tiles]
+    file.tile = list(map(_with_low_bytes, tiles))
+    if None in file.tile:
+        return False
+    load_whole(image, data)
+    return True

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .._native import describe_png
-from .formats import BITS_TAG, has_unspecified_band
+from .._skips import UnusableImage
+from .formats import BITS_TAG, has_unspecified_band, open_image
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -17,7 +18,7 @@ DEPTH, SCALED, BANDS, PAGES = "depth", "scaled", "bands", "pages"
 
 _SUBFILE_TAG, _SAMPLES_TAG = 0x00FE, 0x0115
 _PREVIEW_OR_MASK = 0b101
-_PPM_HEADER = re.compile(rb"P[2356](?:(?:\s|#[^\r\n]*[\r\n])+(\d+)){3}")
+PPM_HEADER = re.compile(rb"P[2356](?:(?:\s|#[^\r\n]*[\r\n])+(\d+)){3}")
 _JPEG_2000_START, _JPEG_2000_DEPTH_AT = b"\xff\x4f\xff\x51", 42
 _AV1_HIGH_DEPTH, _AV1_TWELVE_BITS = 0x40, 0x20
 _JPEG_XL_START = re.compile(rb"(?:\A|jxlc|jxlp....)\xff\x0a", re.DOTALL)
@@ -73,7 +74,7 @@ def sample_bits(image: Image, data: bytes) -> int:
         return data[24]
     if image.format == "TIFF":
         return int(max(getattr(image, "tag_v2", {}).get(BITS_TAG, (1,))))
-    if image.format == "PPM" and (header := _PPM_HEADER.match(data)):
+    if image.format == "PPM" and (header := PPM_HEADER.match(data)):
         return int(header[1]).bit_length()
     if image.format == "JPEG2000" and (start := data.find(_JPEG_2000_START)) >= 0:
         return (data[start + _JPEG_2000_DEPTH_AT] & 0x7F) + 1
@@ -93,34 +94,46 @@ def _stored_bands(image: Image, data: bytes) -> int:
     return int(getattr(image, "tag_v2", {}).get(_SAMPLES_TAG, 1))
 
 
-def _has_more_pages(image: Image, data: bytes) -> bool:
+def _is_animation(image: Image, data: bytes) -> bool:
     # The frames of these are layers of the one picture, or its previews and gain maps.
-    if image.format in ("PSD", "MPO"):
+    if image.format in ("PSD", "MPO", "TIFF"):
         return False
     if image.format == "JXL":
         return _jpeg_xl_header(data)[1]
     if png := describe_png(data):
         return png.animated
-    file: Any = image
     try:
-        if image.format != "TIFF":
-            return bool(getattr(image, "is_animated", False))
-        for page in itertools.count(1) if file.is_animated else ():
-            image.seek(page)
-            if not file.tag_v2.get(_SUBFILE_TAG, 0) & _PREVIEW_OR_MASK:
-                return True
-    except EOFError:
-        pass
-    except Exception:  # a page that Pillow cannot open is lost too
+        return bool(getattr(image, "is_animated", False))
+    except Exception:  # a second frame that Pillow cannot open is lost too
         return True
-    return False
+
+
+def _has_more_pages(image: Image, data: bytes) -> bool:
+    if image.format not in ("TIFF", "DCX") or not getattr(image, "is_animated", False):
+        return False
+    pages = open_image(data)
+    try:
+        for page in itertools.count(1):
+            pages.seek(page)
+            if not getattr(pages, "tag_v2", {}).get(_SUBFILE_TAG, 0) & _PREVIEW_OR_MASK:
+                break
+    except Exception as error:  # a page that Pillow cannot open counts too
+        return not isinstance(error, EOFError)
+    return True
+
+
+def refuse_stack(image: Image, data: bytes) -> None:
+    """No one page, and no three bands, can stand for a stack of them."""
+    if (bands := _stored_bands(image, data)) > 4:
+        raise UnusableImage(
+            "structure", finding=f"it has {bands} bands; save up to four of them as a picture"
+        )
+    if _has_more_pages(image, data):
+        raise UnusableImage("structure", finding="it is a stack of pages; save each as a file")
 
 
 def losses_of(image: Image, data: bytes, channels: int, deep: bool) -> tuple[str, ...]:
-    """What pixels of so many channels, of 16 bits if `deep`, lack of a loaded image's file.
-
-    It may leave the image at another page.
-    """
+    """What pixels of so many channels, of 16 bits if `deep`, lack of a loaded image's file."""
     bits = sample_bits(image, data)
     bands = len(set(image.getbands()) - {"X"})  # X is padding
     bands -= channels < 4 and has_unspecified_band(image)
@@ -128,6 +141,6 @@ def losses_of(image: Image, data: bytes, channels: int, deep: bool) -> tuple[str
         DEPTH: bits > (16 if deep else 8),
         SCALED: deep and bits < 16,
         BANDS: _stored_bands(image, data) > bands,
-        PAGES: _has_more_pages(image, data),
+        PAGES: _is_animation(image, data),
     }
     return tuple(code for code, lost in found.items() if lost)

@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._native import fitted, halvings_of, moved_boxes, moves_objects, placed, transformed
+from .._native import (
+    fitted,
+    halvings_of,
+    moved_boxes,
+    moves_objects,
+    placed,
+    resized_deep,
+    transformed,
+)
 from .._skips import UnusableImage
 from .formats import Pixels, Size
 
@@ -58,14 +66,17 @@ class Transform(NamedTuple):
         """How often a JPEG decoder may halve the picture."""
         return halvings_of(self)
 
-    def pixels(self, pixels: Pixels, halvings: int = 0) -> Pixels:
-        """`pixels` are the stored picture, halved so many times. Padding is 0.
-
-        They may have more than 8 bits if they are not resampled.
-        """
+    def pixels(self, pixels: NDArray[Any], halvings: int = 0) -> NDArray[Any]:
+        """`pixels` are the stored picture as uint16, or as uint8 and halved so many times. Padding
+        is 0."""
         if not self.resamples:
             return self._placed(pixels, 0)
-        if (result := transformed(pixels, halvings, self)) is None:
+        result: NDArray[Any] | None
+        if pixels.dtype == np.uint8:
+            result = transformed(pixels, halvings, self)
+        elif (result := resized_deep(pixels, self)) is not None:
+            result = self._placed(result, 0)
+        if result is None:
             raise UnusableImage("too_long", width=self.stored[1], height=self.stored[0])
         return result
 

@@ -40,6 +40,10 @@ class Share(NamedTuple):
     batch_size: int = 1
 
 
+class Repeat(Record):
+    """A record that comes a second time, so that all ranks have equally many."""
+
+
 def checked_share(rank: object, world_size: object) -> Share:
     count = checked_int("world_size", world_size)
     return Share(checked_int("rank", rank, 0, count - 1), count)

@@ -20,6 +20,9 @@ static void test_every_view_lies_within_its_picture(void) {
         CHECK(ftr_transform_is_valid(&transform));
         CHECK(transform.canvas.height == view.size.height);
         CHECK(transform.canvas.width == view.size.width);
+        const ftr_transform second =
+            ftr_following(&transform, (ftr_size){side(), side()}, (ftr_size){side(), side()});
+        CHECK(ftr_transform_is_valid(&second));
     }
 }
 
@@ -49,13 +52,13 @@ static void test_values_take_their_places(ftr_workspace *workspace) {
         const ftr_size size = {1 + next_random() % 20, 1 + next_random() % 20};
         const size_t bytes = stored.height * stored.width * channels;
         const size_t pixels = size.height * size.width;
-        ftr_stored_picture picture = {{input.end - bytes, bytes}, stored, record};
-        ftr_loading loading = {any_view(size), {NULL, 1, false}, channels, 1600};
-        CHECK(ftr_load_picture(&loading, &picture, workspace, &scratch, plain));
+        ftr_stored_picture picture = {{input.end - bytes, bytes}, stored, record, {0, 0}};
+        ftr_loading loading = {any_view(size), size, {NULL, 1, false}, channels, 1600, false};
+        CHECK(ftr_load_picture(&loading, &picture, workspace, &scratch, plain).channels);
 
         loading.layout = (ftr_value_layout){(uint8_t *)levels, 2, next_random() % 2};
         uint8_t *out = output.end - 2 * pixels * channels;
-        CHECK(ftr_load_picture(&loading, &picture, workspace, &scratch, out));
+        CHECK(ftr_load_picture(&loading, &picture, workspace, &scratch, out).channels);
         for (size_t i = 0; i < pixels * channels; i++) {
             const size_t channel = i % channels;
             const size_t at = loading.layout.channels_first ? channel * pixels + i / channels : i;
@@ -63,9 +66,39 @@ static void test_values_take_their_places(ftr_workspace *workspace) {
             CHECK(value == channel * 256 + plain[i]);
         }
         picture.raw_size.height++;
-        CHECK(!ftr_load_picture(&loading, &picture, workspace, &scratch, out));
+        CHECK(!ftr_load_picture(&loading, &picture, workspace, &scratch, out).channels);
     }
     ftr_buffer_free(&scratch);
+}
+
+/* Black and white noise overshoots as far as any picture can. */
+static void test_deep_samples_follow_the_shallow_ones(ftr_workspace *workspace) {
+    const guarded_memory input = map_guarded(40 * 40 * 4 * 2);
+    const guarded_memory output = map_guarded(20 * 20 * 4 * 2);
+    uint8_t shallow[40 * 40 * 4], expected[20 * 20 * 4];
+    for (uint64_t record = 0; record < 4000; record++) {
+        const uint32_t channels = 1 + record % 4;
+        const bool is_noise = record / 4 % 2;
+        const ftr_size stored = {1 + next_random() % 40, 1 + next_random() % 40};
+        ftr_view view = any_view((ftr_size){1 + next_random() % 20, 1 + next_random() % 20});
+        view.flips = false;
+        ftr_transform transform = ftr_view_transform(&view, stored, record);
+        transform.canvas = transform.size;
+        const size_t count = stored.height * stored.width * channels;
+        const size_t outputs = transform.size.height * transform.size.width * channels;
+        uint16_t *in = (uint16_t *)(void *)input.end - count;
+        uint16_t *out = (uint16_t *)(void *)output.end - outputs;
+        for (size_t i = 0; i < count; i++) {
+            shallow[i] = (uint8_t)(is_noise ? next_random() % 2 * 255 : 150 + next_random() % 64);
+            in[i] = shallow[i] * 257;
+        }
+        CHECK(!ftr_deep_resize(workspace, in, channels, &transform, out));
+        if (is_noise) continue;
+        const ftr_picture picture = {shallow, stored, channels};
+        CHECK(!ftr_picture_transform(workspace, picture, 0, &transform, expected));
+        for (size_t i = 0; i < outputs; i++)
+            CHECK(abs(out[i] - expected[i] * 257) <= (channels % 2 ? 2 : 5) * 257);
+    }
 }
 
 int main(void) {
@@ -74,6 +107,7 @@ int main(void) {
     test_every_view_lies_within_its_picture();
     test_the_boxes_of_a_seed();
     test_values_take_their_places(workspace);
+    test_deep_samples_follow_the_shallow_ones(workspace);
     ftr_workspace_free(workspace);
     return 0;
 }

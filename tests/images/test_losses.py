@@ -4,6 +4,7 @@ import io
 import json
 import struct
 import warnings
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 
@@ -108,18 +109,17 @@ def test_twelve_bits_are_scaled_and_keep_every_level(tmp_path):
 
 
 CASES = {
-    "resized": (DEEP_GREY["tiff"], {"resize": 8}, [DEPTH]),
+    "resized": (DEEP_GREY["tiff"], {"resize": 8}, []),
     "to jpeg": (encoded(GREY, "PNG"), {"encoding": "jpeg"}, [DEPTH]),
     "to raw": (DEEP_GREY["pgm"], {"encoding": "raw"}, [DEPTH]),
-    "colour tiff": (tiff(COLOUR.tobytes(), 16, 3, 2), {}, [DEPTH]),
-    "colour ppm": (b"P6\n# 8\n32 24\n1023\n" + (COLOUR >> 6).astype(">u2").tobytes(), {}, [DEPTH]),
-    "colour png": (encode_png(COLOUR), {"channels": 1}, [DEPTH]),
+    "colour tiff": (tiff(COLOUR.tobytes(), 16, 3, 2), {}, []),
+    "colour ppm": (b"P6\n# 8\n32 24\n1023\n" + (COLOUR >> 6).astype(">u2").tobytes(), {}, [SCALED]),
+    "colour png": (encode_png(COLOUR), {"channels": 1}, []),
     "kept colour png": (encode_png(COLOUR), {"check": "decode"}, []),
     "sgi": (encoded(draw(), "SGI", bpc=2), {}, [DEPTH]),
-    "five bands": (tiff(bytes(24 * 32 * 5), 8, 5, 2, {338: [0, 0]}), {}, [BANDS]),
-    "deep bands": (tiff(bytes(24 * 32 * 8), 16, 4, 2, {338: [0]}), {}, [DEPTH, BANDS]),
+    "deep bands": (tiff(bytes(24 * 32 * 8), 16, 4, 2, {338: [0]}), {}, [BANDS]),
     "alpha": (encoded(with_alpha(draw()), "PNG"), {"encoding": "raw"}, []),
-    **{name: (encoded(draw(), name, **MORE), {}, [PAGES]) for name in ("TIFF", "GIF", "WEBP")},
+    **{name: (encoded(draw(), name, **MORE), {}, [PAGES]) for name in ("GIF", "WEBP")},
     "apng": (encoded(draw(), "PNG", **MORE), {"resize": 8}, [PAGES]),
     "kept apng": (encoded(draw(), "PNG", **MORE), {}, []),
     **{
@@ -141,6 +141,94 @@ def test_an_unspecified_fourth_band_is_no_alpha(tmp_path, tags, options):
     bands = np.asarray(with_alpha(draw()))
     assert losses(tmp_path, tiff(bands.tobytes(), 8, 4, 2, tags), **options) == [BANDS]
     assert np.array_equal(next(fasttfr.read_images(tmp_path / "out"))[0], bands[..., :3])
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (encoded(draw(), "TIFF", **MORE), "stack of pages"),
+        (encoded(GREY, "TIFF", save_all=True, append_images=[GREY] * 4), "stack of pages"),
+        (tiff(bytes(24 * 32 * 5), 8, 5, 2, {338: [0, 0]}), "5 bands"),
+    ],
+    ids=["pages", "deep pages", "bands"],
+)
+def test_a_stack_is_a_skip_and_is_never_loaded_in_part(tmp_path, data, reason):
+    source = save_files(tmp_path / "in", {"a.tif": data, "b.jpg": jpeg(), "c.jpg": jpeg(1)})
+    with pytest.warns(UserWarning, match="skipped"):
+        report = fasttfr.write_images(source, tmp_path / "out")
+    assert [reason in skip.reason for skip in report.skipped] == [True]
+    with fasttfr.Writer(tmp_path / "whole.tfrecord") as writer:
+        writer.write({"image": data})
+    with pytest.raises(fasttfr.ImageError, match=reason):
+        loaded(tmp_path / "whole.tfrecord")
+
+
+def loaded(source, dtype="uint16", **options):
+    return next(iter(fasttfr.ImageLoader(source, dtype=dtype, **options)))[0]
+
+
+def deflated_tiff(samples):
+    return tiff(zlib.compress(samples.tobytes()), 16, 3, 2, {259: [8]})
+
+
+WITH_ALPHA = np.dstack([COLOUR, DEEP[::-1]])
+DEEP_COLOUR = {
+    "png": (encode_png(COLOUR), COLOUR),
+    "png with alpha": (encode_png(WITH_ALPHA), WITH_ALPHA),
+    "grey png with alpha": (encode_png(WITH_ALPHA[..., 2:]), WITH_ALPHA[..., 2:]),
+    "tiff": (tiff(COLOUR.tobytes(), 16, 3, 2), COLOUR),
+    "tiff with alpha": (tiff(WITH_ALPHA.tobytes(), 16, 4, 2, {338: [2]}), WITH_ALPHA),
+    "deflated tiff": (deflated_tiff(COLOUR), COLOUR),
+    "ppm": (b"P6 32 24 65535\n" + COLOUR.astype(">u2").tobytes(), COLOUR),
+}
+
+
+@pytest.mark.parametrize("kind", DEEP_COLOUR)
+def test_deep_colour_keeps_every_value(tmp_path, kind):
+    data, expected = DEEP_COLOUR[kind]
+    assert losses(tmp_path, data) == []
+    assert np.array_equal(loaded(tmp_path / "out", channels=None), expected)
+
+
+def test_deep_alpha_is_blended_onto_white_and_colour_becomes_grey(tmp_path):
+    losses(tmp_path, encode_png(WITH_ALPHA))
+    alpha = WITH_ALPHA[..., 3:] / 65535
+    blended = COLOUR * alpha + 65535 * (1 - alpha)
+    assert abs(loaded(tmp_path / "out") - blended).max() <= 0.5
+    assert (
+        abs(loaded(tmp_path / "out", channels=1)[..., 0] - blended @ [0.299, 0.587, 0.114]).max()
+        < 2
+    )
+
+
+@pytest.mark.parametrize("size", [(9, 13), (24, 50), (60, 70)])
+@pytest.mark.parametrize("when", ["written", "loaded"])
+def test_twelve_bits_are_resized_as_pillow_resizes_floats(tmp_path, size, when):
+    levels = 1000 + (COLOUR >> 4)
+    assert losses(tmp_path, encode_png(levels), resize=size if when == "written" else None) == []
+    planes = [Image.fromarray(levels[..., n].astype(np.float32)) for n in range(3)]
+    expected = np.dstack([each.resize(size[::-1], Image.Resampling.BICUBIC) for each in planes])
+    assert abs(loaded(tmp_path / "out", size=size) - expected).max() < 2
+
+
+def test_deep_floats_follow_the_range_the_mean_and_the_layout(tmp_path):
+    losses(tmp_path, encode_png(COLOUR))
+    mean, std = (0.1, 0.2, 0.3), (0.5, 1, 2)
+    options = {"value_range": (-1, 1), "mean": mean, "std": std, "channels_first": True}
+    expected = (COLOUR / 65535 * 2 - 1 - mean) / std
+    found = loaded(tmp_path / "out", "float32", **options)
+    np.testing.assert_allclose(found.transpose(1, 2, 0), expected, atol=1e-6)
+
+
+def test_deep_pictures_are_padded_and_flipped_as_others_are(tmp_path):
+    smooth = np.asarray(draw())
+    sources = [tmp_path / "shallow", tmp_path / "deep"]
+    for out, pixels in zip(sources, [smooth, smooth * np.uint16(257)], strict=True):
+        fasttfr.write_images([pixels] * 8, out, encoding="png")
+    options = {"size": (20, 21), "fit": "pad", "flip": True, "batch_size": 8}
+    shallow, deep = (loaded(source, **options) for source in sources)
+    assert np.array_equal(shallow, loaded(sources[0], "uint8", **options) * np.uint16(257))
+    assert abs(shallow / 257 - deep / 257).mean() < 0.5
 
 
 def test_an_overview_is_no_page(tmp_path):
@@ -166,7 +254,7 @@ WITH_PLUGINS = """
     files |= {"plain.jxl": encoded(draw(), "JXL"), "deep.jxl": encoded(grey, "JXL", lossless=True)}
     files["boxed.jxl"] = encoded(grey.resize((33, 21)), "JXL", use_container=True)
     ImageFile.LOAD_TRUNCATED_IMAGES = True
-    for out, size, words in [("whole", None, "1 image went"), ("small", 8, "3 images went")]:
+    for out, size, words in [("whole", None, "1 image went"), ("small", 8, "1 image went")]:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
             report = fasttfr.write_images(save_files("in", files), out, resize=size)
@@ -183,20 +271,20 @@ def test_heic_and_jpeg_xl(tmp_path):
     run_python(WITH_PLUGINS, tmp_path)
 
 
-def test_deep_colour_in_separate_planes_keeps_its_high_bytes(tmp_path):
+def test_deep_colour_in_separate_planes_keeps_every_value(tmp_path):
     planes, size = COLOUR.transpose(2, 0, 1).tobytes(), DEEP.nbytes
     # The three offsets and sizes stand behind the samples, and their tags point there.
     lists = struct.pack("<6H", 8, 8 + size, 8 + 2 * size, size, size, size)
     at = 8 + len(planes)
     data = tiff(planes + lists, 16, 3, 2, {284: [2], 273: [at, 0, 0], 279: [at + 6, 0, 0]})
-    assert losses(tmp_path, data) == [DEPTH]
-    assert np.array_equal(next(fasttfr.read_images(tmp_path / "out"))[0], COLOUR >> 8)
+    assert losses(tmp_path, data) == []
+    assert np.array_equal(loaded(tmp_path / "out"), COLOUR)
 
 
 @pytest.fixture
 def mixed(tmp_path):
     files = {f"{n}.jpg": jpeg(n) for n in range(6)}
-    files |= {f"deep-{n}.tif": CASES["colour tiff"][0] for n in range(5)}
+    files |= {f"deep-{n}.tif": CASES["sgi"][0] for n in range(5)}
     return save_files(tmp_path / "in", files | {f"film-{n}.gif": CASES["GIF"][0] for n in range(3)})
 
 

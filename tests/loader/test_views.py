@@ -194,7 +194,7 @@ def test_a_file_object_is_read_too():
         ({"dtype": "float32", "mean": (0.5, 0.5)}, "mean must be"),
         ({"dtype": "float32", "std": 0}, "std must be"),
         ({"rank": 2, "world_size": 2}, "rank must be"),
-        ({"target": "boxes"}, "target must be"),
+        ({"target": ["label", "label"]}, "target must be"),
     ],
 )
 def test_bad_options_are_refused_at_once(options, problem):

@@ -69,11 +69,10 @@ def test_floats_span_the_value_range(dtype):
 @pytest.mark.parametrize(("channels", "mode"), [(1, "L"), (3, "RGB"), (4, "RGBA")])
 @pytest.mark.parametrize("stored", ["L", "LA", "RGB", "RGBA"])
 @pytest.mark.parametrize("raw", [False, True])
-@pytest.mark.filterwarnings("ignore:.*channels of uint8")
 def test_channels(channels, mode, stored, raw):
     picture = draw().convert(stored)
     data = picture.tobytes() if raw else encoded(picture, "PNG")
-    source = records([{"image": data, "height": 24, "width": 32}])
+    source = records([{"image": data, "height": 24, "width": 32, "channels": len(stored)}])
     ((image, _),) = fasttfr.read_images(source, channels=channels)
     assert np.array_equal(image, np.atleast_3d(picture.convert(mode)))
     assert next(fasttfr.read_images(source, channels=None))[0].shape == (24, 32, len(stored))

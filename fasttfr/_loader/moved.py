@@ -1,0 +1,96 @@
+"""The targets that follow a picture's crop and flip: its window, its mask and its objects."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import DatasetError
+from .._messages import arg
+from .._pixels.masks import VOID
+from .._pixels.transform import Transform
+from .._records.image_keys import CLASS_MASK, OBJECT_LABEL
+from .._skips import UnusableImage
+from .objects import Keypoints, RecordObjects, bad_objects
+
+_SIDE = re.compile(rb"(?i:left|right)|(?<![A-Za-z])[lrLR](?![a-z])")
+
+
+def shown_box(transform: Transform) -> list[float]:
+    """What the canvas covers before any flip, in fractions of the stored picture: ymin, xmin, ymax
+    and xmax. Padding reaches beyond 0 and 1."""
+    starts, ends = [], []
+    for axis, (stored, size, canvas) in enumerate(
+        zip(transform.stored, transform.size, transform.canvas, strict=True)
+    ):
+        step = transform.crop[2 + axis] / size
+        start = transform.crop[axis] - (canvas - size) // 2 * step
+        starts.append(start / stored)
+        ends.append((start + canvas * step) / stored)
+    return starts + ends
+
+
+def mask_of(objects: RecordObjects, transform: Transform) -> Any:
+    if (mask := objects.class_mask(transform.stored)) is None:
+        raise UnusableImage("no_mask", key=CLASS_MASK)
+    return np.array(transform.mask(mask, VOID), order="C")
+
+
+def objects_of(objects: RecordObjects, transform: Transform) -> tuple[dict[str, Any], Any]:
+    """Boxes are clipped to what is shown, and go if nothing is left of them. The numbers of those
+    that are kept come too."""
+    boxes, labels = objects.sound_boxes(lenient=True), objects.labels()
+    if labels is None and len(boxes):
+        raise bad_objects(f"its boxes have no ids under {OBJECT_LABEL!r}")
+    moved = transform.boxes(boxes.clip(0, 1)).astype(np.float32)
+    kept = np.flatnonzero((moved[:, :2] < moved[:, 2:]).all(axis=1))
+    ids = kept if labels is None else labels[kept]
+    return {"boxes": moved[kept], "labels": ids, "is_crowd": objects.crowds(len(boxes))[kept]}, kept
+
+
+@lru_cache(64)
+def _mirror_order(names: tuple[bytes, ...]) -> list[int] | None:
+    """For each keypoint, the one on the other side or else itself. None if no two are a pair."""
+    sided = [
+        (_SIDE.sub(b"", name).lower(), bytes(side.lower()[0] for side in _SIDE.findall(name)))
+        for name in names
+    ]
+    places, other = {name: at for at, name in enumerate(sided)}, bytes.maketrans(b"lr", b"rl")
+    order = [
+        places.get((rest, sides.translate(other)), at) if sides else at
+        for at, (rest, sides) in enumerate(sided)
+    ]
+    return None if order == list(range(len(names))) else order
+
+
+def moved_keypoints(
+    found: Keypoints, transform: Transform, least: int, user_swaps: bool
+) -> NDArray[np.float32]:
+    """[objects, at least `least`, 3]: y, x and visibility. One that is not shown is all zeros.
+
+    In a mirror the left eye is the right one, so a flip swaps the keypoints of each such pair.
+    """
+    box, points = np.array(shown_box(transform)), found.points
+    start, extent = np.reshape(transform.crop, (2, 2)) / transform.stored
+    is_inside = (abs(points[:, :2] - start - extent / 2) <= extent / 2 + 1e-6).all(axis=1)
+    moved = np.column_stack([(points[:, :2] - box[:2]) / (box[2:] - box[:2]), points[:, 2]])
+    if transform.flip:
+        moved[:, 1] = 1 - moved[:, 1]
+    moved[~is_inside | (points[:, 2] <= 0)] = 0
+    padded = np.zeros((len(found.counts), max([least, *found.counts]), 3), np.float32)
+    first = 0
+    for number, count in enumerate(found.counts):
+        own = slice(first, first := first + count)
+        order = _mirror_order(tuple(found.names[own])) if transform.flip else None
+        if transform.flip and order is None and count > 1 and not user_swaps:
+            raise DatasetError(
+                "no names tell which of its keypoints are left and right, which a flip would have "
+                f"to swap; pass {arg('flip', False)}, or add 'window' to {arg('target')} and swap "
+                "any such pairs where its 'flip' is set"
+            )
+        padded[number, :count] = moved[own][order or slice(None)]
+    return padded

@@ -1,0 +1,264 @@
+"""Several targets at once: stored keys, extra pictures, positions, windows and keypoints."""
+
+import pickle
+
+import numpy as np
+import pytest
+from image_support import psnr
+from loader_support import TRAINING, numbered
+from object_support import save_coco, save_pictures
+from pictures import draw, encoded, jpeg, save_files
+from PIL import Image
+from reading_support import records
+
+import fasttfr
+from fasttfr import ImageLoader
+from fasttfr._catalog.find import find_one
+from fasttfr._loader.pipeline import Pipeline, Threads
+from fasttfr._loader.records import ImageRecords
+from fasttfr._loader.targets import Targets
+from fasttfr._loader.view import View
+from fasttfr._pixels.encode import encode_png
+from fasttfr._records.epochs import Epochs
+
+VIEWS = [{"random_crop": True, "flip": True}, {"fit": "pad", "flip": True}, {"crop_fraction": 0.7}]
+
+
+def row_of(number):
+    row = {"image": jpeg(number), "label": number, "name": f"{number}.jpg", "age": number / 2}
+    return row | {"pose": [number, 1, 2], "tags": list(range(1 + number % 3))}
+
+
+@pytest.fixture(params=["own", "foreign"])
+def source(request):
+    if request.param == "foreign":
+        return records(map(row_of, range(10)))
+    with fasttfr.ShardWriter("own", records_per_shard=4) as writer:
+        for number in range(10):
+            writer.write(row_of(number))
+    return "own"
+
+
+def test_a_list_gives_a_dict_whose_rows_belong_together(source):
+    names = ["tags", "label", "name", "age", "pose", "index"]
+    plain = ImageLoader(source, **TRAINING)
+    loader = pickle.loads(pickle.dumps(ImageLoader(source, target=names, **TRAINING)))
+    for (images, batch), (expected, labels) in zip(loader, plain, strict=True):
+        assert list(batch) == names and np.array_equal(images, expected)
+        assert batch["label"].tolist() == batch["index"].tolist() == labels.tolist()
+        assert batch["name"].tolist() == [b"%d.jpg" % n for n in labels]
+        assert (batch["age"].dtype, batch["age"].tolist()) == (np.float32, (labels / 2).tolist())
+        assert batch["pose"].tolist() == [[n, 1, 2] for n in labels]
+        assert batch["tags"].to_list() == [list(range(1 + n % 3)) for n in labels]
+
+
+def test_one_name_gives_its_value_with_or_without_batches(source):
+    assert [age for _, age in ImageLoader(source, target="age")] == [n / 2 for n in range(10)]
+    _, single = next(iter(ImageLoader(source, target=("name", "pose"))))
+    assert (single["name"], single["pose"].tolist()) == (b"0.jpg", [0, 1, 2])
+
+
+def test_a_raw_feature_keeps_its_type_and_shape():
+    schema = {"image": fasttfr.FixedLenFeature([], "string")}
+    schema["matrix"] = fasttfr.RawFeature([2, 2], "float64")
+    with fasttfr.ShardWriter("out", schema) as writer:
+        writer.write_batch({"image": [jpeg()] * 3, "matrix": np.full((3, 2, 2), 0.1)})
+    [(_, matrices)] = ImageLoader("out", batch_size=3, target="matrix")
+    assert np.array_equal(matrices, np.full((3, 2, 2), 0.1))
+
+
+def test_an_unknown_target_names_the_keys_that_there_are(source):
+    with pytest.raises(fasttfr.DatasetError, match=r"did you mean 'age'.*'window'.*'pose', 'tags'"):
+        ImageLoader(source, target=["label", "aeg"])
+    with pytest.raises(TypeError, match="target must be a name, or a list"):
+        ImageLoader(source, target={"label"})
+    with pytest.raises(TypeError, match=r"label_key must be one key.*target"):
+        ImageLoader(source, label_key=["label", "age"])
+
+
+def test_a_length_that_changes_late_is_refused_until_a_schema_is_stored():
+    source = records({"image": jpeg(), "tags": [1] * (1 + n // 110)} for n in range(120))
+    options = {"size": 4, "batch_size": 60, "target": "tags"}
+    with pytest.raises(fasttfr.FeatureError, match=r"record 110, feature 'tags'.*rewrite"):
+        list(ImageLoader(source, **options))
+    fasttfr.rewrite(source, "copy", transform=dict)
+    assert sum(len(tags.values) for _, tags in ImageLoader("copy", **options)) == 130
+
+
+def test_the_index_is_that_of_a_dataset():
+    source = [numbered("a", 7, 3), numbered("b", 5, 2)]
+    dataset = fasttfr.Dataset(source, "auto")
+    for _, each in ImageLoader(source, shuffle=True, target=["index", "label"]):
+        assert dataset[each["index"]]["label"] == each["label"]
+
+
+def test_classes_name_each_id():
+    files = {f"{name}/0.jpg": jpeg(n) for n, name in enumerate(["cat", "dog"])}
+    fasttfr.write_images(save_files("first", files), "a")
+    fasttfr.write_images("first", "from one", label_offset=1)
+    fasttfr.write_images(save_files("second", {"ant/0.jpg": jpeg(), "dog/0.jpg": jpeg()}), "b")
+    fasttfr.write_images(save_pictures(), "boxes", annotations=save_coco())
+    assert ImageLoader("a").classes == ["cat", "dog"]
+    assert ImageLoader("from one").classes == ["", "cat", "dog"]
+    assert (
+        ImageLoader("a", label_key="image/height").classes == ImageLoader(numbered()).classes == []
+    )
+    both = ImageLoader(["a", "b"], target=["label", "image/class/text"])
+    assert both.classes == ["cat", "dog", "ant"]
+    assert all(both.classes[t["label"]] == t["image/class/text"].decode() for _, t in both)
+    assert ImageLoader("boxes", target="objects").classes[:3] == ["", "cat", "dog"]
+
+
+def stored(name, picture, kind):
+    data = picture.tobytes() if kind == "raw" else encoded(picture, kind.upper(), quality=95)
+    values = {"encoded": data, "format": kind, "height": picture.height, "width": picture.width}
+    values["channels"] = len(picture.getbands())
+    return {f"{name}/{key}": value for key, value in values.items()}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize(
+    "kinds", [("jpeg", "jpeg"), ("png", "jpeg"), ("jpeg", "png"), ("raw", "raw")]
+)
+def test_an_extra_picture_is_cropped_and_flipped_with_the_main_one(view, kinds):
+    pictures = [draw(seed, 60, 80) for seed in range(9)]
+    source = records(stored("image", p, kinds[0]) | stored("twin", p, kinds[1]) for p in pictures)
+    other = records((stored("image", p, kinds[1]) for p in pictures), "other.tfrecord")
+    options = {"size": 32, "batch_size": 9, "dtype": "float32", "mean": 0.5} | view
+    [(_, twins)] = ImageLoader(source, target="twin", channels_first=True, **options)
+    [(expected, _)] = ImageLoader(other, channels_first=True, **options)
+    np.testing.assert_allclose(twins, expected, atol=0.01)
+
+
+@pytest.mark.parametrize("kind", ["jpeg", "png"])
+@pytest.mark.parametrize("spare", [0, 2])
+def test_a_larger_extra_picture_keeps_its_proportion(kind, spare):
+    sharp = [draw(seed, 120 + spare, 150 + spare) for seed in range(8)]
+    small = [each.resize((50, 40), Image.Resampling.BICUBIC) for each in sharp]
+    source = records(
+        stored("image", a, "png") | stored("sharp", b, kind)
+        for a, b in zip(small, sharp, strict=True)
+    )
+    options = {"size": (24, 32), "batch_size": 8, "random_crop": (0.5, 1), "flip": True}
+    [(images, batch)] = ImageLoader(source, target=["sharp"], **options)
+    assert batch["sharp"].shape == (8, 72, 96, 3)
+    for image, large in zip(images, batch["sharp"], strict=True):
+        assert psnr(image, Image.fromarray(large).resize((32, 24), Image.Resampling.BICUBIC)) > 33
+    unsized = [t.shape for _, t in ImageLoader(source, target="sharp", flip=True)]
+    assert unsized == [(120 + spare, 150 + spare, 3)] * 8
+
+
+def test_an_extra_picture_can_be_the_main_one():
+    source = records([stored("image", draw(0, 8, 8), "raw") | stored("large", draw(), "raw")])
+    [(image, small)] = ImageLoader(source, image_key="large/encoded", target="image")
+    assert np.array_equal(image, draw()) and np.array_equal(small, draw(0, 8, 8))
+
+
+def test_a_depth_map_keeps_its_channel_and_its_bits():
+    depth = 500 + np.arange(24 * 32, dtype=np.uint16).reshape(24, 32, 1)
+    source = records([{"image/encoded": jpeg(), "depth/encoded": encode_png(depth)}] * 2)
+    options = {"size": (24, 32), "batch_size": 2, "target": "depth"}
+    [(images, found)] = ImageLoader(source, **options)
+    assert (images.dtype, found.dtype) == (np.uint8, np.uint16) and (found == depth).all()
+    [(_, found)] = ImageLoader(source, dtype="float32", mean=(0.4, 0.5, 0.6), **options)
+    np.testing.assert_allclose(found, [depth / 65535] * 2, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("late", "problem"),
+    [
+        ({"map/encoded": jpeg()[:-200]}, "extra picture 'map': "),
+        ({}, "extra picture 'map': expected one picture"),
+        ({"map/encoded": jpeg()}, "has colours"),
+        ({"map/encoded": encoded(draw(), "PNG")}, "has colours"),
+    ],
+)
+def test_a_bad_extra_picture_is_named(late, problem):
+    row = {"image/encoded": jpeg()}
+    source = records([row | {"map/encoded": encoded(draw().convert("L"))}] * 3 + [row | late])
+    with pytest.raises(fasttfr.ImageError, match=f"record 3.*{problem}"):
+        list(ImageLoader(source, size=8, batch_size=2, target="map"))
+
+
+def posed(names=("nose", "left_eye", "right_eye"), **changes):
+    box = {"ymin": [0.25, 0.1], "xmin": [0.3, 0.1], "ymax": [0.75, 0.9], "xmax": [0.6, 0.9]}
+    points = {"y": [0.5, 0.4, 0.3], "x": [0.45, 0.35, 0.05], "visibility": [2, 1, 2], "num": [3, 0]}
+    points |= ({"text": list(names)} if names else {}) | changes
+    row = {"image/encoded": jpeg(0, 48, 80), "image/object/class/label": [1, 2]}
+    row |= {f"image/object/bbox/{key}": values for key, values in box.items()}
+    row |= {f"image/object/keypoint/{key}": values for key, values in points.items()}
+    return row | {"image/object/is_crowd": [0, 1]}
+
+
+def mapped_back(points, window, number):
+    points = np.array(points, np.float64).reshape(-1, 2)
+    if window["flip"][number]:
+        points[:, 1] = 1 - points[:, 1]
+    start, end = window["box"][number].reshape(2, 2)
+    return start + points * (end - start)
+
+
+@pytest.mark.parametrize("view", [{"fit": "pad"}, {"fit": "crop"}, {"random_crop": (0.9, 1)}, {}])
+def test_the_window_maps_boxes_and_keypoints_back(view):
+    options = {"size": (31, 36), "batch_size": 12, "flip": True, "target": ["objects", "window"]}
+    [(_, batch)] = ImageLoader(records([posed()] * 12), **options | view)
+    objects, window = batch["objects"], batch["window"]
+    assert window["size"].tolist() == [[48, 80]] * 12 and set(window["flip"]) == {False, True}
+    assert objects["is_crowd"].to_list() == [[False, True]] * 12
+    for number, (boxes, points) in enumerate(
+        zip(objects["boxes"], objects["keypoints"], strict=True)
+    ):
+        corners = np.sort(mapped_back(boxes[0], window, number), axis=0)
+        np.testing.assert_allclose(corners, [[0.25, 0.3], [0.75, 0.6]], atol=1e-6)
+        assert points.shape == (2, 3, 3) and not points[1].any()
+        own = points[0][[0, 2, 1] if window["flip"][number] else [0, 1, 2]]
+        back = mapped_back(own[:2, :2], window, number)
+        np.testing.assert_allclose(back, [[0.5, 0.45], [0.4, 0.35]], atol=1e-6)
+        is_cut_off = window["box"][number, 1] > 0.05
+        assert own[:, 2].tolist() == [2, 1, 0 if is_cut_off else 2]
+
+
+@pytest.mark.parametrize("names", [(), ("0", "1", "2")])
+def test_keypoints_without_sides_are_not_flipped_unawares(names):
+    source = records([posed(names)] * 8)
+    with pytest.raises(fasttfr.FeatureError, match=r"record \d.*left and right.*flip=False"):
+        list(ImageLoader(source, flip=True, target="objects"))
+    for options in ({"target": ["objects"]}, {"target": ["objects", "window"], "flip": True}):
+        found = [
+            t["objects"]["keypoints"][0, :, 2].tolist() for _, t in ImageLoader(source, **options)
+        ]
+        assert found == [[2, 1, 2]] * 8
+
+
+@pytest.mark.parametrize("pair", [("L Hip", "R Hip"), ("LEye", "REye"), ("ear_r", "ear_l")])
+def test_sides_are_known_by_their_letters_too(pair):
+    loader = ImageLoader(records([posed(("root", *pair))] * 8), flip=True, target="objects")
+    assert {tuple(t["keypoints"][0, :, 2]) for _, t in loader} == {(2, 1, 2), (2, 2, 1)}
+
+
+@pytest.mark.parametrize("changes", [{"num": [2, 0]}, {"x": [0.5]}, {"x": [30.0, 20.0, 10.0]}])
+def test_keypoints_that_do_not_fit_are_an_error(changes):
+    with pytest.raises(fasttfr.ImageError, match=r"record 1.*keypoints"):
+        list(ImageLoader(records([posed(), posed(**changes)]), target="objects"))
+
+
+def test_a_pass_can_go_on_past_damaged_pictures():
+    class Lenient(Targets):
+        def of(self, shown):
+            return [shown.picture.record.number]
+
+        def of_damaged(self, picture, error):
+            return [-picture.record.number]
+
+    whole = jpeg(0, 200, 200)
+    zeroed = whole[:-900] + bytes(898) + whole[-2:]
+    source = records({"image": data} for data in [whole, b"junk", whole, zeroed, whole])
+    images = ImageRecords(Epochs(find_one(source, None, None)), None, None, None)
+    view = View(
+        size=8, channels=3, dtype="uint8", value_range=(0, 1), crop_fraction=0.2, strict=True
+    )
+    targets, threads = Lenient(images, view, "index"), Threads(2)
+    [step] = Pipeline(view, 5, False, 2).steps(images.pictures(), targets, 0, 0, threads)
+    threads.stop()
+    assert step.targets.tolist() == [0, -1, 2, -3, 4]
+    assert step.images.any(axis=(1, 2, 3)).tolist() == [True, False, True, False, True]
