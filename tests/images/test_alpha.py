@@ -64,10 +64,10 @@ def test_a_black_drawing_stays_visible_and_nothing_is_said(tmp_path, options, re
 
 
 @pytest.mark.parametrize("picture", [RGBA, PICTURE, RGBA.astype(np.uint16) * 257])
-@pytest.mark.filterwarnings("ignore:in conversion, 1 image went down to 8 bits")
 def test_pictures_from_memory(tmp_path, picture):
     (row,) = rows(fasttfr.write_images([picture], tmp_path / "out", channels=3))
-    assert np.array_equal(pixels_of(row), BLENDED)
+    # Sixteen bits are blended as such, and their high byte is not rounded.
+    assert abs(pixels_of(row).astype(int) - BLENDED).max() <= (np.asarray(picture).itemsize > 1)
 
 
 def test_deep_grey_is_white_where_it_is_clear(tmp_path):
