@@ -22,6 +22,7 @@ enum {
     /* An end is two blocks of zeros, padded to a record, which as a rule is 20 blocks. */
     USUAL_END = (2 + 20) * BLOCK,
     LARGEST_RECORD = 1 << 20,
+    LARGEST_ODD_RECORD = 127 * BLOCK, /* that is no power of two */
     /* After a member this small, one read for many headers is cheaper than a read for each. */
     SMALL_MEMBER = 8 << 10,
     READ_AHEAD = 256 << 10,
@@ -192,18 +193,33 @@ static bool add_member(archive_walk *walk, const uint8_t *header, int64_t data_a
     return true;
 }
 
+/* The largest record that may pad a tar whose members end at `end`, or 0 if reading fails. A tar
+ * is a whole number of records. So is many a download that stopped in a file of its full size, but
+ * there the last member ends in zeros too, and then only a power of two counts. */
+static int64_t largest_record(archive_walk *walk, int64_t end) {
+    const int64_t size = walk->archive->size;
+    const int64_t power_of_two = (size | LARGEST_RECORD) & -(size | LARGEST_RECORD);
+    const uint8_t *last = ftr_walk_read(walk, end ? end - BLOCK : 0, BLOCK, 0);
+    if (!last) return 0;
+    if (is_zeros(last, BLOCK)) return power_of_two;
+    for (int64_t record = LARGEST_ODD_RECORD; record > power_of_two; record -= BLOCK)
+        if (size % record == 0) return record;
+    return power_of_two;
+}
+
 /* Moves `at` past the zeros there. Another tar may follow, as after `cat a.tar b.tar`. */
 static bool pass_end(archive_walk *walk, int64_t *at) {
     const int64_t start = *at, size = walk->archive->size;
-    /* Larger records are powers of two, and the archive is a whole number of them. */
-    const int64_t record = (size | LARGEST_RECORD) & -(size | LARGEST_RECORD);
+    int64_t record = 0;
     while (*at < size) {
         const size_t count = size - *at < BLOCK ? (size_t)(size - *at) : BLOCK;
         const uint8_t *block = ftr_walk_read(walk, *at, count, READ_AHEAD);
         if (!block) return false;
         if (!is_zeros(block, count)) break;
         *at += (int64_t)count;
-        if (*at - start > USUAL_END && (!start || *at - start > 2 * BLOCK + record))
+        if (*at - start <= USUAL_END) continue;
+        if (!record && !(record = largest_record(walk, start))) return false;
+        if (!start || *at - start > 2 * BLOCK + record)
             return ftr_walk_fail(walk, start, "there are zeros in place of members");
     }
     if (*at < size && (*at - start < 2 * BLOCK || *at - start > USUAL_END))

@@ -104,6 +104,20 @@ def test_a_download_that_stopped_in_a_file_of_its_full_size():
         assert write(data.ljust(1 << 20, b"\0")).records == 40
 
 
+@pytest.mark.filterwarnings("ignore:.*joined or padded")
+@pytest.mark.parametrize("blocks", [1, 50, 100, 126, 2048])
+def test_a_tar_of_any_usual_blocking_factor(monkeypatch, blocks):
+    monkeypatch.setattr("tarfile.RECORDSIZE", 512 * blocks)
+    assert write(tar_of(FILES)).records == len(FILES)
+
+
+def test_a_download_that_stopped_within_a_member_is_not_taken_for_padding(monkeypatch):
+    monkeypatch.setattr("tarfile.RECORDSIZE", 512 * 100)
+    data = tar_of(FILES)
+    with pytest.raises(DatasetError, match="zeros in place of members"):
+        write(data[: data.index(b"dog/0.jpg") + 600].ljust(len(data), b"\0"))
+
+
 @pytest.mark.parametrize("kind", ["xz tar", "bzip2 tar"])
 @pytest.mark.parametrize("size", [10, 200_000])
 def test_a_second_stream_that_starts_badly(kind, size):
