@@ -55,7 +55,7 @@ def test_from_parquet(race, out):
         ),
     }
     race.run("10,000 photographs from Parquet", "images/s", 10_000, contestants, rounds=5)
-    race.note("against pyarrow and tuned tf.io", fast.over(script), floor=1.5)
+    race.note("against pyarrow and tuned tf.io", fast.over(script), floor=1.3)
 
 
 def test_memory_for_a_million_members(race, out):

@@ -1,11 +1,9 @@
-"""Spools the pictures of Parquet files, several row groups at a time."""
+"""Takes Parquet files as rows that have a picture each."""
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Iterator
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,39 +14,17 @@ from .._storage.find import Form, Match
 from .._storage.location import Location
 from .._system import fsdecode
 from .._tables.files import HIDDEN, parts_of
-from .._tables.parquet import ParquetReader, damaged_parquet, opened_parquet
-from .._threads import map_all, usable_cpus
+from .._tables.parquet import ParquetReader, opened_parquet
 from .options import SourceImages, SourceOptions
+from .row_groups import spool_files
 from .rows import (
     Origins,
     RowColumns,
-    Spooled,
     arrow_columns,
     holds_bytes,
     images_of_rows,
     read_columns,
-    spool_column,
 )
-
-_BATCH_BYTES = 1 << 20
-
-
-class _Group(NamedTuple):
-    file: int
-    number: int
-    rows: int
-    size: int  # of its pictures, or of their dictionary
-
-
-def _groups(file: int, metadata: Any, columns: list[str]) -> Iterator[_Group]:
-    leaves = {*columns, *(f"{column}.bytes" for column in columns)}
-    for number in range(metadata.num_row_groups):
-        group = metadata.row_group(number)
-        chunks = map(group.column, range(group.num_columns))
-        own = (each for each in chunks if each.path_in_schema in leaves)
-        yield _Group(
-            file, number, group.num_rows, sum(each.total_uncompressed_size for each in own)
-        )
 
 
 def _common_columns(
@@ -99,39 +75,8 @@ def parquet_rows(
     match = _as_table(source, match, options)
     reader = ParquetReader(parts_of(match, options.names_split), options.workers)
     files, footers = [each.location for each in reader.files], [f.footer for f in reader.files]
-    marks = map_all(lambda file: file.version().mark, files, options.workers)
     used = _common_columns(files, [each.schema for each in reader.files], options)
-    groups = [group for n, each in enumerate(footers) for group in _groups(n, each, used.pictures)]
-    spool, volumes, own = options.archives.spool, options.archives.volumes, threading.local()
-    spool.check_room(sum(group.size for group in groups))
-    stopped = threading.Event()
-
-    def spool_group(group: _Group) -> list[Spooled]:
-        if not hasattr(own, "file"):  # the kernel would serialise the writes to one file
-            own.file, own.volumes = spool.new_file(), {}
-        if group.file not in own.volumes:
-            own.volumes[group.file] = volumes.add_spool(own.file, marks[group.file])
-        parts: dict[str, list[Spooled]] = {name: [] for name in used.pictures}
-        rows = max(1, min(_BATCH_BYTES * group.rows // max(group.size, 1), 1024))
-        with opened_parquet(files[group.file], footers[group.file]) as opened:
-            for batch in opened.iter_batches(rows, [group.number], list(parts), use_threads=False):
-                if stopped.is_set():
-                    break
-                for name, part in parts.items():
-                    part.append(spool_column(batch.column(name), own.file, own.volumes[group.file]))
-        spooled = list(map(Spooled.join, parts.values()))
-        if len(spooled[0].paths) != group.rows and not stopped.is_set():
-            raise damaged_parquet(
-                str(files[group.file]), f"row group {group.number} is short of rows"
-            )
-        return spooled
-
-    try:
-        parts = map_all(spool_group, groups, min(options.workers, usable_cpus()))
-    finally:
-        stopped.set()
-
-    pictures = [Spooled.join([part[n] for part in parts]) for n in range(len(used.pictures))]
+    pictures = spool_files(reader.files, used, options)
     starts = [0, *accumulate(each.num_rows for each in footers)][:-1]
     stems = [fsdecode(name).rpartition(".")[0] + "/" for name in match.files.names]
     origins = Origins(list(map(str, files)), starts, "row", stems if len(files) > 1 else [""])

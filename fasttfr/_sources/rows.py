@@ -15,7 +15,6 @@ from .._options import listed
 from .._storage.files import Files
 from .._storage.local import LocalPath
 from .._storage.member_files import MemberAccess
-from .._storage.spool import SpoolFile
 from .._storage.volumes import BARE, NO_BYTES, MemberArray
 from .._system import fsencode
 from .._tables.table import Table, TableReader, check_distinct
@@ -174,26 +173,6 @@ class Spooled(NamedTuple):
             self.members,
             rows=np.arange(len(names)),
         )
-
-
-def spool_column(column: Any, file: SpoolFile, volume: int) -> Spooled:
-    """Writes an Arrow array of pictures in one piece."""
-    import pyarrow
-
-    paths: list[str | None] = [None] * len(column)
-    if pyarrow.types.is_struct(column.type):
-        fields = dict(zip((field.name for field in column.type), column.flatten(), strict=True))
-        column = fields["bytes"]
-        if "path" in fields:
-            paths = [path and str(path) for path in fields["path"].to_pylist()]
-    column = column.cast(pyarrow.large_binary())
-    _, offset_bytes, data = column.buffers()
-    offsets = np.frombuffer(offset_bytes, np.int64, len(column) + 1, 8 * column.offset)
-    start = file.write(data[offsets[0] : offsets[-1]] if data else b"")
-    sizes = np.diff(offsets)
-    if column.null_count:
-        sizes[np.array(column.is_null().to_pylist())] = -1
-    return Spooled(spooled_members(start + offsets[:-1] - offsets[0], sizes, volume), paths)
 
 
 def images_of_rows(

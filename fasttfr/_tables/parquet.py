@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +13,7 @@ from .._errors import DatasetError, StorageError
 from .._options import require_pyarrow
 from .._storage.local import LocalPath
 from .._storage.location import Location
+from .._storage.transfers import Download
 from .._threads import map_all
 from .files import TableFile, partition_columns
 from .frames import (
@@ -42,6 +44,8 @@ def opened_parquet(file: Location, metadata: Any = None) -> Iterator[Any]:
 
     opened = pyarrow.OSFile(file.native) if isinstance(file, LocalPath) else file.open()
     with opened as stream:
+        if metadata is not None and isinstance(stream, Download):  # The footer is known.
+            stream.ahead_until = stream.seek(0, os.SEEK_END) - metadata.serialized_size
         try:
             yield parquet.ParquetFile(
                 stream,
@@ -57,8 +61,11 @@ def opened_parquet(file: Location, metadata: Any = None) -> Iterator[Any]:
             raise damaged_parquet(str(file), error) from error
 
 
-class _ParquetFile:
-    """Its `schema` includes the columns that only its folders or pandas' metadata give it."""
+class ParquetFile:
+    """Its `schema` includes the columns that only its folders or pandas' metadata give it.
+
+    Whoever has read the stored columns already sets `loaded` to them, as an Arrow table.
+    """
 
     def __init__(self, file: TableFile, partitions: dict[str, Any]) -> None:
         import pyarrow as pa
@@ -67,6 +74,8 @@ class _ParquetFile:
         with opened_parquet(file.location) as opened:
             self.footer, stored = opened.metadata, opened.schema_arrow
         check_distinct(self.name, stored.names)
+        self.stored_names: list[str] = stored.names
+        self.loaded: Any = None
         self.pandas_floats = pandas_floats(stored)
         ranges = named_ranges(stored).items()
         self._ranges = {name: ids for name, ids in ranges if len(ids) == self.footer.num_rows}
@@ -76,23 +85,30 @@ class _ParquetFile:
         added += [pa.field(key, cell.type) for key, cell in self.shared.items()]
         self.schema = pa.schema([*stored, *added], metadata_of(stored))
 
+    def _stored_batches(self, names: list[str]) -> Iterator[Any]:
+        if self.loaded is not None:
+            yield from self.loaded.select(names).to_batches()
+            return
+        footer = self.footer
+        groups = map(footer.row_group, range(footer.num_row_groups))
+        step = batch_rows(sum(group.total_byte_size for group in groups), footer.num_rows)
+        with opened_parquet(self.location, footer) as opened:
+            yield from opened.iter_batches(step, columns=names)
+
     def batches(self, is_chosen: Chooser) -> Iterator[Table]:
         import pyarrow as pa
 
         names, footer, done = list(filter(is_chosen, self.schema.names)), self.footer, 0
-        stored = [name for name in names if name not in self._ranges and name not in self.shared]
-        groups = map(footer.row_group, range(footer.num_row_groups))
-        step = batch_rows(sum(group.total_byte_size for group in groups), footer.num_rows)
-        with opened_parquet(self.location, footer) as opened:
-            for batch in opened.iter_batches(step, columns=stored):
-                for piece in pieces(batch) if stored else [batch]:
-                    size, columns = len(piece), {name: piece.column(name) for name in stored}
-                    for name in filter(is_chosen, self._ranges):
-                        columns[name] = pa.array(self._ranges[name][done : done + size], pa.int64())
-                    for name in filter(is_chosen, self.shared):
-                        columns[name] = pa.repeat(self.shared[name], size)
-                    yield Table(self.name, columns, size, rows_from(self.name, done))
-                    done += size
+        stored = [name for name in names if name in self.stored_names]
+        for batch in self._stored_batches(stored):
+            for piece in pieces(batch) if stored else [batch]:
+                size, columns = len(piece), {name: piece.column(name) for name in stored}
+                for name in filter(is_chosen, self._ranges):
+                    columns[name] = pa.array(self._ranges[name][done : done + size], pa.int64())
+                for name in filter(is_chosen, self.shared):
+                    columns[name] = pa.repeat(self.shared[name], size)
+                yield Table(self.name, columns, size, rows_from(self.name, done))
+                done += size
         if done != footer.num_rows:
             raise damaged_parquet(self.name, "it is short of rows")
 
@@ -118,10 +134,8 @@ class ParquetReader(TableReader):
         pa = require_pyarrow("Parquet files")
         partitions = {key: pa.array(cells) for key, cells in partition_columns(files).items()}
 
-        def opened(number: int) -> _ParquetFile:
-            return _ParquetFile(
-                files[number], {k: cells[number] for k, cells in partitions.items()}
-            )
+        def opened(number: int) -> ParquetFile:
+            return ParquetFile(files[number], {k: cells[number] for k, cells in partitions.items()})
 
         self.name, self.files = str(files[0]), map_all(opened, range(len(files)), workers)
         self._fields: dict[str, dict[str, Any]] = {}  # They are kept by column, and then by file.

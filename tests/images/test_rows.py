@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import random
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pytest
@@ -84,6 +84,39 @@ def test_columns_must_be_named_before_any_work(kind):
     with pytest.raises(DatasetError, match="no column 'image' of pictures; choose from 'photo'"):
         fasttfr.write_images(SOURCES[kind](), "out", labels=None, image_column="image")
     assert not os.path.exists("out")
+
+
+def test_a_remote_file_is_downloaded_once():
+    fsspec = module("fsspec")
+    chance, fetched = random.Random(0), []
+    images = [{"path": None, "bytes": jpeg() + chance.randbytes(3000)} for _ in range(600)]
+    table = {"before": range(600), "image": images, "kind": ["a", "b"] * 300}
+    data = Path(saved(table, row_group_size=20)).read_bytes()
+
+    class Counting(fsspec.AbstractFileSystem):
+        def info(self, path, **_):
+            return {"name": path, "type": "file", "size": len(data), "ETag": "1"}
+
+        def cat_file(self, path, start=None, end=None, **_):
+            fetched.append(len(data[start:end]))
+            return data[start:end]
+
+    fsspec.register_implementation("counting", Counting, clobber=True)
+    report = fasttfr.write_images("counting://a/b.parquet", "out", labels="kind", columns="before")
+    assert column(report, "before") == {str(n): n for n in range(600)}
+    assert len(data) <= sum(fetched) <= 1.1 * len(data)
+
+
+def test_pictures_among_other_fields_and_empty_row_groups():
+    kind = pa.struct({"path": pa.string(), "note": pa.int8(), "bytes": pa.large_binary()})
+    cells = [{"path": f"{n}.jpg", "note": n, "bytes": jpeg(n)} for n in range(3)]
+    table = pa.table({"image": pa.array(cells, kind), "age": range(3)})
+    with pq.ParquetWriter("rows.parquet", table.schema) as writer:
+        for part in (table[:2], table[:0], table[2:]):
+            writer.write_table(part)
+    report = fasttfr.write_images("rows.parquet", "out", labels="age")
+    assert column(report, ENCODED) == {f"{n}.jpg": jpeg(n) for n in range(3)}
+    assert column(report, LABEL) == {f"{n}.jpg": n for n in range(3)}
 
 
 def test_workers_do_not_change_the_shards():
