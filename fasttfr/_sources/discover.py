@@ -26,6 +26,7 @@ _PLAIN_COLLECTIONS = (list, tuple, set, frozenset, GeneratorType, map, filter)
 
 
 def discover(source: Any, options: SourceOptions) -> SourceImages:
+    options.archives.holds_samples = options.sidecars
     if is_path(source):
         return _of_files(options.locate(source), options)
     if not isinstance(source, _PLAIN_COLLECTIONS):
@@ -72,10 +73,9 @@ def _of_files(
 
         images, others, stems = in_archives(match, options)
     elif options.sidecars:
-        from .sidecars import files_beside
+        from .sidecars import images_and_sidecars
 
-        images = files.ending_with(PICTURE_ENDINGS)
-        others = files_beside(images)
+        images, others = images_and_sidecars(files, options)
     else:
         images = files
     if not len(images):

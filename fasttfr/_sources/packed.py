@@ -66,10 +66,10 @@ def in_archives(match: Match, options: SourceOptions) -> tuple[Files, Files | No
         else:
             found = one_kind(options.find(root, SOURCE_ENDINGS).files)
         if options.sidecars:
-            from .sidecars import files_beside
+            from .sidecars import images_and_sidecars
 
-            found = found.ending_with(PICTURE_ENDINGS)
-            others += [(stem + b"/", files_beside(found))] if len(found) else []
+            found, beside = images_and_sidecars(found, options)
+            others += [(stem + b"/", beside)] if len(found) else []
         images.append((stem + b"/", found))
         options.archives.forget()
     access = MemberAccess(options.archives.volumes, archives)

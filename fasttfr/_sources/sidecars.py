@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import takewhile
+from operator import eq
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .._errors import DatasetError
 from .._file_names import PICTURE_ENDINGS
@@ -13,13 +18,14 @@ from .._messages import arg
 from .._options import listed
 from .._skips import Skip
 from .._storage.files import DOWNLOADS_AT_ONCE, Files
+from .._storage.samples import sample_key
 from .._storage.walk import walk
-from .._system import fsdecode
+from .._system import fsdecode, fsencode
 from .._tables.numerals import INTEGER
 from .._tables.table import Table
 from .._text import decoded, tidy
 from .._threads import map_ahead
-from .options import SourceImages, SourceOptions
+from .options import PictureColumn, SourceImages, SourceOptions
 
 # What WebDataset declares these extensions to hold. Any other holds bytes.
 _CLASS, _INTEGERS, _TEXTS = (
@@ -31,33 +37,84 @@ _JSON = "json"
 _LARGEST, _AT_ONCE = 1 << 30, 64
 
 
-def files_beside(images: Files) -> Files:
-    """The files that are no pictures in the folders of these images."""
-    folders = []
+class _Sidecar(NamedTuple):
+    number: int  # among the files beside the images
+    column: str
+    image: int
+
+
+def _picture_columns(options: SourceOptions) -> list[str]:
+    """The further pictures that the call names by their ending, such as seg.png."""
+    names = (tidy(name).lower() for name in options.linked_columns)
+    return [name for name in names if fsencode(f".{name}").endswith(PICTURE_ENDINGS)]
+
+
+def images_and_sidecars(files: Files, options: SourceOptions) -> tuple[Files, Files]:
+    """The images among the files, and the files in their folders that may be their sidecars."""
+    endings = tuple(fsencode(f".{column}") for column in _picture_columns(options))
+
+    def are_images(files: Files) -> NDArray[np.bool_]:
+        return files.names.ends_with(PICTURE_ENDINGS, True) & ~files.names.ends_with(endings, True)
+
+    images, folders = files.where(are_images(files)), []
     for name in images.names.folders()[0]:
-        files = walk(images.root / fsdecode(name) if name else images.root, ["*"]).files
-        others = files.where(~files.names.ends_with(PICTURE_ENDINGS, True))
-        folders.append((name and name + b"/", others))
-    return Files.gather(images.root, folders)
+        beside = walk(images.root / fsdecode(name) if name else images.root, ["*"]).files
+        folders.append((name and name + b"/", beside.where(~are_images(beside))))
+    return images, Files.gather(images.root, folders)
 
 
-def _owners(images: Files, others: Files) -> list[tuple[int, str, list[int]]]:
-    """Each sidecar's number, column and images. a.jpg has a.txt, a.en.txt and a.jpg.txt."""
-    by_stem: dict[bytes, list[int]] = {}
-    for image, name in enumerate(images.names):
-        by_stem.setdefault(name.rpartition(b".")[0], []).append(image)
-    found = []
+def _grouped(keys: Iterable[bytes]) -> dict[bytes, list[int]]:
+    groups: dict[bytes, list[int]] = {}
+    for number, key in enumerate(keys):
+        groups.setdefault(key, []).append(number)
+    return groups
+
+
+def _second_picture(images: Files, first: int, second: int) -> DatasetError:
+    """Both pictures' names begin with the key of their sample."""
+    names = [fsdecode(images.names[number]) for number in (first, second)]
+    parts = [name.split(".") for name in names]
+    shared = sum(takewhile(bool, map(eq, *(each[:-1] for each in parts))))
+    own, other = (".".join(each[shared:]) for each in parts)
+    return DatasetError(
+        f"{images.place(second)} could be an image of its own, or belong to {names[0]!r}; if it "
+        f"belongs there, pass {arg('masks', other)} or name it in {arg('extra_images')}, or take "
+        f"the images alone with a glob that ends in {f'/*.{own}'!r}; otherwise rename it"
+    )
+
+
+def _sidecars(images: Files, others: Files) -> list[_Sidecar]:
+    """a.jpg has a.txt, a.en.txt and a.jpg.txt. Failing that, a.rgb.jpg has a.cls."""
+
+    def sidecar(number: int, stem: bytes, owners: list[int]) -> _Sidecar:
+        if len(owners) > 1:
+            raise _second_picture(images, *owners[:2])
+        column = fsdecode(others.names[number][len(stem) + 1 :])
+        return _Sidecar(number, tidy(column).lower(), owners[0])
+
+    by_stem = _grouped(name.rpartition(b".")[0] for name in images.names)
+    found, left = [], []
     for number, name in enumerate(others.names):
-        stem = name
-        while (
-            b"." in stem.rpartition(b"/")[2] and (stem := stem.rpartition(b".")[0]) not in by_stem
-        ):
+        stem, key = name, sample_key(name)
+        while stem != key and (stem := stem.rpartition(b".")[0]) not in by_stem:
             pass
         if stem in by_stem and stem != name:
             named = [i for i in by_stem[stem] if name.startswith(images.names[i] + b".")]
-            start = len(images.names[named[0]] if named else stem) + 1
-            found.append((number, tidy(fsdecode(name[start:])).lower(), named or by_stem[stem]))
-    return found
+            found.append(
+                sidecar(number, images.names[named[0]] if named else stem, named or by_stem[stem])
+            )
+        elif key != name:
+            left.append((number, key, name.count(b".", len(key)) == 1))
+    if not left:
+        return found
+    # Among cat.1.jpg and cat.1.txt, the file cat.2.txt has only lost its image.
+    by_key = _grouped(map(sample_key, images.names))
+    are_samples = not found or len(by_key) == len(images)
+    return found + [
+        sidecar(number, key, by_key[key])
+        for number, key, has_one_dot in left
+        if key in by_key and (are_samples or has_one_dot)
+    ]
 
 
 def _extension(column: str) -> str:
@@ -99,31 +156,41 @@ def _read(others: Files, number: int, column: str) -> dict[str, Any] | Skip:
 
 def _check_one_picture_each(images: Files, with_sidecars: set[int]) -> None:
     """a.seg.png may be a part of a.jpg's sample, unless it has sidecars of its own."""
-    stems = {name.rpartition(b".")[0] for name in images.names}
+    stems = {name.rpartition(b".")[0]: number for number, name in enumerate(images.names)}
     for number, name in enumerate(images.names):
         stem, dot, field = name.rpartition(b".")[0].rpartition(b".")
         if dot and stem in stems and b"/" not in field and number not in with_sidecars:
-            raise DatasetError(
-                f"{images.place(number)} could be an image of its own, or belong to the image "
-                f"{fsdecode(stem)!r}; rename it, or name the images alone with a glob, and pass "
-                f"any masks as {arg('masks')}"
-            )
+            raise _second_picture(images, stems[stem], number)
+
+
+def _picture_column(others: Files, owners: list[_Sidecar], column: str, size: int) -> PictureColumn:
+    numbers = np.full(size, -1, np.int64)
+    for each in owners:
+        if each.column == column:
+            numbers[each.image] = each.number
+    return PictureColumn(others.take(numbers.clip(0)), numbers >= 0)
 
 
 def with_sidecars(found: SourceImages, others: Files, options: SourceOptions) -> SourceImages:
     """Only the files that the call's columns need are read."""
-    images, owners = found.images, _owners(found.images, others)
+    images, owners = found.images, _sidecars(found.images, others)
     if not owners:
         example = images.place(0).rpartition(".")[0] + ".txt"
         raise DatasetError(
             f"no file shares its stem with an image, as {example} would; check the source, or "
             f"leave {arg('sidecars')} out"
         )
-    _check_one_picture_each(images, {row for _, _, rows in owners for row in rows})
-    present = {column for _, column, _ in owners}
+    _check_one_picture_each(images, {each.image for each in owners})
+    present = {each.column for each in owners}
+    pictures = {
+        name: _picture_column(others, owners, name.lower(), len(images))
+        for name in map(tidy, options.linked_columns)
+        if name.lower() in present.intersection(_picture_columns(options))
+    }
+    present.difference_update(_picture_columns(options))
     label_column = _CLASS if options.takes_label_column and _CLASS in present else None
     wanted = None if options.columns is None else {*options.columns, *filter(None, [label_column])}
-    if wanted == set():
+    if wanted == set() and not pictures:
         raise DatasetError(
             f"{arg('sidecars')} would use none of the {listed(sorted(present))} files; store them "
             f"with {arg('columns', 'all')}, or name a column as {arg('labels')}"
@@ -131,10 +198,11 @@ def with_sidecars(found: SourceImages, others: Files, options: SourceOptions) ->
     reads_json = (
         wanted is None or bool(wanted - present) or any(_extension(w) == _JSON for w in wanted)
     )
+    chosen = present if wanted is None else wanted & present
     needed = [
         each
         for each in owners
-        if wanted is None or each[1] in wanted or (reads_json and _extension(each[1]) == _JSON)
+        if each.column in chosen or (reads_json and _extension(each.column) == _JSON)
     ]
 
     columns: dict[str, list[Any]] = {}
@@ -148,9 +216,9 @@ def with_sidecars(found: SourceImages, others: Files, options: SourceOptions) ->
         threads,
         2 * threads,
     )
-    for (number, origin, rows), cells in (each for group in read for each in group):
+    for (number, origin, row), cells in (each for group in read for each in group):
         if isinstance(cells, Skip):
-            bad_rows |= dict.fromkeys(rows, cells)
+            bad_rows[row] = cells
             continue
         for key, cell in cells.items():
             if key != origin and key in present and _extension(key) != _JSON:
@@ -166,8 +234,7 @@ def with_sidecars(found: SourceImages, others: Files, options: SourceOptions) ->
                 )
             if key not in columns:
                 columns[key] = [None] * len(images)
-            for row in rows:
-                columns[key][row] = cell
+            columns[key][row] = cell
     for key, column in columns.items():
         if _extension(origins[key]) in _INTEGERS and all(
             map(INTEGER.fullmatch, filter(None, column))
@@ -178,4 +245,6 @@ def with_sidecars(found: SourceImages, others: Files, options: SourceOptions) ->
     table = Table(
         "the table of sidecars", named, len(images), lambda n: f"the sidecars of {images.place(n)}"
     )
-    return replace(found, table=table, label_column=label_column, bad_rows=bad_rows)
+    return replace(
+        found, table=table, label_column=label_column, bad_rows=bad_rows, pictures=pictures
+    )

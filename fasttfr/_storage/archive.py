@@ -14,6 +14,7 @@ from .._errors import DatasetError
 from .._file_names import ARCHIVE_ENDINGS, archive_stem
 from .._native import Strings
 from .._system import fsdecode
+from .samples import distinct_samples
 from .unpacking import MOST_NESTING, Entries, Unpacker
 from .volumes import (
     BARE,
@@ -49,9 +50,10 @@ class Node(NamedTuple):
 
 
 class Archive:
-    """Of entries with one name, the last counts. Links lead to its own members or nowhere.
+    """Of entries with one name, the last counts, unless they are of different samples.
 
-    An archive inside it is a folder named by its stem, unless something else has that name.
+    Links lead to its own members or nowhere. An archive inside it is a folder named by its stem,
+    unless something else has that name.
     """
 
     def __init__(self, unpacker: Unpacker, member: Member, place: str, depth: int = 1) -> None:
@@ -62,6 +64,8 @@ class Archive:
         self._names, self._members = entries.names.take(order), entries.members.take(order)
         del entries
         self._follow_hard_links(order)
+        if unpacker.holds_samples:
+            self._rename_samples(order)
         counts = ~self._names.repeats() & (self._members["kind"] != FOLDER)
         counts &= np.diff(self._names.offsets) > 0
         if not counts.all():
@@ -90,6 +94,18 @@ class Archive:
                 members[link] = members[earlier]
             else:
                 members["kind"][link] = BROKEN_LINK
+
+    def _rename_samples(self, order: NDArray[np.int64]) -> None:
+        are_files = self._members["kind"] != FOLDER
+        repeated = set(self._names.take(np.flatnonzero(self._names.repeats() & are_files)))
+        if not repeated:
+            return
+        as_packed = np.argsort(order)
+        as_packed = as_packed[are_files[as_packed]]
+        names = distinct_samples(list(self._names.take(as_packed)), repeated, self.place)
+        renamed = Strings.of(names)
+        by_name = renamed.order()
+        self._names, self._members = renamed.take(by_name), self._members[as_packed[by_name]]
 
     def _index_folders(self) -> None:
         folders, positions = self._names.folders()

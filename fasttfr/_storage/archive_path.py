@@ -139,10 +139,10 @@ class ArchivePath(Location):
 
 
 class Archives:
-    """Opens each archive of a call once."""
+    """Opens each archive of a call once. If they hold WebDataset's samples, names may recur."""
 
-    def __init__(self, spool: Spool) -> None:
-        self.spool = spool
+    def __init__(self, spool: Spool, holds_samples: bool = False) -> None:
+        self.spool, self.holds_samples = spool, holds_samples
         self.inner_stems: set[str] = set()  # of the archives opened inside others
         self._opened: dict[str, Archive] = {}
 
@@ -150,7 +150,7 @@ class Archives:
     def _unpacker(self) -> Unpacker:
         from .unpacking import Unpacker
 
-        return Unpacker(self.spool, self.inner_stems)
+        return Unpacker(self.spool, self.inner_stems, self.holds_samples)
 
     @property
     def volumes(self) -> Volumes:

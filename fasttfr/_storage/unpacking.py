@@ -106,8 +106,8 @@ def _not_an_archive(place: str, head: bytes) -> DatasetError:
 class Unpacker:
     """Holds the volumes of one call's archives, and the limit on what they may expand to."""
 
-    def __init__(self, spool: Spool, inner_stems: set[str]) -> None:
-        self.volumes, self._spool = Volumes(), spool
+    def __init__(self, spool: Spool, inner_stems: set[str], holds_samples: bool) -> None:
+        self.volumes, self._spool, self.holds_samples = Volumes(), spool, holds_samples
         self.inner_stems = inner_stems  # It gets those of the archives opened inside others.
         self._spool_file: SpoolFile | None = None
         self._allowed, self._expanded = _FREE_EXPANSION, 0

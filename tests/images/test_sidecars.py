@@ -2,14 +2,16 @@
 
 import collections
 import hashlib
+import io
+import itertools
 import json
 import sys
 
 import numpy as np
 import pytest
-from archive_support import save_archive
+from archive_support import save_archive, tar_of
 from image_support import ENCODED, LABEL, TEXT, by_name, column, rows
-from pictures import draw, jpeg, save_files, shard_bytes
+from pictures import draw, encoded, jpeg, save_files, shard_bytes
 
 import fasttfr
 from fasttfr import DatasetError
@@ -119,11 +121,68 @@ def test_a_file_of_its_own_counts_before_a_field(write):
     assert [(row[LABEL], row["n"]) for row in rows(write(files, columns="all"))] == [(1, 4)]
 
 
-def test_a_second_picture_of_a_sample_is_refused(write, tmp_path):
-    with pytest.raises(DatasetError, match=r"a\.seg\.png could be an image of its own.*glob"):
-        write({"a.jpg": jpeg(), "a.seg.png": jpeg(1), "a.cls": b"1"})
-    assert fasttfr.write_images(tmp_path / "in/*.jpg", tmp_path / "one", sidecars=True).records == 1
-    assert write({"a.seg.cls": b"0"}).records == 2
+@pytest.mark.parametrize(
+    ("own", "other"), [("jpg", "seg.png"), ("jpg", "png"), ("rgb.jpg", "seg.png")]
+)
+def test_a_second_picture_of_a_sample_is_refused(write, tmp_path, own, other):
+    mask = encoded(draw().convert("L").point(lambda level: 2), "PNG")
+    with pytest.raises(DatasetError, match=rf"a\.{other} could be an image of its own") as refusal:
+        write({f"a.{own}": encoded(draw(), "JPEG"), f"a.{other}": mask, "a.cls": b"1"})
+    assert f"masks='{other}'" in str(refusal.value) and f"'/*.{own}'" in str(refusal.value)
+    report = fasttfr.write_images(tmp_path / f"in/*.{own}", tmp_path / "one", sidecars=True)
+    assert column(report, LABEL) == {f"a.{own}": 1}
+
+
+def test_a_picture_with_sidecars_of_its_own_is_an_image(write):
+    files = {"a.jpg": jpeg(), "a.cls": b"1", "a.b.jpg": jpeg(1), "a.b.cls": b"0"}
+    assert column(write(files), LABEL) == {"a.jpg": 1, "a.b.jpg": 0}
+
+
+def test_a_key_ends_at_the_first_dot_where_no_stem_is_shared(write):
+    files = {f"s{n}.input.jpg": jpeg(n) for n in range(2)}
+    files |= {f"s{n}.output.cls": b"%d" % n for n in range(2)}
+    files |= {"s1.input.txt": b"own", "s1.json": b'{"n": 3}'}
+    written = by_name(write(files, labels="output.cls", columns=["txt", "n"]))
+    got = {name: (row[LABEL], row["txt"], row["n"]) for name, row in written.items()}
+    assert got == {"s0.input.jpg": (0, None, None), "s1.input.jpg": (1, b"own", 3)}
+
+
+def test_a_sidecar_that_has_lost_its_image_is_no_others(write):
+    files = {"cat.1.jpg": jpeg(), "cat.2.jpg": jpeg(), "cat.1.txt": b"one", "cat.3.txt": b"three"}
+    report = write(files, labels=None, columns="all")
+    assert column(report, "txt") == {"cat.1.jpg": b"one", "cat.2.jpg": None}
+
+
+@pytest.mark.filterwarnings("ignore:.*joined or padded")
+@pytest.mark.parametrize("joined", [False, True])
+def test_keys_that_recur_are_grouped_as_webdataset_groups_them(tmp_path, monkeypatch, joined):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    webdataset = pytest.importorskip("webdataset")
+
+    def tar(labels):
+        with webdataset.TarWriter(file := io.BytesIO()) as sink:
+            for label, (n, key) in itertools.product(labels, enumerate(["0", "0~2", "d/1"])):
+                sink.write({"__key__": key, "jpg": jpeg(3 * label + n), "cls": label})
+        return file.getvalue()
+
+    save_files(tmp_path, {"one.tar": tar(range(3)), "joined.tar": tar([0]) + tar([1, 2])})
+    with open(tmp_path / "one.tar", "rb") as stream:
+        members = webdataset.tariterators.tar_file_expander([{"url": "", "stream": stream}])
+        samples = list(webdataset.tariterators.group_by_keys(members))
+    source = tmp_path / ("joined.tar" if joined else "one.tar")
+    report = fasttfr.write_images(source, tmp_path / "out", sidecars=True)
+    got = sorted((row[ENCODED], row[LABEL]) for row in rows(report))
+    assert got == sorted((each["jpg"], int(each["cls"])) for each in samples)
+    assert len(by_name(report)) == 9
+
+
+@pytest.mark.parametrize("again", [("a.cls", b"2"), ("b.cls", b"2")])
+def test_a_name_that_recurs_outside_a_sample_is_refused(write, tmp_path, again):
+    members = [("a.jpg", jpeg()), ("a.cls", b"0"), ("b.jpg", jpeg(1)), ("b.cls", b"1"), again]
+    save_files(tmp_path, {"a.tar": tar_of(members)})
+    with pytest.raises(DatasetError, match=r"newer versions or further samples.*unpack it"):
+        fasttfr.write_images(tmp_path / "a.tar", tmp_path / "out", sidecars=True)
+    assert column(write(dict(members)), LABEL)[again[0][0] + ".jpg"] == 2
 
 
 def test_sidecars_of_which_none_would_be_used_are_refused(write):
