@@ -1,11 +1,26 @@
 """write_images with boxes from a COCO file, which every contestant reads in its own time.
 
-The peer does not check its pictures, so fasttfr checks only their structure.
+The peer does not check its pictures, so against it fasttfr checks only their structure.
 """
 
 import inputs
 import probes
 from harness import CORES, Contestant
+
+
+def test_boxes_under_the_default_check(race, out):
+    pattern = inputs.photographs(10_000)
+    ours = {"name": "ours.write_images", "workers": CORES, "pattern": pattern, "out": out}
+    boxes, outlines = (inputs.coco_file(pattern, 7, corners) for corners in (0, 24))
+    contestants = {
+        "fasttfr": (fast := Contestant(**ours, annotations=boxes)),
+        "fasttfr, without annotations": (plain := Contestant(**ours)),
+        "fasttfr, with polygons in the file": (longer := Contestant(**ours, annotations=outlines)),
+    }
+    work = "10,000 photographs with 7 boxes each, checked in full"
+    race.run(work, "images/s", 10_000, contestants, rounds=5)
+    race.note("against no annotations", fast.over(plain), floor=0.7)
+    race.note("with polygons, against no annotations", longer.over(plain), floor=0.7)
 
 
 def test_boxes_from_coco(race, out):

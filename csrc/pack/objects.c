@@ -14,6 +14,7 @@ enum {
 };
 
 static const double OVERSHOOT_SLACK = 1e-6; /* of a side: less is rounding, and is not counted */
+static const double MUCH_CLIPPED = 0.1 + 1e-6; /* of a box's side */
 
 /* One column for each key, with room for all of an image's objects. */
 typedef struct {
@@ -44,9 +45,15 @@ static ftr_object_outcome normalise(ftr_box *box, bool in_pixels, ftr_size pictu
         }
         sticks_out |= box->min[axis] < -OVERSHOOT_SLACK || box->max[axis] > 1 + OVERSHOOT_SLACK;
     }
-    *box = ftr_box_clipped(*box);
+    const ftr_box whole = *box;
+    *box = ftr_box_clipped(whole);
     if (is_empty(*box)) return sticks_out ? FTR_OBJECT_OUTSIDE : FTR_OBJECT_EMPTY;
-    return sticks_out ? FTR_OBJECT_CLIPPED : FTR_OBJECT_KEPT;
+    if (!sticks_out) return FTR_OBJECT_KEPT;
+    for (int axis = 0; axis < 2; axis++) {
+        const double left = (box->max[axis] - box->min[axis]) / (whole.max[axis] - whole.min[axis]);
+        if (1 - left > MUCH_CLIPPED) return FTR_OBJECT_MUCH_CLIPPED;
+    }
+    return FTR_OBJECT_CLIPPED;
 }
 
 static ftr_object_outcome add_object(columns *to, const ftr_annotations *annotations,
@@ -56,7 +63,7 @@ static ftr_object_outcome add_object(columns *to, const ftr_annotations *annotat
     ftr_box box = object->box;
     const ftr_object_outcome outcome =
         normalise(&box, annotations->in_pixels, ftr_oriented(stored, described));
-    if (outcome > FTR_OBJECT_CLIPPED) return outcome;
+    if (outcome == FTR_OBJECT_EMPTY || outcome == FTR_OBJECT_OUTSIDE) return outcome;
     const ftr_box moved = ftr_transform_box(transform, ftr_box_turned_back(box, described));
     if (is_empty(moved)) return FTR_OBJECT_CROPPED;
 

@@ -33,10 +33,11 @@ typedef struct {
 
 typedef enum {
     FTR_OBJECT_KEPT,
-    FTR_OBJECT_CLIPPED, /* and kept; those that follow are dropped */
+    FTR_OBJECT_CLIPPED, /* and kept */
     FTR_OBJECT_EMPTY,
     FTR_OBJECT_OUTSIDE,
     FTR_OBJECT_CROPPED,
+    FTR_OBJECT_MUCH_CLIPPED, /* and kept, having lost over a tenth of a side */
 } ftr_object_outcome;
 
 /* Image i has objects[splits[i] .. splits[i + 1]). Without `images`, there are no annotations. */

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,6 +20,10 @@ _LARGEST_SIDE = 2**31
 
 def malformed(place: str, problem: str) -> DatasetError:
     return DatasetError(f"{place}: {problem}")
+
+
+def unread_format(place: str, name: str, export: str = "COCO, Pascal VOC or YOLO") -> DatasetError:
+    return malformed(place, f"it is {name}, which is not read; export the set as {export}")
 
 
 def is_turned(angle: object) -> bool:
@@ -68,11 +72,38 @@ class Annotations:
     names: list[str]
     ids: list[int] | None = None  # of the names, if the files declare any
     by_position: bool = False  # the files only number their classes, from 0
+    may_count_from_1: bool = False  # nothing but custom says that they do so
     sizes: NDArray[np.uint32] | None = None
     source_ids: NDArray[np.int64] | None = None
     has_difficult: bool = False
     outlines: Strings | None = None  # COCO's `segmentation` as JSON, empty where there is none
+    keypoints: NDArray[np.float64] | None = None  # [object, point], with x, y and a visibility
+    keypoint_names: dict[str, list[str]] = field(default_factory=dict)  # by the class's name
     covers_all: bool = False  # an image that is not mentioned has no objects
+
+    def take(self, rows: NDArray[np.int64]) -> Annotations:
+        """With only these objects."""
+        return replace(
+            self,
+            owners=self.owners[rows],
+            objects=self.objects.take(rows),
+            place=lambda index: self.place(int(rows[index])),
+            outlines=None if self.outlines is None else self.outlines.take(rows),
+            keypoints=None if self.keypoints is None else self.keypoints[rows],
+        )
+
+    def check_keypoints(self) -> None:
+        if (points := self.keypoints) is None:
+            return
+        is_odd = ~np.isin(points[..., 2], (0, 1, 2)) | ~np.isfinite(points).all(axis=2)
+        reach = np.where(points[..., 2:] > 0, np.abs(points[..., :2]), 0)
+        is_odd |= (reach > _WIDEST_FRACTION).any(axis=2) & (not self.in_pixels)
+        for index, point in np.argwhere(is_odd)[:1].tolist():
+            raise malformed(
+                self.place(index),
+                f"its keypoint {point} is {points[index, point].tolist()}, where x and y in the "
+                "box's unit and a visibility of 0, 1 or 2 belong; correct it",
+            )
 
     def check_units(self, advice: str) -> None:
         """`advice` says how this format gives the other unit."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._labels.label_column import check_no_missing_marks
 from .._labels.numbering import positions_of
 from .._messages import arg
 from .._options import listed
+from .._sources.options import SourceImages
 from .._tables.cells import looked_at
 from .._tables.lists import split_numbers
 from .._tables.numerals import BLANKS, INTEGER, is_number
@@ -21,6 +23,7 @@ from .._tables.opening import open_table
 from .._tables.table import Table
 from .._text import tidy
 from .annotations import Annotations, is_turned, malformed, object_rows, rotated_box, stated_sizes
+from .object_column import OBJECT_COLUMNS, singular, table_of_objects
 from .options import ObjectOptions
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")
@@ -56,6 +59,7 @@ _FLAGS = {"crowd": ("iscrowd", "crowd", "isgroupof"), "difficult": ("difficult",
 _ANY_WIDTH = re.compile(r"width|^w|w$")
 _OF_THE_PICTURE = re.compile(r"im(g|age)|^im?[wh]|orig|frame|pic|photo|page|video")
 _SIDES = r"(image|img)(w|width|h|height)"
+_ROW = "row of the source"
 _ROTATIONS = ("rotation", "angle", "theta")
 _YES = frozenset({"1", "1.0", "1,0", "true", "yes"})
 _NO = frozenset({"0", "0.0", "0,0", "false", "no", "-1", "-1.0", "unspecified"})
@@ -333,21 +337,55 @@ def _check_not_percentages(columns: _Columns, layout: str, annotations: Annotati
         )
 
 
-def _check_counted_from_0(title: str, ids: list[int], classes: list[str]) -> None:
-    if min(ids) > 0 and max(ids) < len(classes):
-        raise malformed(
-            title,
-            f"no box has class 0, so 1 could be {classes[0]!r} or {classes[1]!r}. Pass "
-            f"{arg('label_offset', 0)}, which stores the numbers as they are and names them from "
-            f"0; if 1 is {classes[0]!r}, also put 'background' first in {arg('classes')}",
-        )
-
-
 def read_box_table(source: Any, id_column: str | None, options: ObjectOptions) -> Annotations:
     """Takes a location or a frame. A row without coordinates names an image without objects."""
-    reader, classes = open_table(source, [id_column] if id_column else []), options.classes
-    table = reader.read(lambda name: tidy(name) == tidy(id_column or "") or _may_be_used(name))
+
+    def is_used(name: str) -> bool:
+        is_id = tidy(name) == tidy(id_column or "")
+        return is_id or _may_be_used(name) or _plain_name(name) in OBJECT_COLUMNS
+
+    table = open_table(source, [id_column] if id_column else []).read(is_used)
     columns = _Columns(table)
+    nested = None if table.delimiter else columns.named(OBJECT_COLUMNS)
+    if nested and any(
+        not isinstance(cell, str | int | float | None) for cell in table.columns[nested]
+    ):
+        id_column = table.column(id_column) if id_column else columns.image()
+        sides = [columns.named([side]) for side in ("width", "height")]
+        per_image = {name: table.columns[name] for name in (id_column, *sides) if name}
+        table = table_of_objects(table, nested, per_image)
+    return _read_boxes(table, id_column, options)
+
+
+def read_box_column(found: SourceImages, name: str, options: ObjectOptions) -> Annotations:
+    """Of the source's own rows. Image i is entry i of the result."""
+    assert found.table is not None
+    table = table_of_objects(found.table, name, {_ROW: range(found.table.size)})
+    for key, names in found.class_names.items():
+        column = singular(key.removeprefix(f"{name}/"))
+        if key.startswith(f"{name}/") and column in table.columns and _CLASS.fullmatch(column):
+            return _read_boxes(_with_names(table, column, names), _ROW, options, names)
+    return _read_boxes(table, _ROW, options)
+
+
+def _with_names(table: Table, column: str, names: Sequence[str]) -> Table:
+    """The table's one column of classes holds these names in place of their numbers."""
+    by_number = {None: None} | dict(enumerate(names))
+    for row, cell in enumerate(table.columns[column]):
+        if cell not in by_number:
+            problem = f"its class {cell!r} is none of the {len(names)} that are declared"
+            raise malformed(table.place(row), f"{problem}; correct it")
+    others = {
+        k: cells for k, cells in table.columns.items() if not _CLASS.fullmatch(_plain_name(k))
+    }
+    return replace(table, columns=others | {column: [by_number[n] for n in table.columns[column]]})
+
+
+def _read_boxes(
+    table: Table, id_column: str | None, options: ObjectOptions, declared: Sequence[str] = ()
+) -> Annotations:
+    """`declared` are all the classes, in the order of their ids, if the source lists them."""
+    columns, classes = _Columns(table), options.classes
     named, box = columns.box()
     layout, unit = _box_format(columns, named, box, options.box_format)
     image = table.column(id_column) if id_column else columns.image()
@@ -355,11 +393,17 @@ def read_box_table(source: Any, id_column: str | None, options: ObjectOptions) -
     rows = np.flatnonzero(~np.isnan(numbers).all(axis=1)).tolist()
     _check_upright(columns, rows)
     images, owners = positions_of(table.texts(image))
-    names, positions, ids, only_ids = _classes(columns, image, rows, classes)
-    if only_ids and classes and ids and not set(names) <= set(classes) and min(ids) >= 0:
-        if options.label_offset != 0:
-            _check_counted_from_0(table.name, ids, classes)
+    names, positions, ids, only_ids = _classes(columns, image, rows, list(declared) or classes)
+    is_numbered = bool(only_ids and classes and ids and min(ids) >= 0 and not declared)
+    is_numbered = is_numbered and not set(names) <= set(classes or ())
+    if is_numbered and options.other_classes == "drop":
+        is_numbered = not all(map(INTEGER.fullmatch, classes or ()))
+    if is_numbered:
         names, positions, ids = [], np.array(ids)[positions], None
+    elif declared:
+        numbers_by_name = {tidy(name): number for number, name in enumerate(declared)}
+        positions = np.array([numbers_by_name[name] for name in names], np.int64)[positions]
+        names, ids = list(map(tidy, declared)), None
     objects = object_rows(_corners(layout, numbers[rows]), positions)
     flags = {field: columns.named(spellings) for field, spellings in _FLAGS.items()}
     for field, name in flags.items():
@@ -375,7 +419,8 @@ def read_box_table(source: Any, id_column: str | None, options: ObjectOptions) -
         in_pixels=unit == "pixels",
         names=names,
         ids=ids,
-        by_position=not names,
+        by_position=not names or bool(declared),
+        may_count_from_1=is_numbered,
         sizes=_sizes(columns, box, owners),
         has_difficult=flags["difficult"] is not None,
     )

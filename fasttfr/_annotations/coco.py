@@ -1,4 +1,4 @@
-"""Reads COCO's JSON for instances."""
+"""Reads COCO's JSON for instances and for keypoints."""
 
 from __future__ import annotations
 
@@ -39,6 +39,8 @@ class _Image(msgspec.Struct, gc=False):
 class _Category(msgspec.Struct, gc=False):
     id: Any = None
     name: Any = None
+    supercategory: Any = None
+    keypoints: Any = None
 
 
 class _Object(msgspec.Struct, gc=False):
@@ -47,6 +49,8 @@ class _Object(msgspec.Struct, gc=False):
     bbox: Any = None
     area: Any = None
     iscrowd: Any = 0
+    ignore: Any = 0
+    keypoints: Any = None
     segmentation: msgspec.Raw = msgspec.Raw()
     attributes: Any = None
     bbox_mode: Any = None
@@ -67,6 +71,24 @@ def _boxes(values: list[Any]) -> NDArray[np.float64]:
     if set(map(type, values)) - {list} or set(map(len, values)) - {4}:
         raise ValueError
     return np.fromiter(chain.from_iterable(values), np.float64, 4 * len(values)).reshape(-1, 4)
+
+
+def _keypoints(values: list[Any]) -> NDArray[np.float64] | None:
+    """Shorter lists are padded with points that are not labelled."""
+    if not any(values):
+        return None
+    if any(each and (type(each) is not list or len(each) % 3) for each in values):
+        raise ValueError
+    points = np.zeros((len(values), max(len(each or ()) for each in values)))
+    for row, each in zip(points, values, strict=True):
+        row[: len(each or ())] = each or ()
+    return points.reshape(len(values), -1, 3)
+
+
+def _lists_of_names(values: list[Any]) -> list[list[str]]:
+    if any(each and type(each) is not list for each in values):
+        raise TypeError
+    return [_texts(each or []) for each in values]
 
 
 def _ids(values: list[Any]) -> list[Any]:
@@ -179,6 +201,18 @@ def _check_box_modes(objects: _Section) -> None:
             )
 
 
+def _without_parent(
+    categories: _Section, names: list[str], classes: NDArray[np.int64]
+) -> list[str]:
+    """Roboflow's category 0 only groups the others, so it gets no name, and then no id."""
+    parents = [text_of(item.supercategory) for item in categories.items]
+    for position, (item, name) in enumerate(zip(categories.items, names, strict=True)):
+        is_parent = text_of(item.id) == "0" and name in parents[:position] + parents[position + 1 :]
+        if is_parent and position not in classes:
+            return [*names[:position], "", *names[position + 1 :]]
+    return names
+
+
 def read_coco(file: Location, with_outlines: bool) -> Annotations:
     title, document = str(file), _document(file)
     images, categories, objects = (
@@ -191,6 +225,7 @@ def read_coco(file: Location, with_outlines: bool) -> Annotations:
             item.file_name = item.coco_url.rpartition("/")[2]
     category_ids = categories.column("id", _integers, "an integer").tolist()
     names = categories.column("name", _texts, "a name")
+    point_names = categories.column("keypoints", _lists_of_names, "a list of names")
 
     used = objects.column("category_id", _ids, "an id")
     classes = _positions(used, categories.numbering(category_ids))
@@ -209,6 +244,7 @@ def read_coco(file: Location, with_outlines: bool) -> Annotations:
     areas = objects.column("area", _floats, "a number")
     rows["area"] = np.where(np.isfinite(areas) & (areas > 0), areas, -1)
     rows["crowd"] = objects.column("iscrowd", _floats, "0 or 1") > 0
+    rows["crowd"] |= objects.column("ignore", _floats, "0 or 1") > 0
 
     are_numbers = all(type(id_) is int and abs(id_) < 2**63 for id_ in image_ids)
     sides = [images.column(side, _floats, "a number") for side in ("height", "width")]
@@ -220,11 +256,14 @@ def read_coco(file: Location, with_outlines: bool) -> Annotations:
         place=lambda index: _place(title, "annotations", index),
         image_place=lambda index: _place(title, "images", index),
         in_pixels=True,
-        names=names,
+        names=_without_parent(categories, names, classes),
         ids=category_ids,
         sizes=stated_sizes(np.column_stack(sides)),
         source_ids=np.array(image_ids, np.int64) if are_numbers else None,
         outlines=Strings.of(list(map(_outline, objects.items))) if with_outlines else None,
+        keypoints=objects.column("keypoints", _keypoints, "an x, y and visibility for each point"),
+        keypoint_names={name: own for name, own in zip(names, point_names, strict=True) if own},
     )
     annotations.check_units("multiply them by the picture's width and height")
+    annotations.check_keypoints()
     return annotations

@@ -1,36 +1,70 @@
-"""Tells which format `annotations` is in, and has it read."""
+"""Tells which format `annotations` is in, and finds the files of each split."""
 
 from __future__ import annotations
 
 import io
 import re
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from .._errors import DatasetError
 from .._labels.matching import NONE, Matcher
+from .._labels.split_files import Part, Splits, parts_by_folder, parts_by_name
 from .._messages import arg
 from .._options import listed
 from .._sources.options import SourceOptions
+from .._split_names import is_only_a_split
 from .._storage.archive_path import ArchivePath
-from .._storage.files import Files
-from .._storage.location import Location, is_path
+from .._storage.files import Files, spread
+from .._storage.location import Location
 from .._system import fsdecode
 from .._text import open_text
-from .annotations import Annotations, malformed
+from .annotations import Annotations, malformed, unread_format
+from .image_sets import listed_splits
 from .options import ObjectOptions
 from .small_files import files_in, is_collection, stems_of
 from .voc import read_voc
 from .yolo import read_yolo
 from .yolo_names import NAME_FILES, class_list_of
 
-_XML, _TEXT, _OTHERS = (b".xml",), (b".txt",), (b".json", b".csv", b".tsv", b".parquet")
-_HEAD_BYTES = 4096
-_OF_OTHER_LISTS = re.compile('"(bbox|segmentation|annotations)"')
+Reader = Callable[[Files, Matcher], Annotations]
+
+_XML, _TEXT, _JSON = (b".xml",), (b".txt",), (b".json",)
+_TABLES = (b".csv", b".tsv", b".jsonl", b".parquet")
+_HEAD_BYTES, _SNIFFED = 4096, 64
+_COCO, _LABELME, _TABLE, _OTHER = "COCO", "LabelMe", "table", "other"
+_LABEL_STUDIO, _CREATE_ML = "Label Studio's JSON", "Create ML's JSON"
+# By how a JSON file starts. COCO's results are a list too, but no table of boxes.
+_JSON_KINDS = {
+    _LABEL_STUDIO: r'[\[{].*"(from_name|completed_by|rectanglelabels|polygonlabels)"',
+    _CREATE_ML: r'\[.*"annotations".*"coordinates"',
+    _LABELME: r'\{.*"(shapes|imagePath|imageData)"',
+    _COCO: r'\{.*"(images|annotations|categories|licenses|info)"',
+    _TABLE: r'\[(?!.*"(bbox|segmentation|annotations)")',
+}
 _LAST_LABELS = re.compile(r"(.*/|)labels/(.*)")
+_NOTES = re.compile(r"(.*/)?(readme|license)[^/]*|(.*/)?ImageSets/.*", re.I)
 
 
-def _with(files: Files, endings: tuple[bytes, ...]) -> Files:
-    return files.take(np.flatnonzero(files.names.ends_with(endings, True)))
+class Found(NamedTuple):
+    """Each part is read by itself."""
+
+    read: Reader
+    parts: list[Part]
+    listed: Splits | None = None  # by the tree's own lists of images
+    is_root: bool = False  # A folder stands for all that is in it, as a glob does not.
+
+
+def _json_kind(file: Location) -> str:
+    head = file.head(_HEAD_BYTES)
+    with open_text(io.BytesIO(head), head[:4]) as text:
+        text.reconfigure(errors="replace")
+        start = text.read().lstrip()
+    kinds = (kind for kind, pattern in _JSON_KINDS.items() if re.match(pattern, start, re.S))
+    return next(kinds, _OTHER)
 
 
 def _yolo_ids(files: Files, matcher: Matcher) -> tuple[list[str], list[int]]:
@@ -42,86 +76,160 @@ def _yolo_ids(files: Files, matcher: Matcher) -> tuple[list[str], list[int]]:
     return ids, matcher.images_of(ids)[0]
 
 
-def _of_collection(
-    location: Location, options: ObjectOptions, matcher: Matcher, sources: SourceOptions
-) -> Annotations:
-    title, files = str(location), files_in(location, _XML + _TEXT + _OTHERS, sources)
-    xml, text = _with(files, _XML), _with(files, _TEXT)
-    is_list = np.array([fsdecode(n).rpartition("/")[2] in NAME_FILES for n in text.names], np.bool_)
-    lists, text = text.take(np.flatnonzero(is_list)), text.take(np.flatnonzero(~is_list))
-    ids, images = _yolo_ids(text, matcher)
-    paired = np.not_equal(images, NONE)
-    if len(xml.names) and paired.any():
-        raise malformed(
-            title,
-            "it has both VOC and YOLO files; choose, as in "
-            f"{arg('annotations', str(files.root / '**/*.xml'))}",
-        )
-    if len(xml.names):
-        return read_voc(title, xml.prepared(), matcher)
-    if not paired.any() and len((others := _with(files, _OTHERS)).names):
-        paths = [str(others.location(index)) for index in range(len(others.names))]
-        raise malformed(
-            title,
-            "it has no VOC or YOLO files of these images; name one file, such as "
-            f"{listed(paths, 3)}",
-        )
-    if not ids:
-        raise malformed(title, "it has no .xml or .txt files; check the path")
-    # Only files that have an image are read, since the others may be notes or lists.
-    ids = [ids[number] for number in np.argsort(~paired, kind="stable")]
-    labels = text.take(np.flatnonzero(paired))
-    class_list = class_list_of(labels, lists, bool(options.classes))
-    return read_yolo(title, labels.prepared(), ids, class_list, options.instance_masks)
+def _label_files(text: Files, images: Files) -> tuple[Files, Files]:
+    """The text files that may be YOLO's labels, and those that name its classes."""
+    is_list = [fsdecode(name).rpartition("/")[2] in NAME_FILES for name in text.names]
+    stems = stems_of(text)
+    names = [stem.rpartition("/")[2] for stem in stems]
+    is_note = [
+        bool(_NOTES.fullmatch(stem)) or is_only_a_split(name)
+        for stem, name in zip(stems, names, strict=True)
+    ]
+    if any(is_note):
+        pictures = {stem.rpartition("/")[2] for stem in stems_of(images)}
+        is_note = [note and name not in pictures for note, name in zip(is_note, names, strict=True)]
+    lists = np.array(is_list, np.bool_)
+    return text.where(~lists & ~np.array(is_note, np.bool_)), text.where(lists)
 
 
-def _is_list_of_boxes(file: Location) -> bool:
-    """COCO's results and Label Studio's tasks are lists too, but no tables of boxes."""
-    head = file.head(_HEAD_BYTES)
-    with open_text(io.BytesIO(head), head[:4]) as text:
-        text.reconfigure(errors="replace")
-        start = text.read().lstrip()
-    return start.startswith("[") and not _OF_OTHER_LISTS.search(start)
+def _names_any(text: Files, images: Files) -> bool:
+    if not len(text):
+        return False
+    pictures = {stem.rpartition("/")[2] for stem in stems_of(images)}
+    if any(stem.rpartition("/")[2] in pictures for stem in stems_of(text)):
+        return True
+    return any(image != NONE for image in _yolo_ids(text, Matcher(images))[1])
 
 
-def _of_path(
-    source: Location, options: ObjectOptions, matcher: Matcher, sources: SourceOptions
-) -> Annotations | None:
-    """None for a table."""
-    if is_collection(source):
-        return _of_collection(source, options, matcher, sources)
-    if not source.exists():
-        if isinstance(source, ArchivePath):
-            raise source.not_found()
-        raise FileNotFoundError(
-            f"no folder or file {source.absolute!r} for {arg('annotations')}; check the path"
-        )
-    ending = source.name.lower().rpartition(".")[2]
-    if ending == "json" and not _is_list_of_boxes(source):
+class _Finder:
+    def __init__(
+        self, location: Location, images: Files, options: ObjectOptions, id_column: str | None
+    ) -> None:
+        self._location, self._title, self._images = location, str(location), images
+        self._options, self._id_column = options, id_column
+
+    def _yolo(self, lists: Files, files: Files, matcher: Matcher) -> Annotations:
+        """Only files that have an image are read, since the others may be notes or lists."""
+        ids, images = _yolo_ids(files, matcher)
+        paired, options = np.not_equal(images, NONE), self._options
+        ids = [ids[number] for number in np.argsort(~paired, kind="stable")]
+        labels = files.where(paired)
+        class_list = class_list_of(labels, lists, options.names_numbers)
+        return read_yolo(self._title, labels.prepared(), ids, class_list, options.instance_masks)
+
+    def _voc(self, files: Files, matcher: Matcher) -> Annotations:
+        return read_voc(self._title, files.prepared(), matcher)
+
+    def _labelme(self, files: Files, matcher: Matcher) -> Annotations:
+        from .labelme import read_labelme
+
+        return read_labelme(self._title, files.prepared(), matcher, self._options.instance_masks)
+
+    def _coco(self, files: Files, matcher: Matcher) -> Annotations:
         from .coco import read_coco
 
-        return read_coco(source, options.instance_masks)
-    if ending == "xml":
-        files = sources.find([source.address]).files.prepared()
-        return read_voc(str(source), files, matcher)
-    if ending in ("yaml", "yml"):
-        raise malformed(str(source), "it names a YOLO dataset's images too; pass it as the source")
-    return None
+        return read_coco(files.location(0), self._options.instance_masks)
 
+    def _table(self, files: Files, matcher: Matcher) -> Annotations:
+        from .box_table import read_box_table
 
-def read_annotations(
-    options: ObjectOptions, id_column: str | None, matcher: Matcher, sources: SourceOptions
-) -> Annotations:
-    """`id_column` is for a table."""
-    source = options.annotations
-    if is_path(source):
-        source = sources.locate(source)
-        if (annotations := _of_path(source, options, matcher, sources)) is not None:
-            if options.box_format is not None:
-                raise ValueError(
-                    f"{arg('box_format')} describes a table, and {source} is none; leave it out"
+        return read_box_table(files.location(0), self._id_column, self._options)
+
+    def _checked(self, found: Found) -> Found:
+        if self._options.box_format is not None and found.read != self._table:
+            raise ValueError(
+                f"{arg('box_format')} describes a table, and {self._title} is none; leave it out"
+            )
+        return found
+
+    def in_file(self) -> Found:
+        file = self._location
+        if not file.exists():
+            if isinstance(file, ArchivePath):
+                raise file.not_found()
+            raise FileNotFoundError(
+                f"no folder or file {file.absolute!r} for {arg('annotations')}; check the path"
+            )
+        ending = file.name.lower().rpartition(".")[2]
+        kind = _json_kind(file) if ending == "json" else _TABLE
+        if ending in ("yaml", "yml"):
+            raise malformed(
+                str(file), "it names a YOLO dataset's images too; pass it as the source"
+            )
+        if kind in (_LABEL_STUDIO, _CREATE_ML):
+            raise unread_format(str(file), kind)
+        readers: dict[str, Reader] = {_TABLE: self._table, _LABELME: self._labelme}
+        read = self._voc if ending == "xml" else readers.get(kind, self._coco)
+        return self._checked(Found(read, [Part("", file.alone(), np.arange(len(self._images)))]))
+
+    def _one_each(self, files: Files, is_root: bool) -> list[Part]:
+        """For files that each describe many images. A folder may hold several for other tasks."""
+        parts = parts_by_name(files, self._images)
+        for part in parts if is_root else ():
+            if len(part.files) > len(part.files.names.folders()[0]):
+                paths = list(map(part.files.place, range(len(part.files))))
+                raise malformed(
+                    self._title,
+                    f"it has several files for the same images, {listed(paths, 3)}; name one, or "
+                    "choose one for each split by a glob such as annotations/instances_*.json",
                 )
-            return annotations
-    from .box_table import read_box_table
+        return [
+            part._replace(files=part.files.take(np.array([index])))
+            for part in parts
+            for index in range(len(part.files))
+        ]
 
-    return read_box_table(source, id_column, options)
+    def _of_whole_sets(self, files: Files, is_root: bool) -> Found | None:
+        """COCO's files, or else tables. It refuses the formats that it knows and does not read."""
+        json = files.ending_with(_JSON)
+        kinds = np.array([_json_kind(json.location(index)) for index in range(len(json))], str)
+        if (kinds == _COCO).any():
+            return Found(self._coco, self._one_each(json.where(kinds == _COCO), is_root))
+        for index in np.flatnonzero(np.isin(kinds, (_LABEL_STUDIO, _CREATE_ML))).tolist():
+            raise unread_format(json.place(index), str(kinds[index]))
+        for tables in (files.ending_with(_TABLES), json.where(kinds == _TABLE)):
+            if len(tables):
+                return Found(self._table, self._one_each(tables, is_root))
+        return None
+
+    def in_collection(self, split: object, sources: SourceOptions) -> Found:
+        files = files_in(self._location, _XML + _TEXT + _JSON + _TABLES, sources)
+        images, is_root = self._images, self._location.is_folder()
+        xml, json = files.ending_with(_XML), files.ending_with(_JSON)
+        text, lists = _label_files(files.ending_with(_TEXT), images)
+        sample = map(json.location, spread(np.arange(len(json)), _SNIFFED).tolist())
+        kinds: list[tuple[str, Reader, Files, bool]] = [
+            ("VOC", self._voc, xml, bool(len(xml))),
+            ("LabelMe", self._labelme, json, _LABELME in map(_json_kind, sample)),
+            ("YOLO", partial(self._yolo, lists), text, _names_any(text, images)),
+        ]
+        present = [kind for kind in kinds if kind[3]]
+        if len(present) > 1:
+            pattern = files.root / f"**/*.{'xml' if len(xml) else 'json'}"
+            raise malformed(
+                self._title,
+                f"it has both {present[0][0]} and {present[1][0]} files; choose, as in "
+                f"{arg('annotations', str(pattern))}",
+            )
+        if not present and (found := self._of_whole_sets(files, is_root)):
+            return self._checked(found._replace(is_root=is_root))
+        _, read, own, _ = present[0] if present else kinds[-1]
+        if not len(own):
+            raise DatasetError(
+                f"{self._title} has no COCO, VOC, YOLO or LabelMe file, and no table; check it"
+            )
+        splits = listed_splits(own, "Main", images, split, sources) if own is xml else None
+        return self._checked(Found(read, parts_by_folder(own, images), splits, is_root))
+
+
+def find_annotations(
+    location: Location,
+    images: Files,
+    options: ObjectOptions,
+    id_column: str | None,
+    split: object,
+    sources: SourceOptions,
+) -> Found:
+    """`id_column` is for tables."""
+    finder = _Finder(location, images, options, id_column)
+    return finder.in_collection(split, sources) if is_collection(location) else finder.in_file()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,20 +14,31 @@ from .._dataset.task import SkipBudget
 from .._errors import DatasetError
 from .._labels.classes import StoredSplits
 from .._labels.matching import NONE, Matcher
+from .._labels.split_files import Part, Splits, splits_by_folder, splits_of_parts
+from .._labels.twins import mask_twins
 from .._messages import arg
 from .._native import ANNOTATED_IMAGE
 from .._options import counted, listed, warn
+from .._pixels.masks import MaskReading
+from .._records.image_keys import DIFFICULT, KEYPOINT_KEYS, KEYPOINT_TEXT
 from .._sources.discover import discover
 from .._sources.options import SourceImages, SourceOptions
 from .._storage.files import Files
-from .._storage.location import Location
+from .._storage.location import Location, is_path
 from .._system import fsdecode
+from .._text import tidy
 from .annotations import Annotations, malformed
-from .class_masks import ClassMasks, find_class_masks
-from .formats import read_annotations
-from .numbering import number_classes
+from .class_masks import find_class_masks, mask_files
+from .formats import Found, find_annotations
+from .label_map import class_bytes
+from .legend import legend_beside, read_legend
+from .mask_survey import reading_of
+from .merging import merged
+from .numbering import number_classes, only_of_classes
 from .options import ObjectOptions
-from .targets import WHY_DROPPED, Objects, Targets
+from .pairing import Paired, entries_of, members_of, wanted_parts
+from .pictures import Pictures, among
+from .targets import WHY_DROPPED, Objects, Targets, dropped_box
 from .yolo_dataset import read_yolo_dataset
 
 Mask = NDArray[np.bool_]
@@ -39,9 +51,20 @@ class Joined:
     chosen: Mask
     annotations: Annotations | None = None
     entries: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
-    masks: ClassMasks | None = None
-    splits: dict[str, Mask] | None = None
+    masks: Pictures | None = None
+    mask_reading: MaskReading | None = None
+    splits: Splits | None = None
     unused: int = 0  # annotations and masks that have no image
+
+    @property
+    def absent_keys(self) -> list[str]:
+        """Those that the records get only if the annotations have them."""
+        if (annotations := self.annotations) is None:
+            return []
+        absent = [DIFFICULT] * (not annotations.has_difficult)
+        if annotations.keypoints is None:
+            return [*absent, *KEYPOINT_KEYS]
+        return absent + [KEYPOINT_TEXT] * (not annotations.keypoint_names)
 
     def _written(self) -> tuple[NDArray[np.int64], Mask]:
         """Each object's image, and whether that is one to write."""
@@ -74,10 +97,13 @@ class Joined:
                 )
             warn(f"{problem}; they are skipped")
         # A misnamed YOLO file leaves its picture as background.
-        bare = np.flatnonzero(self.entries == NONE) if annotations.covers_all else ()
+        bare = np.flatnonzero((self.entries == NONE) & self.chosen & annotations.covers_all)
         unpaired = np.setdiff1d(np.arange(len(annotations.images)), self.entries)
         count = min(len(bare), len(unpaired))
-        if count and count > SkipBudget(len(self.chosen), max_skipped, False).limit:
+        limit = SkipBudget(len(self.chosen), max_skipped, False).limit
+        if max_skipped is None:  # In a small set, ten files may be most of them.
+            limit = min(limit, len(annotations.images) - len(unpaired))
+        if count > limit:
             raise DatasetError(
                 f"{title} has {counted(len(unpaired), 'label file')} without an image, such as "
                 f"{annotations.images[unpaired[0]]!r}, beside {counted(len(bare), 'image')} "
@@ -99,18 +125,26 @@ class Joined:
         images, mentioned = np.zeros(count, ANNOTATED_IMAGE), self.entries != NONE
         images["source_id"] = np.arange(1, count + 1)
         if annotations.source_ids is not None:
-            images["source_id"][mentioned] = annotations.source_ids[self.entries[mentioned]]
+            stated = np.append(annotations.source_ids, 0)[self.entries]
+            # Each file of an export may count its images from 0.
+            splits = list((self.splits or {"": self.chosen}).values())
+            if all(len(np.unique(stated[each])) == each.sum() for each in splits):
+                images["source_id"][mentioned] = stated[mentioned]
         if annotations.sizes is not None:
             images["size"][mentioned] = annotations.sizes[self.entries[mentioned]]
-        splits = np.searchsorted(owners[chosen], np.arange(count + 1)).astype(np.int64)
+        starts = np.searchsorted(owners[chosen], np.arange(count + 1)).astype(np.int64)
         outlines = None if annotations.outlines is None else annotations.outlines.take(chosen)
-        return Objects(images, splits, rows, annotations.in_pixels, classes, outlines)
+        objects = Objects(images, starts, rows, annotations.in_pixels, classes, outlines)
+        if annotations.keypoints is None:
+            return objects
+        names = _keypoint_names(annotations, classes.names, chosen, rows["class"])
+        return replace(objects, keypoints=annotations.keypoints[chosen], keypoint_names=names)
 
     def targets(self, options: ObjectOptions, stored: StoredSplits, folder: Location) -> Targets:
         """`stored` are the splits that the output's `folder` has."""
         found = self.masks
         masks = None if found is None else found.files.take(np.maximum(found.rows, 0))
-        return Targets(self._objects(options, stored, folder), masks)
+        return Targets(self._objects(options, stored, folder), masks, self.mask_reading)
 
     def check_outlines(self) -> None:
         """A mask that was made up from a box would pass for a real one."""
@@ -135,25 +169,20 @@ class Joined:
             raise ImportError("masks from polygons need pycocotools: pip install pycocotools")
 
 
-def dropped_box(place: str, reason: str) -> DatasetError:
-    return DatasetError(
-        f"{place}: {reason}; correct it ({arg('on_error', 'skip')} drops such boxes)"
-    )
-
-
-def _with_annotations(annotations: Annotations, matcher: Matcher) -> Joined:
-    entries, unused = matcher.join(
-        annotations.images, annotations.title, annotations.image_place, "annotated file"
-    )
-    strays = int(np.count_nonzero(annotations.owners == NONE))
-    if not len(annotations.objects):
-        warn(
-            f"{annotations.title} has no objects, so no record gets any; check that it is the one "
-            "meant"
-        )
-    return Joined(
-        (entries != NONE) | annotations.covers_all, annotations, entries, unused=unused + strays
-    )
+def _keypoint_names(
+    annotations: Annotations, classes: Sequence[str], rows: NDArray[np.int64], positions: Any
+) -> list[list[bytes]] | None:
+    """For each class, which the call may have renamed. `positions` are those of the `rows`."""
+    if not annotations.keypoint_names or annotations.keypoints is None:
+        return None
+    count = annotations.keypoints.shape[1]
+    names = [[b""] * count for _ in classes]
+    for position, first in zip(*np.unique(positions, return_index=True), strict=True):
+        stated = annotations.objects["class"][rows[first]]
+        name = annotations.names[stated] if stated < len(annotations.names) else ""
+        own = annotations.keypoint_names.get(name, [])[:count]
+        names[position][: len(own)] = map(class_bytes, own)
+    return names
 
 
 def _check_no_folder_is_bare(images: Files, entries: NDArray[np.int64], title: str) -> None:
@@ -168,6 +197,120 @@ def _check_no_folder_is_bare(images: Files, entries: NDArray[np.int64], title: s
         )
 
 
+def _joined(found: Found, images: Files, title: str, checks_folders: bool = True) -> Joined:
+    """Reads each part, and matches its ids among its own images."""
+    parts, read, paired, unused, described = found.parts, [], [], 0, []
+    for part in parts:
+        own = images if len(part.images) == len(images) else images.take(part.images)
+        matcher = Matcher(own)
+        read.append(each := found.read(part.files, matcher))
+        entries, strays = np.full(len(own), NONE), 0
+        if each.images or len(parts) == 1:  # Some tools write a file for an empty split.
+            entries, strays = matcher.join(
+                each.images, each.title, each.image_place, "annotated file"
+            )
+        covers_all = each.covers_all and part.is_sole
+        if covers_all and checks_folders:
+            _check_no_folder_is_bare(own, entries, each.title)
+        paired.append(Paired(entries, len(each.images), each.image_place))
+        described.append(part.images[(entries != NONE) | covers_all])
+        unused += strays + int(np.count_nonzero(each.owners == NONE))
+    chosen = np.zeros(len(images), np.bool_)
+    chosen[np.concatenate(described)] = True
+    splits = found.listed or splits_of_parts(parts, described, len(images))
+    entries = entries_of(parts, paired, images)
+    return Joined(chosen, merged(title, read), entries, splits=splits, unused=unused)
+
+
+def _whole(annotations: Annotations, images: Files) -> Found:
+    """For annotations that have been read already."""
+    return Found(lambda files, matcher: annotations, [Part("", images, np.arange(len(images)))])
+
+
+def _with_annotations(
+    found: SourceImages,
+    options: ObjectOptions,
+    split: object,
+    id_column: str | None,
+    sources: SourceOptions,
+) -> Joined:
+    given, images = options.annotations, found.images
+    if isinstance(given, str) and found.table is not None and tidy(given) in found.table.columns:
+        from .box_table import read_box_column
+
+        annotations = read_box_column(found, tidy(given), options)
+        return Joined(np.ones(len(images), np.bool_), annotations, np.arange(len(images)))
+    if not is_path(given):
+        from .box_table import read_box_table
+
+        return _joined(_whole(read_box_table(given, id_column, options), images), images, "")
+    location = sources.locate(given)
+    files = find_annotations(location, images, options, id_column, split, sources)
+    parts = wanted_parts(files.parts, images, split, str(location), files.is_root)
+    return _joined(files._replace(parts=parts), images, str(location))
+
+
+def _mask_reading(
+    masks: Pictures, chosen: Mask, files: Files | None, values: Any, sources: SourceOptions
+) -> MaskReading:
+    """`files` are the masks if they lie in folders, and `values` is the call's mask_values."""
+    if values is not None:
+        return MaskReading(read_legend(sources.locate(values)) if is_path(values) else values)
+    legend = None if files is None else legend_beside(files)
+    return reading_of(masks.files.take(masks.rows[chosen]), legend)
+
+
+def _with_masks(
+    joined: Joined,
+    files: Files | None,
+    found: SourceImages,
+    options: ObjectOptions,
+    split: object,
+    sources: SourceOptions,
+) -> Joined:
+    masks = find_class_masks(options.class_masks, files, found, joined.chosen, split, sources)
+    chosen = joined.chosen & (masks.rows != NONE)
+    if not chosen.any():
+        raise DatasetError(
+            f"no image has both {arg('annotations')} and one of the {arg('masks')}; check them"
+        )
+    return replace(
+        joined,
+        chosen=chosen,
+        masks=masks,
+        mask_reading=_mask_reading(masks, chosen, files, options.mask_values, sources),
+        splits=masks.splits or joined.splits,
+        unused=joined.unused + masks.unused,
+    )
+
+
+def _without_masks(found: SourceImages, masks: Files | None) -> SourceImages:
+    """A dataset's root holds its masks too."""
+    if found.table is not None or found.ordered or found.is_rows:
+        return found
+    is_mask = mask_twins(found.images)
+    if masks is not None:
+        is_mask |= among(found.images, masks)
+    return found if is_mask.all() else replace(found, images=found.images.where(~is_mask))
+
+
+def _in_splits(joined: Joined, found: SourceImages, split: object) -> Joined:
+    """Only images in splits are written, and only splits with images."""
+    chosen, splits = joined.chosen, joined.splits
+    if splits is None and not found.is_rows:
+        by_folder = splits_by_folder(found.images)
+        others = by_folder.pop("", np.False_)
+        splits = by_folder if len(by_folder) > 1 and not (others & chosen).any() else None
+    if splits is None:
+        return joined
+    if not (chosen := chosen & members_of(splits)).any():
+        raise DatasetError(
+            f"no image of the splits {listed(splits)} has annotations or a mask; check their lists"
+        )
+    splits = {name: own & chosen for name, own in splits.items() if (own & chosen).any()}
+    return replace(joined, chosen=chosen, splits=splits if split is None else None)
+
+
 def find_annotated(
     source: Any,
     options: ObjectOptions,
@@ -176,29 +319,33 @@ def find_annotated(
     sources: SourceOptions,
 ) -> tuple[SourceImages, Joined]:
     """The images of a call that has annotations or masks, with those."""
-    annotations = splits = None
     if options.is_dataset:
         sources.expect_columns(False)
         file = sources.locate(source)
-        found, annotations, splits = read_yolo_dataset(file, split, options.instance_masks, sources)
+        found, labels, splits = read_yolo_dataset(file, split, options.instance_masks, sources)
+        files = mask_files(options.class_masks, found, sources)
+        joined = _joined(_whole(labels, found.images), found.images, "", checks_folders=False)
+        joined = replace(joined, splits=splits)
     else:
         found = discover(source, sources)
-    matcher = Matcher(found.images)
-    if options.annotations is not None:
-        annotations = read_annotations(options, id_column, matcher, sources)
-    joined = Joined(np.ones(len(found.images), np.bool_))
-    if annotations is not None:
-        joined = replace(_with_annotations(annotations, matcher), splits=splits)
-        if annotations.covers_all and not options.is_dataset:
-            _check_no_folder_is_bare(found.images, joined.entries, annotations.title)
+        files = mask_files(options.class_masks, found, sources)
+        found = _without_masks(found, files)
+        joined = Joined(np.ones(len(found.images), np.bool_))
+        if options.annotations is not None:
+            joined = _with_annotations(found, options, split, id_column, sources)
+    if (annotations := joined.annotations) is not None:
+        if not len(annotations.objects):
+            warn(
+                f"{annotations.title} has no objects, so no record gets any; check that it is the "
+                "one meant"
+            )
+        elif options.other_classes == "drop":
+            joined = replace(
+                joined, annotations=only_of_classes(annotations, options.classes or [])
+            )
+    if options.class_masks is not None:
+        joined = _with_masks(joined, files, found, options, split, sources)
+    joined = _in_splits(joined, found, split)
     if options.instance_masks:
         joined.check_outlines()
-    if options.class_masks is not None:
-        masks = find_class_masks(options.class_masks, found.images, joined.chosen, matcher, sources)
-        chosen = joined.chosen & (masks.rows != NONE)
-        if not chosen.any():
-            raise DatasetError(
-                f"no image has both {arg('annotations')} and one of the {arg('masks')}; check them"
-            )
-        joined = replace(joined, chosen=chosen, masks=masks, unused=joined.unused + masks.unused)
     return found, joined

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._dataset.classes import ClassList
 from .._dataset.manifest import Manifest
-from .._labels.classes import ClassChoice, StoredSplits
+from .._labels.classes import ClassChoice, StoredSplits, check_chosen
 from .._messages import arg
 from .._options import listed, warn
 from .._storage.location import Location
@@ -19,6 +20,7 @@ from .label_map import check_label_map, users_label_map
 from .options import ObjectOptions
 
 _LARGEST_ID = 2**31 - 1  # that a label map holds
+_BACKGROUND = re.compile(r"_*(background|bg)_*", re.I)
 
 
 def _first_of(annotations: Annotations, position: int, among: NDArray[np.bool_] | bool) -> str:
@@ -52,21 +54,45 @@ def _names_by_position(annotations: Annotations, used: list[int], given: list[st
 
 
 def _declared(annotations: Annotations, names: list[str], used: list[int]) -> ClassList | None:
-    """The files' ids, from 1. An unused class goes if its id is below 1 or its name is taken."""
+    """The files' ids, from 1. An unused class goes if it is the background or its name is taken."""
     if annotations.ids is None and not annotations.by_position:
         return None
     ids, numbering, in_use = annotations.ids or range(len(names)), dict[str, int](), set(used)
-    for position in [*used, *(n for n in range(len(names)) if n not in in_use)]:
+    unused = sorted(set(range(len(names))) - in_use, key=lambda n: (ids[n] < 1, n))
+    for position in [*used, *unused]:
         name, id_ = names[position], ids[position]
         if position in in_use and (name in numbering or id_ < 0):
             problem = f"its class {name!r} has the id {id_}, but ids start at 0; renumber them"
             if name in numbering:
                 problem = f"its class {id_} is named {name!r}, and so is another; rename one"
             raise malformed(_first_of(annotations, position, True), problem)
-        if position in in_use or (name and (id_ > 0 or annotations.by_position)):
+        is_class = id_ > 0 or (id_ == 0 and not _BACKGROUND.fullmatch(name))
+        if position in in_use or (name and (is_class or annotations.by_position)):
             numbering.setdefault(name, id_)
     classes = ClassList.of(dict(sorted(numbering.items(), key=lambda pair: pair[1])))
     return classes.with_offset(int(annotations.ids is None or 0 in classes.ids))
+
+
+def _check_counted_from_0(title: str, used: list[int], classes: list[str]) -> None:
+    if used and min(used) > 0 and max(used) < len(classes):
+        raise malformed(
+            title,
+            f"no box has class 0, so 1 could be {classes[0]!r} or {classes[1]!r}. Pass "
+            f"{arg('label_offset', 0)}, which stores the numbers as they are and names them from "
+            f"0; if 1 is {classes[0]!r}, also put 'background' first in {arg('classes')}",
+        )
+
+
+def only_of_classes(annotations: Annotations, classes: list[str]) -> Annotations:
+    """Without the objects of other classes. Numbers that have no names are places in `classes`."""
+    given, column = list(map(tidy, classes)), annotations.objects["class"]
+    if not (names := annotations.names):
+        return annotations.take(np.flatnonzero(column < len(given)))
+    if annotations.by_position:
+        _names_by_position(annotations, np.unique(column).tolist(), [])
+    check_chosen(given, names, annotations.title)
+    kept = np.flatnonzero(np.isin(names, given)[column])
+    return replace(annotations.take(kept), by_position=False, ids=None)
 
 
 def number_classes(
@@ -80,6 +106,8 @@ def number_classes(
     column, given = annotations.objects["class"], list(map(tidy, options.classes or ()))
     used, needed = np.unique(column).tolist(), np.unique(column[written]).tolist()
     names = annotations.names
+    if annotations.may_count_from_1 and options.label_offset != 0:
+        _check_counted_from_0(annotations.title, used, given)
     if annotations.by_position:
         names = _names_by_position(annotations, used, given)
     declared = None if given else _declared(annotations, names, used)

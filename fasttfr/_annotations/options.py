@@ -2,15 +2,64 @@
 
 from __future__ import annotations
 
+import numbers
 import os
+import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._labels.options import is_lookup
 from .._messages import arg
 from .._options import bad_argument, checked_int, distinct_names
-from .._records.image_keys import CLASS_MASK, CLASS_MASK_FORMAT, INSTANCE_MASKS, OBJECT_KEYS
+from .._records.image_keys import (
+    CLASS_MASK,
+    CLASS_MASK_FORMAT,
+    INSTANCE_MASKS,
+    KEYPOINT_KEYS,
+    OBJECT_KEYS,
+)
 from .._storage.location import is_path, path_text
+
+if TYPE_CHECKING:
+    from .._pixels.masks import Colour, MaskValues
+
+_VALUE = r"(?:[0-9]{1,5}|#[0-9a-fA-F]{6})"
+_PAIRS = re.compile(rf"{_VALUE}=[0-9]+(?:,{_VALUE}=[0-9]+)*")  # as the command takes them
+
+
+def _level_or_colour(key: Any) -> int | Colour:
+    if isinstance(key, str) and re.fullmatch(_VALUE, key):
+        return tuple(bytes.fromhex(key[1:])) if key[0] == "#" else int(key)
+    if isinstance(key, numbers.Integral):
+        return int(key)
+    if isinstance(key, tuple) and len(key) == 3:
+        return tuple(checked_int("a colour in mask_values", part, 0, 255) for part in key)
+    rule = "a grey level, or a colour such as (255, 0, 0) or '#ff0000'"
+    raise TypeError(bad_argument("a key of mask_values", rule, key))
+
+
+def _mask_values(values: Any) -> Any:
+    """A mapping, a legend's path, or None."""
+    if isinstance(values, str) and _PAIRS.fullmatch(values):
+        values = {pair.split("=")[0]: int(pair.split("=")[1]) for pair in values.split(",")}
+    if values is None or is_path(values):
+        return values
+    if not isinstance(values, Mapping) or not values:
+        rule = "a dict from grey levels or colours to class indexes, or a legend's path"
+        raise TypeError(bad_argument("mask_values", rule, values))
+    return {
+        _level_or_colour(key): checked_int(f"mask_values[{key!r}]", index, 0, 255)
+        for key, index in values.items()
+    }
+
+
+def stored_mask_values(values: MaskValues | None) -> dict[str, int] | None:
+    """In a form that fits JSON, and that mask_values takes again."""
+    texts = {
+        str(key) if isinstance(key, int) else f"#{bytes(key).hex()}": index
+        for key, index in (values or {}).items()
+    }
+    return dict(sorted(texts.items())) or None
 
 
 def _is_yolo_dataset(source: Any) -> bool:
@@ -33,18 +82,23 @@ class ObjectOptions:
         label_offset: int | None,
         preset: str | None,
         box_format: str | None,
+        mask_values: Any,
+        other_classes: str,
     ) -> None:
         self.is_dataset = _is_yolo_dataset(source)
         self.has_boxes = self.is_dataset or annotations is not None
         self.instance_masks = masks is True
         self.class_masks = None if masks is None or isinstance(masks, bool) else masks
         self.annotations = annotations
-        self.box_format = box_format
+        self.box_format, self.other_classes = box_format, other_classes
+        self.mask_values = _mask_values(mask_values)
         if annotations is not None and not is_path(annotations):
             from .._tables.frames import collected, is_frame
 
             if not is_frame(annotations) or isinstance(annotations, Mapping):
-                rule = "the path of a COCO file, a folder of VOC or YOLO files, or a table of boxes"
+                rule = (
+                    "the path of a file or a dataset's folder, a column's name, or a table of boxes"
+                )
                 raise TypeError(bad_argument("annotations", rule, type(annotations)))
             self.annotations = collected(annotations)
         if not (self.class_masks is None or is_path(masks) or is_lookup(masks)):
@@ -63,6 +117,15 @@ class ObjectOptions:
             raise ValueError(
                 f"{arg('box_format')} describes a table of boxes; pass one as {arg('annotations')}"
             )
+        if mask_values is not None and self.class_masks is None:
+            raise ValueError(
+                f"{arg('mask_values')} describes masks of classes; pass those as {arg('masks')}"
+            )
+        if other_classes == "drop" and classes is None:
+            raise ValueError(
+                f"{arg('other_classes', 'drop')} keeps only some classes; pass those as "
+                f"{arg('classes', ...)}"
+            )
         if self.instance_masks and not self.has_boxes:
             raise ValueError(
                 f"{arg('masks', True)} stores the outlines in {arg('annotations')}; pass those too"
@@ -78,7 +141,18 @@ class ObjectOptions:
         return self.has_boxes or self.class_masks is not None
 
     @property
+    def names_numbers(self) -> bool:
+        """Whether `classes` overrules the names that files give to numbered classes."""
+        return bool(self.classes) and self.other_classes != "drop"
+
+    @property
+    def columns(self) -> list[str]:
+        """The arguments that may name columns of the source."""
+        return [each for each in (self.annotations, self.class_masks) if isinstance(each, str)]
+
+    @property
     def keys(self) -> list[str]:
-        """Those that the records get."""
-        keys = [*OBJECT_KEYS] * self.has_boxes + [INSTANCE_MASKS] * self.instance_masks
+        """Those that the records may get."""
+        keys = [*OBJECT_KEYS, *KEYPOINT_KEYS] * self.has_boxes
+        keys += [INSTANCE_MASKS] * self.instance_masks
         return keys + [CLASS_MASK, CLASS_MASK_FORMAT] * (self.class_masks is not None)

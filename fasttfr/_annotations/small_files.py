@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from .._errors import DatasetError
+from .._labels.matching import NONE, Matcher
 from .._skips import Skip
 from .._sources.options import SourceOptions
 from .._storage.files import DOWNLOADS_AT_ONCE, Files
@@ -12,8 +13,7 @@ from .._storage.find import Form, form_of
 from .._storage.location import Location
 from .._system import fsdecode
 from .._threads import map_ahead
-
-LARGEST_FILE = 1 << 30
+from .targets import LARGEST_FILE
 
 
 def is_collection(location: Location) -> bool:
@@ -27,6 +27,21 @@ def files_in(location: Location, endings: tuple[bytes, ...], options: SourceOpti
 
 def stems_of(files: Files) -> list[str]:
     return [fsdecode(name.rpartition(b".")[0]) for name in files.names]
+
+
+def ids_by_stem(files: Files, stated_names: Sequence[str], matcher: Matcher) -> list[str]:
+    """A file describes the image of its own stem or, if there is none, the one that it names."""
+    ids = stems_of(files)
+    (found, is_cut), folders = matcher.images_of(ids), [id_.rpartition("/")[0] for id_ in ids]
+    is_cut &= any(image != NONE for image in found)
+    # Only beside files that fit by their stems, or test/1.xml would describe train/1.jpg.
+    own = {folder for folder, image in zip(folders, found, strict=True) if image != NONE}
+    lost = [n for n, image in enumerate(found) if image == NONE and (not own or folders[n] in own)]
+    named = matcher.exact_images_of([stated_names[n] for n in lost])
+    for number, image in zip(lost, named, strict=True):
+        if image != NONE:  # If the other ids fit only without their folders, so must this one.
+            ids[number] = f"{folders[number]}/" * is_cut + stated_names[number]
+    return ids
 
 
 def each_file(files: Files) -> Iterator[tuple[str, bytes]]:

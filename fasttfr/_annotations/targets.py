@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._dataset.classes import ClassList
+from .._errors import DatasetError
+from .._messages import arg
 from .._native import Strings
 from .._storage.files import Files, Indexes
 from .label_map import class_bytes
@@ -17,14 +19,24 @@ from .label_map import class_bytes
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
+    from .._pixels.masks import MaskReading
+
+LARGEST_FILE = 1 << 30  # of annotations or a mask
 # As in ftr_object_outcome. Manifests store the words.
-CLIPPED = 1
+CLIPPED, MUCH_CLIPPED = 1, 5
+CUT_BOXES = "cut_boxes"  # those that are much clipped, among a shard's losses
 DROPPED = {2: "empty", 3: "outside", 4: "cropped"}
 WHY_DROPPED = {
     "empty": "is empty or inverted",
     "outside": "lies outside the picture",
     "cropped": "lies outside the crop",
 }
+
+
+def dropped_box(place: str, reason: str) -> DatasetError:
+    return DatasetError(
+        f"{place}: {reason}; correct it ({arg('on_error', 'skip')} drops such boxes)"
+    )
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,8 @@ class Objects:
     in_pixels: bool
     classes: ClassList
     outlines: Strings | None
+    keypoints: NDArray[np.float64] | None = None  # [row, point], with x, y and a visibility
+    keypoint_names: list[list[bytes]] | None = None  # for each class, one for each point
 
     @property
     def class_names(self) -> Strings:
@@ -57,6 +71,7 @@ class Objects:
             splits=splits,
             rows=self.rows.take(rows),
             outlines=outlines,
+            keypoints=None if self.keypoints is None else self.keypoints[rows],
         )
 
     def counts(self, images: Indexes, dropped: list[tuple[int, int, str]]) -> dict[str, int]:
@@ -77,15 +92,22 @@ class Targets:
 
     objects: Objects | None
     masks: Files | None
+    mask_reading: MaskReading | None = None
 
     @property
     def has_masks(self) -> bool:
         has_outlines = self.objects is not None and self.objects.outlines is not None
         return has_outlines or self.masks is not None
 
+    @property
+    def needs_python(self) -> bool:
+        """C moves only boxes."""
+        return self.has_masks or (self.objects is not None and self.objects.keypoints is not None)
+
     def take(self, images: Indexes) -> Targets:
         masks = None if self.masks is None else self.masks.take(images)
-        return Targets(None if self.objects is None else self.objects.take(images), masks)
+        objects = None if self.objects is None else self.objects.take(images)
+        return Targets(objects, masks, self.mask_reading)
 
     def described(self) -> Iterator[ReadableBuffer]:
         """All that shapes the records, but for the content of the masks' files."""

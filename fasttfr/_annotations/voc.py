@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from typing import Any
 from xml.etree import ElementTree
 from xml.parsers import expat
@@ -9,18 +11,35 @@ from xml.parsers import expat
 import numpy as np
 
 from .._errors import DatasetError
-from .._labels.matching import NONE, Matcher
+from .._labels.matching import Matcher
 from .._labels.numbering import positions_of
 from .._storage.files import Files
 from .._text import tidy
-from .annotations import Annotations, is_turned, malformed, object_rows, rotated_box, stated_sizes
-from .small_files import each_file, stems_of
+from .annotations import (
+    Annotations,
+    is_turned,
+    malformed,
+    object_rows,
+    rotated_box,
+    stated_sizes,
+    unread_format,
+)
+from .small_files import each_file, ids_by_stem
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _FLAGS = {"": 0, "0": 0, "false": 0, "unspecified": 0, "1": 1, "true": 1}
+_DECLARATION = re.compile(rb"<\?xml[^>]*encoding=.([-\w]+)[^>]*>")
 
 
-def _parsed(place: str, data: bytes) -> ElementTree.Element:
+def _decoded(data: bytes) -> bytes | str:
+    """Expat knows no encoding of several bytes but UTF-8 and UTF-16."""
+    if match := _DECLARATION.match(data):
+        with suppress(LookupError, ValueError):
+            return data[match.end() :].decode(match[1].decode())
+    return data
+
+
+def _parsed(place: str, file: bytes) -> ElementTree.Element:
     def refuse(name: str, *definition: Any) -> None:
         raise malformed(
             f"{place}, line {screen.CurrentLineNumber}",
@@ -28,7 +47,7 @@ def _parsed(place: str, data: bytes) -> ElementTree.Element:
         )
 
     # ElementTree cannot be told to stop at a declaration, so this pass comes first.
-    screen = expat.ParserCreate()
+    screen, data = expat.ParserCreate(), _decoded(file)
     screen.EntityDeclHandler = refuse
     try:
         screen.Parse(data, True)
@@ -39,6 +58,8 @@ def _parsed(place: str, data: bytes) -> ElementTree.Element:
         raise malformed(
             place, f"it is not XML in UTF-8 or UTF-16 ({error}); correct it, or save it again"
         ) from None
+    if root.tag == "annotations" and any(root.find(tag) is not None for tag in ("meta", "image")):
+        raise unread_format(place, "CVAT's XML", "COCO 1.0, PASCAL VOC 1.1 or Ultralytics YOLO")
     if root.tag != "annotation":
         raise malformed(
             place, f"it is not Pascal VOC: its root is <{root.tag}>, not <annotation>; convert it"
@@ -96,15 +117,6 @@ def read_voc(title: str, files: Files, matcher: Matcher) -> Annotations:
             owners.append(number)
             has_difficult = has_difficult or element.find("difficult") is not None
 
-    ids = stems_of(files)
-    found, folders = matcher.exact_images_of(ids), [id_.rpartition("/")[0] for id_ in ids]
-    # Only beside files that fit by their stems, or test/1.xml would describe train/1.jpg.
-    own = {folder for folder, image in zip(folders, found, strict=True) if image != NONE}
-    lost = [n for n, image in enumerate(found) if image == NONE and (not own or folders[n] in own)]
-    for n, image in zip(
-        lost, matcher.exact_images_of([stated_names[n] for n in lost]), strict=True
-    ):
-        ids[n] = ids[n] if image == NONE else stated_names[n]
     names, classes = positions_of([name for name, _, _ in objects])
     rows = object_rows([box for _, box, _ in objects], classes)
     rows["difficult"] = [difficult for _, _, difficult in objects]
@@ -116,7 +128,7 @@ def read_voc(title: str, files: Files, matcher: Matcher) -> Annotations:
 
     annotations = Annotations(
         title=title,
-        images=ids,
+        images=ids_by_stem(files, stated_names, matcher),
         owners=by_object,
         objects=rows,
         place=place_of,

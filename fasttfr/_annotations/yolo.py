@@ -1,31 +1,35 @@
-"""Reads YOLO's label files, each of which has a row for a box or a polygon."""
+"""Reads YOLO's label files, each of which has a row for a box, a polygon or a pose."""
 
 from __future__ import annotations
 
 import json
+import math
 import reprlib
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._messages import arg
 from .._native import Strings
-from .._options import warn
 from .._storage.files import Files
 from .._text import END_MARKS, decoded_text
-from .annotations import Annotations, malformed, object_rows
+from .annotations import Annotations, malformed, object_rows, unread_format
 from .small_files import each_file
 from .yolo_names import MOST_CLASSES, YoloClasses
 
 _BOX, _SMALLEST_POLYGON = 4, 6  # numbers after the class
 _VISIBLE = 2  # the flag of a keypoint
+_KITTI_FIELDS = (15, 16)  # without and with a score
 
 
 def _row(place: str, line: str, keypoint_numbers: int) -> tuple[int, list[float], list[float]]:
-    """The class, the box's corners, and any polygon."""
+    """The class, the box's corners, and any polygon or pose."""
     try:
         index, *numbers = map(float, line.split())
     except ValueError:
+        if len(line.split()) in _KITTI_FIELDS and line.strip()[0].isalpha():
+            raise unread_format(place, "a row of KITTI's labels") from None
         raise malformed(
             place,
             f"expected numbers with spaces between them, got {reprlib.repr(line)}; correct it",
@@ -36,7 +40,8 @@ def _row(place: str, line: str, keypoint_numbers: int) -> tuple[int, list[float]
         )
     if len(numbers) in (_BOX, _BOX + keypoint_numbers):
         x, y, width, height = numbers[:_BOX]
-        return int(index), [x - width / 2, y - height / 2, x + width / 2, y + height / 2], []
+        corners = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+        return int(index), corners, numbers[_BOX:]
     if keypoint_numbers or len(numbers) < _SMALLEST_POLYGON or len(numbers) % 2:
         raise malformed(
             place,
@@ -61,6 +66,17 @@ def _row(place: str, line: str, keypoint_numbers: int) -> tuple[int, list[float]
     return int(index), [min(xs) + blank, min(ys), max(xs), max(ys)], numbers
 
 
+def _keypoints(poses: list[list[float]], shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """Without a flag, a point is not labelled if it is negative or at the origin."""
+    points = np.zeros((len(poses), shape[0], 3))
+    for row, pose in zip(points, poses, strict=True):
+        if pose:
+            row[:, : shape[1]] = np.reshape(pose, shape)
+    if shape[1] == 2:
+        points[..., 2] = _VISIBLE * ((points >= 0).all(axis=2) & points.any(axis=2))
+    return points
+
+
 def read_yolo(
     title: str,
     files: Files,
@@ -70,6 +86,7 @@ def read_yolo(
 ) -> Annotations:
     """The first of `ids` name the images of the `files`. Any others are of files that have none."""
     owners, lines, classes, boxes, outlines = list[int](), list[int](), [], [], []
+    shape, poses = class_list.keypoint_shape, list[list[float]]()
     polygon_ends: dict[bool, str] = {}  # the first place where one ends in a whole number, or not
     for number, (place, data) in enumerate(each_file(files)):
         text = decoded_text(place, data).rstrip(END_MARKS)
@@ -77,7 +94,10 @@ def read_yolo(
             if not row.strip():
                 continue
             row_place = f"{place}, line {line}"
-            index, box, polygon = _row(row_place, row, class_list.keypoint_numbers)
+            index, box, polygon = _row(row_place, row, math.prod(shape or [0]))
+            if shape:
+                poses.append(polygon)
+                polygon = []
             if polygon:
                 polygon_ends.setdefault(polygon[-1].is_integer(), row_place)
             owners.append(number)
@@ -86,8 +106,6 @@ def read_yolo(
             boxes += box
             if with_outlines:
                 outlines.append(json.dumps([polygon]).encode() if polygon else b"")
-    if class_list.keypoint_numbers:
-        warn(f"{title} has poses; their boxes are stored, and their keypoints are not")
     annotations = Annotations(
         title=title,
         images=ids,
@@ -99,9 +117,12 @@ def read_yolo(
         names=class_list.names,
         by_position=True,
         outlines=Strings.of(outlines) if with_outlines else None,
+        keypoints=_keypoints(poses, shape) if shape else None,
+        keypoint_names=class_list.keypoint_names or {},
         covers_all=True,
     )
     annotations.check_units("divide them by the picture's width and height")
+    annotations.check_keypoints()
     if list(polygon_ends) == [True] and not with_outlines:
         raise malformed(
             polygon_ends[True],

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._file_names import PICTURE_ENDINGS
+from .._labels.split_files import is_test
 from .._messages import arg
 from .._options import counted, listed, warn
 from .._sources.options import SourceImages, SourceOptions
@@ -25,6 +26,7 @@ from .yolo import read_yolo
 from .yolo_names import declared_classes, read_yaml
 
 _LAST_IMAGES = re.compile(r"(.*)/images(/.*|)")
+_TRIED = 100  # lines of a list of images
 
 
 def _below(folder: Location, path: str, sources: SourceOptions) -> Location:
@@ -67,7 +69,25 @@ def _image_paths(entry: Location, sources: SourceOptions) -> Iterator[str]:
         return (str(entry / fsdecode(name)) for name in names)
     with entry.open() as file:
         lines = decoded_text(str(entry), file.read()).splitlines()
-    return (str(_below(entry.parent, line.strip(), sources)) for line in lines if line.strip())
+    return _listed_paths(entry, list(filter(None, map(str.strip, lines))), sources)
+
+
+def _listed_paths(file: Location, lines: list[str], sources: SourceOptions) -> Iterator[str]:
+    """They start at the list, at the working folder as in Ultralytics, or in CVAT with data/.
+
+    The first line that names a file in any of these ways decides for all.
+    """
+    starts = [(file.parent, ""), (file.parent, "data/")]
+    if not is_url(file.absolute):
+        starts.append((locate("."), ""))
+
+    def located(line: str, folder: Location, prefix: str) -> Location:
+        start = file.parent if line.startswith(("./", ".\\")) else folder
+        return _below(start, line.replace("\\", "/").removeprefix(prefix), sources)
+
+    fitting = (each for line in lines[:_TRIED] for each in starts if located(line, *each).exists())
+    start = next(fitting, starts[0])
+    return (str(located(line, *start)) for line in lines)
 
 
 def _chosen_splits(file: Location, settings: dict[str, Any], split: object) -> dict[str, list[str]]:
@@ -131,7 +151,7 @@ def _check_splits(file: Location, splits: dict[str, NDArray[np.bool_]], labelled
         if (members & labelled).any():
             continue
         problem = f"no image of `{name}` has a label file"
-        if not name.lower().startswith("test"):  # Only a test set usually comes without labels.
+        if not is_test(name):
             raise malformed(
                 str(file), f"{problem}; add them, or write each other split with {arg('split')}"
             )

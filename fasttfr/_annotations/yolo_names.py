@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import posixpath
 import re
 from contextlib import suppress
@@ -35,7 +34,8 @@ _NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*[:,=]\s*|\.?\s+)(\S.*)")
 
 class YoloClasses(NamedTuple):
     names: list[str]  # by number; empty where none is known
-    keypoint_numbers: int = 0  # that follow the box in a pose
+    keypoint_shape: tuple[int, ...] = ()  # the points of a pose, and the numbers of each
+    keypoint_names: dict[str, list[str]] | None = None  # by the class's name
 
 
 def _text_in(file: Location) -> str:
@@ -76,11 +76,19 @@ def declared_classes(file: Location, settings: dict[str, Any]) -> YoloClasses:
         raise malformed(
             str(file), f"`nc` is {count!r}, but there are {len(names)} names; correct one of them"
         )
-    shape = settings.get("kpt_shape") or ["0"]
-    if not isinstance(shape, list) or not all(map(_is_count, shape)):
+    shape = settings.get("kpt_shape") or []
+    is_shape = isinstance(shape, list) and all(map(_is_count, shape))
+    if not is_shape or (shape and shape[1:] not in (["2"], ["3"])):
         raise malformed(str(file), "`kpt_shape` is not a list such as [17, 3]; correct it")
-    names = names or [f"class_{number}" for number in range(int(count or 0))]
-    return YoloClasses(list(map(tidy, names)), math.prod(map(int, shape)))
+    names = list(map(tidy, names or [f"class_{number}" for number in range(int(count or 0))]))
+    by_class = settings.get("kpt_names")
+    point_names = {
+        name: [tidy(str(point)) for point in by_class[key]]
+        for number, name in enumerate(names if isinstance(by_class, dict) else ())
+        for key in (str(number), name)
+        if by_class and isinstance(by_class.get(key), list)
+    }
+    return YoloClasses(names, tuple(map(int, shape)), point_names)
 
 
 def _without_numbers(lines: list[str]) -> list[str]:
@@ -121,13 +129,14 @@ def _class_list_in(file: Location, is_overruled: bool) -> YoloClasses:
 
 
 def _nearer_list(folders: list[Location]) -> tuple[Location, YoloClasses] | None:
-    """The first YAML file that names classes, whatever it is called."""
+    """The first YAML file that names classes or describes poses, whatever it is called."""
     for folder in folders:
         with suppress(OSError):  # A web server may list no folders.
             for name in walk(folder, ["*.y*ml"]).files.names:
                 file = folder / fsdecode(name)
                 with suppress(DatasetError):
-                    if (classes := declared_classes(file, read_yaml(file))).names:
+                    classes = declared_classes(file, read_yaml(file))
+                    if classes.names or classes.keypoint_shape:
                         return file, classes
     return None
 
@@ -143,8 +152,9 @@ def _list_above(labels: Files, is_overruled: bool) -> YoloClasses:
     for _ in range(len(shared) + _FOLDERS_ABOVE + 1):
         files = [folder / name for name in NAME_FILES if (folder / name).exists()]
         lists = [(f, each) for f in files if (each := _class_list_in(f, is_overruled)).names]
+        passed.append(folder)
         if lists:
-            if nearer := _nearer_list(passed):
+            if (nearer := _nearer_list(passed[:-1])) and nearer[1].names:
                 lists.insert(0, nearer)
             for file, other in lists[1:]:
                 if other.names != lists[0][1].names and not is_overruled:
@@ -153,9 +163,16 @@ def _list_above(labels: Files, is_overruled: bool) -> YoloClasses:
                         f"it names other classes than {lists[0][0]}; remove the wrong one, or "
                         f"pass the names as {arg('classes', ...)}",
                     )
-            return lists[0][1]
-        passed.append(folder)
+            classes, any_yaml = lists[0][1], _nearer_list(passed)
+            if any_yaml and not classes.keypoint_shape and any_yaml[1].names in ([], classes.names):
+                return any_yaml[1]._replace(names=classes.names)
+            return classes
         folder = folder.parent
+    # Above the folder that the call names, a YAML file may be another set's, unless it has poses.
+    own, any_yaml = _nearer_list(passed[: len(shared) + 1]), _nearer_list(passed)
+    if own or (any_yaml and any_yaml[1].keypoint_shape):
+        assert any_yaml is not None
+        return any_yaml[1]
     return YoloClasses([])
 
 

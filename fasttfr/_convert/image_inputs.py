@@ -15,6 +15,7 @@ from .._dataset.split import SplitState
 from .._labels.classes import StoredSplits
 from .._labels.folders import FolderTree
 from .._labels.labeller import Destination, Splits, label_images
+from .._labels.twins import check_no_mask_twins
 from .._messages import arg
 from .._sources.discover import discover
 from .._sources.options import SourceImages, SourceOptions
@@ -31,14 +32,14 @@ if TYPE_CHECKING:
 
 class Given(NamedTuple):
     found: SourceImages
-    table: Any  # its location or frame
+    table: Any  # its location or frame, or the files of each split
     joined: Joined | None
     chosen: NDArray[np.bool_]  # all images, unless annotations or masks choose some
     splits: Splits | None = None  # the source's own
 
 
 def _source_splits(given: Given, options: Options) -> Splits | None:
-    """The splits that a YOLO dataset declares, or that the top folders are named like."""
+    """The splits that annotations or masks declare, or that the top folders are named like."""
     if given.joined is not None and given.joined.splits is not None:
         return given.joined.splits
     if given.found.label_column and not options.sidecars:  # The paths of rows are only names.
@@ -65,6 +66,7 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
         takes_label_column=labels.labels == "auto",
         names_split=split is not None or labels.split_column is not None,
         keeps_png=recipe.native.png and not recipe.decoding.size,
+        linked_columns=options.objects.columns,
     )
     with showing_bytes(job.progress) as spool.on_bytes:
         table, joined = labels.table, None
@@ -75,13 +77,20 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
             found, joined = find_annotated(source, options.objects, split, id_column, sources)
         else:
             found = discover(source, sources)
+            if table is None and not (found.ordered or found.is_rows or options.sidecars):
+                check_no_mask_twins(found.images, labels.labels == "folder" or bool(labels.classes))
         if is_path(table):
             table = archives.through(locate(table, job.storage_options))
             table.exists()  # which finds it while the list of its archive is at hand
+            if not found.is_rows:
+                from .._labels.label_table import tables_of_splits
+
+                table = tables_of_splits(table, found.images, sources) or table
     archives.forget()
     if joined is not None:
         joined.check_losses(job.max_skipped, job.raises)
     chosen = np.ones(len(found.images), np.bool_) if joined is None else joined.chosen
+    chosen[list(found.null_rows)] = False
     given = Given(found, table, joined, chosen)
     if not sources.names_split and (splits := _source_splits(given, options)):
         options.output.take_splits(list(splits))

@@ -24,7 +24,6 @@ from .._records.schema import Usage, join_usages
 from .._skips import MISSING, Skip, UnusableImage
 from .._storage.files import DOWNLOADS_AT_ONCE, NativeFiles, PythonFiles
 from .._threads import CORES
-from .target_packer import TargetPacker
 
 if TYPE_CHECKING:
     from .image_shard import ImageShard
@@ -52,11 +51,13 @@ class ImagePacker:
         upright = shard.recipe.decoding.upright
         self._targets = None
         if shard.targets is not None:
+            from .target_packer import TargetPacker
+
             self._targets = TargetPacker(
                 shard.targets, shard.keys, self._native, upright, self._place
             )
-        has_masks = shard.targets is not None and shard.targets.has_masks
-        copies = shard.recipe.keeps_most and not shard.calls_user and not has_masks
+        needs_python = shard.targets is not None and shard.targets.needs_python
+        copies = shard.recipe.keeps_most and not shard.calls_user and not needs_python
         self.is_native = copies and isinstance(reader, NativeFiles)
         self.least_run = 1
         self.short_run = (
@@ -173,11 +174,7 @@ class ImagePacker:
         self._count(picture.losses, index)
 
     def _add_targets(self, run: Run, index: int, transform: Transform, tag: int) -> bytes:
-        if self._targets is None:
-            return b""
-        masks, oddities = self._targets.add(run, index, transform, tag)
-        self._count(oddities, index)
-        return masks
+        return b"" if self._targets is None else self._targets.add(run, index, transform, tag)
 
     def _count(self, losses: Iterable[str], index: int) -> None:
         for code in losses:
@@ -220,6 +217,7 @@ class ImagePacker:
         items = shard.items(self._reader.stamps, self._mask_stamps, self._extra_hashes)
         items.rows["content"][own] = self._native.contents
         items.rows["stored"][own] = self.record_sizes > 0
+        entry.losses = {code: [n, int(own[at])] for code, (n, at) in sorted(self._losses.items())}
         if self._targets is not None:
             self._targets.describe(entry, self.record_sizes > 0, own)
             items.rows["mask"][own] = self._targets.mask_hashes
@@ -229,7 +227,6 @@ class ImagePacker:
         entry.converted = int(outcomes["converted"].sum())
         entry.rotated = int((outcomes["orientation"] > 1).sum())
         entry.check = self._shard.check
-        entry.losses = {code: [n, int(own[at])] for code, (n, at) in sorted(self._losses.items())}
         if self._recipe.encoding == "raw":
             shapes = np.column_stack([outcomes[side] for side in ("height", "width", "channels")])
             entry.shapes = np.unique(shapes, axis=0)[:2].tolist()

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._annotations.joining import dropped_box
-from .._annotations.targets import Targets
+from .._annotations.targets import CUT_BOXES, Targets, dropped_box
 from .._dataset.folder import OutputFolder
 from .._dataset.items import ITEM, Hashes, keys_of, name_of, positions_among
 from .._dataset.manifest import Manifest
@@ -21,8 +20,8 @@ from .._dataset.plan import Records, Rows, SplitPlan, as_array
 from .._dataset.resume import SplitJob
 from .._dataset.source import digest
 from .._dataset.split import Split
-from .._errors import ImageError
-from .._labels.features import Entries
+from .._dataset.task import SkipBudget
+from .._errors import DatasetError, ImageError
 from .._labels.labeller import Labelling
 from .._messages import arg
 from .._native import Run, Strings
@@ -37,7 +36,10 @@ from .option_table import Stored
 from .options import Options
 from .report import Skipped
 from .stored_items import StoredItems
-from .summary import warn_of_outcome
+from .summary import losses_of, warn_of_outcome
+
+if TYPE_CHECKING:
+    from .._labels.features import Entries
 
 Box = tuple[int, int, str]  # its image, its position among that image's objects, and why it went
 
@@ -175,8 +177,28 @@ class ImageRecords(Records):
                 raise dropped_box(
                     self.place(image), self.objects.why_dropped(image, position, code)
                 )
+        if is_complete:
+            self._check_lost_boxes(jobs)
         if is_complete and run.max_skipped is None:
             self._check_none_is_emptied(jobs)
+
+    def _check_lost_boxes(self, jobs: Sequence[SplitJob]) -> None:
+        """Many boxes that miss their pictures were drawn on others, or are read wrongly."""
+        if (objects := self.objects) is None:
+            return
+        dropped = [box for box in self.dropped_boxes(jobs) if box[2] != "cropped"]
+        cut, image = losses_of(jobs, CUT_BOXES)
+        count, total = len(dropped) + cut, int(np.diff(objects.splits)[self._written(jobs)].sum())
+        if count and count > SkipBudget(total, self.options.run.max_skipped, False).limit:
+            example = f"{self.place(image)}: a box loses over a tenth of a side to the edge"
+            if dropped:
+                example = f"{self.place(dropped[0][0])}: {objects.why_dropped(*dropped[0])}"
+            raise DatasetError(
+                f"{count:,} of {total:,} boxes are empty or do not fit their pictures, such as:",
+                f"  {example}",
+                "Check that they were drawn on these pictures, and the order and unit of their "
+                f"numbers. To clip or drop them, pass {arg('max_skipped', count)}",
+            )
 
     def _check_none_is_emptied(self, jobs: Sequence[SplitJob]) -> None:
         labels, declared = self.labelling.labels, self.labelling.splits or {}

@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._annotations.small_files import LARGEST_FILE
-from .._annotations.targets import Targets
+from .._annotations.targets import LARGEST_FILE, Targets
 from .._dataset.items import CONVERTED, ITEM, Hashes, Items, mixed
 from .._dataset.manifest import ShardEntry
 from .._dataset.source import Comparison, digest
-from .._labels.features import Entries
 from .._native import Strings
 from .._pixels.formats import can_be_decoded_now
 from .._records.image_keys import RecordKeys
@@ -23,7 +21,9 @@ from .._skips import NO_DECODER, Skip
 from .._storage.files import Files, Indexes, Stamps
 from .image_packer import ImagePacker
 from .recipe import Recipe
-from .target_packer import object_hashes
+
+if TYPE_CHECKING:
+    from .._labels.features import Entries
 
 _AT_ONCE = 64  # files to hash, and features, which can be as large as the images
 
@@ -88,6 +88,8 @@ class ImageShard:
             versions = mixed(versions, column.view(np.uint64))
         features = mixed(extras, int(self.options_digest[:16], 16))
         if self.targets is not None and self.targets.objects is not None:
+            from .target_packer import object_hashes
+
             features = mixed(features, object_hashes(self.targets.objects))
         rows["size"][own], rows["version"][own] = stamps[:, 0], versions.view(np.int64)
         rows["label"][own], rows["features"][own] = self._label_hashes(), features
@@ -199,4 +201,5 @@ class ImageShard:
 
 
 def _stored_entries(entries: Entries, start: int, stop: int) -> Entries:
-    return Entries(entries.encoded.take(np.arange(start, stop)), {} if start else entries.usages)
+    encoded = entries.encoded.take(np.arange(start, stop))
+    return entries._replace(encoded=encoded, usages={} if start else entries.usages)

@@ -219,6 +219,13 @@ IMAGES: Options = {
         ),
         Option("classes", _as_given, "Class names in id order.", "A,B,C", ALWAYS),
         Option("label_offset", OrNone(Integer(-(2**31), 2**31)), "Added to ids.", None, ALWAYS),
+        Option(
+            "other_classes",
+            OneOf(("error", "drop")),
+            "For objects or pictures that are not of --classes.",
+            stored=IF_USED,
+            form=lambda value: None if value == "error" else value,
+        ),
         Option("label_separator", _as_given, "Divides a cell into labels.", "TEXT", IF_USED),
         Option("features", stored=ALWAYS, form=_is_given),
     ],
@@ -241,7 +248,7 @@ IMAGES: Options = {
     "Boxes and masks": [
         Option(
             "annotations",
-            help="Boxes: COCO, a folder of VOC or YOLO files, or a table.",
+            help="Boxes: a COCO file, a table, a column, or a dataset's folder.",
             metavar="PATH",
             stored=IF_USED,
         ),
@@ -256,6 +263,12 @@ IMAGES: Options = {
             "masks",
             help="A folder of class masks; or alone, a mask for each outline in --annotations.",
             metavar="[FOLDER]",
+            stored=IF_USED,
+        ),
+        Option(
+            "mask_values",
+            help="The masks' classes: a legend's file, or pairs as in 0=0,255=1,#ff0000=2.",
+            metavar="VALUES",
             stored=IF_USED,
         ),
     ],

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
-from .._annotations.options import ObjectOptions
+from .._annotations.options import ObjectOptions, stored_mask_values
 from .._dataset.naming import DEFAULT_TEMPLATE
 from .._dataset.options import JobOptions, ShardOptions, check_groups_are_cut, is_one_file
 from .._labels.options import LabelOptions
@@ -19,6 +19,9 @@ from .._text import tidy
 from . import presets
 from .option_table import IMAGES, Stored, built, checked, stored
 from .recipe import Recipe
+
+if TYPE_CHECKING:
+    from .._annotations.joining import Joined
 
 
 def _default_name(out: Location, values: Mapping[str, Any]) -> str:
@@ -79,6 +82,7 @@ class Options:
     sidecars: bool
     image_column: str | None
     earlier: dict[str, Any] = field(default_factory=dict)  # see upgrade.earlier_options
+    mask_values: dict[str, int] | None = None  # as the call, a legend or the masks settle them
 
     @classmethod
     def of(cls, source: object, out: PathLike, arguments: Mapping[str, Any]) -> Options:
@@ -92,7 +96,7 @@ class Options:
             preset,
             built(Recipe.of, values),
             RecordKeys.of(preset, values["keys"], objects.keys),
-            built(LabelOptions, values, has_boxes=objects.has_boxes),
+            built(LabelOptions, values, has_boxes=objects.has_boxes, has_masks=objects.any),
             objects,
             OutputOptions(locate(out, values["storage_options"]), values),
             built(JobOptions, values),
@@ -102,6 +106,13 @@ class Options:
 
     def __post_init__(self) -> None:
         check_groups_are_cut(self.labels.group_by, self.output.split)
+
+    def settled_by(self, joined: Joined | None) -> Options:
+        """With what only the annotations and the masks themselves tell."""
+        if joined is None:
+            return self
+        values = stored_mask_values(joined.mask_reading.values if joined.mask_reading else None)
+        return replace(self, keys=self.keys.without(*joined.absent_keys), mask_values=values)
 
     def spool_folder(self) -> LocalPath:
         return self.run.spool_folder(None if self.run.dry_run else self.output.folder)
@@ -131,6 +142,7 @@ class Options:
             "label_offset": numbering.label_offset,
             "annotations": objects.has_boxes,
             "masks": objects.instance_masks or (objects.class_masks is not None and "given"),
+            "mask_values": self.mask_values,
         }
         options = stored(IMAGES, {**self.values, **settled}, least)
         return options | {"keeps_cmyk": self.recipe.keeps_cmyk} | self.earlier

@@ -58,7 +58,8 @@ class Report:
         converted: How many were encoded anew.
         rotated: How many have an EXIF orientation that was not applied.
         unused_rows: How many rows of the table or mapping, annotations or masks name no image.
-        unannotated: How many images were left out because they have no annotations or mask.
+        unannotated: How many images were left out because they have no annotations, mask or
+            picture, or are of a class that is dropped.
         clipped: How many boxes stuck out of their pictures, and were clipped.
         dropped: The boxes left out, each with its image's ``path`` and a ``reason``.
         resumed: How many shards an earlier call had written.

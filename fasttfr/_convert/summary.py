@@ -8,7 +8,6 @@ from .._dataset.resume import SplitJob
 from .._messages import arg, arg_value
 from .._options import counted, warn
 from .._pixels.losses import BANDS, DEPTH, PAGES, SCALED
-from .._pixels.masks import BINARY, GREY_AS_VOC
 from .recipe import DEFAULT_QUALITY, Recipe
 from .report import Skipped, SkipWarning
 
@@ -19,32 +18,30 @@ _LOSSES = {
     BANDS: "{images} lost the bands beyond colour and alpha, such as {example}",
     PAGES: "{images} lost every page or frame but one, such as {example} (save each as a file)",
 }
-_ODD_MASKS = {
-    BINARY: "the masks of {images} hold only 0 and 255, such as that of {example}. Training "
-    "ignores 255 as void; if it is the foreground, save it as 1",
-    GREY_AS_VOC: "the masks of {images} are RGB in greys that are among Pascal VOC's colours, such "
-    "as that of {example}, and are read as those, so that 128 is class 7; if the levels are the "
-    "classes, save them as grey PNG",
-}
 
 
-def _counted(
-    jobs: Sequence[SplitJob], place: Callable[[int], str], templates: dict[str, str]
-) -> list[str]:
-    """From the shards' entries, so it covers those of earlier calls and of other processes."""
+def losses_of(jobs: Sequence[SplitJob], code: str) -> tuple[int, int]:
+    """How many there are of this kind, and the row of the first.
+
+    From the shards' entries, so it covers those of earlier calls and of other processes.
+    """
+    found = [
+        (entry.losses[code][0], int(job.plan.shard(index)[entry.losses[code][1]]))
+        for job in jobs
+        for index, entry in job.entries.items()
+        if code in entry.losses
+    ]
+    return sum(count for count, _ in found), min((row for _, row in found), default=0)
+
+
+def _counted(jobs: Sequence[SplitJob], place: Callable[[int], str]) -> list[str]:
     parts = []
     deep = f"{arg('encoding', 'original')} or {arg_value('png')} and no {arg('resize')}"
-    for code, template in templates.items():
-        found = [
-            (entry.losses[code][0], int(job.plan.shard(index)[entry.losses[code][1]]))
-            for job in jobs
-            for index, entry in job.entries.items()
-            if code in entry.losses
-        ]
-        if found:
-            images = counted(sum(count for count, _ in found), "image")
-            example = place(min(row for _, row in found))
-            parts.append(template.format(images=images, example=example, deep_options=deep))
+    for code, template in _LOSSES.items():
+        count, first = losses_of(jobs, code)
+        if count:
+            images = counted(count, "image")
+            parts.append(template.format(images=images, example=place(first), deep_options=deep))
     return parts
 
 
@@ -52,9 +49,7 @@ def warn_of_outcome(
     jobs: Sequence[SplitJob], recipe: Recipe, place: Callable[[int], str], boxes: list[Skipped]
 ) -> None:
     """`boxes` were dropped through a fault of their annotations."""
-    for message in _counted(jobs, place, _ODD_MASKS):
-        warn(message)
-    if parts := _counted(jobs, place, _LOSSES):
+    if parts := _counted(jobs, place):
         warn(
             f"in conversion, {'; '.join(parts)}. To store such files whole, write their bytes with "
             "ShardWriter"

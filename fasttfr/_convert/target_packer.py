@@ -7,9 +7,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._annotations.small_files import LARGEST_FILE
-from .._annotations.targets import CLIPPED, DROPPED, Objects, Targets
+from .._annotations.targets import (
+    CLIPPED,
+    CUT_BOXES,
+    DROPPED,
+    LARGEST_FILE,
+    MUCH_CLIPPED,
+    Objects,
+    Targets,
+)
 from .._dataset.items import Hashes, mixed
 from .._dataset.manifest import ShardEntry
 from .._errors import DatasetError
@@ -24,11 +32,11 @@ from .._native import (
 )
 from .._pixels.encode import encode_mask
 from .._pixels.formats import Size, open_image, orientation_of
-from .._pixels.masks import VOID, BadMask, Indexes, decode_mask, instance_mask
+from .._pixels.masks import VOID, BadMask, Indexes, instance_mask, mask_pixels
 from .._pixels.transform import Transform, oriented, turned_back
 from .._records.image_keys import CLASS_MASK, CLASS_MASK_FORMAT, INSTANCE_MASKS, RecordKeys
 from .._skips import MISSING, Skip, UnusableImage
-from .._specs import VarLenFeature
+from .keypoints import keypoint_features
 
 
 def object_hashes(objects: Objects) -> Hashes:
@@ -47,6 +55,9 @@ def object_hashes(objects: Objects) -> Hashes:
         hashes = mixed(hashes, Strings(array.tobytes(), splits * array.itemsize).hashes(0))
     if (outlines := objects.outlines) is not None:
         hashes = mixed(hashes, Strings(outlines.data, outlines.offsets[objects.splits]).hashes(0))
+    if (points := objects.keypoints) is not None:
+        row_size = points.shape[1] * points.shape[2] * points.itemsize
+        hashes = mixed(hashes, Strings(points.tobytes(), objects.splits * row_size).hashes(0))
     return hashes
 
 
@@ -62,6 +73,7 @@ class TargetPacker:
         place: Callable[[int], str],
     ) -> None:
         self._objects, self._masks, self._keys = targets.objects, targets.masks, keys
+        self._mask_reading = targets.mask_reading
         self._native, self._upright, self._place = native, upright, place
         self._columns, self.mask_hashes = None, np.zeros(len(native.contents), np.uint64)
         if (objects := targets.objects) is not None:
@@ -74,14 +86,14 @@ class TargetPacker:
                 list(objects.classes.ids),
                 objects.class_names,
             )
-        native.annotate(self._columns, targets.has_masks)
+        native.annotate(self._columns, targets.needs_python)
 
-    def add(self, run: Run, index: int, transform: Transform, tag: int) -> tuple[bytes, list[str]]:
-        """Gives the run an image's objects. Returns the entries of its masks, and their oddities.
+    def add(self, run: Run, index: int, transform: Transform, tag: int) -> bytes:
+        """Gives the run an image's objects. Returns the entries of its masks and keypoints.
 
         `tag` is the picture's EXIF orientation, whether or not the transform applies it.
         """
-        features, oddities = dict[str, Any](), list[str]()
+        features: dict[str, Any] = {}
         if self._objects is not None:
             stated = tuple(self._objects.images["size"][index].tolist())
             described = self._described("stated_size", stated, transform.stored, tag)
@@ -89,14 +101,23 @@ class TargetPacker:
                 raise UnusableImage("large_record")
             if self._objects.outlines is not None:
                 features[INSTANCE_MASKS] = self._instance_masks(index, transform, described)
+            if self._objects.keypoints is not None:
+                rows = self._kept_rows(index)
+                features |= keypoint_features(self._objects, rows, transform, described)
         if self._masks is not None:
-            indexes, oddities = self._class_mask(index, transform.stored, tag)
+            indexes = self._class_mask(index, transform.stored, tag)
             features[CLASS_MASK] = encode_mask(transform.mask(indexes, VOID))
             features[CLASS_MASK_FORMAT] = b"png"
         stored = self._keys.stored
         row = {stored[key]: value for key, value in features.items() if key in stored}
-        encoder = Encoder(dict.fromkeys(row, VarLenFeature("string")))  # even if a list is empty
-        return encoder.encode(row, entries_only=True) if row else b"", oddities
+        specs = {stored[key]: self._keys.list_spec(key) for key in features if key in stored}
+        return Encoder(specs).encode(row, entries_only=True) if row else b""
+
+    def _kept_rows(self, index: int) -> NDArray[np.int64]:
+        """Those of an image's objects that were not dropped."""
+        assert self._objects is not None and self._columns is not None
+        rows, outcomes = range(*self._objects.splits[index : index + 2]), self._columns.outcomes
+        return np.array([row for row in rows if outcomes[row] not in DROPPED], np.int64)
 
     def _described(self, code: str, stated: Size, stored: Size, tag: int) -> int:
         described = described_orientation(stated, stored, tag, self._upright)
@@ -107,22 +128,21 @@ class TargetPacker:
 
     def _instance_masks(self, index: int, transform: Transform, described: int) -> list[bytes]:
         objects, masks = self._objects, []
-        assert objects and objects.outlines is not None and self._columns is not None
+        assert objects and objects.outlines is not None
         size = oriented(transform.stored, described)
-        for position, row in enumerate(range(*objects.splits[index : index + 2])):
-            if self._columns.outcomes[row] in DROPPED:
-                continue
+        for row in self._kept_rows(index).tolist():
             try:
                 mask = instance_mask(json.loads(objects.outlines[row]), size, objects.in_pixels)
             except BadMask as problem:
+                position = row - objects.splits[index]
                 place = f"{self._place(index)}, object {position} of its annotations"
                 raise DatasetError(f"{place}: {problem}") from None
             masks.append(encode_mask(transform.mask(turned_back(mask, described), 0)))
         return masks
 
-    def _class_mask(self, index: int, stored: Size, tag: int) -> tuple[Indexes, list[str]]:
+    def _class_mask(self, index: int, stored: Size, tag: int) -> Indexes:
         """In the axes of the stored picture."""
-        assert self._masks is not None
+        assert self._masks is not None and self._mask_reading is not None
         try:
             data = self._masks.contents(index, LARGEST_FILE)
         except FileNotFoundError:
@@ -138,7 +158,7 @@ class TargetPacker:
                 image.format != "TIFF" and 1 != tag == orientation_of(image) and size == stored
             )
             described = 1 if is_twin else self._described("mask_size", size, stored, tag)
-            indexes, oddities = decode_mask(image, data)
+            indexes = self._mask_reading.indexes(mask_pixels(image, data))
         except BadMask as problem:
             place = f"{self._masks.place(index)}, the mask of {self._place(index)}"
             raise DatasetError(f"{place}: {problem}") from None
@@ -146,7 +166,7 @@ class TargetPacker:
             if problem.skip.code == "mask_size":
                 raise
             raise UnusableImage("bad_mask", problem=str(problem.skip.message(False))) from None
-        return turned_back(indexes, described), oddities
+        return turned_back(indexes, described)
 
     def describe(self, entry: ShardEntry, written: Any, positions: Any) -> None:
         """`written` says which images have records, and `positions` are theirs in the plan."""
@@ -154,8 +174,12 @@ class TargetPacker:
             return
         splits = self._objects.splits
         outcomes = self._columns.outcomes * np.repeat(written, np.diff(splits))
-        entry.clipped = int(np.count_nonzero(outcomes == CLIPPED))
-        rows = np.flatnonzero(outcomes > CLIPPED)
+        cut = np.flatnonzero(outcomes == MUCH_CLIPPED)
+        entry.clipped = int(np.count_nonzero(outcomes == CLIPPED)) + len(cut)
+        if len(cut):
+            first = np.searchsorted(splits, cut[0], "right") - 1
+            entry.losses[CUT_BOXES] = [len(cut), int(positions[first])]
+        rows = np.flatnonzero(np.isin(outcomes, list(DROPPED)))
         images = np.searchsorted(splits, rows, "right") - 1
         entry.dropped = [
             [int(positions[image]), int(row - splits[image]), DROPPED[outcomes[row]]]

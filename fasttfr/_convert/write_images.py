@@ -11,7 +11,6 @@ from .._dataset.folder import ClassesTaken, OutputFolder
 from .._dataset.split import SplitState
 from .._dataset.upgrade import earlier_options
 from .._pixels.decode import MAX_PIXELS
-from .._records.image_keys import DIFFICULT
 from .._storage.location import PathLike, StorageOptions
 from .._storage.spool import Spool
 from .image_inputs import Given, find_inputs, labelled
@@ -71,6 +70,8 @@ def write_images(
     group_by: str | Mapping[Any, Any] | Callable[[Any], Any] | None = None,
     box_format: str | None = None,
     append: bool = False,
+    mask_values: Mapping[Any, int] | PathLike | None = None,
+    other_classes: Literal["error", "drop"] = "error",
 ) -> Report:
     """Convert images to shuffled, labelled TFRecord shards.
 
@@ -97,7 +98,7 @@ def write_images(
         classes: Class names in id order; by default those of another split, or sorted.
         label_offset: Added to every id; by default 0, or 1 for ``preset="imagenet"``.
         table: A CSV, JSON or Parquet path, or a pandas, Polars, DuckDB or Arrow frame, with a
-            row for each image.
+            row for each image; or a dataset's folder in which each split has its own.
         id_column: The column that names the images, if more than one could.
         columns: Columns to store as features, or ``"all"``. A dict of name to spec declares their
             types, as in ``{"box": VarLenFeature("int64")}``.
@@ -132,16 +133,20 @@ def write_images(
         image_column: The column of rows that holds the pictures, if more than one could.
         scratch: The folder for a copy of what can only be read in order, such as a gzipped tar;
             by default in ``out``.
-        annotations: Boxes: a COCO file, a folder of VOC or YOLO files, or a table with a row for
-            each. They choose the images, and ``classes`` and ``label_offset`` then apply to them.
-        masks: Masks of classes: a folder, or a mapping or function that gives paths or pictures.
-            ``True`` stores a mask for each outline in ``annotations``.
+        annotations: Boxes and keypoints: a COCO file, a table with a row for each box, a column of
+            the source's rows, or a folder or glob with such files or VOC, YOLO or LabelMe ones.
+            They choose the images, and ``classes`` and ``label_offset`` then apply to them.
+        masks: Masks of classes: a folder or glob, a column, or a mapping or function that gives
+            paths or pictures. ``True`` stores a mask for each outline in ``annotations``.
         label_separator: Divides a cell into several labels.
         group_by: A column, mapping or function that names each image's group, such as its
             patient. No group is divided between the fractions of ``split``.
         box_format: How a table of boxes gives them: ``"xyxy"``, ``"xywh"`` or ``"cxcywh"``, with
             ``"_fraction"`` or ``"_percent"`` after it unless they are in pixels.
         append: Add the images that ``out`` lacks as new shards, and change no stored record.
+        mask_values: A mapping from each grey level or colour of the masks to a class index, or
+            the path of a legend.
+        other_classes: ``"drop"`` keeps only the objects, or else the pictures, of ``classes``.
 
     Example::
 
@@ -151,8 +156,7 @@ def write_images(
     options = Options.of(source, out, locals())
     with closing(Spool(options.spool_folder(), shared=executor is not None)) as spool:
         given = find_inputs(source, options, spool, split)
-        if given.joined and given.joined.annotations and not given.joined.annotations.has_difficult:
-            options = replace(options, keys=options.keys.without(DIFFICULT))
+        options = options.settled_by(given.joined)
         try:
             return _convert(given, options)
         except ClassesTaken:  # this time, the plan takes the other split's classes

@@ -35,6 +35,18 @@ def _check_spellings(old: Sequence[str], new: Sequence[str]) -> None:
             )
 
 
+def check_chosen(given: Sequence[str], present: Collection[str], title: str) -> None:
+    """Where other classes are dropped, a misspelt name would lose a whole class."""
+    lacking = [name for name in given if name not in present]
+    others = {name.casefold() for name in present if name not in given}
+    for name in lacking:
+        if len(lacking) == len(given) or name.casefold() in others:
+            raise DatasetError(
+                f"{title} has no class {name!r}{suggestion(name, present)}, but "
+                f"{listed(sorted(filter(None, present)))}; correct {arg('classes')}"
+            )
+
+
 @dataclass(frozen=True)
 class StoredSplits:
     """The splits in `out` whose classes bear on a call."""

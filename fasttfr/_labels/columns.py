@@ -35,7 +35,7 @@ class ImageRows:
     """
 
     def __init__(self, images: Files, chosen: NDArray[np.bool_]) -> None:
-        self.images, self.chosen, self.usable = images, chosen, chosen.copy()
+        self.images, self.chosen, self.usable = images, chosen.copy(), chosen.copy()
         self.left_out: dict[int, Skip] = {}
         self.unused_rows = 0  # the most that a table or a mapping has
 
@@ -48,6 +48,11 @@ class ImageRows:
     def leave_out(self, images: NDArray[np.bool_], skip: Skip) -> None:
         """An image keeps its first reason."""
         self.left_out |= dict.fromkeys(np.flatnonzero(images & self.usable).tolist(), skip)
+        self.usable &= ~images
+
+    def drop(self, images: NDArray[np.bool_]) -> None:
+        """As the call asks, so they are no skips."""
+        self.chosen &= ~(images & self.usable)
         self.usable &= ~images
 
     def column(

@@ -113,18 +113,21 @@ class FolderTree:
                     f"{self._image_in(number)!r} is a preview that a NAS has made; choose the "
                     f"pictures with a glob, such as {str(self._images.root / pattern)!r}"
                 )
-        return _within_splits(self._folders) if in_splits else self._folders
+        are_splits = in_splits and self._splits == self._tops  # Lists may give the splits instead.
+        return _within_splits(self._folders) if are_splits else self._folders
 
     def own_names(self, in_splits: bool) -> list[str | None]:
         """Each folder's name. A split that holds no folders has no classes."""
-        are_splits = in_splits and self._splits == self._tops
         names: list[str | None] = [None] * self._count
-        for number in self._labelled(are_splits):
+        for number in self._labelled(in_splits):
             names[number] = (self._images.root.name, *self._paths[number])[-1]
         return names
 
-    def classes(self, in_splits: bool) -> list[str | None] | None:
-        """Each folder's class where the call does not say, or None if there are no labels."""
+    def classes(self, in_splits: bool, has_masks: bool) -> list[str | None] | None:
+        """Each folder's class where the call does not say, or None if there are no labels.
+
+        Images that have masks need no labels, so a folder such as images/ is no doubt for them.
+        """
         if len(self._splits) > 1 and not in_splits:
             raise self._mixed_splits()
         folders, root = self._labelled(in_splits), self._images.root
@@ -147,6 +150,8 @@ class FolderTree:
                 f"To label each image by its own folder, {advice}"
             )
         if odd := [name for name in layout_names(set(names.values())) if tidy(name) not in known]:
+            if has_masks and len(odd) == len(set(names.values())):
+                return None
             raise DatasetError(
                 f"the folders of {str(root)!r} may be classes, but some are named like splits, "
                 f"stores of images or numbered parts: {listed(odd, 4)}. Write each split with a "

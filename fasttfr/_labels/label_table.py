@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -16,15 +18,21 @@ from .._messages import arg, arg_value
 from .._native import Strings
 from .._options import warn
 from .._skips import Skip
-from .._sources.options import SourceImages
+from .._sources.options import SourceImages, SourceOptions
+from .._storage.files import Files
+from .._storage.find import Form, form_of
+from .._storage.location import Location
 from .._tables.table import Table
 from .._text import tidy
 from .columns import ImageRows
 from .label_column import check_no_missing_marks, column_labels, one_hot_labels
-from .matching import NONE
+from .matching import NONE, Matcher
 from .numbering import positions_of
 from .options import LabelOptions
-from .table_features import table_features
+from .split_files import Part, parts_by_name
+
+_TABLES = (b".csv", b".tsv", b".jsonl", b".json", b".parquet")
+_OF_A_FOLDER = (b"metadata.csv", b"metadata.jsonl", b"metadata.parquet", b"_classes.csv")
 
 
 @dataclass(frozen=True)
@@ -109,6 +117,8 @@ class LabelTable:
 
     def features(self, taken: Specs) -> tuple[Strings, Specs]:
         """Each image's encoded columns, and their specs. `taken` are the records' other keys."""
+        from .table_features import table_features
+
         table, options = self.table, self.options
         declared, label = options.column_specs, tidy(self.label_column or "")
         names = [table.column(name) for name in options.named_columns]
@@ -137,19 +147,66 @@ def own_table(found: SourceImages, options: LabelOptions, images: ImageRows) -> 
     return LabelTable(found.table, np.arange(len(found.images)), images, options, column, names)
 
 
+def tables_of_splits(
+    location: Location, images: Files, sources: SourceOptions
+) -> list[Part] | None:
+    """None unless the location is a dataset's root or a glob, whose tables lie among the images."""
+    if (form := form_of(location)) not in (Form.FOLDER, Form.PATTERN):
+        return None
+    files = sources.find(location, _TABLES).files.ending_with(_TABLES)
+    known = files.ending_with(_OF_A_FOLDER)
+    if form is Form.FOLDER and len(known):
+        files = known
+    parts = parts_by_name(files, images) if len(files) else []
+    is_divided = any(
+        len(part.images) < len(images) or len(part.files) < len(files) for part in parts
+    )
+    is_among_images = form is Form.FOLDER and files.root.absolute == images.root.absolute
+    is_sole = all(part.is_sole for part in parts)
+    return (
+        parts if parts and is_sole and (is_divided or is_among_images or files is known) else None
+    )
+
+
+def _concatenated(tables: list[Table], blanks: int) -> Table:
+    """With so many blank rows at the end."""
+    first, starts = tables[0], [0, *accumulate(table.size for table in tables)]
+    if len(tables) == 1 and not blanks:
+        return first
+    for table in tables:
+        if table.delimiter != first.delimiter:
+            raise DatasetError(f"{table.name} and {first.name} differ in format; save them alike")
+
+    def place(row: int) -> str:
+        which = bisect_right(starts, row) - 1
+        return tables[which].place(row - starts[which]) if which < len(tables) else first.name
+
+    blank = "" if first.delimiter else None
+    columns: dict[str, list[Any]] = {name: [] for table in tables for name in table.columns}
+    for name, cells in columns.items():
+        if any(len(table.columns.get(name, ())) for table in tables):  # It has been read.
+            for table in tables:
+                cells += table.columns.get(name) or [blank] * table.size
+            cells += [blank] * blanks
+    return Table(first.name, columns, starts[-1] + blanks, place, first.delimiter)
+
+
 def join_table(source: Any, options: LabelOptions, images: ImageRows) -> LabelTable:
-    """`source` is the location or the frame that `options.table` names."""
+    """`source` is the location or the frame that `options.table` names, or each split's files."""
     from .._tables.opening import open_table
 
-    matcher, label_column, one_hot = (
-        images.matcher,
-        options.label_column,
-        options.one_hot_candidates,
-    )
+    everything = np.arange(len(images.images))
+    scopes, matchers, sources = [everything], [images.matcher], [source]
+    if isinstance(source, list):
+        scopes = [part.images for part in source]
+        matchers = [Matcher(images.images.take(scope)) for scope in scopes]
+        sources = [list(map(part.files.location, range(len(part.files)))) for part in source]
+    label_column, one_hot = options.label_column, options.one_hot_candidates
     named = [options.split_column, options.id_column, options.group_column]
     wanted = [*filter(None, named), *options.named_columns]
     names = set(map(tidy, [*wanted, *one_hot, *filter(None, [label_column])]))
-    reader = open_table(source, names, is_id=matcher.names_an_image)
+    readers = [open_table(each, names, is_id=images.matcher.names_an_image) for each in sources]
+    reader = readers[0]
     takes_label = options.labels == "auto" or label_column is not None
     if takes_label and not reader.has_header and len(reader.names()) == 2:
         label_column, one_hot = reader.names()[1], []
@@ -164,7 +221,12 @@ def join_table(source: Any, options: LabelOptions, images: ImageRows) -> LabelTa
         may_be_id = options.id_column is None and reader.may_hold_ids(name)
         return options.stores_all_columns or tidy(name) in names or may_be_id
 
-    table = reader.read(is_used)
+    # A split that has no table gets blank rows, and so no labels.
+    tables, bare = (
+        [each.read(is_used) for each in readers],
+        np.setdiff1d(everything, np.hstack(scopes)),
+    )
+    table = _concatenated(tables, len(bare))
     for name in filter(None, [None if one_hot else label_column, *wanted]):
         table.column(name)
     if options.labels == "folder" and "folder" in table.columns:
@@ -172,11 +234,17 @@ def join_table(source: Any, options: LabelOptions, images: ImageRows) -> LabelTa
             f"{arg('labels', 'folder')} could mean the images' own folders, or the column 'folder' "
             f"of {table.name}; rename that column, and then pass the one that you mean"
         )
-    if options.id_column is None:
-        used = [*one_hot, *filter(None, [label_column, options.split_column])]
-        id_column = matcher.id_column(table, list(map(tidy, used)))
-    else:
-        id_column = table.column(options.id_column)
-    rows, images.unused_rows = matcher.join(table.texts(id_column), table.name, table.place)
+    used = list(map(tidy, [*one_hot, *filter(None, [label_column, options.split_column])]))
+    rows, start = np.full(len(everything), NONE, np.int64), 0
+    for own, scope, matcher in zip(tables, scopes, matchers, strict=True):
+        id_column = own.column(options.id_column or matcher.id_column(own, used))
+        found, unused = matcher.join(own.texts(id_column), own.name, own.place)
+        named_images, found = scope[found != NONE], found[found != NONE] + start
+        for at in np.flatnonzero(rows[named_images] != NONE)[:1]:
+            places = f"{table.place(rows[named_images[at]])} and {table.place(found[at])}"
+            raise DatasetError(f"{places} name the same image; choose the tables by a glob")
+        rows[named_images], start = found, start + own.size
+        images.unused_rows += unused
+    rows[bare] = np.arange(start, table.size)
     images.leave_out(rows == NONE, Skip.of("no_row"))
     return LabelTable(table, rows, images, options, label_column, (), id_column, reader.unnamed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,8 +20,8 @@ from .._records.image_keys import LABEL, RecordKeys
 from .._skips import Skip
 from .._sources.options import SourceImages
 from .._storage.location import Location
-from .._text import text_of
-from .classes import ClassChoice, StoredSplits
+from .._text import text_of, tidy
+from .classes import ClassChoice, StoredSplits, check_chosen
 from .columns import ImageRows
 from .folders import FolderTree
 from .numbering import (
@@ -95,6 +96,33 @@ def _looked_up(labels: Lookup, rows: ImageRows) -> list[Any]:
     return rows.column(labels, "labels", checked)
 
 
+def _of_classes(
+    values: list[Any],
+    positions: NDArray[np.int64],
+    declared: Sequence[str],
+    classes: list[str],
+    rows: ImageRows,
+) -> list[Any]:
+    """Without the labels of other classes. An image that loses its one label is dropped."""
+    given, names = list(map(tidy, classes)), declared or classes
+
+    def name_of(label: Any) -> str:
+        is_id = isinstance(label, numbers.Real) and label in range(len(names))
+        return tidy(names[int(label)]) if is_id else text_of(label)
+
+    def kept(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(label for label in value if name_of(label) in given)
+        return value if name_of(value) in given else None
+
+    labels = (each if isinstance(each, tuple) else [each] for each in values)
+    check_chosen(given, {name_of(label) for each in labels for label in each}, "the source")
+    result = list(map(kept, values))
+    pairs = zip(values, result, strict=True)
+    rows.drop(np.array([new is None and bool(text_of(old)) for old, new in pairs])[positions])
+    return result
+
+
 def _labels(
     found: SourceImages,
     rows: ImageRows,
@@ -120,7 +148,13 @@ def _labels(
         declared, values = table.class_names, table.labels(table.label_column, choice.known)
     elif labels == "folder" or not found.is_rows:  # The names of rows have no real folders.
         tree = FolderTree(found, rows.chosen, choice.known, destination.out)
-        names = tree.own_names(in_splits) if labels == "folder" else tree.classes(in_splits)
+        names: list[Any] | None = (
+            tree.own_names(in_splits)
+            if labels == "folder"
+            else tree.classes(in_splits, options.has_masks)
+        )
+        if names is not None and options.drops_others:
+            names = _of_classes(names, tree.positions, (), options.classes or [], rows)
         return None if names is None else number_labels(names, tree.positions, (), choice, place)
     if values is None:
         return None
@@ -131,6 +165,8 @@ def _labels(
         from .label_column import divided
 
         distinct = [divided(each, options.label_separator) for each in distinct]
+    if options.drops_others:
+        distinct = _of_classes(distinct, positions, declared, options.classes or [], rows)
     return number_labels(distinct, positions, declared, choice, place)
 
 
@@ -214,6 +250,6 @@ def label_images(
         unlabelled_splits=unlabelled,
         groups=groups,
         left_out=rows.left_out,
-        unannotated=np.flatnonzero(~chosen),
+        unannotated=np.flatnonzero(~rows.chosen),
         unused_rows=rows.unused_rows,
     )

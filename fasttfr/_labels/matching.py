@@ -152,7 +152,7 @@ class Matcher:
                 return found
             id_ = id_.partition("/")[2]
 
-    def _check_is_moved(self, id_: str, folder: str, image: int, name: str) -> None:
+    def _is_of_others(self, id_: str, folder: str, image: int) -> bool:
         """An id's folders may be those of another machine, but not those of other images."""
         path = self._root + self._paths[image]
         theirs, ours = (set(each.lower().split("/")[-3:-1]) for each in (f"{folder}/", path))
@@ -168,12 +168,21 @@ class Matcher:
             own = {os.path.realpath(each) for each in (id_, beside) if os.path.isfile(each)}
             location = self._source.location(image)
             is_other |= bool(own) and os.path.realpath(location.absolute) not in own
-        if is_other:
-            raise DatasetError(
-                f"the id {id_!r} in {name} fits {self._source.place(image)!r} only without its "
-                "folders, which are those of other images. Pass those as the source; or if these "
-                "are meant, remove the folders from the ids"
-            )
+        return is_other
+
+    def _add_moved(self, ids: Sequence[str], images: NDArray[np.int64]) -> None:
+        """Where only some file names have a stale folder, all of that folder's fit free images."""
+        lost = np.flatnonzero(images == NONE).tolist()
+        by_folder: dict[str, dict[int, str]] = {}
+        for row, path in zip(lost, self._as_paths([ids[row] for row in lost]), strict=True):
+            if "/" in path and _is_image_name(path):
+                folder, _, name = path.rpartition("/")
+                by_folder.setdefault(folder, {})[row] = name
+        taken = set(images.tolist()) | {NONE, SEVERAL} if by_folder else set()
+        for folder, names in by_folder.items():
+            rows, found = list(names), self._look_up(list(names.values()))
+            if taken.isdisjoint(found) and not self._is_of_others(ids[rows[0]], folder, found[0]):
+                images[rows] = found
 
     def join(
         self, ids: Sequence[str], name: str, place: Callable[[int], str], noun: str = "row"
@@ -181,6 +190,8 @@ class Matcher:
         """Each image's row or NONE, and the number of rows without an image."""
         found, cut = self.images_of(ids)
         images = np.array(found, np.int64)
+        if (images >= 0).any():
+            self._add_moved(ids, images)
         if (several := np.flatnonzero(images == SEVERAL)).size:
             row = several[0]
             more_text = f" ({len(several) - 1} more ids like it)" if len(several) > 1 else ""
@@ -213,7 +224,13 @@ class Matcher:
             paths = _normalised(ids)
             by_folder = {paths[row].rpartition("/")[0]: row for row in matched[::-1].tolist()}
             for folder, row in by_folder.items():
-                self._check_is_moved(ids[row], folder, int(images[row]), name)
+                if self._is_of_others(ids[row], folder, int(images[row])):
+                    raise DatasetError(
+                        f"the id {ids[row]!r} in {name} fits "
+                        f"{self._source.place(int(images[row]))!r} only without its folders, which "
+                        "are those of other images. Pass those as the source; or if these are "
+                        "meant, remove the folders from the ids"
+                    )
         unused = np.flatnonzero(images == NONE)
         if unused.size:
             examples = listed([ids[row] for row in unused.tolist()], 3)

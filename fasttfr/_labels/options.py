@@ -83,7 +83,9 @@ class LabelOptions:
         preset: str | None,
         label_separator: str | None,
         group_by: str | Lookup | None,
+        other_classes: str,
         has_boxes: bool,
+        has_masks: bool,
     ) -> None:
         """With boxes, "auto" means no labels, and `classes` and `label_offset` are not ours."""
         self.labels: str | Lookup | list[Any] | None = _labels(labels)
@@ -91,6 +93,8 @@ class LabelOptions:
         if has_boxes:
             self.labels, classes, label_offset = None if automatic else self.labels, None, None
         self.label_separator, self.group_by = label_separator, group_by
+        self.has_masks = has_masks
+        self.drops_others = other_classes == "drop" and not has_boxes
         self.table, self.features = table, features
         self.id_column, self.split_column = id_column, split_column
         self.columns, self.column_specs = _columns(columns), _column_specs(columns)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._messages import arg
 from .._skips import UnusableImage
 from .formats import Size, is_lossy
 from .loading import load_whole
@@ -16,10 +19,10 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 Indexes = NDArray[np.uint8]  # [height, width]
+Colour = tuple[int, ...]  # red, green and blue
+MaskValues = Mapping[int | Colour, int]  # the class index of each grey level or colour
 
 VOID = 255
-# What may be wrong with a mask. Manifests store these words.
-BINARY, GREY_AS_VOC = "binary_mask", "grey_as_voc"
 
 _PNG_DEPTH_AT = 24
 _FARTHEST = 4  # sides of the picture; rasterising takes memory for a polygon's whole length
@@ -57,39 +60,40 @@ def checked_indexes(values: NDArray[Any]) -> Indexes:
     return indexes
 
 
-def _by_colour(pixels: NDArray[np.uint8]) -> tuple[Indexes, bool]:
-    """Also says whether the colours are VOC's, and yet all grey."""
-    red, green, blue = np.moveaxis(pixels, 2, 0)
-    is_grey = np.array_equal(red, green) and np.array_equal(red, blue)
-    table = np.zeros(512, np.uint8)  # by the three high bits of each channel
-    known = voc_colours().astype(np.uint16) >> 5
-    table[known[:, 0] << 6 | known[:, 1] << 3 | known[:, 2]] = np.arange(256)
-    indexes = table[(red >> 5).astype(np.uint16) << 6 | green >> 5 << 3 | blue >> 5]
-    strange = (voc_colours()[indexes] != pixels).any(axis=2)
-    if not strange.any():
-        return indexes, is_grey and bool(red.any())
-    if is_grey:
-        return red, False
-    raise BadMask(
-        f"its colour {tuple(pixels[strange][0].tolist())} is not one of Pascal VOC's, so it has no "
-        f"index; {_AS_GREY}"
-    )
+@functools.cache
+def voc_indexes() -> dict[Colour, int]:
+    return {tuple(colour): index for index, colour in enumerate(voc_colours().tolist())}
 
 
-def indexes_of(image: Image) -> tuple[Indexes, bool]:
-    """Also says whether they were grey levels that could be indexes themselves."""
-    if image.mode in ("LA", "PA", "RGBA"):
-        if np.ptp(np.asarray(image)[..., -1]):
-            raise BadMask(f"its alpha channel varies, and is no class; {_AS_GREY}")
-        if image.mode != "RGBA":
-            return np.asarray(image)[..., 0], False
-    if image.mode in ("RGB", "RGBA"):
-        return _by_colour(np.asarray(image)[..., :3])
-    return checked_indexes(np.asarray(image)), False
+class MaskPixels(NamedTuple):
+    """A mask as its file has it. Pixel p has the value list(counts)[places[p]].
+
+    A value is a grey level, a colour, or an index into the `palette`.
+    """
+
+    places: NDArray[Any]
+    counts: dict[int | Colour, int]  # of the pixels with each value
+    palette: tuple[Colour, ...] | None = None
+    is_one_bit: bool = False
+
+    def summary(self) -> MaskPixels:
+        """Without the pixels. One bit has no void, so its values tell nothing of other masks."""
+        return self._replace(places=np.zeros(0), counts={} if self.is_one_bit else self.counts)
 
 
-def decode_mask(image: Image, data: bytes) -> tuple[Indexes, list[str]]:
-    """Of an image that was just opened from `data`. Also gives what may be wrong with it."""
+def _counted(values: NDArray[Any]) -> tuple[NDArray[Any], dict[int, int]]:
+    """Each pixel's place among the distinct values, and their counts. It sorts only the runs."""
+    flat = values.ravel()
+    starts = np.flatnonzero(np.concatenate([[True], flat[1:] != flat[:-1]]))
+    lengths = np.diff(starts, append=len(flat))
+    distinct, of_runs = np.unique(flat[starts], return_inverse=True)
+    places = np.repeat(of_runs.astype(np.min_scalar_type(len(distinct))), lengths)
+    counts = np.bincount(of_runs, lengths).astype(np.int64)
+    return places.reshape(values.shape), dict(zip(distinct.tolist(), counts.tolist(), strict=True))
+
+
+def mask_pixels(image: Image, data: bytes) -> MaskPixels:
+    """Of an image that was just opened from `data`."""
     if image.format in ("JPEG", "MPO") or is_lossy(image, data):
         raise BadMask(f"it is a lossy {image.format}, whose values are not exact; {_AS_GREY}")
     try:
@@ -98,11 +102,103 @@ def decode_mask(image: Image, data: bytes) -> tuple[Indexes, list[str]]:
         raise
     except Exception as error:
         raise UnusableImage("undecodable", format=image.format, detail=str(error)) from None
-    indexes, grey_as_voc = indexes_of(image)
+    values = np.asarray(image)
+    if image.mode in ("LA", "PA", "RGBA") and np.ptp(values[..., -1]):
+        raise BadMask(f"its alpha channel varies, and is no class; {_AS_GREY}")
+    if image.mode in ("RGB", "RGBA"):
+        red, green, blue = np.moveaxis(values[..., :3], 2, 0).astype(np.uint32)
+        places, counts = _counted(red << 16 | green << 8 | blue)
+        return MaskPixels(places, {tuple(n.to_bytes(3, "big")): counts[n] for n in counts})
+    values = values[..., 0] if image.mode in ("LA", "PA") else values
     if image.format == "PNG" and image.mode == "L" and data[_PNG_DEPTH_AT] < 8:
-        indexes = indexes // (VOID // (2 ** data[_PNG_DEPTH_AT] - 1))  # Pillow has scaled them up
-    is_binary = indexes.max() == VOID and not ((indexes != 0) & (indexes != VOID)).any()
-    return indexes, [BINARY] * bool(is_binary) + [GREY_AS_VOC] * grey_as_voc
+        values = values // (VOID // (2 ** data[_PNG_DEPTH_AT] - 1))  # Pillow has scaled them up
+    if values.ndim != 2 or values.dtype.kind not in "iu":
+        values = checked_indexes(values)
+    places, counts = _counted(values)
+    palette = None
+    if image.mode in ("P", "PA"):
+        entries = np.frombuffer(bytes(image.getpalette() or ()).ljust(768, b"\0"), np.uint8)
+        palette = tuple(map(tuple, entries.reshape(-1, 3).tolist()))
+    return MaskPixels(places, dict(counts.items()), palette, image.mode == "1")
+
+
+def _is_grey(colour: Colour) -> bool:
+    return len(set(colour)) == 1
+
+
+def _giving_values() -> str:
+    return f"pass {arg('mask_values')}, a mapping from each colour or level to its class index"
+
+
+@dataclass(frozen=True)
+class MaskReading:
+    """What the values of a set's masks mean. Without `values`, grey levels are class indexes."""
+
+    values: MaskValues | None = None
+    is_inferred: bool = False  # The values come from other masks, and not from the user.
+    is_voc: bool = False  # Colours are Pascal VOC's. Otherwise they must be grey.
+    palette: Mapping[int, Colour] | None = None  # with which every mask's own must agree
+    has_few_entries: bool = False  # The palette has only those that are used.
+
+    def _given_index(self, value: int | Colour, pixels: MaskPixels) -> int:
+        assert self.values is not None
+        keys = [value]
+        if isinstance(value, tuple):
+            keys += [value[0]] * _is_grey(value)
+        elif pixels.palette is None:
+            keys += [(value,) * 3] + [VOID, (VOID,) * 3] * (pixels.is_one_bit and value == 1)
+        else:
+            colour = pixels.palette[value]
+            if any(isinstance(key, tuple) for key in self.values):
+                keys = [colour] + [colour[0]] * _is_grey(colour)
+            elif all(map(_is_grey, pixels.palette)):
+                keys = [colour[0], value]
+        for key in keys:
+            if key in self.values:
+                return self.values[key]
+        if self.is_inferred:
+            raise BadMask(f"it holds {keys[0]}, but others hold only 0 and 255; {_giving_values()}")
+        raise BadMask(
+            f"it holds {keys[0]}, which has no class; add it to {arg('mask_values')} or the legend"
+        )
+
+    def _check_entry(self, index: int, colour: Colour) -> None:
+        known = self.palette or {}
+        is_taken = self.has_few_entries and list(known.values()).count(colour) > 1
+        if known.get(index, colour) != colour or is_taken:
+            raise BadMask(
+                f"its palette has {colour} at index {index}, and those of other masks disagree; "
+                f"pass {arg('mask_values')}, a mapping to class indexes from the colours, or from "
+                "the palettes' indexes if those are right"
+            )
+
+    def _index(self, value: int | Colour, pixels: MaskPixels) -> int:
+        if self.values is not None:
+            return self._given_index(value, pixels)
+        if isinstance(value, tuple):
+            if self.is_voc and value in voc_indexes():
+                return voc_indexes()[value]
+            if not self.is_voc and _is_grey(value):
+                return value[0]
+            known = "one of Pascal VOC's" if self.is_voc else "grey, as those of other masks are"
+            raise BadMask(f"its colour {value} is not {known}; {_giving_values()}")
+        if pixels.palette is not None:
+            self._check_entry(value, pixels.palette[value])
+        if not 0 <= value <= VOID:
+            raise BadMask(f"it holds {value}, but class indexes end at 255; {_giving_values()}")
+        return value
+
+    def indexes(self, pixels: MaskPixels) -> Indexes:
+        table = np.array([self._index(value, pixels) for value in pixels.counts], np.uint8)
+        return table.take(pixels.places)
+
+
+def decode_mask(image: Image, data: bytes) -> tuple[Indexes, MaskPixels]:
+    """Of a stored mask, which is read by itself: its colours are VOC's if all can be."""
+    pixels = mask_pixels(image, data)
+    colours = [value for value in pixels.counts if isinstance(value, tuple)]
+    is_voc = all(map(voc_indexes().__contains__, colours)) or not all(map(_is_grey, colours))
+    return MaskReading(is_voc=is_voc).indexes(pixels), pixels
 
 
 def _run_lengths(text: bytes) -> NDArray[np.int64]:

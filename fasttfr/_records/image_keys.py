@@ -24,15 +24,18 @@ SOURCE_ID = "image/source_id"
 CORNERS = tuple(f"image/object/bbox/{name}" for name in ("ymin", "xmin", "ymax", "xmax"))
 AREA, CROWD, DIFFICULT = "image/object/area", "image/object/is_crowd", "image/object/difficult"
 INSTANCE_MASKS = "image/object/mask"
+KEYPOINT_X, KEYPOINT_Y, KEYPOINT_VISIBILITY, KEYPOINT_COUNT, KEYPOINT_TEXT = KEYPOINT_KEYS = tuple(
+    f"image/object/keypoint/{name}" for name in ("x", "y", "visibility", "num", "text")
+)
 CLASS_MASK = "image/segmentation/class/encoded"
 CLASS_MASK_FORMAT = "image/segmentation/class/format"
 
 # As in ftr_object_key.
 OBJECT_KEYS = (SOURCE_ID, *CORNERS, AREA, OBJECT_LABEL, CROWD, DIFFICULT, OBJECT_TEXT)
 _LISTS = {
-    **dict.fromkeys((*CORNERS, AREA), "float32"),
-    **dict.fromkeys((OBJECT_LABEL, CROWD, DIFFICULT), "int64"),
-    **dict.fromkeys((OBJECT_TEXT, INSTANCE_MASKS), "string"),
+    **dict.fromkeys((*CORNERS, AREA, KEYPOINT_X, KEYPOINT_Y), "float32"),
+    **dict.fromkeys((OBJECT_LABEL, CROWD, DIFFICULT, KEYPOINT_VISIBILITY, KEYPOINT_COUNT), "int64"),
+    **dict.fromkeys((OBJECT_TEXT, INSTANCE_MASKS, KEYPOINT_TEXT), "string"),
 }
 _NATIVE = (ENCODED, FORMAT, HEIGHT, WIDTH, CHANNELS, FILENAME)  # as in ftr_image_key
 _INTEGERS = (HEIGHT, WIDTH, CHANNELS, LABEL)
@@ -83,10 +86,13 @@ class RecordKeys:
                 raise ValueError(f"{arg('keys')}: two features would be named {name!r}; rename one")
         return cls(stored, preset == "imagenet")
 
-    def without(self, dropped: str) -> RecordKeys:
-        return RecordKeys(
-            {k: name for k, name in self.stored.items() if k != dropped}, self.classic
-        )
+    def without(self, *dropped: str) -> RecordKeys:
+        stored = {key: name for key, name in self.stored.items() if key not in dropped}
+        return RecordKeys(stored, self.classic)
+
+    def list_spec(self, key: str) -> Spec:
+        """Of a key of objects or masks. It serves even if a list is empty."""
+        return VarLenFeature(_LISTS.get(key, "string"))
 
     def _encoded(self, keys: Sequence[str]) -> list[bytes | None]:
         return [self.stored[key].encode() if key in self.stored else None for key in keys]

@@ -182,7 +182,7 @@ def test_a_bad_label_names_its_image(write, label, message):
 )
 def test_folders_that_arrange_a_collection_are_refused(write, folders):
     names, paths = folders.split(), " ".join(f"{name}/1.jpg" for name in folders.split())
-    with pytest.raises(DatasetError, match=r"labels='folder'.*labels=None|look like splits"):
+    with pytest.raises(DatasetError, match=r"labels='folder'.*labels=None|like (splits|the masks)"):
         write(paths)
     assert write(paths, "b", labels="folder").classes == sorted(names)
     assert write(paths, "c", classes=names).classes == names

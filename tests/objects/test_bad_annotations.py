@@ -6,10 +6,8 @@ import pytest
 from archive_support import tar_of
 from object_support import (
     BOXES,
-    class_indexes,
     coco_of,
     fractions,
-    png_of,
     save_coco,
     save_pictures,
     save_table,
@@ -48,7 +46,7 @@ def test_coco_items(refuse, section, change, words):
     [
         (b'{"images": [\n{"id": ', "not JSON.*line 2"),
         (b'[{"image_id": 1, "bbox": [1, 2, 3, 4]}]', "not a COCO file.*got `array`"),
-        (b'{"shapes": []}', "not a COCO file.*`images`"),
+        (b'{"things": []}', "not a COCO file.*`images`"),
         (b'{"x":' + b"[" * 100_000, "not JSON"),
         (b'{"images": "caf\xe9"}', "line 1: the text is not UTF-8"),
     ],
@@ -191,12 +189,6 @@ def test_tables_that_would_be_misread(refuse, header, cells, words):
 
 def test_yolo_names_in_another_order_and_case(refuse):
     refuse(save_yolo(), "'cat' is not among.*did you mean 'Cat'", classes=["Dog", "Cat"])
-
-
-def test_masks_beside_their_images(write):
-    save_files("images", {"a.png": png_of(class_indexes())})
-    with pytest.raises(DatasetError, match=r"both name.*choose the masks alone"):
-        fasttfr.write_images("images/*.jpg", "out", masks="images")
 
 
 @pytest.mark.parametrize("first", ["a.jpg,8,4,40,20,dog", "a.jpg,0,0,40,20,dog"])

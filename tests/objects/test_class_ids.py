@@ -31,7 +31,8 @@ def label_map(folder):
     ("declared", "options", "ids"),
     [
         ({"cat": 3, "dog": 17, "emu": 90}, {}, {"cat": 3, "dog": 17, "emu": 90}),
-        ({"pets": 0, "cat": 1, "dog": 2}, {}, {"cat": 1, "dog": 2}),
+        ({"__background__": 0, "cat": 1, "dog": 2}, {}, {"cat": 1, "dog": 2}),
+        ({"ant": 0, "cat": 1, "dog": 2}, {}, {"ant": 1, "cat": 2, "dog": 3}),
         ({"dog": 0, "cat": 5}, {}, {"dog": 1, "cat": 6}),
         ({"dog": 0, "cat": 5}, {"label_offset": 0}, {"dog": 0, "cat": 5}),
         ({"cat": 3, "dog": 17}, {"classes": ["dog", "emu", "cat"]}, {"dog": 1, "emu": 2, "cat": 3}),

@@ -3,6 +3,7 @@
 import codecs
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -325,3 +326,33 @@ def test_yolo_names_inside_the_folder_that_an_archive_wraps():
     shutil.make_archive("packed", "tar", "download")
     report = fasttfr.write_images("packed.tar", "out", annotations="packed.tar")
     assert boxes_of(report) == {f"set/images/{name}": each for name, each in fractions().items()}
+
+
+@pytest.mark.parametrize("left", [10, 100])
+def test_boxes_of_larger_pictures_count_as_skips(write, left):
+    path = save_table(
+        {"a.jpg": [("cat", left, 8, 160 + n, 80) for n in range(12)] + BOXES["a.jpg"]}
+    )
+    with pytest.raises(DatasetError, match=r"(?s)12 of 14 boxes .*images/a\.jpg.*max_skipped=12"):
+        write(path)
+    with pytest.raises(fasttfr.Error):
+        fasttfr.count("out0")
+    with pytest.warns(UserWarning, match="dropped 12") if left > WIDTH else nullcontext():
+        report = fasttfr.write_images("images", "out0", annotations=path, max_skipped=12)
+    assert report.clipped + len(report.dropped) == 12
+
+
+def test_boxes_that_stick_out_a_little_are_only_clipped(write):
+    assert write(save_table({"a.jpg": [("cat", 10, 0, 84, 42)] * 12})).clipped == 12
+
+
+def test_voc_in_the_encoding_that_it_declares(write):
+    text = voc_of("a.jpg", [("猫", 8, 4, 40, 20)]).decode()
+    declared = f'<?xml version="1.0" encoding="GB2312"?>\n{text}'.encode("gb2312")
+    assert ids_of(write(save_files("voc", {"a.xml": declared}))) == {"猫": 1}
+
+
+def test_an_object_that_coco_ignores_is_a_crowd(write):
+    document = coco_of()
+    document["annotations"][1]["ignore"] = 1
+    assert records(write(save_coco(document)))["a.jpg"]["image/object/is_crowd"] == [0, 1]

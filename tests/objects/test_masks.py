@@ -76,14 +76,15 @@ def test_a_mapping_or_a_function(write, mask):
 
 def test_masks_of_two_values(write):
     assert np.array_equal(stored_mask(write(masks={"a": png_of(INDEXES == 3)})), INDEXES == 3)
-    with pytest.warns(UserWarning, match=r"only 0 and 255, such as that of images/a\.jpg"):
-        write(masks={"a": (INDEXES == 3) * np.uint8(255)})
+    binary = (INDEXES == 3) * np.uint8(255)
+    for mask in (binary, png_of(np.dstack([binary] * 3))):
+        assert np.array_equal(stored_mask(write(masks={"a": mask})), INDEXES == 3)
 
 
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        (png_of(VOC_COLOURS[INDEXES] // 3), r"colour \(74, 74, 64\) is not one of Pascal VOC's"),
+        (png_of(VOC_COLOURS[INDEXES] // 3), r"colour \(42, 0, 0\) is not one of Pascal VOC's"),
         (png_of(INDEXES.astype(np.uint16) * 2), "holds 510"),
         (encoded(Image.fromarray(INDEXES)), "lossy JPEG"),
     ],

@@ -7,7 +7,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from image_support import payloads
-from object_support import BOXES, CLASS_MASK, HEIGHT, WIDTH, class_indexes, fractions, save_coco
+from object_support import (
+    BOXES,
+    CLASS_MASK,
+    HEIGHT,
+    WIDTH,
+    class_indexes,
+    coco_of,
+    fractions,
+    save_coco,
+)
 
 
 @pytest.fixture
@@ -43,3 +52,18 @@ def test_tensorflow_decodes_the_class_indexes(tf, write):
     (payload,) = payloads(write(masks={"a": class_indexes()}).shards[0])
     row = tf.io.parse_single_example(payload, {CLASS_MASK: tf.io.FixedLenFeature([], tf.string)})
     assert np.array_equal(tf.io.decode_png(row[CLASS_MASK], 1)[..., 0], class_indexes())
+
+
+def test_records_with_keypoints_are_decoded(model_garden, tf, write):
+    """The Model Garden passes over them, and the Object Detection API parses them like this."""
+    document = coco_of()
+    document["annotations"][1]["keypoints"] = [40, 10, 2, 60, 30, 1]
+    payload = next(iter(payloads(write(save_coco(document), shuffle=False).shards[0])))
+    assert model_garden().decode(payload)["groundtruth_boxes"].shape == (2, 4)
+    kinds = {"y": tf.float32, "x": tf.float32, "visibility": tf.int64}
+    specs = {
+        f"image/object/keypoint/{key}": tf.io.VarLenFeature(kind) for key, kind in kinds.items()
+    }
+    row = tf.io.parse_single_example(payload, specs)
+    points = np.reshape(np.column_stack([row[key].values for key in specs]), (-1, 2, 3))
+    assert points.tolist() == [[[0, 0, 0]] * 2, [[0.25, 0.5, 2], [0.75, 0.75, 1]]]

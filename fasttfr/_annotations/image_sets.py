@@ -1,0 +1,76 @@
+"""Reads the splits of a Pascal VOC tree, which ImageSets lists."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._errors import DatasetError
+from .._labels.matching import Matcher
+from .._labels.split_files import Splits
+from .._messages import arg
+from .._options import counted, warn
+from .._sources.options import SourceOptions
+from .._split_names import is_only_a_split
+from .._storage.files import Files
+from .._storage.location import Location
+from .._text import END_MARKS, decoded_text
+from .small_files import each_file, files_in, stems_of
+
+
+def _lists_folder(files: Files, task: str) -> Location | None:
+    """Beside the folder of the first file, if that is within the root that the call names."""
+    steps = stems_of(files.take(np.arange(1)))[0].split("/")[:-1]
+    for depth in reversed(range(len(steps))):
+        folder = files.root
+        for step in [*steps[:depth], "ImageSets", task]:
+            folder /= step
+        if folder.is_folder():
+            return folder
+    return None
+
+
+def _ids(place: str, data: bytes) -> set[str]:
+    lines = decoded_text(place, data).rstrip(END_MARKS).splitlines()
+    return {line.strip().strip('"') for line in lines} - {""}
+
+
+def _is_of_a_class(stem: str, stems: list[str]) -> bool:
+    """As dog_train is, beside train."""
+    ends_in_another = any(stem.endswith(f"_{other}") for other in stems)
+    return ends_in_another and not is_only_a_split(stem)
+
+
+def listed_splits(
+    files: Files, task: str, images: Files, split: object, sources: SourceOptions
+) -> Splits | None:
+    """`files` are a tree's annotations or masks, and `task` is Main or Segmentation."""
+    if (folder := _lists_folder(files, task)) is None:
+        return None
+    lists = files_in(folder, (b".txt",), sources)
+    stems = stems_of(lists)
+    if not any(map(is_only_a_split, stems)):
+        return None
+    wanted = [not _is_of_a_class(stem, stems) for stem in stems]
+    if split in stems:
+        wanted = [stem == split for stem in stems]
+    lists = lists.where(np.array(wanted))
+    pairs = zip(stems_of(lists), each_file(lists.prepared()), strict=True)
+    ids = {stem: own for stem, file in pairs if (own := _ids(*file))}
+    # trainval is train and val once more.
+    whole = {name for name in ids if any(own < ids[name] for own in ids.values())}
+    whole |= {"trainval"} if "train" in ids else set()
+    matcher, splits = Matcher(images), Splits()
+    for name in sorted(ids.keys() - whole):
+        found = np.array(matcher.exact_images_of(sorted(ids[name])))
+        members = np.zeros(len(images), np.bool_)
+        members[found[found >= 0]] = True
+        if lacking := int((found < 0).sum()):
+            warn(f"{folder / name}.txt lists {counted(lacking, 'image')} that the source lacks")
+        for other in (other for other in splits if (splits[other] & members).any()):
+            image = images.place(int(np.argmax(splits[other] & members)))
+            raise DatasetError(
+                f"{folder} lists {image!r} in both {other!r} and {name!r}; correct the lists, or "
+                f"write one at a time, as with {arg('split', name)}"
+            )
+        splits[name] = members
+    return splits or None

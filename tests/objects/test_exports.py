@@ -1,0 +1,383 @@
+"""A dataset converts in one call as its tool exports it, with all its splits."""
+
+import io
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from object_support import (
+    BOXES,
+    CLASS_MASK,
+    HEIGHT,
+    INSTANCES,
+    WIDTH,
+    boxes_in,
+    boxes_of,
+    class_indexes,
+    coco_of,
+    fractions,
+    ids_of,
+    mask_of,
+    png_of,
+    records,
+    save_coco,
+    save_pictures,
+    save_table,
+    save_voc,
+    save_yolo,
+)
+from pictures import jpeg, save_files, shard_bytes
+from PIL import Image
+
+import fasttfr
+from fasttfr import DatasetError
+
+# The splits have pictures of the same names, and not every class.
+SPLITS = {
+    "train": BOXES,
+    "valid": {"a.jpg": [("dog", 1, 2, 30, 20)]},
+    "test": {"a.jpg": [("cat", 5, 5, 50, 25)], "c.jpg": [("dog", 2, 2, 8, 8)]},
+}
+
+
+def roboflow_coco(folder, boxes):
+    document = coco_of(boxes, {"pets": 0, "cat": 1, "dog": 2})
+    for category in document["categories"]:
+        category["supercategory"] = "pets" if category["id"] else "none"
+    save_coco(document, f"{save_pictures(folder, boxes)}/_annotations.coco.json")
+
+
+def roboflow_voc(folder, boxes):
+    save_voc(boxes, save_pictures(folder, boxes))
+
+
+def roboflow_csv(folder, boxes):
+    header = "filename,width,height,class,xmin,ymin,xmax,ymax"
+    table = save_table(boxes, header, lambda name, *box: (name, WIDTH, HEIGHT, *box))
+    shutil.move(table, f"{save_pictures(folder, boxes)}/_annotations.csv")
+
+
+def roboflow_yolo(folder, boxes):
+    save_pictures(f"{folder}/images", boxes)
+    save_yolo(boxes, f"{folder}/labels", None)
+    Path("export/data.yaml").write_text("train: ../train/images\nnames: [cat, dog]")
+
+
+def coco_layout(folder, boxes):
+    split = Path(folder).name
+    save_pictures(f"export/images/{split}", boxes)
+    text = json.dumps(coco_of(boxes)).encode()
+    save_files("export/annotations", {f"instances_{split.replace('valid', 'val')}.json": text})
+
+
+def cvat_yolo(folder, boxes):
+    split = Path(folder).name
+    save_yolo(boxes, save_pictures(f"export/obj_{split}_data", boxes), None)
+    lines = "\n".join(f"data/obj_{split}_data/{name}" for name in boxes)
+    save_files("export", {f"{split}.txt": lines.encode(), "obj.names": b"cat\ndog\n"})
+
+
+def labelme_of(name, shapes):
+    sides = {"imageHeight": HEIGHT, "imageWidth": WIDTH}
+    document = {"version": "5.5.0", "flags": {}, "shapes": shapes, "imagePath": name, **sides}
+    return json.dumps(document).encode()
+
+
+def labelme(folder, boxes):
+    for name, each in boxes.items():
+        shapes = [
+            {"label": kind, "points": [[right, y], [x, bottom]], "shape_type": "rectangle"}
+            for kind, x, y, right, bottom in each
+        ]
+        save_files(folder, {name[:-3] + "json": labelme_of(name, shapes)})
+    save_pictures(folder, boxes)
+
+
+def struct_of(boxes):
+    corners = [[x, y, right - x, bottom - y] for _, x, y, right, bottom in boxes]
+    return {"bbox": corners, "categories": [int(box[0] == "dog") for box in boxes]}
+
+
+def image_folder(folder, boxes):
+    rows = ({"file_name": name, "objects": struct_of(each)} for name, each in boxes.items())
+    text = "\n".join(map(json.dumps, rows)).encode()
+    save_files(save_pictures(folder, boxes), {"metadata.jsonl": text})
+
+
+LAYOUTS = [
+    roboflow_coco,
+    roboflow_voc,
+    roboflow_csv,
+    roboflow_yolo,
+    coco_layout,
+    cvat_yolo,
+    labelme,
+]
+
+
+def export(layout):
+    for split, boxes in SPLITS.items():
+        layout(f"export/{split}", boxes)
+    Path("export/README.roboflow.txt").write_text("Pets - v1")
+    return "export"
+
+
+def by_split(report, value=boxes_in):
+    return {
+        split: {Path(name).name: value(row) for name, row in records(report, split).items()}
+        for split in report.splits
+    }
+
+
+WANTED = {split: fractions(boxes) for split, boxes in SPLITS.items()}
+
+
+@pytest.mark.parametrize("layout", [*LAYOUTS, image_folder])
+def test_one_call_gives_every_split(layout):
+    options = {"box_format": "xywh", "classes": ["cat", "dog"]} if layout is image_folder else {}
+    report = fasttfr.write_images(export(layout), "out", annotations="export", **options)
+    assert by_split(report) == WANTED and ids_of(report) == {"cat": 1, "dog": 2}
+    assert fasttfr.verify("out").ok
+    assert fasttfr.write_images("export", "out", annotations="export", **options).resumed == 3
+    shutil.make_archive("packed", "zip", "export")
+    fasttfr.write_images("packed.zip", "unpacked", annotations="packed.zip", **options)
+    assert shard_bytes("unpacked") == shard_bytes("out")
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_split_chooses_one_and_fractions_mix_them(layout):
+    report = fasttfr.write_images(export(layout), "one", annotations="export", split="test")
+    assert by_split(report) == {"test": WANTED["test"]}
+    report = fasttfr.write_images("export", "mixed", annotations="export", split={"all": 1.0})
+    assert len({row["image/source_id"][0] for row in records(report).values()}) == 6
+
+
+@pytest.mark.parametrize("layout", [roboflow_coco, roboflow_voc, roboflow_yolo])
+def test_the_images_of_one_split_take_their_own_files(layout):
+    report = fasttfr.write_images(f"{export(layout)}/valid", "out", annotations="export")
+    assert list(by_split(report).values()) == [WANTED["valid"]]
+
+
+def test_one_file_keeps_the_split_of_its_images():
+    Path(export(roboflow_coco), "test/a.jpg").unlink()
+    save_coco(coco_of({"c.jpg": SPLITS["test"]["c.jpg"]}), "test.json")
+    assert fasttfr.write_images("export", "out", annotations="test.json").splits == {"test": 1}
+
+
+def test_files_named_like_splits_divide_one_folder(write):
+    Path("lists").mkdir()
+    save_coco(coco_of({"a.jpg": BOXES["a.jpg"]}, {"dog": 1, "cat": 2}), "lists/train.json")
+    save_coco(coco_of({"b.v2.jpg": BOXES["b.v2.jpg"]}, {"cat": 1}), "lists/val.json")
+    report = write("lists")
+    assert report.splits == {"train": 1, "val": 1} and ids_of(report) == {"dog": 1, "cat": 2}
+    assert boxes_of(report, "val") == {"b.v2.jpg": fractions()["b.v2.jpg"]}
+    save_coco(path="lists/trainval.json")
+    with pytest.raises(DatasetError, match=r"both name 'images/.*by a glob"):
+        write("lists")
+    assert write("lists/trainval.*").records == 3
+
+
+def test_several_files_for_one_split():
+    shutil.copy(
+        f"{export(coco_layout)}/annotations/instances_val.json", "export/annotations/x_val.json"
+    )
+    with pytest.raises(DatasetError, match=r"several files.*annotations/instances_\*\.json"):
+        fasttfr.write_images("export", "out", annotations="export")
+    report = fasttfr.write_images(
+        "export", "out", annotations="export/annotations/instances_*.json"
+    )
+    assert by_split(report) == WANTED
+
+
+def test_only_a_test_split_may_lack_its_files():
+    shutil.rmtree(f"{export(roboflow_yolo)}/test/labels")
+    report = fasttfr.write_images("export", "out", annotations="export")
+    assert (report.splits, report.unannotated) == ({"train": 3, "valid": 1}, 2)
+    shutil.rmtree("export/valid/labels")
+    with pytest.raises(
+        DatasetError, match=r"no file for the images of split 'valid'.*split='train'"
+    ):
+        fasttfr.write_images("export", "new", annotations="export")
+    assert fasttfr.write_images("export", "new", annotations="export", split="train").records == 3
+
+
+def test_a_few_misnamed_label_files_make_no_background(write, refuse):
+    save_pictures(names=["1.jpg", "2.jpg", "3.jpg"])
+    save_files(save_yolo(), {f"img{n}.txt": b"0 .5 .5 .2 .2" for n in (1, 2, 3)})
+    with pytest.warns(UserWarning, match="without an image"):
+        refuse("labels", "3 label files without an image.*max_skipped=3")
+        assert write("labels", max_skipped=3).records == 6
+
+
+@pytest.mark.parametrize("start", ["data/", "", "./", "set/"])
+def test_a_list_of_images_in_a_yolo_dataset(start):
+    save_pictures("set/images/Train")
+    save_yolo(folder="set/labels/Train", names=None)
+    Path("set/Train.txt").write_text("\n".join(f"{start}images/Train/{name}" for name in BOXES))
+    Path("set/data.yaml").write_text("path: .\nTrain: Train.txt\nnames: {0: cat, 1: dog}")
+    assert by_split(fasttfr.write_images("set/data.yaml", "out")) == {"Train": fractions()}
+
+
+def devkit():
+    root = "VOCdevkit/VOC2012"
+    save_pictures(f"{root}/JPEGImages", [*BOXES, "unlisted.jpg"])
+    save_voc(BOXES | {"unlisted.jpg": []}, f"{root}/Annotations")
+    for folder, mask in {"Class": class_indexes(), "Object": class_indexes() * 0}.items():
+        save_files(
+            f"{root}/Segmentation{folder}", dict.fromkeys(["a.png", "b.v2.png"], png_of(mask))
+        )
+    lists = {
+        "train": "a\nempty\n",
+        "val": "b.v2\n",
+        "trainval": "a\nb.v2\nempty",
+        "cat_val": "a  1",
+    }
+    save_files(f"{root}/ImageSets/Main", {f"{k}.txt": text.encode() for k, text in lists.items()})
+    save_files(f"{root}/ImageSets/Segmentation", {"train.txt": b"b.v2", "val.txt": b"a"})
+    return root
+
+
+@pytest.mark.parametrize("source", ["VOCdevkit", "VOCdevkit/VOC2012/JPEGImages"])
+def test_a_voc_devkit(source):
+    root, wanted = devkit(), fractions()
+    report = fasttfr.write_images(source, "out", annotations="VOCdevkit")
+    assert by_split(report) == {"val": {"b.v2.jpg": wanted.pop("b.v2.jpg")}, "train": wanted}
+    assert report.unannotated == 1
+    report = fasttfr.write_images(source, "whole", annotations=root, split="trainval")
+    assert report.splits == {"trainval": 3}
+    assert fasttfr.write_images(source, "all", annotations=f"{root}/Annotations").records == 4
+    report = fasttfr.write_images(source, "masks", masks=root)
+    masks = by_split(report, lambda row: mask_of(row[CLASS_MASK][0]).tolist())
+    indexes = class_indexes().tolist()
+    assert masks == {"train": {"b.v2.jpg": indexes}, "val": {"a.jpg": indexes}}
+
+
+def test_lists_that_share_an_image():
+    Path(root := devkit(), "ImageSets/Main/val.txt").write_text("a\nb.v2")
+    with pytest.raises(DatasetError, match=r"a\.jpg' in both 'train' and 'val'.*split='val'"):
+        fasttfr.write_images(root, "out", annotations=root)
+    assert fasttfr.write_images(root, "out", annotations=root, split="val").splits == {"val": 2}
+
+
+@pytest.mark.parametrize(
+    ("picture", "mask"),
+    [
+        ("{}/a.jpg", "{}/a_mask.png"),
+        ("{}/a.jpg", "{}/a.png"),
+        ("{}/images/a.png", "{}/masks/a.png"),
+        ("images/{}/a.jpg", "annotations/{}/a.png"),
+    ],
+)
+def test_each_split_takes_its_own_masks(picture, mask):
+    for index, split in enumerate(SPLITS):
+        indexes = np.full((HEIGHT, WIDTH), index, np.uint8)
+        files = {picture: jpeg(index, HEIGHT, WIDTH), mask: png_of(indexes)}
+        save_files("export", {name.format(split): data for name, data in files.items()})
+    if mask != "{}/a.png":
+        with pytest.raises(DatasetError, match=r"3 files named like the masks.*masks='export'"):
+            fasttfr.write_images("export", "out", labels=None)
+        everything = list(Path("export").rglob("*.*"))
+        assert fasttfr.write_images(everything, "all", labels=None, split="all").records == 6
+    report = fasttfr.write_images("export", "out", masks="export")
+    found = by_split(report, lambda row: mask_of(row[CLASS_MASK][0]).max())
+    assert found == {split: {Path(picture).name: n} for n, split in enumerate(SPLITS)}
+
+
+def test_pictures_that_only_sound_like_masks():
+    save_pictures("faces", ["mask/1.jpg", "no_mask/1.jpg", "mask/2.jpg", "no_mask/2.jpg"])
+    assert fasttfr.write_images("faces", "one").classes == ["mask", "no_mask"]
+    save_pictures("things", ["face.jpg", "face_mask.jpg", "b.jpg", "c.jpg"])
+    assert fasttfr.write_images("things", "two").records == 4
+
+
+@pytest.mark.parametrize("name", ["metadata.csv", "metadata.jsonl"])
+def test_each_split_takes_its_own_table(name):
+    for split, kind in {"train": "cat", "validation": "dog"}.items():
+        row = {"file_name": "a.jpg", "kind": kind, "age": len(split)}
+        as_csv = ",".join(row) + "\n" + ",".join(map(str, row.values()))
+        text = as_csv if name.endswith("csv") else json.dumps(row)
+        save_files(save_pictures(f"set/{split}", ["a.jpg"]), {name: text.encode()})
+    report = fasttfr.write_images("set", "out", table="set", labels="kind", columns="age")
+    found = by_split(report, lambda row: row["image/class/text"] + row["age"])
+    assert found == {"train": {"a.jpg": [b"cat", 5]}, "validation": {"a.jpg": [b"dog", 10]}}
+    save_pictures("set/test", ["a.jpg"])
+    with pytest.warns(UserWarning, match="'test' is written without labels"):
+        report = fasttfr.write_images("set", "more", table=f"set/*/{name}", labels="kind")
+    assert report.splits == {"test": 1, "train": 1, "validation": 1}
+
+
+def test_labelme_shapes(write, refuse):
+    shapes = [
+        {"label": "dog", "points": [[8, 4], [20, 4], [20, 20], [8, 20]], "group_id": 1},
+        {"label": "cat", "points": [[60, 20], [63, 24]], "shape_type": "circle"},
+        {"label": "dog", "points": [[30, 4], [40, 20]], "shape_type": "rectangle", "group_id": 1},
+    ]
+    save_files("json", {"renamed.json": labelme_of("..\\images\\a.jpg", shapes), "x.json": b"{}"})
+    wanted = {"a.jpg": [("dog", 8, 4, 40, 20), ("cat", 55, 15, 65, 25)]}
+    assert boxes_of(write("json")) == boxes_of(write("json/renamed.json")) == fractions(wanted)
+    line = {"label": "dog", "points": [[1, 1], [9, 9]], "shape_type": "line"}
+    save_files("lines", {"a.json": labelme_of("a.jpg", [*shapes, line])})
+    with pytest.raises(DatasetError, match=r"a\.json, shapes\[3\]: a 'line' .* has no box"):
+        write("lines")
+    pytest.importorskip("pycocotools")
+    dog, cat = map(mask_of, records(write("json", masks=True))["a.jpg"][INSTANCES])
+    assert dog.sum() == (12 + 10) * 16 and cat.sum() == pytest.approx(25 * np.pi, abs=4)
+
+
+LABEL_STUDIO = [{"id": 1, "annotations": [{"result": [{"from_name": "label", "value": {}}]}]}]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "format"),
+    [
+        (
+            "annotations.xml",
+            '<annotations><meta/><image name="a.jpg"/></annotations>',
+            "CVAT's XML",
+        ),
+        ("project-1.json", json.dumps(LABEL_STUDIO), "Label Studio's JSON"),
+        ("a.txt", "Car 0.00 0 -1.58 5 17 61 30 1.65 1.67 3.64 -0.65 1.71 46.70 -1.59", "KITTI"),
+    ],
+    ids=range(3),
+)
+def test_formats_that_are_not_read_are_named(refuse, name, text, format):
+    save_files("export", {name: text.encode()})
+    for annotations in ("export", f"export/{name.replace('a.txt', '*.txt')}"):
+        refuse(annotations, f"{format}.* is not read; export the set as COCO")
+
+
+def test_some_paths_with_a_stale_folder(write):
+    moved = {f"..\\old\\{name}" if name != "a.jpg" else name: each for name, each in BOXES.items()}
+    assert boxes_of(write(save_coco(coco_of(moved)))) == fractions()
+
+
+@pytest.mark.parametrize("as_lists", [True, False])
+def test_columns_of_hugging_face_parquet(as_lists):
+    datasets = pytest.importorskip("datasets")
+    fields = {
+        "bbox": datasets.List(datasets.Value("float32")),
+        "category": datasets.ClassLabel(names=["ant", "cat", "dog"]),
+    }
+    objects = (
+        {k: datasets.List(v) for k, v in fields.items()} if as_lists else datasets.List(fields)
+    )
+    features = datasets.Features(image=datasets.Image(), mask=datasets.Image(), objects=objects)
+    rows = []
+    for name, each in BOXES.items():
+        cell = {"bbox": struct_of(each)["bbox"], "category": [box[0] for box in each]}
+        if not as_lists:
+            cell = [dict(zip(cell, row, strict=True)) for row in zip(*cell.values(), strict=True)]
+        image = {"bytes": jpeg(len(rows), HEIGHT, WIDTH), "path": name}
+        mask = Image.open(io.BytesIO(png_of(class_indexes())))
+        rows.append({"image": image, "mask": mask, "objects": cell})
+    datasets.Dataset.from_list(rows, features).to_parquet("rows.parquet")
+    options = {"annotations": "objects", "masks": "mask"}
+    with pytest.raises(DatasetError, match="box_format='xywh'"):
+        fasttfr.write_images("rows.parquet", "out", **options)
+    report = fasttfr.write_images("rows.parquet", "out", box_format="xywh", **options)
+    assert boxes_of(report) == fractions() and ids_of(report) == {"cat": 2, "dog": 3}
+    assert np.array_equal(mask_of(records(report)["a.jpg"][CLASS_MASK][0]), class_indexes())
+    report = fasttfr.write_images("rows.parquet", "masks", masks="mask", labels=None)
+    assert report.records == 3
