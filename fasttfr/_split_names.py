@@ -180,6 +180,18 @@ def check_one_split(root: object, names: Iterable[str]) -> None:
     )
 
 
+def check_is_for_train(names: Iterable[str]) -> None:
+    """For an append that was given no `split`. The names are of its files or their one folder."""
+    for name in names:
+        is_split = "." in name or is_only_a_split(name)
+        split = splits_of_files([name])[name] if is_split else ""
+        if split and not split.startswith("train"):
+            raise DatasetError(
+                f"{name!r} is named like the split {split!r}, but would be added to 'train'; pass "
+                f"{arg('split', split)}, or {arg('split', 'train')} if that is meant"
+            )
+
+
 def is_only_a_split(name: str) -> bool:
     """As val, test-dev and train2017 are. "bullet train" and test1 might be classes."""
     return _ONLY_A_SPLIT.fullmatch(name) is not None

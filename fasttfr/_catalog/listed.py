@@ -198,7 +198,8 @@ class ListedFiles:
                 self._jobs |= dict.fromkeys(own, (split, state.manifest))
 
     def _see_through(self, split: Split, state: SplitState, manifest: Manifest) -> None:
-        """All the files of a split stand for its new shards. Only some would mix old and new."""
+        """During a commit, all the files of a split stand for its new shards. Naming only some
+        would mix old and new."""
         own = split.own_files(manifest, {*split.folder.file_names(), *self._names})
         catalog = _finished(split, state, manifest, self._versions)
         if not self._names.issuperset(own):

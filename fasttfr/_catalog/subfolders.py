@@ -85,7 +85,7 @@ def splits_of_paths(folders: Collection[str]) -> dict[str, str]:
 
 
 def _is_one_split(parts: list[Part]) -> bool:
-    """As the folders cat and dog are within train."""
+    """Whether these folders are parts of one split, as cat and dog are within train."""
     return not any(any(part.catalog.schemas.values()) for part in parts) and not any(
         map(has_split_word, {part.split for part in parts})
     )

@@ -51,8 +51,10 @@ def contents_of(
 
 
 def count_copies(splits: Sequence[Sequence[tuple[Hashes, Hashes]]], own: int) -> dict[str, int]:
-    """From the contents and labels of each split's shards. Only the first `own` splits' pictures
-    count as originals."""
+    """Counts copies, conflicts and leaks, from the contents and labels of each split's shards.
+
+    The first `own` splits are the call's. Copies that lie wholly among the others are left out.
+    """
     shards = [(side, *shard) for side, split in enumerate(splits) for shard in split]
     contents = np.concatenate([np.zeros(0, np.uint64), *(each for _, each, _ in shards)])
     rows = np.argsort(contents)[np.count_nonzero(contents == 0) :]

@@ -22,10 +22,8 @@ from .stored_items import StoredItems, is_nameless
 _AT_ONCE = 2048  # known images for a worker to compare
 
 
-def _is_one_path(first: bytes, second: bytes) -> bool:
-    """Names are relative to their source, which may be a folder further up or down."""
-    shorter, longer = sorted((b"/" + name_of(first), b"/" + name_of(second)), key=len)
-    return longer.endswith(shorter)
+def _base_name(key: bytes) -> bytes:
+    return name_of(key).rpartition(b"/")[2]
 
 
 class Additions:
@@ -55,8 +53,8 @@ class Additions:
         refuse(split, manifest, f"written from other pictures, labels or features ({change})")
 
     def _check_named(self, items: Indexes) -> None:
-        """Each of these has a record, and an image under its name."""
-        records, declared = self._records, self._records.labelling.splits
+        """Refuses if a stored item differs from the source's image of the same name."""
+        records = self._records
 
         def check(part: Indexes) -> None:
             shard, old = records.shard_of(self.stored.rows[part]), self._items[part]
@@ -68,12 +66,16 @@ class Additions:
 
         parts = [items[start : start + _AT_ONCE] for start in range(0, len(items), _AT_ONCE)]
         map_all(check, parts, records.options.run.workers)
+        self._check_sides(items, self.stored.rows[items])
+
+    def _check_sides(self, items: Indexes, rows: Indexes) -> None:
+        """Refuses if the source has one of these stored items in another split."""
+        records, declared = self._records, self._records.labelling.splits
         for side, (_, manifest) in enumerate(self._splits) if declared else ():
-            own = items[self.stored.sides[items] == side]
             if declared and manifest is not None:
                 stays = declared.get(manifest.split, np.zeros(len(records.images), np.bool_))
-                for item in own[~stays[self.stored.rows[own]]][:1]:
-                    self._refuse(item, f"{records.place(self.stored.rows[item])} has another split")
+                for at in np.flatnonzero((self.stored.sides[items] == side) & ~stays[rows])[:1]:
+                    self._refuse(items[at], f"{records.place(rows[at])} has another split")
 
     def _without_bad_files(self, rows: Indexes) -> Indexes:
         """A file that an earlier call has skipped is new only once it can be used."""
@@ -82,7 +84,8 @@ class Additions:
         return np.setdiff1d(rows, bad, assume_unique=True)
 
     def _without_known_contents(self, rows: Indexes) -> Indexes:
-        """A picture is known by its content if it, or the stored one, has no name of its own."""
+        """A picture is known by its content if it or the stored one has no name, or if it has only
+        moved to another folder. Names start at the source, which may itself have moved."""
         records, items, keys = self._records, self._items, self.stored.items.keys
         is_anonymous, is_stored = is_nameless(keys), items["stored"]
         for item in np.flatnonzero(is_anonymous & is_stored & (items["version"] == CONVERTED))[:1]:
@@ -98,18 +101,35 @@ class Additions:
             by_content.setdefault(content, []).append(item)
         pairs = set(mixed(items["content"][stored], items["label"][stored]).tolist())
         labelled = mixed(contents[found], records.label_hashes[rows[found]]).tolist()
-        known, nameless = [], is_nameless(records.keys.take(rows[found]))
+        known, nameless = dict[int, int](), is_nameless(records.keys.take(rows[found]))
         for row, pair, lacks_name in zip(rows[found].tolist(), labelled, nameless, strict=True):
+            name = _base_name(records.keys[row])
             same = (
                 item
                 for item in by_content[int(records.contents[row])]
-                if lacks_name or is_anonymous[item] or _is_one_path(keys[item], records.keys[row])
+                if lacks_name
+                or is_anonymous[item]
+                or (self.stored.rows[item] < 0 and _base_name(keys[item]) == name)
             )
             if (item := next(same, -1)) >= 0:
                 if pair not in pairs:
                     self._refuse(item, f"{records.place(row)} has another label")
-                known.append(row)
-        return np.setdiff1d(rows, known, assume_unique=True)
+                known[row] = item
+        self._check_sides(*(np.array(list(each), np.int64) for each in (known.values(), known)))
+        rows = np.setdiff1d(rows, list(known), assume_unique=True)
+        self._check_none_is_edited(rows, known)
+        return rows
+
+    def _check_none_is_edited(self, rows: Indexes, known: Mapping[int, int]) -> None:
+        """The `known` rows show if the source is a folder further down than the stored names start.
+        None of the other `rows` may then have a stored name."""
+        own, stored = self._records.keys, self.stored.items.keys
+        pairs = ((own[row], stored[item]) for row, item in known.items())
+        for folder in {old.removesuffix(new) for new, old in pairs if old.endswith(b"/" + new)}:
+            names = Strings.join([(folder, own.take(rows))])
+            items = positions_among(stored.hashes(0), names.hashes(0))
+            for at in np.flatnonzero((items >= 0) & self._items["stored"][items])[:1]:
+                self._refuse(items[at], f"{self._records.place(rows[at])} has other content")
 
     def _refuse_unknowable(self, item: int) -> None:
         split, manifest = self._splits[self.stored.sides[item]]
@@ -121,7 +141,7 @@ class Additions:
         refuse(split, manifest, history)
 
     def _forget_listed_skips(self, is_known: np.ndarray) -> None:
-        """An image that is left out is a skip only the first time, and not if it is known."""
+        """Drops the skips that an earlier call has listed, and those of images that are stored."""
         records = self._records
         if not records.left_out:
             return
@@ -133,7 +153,7 @@ class Additions:
         }
 
     def new_lists(self, split: Split) -> Iterator[tuple[int, Items]]:
-        """Of the split's shards whose files have new stamps, or that have no list yet."""
+        """Yields a new item list for each shard whose files have new stamps, or that has none."""
         for own, index, place in self.stored.shards():
             rows = self._items[place]
             if own == split and (self._restamped[place].any() or not self._has_list(split, index)):

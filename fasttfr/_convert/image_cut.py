@@ -28,7 +28,7 @@ def _classes_of(records: ImageRecords, labels: Integers) -> tuple[Integers, Inte
 
 
 def _held(cut: Cut, records: ImageRecords, rows: Indexes, stored: StoredItems) -> Integers:
-    """By content, and where that is not among the stored pictures by name; and by group."""
+    """Each row's stored side, or FREE. It is found by content, else by name, and by group."""
     items, contents = stored.items.rows, records.contents[rows]
     by_content = cut.held(contents, items["content"], stored.sides)
     is_elsewhere = np.isin(items["content"], contents[contents != 0])
@@ -36,7 +36,7 @@ def _held(cut: Cut, records: ImageRecords, rows: Indexes, stored: StoredItems) -
     by_name = np.full(len(records.images), FREE, np.int32)
     by_name[stored.rows[named]] = stored.sides[named]
     held = np.where(by_content == FREE, by_name[rows], by_content)
-    # The other stored pictures hold their groups through the rows that stand for them.
+    # Only the stored pictures that the source lacks are looked up by group.
     absent = ~is_elsewhere & ~np.isin(stored.rows, rows)
     by_group = cut.held(records.group_hashes[rows], items["group"][absent], stored.sides[absent])
     return cut.either(held, by_group)

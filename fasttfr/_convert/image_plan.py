@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import posixpath
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -23,7 +24,9 @@ from .._dataset.split import PLAN_FILE, Split, SplitState
 from .._labels.numbering import Labels
 from .._records.appending import appended_schema
 from .._skips import MISSING
+from .._split_names import check_is_for_train
 from .._storage.files import Indexes, spread
+from .._system import fsdecode
 from .image_cut import name_hashes, sides_of
 from .image_records import ImageRecords
 from .stored_items import StoredItems, is_nameless, items_of
@@ -52,6 +55,8 @@ class ImagePlanner:
 
     def plan(self) -> Plan:
         stored = [state for state in self._own.values() if state.manifest]
+        if self._options.run.append and not self._options.output.is_named:
+            self._check_is_for_train()
         if self._options.run.append and stored and all(state.finished for state in stored):
             return Plan(self._records, self._appended(), stages=True, builds_on_stored=True)
         splits = self._stored_plan() or self._new_plan()
@@ -62,6 +67,12 @@ class ImagePlanner:
             stems, self._stored_options, is_named, self._is_made_from_source
         )
         return Plan(self._records, splits, removed)
+
+    def _check_is_for_train(self) -> None:
+        if self._cut is None and self._records.labelling.splits is None:
+            images = self._records.images
+            shared = posixpath.commonpath(images.names.folders()[0])
+            check_is_for_train([images.root.name, *fsdecode(shared).split("/")])
 
     def _declared(self, rows: Indexes) -> dict[str, Indexes]:
         """Each split's share of these images, where no fractions cut them."""
@@ -81,7 +92,7 @@ class ImagePlanner:
             return self._declared(usable)
         finished = [state.manifest for state in self._begun.values() if state.finished]
         if any(each and each.release < RELEASE and not each.totals for each in finished):
-            # Those releases knew of no copies, and let a class stay out of the largest split.
+            # Releases 1 and 2 cut by name alone, and could leave a class out of the largest split.
             labels = records.labelling.labels.positions[usable]
             sides = cut.sides(name_hashes(records, usable), labels)
         else:
@@ -89,7 +100,8 @@ class ImagePlanner:
             records.find_contents(usable, stored)
             sides = sides_of(cut, records, usable, stored, appends=False)
             if not finished:
-                cut.check_none_is_empty(sides, "image", records.labelling.groups is not None)
+                has_groups, holds = records.labelling.groups is not None, bool(len(stored.sides))
+                cut.check_none_is_empty(sides, "image", has_groups, holds)
         return {name: usable[part] for name, part in cut.parts(sides).items()}
 
     def _appended(self) -> list[SplitPlan]:
@@ -162,8 +174,8 @@ class ImagePlanner:
         return [Items.of_keys(planned[0].take(np.arange(*each))) for each in bounds]
 
     def _stored_plan(self) -> list[SplitPlan]:
-        """Empty unless it has every usable image, and lacks only files that have no finished
-        record and are gone."""
+        """Returns the stored plan if it lists every usable image, and no file that the source has
+        lost has a finished record. Otherwise it returns no splits."""
         begun = [(Split(self._folder.location, stem), s) for stem, s in self._begun.items()]
         jobs = [state.manifest for _, state in begun if state.manifest]
         if not any(state.finished for _, state in begun) and (

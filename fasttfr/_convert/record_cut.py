@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from .copied_records import CopiedRecords
 
 GroupBy = str | Callable[[dict[str, Any]], object] | None
 _BYTES_AT_ONCE, _RECORDS_AT_ONCE = 4 << 20, 64
+_FEW = 10  # equal rows, which even a small table may have
 
 
 class _Marks(NamedTuple):
@@ -48,9 +49,13 @@ def _hash_of(values: Any) -> int:
 
 
 class _Marker:
-    """A picture's record counts as the picture, so that it holds under a new name or label."""
+    """A picture's record counts as the picture, so that it holds under a new name or label.
 
-    def __init__(self, schema: Schema, group_by: GroupBy) -> None:
+    Any other counts as its bytes, or if there are `compared` keys as its values under those.
+    """
+
+    def __init__(self, schema: Schema, group_by: GroupBy, compared: Sequence[str]) -> None:
+        self._compared = compared
         self._picture, self._label = schema.keys.get(ENCODED), schema.keys.get(LABEL)
         self._specs, self._group_by = schema.specs, group_by
         if isinstance(group_by, str) and schema.specs and group_by not in schema.specs:
@@ -61,8 +66,12 @@ class _Marker:
     def marks(self, records: Strings) -> _Marks:
         contents, groups, labels = records.content_hashes(), [], []
         plain, typed = Decoder(), Decoder(self._specs, lists=True)
-        for number, record in enumerate(records if self._picture or self._group_by else ()):
+        decodes = self._picture or self._group_by or self._compared
+        for number, record in enumerate(records if decodes else ()):
             features = plain.decode(record, str)
+            if self._compared:
+                hashes = [_hash_of(features.get(key)) for key in self._compared]
+                contents[number] = content_hash(np.array(hashes, np.uint64).data)
             contents[number] = _hash_of(features.get(self._picture or "")) or contents[number]
             if self._picture and self._label:
                 labels.append(_hash_of(features.get(self._label)))
@@ -86,6 +95,24 @@ def stored_records(
                 yield Strings.of(some)
 
 
+def _compared_keys(schema: Schema, stored: Iterable[Manifest | None]) -> list[str]:
+    """If columns have moved, come or gone, rows are known by those that both tables have."""
+    keys = list(schema.specs or ())
+    older = next((list(each.schema.specs or ()) for each in stored if each), keys)
+    return [] if older == keys else sorted({*keys} & {*older})
+
+
+def _check_repeats(cut: Cut, contents: Hashes) -> None:
+    """Equal rows stay on one side. They may be copies, or cases that happen to be alike."""
+    most = int(np.unique(contents, return_counts=True)[1].max(initial=0))
+    if most > max(min(cut.fractions.values()) * len(contents), _FEW):
+        raise DatasetError(
+            f"{most:,} of the {len(contents):,} records are equal, which is more than a split has "
+            "room for, and equal ones stay together; drop them if they are copies, and otherwise "
+            "add a column that numbers the rows"
+        )
+
+
 def sides_of(
     cut: Cut,
     records: CopiedRecords,
@@ -96,9 +123,14 @@ def sides_of(
     stored: Mapping[Split, Manifest | None],
     appends: bool,
 ) -> Integers:
-    """What the `stored` splits hold keeps its side. If it `appends`, that stays beside the rows."""
-    marker, workers = _Marker(schema, group_by), 1 if callable(group_by) else records.workers
+    """Each row's side. What the `stored` splits hold keeps its own, and with `appends` it counts
+    towards the fractions."""
+    compared = [] if appends else _compared_keys(schema, stored.values())
+    marker = _Marker(schema, group_by, compared)
+    workers = 1 if callable(group_by) else records.workers
     new = _Marks.joined(records.each_run(rows, marker.marks, workers))
+    if not (appends or compared or ENCODED in schema.keys):
+        _check_repeats(cut, new.contents)
     for row in np.flatnonzero(new.groups == 0)[:1]:
         raise DatasetError(f"record {row} has no group for {arg('group_by')}; give it one")
 

@@ -100,9 +100,9 @@ class RecordPlanner:
     def plan(self, splits: Splits, is_named: bool, group_by: GroupBy) -> Plan:
         """Fractions cut the one entry of `splits`. `is_named` says that the call names them."""
         names = list(self._cut.fractions if self._cut else splits)
-        stored = {name: each for name in names if (each := self._folder.finished(name))}
-        if self._run.append and stored:
-            plans = self._appended(*next(iter(splits.values())), names, stored, group_by)
+        finished = {name: each for name in names if (each := self._folder.finished(name))}
+        if self._run.append and finished:
+            plans = self._appended(*next(iter(splits.values())), names, finished, group_by)
             return Plan(self._records, plans, stages=True, builds_on_stored=True)
         if self._cut is not None:
             ((rows, schema),) = splits.values()
@@ -110,7 +110,8 @@ class RecordPlanner:
                 parts = cut_by_position(len(rows), self._cut.fractions, self._output.seed)
             else:
                 sides = self._sides(self._cut, rows, schema, group_by, appends=False)
-                self._cut.check_none_is_empty(sides, "record", group_by is not None)
+                holds = any(self._folder.holding_sides(self._job.options).values())
+                self._cut.check_none_is_empty(sides, "record", group_by is not None, holds)
                 parts = self._cut.parts(sides)
             splits = {name: (as_array(rows)[part], schema) for name, part in parts.items()}
         plans = [self._new_split(name, rows, schema) for name, (rows, schema) in splits.items()]
@@ -137,7 +138,7 @@ class RecordPlanner:
         return replace(self._job, split=name, schema=schema, options=options)
 
     def _identify(self, plan: SplitPlan, *more: bytes) -> None:
-        """A cut's sides may follow from what is stored, so its rows count too."""
+        """Sets the job's digest. That of a cut includes its rows, which stored splits affect."""
         rows = as_array(plan.rows).data if self._cut else b""
         plan.job.job = digest([plan.job.to_bytes(), rows, *more])
 
@@ -153,7 +154,7 @@ class RecordPlanner:
         return plan
 
     def _is_stored(self, table: str, count: int, stored: Mapping[str, Manifest]) -> bool:
-        """A manifest names the tables that were appended. The first one is read for its name."""
+        """A manifest lists the digests of appended tables. That of the first is computed."""
         if any(table in (each.merged or ()) for each in stored.values()):
             return True
         firsts = {name: (each.totals or [each.shard_count])[0] for name, each in stored.items()}

@@ -124,6 +124,10 @@ def rewrite(
         output.check_several_splits()
     in_place.check(choice if is_cut else groups, options.overwrite)
     job.merged = in_place.merged()
+    manifests = (part.manifest for parts in groups.values() for part in parts)
+    cuts = [each.cut if each else None for each in manifests]
+    if not is_cut and cuts.count(cuts[0]) == len(cuts):
+        job.source_cut = cuts[0]
 
     numbered = with_joint_classes([Catalog.joined(each).shards for each in groups.values()])
     with new_pool(output, options) as pool:

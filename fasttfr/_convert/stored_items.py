@@ -50,9 +50,10 @@ def items_of(split: Split, manifest: Manifest, index: int) -> Items | None:
     entry, roles = manifest.shards[index], manifest.schema.keys
     if (items := split.items(index, entry, False)) is not None:
         return items
-    if not (split.folder / entry.name).exists():
+    if not (split.folder / entry.name).exists() or ENCODED not in roles:
         return None
-    keys = RecordKeys(manifest.options["keys"], manifest.options["preset"] == "imagenet")
+    options = manifest.options  # Those of a rewrite have neither.
+    keys = RecordKeys(options.get("keys", roles), options.get("preset") == "imagenet")
     label_hash, names, found = cache(partial(_label_hash, keys)), [], []
     for record in good_records(split.folder / entry.name):
         features = decode_example(record)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from .._dataset.folder import OutputFolder
@@ -14,7 +15,8 @@ from .._declarations import OneOrBlank
 from .._native import crc32c
 from .._options import require_pyarrow
 from .._records.schema import SchemaLike, example_schema
-from .._storage.location import PathLike, StorageOptions
+from .._split_names import check_is_for_train
+from .._storage.location import PathLike, StorageOptions, is_path, path_text
 from .._threads import map_ahead, usable_cpus
 from .option_table import TABLE
 from .pool import RecordPool, Span
@@ -35,15 +37,25 @@ def _encoder(
     """CSV has no types, so its digits are text or floats where the `stored` split has those."""
     from .._tables.encoding import TableEncoder
 
-    if stored is None or stored.schema.table is None or not reader.delimiter:
+    if stored is None or stored.schema.table is None:
         return TableEncoder(reader, names, specs)
     types = {column["name"]: column["type"] for column in stored.schema.table["columns"]}
+    if names is None and set(reader.names()) == set(types):
+        names = list(types)  # In the stored order, equal rows give equal bytes.
+    if not reader.delimiter:
+        return TableEncoder(reader, names, specs)
     own = [name for name in names or reader.names() if name not in specs]
     specs = specs | {name: OneOrBlank("string") for name in own if types.get(name) == "string"}
     encoder = TableEncoder(reader, names, specs)
     whole = (name for name in own if encoder.dtypes.get(name) == "int64")
     floats = {name: OneOrBlank("float32") for name in whole if types.get(name) in _FLOATS}
     return TableEncoder(reader, names, specs | floats) if floats else encoder
+
+
+def _last_steps(path: str) -> tuple[str, ...]:
+    """A file's name and its folder's, or a folder's alone."""
+    steps = PurePath(path.partition("?")[0] if "://" in path else path).parts[-2:]
+    return steps if "." in "".join(steps[-1:]) else steps[-1:]
 
 
 def _fill(pool: RecordPool, encoder: TableEncoder, workers: int) -> list[object]:
@@ -113,6 +125,9 @@ def write_table(
     names, specs = job.options["columns"], example_schema(schema) or {}
     used = {*(names or ()), *specs}
     reader = open_table(source, used, may_mix=split is not None, storage_options=storage_options)
+    if append and split is None:
+        paths = filter(is_path, source if isinstance(source, list | tuple) else [source])
+        check_is_for_train(step for path in paths for step in _last_steps(path_text(path)))
     folder = OutputFolder(output, options)
     only = split if isinstance(split, str) else "train"
     stored = map(folder.finished, split if isinstance(split, Mapping) else [only]) if append else ()

@@ -22,23 +22,28 @@ def described(split: Split, job: Manifest) -> str:
     return f"split {split.stem!r} of {split.folder}"
 
 
-def _refuse_replacing(problem: str, could_append: bool = False) -> NoReturn:
-    append = f"{arg('append', True)} to add to it, or " if could_append else ""
-    advice = (
-        f"pass {append}{arg('overwrite', True)} to replace it, or choose another folder or split"
+def _refuse_replacing(problem: str, could_add: str = "") -> NoReturn:
+    """`could_add` says what an append would add."""
+    append = f"{arg('append', True)} to add {could_add} to it, or " if could_add else ""
+    raise FileExistsError(
+        safe_text(
+            f"{problem}; pass {append}{arg('overwrite', True)} to replace all of it by this call's "
+            "records, or choose another folder or split"
+        )
     )
-    raise FileExistsError(safe_text(f"{problem}; {advice}"))
 
 
 def refuse(split: Split, job: Manifest, history: str, could_append: bool = False) -> NoReturn:
-    could_append &= not job.single_file and job.options.get("writer") != "rewrite"
-    _refuse_replacing(f"{described(split, job)} was {history}", could_append)
+    writer = job.options.get("writer")
+    could_append &= not job.single_file and writer != "rewrite"
+    could_add = "every row of this table" if writer else "what is new"
+    _refuse_replacing(f"{described(split, job)} was {history}", could_add * could_append)
 
 
 def refuse_incomplete(shard: Location) -> NoReturn:
-    """For an append."""
+    """Refuses an append to a split that lacks this shard."""
     raise DatasetError(
-        f"{shard} is missing or damaged; repeat the call that wrote the split, or write it again "
+        f"{shard} is missing or damaged; restore it, or write the split again from all its inputs "
         f"with {arg('overwrite', True)}"
     )
 
@@ -139,7 +144,7 @@ def check_replacing(
     if older is not None and (state.finished or split.own_files(older, present)):
         if not job.inputs:
             _refuse_replacing(
-                f"{split.folder} has a split {split.stem!r} already", not older.inputs
+                f"{split.folder} has a split {split.stem!r} already", "" if older.inputs else "rows"
             )
         _check_orientation(split, job, older)
         history = _history(older, job, "written" if state.finished else "begun")

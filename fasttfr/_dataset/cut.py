@@ -62,7 +62,7 @@ class Cut:
         return names.index(max(names, key=lambda name: (self.fractions[name], name == "train")))
 
     def _agreed(self, groups: Integers, sides: Integers, count: int) -> Integers:
-        """The side of each group's rows, or the largest where they are on several."""
+        """Each group's side. A group that has rows on several sides gets the largest split."""
         groups, sides = groups[sides != FREE], sides[sides != FREE]
         agreed = np.full(count, FREE, np.int32)
         agreed[groups] = sides
@@ -76,7 +76,7 @@ class Cut:
         return np.append(agreed, FREE)[positions_among(distinct, hashes)]
 
     def either(self, first: Integers, second: Integers) -> Integers:
-        """For rows that two things may hold on a side."""
+        """Merges two sides of each row. FREE yields, and a disagreement gives the largest split."""
         differ = (first != second) & (np.minimum(first, second) != FREE)
         return np.where(differ, self.largest, np.maximum(first, second))
 
@@ -98,8 +98,8 @@ class Cut:
 
         Rows with equal hashes are a group, which stays together and counts as its commonest class.
         It stays on the side on which a row of it is `held`. `kept` are the `counts` of further rows
-        that the splits have. `members` pairs rows with the classes that the largest split must
-        show, of which a row may have several.
+        that the splits have. `members` pairs rows with their classes, of which a row may have
+        several and the largest split must have all.
         """
         distinct, groups, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
         own = (
@@ -158,12 +158,19 @@ class Cut:
         """Each split's positions among the rows."""
         return {name: np.flatnonzero(sides == side) for side, name in enumerate(self.fractions)}
 
-    def check_none_is_empty(self, sides: Integers, unit: str, has_groups: bool) -> None:
+    def check_none_is_empty(
+        self, sides: Integers, unit: str, has_groups: bool, holds: bool
+    ) -> None:
+        """`holds` says that stored rows have kept their sides."""
         sizes = np.bincount(sides, minlength=len(self.fractions))
         for name in np.array(list(self.fractions))[sizes == 0].tolist() if len(sides) else ():
             groups = f", make the groups of {arg('group_by')} smaller," if has_groups else ""
+            advice = f"give it a larger fraction{groups} or leave it out of {arg('split')}"
+            if holds:
+                advice = (
+                    f"what is stored keeps its split, so pass another {arg('seed')} to cut afresh"
+                )
             raise DatasetError(
                 f"the cut leaves split {name!r} with none of {counted(len(sides), unit)}, since "
-                f"too few of them may go there; give it a larger fraction{groups} or leave it out "
-                f"of {arg('split')}"
+                f"too few of them may go there; {advice}"
             )

@@ -9,7 +9,7 @@ from .._errors import DatasetError
 from .._messages import arg, safe_text
 from .._options import listed
 from .classes import class_conflict
-from .manifest import Manifest
+from .manifest import Manifest, cut_of
 from .options import JobOptions, ShardOptions
 from .split import Split, SplitState, recent_states_in
 from .transaction import Neighbours, finish_commit
@@ -22,10 +22,6 @@ class ClassesTaken(DatasetError):
 def _class_lists(state: SplitState | None) -> object:
     latest = state and state.latest
     return latest and latest.schema.class_lists
-
-
-def _is_cut(options: Mapping[str, Any]) -> bool:
-    return isinstance(options.get("split"), dict)
 
 
 class OutputFolder:
@@ -48,14 +44,10 @@ class OutputFolder:
         return state.manifest if state and state.finished else None
 
     def holding_sides(self, options: Mapping[str, Any]) -> dict[Split, Manifest | None]:
-        """The splits of a call's fractions, each with its manifest if the same cut finished it."""
-        same = ("writer", "split", "seed")
-
-        def cut_alike(stored: Manifest | None) -> Manifest | None:
-            is_alike = stored and all(stored.options.get(key) == options.get(key) for key in same)
-            return stored if is_alike else None
-
-        return {self.split(name): cut_alike(self.finished(name)) for name in options["split"]}
+        """Maps the splits of a call's fractions to their manifests, or to None unless the same cut
+        made them."""
+        stored = {self.split(name): self.finished(name) for name in options["split"]}
+        return {s: m if m and m.cut == cut_of(options) else None for s, m in stored.items()}
 
     def latest_but(self, stems: Collection[str]) -> dict[str, Manifest]:
         """The other splits. One that is being replaced counts as what it will be."""
@@ -69,23 +61,27 @@ class OutputFolder:
         is_named: bool,
         shares_source: Callable[[str, Manifest], bool],
     ) -> dict[str, Manifest]:
-        """The other splits that would share records with the written ones, or outlive their kin.
+        """The other splits that the call removes: those that share records with the written ones,
+        and those left over from the division that it replaces.
 
         `is_named` says that the call names its splits, so that it means no others.
         """
-        replaced = {}
+        replaced, cuts = {}, cut_of(options) is not None
+        divides = len(written) > 1 or bool(options.get("split_column"))
         for stem, state in self.states.items():
             stored = state.manifest
             if stem in written or stored is None or stored.single_file or self._file_name:
                 continue
-            overlaps = not self._division_of(stored).isdisjoint(written)
-            if _is_cut(stored.options):
-                goes = overlaps and not is_named
-                may_share = overlaps or not is_named
+            siblings = self._division_of(stored).intersection(written)
+            if cut_of(stored.options):
+                goes = bool(siblings) and not is_named
+                may_share = bool(siblings) or not is_named
             else:
-                divides = len(written) > 1 or bool(options.get("split_column"))
-                goes = overlaps and divides and not is_named and not _is_cut(options)
-                may_share = _is_cut(options)
+                # A source that has lost all its splits but one is known by that one.
+                older = ((name, self.finished(name)) for name in siblings)
+                is_same = (each and shares_source(name, each) for name, each in older)
+                goes = bool(siblings) and not (is_named or cuts) and (divides or any(is_same))
+                may_share = cuts
             if goes or (may_share and shares_source(stem, stored)):
                 replaced[stem] = stored
         return replaced
@@ -99,7 +95,7 @@ class OutputFolder:
             }
         split = stored.options.get("split")
         by_folders = isinstance(split, list) and "writer" not in stored.options
-        return set(split or ()) if by_folders or _is_cut(stored.options) else set()
+        return set(split or ()) if by_folders or cut_of(stored.options) else set()
 
     def refuse_removing(self, stems: Collection[str]) -> None:
         raise FileExistsError(

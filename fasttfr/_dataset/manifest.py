@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -24,6 +25,12 @@ class DamagedManifest(DatasetError):
 def _known_fields(kind: type, stored: dict[str, Any]) -> dict[str, Any]:
     """Later releases may add fields without a new format version."""
     return {item.name: stored[item.name] for item in fields(kind) if item.name in stored}
+
+
+def cut_of(options: Mapping[str, Any]) -> dict[str, Any] | None:
+    if not isinstance(options.get("split"), dict):
+        return None
+    return {name: options.get(name) for name in ("writer", "split", "seed")}
 
 
 def _stored_skip(sentence: str, coded: list[Any] | None) -> Skip:
@@ -99,8 +106,9 @@ class Manifest:
     shard_count: int = 0
     replaced_templates: list[str] = field(default_factory=list)
     features_digest: str | None = None  # of the user's features; only while the job is under way
-    merged: list[str] | None = None  # a digest of each source file, if some lay in this folder
-    totals: list[int] = field(default_factory=list)  # the shard count after each append and before
+    merged: list[str] | None = None  # digests of the files merged in place, or the tables appended
+    source_cut: dict[str, Any] | None = None  # the `cut` of the splits that a rewrite has kept
+    totals: list[int] = field(default_factory=list)  # the shard count at first, and after appends
     kept: int = 0  # the shards that an append leaves as they are; only while it is under way
     release: int = RELEASE  # whose rules made the plan
     shards: list[ShardEntry] = field(default_factory=list)
@@ -117,6 +125,11 @@ class Manifest:
     def identity(self) -> tuple[str, str | None]:
         """Equal for the calls, parts and tasks whose shards may make up one split."""
         return self.job, self.features_digest
+
+    @property
+    def cut(self) -> dict[str, Any] | None:
+        """The options of the cut by fractions that chose the split's records."""
+        return cut_of(self.options) or self.source_cut
 
     def shard_name(self, index: int, records: int) -> str:
         """It keeps the total that the split had when the shard was added."""
@@ -136,7 +149,7 @@ class Manifest:
         head: dict[str, Any] = {"format_version": FORMAT_VERSION, "records": self.records}
         head |= vars(self) | self.schema.to_json() | more
         del head["shards"]
-        for optional in ("features_digest", "object_classes", "table", "merged"):
+        for optional in ("features_digest", "object_classes", "table", "merged", "source_cut"):
             if head[optional] is None:
                 del head[optional]
         head = {key: value for key, value in head.items() if value or key not in ("totals", "kept")}

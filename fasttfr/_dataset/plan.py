@@ -120,7 +120,7 @@ def appended(
     output: ShardOptions,
     stored: Manifest,
 ) -> SplitPlan:
-    """As `laid_out`, for new shards after the stored ones. The job becomes that of the whole split.
+    """As `laid_out`, for new shards after the stored ones. It makes `job` describe both.
 
     With `shards` among the options, the new ones are about as long as the old.
     """

@@ -60,7 +60,7 @@ def specs_from_json(stored: dict[str, Any]) -> Specs:
 
 
 def _two_shapes(shapes: Iterable[Sequence[int]]) -> list[list[int]]:
-    """Two are enough to show that pictures differ."""
+    """Keeps two shapes at most, which are enough to show that the pictures differ."""
     return list(map(list, sorted(set(map(tuple, shapes)))[:2]))
 
 

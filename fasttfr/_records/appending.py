@@ -20,19 +20,22 @@ def _fits(stored: Spec | None, new: Spec | None) -> bool:
 
 
 def check_specs_fit(split: Split, stored: Manifest, specs: Specs, is_whole: bool = True) -> None:
-    """Unless the specs are `is_whole`, the stored keys that they lack may still come."""
-    old = stored.schema.specs
-    for key in () if old is None else old | specs if is_whole else specs:
-        if old is not None and not _fits(old.get(key), specs.get(key)):
+    """Raises if a spec differs from the stored one, or if whole `specs` lack a required key."""
+    if (old := stored.schema.specs) is None or not stored.records:
+        return
+    for key in old | specs if is_whole else specs:
+        if not _fits(old.get(key), specs.get(key)):
             before, now = (each.get(key, "absent") for each in (old, specs))
-            refuse(
-                split, stored, f"written with the feature {key!r} {before}, and it would be {now}"
-            )
+            unless = " unless it is declared as stored" * (key in old and key in specs)
+            history = f"written with the feature {key!r} {before}, and it would be {now}{unless}"
+            refuse(split, stored, history)
 
 
 def appended_schema(split: Split, stored: Manifest, new: Schema, is_whole: bool = True) -> Schema:
     """The stored schema with any new classes and categories. Raises if `new` does not fit it."""
     old = stored.schema
+    if not stored.records and not old.keys:
+        return new
     check_specs_fit(split, stored, new.specs or {}, is_whole)
     if new.keys != old.keys:
         role = next(iter(new.keys.items() ^ old.keys.items()))[0]

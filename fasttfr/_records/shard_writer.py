@@ -184,7 +184,7 @@ class ShardWriter(BaseWriter):
 
     def _final_specs(self) -> Specs | None:
         """The shards from before a crash are read for theirs."""
-        if self._stored is not None:
+        if self._stored is not None and self._stored.records:
             return self._stored.schema.specs
         specs, folder = self._specs(), self._transaction.split.folder
         if not self._first or (specs is None and self._encoder.rows):

@@ -62,7 +62,9 @@ def test_the_shards_can_be_read_without_their_manifest():
 def test_the_plain_call_accepts_and_repairs_a_dataset_that_has_grown():
     append(split=CUT, shards=2)
     add("cat", range(50, 58))
-    with pytest.raises(FileExistsError, match="pass append=True to add to it, or overwrite=True"):
+    with pytest.raises(
+        FileExistsError, match="pass append=True to add what is new to it, or overwrite=True"
+    ):
         write_images("photos", "out", split=CUT, shards=2)
     last = Path(append(split=CUT, shards=2).shards[-1])
     before = last.read_bytes()
@@ -290,5 +292,5 @@ def test_tfds_reads_its_preset(tf):
 def test_the_command():
     command("images", "photos", "out")
     add("cat", [50])
-    assert "pass --append to add to it" in command("images", "photos", "out").err
+    assert "pass --append to add what is new" in command("images", "photos", "out").err
     assert command("images", "photos", "out", "--append").out.startswith("Added 1 image to out in")
