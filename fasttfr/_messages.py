@@ -9,20 +9,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ._url import without_secrets as without_secrets
+
 _PLACEHOLDERS = {"classes": "[...]", "shape": "(height, width, channels)"}
-_SECRETS = (
-    (r"""(https?://[^?'"\n]*)\?[^\s'"]+""", r"\1"),
-    (r"(https?://)[^/\s]*@", r"\1"),
-    (r"(://[^/\s:]*):[^/\s]*@", r"\1@"),
-)
-
-
-def without_secrets(text: str) -> str:
-    """Takes the passwords out of any URLs, and the queries and users out of those of the web."""
-    if "://" in text:
-        for pattern, kept in _SECRETS:
-            text = re.sub(pattern, kept, text)
-    return text
+_QUOTED_URL = re.compile(r"""(['"])([\w+.:-]+://(?:\\.|(?!\1).)*)""")  # as repr() writes one
 
 
 def printable(text: str) -> str:
@@ -39,7 +29,7 @@ def _escaped(letter: str) -> str:
 
 def safe_text(text: str) -> str:
     """For a terminal or a log. `Error`, `refuse` and `warn` apply it themselves."""
-    return printable(without_secrets(text))
+    return printable(_QUOTED_URL.sub(lambda url: url[1] + without_secrets(url[2]), text))
 
 
 class Spelling:

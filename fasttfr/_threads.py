@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import atexit
 import math
 import os
+import sys
 import threading
+import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._options import checked_int
 from ._system import after_fork, descriptor_limit, result_of
@@ -20,6 +26,7 @@ R = TypeVar("R")
 
 _SPARE_DESCRIPTORS = 32
 _DESCRIPTORS_PER_WORKER = 5  # an image, and two shards that each hold the source folder
+_LAST_SECONDS = 1.0  # that an ending process waits for work, since its server may hang
 
 
 def _words(path: str) -> list[str]:
@@ -105,6 +112,81 @@ def worker_count(workers: int | None) -> int:
     return max(1, min(wanted, affordable))
 
 
+class Pool:
+    """As ThreadPoolExecutor, whose threads the interpreter would wait for however long they hang.
+
+    One thread at a time submits work.
+    """
+
+    def __init__(self, workers: int) -> None:
+        from queue import SimpleQueue
+
+        self._workers, self._idle = workers, threading.Semaphore(0)
+        self._work: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._threads: list[threading.Thread] = []
+        self._is_closed = False
+
+    def submit(self, function: Callable[[], R]) -> Future[R]:
+        from concurrent.futures import Future
+
+        if self._is_closed:
+            raise RuntimeError("cannot start work once the interpreter is exiting")
+        future: Future[R] = Future()
+        self._work.put((future, function))
+        if not self._idle.acquire(blocking=False) and len(self._threads) < self._workers:
+            thread = threading.Thread(target=self._serve, name="fasttfr", daemon=True)
+            _pools.add(self)
+            thread.start()
+            self._threads.append(thread)
+        return future
+
+    def _serve(self) -> None:
+        while (work := self._work.get()) is not None:
+            self._do(*work)
+            del work  # an idle thread must not keep a result alive
+            self._idle.release()
+        self._work.put(None)
+
+    def _do(self, future: Future[R], function: Callable[[], R]) -> None:
+        if self._is_closed:
+            future.cancel()
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(function())
+            except BaseException as error:
+                future.set_exception(error)
+
+    def close(self, seconds: float | None) -> None:
+        """Drops the work that has not begun, and waits so long for the rest."""
+        self._is_closed = True
+        self._work.put(None)
+        deadline = time.monotonic() + (seconds or 0)
+        for thread in () if sys.is_finalizing() else self._threads:
+            if thread is not threading.current_thread():
+                thread.join(None if seconds is None else max(0, deadline - time.monotonic()))
+
+
+_pools: weakref.WeakSet[Pool] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_pools() -> None:
+    deadline = time.monotonic() + _LAST_SECONDS
+    for pool in list(_pools):
+        pool.close(max(0, deadline - time.monotonic()))
+
+
+def clear_up(action: Callable[[], object]) -> None:
+    """For requests that follow a failure. After Ctrl-C they get only a moment, and no error."""
+    if isinstance(sys.exc_info()[1], Exception | GeneratorExit | None):
+        action()
+        return
+    pool = Pool(1)
+    with suppress(Exception):
+        pool.submit(action).result(_LAST_SECONDS)
+    pool.close(0)
+
+
 def map_ahead(
     function: Callable[[T], R], items: Iterable[T], workers: int, ahead: int
 ) -> Generator[R, None, None]:
@@ -112,16 +194,14 @@ def map_ahead(
 
     If `items` fails, the results before the failure come first.
     """
-    from concurrent.futures import ThreadPoolExecutor
-
-    pool = ThreadPoolExecutor(workers, "fasttfr")
+    pool = Pool(workers)
     pending: deque[Future[R]] = deque()
     source = iter(items)
     failure, interrupted = None, False
     try:
         while True:
             try:
-                pending.append(pool.submit(function, next(source)))
+                pending.append(pool.submit(partial(function, next(source))))
             except StopIteration:
                 break
             except Exception as error:
@@ -137,7 +217,7 @@ def map_ahead(
         interrupted = not isinstance(error, Exception | GeneratorExit)  # then do not wait
         raise
     finally:
-        pool.shutdown(wait=not interrupted, cancel_futures=True)
+        pool.close(0 if interrupted else None)
 
 
 def map_all(function: Callable[[T], R], items: Sequence[T], workers: int) -> list[R]:

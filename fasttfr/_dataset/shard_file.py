@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._native import Output, Run, index_lines
-from .._storage.compression import Deflater
 from .._storage.local import write_error
 from .._storage.location import Location, PendingFile
 from .manifest import ShardEntry
@@ -27,7 +26,11 @@ class ShardFile:
         self, pending: PendingFile, target: Location, compression: str | None, threads: int
     ) -> None:
         self.pending, self._target = pending, target
-        self._deflater = Deflater(self._store, compression, threads) if compression else None
+        self._deflater = None
+        if compression:
+            from .._storage.deflater import Deflater
+
+            self._deflater = Deflater(self._store, compression, threads)
         self._output = Output(pending.descriptor)
         self._compressed_size = 0
         self.index: bytes | None = None  # of a finished, uncompressed shard

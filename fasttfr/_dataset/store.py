@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 from .._storage.local import LocalPath
 from .._storage.location import Location
 from .._storage.temporary import Temporaries
+from .._threads import map_all
 from .manifest import Commit, Manifest
 from .split import COMMIT_FILE, INDEX_ENDING, ITEMS_ENDING, JOB_FILE, Split, WorkFolder
+
+T = TypeVar("T")
 
 _ATTEMPTS = 5
 
@@ -78,10 +82,14 @@ class SplitStore:
                 file.parent.make_folder(bool(self.fsync))
         return self.write(file, data)
 
+    def _for_each(self, action: Callable[[T], None], items: Sequence[T]) -> None:
+        map_all(action, items, self.split.folder.requests_at_once)
+
     def clear(self, folder: WorkFolder, keep: Collection[str] = ()) -> None:
         """The job and the commit go last, so that a crash leaves nothing unexplained."""
-        names = set(folder.path.file_names()).difference(keep)
-        for name in sorted(names, key=lambda name: (name == COMMIT_FILE, name == JOB_FILE, name)):
+        names, last = set(folder.path.file_names()).difference(keep), (JOB_FILE, COMMIT_FILE)
+        self._for_each(lambda name: (folder / name).remove(), sorted(names.difference(last)))
+        for name in filter(names.__contains__, last):
             (folder / name).remove()
         folder.path.remove_empty_folder()
 
@@ -90,14 +98,16 @@ class SplitStore:
         with suppress(PermissionError):
             self.clear(self.split.work)
 
-    def carry_out(self, commit: Commit) -> None:
-        """Makes the files what the commit says. The manifest comes last."""
+    def carry_out(self, commit: Commit, manifest_file: Location) -> None:
+        """Makes the files what the commit says. The manifest comes last.
+
+        Raises FileExistsError if the condition on `manifest_file` fails.
+        """
         split, manifest = self.split, commit.manifest
         for new, old in commit.renamed.items():
             for source, target in zip(split.named_files(old), split.named_files(new), strict=True):
                 _move(source, target)
-        for index in commit.staged:
-            self._move_into_place(index, manifest)
+        self._for_each(lambda index: self._move_into_place(index, manifest), commit.staged)
         self._remove_unlisted(manifest)
         if commit.skip_list is None:
             split.skip_list.remove()
@@ -110,7 +120,7 @@ class SplitStore:
             split.meta.sync()
         if not commit.removes:
             finished = replace(manifest, replaced_templates=[], features_digest=None, kept=0)
-            self.write(split.manifest_file, finished.to_bytes())
+            self.write(manifest_file, finished.to_bytes())
         self.clear_finished_work()
 
     def _move_into_place(self, index: int, manifest: Manifest) -> None:
@@ -136,7 +146,10 @@ class SplitStore:
         unlisted = {*split.folder.file_names(), *described} - {
             each.name for each in manifest.shards
         }
-        for name in split.own_files(manifest, unlisted):
+
+        def remove(name: str) -> None:
             shard, *others = split.named_files(name)
             for file in [*(each for each in others if each.name in beside), shard]:
                 file.remove()
+
+        self._for_each(remove, split.own_files(manifest, unlisted))

@@ -14,9 +14,9 @@ from typing import NamedTuple
 from .._errors import DatasetError
 from .._native import Strings
 from .._storage.local import LocalPath
-from .._storage.location import temporary_prefix
+from .._storage.location import Location, temporary_prefix
 from .._storage.lock import TURN_FILE, SplitLock
-from .._threads import map_all
+from .._threads import clear_up, map_all
 from .conflicts import (
     check_names,
     check_replacing,
@@ -26,7 +26,7 @@ from .conflicts import (
 )
 from .inspection import is_torn, losing_records
 from .items import Items, keys_to_bytes
-from .manifest import Commit, Manifest, ShardEntry
+from .manifest import Commit, Manifest, ShardEntry, read_manifest
 from .naming import template_fields
 from .schema import Schema
 from .shard_file import ShardFile
@@ -67,6 +67,9 @@ class SplitTransaction:
     this one alive; without locks it takes over, and this one fails at its next step. Threads may
     publish at once. Whatever happens, call `release` in the end.
 
+    In a bucket a request may land long after its job has been taken over. So each write there
+    names the version that it replaces, as seen before the job was last found to be current.
+
     A job that was planned on what the split held has those shards as its `base`, and is refused
     once the split has others.
     """
@@ -85,6 +88,7 @@ class SplitTransaction:
         self.staged = self._has_claimed = False
         self.store = SplitStore(split, fsync)
         self._lock = SplitLock(split.meta, split.stem)
+        self._published: list[str] = []
 
     @property
     def work(self) -> WorkFolder:
@@ -132,11 +136,7 @@ class SplitTransaction:
         _finish_commit(self.store)
         present, state = split.folder.file_names(), self.state()
         if alone is False and not self._may_share(state):
-            raise DatasetError(
-                "another job, with other data or options, is writing "
-                f"{described(split, self.job)}; wait for it or stop it, or choose another folder "
-                "or split"
-            )
+            raise self._in_use()
         self._check_base(state)
         if not self.overwrite:
             check_replacing(split, self.job, state, present)
@@ -148,9 +148,9 @@ class SplitTransaction:
         self.staged = self._must_stage(state, present)
         if self.staged and split.is_replaced_by(self.job):
             self.sync_by_default()
-        earlier = self.work.job()
+        job_file, earlier = (self.work / JOB_FILE).if_unchanged(), self.work.job()
         if earlier is None or earlier.identity != self.job.identity:
-            self._store_job(keys)
+            self._store_job(job_file, keys)
         # The other splits are checked after the job is stored. Then, of two that begin together
         # without locks, at least one sees the other.
         try:
@@ -167,6 +167,13 @@ class SplitTransaction:
             raise
         if not self.staged and state.replacement:
             self.store.clear(split.staging)
+
+    def _in_use(self) -> DatasetError:
+        return DatasetError(
+            "another job, with other data or options, is writing "
+            f"{described(self.split, self.job)}; wait for it or stop it, or choose another folder "
+            "or split"
+        )
 
     def _check_base(self, state: SplitState) -> None:
         stored = state.manifest if state.finished else None
@@ -198,12 +205,16 @@ class SplitTransaction:
             self.split.own_files(self.job, present)
         )
 
-    def _store_job(self, keys: PlannedKeys | None) -> None:
+    def _store_job(self, file: Location, keys: PlannedKeys | None) -> None:
         """With its planned keys, a new split can keep its shards when some inputs vanish."""
         self.work.path.make_folder(bool(self.store.fsync))
         if keys is not None and not self.staged:
             self.store.write_work(self.work / PLAN_FILE, keys_to_bytes(keys(), {}))
-        self.store.write_work(self.work / JOB_FILE, self.job.to_bytes())
+        try:
+            self.store.write_work(file, self.job.to_bytes())
+        except FileExistsError:
+            if (winner := self.work.job()) is None or winner.identity != self.job.identity:
+                raise self._in_use() from None
 
     def ticket(self) -> Ticket:
         options = {"writer": self.job.options.get("writer")}
@@ -264,7 +275,8 @@ class SplitTransaction:
     def create_shard(self, index: int, records: int, threads: int) -> ShardFile:
         """`records` is the number that is planned, and `threads` are for compression."""
         target = self.split.folder / self.job.shard_name(index, records)
-        pending = (self.split.staged_files(index).shard if self.staged else target).create(
+        file = self.split.staged_files(index).shard if self.staged else target
+        pending = file.if_unchanged().create(
             fsync=bool(self.store.fsync),
             temporary=self.store.temporaries.new(),
             renamable=not self.staged and "count" in template_fields(self.job.template),
@@ -302,27 +314,47 @@ class SplitTransaction:
             files = self.split.files_of(index, entry.name, receipt.staged)
             store(file, files)
             if file.items is not None:
-                self.store.write(files.items, file.items)
-            return self._store_receipt(index, receipt)
+                self._write(files.items, file.items)
+            return self._write(self.work.receipt_file(index), receipt.to_bytes())
 
         try:
             self._lock.in_turn(in_turn)
+        except FileExistsError:
+            if self.finished_elsewhere({index: entry}) is None:
+                raise DatasetError(
+                    f"another job has written {self.split.folder / entry.name} while this one "
+                    "did; once it has ended, repeat the call that should count"
+                ) from None
+            file.discard()
         except FileNotFoundError:
             # Without locks, a second run of this job may have finished and cleared up meanwhile.
             if self.finished_elsewhere({index: entry}) is None:
                 raise
             file.discard()
 
+    def _write(self, file: Location, data: bytes) -> None:
+        """Raises FileExistsError rather than replace a file of a job that has taken over."""
+        write = self.store.write_work if file.parent.key == self.work.path.key else self.store.write
+        try:
+            write(file.if_absent(), data)
+        except FileExistsError:
+            file = file.if_unchanged()
+            if not self._is_current():
+                raise
+            write(file, data)
+
     def _store_shard(self, file: ShardFile, files: ShardFiles) -> None:
         """At no moment may a shard lie beside the index of another."""
         if file.index is None or (files.shard.exists() and files.offsets.read() != file.index):
-            files.offsets.remove()
+            if files.offsets.exists() and self._is_current():
+                files.offsets.remove()
             file.pending.publish(files.shard)
             if file.index is not None:
-                self.store.write(files.offsets, file.index)
+                self._write(files.offsets, file.index)
         else:
-            self.store.write(files.offsets, file.index)
+            self._write(files.offsets, file.index)
             file.pending.publish(files.shard)
+        self._published.append(files.shard.name)
 
     def restamp(self, index: int, receipt: Receipt, items: Items) -> None:
         """Stores a newer item list of a shard, if the shard is still there and that is allowed."""
@@ -431,6 +463,26 @@ class SplitTransaction:
             self.store.clear(self.work, keep=[COMMIT_FILE])
             refuse_other_records(self.split, self.job, file.name)
 
+    def _finish_new(self, commit: Commit) -> None:
+        try:
+            self.store.carry_out(commit, self.split.manifest_file.if_absent())
+        except FileExistsError:
+            if self._finished_shards() != commit.manifest.shards:
+                raise self.taken_over() from None
+
+    def _confirm(self, commit: Commit) -> None:
+        """Takes a commit back that has reached a bucket only after another job took over."""
+        if not self.staged or isinstance(self.split.folder, LocalPath):
+            return
+        if (job := self.work.job()) is not None and job.identity == self.job.identity:
+            return
+        stored = read_manifest(self.split.manifest_file)
+        if stored is None or stored.shards != commit.manifest.shards:
+            late = _stored_commit(self.split)
+            if late is not None and late.manifest.job == self.job.job:
+                (self.split.staging / COMMIT_FILE).remove()
+            raise self.taken_over()
+
     def _tidy(self) -> None:
         """For a finished split: ends its commit, and removes what nobody needs any more."""
         _finish_commit(self.store)
@@ -453,12 +505,31 @@ class SplitTransaction:
 
         A `resumable` job also keeps what it has staged, for the same call to go on with.
         """
-        with suppress(OSError, DatasetError):
-            self.store.temporaries.remove_own()
-            self._lock.in_turn(lambda: self._withdraw(resumable))
+
+        def withdraw() -> None:
+            with suppress(OSError, DatasetError):
+                self.store.temporaries.remove_own()
+                self._lock.in_turn(lambda: self._withdraw(resumable))
+
+        if isinstance(self.split.folder, LocalPath):
+            withdraw()
+        else:
+            clear_up(withdraw)
+
+    def _remove_late_shards(self) -> None:
+        """Those that landed beside the shards of a job that had taken over, and has finished."""
+        state = self.state()
+        if self._published and not self.staged and state.finished and state.manifest is not None:
+            late = set(self._published) - {each.name for each in state.manifest.shards}
+            for name in () if state.replacement or state.commit else self.split.unclaimed(late):
+                for file in self.split.named_files(name):
+                    file.remove()
 
     def _withdraw(self, resumable: bool) -> None:
-        if not self._has_claimed or not self._is_current():
+        if not self._has_claimed:
+            return
+        if not self._is_current():
+            self._remove_late_shards()
             return
         if not resumable:
             present = self.split.folder.file_names()
@@ -500,9 +571,11 @@ def commit_together(
         for each, commit in ready:
             each.store.sync_commit(commit)
             if not each.staged:
-                each.store.carry_out(commit)
+                each._finish_new(commit)
         if staged := [(each.store, commit) for each, commit in ready if each.staged]:
             _decide([*staged, *_removals(first.store, removed or {})])
+            for each, commit in ready:
+                each._confirm(commit)
         for each, _ in prepared:
             each._tidy()
         return True
@@ -559,7 +632,10 @@ def _finish_commit(store: SplitStore) -> None:
     for own, each in steps:
         own.sync_commit(each)
     for own, each in steps:
-        own.carry_out(each)
+        try:
+            own.carry_out(each, own.split.manifest_file.if_unchanged())
+        except FileExistsError:  # a later job has carried this commit out, and then its own
+            return
         own.clear(own.split.staging)
 
 

@@ -147,8 +147,9 @@ def scanning(
 
     with shard.open(sparingly=bool(start or count)) as file:
         if shard.version is not None and isinstance(shard.source, Location):
-            local = isinstance(shard.source, LocalPath)
-            now = version_of(os.fstat(file.fileno())) if local else shard.source.version()
+            now = (
+                file.version if isinstance(file, Download) else version_of(os.fstat(file.fileno()))
+            )
             check_unchanged(shard, now)
         stream = _Peeked(file)
         if codec_problem := _codec_problem(stream.head, shard.path):
@@ -164,7 +165,7 @@ def scanning(
         index, offset, end = 0, 0, math.inf
         is_download = isinstance(file, Download)
         jumps = (start or (count and is_download)) and stream.seekable() and not found
-        if jumps and isinstance(shard.source, Location):
+        if jumps and isinstance(shard.source, Location) and shard.source.can_seek():
             offsets = record_offsets(shard)
             index = min(start, len(offsets) - 1)
             offset = stream.seek(int(offsets[index]))

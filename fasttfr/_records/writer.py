@@ -12,7 +12,8 @@ from typing import IO, TYPE_CHECKING, Any
 from .._native import Sink
 from .._native.arrow_import import offers_arrow
 from .._options import counted, optional_flag
-from .._storage.compression import Deflater, compression_of
+from .._storage.compression import compression_of
+from .._storage.deflater import Deflater
 from .._storage.location import Location, PathLike, PendingFile, StorageOptions, is_path, locate
 from .._system import after_fork
 from .._threads import usable_cpus

@@ -7,19 +7,36 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .._errors import StorageError
-from .._messages import safe_text, without_secrets
+from .._messages import safe_text
 
-_GONE, _REFUSED = (404, 410), (401, 403)
+_GONE, _REFUSED = (404, 410), (401, 403, 407)
+
+
+class BadReply(Exception):
+    """A reply that cannot be used. `pause` is the seconds that its server asks to be left alone."""
+
+    def __init__(self, problem: str, status: int | None = None, pause: float = 0) -> None:
+        super().__init__(problem)
+        self.status, self.pause = status, pause
+
+
+class FileChanged(Exception):
+    """Two replies are of different versions of a file."""
+
+
+def changed(url: str) -> StorageError:
+    advice = "it changed while it was being read; run it again once it stays as it is"
+    return StorageError(errno.ESTALE, advice, url)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
-        error = error.__cause__
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
 
 
-def _status_of(error: BaseException) -> int | None:
-    """The HTTP status, where aiohttp, gcsfs and botocore keep it."""
+def _own_status(error: BaseException) -> int | None:
+    """Where aiohttp, gcsfs and botocore keep it."""
     response = getattr(error, "response", None)
     boto = response.get("ResponseMetadata", {}) if isinstance(response, dict) else {}
     # aiohttp has both, and warns if its `code` is read.
@@ -30,23 +47,38 @@ def _status_of(error: BaseException) -> int | None:
     return next((each for each in found if isinstance(each, int) and each >= 400), None)
 
 
+def status_of(error: BaseException) -> int | None:
+    """The HTTP status that the error stands for."""
+    return _own_status(error) or (error.__cause__ and status_of(error.__cause__)) or None
+
+
+def _may_hold_secret(text: str) -> bool:
+    """A library may quote a URL as it was sent, with its query or its login."""
+    return "?" in text or ("://" in text and "@" in text)
+
+
+def cause_of(error: BaseException) -> str:
+    lines = str(getattr(error, "message", None) or error).splitlines()
+    cause = " ".join(line for line in lines if not _may_hold_secret(line)) or type(error).__name__
+    return f"status {status}, {cause}" if (status := status_of(error)) else cause
+
+
 def _explained(error: Exception, url: str) -> OSError:
-    status = next(filter(None, map(_status_of, _causes(error))), None)
-    if isinstance(error, FileNotFoundError) and url.startswith("http") and error.__cause__:
-        error = error.__cause__  # type: ignore[assignment]  # any failure is reported as absence
-    cause = without_secrets(getattr(error, "message", None) or str(error)) or type(error).__name__
+    if isinstance(error, FileChanged):
+        return changed(url)
+    if isinstance(error, FileNotFoundError) and "::" in url and error.__cause__:
+        error = error.__cause__  # type: ignore[assignment]  # fsspec calls any web failure absence
+    status, cause = status_of(error), cause_of(error)
     if status in _GONE or (isinstance(error, FileNotFoundError) and status is None):
-        detail = "" if cause in url or status else f" ({cause})"
+        detail = "" if status or cause in (url + type(error).__name__) else f" ({cause})"
         return FileNotFoundError(errno.ENOENT, f"No such file or bucket{detail}", url)
     advice = "check the connection, the credentials and storage_options, then run it again"
     if status in _REFUSED:
         advice = "check the credentials, what they permit and storage_options, then run it again"
     elif status is not None and (status >= 500 or status == 429):
         advice = "the server is failing or busy, so run it again later"
-    status_text = f"status {status}, " if status else ""
-    problem = f"{status_text}{cause}; {advice}"
     refused = status in _REFUSED or isinstance(error, PermissionError)
-    return (PermissionError if refused else StorageError)(safe_text(f"{url}: {problem}"))
+    return (PermissionError if refused else StorageError)(safe_text(f"{url}: {cause}; {advice}"))
 
 
 @contextmanager
@@ -56,7 +88,6 @@ def naming(url: str) -> Iterator[None]:
     except (ImportError, MemoryError):
         raise
     except Exception as error:
-        texts = [f"{each} {each!r}" for each in _causes(error)]
-        # A traceback would print the causes, with the URL as it was sent.
-        is_safe = all(without_secrets(text) == text for text in texts)
+        # A traceback would print the causes.
+        is_safe = not any(_may_hold_secret(f"{each} {each!r}") for each in _causes(error))
         raise _explained(error, url) from error if is_safe else None

@@ -18,12 +18,14 @@ from .._native import Source, Strings, content_hash, stamp_files
 from .._options import size_text
 from .._skips import MISSING, Skip
 from .._system import fsdecode, native, open_file
-from .location import Location, is_url
+from .._url import is_url
+from .base import Location
 
 Indexes = NDArray[np.int64]
 Stamps = NDArray[np.int64]  # each file's size and version; both are -1 if it is not there
 
 DOWNLOADS_AT_ONCE = 32
+CONNECTIONS = 64  # of one process, to S3 or to the web
 
 _FAULTS_OF_A_FILE = {
     errno.ENOENT: MISSING,
@@ -42,6 +44,12 @@ def spread(indexes: Indexes, count: int) -> Indexes:
     golden_ratio = 0.6180339887498949
     places = np.arange(count) * golden_ratio % 1 * len(indexes)
     return indexes[np.unique(places.astype(np.int64))]
+
+
+def common_folder(paths: list[str]) -> str:
+    """With its last slash. os.path.commonpath would merge the slashes of a URL."""
+    common = os.path.commonprefix(paths)  # noqa: RUF071 - cut at a / below
+    return common[: common.rfind("/") + 1]
 
 
 def too_large(size: int, limit: int) -> Skip:
@@ -90,6 +98,9 @@ class Access(ABC):
 
     def prepared(self, files: Files) -> Files:
         return files
+
+    def location(self, files: Files, index: int) -> Location:
+        return files.root / fsdecode(files.names[index])
 
     def place(self, files: Files, index: int) -> str:
         return str(files.location(index))
@@ -161,8 +172,8 @@ class Files:
     """Files in a fixed order, named relative to `root`.
 
     The optional fields have an item for each file. `details` is what `access` keeps of a listing:
-    the stamps of URLs, or the extents of members. `links` are URLs to which the root and the names
-    do not lead. `rows` are the numbers of the rows whose bytes were spooled.
+    the versions of URLs, or the extents of members. `links` are URLs that were named, and not
+    listed. `rows` are the numbers of the rows whose bytes were spooled.
     """
 
     root: Location
@@ -216,7 +227,7 @@ class Files:
         return is_url(self.root.absolute)
 
     def location(self, index: int) -> Location:
-        return self.links[index] if self.links else self.root / fsdecode(self.names[index])
+        return self.links[index] if self.links else self.access.location(self, index)
 
     def place(self, index: int) -> str:
         """Names a file in a message."""

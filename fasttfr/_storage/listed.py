@@ -3,52 +3,31 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, cast
 
-from .._messages import without_secrets
 from .._native import Strings
-from .._system import fsencode, with_slashes
+from .._system import fsdecode, fsencode, with_slashes
+from .._url import Url, decoded, is_url
 from .archive_path import ArchivePath, Archives
-from .files import Files
+from .files import Files, common_folder
 from .local import LocalPath
-from .location import Location, StorageOptions, is_url, is_web_url, locate
-
-if TYPE_CHECKING:
-    from .remote import RemotePath
+from .location import Location, StorageOptions, locate
 
 _MIXED_LIST = "the images must all be local, or all be URLs of one kind"
 
 
-def _common_folder(paths: list[str]) -> str:
-    """With its last slash. os.path.commonpath would merge the slashes of a URL."""
-    common = os.path.commonprefix(paths)  # noqa: RUF071 - cut at a / below
-    return common[: common.rfind("/") + 1]
-
-
-def _needs_link(path: str) -> bool:
-    """Whether it is more than a folder's URL and a name."""
-    return is_url(path) and (is_web_url(path) or "::" in path or without_secrets(path) != path)
-
-
-def linked_files(links: Sequence[RemotePath], options: StorageOptions) -> Files:
-    """Names leave out queries, and so need a number where only those differ, as in image#2."""
-    from .remote import stamps_of
-    from .url_files import UrlAccess
-
-    urls = [link.url for link in links]
-    if len({url.start.replace("https:", "http:") for url in urls}) > 1:
+def _urls(paths: list[str]) -> list[Url]:
+    """Of a list that has any."""
+    urls = []
+    for number, path in enumerate(paths):
+        try:
+            urls += [Url.of(path)] if is_url(path) and not path.startswith("file://") else []
+        except ValueError as error:
+            raise ValueError(f"item {number} of the list: {error}") from None
+    kinds = {url.start.replace("https:", "http:") for url in urls}
+    if urls and (len(urls) < len(paths) or len(kinds) > 1):
         raise ValueError(_MIXED_LIST)
-    paths = [without_secrets(url.start + url.path).partition("://")[2] for url in urls]
-    common = _common_folder(paths)
-    names, seen = [], dict[str, dict[str, int]]()
-    for path, link in zip(paths, links, strict=True):
-        addresses = seen.setdefault(path, {})
-        number = addresses.setdefault(link.address, len(addresses) + 1)
-        names.append(fsencode(path[len(common) :] + (f"#{number}" if number > 1 else "")))
-    root = locate(urls[0].start + common.rstrip("/"), options)
-    return Files(root, Strings.of(names), UrlAccess(), stamps_of(links), links)
+    return urls
 
 
 def _folder_at(path: str, given: Location | None, options: StorageOptions) -> Location:
@@ -66,9 +45,7 @@ def _below_common_folder(paths: list[str], options: StorageOptions) -> tuple[str
         if folder not in folders:
             folders[folder] = locate(folder or ".", options)
     prefixes = {text: folder.absolute.rstrip("/") + "/" for text, folder in folders.items()}
-    common = _common_folder(list(prefixes.values()))
-    if any(map(is_url, prefixes.values())) and not is_url(common):
-        raise ValueError(_MIXED_LIST)
+    common = common_folder(list(prefixes.values()))
     cuts = (path.rfind("/") + 1 for path in paths)
     pairs = zip(paths, cuts, strict=True)
     names = Strings.of([fsencode(prefixes[p[:cut]][len(common) :] + p[cut:]) for p, cut in pairs])
@@ -84,19 +61,20 @@ def listed_files(paths: list[str], archives: Archives | None, options: StorageOp
     if not paths:
         raise FileNotFoundError("the list of images is empty; check what made it")
     given = None
-    if any(map(_needs_link, paths)):
-        links = [locate(path, options) for path in paths]
-        if not isinstance(through(links[0]), ArchivePath):
-            if any(isinstance(link, LocalPath) for link in links):
-                raise ValueError(_MIXED_LIST)
-            return linked_files(cast("list[RemotePath]", links), options)
-        paths, given = list(map(str, links)), links[0]
+    if urls := _urls(paths):
+        given = locate(paths[0], options)
+        if not isinstance(through(given), ArchivePath):
+            from .remote import remote_paths
+            from .url_files import linked_files
+
+            return linked_files(remote_paths(urls, dict(options or {})))
+        paths = [url.shown for url in urls]
     common, names = _below_common_folder(paths, options)
     root = through(_folder_at(common, given, options) / "*").parent
     if isinstance(root, ArchivePath):
+        if urls and urls[0].is_web:
+            names = Strings.of([fsencode(decoded(fsdecode(name))) for name in names])
         return root.files(names)
-    if is_url(common):
-        return locate(common, options).files(names)
     absolute = shown = LocalPath(common).absolute
     with suppress(ValueError):  # There is no relative path to another drive.
         shown = absolute if os.path.isabs(paths[0]) else with_slashes(os.path.relpath(absolute))

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from .. import _system as system
 from .._native import Strings, list_folder, start_writeback
+from .._url import is_url
+from .base import FileVersion, Location, PendingFile, temporary_name
 from .files import Files
-from .location import FileVersion, Location, PendingFile, is_url, temporary_name
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer

@@ -17,8 +17,8 @@ from contextlib import suppress
 from typing import TypeVar
 
 from .. import _system as system
+from .base import Location, temporary_prefix
 from .local import LocalPath, write_error
-from .location import Location, temporary_prefix
 
 T = TypeVar("T")
 

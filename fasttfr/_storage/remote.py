@@ -3,80 +3,54 @@
 from __future__ import annotations
 
 import errno
-import os
-import re
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
-from datetime import datetime
-from typing import Any, BinaryIO, cast
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from copy import copy
+from functools import cached_property, partial
+from typing import Any, BinaryIO, NoReturn, cast
 
 import numpy as np
 
 from .._errors import DatasetError, StorageError
-from .._messages import without_secrets
 from .._native import Strings, crc32c
-from .._system import fsdecode, fsencode
-from .._threads import map_all
-from .failures import naming
-from .files import DOWNLOADS_AT_ONCE, Files, Stamps
-from .location import FileVersion, Location, PendingFile, temporary_name
-from .transfers import Download, Upload, no_ranges
-from .url import Url
-from .url_files import UrlAccess
+from .._system import fsdecode, fsencode, result_of
+from .._threads import Pool
+from .._url import OBJECT_STORES, Url
+from .back_end import BackEnd, tag_in, version_in
+from .base import FileVersion, Location, PendingFile, temporary_name
+from .failures import BadReply, FileChanged, naming, status_of
+from .files import Files
+from .ranges import Ranges
+from .transfers import BLOCK_SIZE, Download, Upload
+from .transfers import RangeReader as RangeReader
+from .url_files import UrlAccess, linked_files
 
-_BACK_ENDS = {"s3": "s3fs", "s3a": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs"}
-_BACK_ENDS |= dict.fromkeys(["http", "https"], "fsspec aiohttp requests")
-_S3_STARTS = ("s3://", "s3a://")
-_ATOMIC_UPLOADS = ("s3", "s3a", "gs", "gcs")
-_OBJECT_STORES = (*_ATOMIC_UPLOADS, "az", "abfs", "abfss", "oss")
-_GCS_SWITCH = "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT"
-_QUERY = re.compile(r"(^|https?://[^?]*)\?.*", re.DOTALL)
-_VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "created")
+Fetched = tuple[bytes, FileVersion]
 
-Stamp = tuple[int, int]
-
-
-def _stamp(details: dict[str, Any]) -> Stamp:
-    field = next((field for field in _VERSION_FIELDS if details.get(field)), "")
-    version = details.get(field, "")
-    if field == "created" and isinstance(version, datetime):
-        version = version.timestamp()  # memory:// gives a number in a listing, and else a datetime
-    return int(details.get("size") or 0), crc32c(str(version).encode())
+_ATOMIC_UPLOADS = ("s3://", "s3a://", "gs://", "gcs://")
+_ANY_SIZE, _LARGEST_PAGE = 2**62, 64 << 20
+_REQUESTS_AT_ONCE = 16
+_COPY_PAUSES = (0.1, 0.2, 0.5, 1, 2, 5, *[10] * 360)  # seconds
 
 
 def _is_nameless_folder(details: dict[str, Any]) -> bool:
-    """S3 lists a/b//c as a prefix of a/b/. A marker object for a/b/ itself has an ETag."""
-    return details.get("StorageClass") == "DIRECTORY" and "ETag" not in details
-
-
-def _file_system(url: Url, options: dict[str, Any]) -> tuple[Any, str]:
-    """fsspec caches file systems by process, so this is safe after a fork."""
-    from fsspec import get_filesystem_class
-    from fsspec.core import url_to_fs
-
-    # Other processes write here too, so a cached listing would be wrong.
-    options = {"use_listings_cache": False, **options}
-    # gcsfs's default class looks the bucket up over gRPC, which does not survive a fork.
-    if (
-        url.start in ("gs://", "gcs://")
-        and _GCS_SWITCH not in os.environ
-        and get_filesystem_class(url.protocol).__module__.startswith("gcsfs.")
-    ):
-        from gcsfs.core import GCSFileSystem
-
-        system = GCSFileSystem(**GCSFileSystem._get_kwargs_from_urls(str(url)) | options)
-        return system, system._strip_protocol(str(url))
-    return cast("tuple[Any, str]", url_to_fs(str(url), **options))
+    """A bucket lists a/b//c as a prefix of a/b/. A marker object for a/b/ itself has a version."""
+    kind = details.get("StorageClass") or details.get("storageClass")
+    return kind == "DIRECTORY" and not tag_in(details)
 
 
 class RemotePath(Location):
     """Only `address` holds the URL's password or signature."""
 
-    def __init__(self, url: Url, options: dict[str, Any]) -> None:
-        self.url, self._options = url, options
-        rest = _QUERY.sub(r"\1", url.rest)
-        self.shown = self.absolute = without_secrets(url.start + url.path + rest)
-        self._is_atomic = url.start.removesuffix("://") in _ATOMIC_UPLOADS
+    _is_pinned = False
+    _pin: FileVersion | None = None
+    _replaces: str | None = None  # the tag that a write must find there; empty for no file
+
+    def __init__(self, url: Url, back_end: BackEnd) -> None:
+        self.url, self.back_end = url, back_end
+        self.shown = self.absolute = url.shown
 
     @property
     def address(self) -> str:
@@ -86,31 +60,36 @@ class RemotePath(Location):
 
     @property
     def name(self) -> str:
-        return without_secrets(self.url.start + self.url.path).rstrip("/").rpartition("/")[2]
+        return self.url.plain_path.rstrip("/").rpartition("/")[2]
 
-    def _resolve(self) -> tuple[Any, str]:
-        try:
-            # An archive is opened here, so this too can fail in storage.
-            with naming(self.shown) if self.url.rest.startswith("::") else nullcontext():
-                return _file_system(self.url, self._options)
-        except ImportError as error:
-            package = _BACK_ENDS.get(self.url.protocol, "fsspec")
-            raise ImportError(
-                f"{self.url.protocol}:// URLs need a back end: pip install {package} ({error})"
-            ) from error
+    @property
+    def requests_at_once(self) -> int:  # type: ignore[override]
+        return _REQUESTS_AT_ONCE if self.url.protocol in OBJECT_STORES else 1
 
-    def call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
-        """A method of fsspec's, with this path first."""
-        system, path = self._resolve()
-        with naming(self.shown):
-            return getattr(system, method)(path, *arguments, **keywords)
+    def at(self, url: Url) -> RemotePath:
+        return type(self)(url, self.back_end)
 
     @property
     def parent(self) -> RemotePath:
-        return RemotePath(self.url.parent, self._options)
+        return self.at(self.url.parent)
 
     def __truediv__(self, name: str) -> RemotePath:
-        return RemotePath(self.url / name, self._options)
+        return self.at(self.url / name)
+
+    def pinned(self, version: FileVersion | None = None) -> RemotePath:
+        """For a source that may be opened several times. It stays this version, or the first that
+        is seen, and reading any other is an error."""
+        path = copy(self)
+        path._is_pinned, path._pin = True, version
+        return path
+
+    def call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
+        """A method of fsspec's, with this path first."""
+        system, path = self.back_end.system, self.back_end.path_of(self.url)
+        with naming(self.shown):
+            if method in ("info", "ls") and self.url.protocol not in OBJECT_STORES:
+                system.dircache.clear()  # other processes write here too
+            return getattr(system, method)(path, *arguments, **keywords)
 
     def _details(self) -> dict[str, Any] | None:
         try:
@@ -122,104 +101,198 @@ class RemotePath(Location):
         return self._details() is not None
 
     def is_folder(self) -> bool:
-        return (self._details() or {}).get("type") == "directory"
+        """An object may have the name of a prefix, as the empty ones do that stand for folders."""
+        details = self._details() or {}
+        is_marker = details.get("size") == 0 or self.url.path.endswith("/")
+        if details.get("type") == "file" and is_marker and self.url.protocol in OBJECT_STORES:
+            with suppress(FileNotFoundError, PermissionError):
+                return any(self._entries())
+        return details.get("type") == "directory"
+
+    def current_version(self) -> FileVersion:
+        return version_in(self.call("info"))
+
+    def version(self) -> FileVersion:
+        version = self._pin or self.current_version()
+        self._pin = version if self._is_pinned else None
+        return version
 
     def size(self) -> int:
-        return int(self.call("size") or 0)
-
-    def stamp(self) -> Stamp:
-        details = self._details()
-        return (-1, -1) if details is None else _stamp(details)
+        return max(self.version().size, 0)
 
     def identity(self) -> object:
         return self.absolute.rstrip("/")
 
-    def _entries(self) -> dict[bytes, Stamp | None]:
-        """The folder's files with their stamps, and its folders with None, sorted."""
-        own = self._resolve()[1].strip("/")
-        found = {}
+    def _entries(self) -> tuple[dict[str, FileVersion], set[str]]:
+        """The folder's files and its folders."""
+        own, files, folders = self.back_end.path_of(self.url).strip("/"), {}, set()
         for details in self.call("ls", detail=True):
-            if details["name"].strip("/") != own:
-                name = fsencode(details["name"].rstrip("/").rpartition("/")[2])
-                found[name] = None if details["type"] == "directory" else _stamp(details)
-            elif _is_nameless_folder(details):
-                found[b""] = None
-        return dict(sorted(found.items()))
+            name = details["name"].rstrip("/").rpartition("/")[2]
+            if details["name"].strip("/") == own:
+                folders |= {""} if _is_nameless_folder(details) else set()
+            elif details["type"] == "directory":
+                folders.add(name)
+            else:
+                files[name] = version_in(details)
+        return {n: each for n, each in files.items() if each.size or n not in folders}, folders
 
     def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
         files, folders = self.listing(hidden)
         return files.names, folders
 
     def listing(self, hidden: bool) -> tuple[Files, Strings]:
-        entries = self._entries()
-        if b"" in entries:
+        versions, inner = self._entries()
+        if "" in inner:
             raise DatasetError(
                 f"there are keys that start with {self.shown.rstrip('/') + '//'!r}, which no "
-                "folder or glob can reach; move them to keys without '//', or remove them"
+                "folder or glob can reach; move them to keys without '//', or pass a list of them"
             )
-        names = [name for name in entries if hidden or not name.startswith(b".")]
-        files = [name for name in names if entries[name] is not None]
-        folders = [name for name in names if entries[name] is None]
-        stamps = np.array([entries[name] for name in files], np.int64).reshape(-1, 2)
-        return Files(self, Strings.of(files), UrlAccess(), stamps), Strings.of(folders)
+        files, folders = (
+            sorted(fsencode(name) for name in names if hidden or not name.startswith("."))
+            for names in (versions, inner)
+        )
+        details = np.array([versions[fsdecode(name)] for name in files], np.int64).reshape(-1, 4)
+        return Files(self, Strings.of(files), UrlAccess(), details), Strings.of(folders)
 
     def files(self, names: Strings) -> Files:
-        return Files(self, names, UrlAccess(), stamps_of([self / fsdecode(name) for name in names]))
+        links = [(self / fsdecode(name)).pinned() for name in names]
+        return Files(self, names, UrlAccess(), links=links)
 
     def alone(self) -> Files:
-        from .listed import linked_files
-
-        return linked_files([self], self._options)
-
-    def version(self) -> FileVersion:
-        return FileVersion(*_stamp(self.call("info")))
+        return linked_files([self])
 
     def versions(self) -> dict[str, FileVersion]:
         try:
-            entries = self._entries()
+            return self._entries()[0]
         except FileNotFoundError:
             return {}
-        return {fsdecode(name): FileVersion(*stamp) for name, stamp in entries.items() if stamp}
+
+    def can_seek(self) -> bool:
+        return self.back_end.library != "gcsfs" or self.version().size >= 0
+
+    def _read_and_check(self, file: Any, version: FileVersion, start: int, stop: int) -> bytes:
+        """Where no reply can be seen, it takes a second request to learn what has been read."""
+        with self.back_end.reading():
+            file.seek(start)
+            data = bytes(file.read(stop - start))
+        system = self.back_end.system
+        system.dircache.clear()
+        if not version.is_still(version_in(system.info(self.back_end.path_of(self.url)))):
+            raise FileChanged
+        if len(data) != stop - start:
+            raise BadReply(f"it gave {len(data):,} bytes for a range of {stop - start:,}")
+        return data
 
     def open(self) -> BinaryIO:
-        system, path = self._resolve()
-        with naming(self.shown):
-            file = system.open(path, "rb", cache_type="none")
-        size = getattr(file, "size", None)
-        size = size if isinstance(size, int) else self.size()
-        return cast(BinaryIO, Download(system, file, self.shown, size))
+        """In ranges if it can be, since a server may drop a stream that is read slowly."""
+        back_end, version = self.back_end, self.version()
+        if (request := back_end.request_for(self.url)) is None:
+            with back_end.lock:  # a cache downloads the file here
+                file = self.call("open", "rb", cache_type="none")
+            read, close = partial(self._read_and_check, file, version), file.close
+        else:
+            ranges = Ranges(request, version)
+            close = partial(back_end.system.loop.call_soon_threadsafe, ranges.close)
+
+            def read(start: int, stop: int) -> bytes:  # type: ignore[misc]
+                return back_end.run(ranges.read(start, stop))
+
+        return cast(BinaryIO, Download(self.shown, version, read, close))
 
     def open_sparingly(self) -> BinaryIO:
         file = self.open()
         cast(Download, file).ahead_until = 0
         return file
 
+    def head(self, size: int) -> bytes:
+        with self.open_sparingly() as file:
+            return file.read(size)
+
+    def _fetch_through_fsspec(self) -> Fetched:
+        system, path = self.back_end.system, self.back_end.path_of(self.url)
+        version = self._pin or version_in(system.info(path))
+        with self.back_end.reading():
+            data = bytes(system.cat_file(path))
+        if version.size not in (-1, len(data)):
+            raise BadReply(f"it gave {len(data):,} of {version.size:,} bytes, or has changed")
+        return data, version
+
+    def fetch(self, largest: int, pool: Pool) -> Future[Fetched]:
+        """Starts to download the file, and may stop once it is larger than `largest`.
+
+        A failure comes as the back end raised it. `pool` is for one that has no event loop.
+        """
+        if (request := self.back_end.request_for(self.url)) is None:
+            return pool.submit(self._fetch_through_fsspec)
+
+        async def download() -> Fetched:
+            data = await (ranges := Ranges(request)).read_once(0, largest + 1, whole=True)
+            return data, cast(FileVersion, ranges.version)
+
+        return self.back_end.start(download())
+
+    def read_up_to(self, largest: int) -> bytes:
+        if self.back_end.request_for(self.url) is None:
+            with naming(self.shown):
+                return self._fetch_through_fsspec()[0]
+        download = self.fetch(largest, Pool(1))
+        try:
+            with naming(self.shown):
+                return result_of(download)[0]
+        finally:
+            download.cancel()
+
     def read(self) -> bytes | None:
         try:
-            return cast(bytes, self.call("cat_file"))
+            return self.read_up_to(_ANY_SIZE)
         except FileNotFoundError:
             return None
 
-    def head(self, size: int) -> bytes:
-        size = min(size, self.version().size)  # an empty file refuses a range
-        return cast(bytes, self.call("cat_file", start=0, end=size)) if size else b""
+    def _replacing(self, tag: str) -> RemotePath:
+        path = copy(self)
+        path._replaces = tag
+        return path
 
-    def read_many(self, names: Sequence[str]) -> Sequence[bytes | None]:
-        """Downloads files of this folder at once. A missing one gives None."""
-        system, folder = self._resolve()
-        paths = [f"{folder.rstrip('/')}/{name}" if folder else name for name in names]
-        # Without a range, s3fs asks for each file's size first. An empty file refuses a range.
-        start = 0 if self.url.start in _S3_STARTS else None
+    def if_absent(self) -> RemotePath:
+        return self._replacing("") if self.back_end.library else self
+
+    def if_unchanged(self) -> RemotePath:
+        return self._replacing(tag_in(self._details() or {})) if self.back_end.library else self
+
+    @property
+    def condition(self) -> dict[str, Any]:
+        """Of a write, as the library takes it."""
+        tag = self._replaces
+        if tag is None or not self.back_end.takes_conditions:
+            return {}
+        if self.back_end.library == "s3fs":
+            return {"IfMatch": tag} if tag else {"IfNoneMatch": "*"}
+        return {"if_generation_match": tag} if tag else {"mode": "create"}
+
+    def store(self, write: Callable[[dict[str, Any]], object], size: int, crc: int) -> bool:
+        """Writes under the condition. False if that fails, but the same bytes are there: another
+        run of the job has stored them, or an earlier attempt whose reply was lost."""
+        condition = self.condition
         with naming(self.shown):
-            results = system.cat_ranges(paths, start, None, on_error="return")
-        for position, result in enumerate(results):
-            if isinstance(result, OSError) and result.errno == errno.EINVAL:
-                results[position] = (self / names[position]).read()
-        for name, result in zip(names, results, strict=True):
-            if isinstance(result, Exception) and not isinstance(result, FileNotFoundError):
-                with naming(str(self / name)):
-                    raise result
-        return [None if isinstance(result, Exception) else result for result in results]
+            try:
+                write(condition)
+                return True
+            except Exception as error:
+                is_taken = any(isinstance(each, FileExistsError) for each in (error, error.__cause__))
+                status = 412 if is_taken else status_of(error)
+                if not condition or status not in (409, 412, 501):
+                    raise
+        if status == 501:
+            self.back_end.takes_conditions = False
+            return self.store(write, size, crc)
+        with suppress(FileNotFoundError), self.open() as file:
+            if cast(Download, file).version.size == size:
+                stored = 0
+                while block := file.read(min(size, BLOCK_SIZE)):
+                    stored = crc32c(block, stored)
+                if stored == crc:
+                    return False
+        raise FileExistsError(errno.EEXIST, "Another job has written it meanwhile", self.shown)
 
     def create(
         self,
@@ -228,7 +301,7 @@ class RemotePath(Location):
         temporary: Location | None = None,
         renamable: bool = False,
     ) -> PendingFile:
-        if self._is_atomic and not renamable:
+        if self.url.start in _ATOMIC_UPLOADS and not renamable:
             return Upload(self, None)
         staging = temporary or self.parent / temporary_name(self.name)
         return Upload(self, cast(RemotePath, staging))
@@ -236,10 +309,11 @@ class RemotePath(Location):
     def write(
         self, data: bytes, *, fsync: bool | None = None, temporary: Location | None = None
     ) -> None:
-        if self._is_atomic:
-            self.call("pipe_file", data)
-        else:
-            super().write(data, temporary=temporary)
+        if self.url.start not in _ATOMIC_UPLOADS or len(data) > BLOCK_SIZE:
+            return super().write(data, temporary=temporary)
+        pipe = partial(self.back_end.system.pipe_file, self.back_end.path_of(self.url), data)
+        self.store(lambda condition: pipe(**condition), len(data), crc32c(data))
+        return None
 
     def remove(self) -> None:
         try:
@@ -250,15 +324,27 @@ class RemotePath(Location):
             if self.exists():
                 raise
 
+    def _wait_for_copy(self, target: Location) -> None:
+        """Azure only starts a copy, and its target is empty until that has ended."""
+        size = self.size()
+        for pause in _COPY_PAUSES:
+            if target.size() == size:
+                return
+            time.sleep(pause)
+        raise StorageError(f"{target}: its copy from {self} has not ended; run it again later")
+
     def put_at(self, target: Location) -> bool:
         """Moves this file, or copies it where a move is a copy anyway. True if it was copied."""
         from fsspec import AbstractFileSystem
 
-        system, path = cast(RemotePath, target)._resolve()
         # A move by copying reads brackets in a name as a pattern.
-        copies = getattr(system.mv, "__func__", None) is AbstractFileSystem.mv
-        copies = copies or self.url.protocol in _ATOMIC_UPLOADS
-        self.call("cp_file" if copies else "mv", path)
+        copies = getattr(self.back_end.system.mv, "__func__", None) is AbstractFileSystem.mv
+        copies = copies or self.url.protocol in OBJECT_STORES
+        self.call(
+            "cp_file" if copies else "mv", self.back_end.path_of(cast(RemotePath, target).url)
+        )
+        if copies and not self.back_end.library:
+            self._wait_for_copy(target)
         return copies
 
     def move(self, target: Location) -> None:
@@ -267,11 +353,11 @@ class RemotePath(Location):
 
     def make_folder(self, fsync: bool = False) -> None:
         # Object stores have no folders, and their makedirs would create a mistyped bucket.
-        if self.url.protocol not in _OBJECT_STORES:
+        if self.url.protocol not in OBJECT_STORES:
             self.call("makedirs", exist_ok=True)
 
     def remove_empty_folder(self) -> None:
-        if self.url.protocol not in _OBJECT_STORES:
+        if self.url.protocol not in OBJECT_STORES:
             with suppress(OSError):
                 self.call("rmdir")
 
@@ -279,44 +365,82 @@ class RemotePath(Location):
         """A finished upload is as durable as the store makes it."""
 
 
-def stamps_of(files: Sequence[RemotePath]) -> Stamps:
-    return np.array(map_all(lambda file: file.stamp(), files, DOWNLOADS_AT_ONCE), np.int64)
+class WebPath(RemotePath):
+    """A guessed one is ours, such as an index beside a file, and not one that the user named."""
 
+    _is_guessed = False
 
-class RangeReader:
-    """Reads parts of one version of a file. Threads and forked processes may share it.
+    def at(self, url: Url) -> WebPath:
+        path = WebPath(url, self.back_end)
+        path._is_guessed = self._is_guessed or len(url.path) < len(self.url.path)
+        return path
 
-    `check` is shown the file's version whenever that may have changed, and raises if it has.
-    """
-
-    def __init__(self, file: RemotePath, check: Callable[[FileVersion], None]) -> None:
-        self._file, self._check = file, check
-        self._idle: dict[int, list[Any]] = {}  # open files, by the process that opened them
-
-    def __call__(self, start: int, end: int) -> bytes:
-        file = self._file
-        if file.url.start in _S3_STARTS:
-            return self._read_if_unchanged(start, end)
-        if not file.can_seek():
-            raise StorageError(no_ranges(file.shown))
-        data = file.call("cat_file", start=start, end=end)
-        self._check(file.version())
-        return cast(bytes, data)
-
-    def _read_if_unchanged(self, start: int, end: int) -> bytes:
-        """An open file of s3fs sends its ETag with each request, which spares a second one."""
-        idle = self._idle.setdefault(os.getpid(), [])
+    @contextmanager
+    def _guessing(self) -> Iterator[None]:
+        """Buckets refuse a name that they lack, and a signature is good for one name only."""
         try:
-            opened = idle.pop()
-        except IndexError:
-            opened = self._file.call("open", "rb", cache_type="none")
-            self._check(FileVersion(*_stamp(opened.details)))
-        try:
-            with naming(self._file.shown):
-                opened.seek(start)
-                data = opened.read(end - start)
-        except OSError:
-            self._check(self._file.version())
+            yield
+        except PermissionError as error:
+            if self._is_guessed:
+                raise FileNotFoundError(*error.args) from None
             raise
-        idle.append(opened)
-        return cast(bytes, data)
+
+    def _ask(self, question: str) -> Any:
+        system = self.back_end.system
+        from . import web
+
+        with self._guessing(), naming(self.shown):
+            return self.back_end.run(getattr(web, question)(system, self.url.sent))
+
+    def current_version(self) -> FileVersion:
+        return cast(FileVersion, self._ask("web_version"))
+
+    def can_seek(self) -> bool:
+        return self._has_ranges
+
+    @cached_property
+    def _has_ranges(self) -> bool:
+        size = self.version().size
+        return size == 0 or (size > 0 and self._ask("has_ranges"))
+
+    def exists(self) -> bool:
+        try:
+            self.current_version()
+        except FileNotFoundError:
+            return False
+        return True
+
+    def is_folder(self) -> bool:
+        return False
+
+    def read_up_to(self, largest: int) -> bytes:
+        with self._guessing():
+            return super().read_up_to(largest)
+
+    def _entries(self) -> tuple[dict[str, FileVersion], set[str]]:
+        page = (self / "").read_up_to(_LARGEST_PAGE)
+        from .web import linked_from
+
+        files, folders = linked_from(self.url, page)
+        return dict.fromkeys(files, FileVersion.tagged(-1, "")), folders
+
+    def versions(self) -> dict[str, FileVersion]:
+        """A page of links gives no sizes."""
+        return {name: (self / name).version() for name in super().versions()}
+
+    def create(self, **options: Any) -> NoReturn:
+        problem = "A web server is only read; write to a folder, or to a URL such as s3:// or gs://"
+        raise OSError(errno.EROFS, problem, self.shown)
+
+
+def remote_paths(urls: Sequence[Url], options: dict[str, Any]) -> list[RemotePath]:
+    """Those of one host or archive share their file system, and so do all those of the web."""
+    back_ends: dict[object, BackEnd] = {}
+    paths = []
+    for url in urls:
+        host = "" if url.inner else url.path.partition("/")[0]
+        root = url.start if url.is_web else url._replace(path=host)
+        if root not in back_ends:
+            back_ends[root] = BackEnd(url, options)
+        paths.append((WebPath if back_ends[root].is_web else RemotePath)(url, back_ends[root]))
+    return paths

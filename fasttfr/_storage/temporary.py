@@ -13,8 +13,8 @@ import os
 import re
 
 from .._system import fsdecode, fsencode, has_ended, host_name, open_file
+from .base import Location, temporary_prefix
 from .local import LocalPath
-from .location import Location, temporary_prefix
 
 _ENDING = re.compile(r"([0-9a-f]{12})-([0-9]{1,9})-[0-9a-f]{8}-[0-9]+\.tmp")
 _UNSHARED = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs", "overlay"}

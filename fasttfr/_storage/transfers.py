@@ -1,18 +1,23 @@
-"""Downloads and uploads of one object, over fsspec's open files."""
+"""Downloads and uploads of one object."""
 
 from __future__ import annotations
 
+import errno
 import io
 import math
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 
 from .._errors import StorageError
 from .._messages import safe_text
+from .._native import crc32c
 from .._options import warn
-from .failures import naming
-from .location import Location, PendingFile
+from .._threads import clear_up
+from .base import FileVersion, Location, PendingFile
+from .failures import changed, naming
+from .ranges import Ranges
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, WriteableBuffer
@@ -20,19 +25,27 @@ if TYPE_CHECKING:
     from .remote import RemotePath
 
 BLOCK_SIZE = 8 << 20
-_PARTS_PER_BLOCK_SIZE = 2000  # S3 takes 10,000 parts, so the parts of a huge file must grow
+# Cloudflare R2 wants equal parts. But S3 takes 10,000, so past 70 GiB they have to grow.
+_EQUAL_PARTS, _PARTS_PER_DOUBLING, _LARGEST_PART = 9000, 100, 4 << 30
 
 
 class Download(io.RawIOBase):
-    """It fetches a block at a time up to `ahead_until`, where a read stops short. From there on it
-    fetches only what is asked for.
+    """One version of a file. It fetches a block at a time up to `ahead_until`, where a read stops
+    short. From there on it fetches only what is asked for.
 
-    `file` has no cache of its own, and needs its `system` alive. A stream of unknown `size` cannot
-    seek.
+    `read` takes a start and a stop, and gives fewer bytes only at the file's end. It can seek if
+    the size is known, but that is slow unless its Location says `can_seek`.
     """
 
-    def __init__(self, system: Any, file: Any, url: str, size: int | None) -> None:
-        self._system, self._file, self._url, self._size = system, file, url, size
+    def __init__(
+        self,
+        url: str,
+        version: FileVersion,
+        read: Callable[[int, int], bytes],
+        close: Callable[[], object],
+    ) -> None:
+        self._url, self.version, self._can_seek = url, version, version.size >= 0
+        self._read, self._close = read, close
         self._position = self._block_start = 0
         self._block = memoryview(b"")
         self.ahead_until: float = math.inf
@@ -41,22 +54,21 @@ class Download(io.RawIOBase):
         return True
 
     def seekable(self) -> bool:
-        return self._size is not None
+        return self._can_seek
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        if self._size is None:
+        if not self._can_seek:
             raise StorageError(no_ranges(self._url))
-        self._position = offset + (0, self._position, self._size)[whence]
+        self._position = offset + (0, self._position, self.version.size)[whence]
         return self._position
 
     def _fetch(self, wanted: int) -> bytes:
+        start, stop = self._position, self._position + wanted
+        if start < self.ahead_until:
+            stop = int(min(max(stop, start + BLOCK_SIZE), self.ahead_until))
+        stop = min(stop, self.version.size) if self._can_seek else stop
         with naming(self._url):
-            if self._size is None:
-                return cast(bytes, self._file.read(wanted))
-            if self._position < self.ahead_until:
-                wanted = int(min(max(wanted, BLOCK_SIZE), self.ahead_until - self._position))
-            self._file.seek(self._position)
-            return cast(bytes, self._file.read(wanted))
+            return self._read(start, stop) if start < stop else b""
 
     def readinto(self, buffer: WriteableBuffer) -> int:
         if self.closed:
@@ -74,8 +86,9 @@ class Download(io.RawIOBase):
         return done
 
     def close(self) -> None:
-        super().close()
-        self._file.close()
+        if not self.closed:
+            super().close()
+            self._close()
 
 
 def no_ranges(url: str) -> str:
@@ -85,34 +98,85 @@ def no_ranges(url: str) -> str:
     )
 
 
+class RangeReader:
+    """Reads parts of one version of a file. Threads and forked processes may share it.
+
+    `check` is shown the version of each reply, and raises if that is another.
+    """
+
+    def __init__(self, file: RemotePath, check: Callable[[FileVersion], None]) -> None:
+        self._file, self._check = file, check
+
+    def _read(self, start: int, stop: int) -> tuple[bytes, FileVersion]:
+        file = self._file
+        if (request := file.back_end.request_for(file.url)) is None:
+            with cast(Download, file.open_sparingly()) as stream:
+                stream.seek(start)
+                return stream.read(stop - start), stream.version
+        with naming(file.shown):
+            data = file.back_end.run((ranges := Ranges(request)).read_once(start, stop))
+        return data, cast(FileVersion, ranges.version)
+
+    def __call__(self, start: int, stop: int) -> bytes:
+        try:
+            data, version = self._read(start, stop)
+        except StorageError as error:
+            if error.errno == errno.ESTALE:
+                self._check(self._file.current_version())
+            raise
+        self._check(version)
+        if len(data) < stop - start:
+            raise changed(self._file.shown)
+        return data
+
+
 class Upload(PendingFile):
     """A multipart upload that is completed to publish it, or else a file that is moved."""
 
     def __init__(self, target: RemotePath, staging: RemotePath | None) -> None:
-        self._target, self._staging, self._written = target, staging, 0
+        self._target, self._staging, self._is_s3 = (
+            target,
+            staging,
+            target.back_end.library == "s3fs",
+        )
+        self._part_size = self._room = BLOCK_SIZE
+        self._parts = self._size = self._crc = 0
+        # Cloud Storage takes its condition at the start, and checks it at the end.
+        condition = {} if staging or self._is_s3 else target.condition
+        mode = "xb" if condition.pop("mode", None) else "wb"
         self._file = (staging or target).call(
-            "open", "wb", block_size=BLOCK_SIZE, autocommit=staging is not None
+            "open", mode, block_size=BLOCK_SIZE, autocommit=staging is not None, **condition
         )
 
     def write(self, data: ReadableBuffer) -> None:
-        view = memoryview(data)
-        with naming(self._target.shown):
-            for start in range(0, len(view), BLOCK_SIZE):
-                self._file.write(view[start : start + BLOCK_SIZE])
-        self._written += len(view)
-        if self._written > _PARTS_PER_BLOCK_SIZE * getattr(self._file, "blocksize", self._written):
-            self._file.blocksize *= 4
+        """fsspec sends its whole buffer once that is full, so it is filled to the byte."""
+        view = memoryview(data).cast("B")
+        self._size, self._crc = self._size + len(view), crc32c(view, self._crc)
+        while view:
+            piece, view = view[: self._room], view[self._room :]
+            with naming(self._target.shown):
+                self._file.write(piece)
+            self._room -= len(piece)
+            if not self._room:
+                self._parts += 1
+                if self._parts >= _EQUAL_PARTS and self._parts % _PARTS_PER_DOUBLING == 0:
+                    self._file.blocksize = self._part_size = min(2 * self._part_size, _LARGEST_PART)
+                self._room = self._part_size
 
     def finish(self) -> None:
         with naming(self._target.shown):
             self._file.close()
 
+    def _commit(self, condition: dict[str, Any]) -> None:
+        if self._is_s3:
+            self._file.s3_additional_kwargs = self._file.fs.s3_additional_kwargs | condition
+        self._file.commit()
+
     def publish(self, target: Location | None = None) -> None:
-        destination = target or self._target
         if self._staging is None:
-            with naming(destination.shown):
-                self._file.commit()
-        elif self._staging.put_at(destination):
+            if not self._target.store(self._commit, self._size, self._crc):
+                self.discard()
+        elif self._staging.put_at(target or self._target):
             try:
                 self._staging.remove()
             except PermissionError:
@@ -120,14 +184,14 @@ class Upload(PendingFile):
                     f"{self._staging} is a copy that may not be removed from here; delete it later"
                 )
 
-    def discard(self) -> None:
+    def _discard(self) -> None:
         with suppress(Exception):
-            if self._staging is None:
-                # Closing, which the garbage collector would do, uploads what is buffered.
-                self._file.closed = True
-                self._file.discard()
-            else:
-                self._file.close()
+            (self._file.close if self._staging else self._file.discard)()
         if self._staging is not None:
             with suppress(OSError):
                 self._staging.remove()
+
+    def discard(self) -> None:
+        if self._staging is None:
+            self._file.closed = True  # Closing, as the garbage collector does, uploads the buffer.
+        clear_up(self._discard)

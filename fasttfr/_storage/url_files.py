@@ -2,21 +2,38 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._native import Strings
 from .._skips import MISSING, Skip
-from .._system import fsdecode
-from .._threads import map_all
-from .files import DOWNLOADS_AT_ONCE, Access, Files, PythonFiles, Stamps, too_large
+from .._system import fsdecode, fsencode, result_of
+from .._threads import Pool, map_all
+from .base import FileVersion
+from .failures import cause_of, naming, status_of
+from .files import (
+    CONNECTIONS,
+    DOWNLOADS_AT_ONCE,
+    Access,
+    Files,
+    PythonFiles,
+    Stamps,
+    common_folder,
+    too_large,
+)
 
 if TYPE_CHECKING:
-    from .remote import RemotePath
+    from .remote import Fetched, RemotePath
 
 _DOWNLOAD_BYTES = 8 << 20
+_MOST_AHEAD, _BYTES_AHEAD = 512, 16 << 20  # so that the others go on while one file is slow
+_THREADS = 8  # for back ends without an event loop, which may need a connection for each
 
 
 def download_count(sizes: NDArray[np.int64]) -> int:
@@ -24,41 +41,126 @@ def download_count(sizes: NDArray[np.int64]) -> int:
     return max(1, int(np.searchsorted(np.cumsum(sizes[:DOWNLOADS_AT_ONCE]), _DOWNLOAD_BYTES)))
 
 
+def linked_files(links: Sequence[RemotePath]) -> Files:
+    """Names leave out queries, and so need a number where only those differ, as in image#2."""
+    first = links[0].url
+    common = common_folder([link.url.path for link in links])
+    root = first._replace(path=common.rstrip("/"))
+    names, seen = [], dict[str, dict[str, int]]()
+    for link in links:
+        name = link.url._replace(path=link.url.path[len(common) :]).plain_path
+        addresses = seen.setdefault(name, {})
+        number = addresses.setdefault(link.address, len(addresses) + 1)
+        names.append(fsencode(name + (f"#{number}" if number > 1 else "")))
+    # One link's login and signature are not for the other hosts of a list.
+    root = root._replace(login="", rest="") if first.is_web else root
+    pinned = [link.pinned() for link in links]
+    return Files(links[0].at(root), Strings.of(names), UrlAccess(), links=pinned)
+
+
+def _file(files: Files, index: int) -> RemotePath:
+    return cast("RemotePath", files.location(index))
+
+
 class UrlAccess(Access):
-    """A stamp is an object's size and a digest of its ETag, as the listing gave them."""
+    """A stamp is an object's size and a digest of its ETag.
+
+    A listing gives the versions. A link is asked for its own only if it is needed before the file
+    is read, so that a picture costs one request.
+    """
+
+    def location(self, files: Files, index: int) -> RemotePath:
+        size, mark, _, is_marked = cast(Stamps, files.details)[index].tolist()
+        file = cast("RemotePath", files.root) / fsdecode(files.names[index])
+        return file.pinned(FileVersion(size, mark, 0, bool(is_marked)))
 
     def argument(self, files: Files, index: int) -> str:
         return files.location(index).address
 
+    def contents(self, files: Files, index: int, largest: int) -> bytes | Skip:
+        data = _file(files, index).read_up_to(2**62)
+        return data if len(data) <= largest else too_large(len(data), largest)
+
     def stamps(self, files: Files) -> Stamps:
-        return cast(Stamps, files.details)
+        def stamp(link: RemotePath) -> tuple[int, int]:
+            # Whether a link to the web is dead is decided when it is read.
+            with suppress(OSError if link.back_end.is_web else FileNotFoundError):
+                return link.size(), link.version().mark
+            return -1, -1
+
+        if files.details is not None:
+            return files.details[:, :2].clip(0)
+        links = cast("Sequence[RemotePath]", files.links)
+        return np.array(map_all(stamp, links, CONNECTIONS), np.int64).reshape(-1, 2)
 
     def open(self, files: Files) -> PythonFiles:
         return _Downloader(files)
 
 
 class _Downloader(PythonFiles):
+    """Keeps downloads under way ahead of the readers, who take each file once, in about
+    their order."""
+
     remote = True
 
     def __init__(self, files: Files) -> None:
-        self._files, self.stamps = files, files.stamps().copy()
+        self._files, self._pool, self._lock = files, Pool(_THREADS), threading.Lock()
+        self.stamps = np.full((len(files), 2), -1) if files.links else files.stamps()
+        # Each download that nobody has taken yet, with the bytes that it is thought to have.
+        self._ahead: dict[int, tuple[Future[Fetched] | None, int]] = {}
+        self._next = self._bytes_ahead = self._count = 0
+        self._bytes = _BYTES_AHEAD // DOWNLOADS_AT_ONCE  # of the files so far, and one guess
 
-    def _download(self, indexes: list[int]) -> Sequence[bytes | None]:
-        files = self._files
-        if files.links:
-            return map_all(lambda index: files.location(index).read(), indexes, DOWNLOADS_AT_ONCE)
-        names = [fsdecode(files.names[index]) for index in indexes]
-        return cast("RemotePath", files.root).read_many(names)
+    def _start(self, index: int, largest: int) -> tuple[Future[Fetched] | None, int]:
+        if (size := int(self.stamps[index, 0])) > largest:
+            return None, 0
+        size = self._bytes // (self._count + 1) if size < 0 else size
+        return _file(self._files, index).fetch(largest, self._pool), size
+
+    def _has_room(self) -> bool:
+        return len(self._ahead) < _MOST_AHEAD and self._bytes_ahead < _BYTES_AHEAD
+
+    def _take(self, index: int, largest: int) -> Future[Fetched] | None:
+        with self._lock:
+            while self._next < len(self._files) and (self._next <= index or self._has_room()):
+                self._ahead[self._next] = started = self._start(self._next, largest)
+                self._next, self._bytes_ahead = self._next + 1, self._bytes_ahead + started[1]
+            download, size = self._ahead.pop(index)
+            self._bytes_ahead -= size
+            return download
+
+    def _failure(self, index: int, error: Exception) -> Skip:
+        """A web of links always has dead ones, but a store that refuses one object is at fault."""
+        file, self.stamps[index] = _file(self._files, index), -1
+        if file.back_end.is_web and status_of(error) not in (404, 410):
+            from .web import is_dead_link
+
+            if is_dead_link(error):
+                advice = "remove it from the list, or repeat the call once it works"
+                return Skip.of("stored", reason=f"the link is dead ({cause_of(error)}); {advice}")
+        with suppress(FileNotFoundError), naming(file.shown):
+            raise error
+        return Skip.of(MISSING)
+
+    def _result(self, index: int, largest: int) -> bytes | Skip:
+        if (download := self._take(index, largest)) is None:
+            return too_large(self.stamps[index, 0], largest)
+        try:
+            data, version = result_of(download)
+        except Exception as error:
+            return self._failure(index, error)
+        size = max(version.size, len(data))
+        if version.is_marked or self.stamps[index, 0] != size:
+            self.stamps[index] = size, version.mark
+        self._bytes, self._count = self._bytes + len(data), self._count + 1
+        return data if size <= largest else too_large(size, largest)
 
     def read(self, start: int, stop: int, largest: int) -> Iterator[bytes | Skip]:
-        stop = start + download_count(self.stamps[start:stop, 0])
-        wanted = [index for index in range(start, stop) if self.stamps[index, 0] <= largest]
-        files = dict(zip(wanted, self._download(wanted), strict=True))
-        for index in range(start, stop):
-            if index not in files:
-                yield too_large(self.stamps[index, 0], largest)
-            elif (data := files.pop(index)) is None:
-                self.stamps[index] = -1
-                yield Skip.of(MISSING)
-            else:  # A web server may not have said how large the file is.
-                yield data if len(data) <= largest else too_large(len(data), largest)
+        return iter([self._result(start, largest)])
+
+    def close(self) -> None:
+        with self._lock:
+            while self._ahead:
+                if (download := self._ahead.popitem()[1][0]) is not None:
+                    download.cancel()
+        self._pool.close(0)

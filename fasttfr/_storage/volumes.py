@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import threading
 import weakref
@@ -17,8 +16,9 @@ from .._errors import DatasetError
 from .._messages import arg, safe_text
 from .._native import Strings, read_up_to, zip_data_offset
 from .._system import descriptor_limit, fsencode, native, open_file
+from .base import FileVersion, Location
+from .failures import changed
 from .local import version_of
-from .location import FileVersion, Location
 from .remote import RangeReader, RemotePath
 from .spool import SpoolFile
 
@@ -96,12 +96,11 @@ class Volume:
     is_spool: bool = False
 
     def check(self, now: FileVersion) -> None:
-        if now[:2] != self.version[:2]:
+        if not self.version._replace(inode=0).is_still(now):
             raise self.changed()
 
     def changed(self) -> OSError:
-        advice = "it changed while it was being read; run it again once it stays as it is"
-        return OSError(errno.ESTALE, advice, str(self.location or "the spool"))
+        return changed(str(self.location or "the spool"))
 
 
 def _close_all(descriptors: dict[int, int]) -> None:
@@ -116,7 +115,6 @@ class Volumes:
         self._volumes = volumes or []
         self._spools: dict[int, SpoolFile] = {}
         self._held: dict[int, int] = {}  # descriptors
-        self._remote: dict[int, RangeReader] = {}
         self._lock = threading.Lock()
         self._most_held = descriptor_limit() // _SHARE_OF_DESCRIPTORS
         weakref.finalize(self, _close_all, self._held)
@@ -214,9 +212,8 @@ class Volumes:
     def read_up_to(self, number: int, offset: int, size: int) -> bytes:
         volume = self._volumes[number]
         if isinstance(volume.location, RemotePath):
-            read = self._remote.setdefault(number, RangeReader(volume.location, volume.check))
             end = min(offset + size, volume.version.size)
-            return read(offset, end) if offset < end else b""
+            return RangeReader(volume.location, volume.check)(offset, end) if offset < end else b""
         if (descriptor := self.descriptor(number)) >= 0:
             return read_up_to(descriptor, offset, size)
         with open(self._open(number), "rb", buffering=0) as file:

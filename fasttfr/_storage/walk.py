@@ -16,8 +16,8 @@ from .._file_names import SPELLINGS, is_partition
 from .._native import Strings
 from .._system import fsdecode, fsencode
 from .._threads import map_all
+from .base import Location
 from .files import Files
-from .location import Location
 
 MAGIC = re.compile(r"[*?[]")
 

@@ -1,75 +1,156 @@
-"""Files on web servers, which may lack ranges and sizes, and whose URLs may be signed."""
+"""Requests to web servers, which may lack ranges, sizes and versions, and may encode replies."""
 
 from __future__ import annotations
 
 import errno
-from functools import cached_property
-from typing import Any, BinaryIO, NoReturn, cast
+import html
+import re
+import time
+import zlib
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from functools import partial
+from typing import Any
+from urllib.parse import urljoin
+from urllib.request import getproxies
 
-from .failures import naming
-from .location import FileVersion
-from .remote import RemotePath
-from .transfers import Download
-from .url import Url
+import aiohttp
+from yarl import URL
 
-_STALLED_SECONDS = 300
+from .._url import Url, decoded
+from .base import FileVersion
+from .failures import BadReply, cause_of, status_of
+from .files import CONNECTIONS
+from .ranges import Attempts, Ranges, Reply, etag
+
+_CONNECT_SECONDS, _STALLED_SECONDS = 15, 30  # and there is no limit on a whole download
+_GZIP_OR_ZLIB = 47  # as zlib's window bits
+_CODINGS = ("gzip", "x-gzip", "deflate", "br", "zstd", "compress")
+_ORIGIN = re.compile(r"[^/]*//[^/?]*")
+_LINK = re.compile(r"""<a\s[^>]*?href=(?:"([^"]*)"|'([^']*)')""", re.IGNORECASE)
+_EXHAUSTED = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.ENETDOWN)
 
 
-class WebPath(RemotePath):
-    """A `guessed` one is ours, such as an index beside a file, and not one that the user named."""
+async def _client(**options: Any) -> Any:
+    if "connector" not in options:
+        options["connector"] = aiohttp.TCPConnector(limit=CONNECTIONS)
+    return aiohttp.ClientSession(**options)
 
-    def __init__(self, url: Url, options: dict[str, Any], guessed: bool = False) -> None:
-        super().__init__(url, options)
-        self._guessed = guessed
 
-    @property
-    def parent(self) -> WebPath:
-        return WebPath(self.url.parent, self._options, guessed=True)
+def web_options(options: dict[str, Any]) -> dict[str, Any]:
+    """For fsspec's back end, which is left with making the session."""
+    client = {
+        "timeout": aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=_STALLED_SECONDS),
+        "requote_redirect_url": False,  # a redirect may be to a signed URL too
+        "trust_env": bool({"http", "https"} & getproxies().keys()),  # it slows each request
+    }
+    own = {
+        "client_kwargs": client | options.get("client_kwargs", {}),
+        "headers": dict(options.get("headers") or {}) | {"Accept-Encoding": "identity"},
+    }
+    return {"get_client": _client, "encoded": True} | options | own
 
-    def __truediv__(self, name: str) -> WebPath:
-        return WebPath(self.url / name, self._options, self._guessed)
 
-    def call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
-        """Buckets refuse a name that they lack, and a signature is good for one name only."""
-        try:
-            return super().call(method, *arguments, **keywords)
-        except PermissionError as error:
-            if self._guessed:
-                raise FileNotFoundError(*error.args) from None
+def _pause_in(retry_after: str) -> float:
+    if retry_after.isdecimal():
+        return int(retry_after)
+    with suppress(ValueError):
+        return max(0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+    return 0
+
+
+def _decoding(read: Callable[[int], Awaitable[bytes]]) -> Callable[[int], Awaitable[bytes]]:
+    """aiohttp could do this, but takes a gzip stream that is cut short for whole."""
+    stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+
+    async def read_decoded(size: int) -> bytes:
+        nonlocal stream
+        while True:
+            data = (stream.unused_data if stream.eof else stream.unconsumed_tail) or await read(
+                size
+            )
+            if stream.eof and not data:
+                return b""
+            stream = zlib.decompressobj(_GZIP_OR_ZLIB) if stream.eof else stream
+            if piece := stream.decompress(data, size):
+                return piece
+            if not data:
+                raise BadReply("a reply is cut short")
+
+    return read_decoded
+
+
+async def _transient(step: Awaitable[Any]) -> Any:
+    try:
+        return await step
+    except (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError) as error:
+        if isinstance(error, aiohttp.ClientSSLError):
             raise
+        raise BadReply(cause_of(error)) from error
 
-    def create(self, **options: Any) -> NoReturn:
-        problem = "A web server is only read; write to a folder, or to a URL such as s3:// or gs://"
-        raise OSError(errno.EROFS, problem, self.shown)
 
-    def versions(self) -> dict[str, FileVersion]:
-        """A page of links gives no sizes."""
-        return {name: (self / name).version() for name in super().versions()}
+async def web_request(system: Any, path: str, wanted: str | None, method: str = "GET") -> Reply:
+    origin = _ORIGIN.findall(path)[0]  # which may need IDNA, while the rest goes as it is
+    url = URL(str(URL(origin)).rstrip("/") + path[len(origin) :], encoded=True)
+    options = system.kwargs | {"auto_decompress": False}
+    options["headers"] = options["headers"] | ({"Range": wanted} if wanted else {})
+    answer = await _transient((await system.set_session()).request(method, url, **options))
+    headers, status = answer.headers, answer.status
+    coding = headers.get("content-encoding", "").lower()
+    if status >= 300 or (status == 206 and "content-range" not in headers):
+        answer.release()
+        if status < 400:
+            raise ValueError(f"a reply of status {status} does not say what it holds")
+        raise BadReply(answer.reason or "", status, _pause_in(headers.get("retry-after", "")))
 
-    @cached_property
-    def _has_ranges(self) -> bool:
-        with self.call("open", "rb", cache_type="none") as file, naming(self.shown):
-            try:
-                file.seek(1)
-                file.read(1)
-            except ValueError:
-                return file.size is not None and file.size < 2
-        return True
+    async def read(size: int) -> bytes:
+        return bytes(await _transient(answer.content.read(size)))
 
-    def can_seek(self) -> bool:
-        return self._has_ranges
+    tag = etag(headers.get("etag")) or headers.get("last-modified", "")
+    is_encoded = coding in _CODINGS
+    return Reply(headers, tag, _decoding(read) if is_encoded else read, answer.release, is_encoded)
 
-    def open(self) -> BinaryIO:
-        """In ranges if it can be, since a server may drop a stream that is read slowly."""
-        if self._has_ranges and self.size():
-            return super().open()
-        from aiohttp import ClientTimeout
 
-        client = {"timeout": ClientTimeout(sock_read=_STALLED_SECONDS)}  # and none for the whole
-        options = self._options | {"client_kwargs": client | self._options.get("client_kwargs", {})}
-        file = WebPath(self.url, options, self._guessed).call("open", "rb", block_size=0)
-        return cast(BinaryIO, Download(file.fs, file, self.shown, None))
+async def _probe(system: Any, path: str) -> Ranges:
+    ranges = Ranges(partial(web_request, system, path))
+    await ranges.read_once(0, 1)
+    return ranges
 
-    def head(self, size: int) -> bytes:
-        with self.open_sparingly() as file:
-            return file.read(size)
+
+async def web_version(system: Any, path: str) -> FileVersion:
+    """A URL that is signed for GET refuses HEAD, and so do some servers."""
+    try:
+        reply = await web_request(system, path, None, "HEAD")
+        reply.close()
+        if (size := int(reply.headers.get("content-length", 0))) or reply.is_encoded:
+            return FileVersion.tagged(-1 if reply.is_encoded else size, reply.tag)
+    except BadReply as error:
+        if error.pause or isinstance(error.__cause__, aiohttp.ServerTimeoutError):
+            await Attempts().wait_after(error)
+    return (await _probe(system, path)).version or FileVersion.tagged(-1, "")
+
+
+async def has_ranges(system: Any, path: str) -> bool:
+    """A cache may ignore the range of a request that it has to pass on, so it is asked twice."""
+    return (await _probe(system, path)).is_ranged or (await _probe(system, path)).is_ranged
+
+
+def linked_from(folder: Url, page: bytes) -> tuple[set[str], set[str]]:
+    """The files and the folders in a folder, as far as the server's page for it links to them."""
+    own, names = folder.shown.rstrip("/") + "/", set()
+    for quoted in _LINK.findall(page.decode(errors="replace")):
+        with suppress(ValueError):
+            link = Url.of(urljoin(own, html.unescape("".join(quoted)))).shown
+            if link.startswith(own) and re.fullmatch("[^/]+/?", link[len(own) :]):
+                names.add(decoded(link[len(own) :]))
+    return {n for n in names if n[-1] != "/"}, {n[:-1] for n in names if n[-1] == "/"}
+
+
+def is_dead_link(error: BaseException) -> bool:
+    """Whether the link or its server is to blame, and not this machine, its proxy or an option."""
+    cause = error.__cause__ or error
+    if isinstance(cause, aiohttp.ClientProxyConnectionError) or status_of(error) == 407:
+        return False
+    is_own = isinstance(error, TypeError | MemoryError | ImportError)
+    return not is_own and getattr(cause, "errno", None) not in _EXHAUSTED

@@ -98,6 +98,7 @@ def test_a_plain_glob_loads_no_code_for_other_sources(tmp_path):
     assert "fasttfr._labels.labeller" in loaded
     assert not [name for name in loaded if name.startswith("fasttfr._tables")]
     storage = ("archive", "unpacking", "volumes", "member_files", "remote", "web", "url_files")
+    storage += ("deflater", "inflation")
     sources = ("packed", "parquet", "rows", "memory", "sidecars")
     assert not {f"fasttfr._storage.{name}" for name in storage} & set(loaded)
     assert not {f"fasttfr._sources.{name}" for name in sources} & set(loaded)

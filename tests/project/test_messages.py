@@ -59,8 +59,8 @@ def test_no_argument_is_spelled_before_its_reader_is_known():
 
 @pytest.mark.parametrize("kind", ERRORS)
 def test_an_error_hides_secrets_and_escapes_controls(kind):
-    error = kind(f"https://me:word@host/{ODD} and https://host/a?key=secret fail")
-    assert str(error) == f"https://host/{ESCAPED} and https://host/a fail"
+    error = kind(f"""{ODD}: 'https://me:word@host/a b' and "https://host/men's?key=a b" fail""")
+    assert str(error) == f"""{ESCAPED}: 'https://host/a b' and "https://host/men's" fail"""
     assert str(pickle.loads(pickle.dumps(error))) == str(error)
 
 

@@ -9,7 +9,7 @@ import pytest
 from record_support import framed, write_rows
 
 import fasttfr
-from fasttfr._storage.compression import Deflater
+from fasttfr._storage.deflater import Deflater
 
 RANDOM = np.random.default_rng(0)
 RECORDS = [RANDOM.integers(0, 16, size, np.uint8).tobytes() for size in [50_000, 7, 0] * 70]

@@ -1,10 +1,13 @@
 """URLs whose back end is missing, chained, or has no atomic uploads."""
 
 import shutil
+from threading import Timer
+from zipfile import ZipFile
 
 import pytest
 from pictures import shard_bytes
 from scale_support import IMAGES, SHARDS, begin, run, script, tree
+from web_support import closed_port
 
 import fasttfr
 
@@ -86,7 +89,7 @@ import fsspec
 from fasttfr._storage.location import locate
 default = fsspec.get_filesystem_class("gs")
 default.__init__ = lambda self, **options: None
-print(default.__name__, type(locate("gs://b/x", {"token": "anon"})._resolve()[0]).__name__)
+print(default.__name__, type(locate("gs://b/x", {"token": "anon"}).back_end.system).__name__)
 """
 
 
@@ -99,3 +102,35 @@ def test_gcsfs_uses_grpc_only_if_the_user_asks(monkeypatch, asked):
     default, chosen = result.stdout.split()
     assert default != "GCSFileSystem"
     assert chosen == (default if asked else "GCSFileSystem")
+
+
+def test_a_zip_behind_a_url_is_opened_once(photos, out, monkeypatch):
+    pytest.importorskip("fsspec")
+    archive, opened, read = shutil.make_archive(str(photos), "zip", photos), [], ZipFile.__init__
+    monkeypatch.setattr(ZipFile, "__init__", lambda *a, **k: opened.append(read(*a, **k)))
+    assert fasttfr.write_images(f"zip://*/*.jpg::{archive}", out, shards=SHARDS).records == IMAGES
+    assert len(opened) == 1
+
+
+def test_sftp_gets_no_option_that_it_does_not_know():
+    pytest.importorskip("fsspec")
+    pytest.importorskip("paramiko")
+    url = closed_port().replace("http://", "sftp://me:s3cr3t@") + "/a"
+    with pytest.raises(OSError, match=r"^sftp://me@.*Unable to connect"):
+        fasttfr.count(url, storage_options={"look_for_keys": False, "allow_agent": False})
+
+
+def test_a_copy_that_ends_later_keeps_its_source_until_then(tmp_path, monkeypatch):
+    """As on Azure, where the target is empty until then."""
+    files = pytest.importorskip("fsspec").filesystem("memory")
+    copy, copies = type(files).cp_file, []
+
+    def begin_copy(self, source, target):
+        self.pipe_file(target, b"")
+        copies.append(Timer(0.05, copy, [self, source, target]))
+        copies[-1].start()
+
+    monkeypatch.setattr(type(files), "cp_file", begin_copy)
+    with fasttfr.Writer(url := f"memory://{tmp_path.name}/a.tfrecord") as writer:
+        writer.write({"id": 1})
+    assert copies and fasttfr.count(url) == 1

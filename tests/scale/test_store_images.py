@@ -127,9 +127,9 @@ def test_a_large_shard_is_streamed_in_parts(photos, bucket, undisturbed):
     options, requests = {"shards": 1, "resize": 448, "encoding": "raw"}, []
     bucket.server.intercept = requests.append
     write(bucket, photos, bucket / "out", **options)
-    parts = [request.size >> 20 for request in requests if request.size >> 20]
+    parts = [request.size for request in requests if request.size >> 20]
     assert len(parts) == 3
-    assert all(8 <= megabytes <= 12 for megabytes in parts[:-1])
+    assert 8 << 20 <= parts[0] == parts[1] < (8 << 20) + 100  # with any framing
     assert bucket.tree("out") == undisturbed(**options)
 
 
@@ -151,11 +151,11 @@ def test_three_parts_at_once(photos, bucket, undisturbed):
 
 
 def test_a_slow_part_removes_nothing_of_a_quick_one(photos, bucket, undisturbed, monkeypatch):
-    def store_job_while_the_other_part_publishes(transaction, inputs):
+    def store_job_while_the_other_part_publishes(transaction, *arguments):
         monkeypatch.setattr(SplitTransaction, "_store_job", store_job)
         write(bucket, photos, bucket / "out", part=(1, 2))
         bucket.files.rm_file(bucket / "out/_fasttfr/train.work/1.json")  # not stored yet
-        store_job(transaction, inputs)
+        store_job(transaction, *arguments)
 
     store_job = SplitTransaction._store_job
     monkeypatch.setattr(SplitTransaction, "_store_job", store_job_while_the_other_part_publishes)

@@ -1,75 +1,36 @@
 """Files on web servers of 127.0.0.1: signed, refused, and without ranges or sizes."""
 
-import re
-import threading
 import traceback
 import warnings
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import unquote
 
 import pytest
 from archive_support import tar_of, zip_of
-from pictures import shard_bytes
+from pictures import collection, shard_bytes
 from scale_support import IMAGES, command, run, tree
+from web_support import closed_port
 
 import fasttfr
 from fasttfr._errors import StorageError
 from fasttfr._storage.location import locate
 
-pytest.importorskip("fsspec")
-pytest.importorskip("aiohttp")
-
 SECRET = "s3cr3t"
-PLAIN_SERVERS = [{"ranges": False}, {"ranges": False, "sizes": False}]
-
-
-class Site(ThreadingHTTPServer):
-    """`files` are by path, with any query. A number is a status, and other paths get `absent`."""
-
-    def __init__(self, files, ranges=True, sizes=True, absent=404):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.files, self.ranges, self.sizes, self.absent = files, ranges, sizes, absent
-        self.url = f"http://127.0.0.1:{self.server_port}"
-
-    def handle_error(self, request, address):
-        """A client may hang up on a file that it needs no more of."""
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        site = self.server
-        data = site.files.get(unquote(self.path[1:]), site.absent)
-        if isinstance(data, int):
-            return self.send_error(data)
-        wanted = site.ranges and re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")
-        self.send_response(206 if wanted else 200)
-        if wanted:
-            data = data[int(wanted[1]) : int(wanted[2] or len(data)) + 1]
-        if site.sizes:
-            self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data if self.command == "GET" else b"")
-
-    do_HEAD = do_GET
-
-    def log_message(self, *arguments):
-        pass
+PLAIN_SERVERS = [{"ranges": False}, {"ranges": False, "sizes": False, "tag": None}]
 
 
 @pytest.fixture
-def serve():
-    sites = []
+def serve(site):
+    return lambda files, **options: site(files, **options).urls
 
-    def start(files, **options):
-        sites.append(Site(files, **options))
-        threading.Thread(target=sites[-1].serve_forever, args=[0.01], daemon=True).start()
-        return [f"{sites[-1].url}/{name}" for name in files]
 
-    yield start
-    for site in sites:
-        site.shutdown()
-        site.server_close()
+@pytest.fixture
+def photos(tmp_path):
+    return collection(tmp_path / "photos", IMAGES // 3)
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "dataset"
 
 
 def signed(files):
@@ -132,29 +93,27 @@ def test_a_list_on_two_hosts(photos, out, serve):
 
 
 @pytest.mark.parametrize(("status", "kind"), [(403, PermissionError), (503, StorageError)])
-def test_a_failure_gives_its_status(photos, out, serve, status, kind):
-    urls = serve(
-        signed(tree(photos) | {"dog/3.jpg": status, "a.tfrecord": status, "a.tar": status})
-    )
+def test_a_failure_gives_its_status(out, serve, status, kind):
+    urls = serve(signed({"a.tfrecord": status, "a.tar": status}))
     for call in (
-        lambda: fasttfr.write_images(urls[:-2], out),
         lambda: fasttfr.write_images(urls[-1], out),
         lambda: list(fasttfr.Reader(urls[-2])),
     ):
-        with pytest.raises(OSError, match=f"(jpg|tar|tfrecord): status {status}") as caught:
+        with pytest.raises(OSError, match=f"(tar|tfrecord): status {status}") as caught:
             call()
         assert type(caught.value) is kind
         assert SECRET not in "".join(traceback.format_exception(caught.value))
-    result = run(command("count", urls[-2]))
-    assert str(status) in result.stderr
+
+
+def test_the_command_shows_no_secret(serve):
+    result = run(command("count", *serve(signed({"a.tfrecord": 403}))))
+    assert "403" in result.stderr
     assert SECRET not in result.stderr
 
 
-def test_a_server_that_is_down_is_no_missing_file(out):
-    with Site({}) as closed:
-        pass
+def test_a_server_that_is_down_is_no_missing_file(serve, out):
     with pytest.raises(OSError, match="check the connection") as caught:
-        fasttfr.write_images([f"{closed.url}/a.jpg"], out)
+        fasttfr.write_images(f"{closed_port()}/a.tar", out)
     assert not isinstance(caught.value, FileNotFoundError)
 
 

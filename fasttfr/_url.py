@@ -1,0 +1,140 @@
+"""Parses a URL into what may be shown and what may not."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+from urllib.parse import quote, unquote, urlsplit
+
+OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss", "oss")
+WEB = ("http", "https")
+
+_START = re.compile(r"[A-Za-z][\w+.-]+(::[\w+.-]+)*://")  # one letter is a drive
+_KEPT_ESCAPE = re.compile(r"%(?=2[Ff]|00)")  # no name can hold a slash or a NUL
+_LONE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_SAFE_IN_PATH = "/!$&'()*+,;=:@[]"
+
+
+def is_url(text: str) -> bool:
+    return _START.match(text) is not None
+
+
+def decoded(path: str) -> str:
+    """The names in a web URL's path. Escapes that are not UTF-8 stay."""
+    try:
+        return unquote(_KEPT_ESCAPE.sub("%25", path), errors="strict")
+    except UnicodeDecodeError:
+        return path
+
+
+def _before(marks: str, text: str) -> str:
+    return re.split(marks, text, maxsplit=1)[0]
+
+
+def _login_of(text: str) -> str:
+    """The user and password with their @, if the text after :// starts with any."""
+    authority = _before("[/?#]", text)
+    onward = text[len(authority) :]
+    try:
+        parts = urlsplit("//" + authority)
+        is_plain = parts.port is not None or not authority.endswith(":")
+        is_plain = is_plain and not (parts.password and "@" in (_before("[?#]", onward) or onward))
+    except ValueError:
+        is_plain = authority.startswith("arn:")  # an access point of S3
+    if not is_plain and "@" in onward:
+        raise ValueError(
+            "a URL has an @ that may end a password with /, ? or # in it, so it is not shown here; "
+            "write those as %2F, %3F and %23 in a password, and an @ in a path as %40"
+        )
+    return authority[: authority.rfind("@") + 1]
+
+
+class Url(NamedTuple):
+    """Its parts, joined, give its text. Only the path changes from a folder to what is in it.
+
+    In simplecache::zip://cat/1.jpg::s3://b/pets.zip the path is cat/1.jpg, and the rest names the
+    zip. In https://me:word@host/1.jpg?signature=x it is host/1.jpg, and the rest is the query.
+    The login and the rest may hold secrets.
+    """
+
+    start: str
+    login: str
+    path: str
+    rest: str
+
+    @classmethod
+    def of(cls, text: str) -> Url:
+        """Raises ValueError if it is unclear where a password ends."""
+        protocols, _, onward = text.partition("://")
+        protocol = protocols.rpartition("::")[2].lower()
+        if protocol in WEB:
+            login = _login_of(onward := onward.strip())
+            end = len(_before("[?#]", onward))
+            return cls(protocols.lower() + "://", login, onward[len(login) : end], onward[end:])
+        path, mark, inner = onward.partition("::")
+        if mark and protocol not in OBJECT_STORES:  # their keys may hold ::
+            if is_url(inner):
+                cls.of(inner)
+            return cls(protocols + "://", "", path, mark + inner)
+        login = _login_of(onward)
+        return cls(protocols + "://", login, onward[len(login) :], "")
+
+    def __str__(self) -> str:
+        return "".join(self)
+
+    def __repr__(self) -> str:
+        return f"Url({self.shown!r})"
+
+    @property
+    def protocol(self) -> str:
+        """That of the path, without the caches in front of it."""
+        return self.start.removesuffix("://").rpartition("::")[2]
+
+    @property
+    def is_web(self) -> bool:
+        return self.protocol in WEB
+
+    @property
+    def inner(self) -> str:
+        """The path or URL of the archive that holds the path, if one does."""
+        return self.rest[2:] if self.rest.startswith("::") else ""
+
+    @property
+    def shown(self) -> str:
+        """On the web a user's name may be a token. Elsewhere it may name a container."""
+        user = self.login[:-1].partition(":")[0] + "@" if self.login and not self.is_web else ""
+        inner = "::" + without_secrets(self.inner) if self.inner else ""
+        return self.start + user + self.path + inner
+
+    @property
+    def plain_path(self) -> str:
+        return decoded(self.path) if self.is_web else self.path
+
+    @property
+    def sent(self) -> str:
+        """The last link alone. A web URL keeps its escapes, which a signature may cover."""
+        if not self.is_web:
+            return f"{self.protocol}://{self.login}{self.path}"
+        host, slash, path = self.path.partition("/")
+        target = _LONE_PERCENT.sub("%25", slash + path + self.rest.partition("#")[0])
+        target = quote(target, _SAFE_IN_PATH + "%?", errors="surrogateescape")
+        return f"{self.protocol}://{self.login}{host}{target}"
+
+    @property
+    def parent(self) -> Url:
+        return self._replace(path=self.path.rstrip("/").rpartition("/")[0])
+
+    def __truediv__(self, name: str) -> Url:
+        separator = "/" if self.path and not self.path.endswith("/") else ""
+        name = quote(name, _SAFE_IN_PATH, errors="surrogateescape") if self.is_web else name
+        return self._replace(path=self.path + separator + name)
+
+
+def without_secrets(value: str) -> str:
+    """For a value that may be a URL, and not for a sentence."""
+    if not is_url(value):
+        return value
+    try:
+        return Url.of(value).shown
+    except ValueError:
+        return value.partition("://")[0] + "://..."
