@@ -98,12 +98,15 @@ class SplitStore:
         with suppress(PermissionError):
             self.clear(self.split.work)
 
-    def carry_out(self, commit: Commit, manifest_file: Location) -> None:
+    def carry_out(self, commit: Commit, is_new: bool = False) -> None:
         """Makes the files what the commit says. The manifest comes last.
 
-        Raises FileExistsError if the condition on `manifest_file` fails.
+        In a bucket it raises FileExistsError if another job has stored a manifest meanwhile, or at
+        any time if the split `is_new`.
         """
         split, manifest = self.split, commit.manifest
+        manifest_file = split.manifest_file
+        manifest_file = manifest_file.if_absent() if is_new else manifest_file.if_unchanged()
         for new, old in commit.renamed.items():
             for source, target in zip(split.named_files(old), split.named_files(new), strict=True):
                 _move(source, target)

@@ -465,7 +465,7 @@ class SplitTransaction:
 
     def _finish_new(self, commit: Commit) -> None:
         try:
-            self.store.carry_out(commit, self.split.manifest_file.if_absent())
+            self.store.carry_out(commit, is_new=True)
         except FileExistsError:
             if self._finished_shards() != commit.manifest.shards:
                 raise self.taken_over() from None
@@ -633,7 +633,7 @@ def _finish_commit(store: SplitStore) -> None:
         own.sync_commit(each)
     for own, each in steps:
         try:
-            own.carry_out(each, own.split.manifest_file.if_unchanged())
+            own.carry_out(each)
         except FileExistsError:  # a later job has carried this commit out, and then its own
             return
         own.clear(own.split.staging)

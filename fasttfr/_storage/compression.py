@@ -5,10 +5,8 @@ from __future__ import annotations
 import re
 import struct
 import zlib
-from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from .._errors import StreamDamage
 from .._file_names import UNREAD_CODECS
 from .._messages import arg
 from .._native import walk_frames

@@ -278,7 +278,9 @@ class RemotePath(Location):
                 write(condition)
                 return True
             except Exception as error:
-                is_taken = any(isinstance(each, FileExistsError) for each in (error, error.__cause__))
+                is_taken = any(
+                    isinstance(each, FileExistsError) for each in (error, error.__cause__)
+                )
                 status = 412 if is_taken else status_of(error)
                 if not condition or status not in (409, 412, 501):
                     raise

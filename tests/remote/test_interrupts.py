@@ -17,10 +17,6 @@ def assert_ends(arguments, is_hanging, environment=None):
     with started(arguments, environment) as process:
         wait_until(is_hanging)
         process.send_signal(signal.SIGINT)
-        import time
-
-        t = time.time()
-        process.wait(SECONDS)
         assert process.wait(SECONDS) in (-signal.SIGINT, 128 + signal.SIGINT)
 
 
