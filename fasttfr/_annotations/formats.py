@@ -45,6 +45,7 @@ _JSON_KINDS = {
     _COCO: r'\{.*"(images|annotations|categories|licenses|info)"',
     _TABLE: r'\[(?!.*"(bbox|segmentation|annotations)")',
 }
+_NAMED_LIKE_COCO = re.compile(r"coco|instances")  # so that a damaged one is reported
 _LAST_LABELS = re.compile(r"(.*/|)labels/(.*)")
 _NOTES = re.compile(r"(.*/)?(readme|license)[^/]*|(.*/)?ImageSets/.*", re.I)
 
@@ -64,7 +65,7 @@ def _json_kind(file: Location) -> str:
         text.reconfigure(errors="replace")
         start = text.read().lstrip()
     kinds = (kind for kind, pattern in _JSON_KINDS.items() if re.match(pattern, start, re.S))
-    return next(kinds, _OTHER)
+    return next(kinds, _COCO if _NAMED_LIKE_COCO.search(file.name) else _OTHER)
 
 
 def _yolo_ids(files: Files, matcher: Matcher) -> tuple[list[str], list[int]]:

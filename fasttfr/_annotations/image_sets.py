@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import compress
+
 import numpy as np
 
 from .._errors import DatasetError
 from .._labels.matching import Matcher
-from .._labels.split_files import Splits
+from .._labels.split_files import Splits, is_test
 from .._messages import arg
 from .._options import counted, warn
 from .._sources.options import SourceOptions
@@ -14,6 +16,7 @@ from .._split_names import is_only_a_split
 from .._storage.files import Files
 from .._storage.location import Location
 from .._text import END_MARKS, decoded_text
+from .pairing import chosen_split
 from .small_files import each_file, files_in, stems_of
 
 
@@ -51,11 +54,14 @@ def listed_splits(
     if not any(map(is_only_a_split, stems)):
         return None
     wanted = [not _is_of_a_class(stem, stems) for stem in stems]
-    if split in stems:
-        wanted = [stem == split for stem in stems]
+    if chosen := chosen_split(split, list(compress(stems, wanted)), folder):
+        wanted = [stem == chosen for stem in stems]
     lists = lists.where(np.array(wanted))
     pairs = zip(stems_of(lists), each_file(lists.prepared()), strict=True)
     ids = {stem: own for stem, file in pairs if (own := _ids(*file))}
+    for name in stems_of(lists):
+        if name not in ids and is_only_a_split(name) and not is_test(name):
+            raise DatasetError(f"{folder / name}.txt is empty; list its images, or remove it")
     # trainval is train and val once more.
     whole = {name for name in ids if any(own < ids[name] for own in ids.values())}
     whole |= {"trainval"} if "train" in ids else set()

@@ -19,6 +19,7 @@ _FOLDERS_UP = 3  # the masks' own, and those above it as from masks/train
 _NUMBER = re.compile(r"[0-9]{1,5}")
 _CVAT = re.compile(r"([^:]+):\s*(?:([0-9]+)\s*,\s*([0-9]+)\s*,\s*([0-9]+))?\s*(?::[^:]*){0,2}")
 _HEADER = re.compile(r"(pixel.?)?value|(grey|gray)?.?level|r|red", re.I)
+_CHANNEL = re.compile(r"r|red|g|green|b|blue", re.I)
 _BACKGROUND = re.compile(r"_*background_*", re.I)
 _IGNORED = re.compile(r"_*(void|ignored?)_*", re.I)
 
@@ -31,29 +32,40 @@ def _fields(line: str) -> list[str]:
     return [tidy(field) for field in next(csv.reader([line], delimiter=separator)) if field.strip()]
 
 
-def _entry(line: str, position: int) -> _Entry | None:
+def _channel_order(header: list[str]) -> list[int]:
+    """Where red, green and blue are among the three numbers of a row."""
+    letters = [name[0].lower() for name in header if _CHANNEL.fullmatch(name)]
+    return list(map(letters.index, "rgb")) if sorted(letters) == ["b", "g", "r"] else [0, 1, 2]
+
+
+def _entry(line: str, position: int, order: list[int]) -> _Entry | None:
     """CVAT leaves out a colour that is Pascal VOC's for that position."""
     if match := _CVAT.fullmatch(line):
         colour = match.groups()[1:] if match[2] else voc_colours()[position % 256]
         return tidy(match[1]), (int(colour[0]), int(colour[1]), int(colour[2]))
+    if "::" in line:
+        return None
     fields = _fields(line)
     numbers = [int(field) for field in fields if _NUMBER.fullmatch(field)]
     name = " ".join(field for field in fields if not _NUMBER.fullmatch(field))
     if len(numbers) == 3:
-        return name, (numbers[0], numbers[1], numbers[2])
+        return name, tuple(numbers[place] for place in order)
     return (name, numbers[0]) if len(numbers) == 1 or len(fields) == len(numbers) == 2 else None
 
 
 def _entries(file: Location) -> list[_Entry]:
     with file.open() as opened:
         lines = decoded_text(str(file), opened.read()).rstrip(END_MARKS).splitlines()
-    entries: list[_Entry] = []
+    entries, order = list[_Entry](), _channel_order([])
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line.strip(",;") or line.startswith("#"):
             continue
-        entry = _entry(line, len(entries))
+        entry = _entry(line, len(entries), order)
         if entry is None and not entries and any(map(_HEADER.fullmatch, _fields(line))):
+            order = _channel_order(_fields(line))
             continue
+        if entry is not None and isinstance(entry[1], tuple) and max(entry[1]) > VOID:
+            entry = None
         is_colour = entry is not None and isinstance(entry[1], tuple)
         if entry is None or (entries and is_colour != isinstance(entries[0][1], tuple)):
             raise malformed(

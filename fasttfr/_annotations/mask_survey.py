@@ -61,9 +61,9 @@ class _Survey:
                 self.places.setdefault(value, self._masks.place(index))
                 if isinstance(value, tuple):
                     self.colours[value] += count
-                elif pixels.palette is None:
-                    self.levels[value] += count
-                else:
+                    continue
+                self.levels[value] += count
+                if pixels.palette is not None:
                     self.by_index.setdefault(value, pixels.palette[value])
 
     @property
@@ -72,14 +72,14 @@ class _Survey:
 
     @property
     def greys(self) -> Counter[int]:
-        """Of grey files, and of RGB files if those are all grey."""
+        """Of grey and palette files, and of RGB files if those are all grey."""
         in_rgb = {} if self.has_colours else {red: n for (red, _, _), n in self.colours.items()}
         return self.levels + Counter(in_rgb)
 
     @property
     def is_open(self) -> bool:
         """Whether more masks could change the reading: all were empty, or palettes differ."""
-        is_empty = not (self.has_colours or any(self.greys) or any(self.by_index))
+        is_empty = not (self.has_colours or any(self.greys))
         return is_empty or len(self.palettes) > 1
 
 
@@ -115,7 +115,7 @@ def _inferred(survey: _Survey) -> MaskReading:
     greys = survey.greys
     if survey.has_colours:
         return MaskReading(is_voc=True, palette={n: c for c, n in voc_indexes().items()})
-    if greys[VOID] and greys.keys() <= _BINARY.keys() and not survey.by_index:
+    if greys[VOID] and greys.keys() <= _BINARY.keys():
         return MaskReading(_BINARY, is_inferred=True)
     _check_void(survey)
     if any(map(any, survey.colours)) and survey.colours.keys() <= voc_indexes().keys():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from .._errors import DatasetError
 from .._labels.matching import NONE
-from .._labels.split_files import Part, Splits, is_test, splits_by_folder
+from .._labels.split_files import Part, Splits, is_test, same_split, splits_by_folder
 from .._messages import arg
+from .._options import listed
+from .._split_names import is_only_a_split
 from .._storage.files import Files, Indexes
 
 
@@ -23,13 +25,27 @@ class Paired(NamedTuple):
     place: Callable[[int], str]
 
 
+def chosen_split(split: object, names: Collection[str], title: object) -> str | None:
+    """The one of a dataset's splits that the call's `split` means. Any other name mixes them."""
+    if not isinstance(split, str) or not any(names):
+        return None
+    if split not in names and not is_only_a_split(split):
+        return None
+    if (name := same_split(split, names)) is None:
+        raise DatasetError(
+            f"{title} has no split {split!r}; choose from {listed(sorted(filter(None, names)))}, "
+            f"or to mix them, pass {arg('split', {split: 1.0})}"
+        )
+    return name
+
+
 def wanted_parts(
     parts: list[Part], images: Files, split: object, title: str, is_root: bool
 ) -> list[Part]:
     """A `split` that names one of the parts' splits chooses that one."""
     names = {part.split for part in parts}
-    if isinstance(split, str) and split in names:
-        return [part for part in parts if part.split == split]
+    if chosen := chosen_split(split, names, title):
+        return [part for part in parts if part.split == chosen]
     for name in splits_by_folder(images) if is_root and any(names) else ():
         if name and name not in names and not is_test(name):
             raise DatasetError(

@@ -160,6 +160,25 @@ def test_the_images_of_one_split_take_their_own_files(layout):
     assert list(by_split(report).values()) == [WANTED["valid"]]
 
 
+def test_a_split_under_another_name_or_none():
+    report = fasttfr.write_images(export(roboflow_coco), "out", annotations="export", split="val")
+    assert by_split(report) == {"val": WANTED["valid"]}
+    with pytest.raises(DatasetError, match=r"no split 'dev'.*split=\{'dev': 1.0\}"):
+        fasttfr.write_images("export", "new", annotations="export", split="dev")
+    assert (
+        fasttfr.write_images("export", "new", annotations="export", split={"dev": 1.0}).records == 6
+    )
+
+
+def test_files_that_a_failed_export_left_empty():
+    Path(export(roboflow_coco), "test/_annotations.coco.json").write_text("")
+    with pytest.raises(DatasetError, match=r"test/_annotations\.coco\.json: it is not JSON"):
+        fasttfr.write_images("export", "out", annotations="export")
+    Path(root := devkit(), "ImageSets/Main/train.txt").write_text("")
+    with pytest.raises(DatasetError, match=r"train\.txt is empty"):
+        fasttfr.write_images(root, "out", annotations=root)
+
+
 def test_one_file_keeps_the_split_of_its_images():
     Path(export(roboflow_coco), "test/a.jpg").unlink()
     save_coco(coco_of({"c.jpg": SPLITS["test"]["c.jpg"]}), "test.json")

@@ -41,8 +41,9 @@ def classes_in(report):
         ),
         ("label_colors.txt", "0 0 0\tVoid\n240 30 90\tOld pipe\n20 200 250 Valve\n"),
         ("class_dict.csv", "name,r,g,b\nrest,0,0,0\npipe,240,30,90\nvalve,20,200,250\n"),
+        ("class_dict.csv", "B;G;R;name\n0;0;0;rest\n90;30;240;pipe\n250;200;20;valve\n"),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 @pytest.mark.parametrize("with_palettes", [False, True])
 def test_a_legend_beside_colour_masks(write, name, text, with_palettes):
@@ -53,6 +54,16 @@ def test_a_legend_beside_colour_masks(write, name, text, with_palettes):
     assert classes_in(write(masks="set/masks")) == wanted
     Path("set", name).rename("legend")
     assert classes_in(write(masks="set/masks", mask_values="legend")) == wanted
+
+
+@pytest.mark.parametrize("line", ["pipe:240;30;90::", "pipe:240,30,900::", "pipe"])
+def test_a_legend_that_cannot_be_read(refuse, line):
+    Path("labelmap.txt").write_text(f"background:0,0,0::\n{line}\n")
+    refuse(None, "labelmap.txt, line 2: expected a class", masks=save_masks(stripes(BLACK, RED)))
+
+
+def test_0_and_255_in_a_palette(write):
+    assert classes_in(write(masks=save_masks(stripes(0, 255).convert("P")))) == [[0, 1, 1]]
 
 
 def test_a_legend_of_levels(write):

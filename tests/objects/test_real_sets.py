@@ -65,6 +65,26 @@ def test_yolo_datasets(root, answers, name):
         check_boxes(records(report, key.replace("valid", "val")), answer)
 
 
+@pytest.mark.parametrize("name", ["chess", "bok_choy", "flowers", "wheat"])
+def test_roboflow_trees(root, answers, name):
+    report = fasttfr.write_images(root / name, "out", annotations=root / name)
+    assert len(report.splits) == len(answers[name])
+    for key, answer in answers[name].items():
+        check_boxes(records(report, key), answer)
+
+
+@pytest.mark.parametrize(
+    ("name", "splits"),
+    [
+        ("bccd", {"train": 8}),
+        ("datumaro/coco", {"train": 1, "val": 1}),
+        ("datumaro/darknet", {"train": 1}),
+    ],
+)
+def test_other_trees(root, name, splits):
+    assert fasttfr.write_images(root / name, "out", annotations=root / name).splits == splits
+
+
 def test_a_table_whose_one_column_of_boxes_has_no_stated_order(root):
     folder = root / "datumaro/csv"
     with pytest.raises(fasttfr.DatasetError, match=r"numbers in 'bbox'.*box_format='xywh'"):

@@ -97,6 +97,9 @@ def test_a_plain_glob_loads_no_code_for_other_sources(tmp_path):
     loaded = run_python(tmp_path, code)
     assert "fasttfr._labels.labeller" in loaded
     assert not [name for name in loaded if name.startswith("fasttfr._tables")]
+    labels = ("label_table", "label_column", "matching", "features", "table_features")
+    assert not {f"fasttfr._labels.{name}" for name in labels} & set(loaded)
+    assert "fasttfr._annotations.joining" not in loaded
     storage = ("archive", "unpacking", "volumes", "member_files", "remote", "web", "url_files")
     storage += ("deflater", "inflation")
     sources = ("packed", "parquet", "rows", "memory", "sidecars")
