@@ -143,13 +143,22 @@ def test_hugging_faces_rows_with_and_without_bytes(as_source):
     cells = [{"bytes": jpeg(0), "path": "z.jpg"}, {"bytes": None, "path": "/home/gone.jpg"}, None]
     cells += [{"bytes": jpeg(3), "path": None}, {"bytes": jpeg(4), "path": "u.jpg"}]
     source = as_source(hugging_face(cells, [2, 2, 1, 1, -1]))
-    with pytest.warns(UserWarning, match="skipped 3 images"):
+    with pytest.warns(UserWarning, match="skipped 2 images"):
         report = fasttfr.write_images(source, "out")
     assert report.classes == NAMES
     assert column(report, TEXT) == {"z.jpg": b"moth", "3": b"ant"}
     places = [each.path.rpartition(", ")[2] for each in report.skipped]
-    assert places == ["row 1", "row 2", "row 4"]
-    assert "holds no picture" in report.skipped[0].reason and "no label" in report.skipped[2].reason
+    assert places == ["row 1", "row 4"]
+    assert "holds no picture" in report.skipped[0].reason and "no label" in report.skipped[1].reason
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["Parquet", "Arrow", "pandas", "dicts"])
+def test_null_pictures_are_counted_and_are_no_bad_files(monkeypatch, kind):
+    monkeypatch.setitem(COLUMNS, "photo", [jpeg(n) if n % 2 else None for n in range(COUNT)])
+    report = fasttfr.write_images(SOURCES[kind](), "out", labels="age", max_skipped=0)
+    assert column(report, LABEL) == {str(n): n for n in range(1, COUNT, 2)}
+    assert (report.unannotated, len(report.skipped)) == (12, 0)
 
 
 def test_given_classes_renumber_hugging_faces_by_name():
@@ -194,8 +203,8 @@ def test_dicts_may_hold_pillow_images_lack_keys_and_reuse_buffers():
             box[:] = number
             yield {"image": draw(number), "box": box} | ({"late": "x"} if number == 2 else {})
 
-    with pytest.warns(UserWarning, match="row 0"):
-        report = fasttfr.write_images(made(), "out", labels=None, columns="all", shuffle=False)
+    report = fasttfr.write_images(made(), "out", labels=None, columns="all", shuffle=False)
+    assert report.unannotated == 1
     assert [(r["box"], r["late"]) for r in rows(report)] == [
         ([1, 1], None),
         ([2, 2], b"x"),

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from archive_support import save_archive, tar_of
 from image_support import ENCODED, LABEL, TEXT, by_name, column, rows
+from PIL import Image
 from pictures import draw, encoded, jpeg, save_files, shard_bytes
 
 import fasttfr
@@ -131,6 +132,8 @@ def test_a_second_picture_of_a_sample_is_refused(write, tmp_path, own, other):
     assert f"masks='{other}'" in str(refusal.value) and f"'/*.{own}'" in str(refusal.value)
     report = fasttfr.write_images(tmp_path / f"in/*.{own}", tmp_path / "one", sidecars=True)
     assert column(report, LABEL) == {f"a.{own}": 1}
+    (row,) = rows(write({}, masks=other))
+    assert np.unique(Image.open(io.BytesIO(row["image/segmentation/class/encoded"]))) == [2]
 
 
 def test_a_picture_with_sidecars_of_its_own_is_an_image(write):
