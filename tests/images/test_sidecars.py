@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from archive_support import save_archive, tar_of
 from image_support import ENCODED, LABEL, TEXT, by_name, column, rows
-from PIL import Image
 from pictures import draw, encoded, jpeg, save_files, shard_bytes
+from PIL import Image
 
 import fasttfr
 from fasttfr import DatasetError
