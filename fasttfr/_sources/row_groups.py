@@ -86,7 +86,7 @@ class _TaskReader:
 
     def read(self) -> None:
         file = self._task.file
-        with opened_parquet(file.location, file.footer) as opened:
+        with opened_parquet(file.location, file.footer, in_order=True) as opened:
             for group in self._task.groups:
                 for name in file.stored_names:
                     if name in self.pictures:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 import threading
 from collections.abc import Coroutine
-from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._system import result_of
 from .._url import OBJECT_STORES, WEB, Url, is_url
@@ -18,6 +16,9 @@ from .base import FileVersion
 from .failures import naming
 from .files import CONNECTIONS
 from .ranges import Request, etag, gcs_request, s3_request
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 T = TypeVar("T")
 
@@ -151,6 +152,8 @@ class BackEnd:
         return self.lock if self.url.inner else nullcontext()
 
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        import asyncio
+
         return asyncio.run_coroutine_threadsafe(work, self.system.loop)
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:

@@ -154,6 +154,10 @@ class Location(ABC):
         """For a few small reads, of which a download then fetches no more."""
         return self.open()
 
+    def open_repeatedly(self) -> BinaryIO:
+        """For a file that is read several times, but should be downloaded once. It can seek."""
+        return self.open()
+
     def can_seek(self) -> bool:
         """False for a file on a server that sends only whole ones."""
         return True

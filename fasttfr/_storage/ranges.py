@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import random
 import re
 import time
@@ -44,6 +43,8 @@ class Attempts:
 
     async def wait_after(self, error: BadReply) -> None:
         """Raises the error once it is not worth another attempt."""
+        import asyncio  # as late as this, since local readers load this module too
+
         self._failures += 1
         is_over = self._failures == _ATTEMPTS or time.monotonic() > self._deadline
         if is_over or error.status not in _TRANSIENT or error.pause > _LONGEST_PAUSE:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import errno
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from copy import copy
 from functools import cached_property, partial
-from typing import Any, BinaryIO, NoReturn, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn, cast
 
 import numpy as np
 
@@ -23,9 +22,12 @@ from .base import FileVersion, Location, PendingFile, temporary_name
 from .failures import BadReply, FileChanged, naming, status_of
 from .files import Files
 from .ranges import Ranges
-from .transfers import BLOCK_SIZE, Download, Upload
+from .transfers import BLOCK_SIZE, Copy, Download, Upload
 from .transfers import RangeReader as RangeReader
 from .url_files import UrlAccess, linked_files
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 Fetched = tuple[bytes, FileVersion]
 
@@ -45,6 +47,7 @@ class RemotePath(Location):
     """Only `address` holds the URL's password or signature."""
 
     _is_pinned = False
+    _copy: Copy | None = None
     _pin: FileVersion | None = None
     _replaces: str | None = None  # the tag that a write must find there; empty for no file
 
@@ -203,6 +206,15 @@ class RemotePath(Location):
         file = self.open()
         cast(Download, file).ahead_until = 0
         return file
+
+    def open_repeatedly(self) -> BinaryIO:
+        if self._copy is None:
+            with self.open() as file:
+                self._copy = Copy(cast(Download, file))
+        return cast(BinaryIO, self._copy.open())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_copy"}
 
     def head(self, size: int) -> bytes:
         with self.open_sparingly() as file:

@@ -6,9 +6,11 @@ import errno
 import io
 import math
 import os
+import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
+from weakref import WeakValueDictionary, finalize
 
 from .._errors import StorageError
 from .._messages import safe_text
@@ -44,7 +46,7 @@ class Download(io.RawIOBase):
         read: Callable[[int, int], bytes],
         close: Callable[[], object],
     ) -> None:
-        self._url, self.version, self._can_seek = url, version, version.size >= 0
+        self.url, self.version, self._can_seek = url, version, version.size >= 0
         self._read, self._close = read, close
         self._position = self._block_start = 0
         self._block = memoryview(b"")
@@ -58,7 +60,7 @@ class Download(io.RawIOBase):
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         if not self._can_seek:
-            raise StorageError(no_ranges(self._url))
+            raise StorageError(no_ranges(self.url))
         self._position = offset + (0, self._position, self.version.size)[whence]
         return self._position
 
@@ -67,7 +69,7 @@ class Download(io.RawIOBase):
         if start < self.ahead_until:
             stop = int(min(max(stop, start + BLOCK_SIZE), self.ahead_until))
         stop = min(stop, self.version.size) if self._can_seek else stop
-        with naming(self._url):
+        with naming(self.url):
             return self._read(start, stop) if start < stop else b""
 
     def readinto(self, buffer: WriteableBuffer) -> int:
@@ -96,6 +98,48 @@ def no_ranges(url: str) -> str:
         f"{url}: its server sends only whole files, which can be read in order but not by "
         "position; download it first"
     )
+
+
+class _Scratch:
+    def __init__(self) -> None:
+        import tempfile
+
+        self._folder, self.size, self.lock = tempfile.gettempdir(), 0, threading.Lock()
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115 - closed with this object
+        finalize(self, self.file.close)
+
+    def append(self, data: bytes, url: str) -> None:
+        try:
+            self.file.seek(self.size)
+            self.size += self.file.write(data)
+            self.file.flush()
+        except OSError as error:
+            advice = f"{error.strerror} for a copy of {url}; set TMPDIR to a folder with room"
+            raise OSError(error.errno, safe_text(advice), self._folder) from None
+
+
+class Copy:
+    """A download that is kept. All share one nameless file, since a table may have many parts."""
+
+    _in_use: ClassVar[WeakValueDictionary[int, _Scratch]] = WeakValueDictionary()  # by process
+
+    def __init__(self, download: Download) -> None:
+        self._url = download.url
+        self._scratch = scratch = self._in_use.get(os.getpid()) or _Scratch()
+        self._in_use[os.getpid()] = scratch
+        with scratch.lock:
+            self._start = scratch.size
+            while block := download.read(BLOCK_SIZE):
+                scratch.append(block, self._url)
+            self._version = download.version._replace(size=scratch.size - self._start)
+
+    def _read(self, start: int, stop: int) -> bytes:
+        with self._scratch.lock:
+            self._scratch.file.seek(self._start + start)
+            return self._scratch.file.read(stop - start)
+
+    def open(self) -> Download:
+        return Download(self._url, self._version, self._read, tuple)
 
 
 class RangeReader:

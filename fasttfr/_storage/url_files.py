@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
@@ -29,6 +28,8 @@ from .files import (
 )
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from .remote import Fetched, RemotePath
 
 _DOWNLOAD_BYTES = 8 << 20

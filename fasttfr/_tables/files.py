@@ -64,7 +64,7 @@ class TableFile:
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
-        with self.location.open() as raw:
+        with self.location.open_repeatedly() as raw:
             try:
                 yield self._codec(raw) if self._codec else raw
             except (OSError, EOFError, zlib.error) as error:
@@ -76,6 +76,10 @@ class TableFile:
 
     @cached_property
     def head(self) -> bytes:
+        if not (self.ending or self._codec) and not isinstance(
+            self.location, LocalPath
+        ):  # It may be Parquet.
+            return self.location.head(4)
         with self._opened() as stream:
             return bytes(stream.read(4))
 
@@ -125,7 +129,7 @@ def parts_of(match: Match, may_mix: bool) -> list[TableFile]:
         return [TableFile(files.location(index)) for index in range(len(files))]
     _check_no_log(match)
     check_no_part_is_missing(files)
-    return [TableFile(files.root / name, _partitions(name)) for name in names]
+    return [TableFile(files.location(n), _partitions(name)) for n, name in enumerate(names)]
 
 
 def _is_table(file: TableFile) -> bool:

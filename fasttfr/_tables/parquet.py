@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -38,14 +37,18 @@ def damaged_parquet(name: str, error: object) -> DatasetError:
 
 
 @contextmanager
-def opened_parquet(file: Location, metadata: Any = None) -> Iterator[Any]:
+def opened_parquet(file: Location, metadata: Any = None, in_order: bool = False) -> Iterator[Any]:
+    """A remote file is downloaded ahead only if it will be read `in_order`."""
     import pyarrow
     from pyarrow import parquet
 
-    opened = pyarrow.OSFile(file.native) if isinstance(file, LocalPath) else file.open()
+    if isinstance(file, LocalPath):
+        opened = pyarrow.OSFile(file.native)
+    else:
+        opened = file.open() if file.can_seek() else file.open_repeatedly()
     with opened as stream:
-        if metadata is not None and isinstance(stream, Download):  # The footer is known.
-            stream.ahead_until = stream.seek(0, os.SEEK_END) - metadata.serialized_size
+        if isinstance(stream, Download):
+            stream.ahead_until = stream.version.size - metadata.serialized_size if in_order else 0
         try:
             yield parquet.ParquetFile(
                 stream,
@@ -90,10 +93,15 @@ class ParquetFile:
             yield from self.loaded.select(names).to_batches()
             return
         footer = self.footer
-        groups = map(footer.row_group, range(footer.num_row_groups))
-        step = batch_rows(sum(group.total_byte_size for group in groups), footer.num_rows)
-        with opened_parquet(self.location, footer) as opened:
-            yield from opened.iter_batches(step, columns=names)
+        sizes = [footer.row_group(n).total_byte_size for n in range(footer.num_row_groups)]
+        step = batch_rows(sum(sizes), footer.num_rows)
+        # A request for each column of each small row group would take long. Large ones are read
+        # a piece of each column at a time, and so not in order.
+        is_whole = names == self.stored_names and not isinstance(self.location, LocalPath)
+        in_order = is_whole and max(sizes, default=0) <= _READ_BYTES
+        with opened_parquet(self.location, footer, in_order) as opened:
+            for groups in ([n] for n in range(len(sizes))) if in_order else [None]:
+                yield from opened.iter_batches(step, groups, names, use_threads=not in_order)
 
     def batches(self, is_chosen: Chooser) -> Iterator[Table]:
         import pyarrow as pa

@@ -35,9 +35,9 @@ def records(texts=TEXTS):
     return file.getvalue()
 
 
-def parquet(columns):
+def parquet(columns, group=7):
     pyarrow, file = pytest.importorskip("pyarrow"), io.BytesIO()
-    pytest.importorskip("pyarrow.parquet").write_table(pyarrow.table(columns), file, 7)
+    pytest.importorskip("pyarrow.parquet").write_table(pyarrow.table(columns), file, group)
     return file.getvalue()
 
 
@@ -190,7 +190,7 @@ def test_retry_after_is_kept_to(site, when):
 
 
 @pytest.mark.parametrize("ranges", [True, False])
-@pytest.mark.parametrize("kind", ["records", "tar", "zip", "pictures"])
+@pytest.mark.parametrize("kind", [each for each in SOURCES if each != "numbered records"])
 def test_a_source_is_downloaded_once(site, tmp_path, monkeypatch, kind, ranges):
     monkeypatch.setattr("fasttfr._storage.transfers.BLOCK_SIZE", 8 << 20)
     blobs = [random.Random(n).randbytes(80_000) for n in range(40)]
@@ -215,6 +215,16 @@ def test_a_source_is_downloaded_once(site, tmp_path, monkeypatch, kind, ranges):
     size = sum(map(len, files.values()))
     # Without ranges, a few replies are hung up on, and each has filled the buffers by then.
     assert 0.99 * size < server.sent <= 1.1 * size + (0 if ranges else 1_500_000)
+
+
+@pytest.mark.parametrize("group", [100, 50_000])
+def test_parquet_of_several_columns_is_downloaded_once(site, tmp_path, monkeypatch, group):
+    monkeypatch.setattr("fasttfr._storage.transfers.BLOCK_SIZE", 2 << 20)
+    chance = random.Random(0)
+    columns = {name: [chance.randbytes(50) for _ in range(50_000)] for name in "abc"}
+    server = site({"a.parquet": parquet(columns, group)})
+    assert fasttfr.write_table(server.urls[0], tmp_path).records == 50_000
+    assert server.sent <= 1.1 * len(server.files["a.parquet"]) and len(server.requests) < 30
 
 
 def test_a_record_or_a_member_of_a_zip_costs_one_request(site, tmp_path):
