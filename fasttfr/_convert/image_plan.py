@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import posixpath
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,13 @@ from .._dataset.classes import ClassList
 from .._dataset.conflicts import check_appendable
 from .._dataset.cut import Cut
 from .._dataset.folder import OutputFolder
-from .._dataset.items import CONVERTED, Items, name_of, read_keys
+from .._dataset.items import CONVERTED
 from .._dataset.manifest import RELEASE, Manifest
-from .._dataset.plan import Plan, SplitPlan, appended, as_array, even_bounds, laid_out
+from .._dataset.plan import Plan, SplitPlan, appended, as_array, laid_out
 from .._dataset.schema import Schema
 from .._dataset.source import digest
-from .._dataset.split import PLAN_FILE, Split, SplitState
+from .._dataset.split import Split, SplitState
 from .._labels.numbering import Labels
-from .._records.appending import appended_schema
-from .._skips import MISSING
 from .._split_names import check_is_for_train
 from .._storage.files import Indexes, spread
 from .._system import fsdecode
@@ -66,7 +64,8 @@ class ImagePlanner:
         removed = self._folder.replaced_division(
             stems, self._stored_options, is_named, self._is_made_from_source
         )
-        return Plan(self._records, splits, removed)
+        # Boxes and masks can be refused as late as they are packed, and nothing is published then.
+        return Plan(self._records, splits, removed, stages=self._records.targets is not None)
 
     def _check_is_for_train(self) -> None:
         if self._cut is None and self._records.labelling.splits is None:
@@ -105,6 +104,7 @@ class ImagePlanner:
         return {name: usable[part] for name, part in cut.parts(sides).items()}
 
     def _appended(self) -> list[SplitPlan]:
+        from .._records.appending import appended_schema
         from .image_append import Additions
 
         records, folder, output = self._records, self._folder, self._options.output
@@ -155,84 +155,32 @@ class ImagePlanner:
             splits.append(laid_out(self._records, split, job, rows, self._options.output, count))
         return splits
 
-    def _stored_shards(self, split: Split, state: SplitState) -> list[Items] | None:
-        """The items of each shard. Those of an unfinished job have keys alone."""
-        assert state.manifest is not None
-        manifest = state.manifest
-        if state.finished:
-            skips = (skip for each in manifest.shards for _, skip in each.skipped)
-            # Without its lists, a split whose files are those of the source is planned anew.
-            reads = manifest.inputs != self._inputs and any(skip.code == MISSING for skip in skips)
-            lists = [
-                items_of(split, manifest, index) if reads else split.items(index, entry, False)
-                for index, entry in enumerate(manifest.shards)
-            ]
-            return None if None in lists else list(filter(None, lists))
-        if (planned := read_keys(split.work / PLAN_FILE)) is None:
-            return None
-        bounds = pairwise(even_bounds(len(planned[0]), manifest.shard_count))
-        return [Items.of_keys(planned[0].take(np.arange(*each))) for each in bounds]
-
     def _stored_plan(self) -> list[SplitPlan]:
-        """Returns the stored plan if it lists every usable image, and no file that the source has
-        lost has a finished record. Otherwise it returns no splits."""
-        begun = [(Split(self._folder.location, stem), s) for stem, s in self._begun.items()]
-        jobs = [state.manifest for _, state in begun if state.manifest]
-        if not any(state.finished for _, state in begun) and (
+        """Empty if there is none that the images fit, or none that a new plan could differ from."""
+        begun = {Split(self._folder.location, stem): state for stem, state in self._begun.items()}
+        jobs = [state.manifest for state in begun.values() if state.manifest]
+        if not any(state.finished for state in begun.values()) and (
             (all(job.inputs == self._inputs for job in jobs) and self._cut is None)
             or not self._has_shards(begun)
         ):
             return []
-        layouts = [self._stored_shards(split, state) for split, state in begun]
-        if None in layouts:
+        if {job.split for job in jobs} != set(self._split_names):
             return []
-        items = Items.joined([shard for layout in layouts for shard in layout or ()])
-        rows = self._records.rows_of(items.keys)
-        gone = np.flatnonzero(rows < 0)
-        if (
-            not np.array_equal(np.sort(rows[rows >= 0]), self._records.usable)
-            or items.rows["stored"][gone].any()
-            or not all(self._records.images.has_lost(name_of(key)) for key in items.keys.take(gone))
-        ):
-            return []
-        rows[gone] = self._records.add_gone(items.keys.take(gone))
-        splits = []
-        for (split, _), stored, layout in zip(begun, jobs, layouts, strict=True):
-            bounds = [0, *accumulate(len(shard.keys) for shard in layout or ())]
-            job = self._job(stored.split)
-            job.inputs, job.shard_count = stored.inputs, stored.shard_count
-            job.release, job.totals = stored.release, stored.totals
-            splits.append(SplitPlan(split, job, rows[: bounds[-1]], bounds))
-            rows = rows[bounds[-1] :]
-        return self._in_order(splits) if self._is_divided_as_asked(splits) else []
+        from .stored_plan import stored_plan
 
-    def _has_shards(self, begun: list[tuple[Split, SplitState]]) -> bool:
+        splits = stored_plan(self._records, begun, self._job)
+        return sorted(splits, key=lambda each: self._split_names.index(each.job.split))
+
+    def _has_shards(self, begun: Mapping[Split, SplitState]) -> bool:
         present = self._folder.location.file_names()
-        return any(s.manifest and split.own_files(s.manifest, present) for split, s in begun)
+        return any(
+            s.manifest and split.own_files(s.manifest, present) for split, s in begun.items()
+        )
 
     @property
     def _split_names(self) -> list[str]:
         declared = self._records.labelling.splits
         return self._options.output.split_names if declared is None else list(declared)
-
-    def _in_order(self, splits: list[SplitPlan]) -> list[SplitPlan]:
-        return sorted(splits, key=lambda each: self._split_names.index(each.job.split))
-
-    def _is_divided_as_asked(self, splits: list[SplitPlan]) -> bool:
-        """Whether the splits, the groups and the order that the source declares are kept."""
-        labelling, count = self._records.labelling, len(self._records.images)
-        if {each.job.split for each in splits} != set(self._split_names):
-            return False
-        groups = []
-        for each in splits:
-            rows = as_array(each.rows)
-            rows = rows[rows < count]
-            if labelling.splits is not None and not labelling.splits[each.job.split][rows].all():
-                return False
-            if not (self._options.output.shuffle or each.job.totals) and (np.diff(rows) < 0).any():
-                return False
-            groups.append(np.unique(labelling.groups[1][rows] if labelling.groups else rows[:0]))
-        return len(np.unique(np.concatenate(groups))) == sum(map(len, groups))
 
     def _job(self, name: str) -> Manifest:
         """The manifest, as far as it is known before the shards are planned."""

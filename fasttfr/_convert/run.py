@@ -16,7 +16,6 @@ from .._dataset.task import SkipBudget
 from .._dataset.transaction import Ending, SplitTransaction, commit_together
 from .._errors import CorruptRecordError
 from .._options import counted, warn
-from .._records.appending import check_specs_fit
 from .._records.schema import Usage, join_usages
 from .._skips import Skip
 from .report import Report, Skipped, SkipWarning, conclude
@@ -181,6 +180,8 @@ class _Job:
             rows = sum(shard.planned for shard in manifest.shards)
             own = {key: usage.spec(key, rows) for key, usage in sorted(usages.items())}
             if split.plan.extends:
+                from .._records.appending import check_specs_fit
+
                 check_specs_fit(split.plan.split, split.plan.extends, own, is_whole=False)
             manifest.schema = replace(manifest.schema, specs=(manifest.schema.specs or {}) | own)
         listed = None if keys is None else skip_list(split.plan, keys, self._skips(split))

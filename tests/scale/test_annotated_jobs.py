@@ -7,9 +7,10 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import pytest
 from image_support import write_leniently
-from object_support import BOXES, class_indexes, png_of, save_pictures, save_voc
+from object_support import BOXES, class_indexes, coco_of, png_of, save_coco, save_pictures, save_voc
 from pictures import save_files, shard_bytes
 
+import fasttfr
 from fasttfr._storage.compression import zlib_stream
 
 OPTIONS = {"shards": 3, "resize": 30, "fit": "crop"}
@@ -55,3 +56,12 @@ def test_from_a_bucket(given, out, bucket):
     bucket.files.put(str(given[0]), f"{bucket.name}/set", recursive=True)
     write_leniently(out=out, **inputs(f"{bucket.url}/set"), **OPTIONS, **bucket.access)
     assert shard_bytes(out) == given[1]
+
+
+def test_boxes_that_are_refused_while_packing_leave_no_shard(tmp_path):
+    save_pictures(tmp_path / "images")
+    outside = {name: [("cat", 900, 900, 990, 990)] * 6 for name in BOXES}
+    boxes = save_coco(coco_of(outside), tmp_path / "coco.json")
+    with pytest.raises(fasttfr.Error, match="max_skipped"):
+        fasttfr.write_images(tmp_path / "images", tmp_path / "out", annotations=boxes, shards=2)
+    assert not list(tmp_path.glob("out/train-*"))
