@@ -25,7 +25,7 @@ from ._compat import parsing as _parsing
 def _absent(name: str) -> AttributeError:
     return AttributeError(
         f"fasttfr.compat has no tf.{name}: it covers writing and parsing TFRecords, and "
-        "docs/from-tf-io.md lists what it has and what to use for the rest"
+        "docs/records.md says what it has, under 'Moving from tf.io'"
     )
 
 
