@@ -32,6 +32,45 @@ def test_random_crops(race, source):
     race.note("with the GIL", share, "%", 3.5, ceiling=True)
 
 
+def against_tf_data(race, work, floor, ours, theirs, count=COUNT):
+    contestants = {
+        "fasttfr": (fast := Contestant("ours.loader", **TRAINING | ours)),
+        "tf.data": (pipeline := Contestant("tf_read.random_crops", shuffle=BUFFER, **theirs)),
+    }
+    race.run(work, "images/s", count, contestants, rounds=5)
+    race.note("against tf.data, plain bilinear", fast.over(pipeline), floor=floor)
+
+
+def test_three_targets(race, source):
+    ours = {"source": source, "target": ["label", "image/filename", "image/height"]}
+    theirs = {"source": source, "more_targets": True}
+    against_tf_data(race, "Random crops with three targets", 2.3, ours, theirs)
+
+
+def test_uniform_order(race, out):
+    """tf.data has no such order, and keeps its buffer."""
+    source = str(out.parent / "sorted.tfrecord")
+    fasttfr.write_images(inputs.photographs(COUNT), source, shuffle=False, progress=False)
+    ours = {"source": source, "shuffle": True}
+    against_tf_data(race, "Random crops in a uniform order", 2.3, ours, {"source": source})
+
+
+def test_pairs(race, source, out):
+    pairs = str(out.parent / "pairs.tfrecord")
+    with fasttfr.Writer(pairs) as writer:
+        for row in fasttfr.Reader(source):
+            writer.write(row | {"twin/encoded": row["image/encoded"]})
+    ours, theirs = {"source": pairs, "target": "twin"}, {"source": pairs, "pairs": True}
+    against_tf_data(race, "Random crops of pairs", 2, ours, theirs)
+
+
+def test_png(race, out):
+    source, count = str(out.parent / "pngs.tfrecord"), COUNT // 4
+    fasttfr.write_images(inputs.pngs(count), source, progress=False)
+    theirs = {"source": source, "png": True}
+    against_tf_data(race, "Random crops of PNG", 1.5, {"source": source}, theirs, count)
+
+
 def test_evaluation_crops(race, source):
     contestants = {
         "fasttfr": (fast := Contestant("ours.loader", source=source, crop_fraction=0.875)),

@@ -1,6 +1,7 @@
 """Train a small Keras network on random crops, and test it on pictures that it has not seen.
 
-Usage: python train_keras.py [FOLDER], where FOLDER holds a folder for each class.
+Usage: python train_keras.py [FOLDER], where FOLDER holds a folder for each class. It runs on any
+back end of Keras.
 """
 
 import sys
@@ -9,7 +10,7 @@ from functools import partial
 import keras
 from sample_pictures import draw_folders
 
-import fasttfr.tensorflow
+import fasttfr.keras
 
 EPOCHS, SIDE = 30, 48
 
@@ -29,13 +30,13 @@ def main() -> None:
     report = fasttfr.write_images(folder, "keras", labels="folder", split=split, overwrite=True)
     print(report)
 
-    images = partial(fasttfr.tensorflow.images, "keras", size=SIDE, batch_size=24, dtype="float32")
+    images = partial(fasttfr.keras.ImageLoader, "keras", size=SIDE, batch_size=24, dtype="float32")
     training = images(split="train", shuffle=True, random_crop=(0.7, 1), flip=True)
 
     keras.utils.set_random_seed(0)
-    model = network(len(report.class_counts))
+    model = network(len(training.classes))
     model.compile(keras.optimizers.Adam(0.003), "sparse_categorical_crossentropy", metrics=["acc"])
-    model.fit(training, epochs=EPOCHS, shuffle=False, verbose=2)
+    model.fit(training, epochs=EPOCHS, verbose=2)
     _, accuracy = model.evaluate(images(split="test", fit="crop"), verbose=0)
     print(f"test accuracy {accuracy:.0%}")
 

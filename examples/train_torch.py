@@ -39,7 +39,7 @@ def main() -> None:
 
     torch.manual_seed(0)
     torch.set_num_threads(1)  # more only slow down so small a network
-    model = network(len(report.class_counts))
+    model = network(len(loader.classes))
     optimizer = torch.optim.Adam(model.parameters(), lr=0.003)
     for epoch in range(EPOCHS):
         total_loss, right = 0.0, 0

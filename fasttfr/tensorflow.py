@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
-from typing import Any
+from itertools import chain, count, islice, repeat
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,18 +13,21 @@ try:
 except ImportError as error:
     raise ImportError("fasttfr.tensorflow needs TensorFlow: pip install tensorflow") from error
 
-from ._catalog.contents import Catalog
+from ._catalog.contents import Catalog, Shard
 from ._catalog.find import Source, SplitChoice, find_one
 from ._errors import DatasetError
 from ._loader.loader import ImageLoader
+from ._loader.records import chunks
+from ._loader.targets import Stored
 from ._messages import arg
-from ._options import seed_of
+from ._options import checked_int, seed_of
 from ._ragged import Ragged
 from ._records.epochs import Epochs, Share, checked_shuffle
 from ._records.inference import inferred_specs, starts_with_lists
+from ._records.lanes import AT_ONCE, size_of
 from ._records.order import BUFFER_BYTES, BUFFER_RECORDS
 from ._records.renumbering import join_classes
-from ._records.scan import compression_in
+from ._records.scan import check_unchanged, compression_in
 from ._records.survey import count_split, describe
 from ._records.tf_specs import as_tensorflow_spec
 from ._specs import RawFeature, VarLenFeature
@@ -32,7 +35,7 @@ from ._storage.location import Location, is_path, is_url, path_text
 
 __all__ = ["dataset", "images"]
 
-_SHARDS_AT_ONCE = 16  # not the number of cores, on which no order may depend
+_HANDED_OVER = 32  # records at a time
 
 
 def _check_schemes(source: Source) -> None:
@@ -47,21 +50,42 @@ def _check_schemes(source: Source) -> None:
             )
 
 
-def _payloads(files: list[Location], records: int, shuffle: bool | int, seed: int) -> Any:
+def _buffer_size(catalog: Catalog, records: int) -> int:
+    fitting = BUFFER_BYTES * records // max(sum(map(size_of, catalog.shards)), 1)
+    return max(1, min(BUFFER_RECORDS, fitting))
+
+
+def _unchanged(shards: list[Shard], number: Any) -> Any:
+    """A dataset of no records, which fails if the shard has been replaced."""
+
+    def check(number: Any) -> Any:
+        shard = shards[number]
+        check_unchanged(shard, shard.following(lambda file: file.version()))
+        return np.int64(0)
+
+    none = tf.numpy_function(check, [number], tf.int64, stateful=False)
+    return tf.data.Dataset.from_tensors(b"").take(tf.reshape(none, []))
+
+
+def _payloads(catalog: Catalog, records: int, shuffle: bool | int, seed: int) -> Any:
+    files = cast(list[Location], [shard.source for shard in catalog.shards])
     paths = tf.constant([file.absolute for file in files], tf.string)
     kinds = tf.constant([(compression_in(file) or "").upper() for file in files], tf.string)
-    shards = tf.data.Dataset.from_tensor_slices((paths, kinds))
+    shards = tf.data.Dataset.from_tensor_slices((paths, kinds, tf.range(len(files))))
 
-    def read(path: Any, kind: Any) -> Any:
-        return tf.data.TFRecordDataset(path, kind)
+    def read(path: Any, kind: Any, number: Any) -> Any:
+        payloads = tf.data.TFRecordDataset(path, kind)
+        if len(files) == 1:
+            return payloads
+        # TensorFlow opens the file some time after the first check, so a second one follows.
+        check = _unchanged(catalog.shards, number)
+        return check.concatenate(payloads).concatenate(check)
 
     if not shuffle or not records:  # the next shards are still opened and read ahead
         return shards.interleave(read, 1, num_parallel_calls=1, deterministic=True)
-    if shuffle is True:
-        fitting = BUFFER_BYTES * records // sum(file.size() for file in files)
-        shuffle = max(1, min(BUFFER_RECORDS, fitting))
+    shuffle = _buffer_size(catalog, records) if shuffle is True else shuffle
     seed %= 2**31 - 1
-    at_once = min(len(files), _SHARDS_AT_ONCE)
+    at_once = min(len(files), AT_ONCE)
     return (
         shards.shuffle(len(files), seed)
         .interleave(read, at_once, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
@@ -69,14 +93,17 @@ def _payloads(files: list[Location], records: int, shuffle: bool | int, seed: in
     )
 
 
-def _amended_payloads(catalog: Catalog, shuffle: bool | int, seed: int) -> Any:
-    """TensorFlow's own reader knows neither a joint class list nor partitions."""
-    epochs, passes = Epochs(catalog, shuffle, seed), itertools.count()
+def _own_payloads(epochs: Epochs) -> Any:
+    """TensorFlow's reader has no random access, and knows neither a joint class list nor
+    partitions."""
+    passes = count()
 
     def payloads() -> Iterator[Any]:
-        return (tf.constant(record.payload) for record in epochs.records(next(passes), Share()))
+        for records in chunks(epochs.records(next(passes), Share()), _HANDED_OVER):
+            yield tf.constant([record.payload for record in records])
 
-    return tf.data.Dataset.from_generator(payloads, output_signature=tf.TensorSpec([], tf.string))
+    signature = tf.TensorSpec([None], tf.string)
+    return tf.data.Dataset.from_generator(payloads, output_signature=signature).unbatch()
 
 
 def dataset(
@@ -86,8 +113,8 @@ def dataset(
 
     The schema is the manifest's, or is found by reading the files once. Features of varying
     length are 1-D tensors, ready for ``padded_batch`` or ``ragged_batch``. TensorFlow opens
-    the files itself, with its own support for URLs. ``shuffle`` reads several shards at once, in
-    another order each epoch, through a buffer as :class:`fasttfr.Stream` has it.
+    the files itself, with its own support for URLs. ``shuffle`` is as for :class:`fasttfr.Stream`,
+    whose reader takes over where TensorFlow's could not mix the whole source.
 
     Example::
 
@@ -97,8 +124,7 @@ def dataset(
     shuffle, seed = checked_shuffle(shuffle), seed_of(seed)
     _check_schemes(source)
     catalog = find_one(source, split, None)
-    files = [shard.source for shard in catalog.shards if isinstance(shard.source, Location)]
-    if len(files) < len(catalog.shards):
+    if not all(isinstance(shard.source, Location) for shard in catalog.shards):
         raise TypeError("TensorFlow needs a path or URL, not a file object")
     join_classes(catalog)
     schema = catalog.schema.specs
@@ -134,51 +160,68 @@ def dataset(
                 row[key] = tf.reshape(values, spec.shape)
         return row
 
-    if any(shard.is_amended for shard in catalog.shards):
-        payloads = _amended_payloads(catalog, shuffle, seed)
+    epochs = Epochs(catalog, shuffle, seed)
+    is_mixed = records <= _buffer_size(catalog, records) or epochs.is_read_in_turn
+    if is_mixed and not any(shard.is_amended for shard in catalog.shards):
+        payloads = _payloads(catalog, records, shuffle, seed)
     else:
-        payloads = _payloads(files, records, shuffle, seed)
+        payloads = _own_payloads(epochs)
     rows = payloads.map(parse, num_parallel_calls=tf.data.AUTOTUNE)
     return rows.apply(tf.data.experimental.assert_cardinality(records))
 
 
+def _tensors(target: Any) -> Any:
+    if isinstance(target, dict):
+        return {key: _tensors(value) for key, value in target.items() if value is not None}
+    if isinstance(target, Ragged):
+        return tf.RaggedTensor.from_row_splits(target.values, target.row_splits, validate=False)
+    return target
+
+
 def _element(images: Any, targets: Any) -> Any:
-    def converted(value: Any) -> Any:
-        if isinstance(value, Ragged):
-            return tf.RaggedTensor.from_row_splits(value.values, value.row_splits, validate=False)
-        return value
-
-    return images if targets is None else (images, tf.nest.map_structure(converted, targets))
+    return images if targets is None else (images, _tensors(targets))
 
 
-def _signature(first: Any, options: dict[str, Any]) -> Any:
+def _signature(first: Any, loader: ImageLoader, options: dict[str, Any]) -> Any:
     """Without a size, sides are unknown, and so is the length of a last batch that may be short."""
     is_batched = options.get("batch_size") is not None
     batch = [options.get("batch_size") if options.get("drop_remainder") else None] * is_batched
+    sized = [options.get("size") is not None] * 2
+    coloured = [options.get("channels", 3) is not None]
+    of_images = coloured + sized if options.get("channels_first") else sized + coloured
+    # Which axes of one picture's value are fixed, where not all are.
+    fixed = {"mask": sized, "objects": [False], "keypoints": [False, False]}
+    fixed |= {extra.name: of_images for extra in loader._targets.extras}
+    items = loader._targets.items.items()
+    fixed |= {name: [False] for name, item in items if isinstance(item, Stored) and item.is_ragged}
 
     def spec(value: Any, known: list[bool]) -> Any:
-        if isinstance(value, tf.RaggedTensor):
-            return tf.RaggedTensorSpec([*batch, None, *value.shape[2:]], value.dtype, 1)
-        tensor = tf.constant(value if isinstance(value, bytes) else np.asarray(value))
-        sides = zip(tensor.shape[len(batch) :], [*known, True, True, True], strict=False)
-        return tf.TensorSpec([*batch, *(n if fixed else None for n, fixed in sides)], tensor.dtype)
+        if isinstance(value, dict):
+            return {k: spec(v, fixed[k] if k == "keypoints" else known) for k, v in value.items()}
+        is_ragged = isinstance(value, tf.RaggedTensor)
+        tensor = value if is_ragged else tf.constant(value)
+        sides = zip(tensor.shape[len(batch) :], chain(known, repeat(True)), strict=False)
+        shape = [*batch, *(side if is_fixed else None for side, is_fixed in sides)]
+        if is_ragged:
+            return tf.RaggedTensorSpec(shape, tensor.dtype, 1)
+        return tf.TensorSpec(shape, tensor.dtype)
 
-    sized, coloured = (
-        [options.get("size") is not None] * 2,
-        [options.get("channels", 3) is not None],
-    )
-    of_images = coloured + sized if options.get("channels_first") else sized + coloured
     if not isinstance(first, tuple):
         return spec(first, of_images)
-    of_targets = {"mask": sized, "objects": [False]}.get(options.get("target", ""), [])
-    return spec(first[0], of_images), tf.nest.map_structure(lambda t: spec(t, of_targets), first[1])
+    if isinstance(target := options.get("target", "label"), str):
+        return spec(first[0], of_images), spec(first[1], fixed.get(target, []))
+    of_targets = {name: spec(value, fixed.get(name, [])) for name, value in first[1].items()}
+    return spec(first[0], of_images), of_targets
 
 
-def images(source: Source, **options: Any) -> Any:
+def images(source: Source, *, initial_epoch: int = 0, **options: Any) -> Any:
     """Return the batches of a :class:`fasttfr.ImageLoader` with these options as a dataset.
 
-    It has a known cardinality, and each pass is the next epoch, so ``model.fit`` takes it as it
-    is. Without labels it gives the images alone. Objects are ragged tensors.
+    It has a known cardinality, and each pass is the next epoch from ``initial_epoch`` on, so
+    ``model.fit`` takes it as it is. Without labels it gives the images alone. Objects are ragged
+    tensors. With a ``world_size``, ``tf.distribute`` does not share it out again.
+    ``tf.train.Checkpoint`` cannot save its iterator; save the state of its attribute ``loader``.
+    After one from the middle of an epoch, each pass runs on as far into the next epoch.
 
     Example::
 
@@ -186,14 +229,30 @@ def images(source: Source, **options: Any) -> Any:
         for images, labels in batches:
             print(images.shape, labels)
     """
+    initial_epoch = checked_int("initial_epoch", initial_epoch, 0)
     loader = ImageLoader(source, **options)
     if (first := next(iter(loader), None)) is None:
         raise DatasetError(f"{source!s} gives no batch; check it, or lower {arg('batch_size')}")
-    loader.set_epoch(0)
+    loader.set_epoch(initial_epoch)
 
     def elements() -> Iterator[Any]:
-        return (_element(*batch) for batch in loader)
+        # The cardinality is fixed, so a pass from the middle of an epoch runs on into the next.
+        is_shifted = loader._next.done > 0
+        for batch in islice(chain.from_iterable(repeat(loader)), len(loader)):
+            yield _element(*batch)
+        if is_shifted:
+            loader.load_state_dict(loader.state_dict())
 
-    signature = _signature(_element(*first), options)
+    signature = _signature(_element(*first), loader, options)
     batches = tf.data.Dataset.from_generator(elements, output_signature=signature)
-    return batches.apply(tf.data.experimental.assert_cardinality(len(loader)))
+    settings = tf.data.Options()
+    # The loader reads ahead by itself, and its state must not be ahead of the model.
+    settings.experimental_optimization.inject_prefetch = False
+    if options.get("world_size", 1) > 1:
+        settings.experimental_distribute.auto_shard_policy = (
+            tf.data.experimental.AutoShardPolicy.OFF
+        )
+    counted = batches.apply(tf.data.experimental.assert_cardinality(len(loader)))
+    counted = counted.with_options(settings)
+    counted.loader = loader
+    return counted

@@ -21,13 +21,12 @@ from ._loader import loader
 from ._options import checked_int
 from ._ragged import Ragged
 from ._records import stream
-from ._records.epochs import Share, checked_share
+from ._records.epochs import Even, Share, checked_share
+from ._records.position import Position
 from ._records.schema import SchemaLike
 from ._storage.location import StorageOptions
 
 __all__ = ["ImageLoader", "Stream"]
-
-_UNSET = -1
 
 
 def _given_place(rank: int | None, world_size: int | None) -> Share | None:
@@ -64,22 +63,22 @@ def _tensors(target: Any) -> Any:
         return {key: _tensors(values) for key, values in target.items()}
     if isinstance(target, Ragged):
         return list(map(_tensors, target))
-    is_numbers = isinstance(target, np.ndarray | np.generic) and target.dtype != object
+    is_numbers = isinstance(target, np.ndarray | np.generic) and target.dtype.kind in "biufc"
     return torch.from_numpy(np.asarray(target)) if is_numbers else target
 
 
 class ImageLoader(loader.ImageLoader):
     """A :class:`fasttfr.ImageLoader` that gives tensors. It takes the place of a DataLoader.
 
-    Unless given, ``rank`` and ``world_size`` are found as a :class:`Stream` finds them. Objects
-    come as a list with a tensor for each picture.
+    Unless given, ``rank`` and ``world_size`` are found as a :class:`Stream` finds them. Objects,
+    and other targets of varying length, come as a list with a tensor for each picture.
 
     Example::
 
         import torch
 
         loader = fasttfr.torch.ImageLoader(
-            "out", size=224, batch_size=8, dtype="float32", channels_first=True, even="pad"
+            "out", size=224, batch_size=8, dtype="float32", channels_first=True
         )
         for images, labels in loader:
             print(images.shape, labels.dtype == torch.int64)
@@ -108,21 +107,62 @@ class ImageLoader(loader.ImageLoader):
         return converted(super().__iter__())
 
 
+class _SharedEpoch:
+    """The next epoch, in memory that a stream shares with its copies in DataLoader workers.
+
+    The parent never hears of a pass, so the first worker to begin one counts up, and the others
+    know it by its mark. Each has a slot with the epoch and the mark in one number, which is written
+    at once, so there is no lock.
+    """
+
+    _SLOTS, _MARKS = 1024, 1 << 30
+    _NO_PASS, _CHOSEN = 0, 1  # marks that no pass has
+
+    def __init__(self) -> None:
+        self._slots = torch.zeros(self._SLOTS, dtype=torch.int64)
+        self._slots.share_memory_()  # type: ignore[no-untyped-call]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._slots.share_memory_()  # type: ignore[no-untyped-call]
+
+    def set(self, epoch: int, chosen: bool = False) -> None:
+        self._slots.fill_(epoch * self._MARKS + (self._CHOSEN if chosen else self._NO_PASS))
+
+    def chosen(self) -> int:
+        """The epoch of a set_epoch that no pass has followed, or -1."""
+        epoch, mark = divmod(int(self._slots.max()), self._MARKS)
+        return epoch if mark == self._CHOSEN else -1
+
+    def begin(self) -> int:
+        """The epoch of the pass that this process is beginning."""
+        worker, latest = torch.utils.data.get_worker_info(), int(self._slots.max())
+        epoch, mark = divmod(latest, self._MARKS)
+        if worker is None:
+            self.set(epoch + 1)
+            return epoch
+        # The workers of one iterator have consecutive seeds.
+        slot, own_mark = worker.id % self._SLOTS, 2 + (worker.seed - worker.id) % (self._MARKS - 2)
+        epoch -= mark == own_mark and int(self._slots[slot]) != latest
+        self._slots[slot] = (epoch + 1) * self._MARKS + own_mark
+        return epoch
+
+
 class Stream(stream.Stream, torch.utils.data.IterableDataset[Any]):
     """A :class:`fasttfr.Stream` that also shares its records among DataLoader workers.
 
     Unless given, ``rank`` and ``world_size`` come from ``torch.distributed``, or else from
-    the variables ``RANK`` and ``WORLD_SIZE``. ``set_epoch`` reaches persistent workers too.
+    the variables ``RANK`` and ``WORLD_SIZE``. If it shuffles, all ranks get equally many records,
+    unless ``even=None``. Each pass is the next epoch, and ``set_epoch`` reaches all workers.
     With the DataLoader's ``batch_size``, workers get whole batches, so that its ``len`` is right.
 
     Example::
 
         import torch
 
-        stream = fasttfr.torch.Stream("out", "auto", shuffle=True, even="drop", batch_size=8)
+        stream = fasttfr.torch.Stream("out", "auto", shuffle=True, batch_size=8)
         loader = torch.utils.data.DataLoader(stream, batch_size=8, num_workers=2)
         for epoch in range(2):
-            stream.set_epoch(epoch)
             for batch in loader:
                 print(batch["image/class/label"])
     """
@@ -137,7 +177,7 @@ class Stream(stream.Stream, torch.utils.data.IterableDataset[Any]):
         seed: int = 0,
         rank: int | None = None,
         world_size: int | None = None,
-        even: Literal["drop", "pad"] | None = None,
+        even: Even = "auto",
         transform: Callable[[dict[str, Any]], Any] | None = None,
         storage_options: StorageOptions = None,
         batch_size: int = 1,
@@ -155,9 +195,10 @@ class Stream(stream.Stream, torch.utils.data.IterableDataset[Any]):
             transform=transform,
             storage_options=storage_options,
         )
-        self._shared_epoch = torch.tensor(_UNSET).share_memory_()  # type: ignore[no-untyped-call]
+        self._shared_epoch = _SharedEpoch()
+        self._loaded_by: object = None  # who may go on from the state that was loaded
         self._read_by_workers = torch.tensor(False).share_memory_()  # type: ignore[no-untyped-call]
-        self._epochs.span(Share())  # counts the records here, and not in every worker and epoch
+        self._epochs.prepare()
 
     def _rank(self) -> Share:
         if not _called_by_accelerate():
@@ -186,13 +227,13 @@ class Stream(stream.Stream, torch.utils.data.IterableDataset[Any]):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._shared_epoch.share_memory_()
         self._read_by_workers.share_memory_()
 
     def set_epoch(self, epoch: int) -> None:
-        """Choose the order of the next pass. Call it with the same number on every rank."""
-        super().set_epoch(epoch)
-        self._shared_epoch.fill_(epoch)
+        """Choose the epoch of the next pass, with the same number on every rank."""
+        super().set_epoch(checked_int("epoch", epoch, 0, 2**32))
+        self._loaded_by = self._loaded_by if self._next.done else None
+        self._shared_epoch.set(epoch, chosen=True)
 
     def state_dict(self) -> dict[str, Any]:
         """Return where the latest pass is. With workers, ask a ``StatefulDataLoader`` instead."""
@@ -206,13 +247,29 @@ class Stream(stream.Stream, torch.utils.data.IterableDataset[Any]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next pass go on from there. Other data or options raise ``ValueError``."""
         super().load_state_dict(state)
+        self._loaded_by = self._owner()
         # torchdata loads a state only when a pass begins, which may be after set_epoch.
-        if self._shared_epoch == _UNSET:
-            self._shared_epoch.fill_(self._epoch)
+        if not self._next.done or self._shared_epoch.chosen() < 0:
+            self._shared_epoch.set(self._next.epoch)
+
+    def _end(self, position: Position) -> None:
+        """The state stays in its epoch, since other workers may not have ended it, and torchdata
+        notes the end of a pass by itself."""
 
     def __len__(self) -> int:
         return self._epochs.span(self._share())[1]
 
     def __iter__(self) -> Iterator[Any]:
         self._read_by_workers.fill_(torch.utils.data.get_worker_info() is not None)
-        return self._pass(max(int(self._shared_epoch), 0))
+        loaded_by, self._loaded_by = self._loaded_by, None
+        if loaded_by == self._owner():
+            if self._shared_epoch.chosen() <= self._next.epoch:
+                self._shared_epoch.set(self._next.epoch + 1)
+        elif loaded_by is not None and self._next.done:
+            raise ValueError(
+                "the loaded state is not this worker's; with workers, save and load the state of "
+                "torchdata's StatefulDataLoader"
+            )
+        else:
+            self._next = Position(self._shared_epoch.begin())
+        return super().__iter__()

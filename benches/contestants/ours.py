@@ -108,7 +108,7 @@ def read_images(source: str) -> Work:
 
 def loader(source: str, **options: Any) -> Work:
     batches = fasttfr.ImageLoader(source, size=224, batch_size=64, **options)
-    return lambda: sum(len(labels) for _, labels in batches)
+    return lambda: sum(len(images) for images, _ in batches)
 
 
 def verify(source: str) -> Work:

@@ -79,14 +79,17 @@ def large_records(source: str) -> Work:
     return _counting(_side_by_side(source, _IMAGE, 32, 4 << 20), "image/class/label")
 
 
-def _pictures(source: str, decode: Callable[[Any], Any], shuffle: int = 0) -> Work:
-    def example(record: Any) -> tuple[Any, Any]:
-        row = tf.io.parse_single_example(record, _IMAGE)
-        return decode(row["image/encoded"]), row["image/class/label"]
-
+def _examples(
+    source: str, spec: dict[str, Any], example: Callable[[Any], Any], shuffle: int = 0
+) -> Work:
     records = tf.data.TFRecordDataset(sorted(glob.glob(source)))
     records = records.shuffle(shuffle) if shuffle else records
-    return _counting(records.map(example, tf.data.AUTOTUNE).batch(64).prefetch(tf.data.AUTOTUNE), 1)
+    examples = records.map(lambda r: example(tf.io.parse_single_example(r, spec)), tf.data.AUTOTUNE)
+    return _counting(examples.batch(64).prefetch(tf.data.AUTOTUNE), 0)
+
+
+def _pictures(source: str, decode: Callable[[Any], Any]) -> Work:
+    return _examples(source, _IMAGE, lambda r: (decode(r["image/encoded"]), r["image/class/label"]))
 
 
 def _antialiased(image: Any) -> Any:
@@ -107,23 +110,47 @@ def evaluation_crops(source: str) -> Work:
     return _pictures(source, decode)
 
 
-def random_crops(source: str, shuffle: int) -> Work:
-    def decode(data: Any) -> Any:
-        start, size, _ = tf.image.sample_distorted_bounding_box(
-            tf.image.extract_jpeg_shape(data),
-            tf.zeros([1, 0, 4]),
-            min_object_covered=0,
-            aspect_ratio_range=(3 / 4, 4 / 3),
-            area_range=(0.08, 1),
-            max_attempts=10,
-            use_image_if_no_bounding_boxes=True,
-        )
-        image = tf.image.decode_and_crop_jpeg(data, tf.concat([start[:2], size[:2]], 0), channels=3)
-        return tf.image.random_flip_left_right(
-            tf.cast(tf.image.resize(image, (224, 224)), tf.uint8)
-        )
+def _random_window(shape: Any) -> Any:
+    start, size, _ = tf.image.sample_distorted_bounding_box(
+        shape,
+        tf.zeros([1, 0, 4]),
+        min_object_covered=0,
+        aspect_ratio_range=(3 / 4, 4 / 3),
+        area_range=(0.08, 1),
+        max_attempts=10,
+        use_image_if_no_bounding_boxes=True,
+    )
+    return tf.concat([start[:2], size[:2]], 0)
 
-    return _pictures(source, decode, shuffle)
+
+def _crops(files: list[Any], png: bool) -> list[Any]:
+    """One window of all these pictures. A PNG has to be decoded whole."""
+    if not png:
+        window = _random_window(tf.image.extract_jpeg_shape(files[0]))
+        return [tf.image.decode_and_crop_jpeg(data, window, channels=3) for data in files]
+    wholes = [tf.io.decode_png(data, channels=3) for data in files]
+    top, left, height, width = tf.unstack(_random_window(tf.shape(wholes[0])))
+    return [whole[top : top + height, left : left + width] for whole in wholes]
+
+
+def random_crops(
+    source: str, shuffle: int, more_targets: bool = False, pairs: bool = False, png: bool = False
+) -> Work:
+    spec = _IMAGE | ({"image/filename": _TEXT, "image/height": _NUMBER} if more_targets else {})
+    spec |= {"twin/encoded": _TEXT} if pairs else {}
+
+    def pair(row: dict[str, Any]) -> tuple[Any, ...]:
+        files = [row.pop(key) for key in spec if key.endswith("/encoded")]
+        small = [tf.cast(tf.image.resize(c, (224, 224)), tf.uint8) for c in _crops(files, png)]
+        flips = tf.random.uniform([]) < 0.5
+        return *tf.cond(flips, lambda: [tf.reverse(s, [1]) for s in small], lambda: small), row
+
+    def single(row: dict[str, Any]) -> tuple[Any, ...]:
+        (crop,) = _crops([row.pop("image/encoded")], png)
+        small = tf.cast(tf.image.resize(crop, (224, 224)), tf.uint8)
+        return tf.image.random_flip_left_right(small), row
+
+    return _examples(source, spec, pair if pairs else single, shuffle)
 
 
 def whole_table(source: str) -> Work:

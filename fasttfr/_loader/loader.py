@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from copy import copy
 from functools import cached_property
 from itertools import islice
+from types import SimpleNamespace
 from typing import Any, Literal
 
 from numpy.typing import DTypeLike
 
 from .._catalog.find import Source, SplitChoice, find_one
 from .._errors import DatasetError
-from .._options import checked_int
 from .._pixels.decode import MAX_PIXELS
-from .._records.epochs import Epochs, Share, checked_order, checked_share
-from .._records.position import Position, position_in, state_of
+from .._records.epochs import Epochs, Even, Share, checked_order, checked_share
+from .._records.position import Position, Resumable
 from .._records.renumbering import joint_classes
 from .._records.scan import compression_in
 from .._storage.local import LocalPath
@@ -36,7 +36,7 @@ def _stop_all(idle: list[Threads]) -> None:
         idle.pop().stop()
 
 
-class ImageLoader:
+class ImageLoader(Resumable):
     """Iterate over ``(images, targets)`` as NumPy arrays, one epoch for each pass.
 
     Order, crops and flips depend on the seed, the epoch and the record, and never on ``workers``.
@@ -57,10 +57,15 @@ class ImageLoader:
         channels_first: Give ``[batch, channels, height, width]``.
         rank: This process's number, from 0.
         world_size: The number of processes, which share the records.
-        even: ``"drop"`` or ``"pad"`` gives all ranks equally many records.
+        even: ``"drop"`` or ``"pad"`` gives all ranks equally many records, and ``None`` gives each
+            record once. ``"auto"`` pads if the loader shuffles.
         max_pixels: A larger picture is an error, and is not decoded.
-        target: ``"label"``; ``"mask"`` for class indexes; or ``"objects"`` for a dict of
-            :class:`Ragged` ``labels`` and ``boxes``, as fractions ymin, xmin, ymax and xmax.
+        target: What comes beside the pictures, or a list of such, which gives a dict. An item is
+            ``"label"``; ``"mask"`` for class indexes; ``"objects"`` for a dict of :class:`Ragged`
+            ``boxes``, ``labels``, ``is_crowd`` and any ``keypoints``; ``"index"`` for the record's
+            position, or -1 for a repeat that pads; ``"window"`` for a dict of the ``box`` of the
+            stored picture that is shown, that picture's ``size`` and the ``flip``; a stored key; or
+            an extra picture's name. A box is ymin, xmin, ymax and xmax, as fractions.
 
     Example::
 
@@ -101,7 +106,7 @@ class ImageLoader:
         channels_first: bool = False,
         rank: int = 0,
         world_size: int = 1,
-        even: Literal["drop", "pad"] | None = None,
+        even: Even = "auto",
         max_pixels: int = MAX_PIXELS,
         target: str | Sequence[str] = "label",
     ) -> None:
@@ -130,7 +135,7 @@ class ImageLoader:
         self._records = ImageRecords(self._epochs, image_key, label_key, shape)
         sides = None if shape is None else list(map(int, shape))
         self._keys = {"image_key": image_key, "label_key": label_key, "shape": sides}
-        self._next = self._latest = Position(0)  # of the next pass, and what a state tells
+        super().__init__()
         self._idle: list[Threads] = []
         weakref.finalize(self, _stop_all, self._idle)
         self._targets = Targets(self._records, view, self._target)
@@ -160,7 +165,7 @@ class ImageLoader:
         return [labels.names_by_id.get(id_, "") for id_ in range(max(labels.ids, default=-1) + 1)]
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_idle": []}
+        return vars(self) | {"_idle": [], "_waiting": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -181,31 +186,31 @@ class ImageLoader:
             )
         return sum(1 for _ in self._records.pictures())
 
-    def __len__(self) -> int:
-        """The number of batches in a whole epoch of this rank."""
-        count = self._frames or self._epochs.span(self._share())[1]
+    def _batches_of(self, count: int) -> int:
         batches, rest = divmod(count, self._pipeline.batch_size or 1)
         return batches + bool(rest and not self._pipeline.drops)
 
-    def set_epoch(self, epoch: int) -> None:
-        """Choose the epoch of the next pass. A loaded state of that epoch stays in force."""
-        if checked_int("epoch", epoch, 0) != self._next.epoch:
-            self._next = Position(int(epoch))
-        self._latest = self._next
+    def __len__(self) -> int:
+        """The number of batches in a whole epoch of this rank."""
+        return self._batches_of(self._frames or self._epochs.span(self._share())[1])
 
-    def _options(self) -> dict[str, Any]:
+    def _ends_last(self) -> bool:
+        """Whether no rank has more batches, which this rank's state would otherwise pass over."""
+        share = self._share()
+        if share.world_size == 1 or self._epochs.even(share):
+            return True
+        return len(self) == self._batches_of(-(-sum(self._epochs.counts) // share.world_size))
+
+    @property
+    def sampler(self) -> Any:
+        """Has only ``set_epoch``, for loops that call it there, as Lightning's does."""
+        return SimpleNamespace(set_epoch=self.set_epoch)
+
+    def _identity(self) -> tuple[str, dict[str, Any]]:
         pipeline = self._pipeline
         options = self._epochs.options(self._share()) | pipeline.view.options() | self._keys
         batching = {"batch_size": pipeline.batch_size, "drop_remainder": pipeline.drops}
-        return options | batching | {"target": self._target}
-
-    def state_dict(self) -> dict[str, Any]:
-        """Return where the latest pass is, as a small dict that JSON can hold."""
-        return state_of(self._latest, self._epochs.digest, self._options())
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Make the next pass go on from there. Other data or options raise ``ValueError``."""
-        self._next = self._latest = position_in(state, self._epochs.digest, self._options())
+        return self._epochs.digest, options | batching | {"target": copy(self._target)}
 
     def _pictures(self, start: Position) -> Iterator[Picture]:
         records, wanted = self._records, self._targets.keys
@@ -214,6 +219,7 @@ class ImageLoader:
         return records.pictures(start.epoch, self._share(), start.done, True, wanted)
 
     def _pass(self, position: Position) -> Batches:
+        self._begin(position)
         pipeline, pictures = self._pipeline, self._pictures(position)
         threads = self._idle.pop() if self._idle else None
         if threads is None or not threads.are_ours:
@@ -222,13 +228,12 @@ class ImageLoader:
         del pictures  # or a traceback would keep their buffer
         with closing(steps):
             for step in steps:
-                position.done += step.pictures
-                self._latest = position  # also after set_epoch, or a look at another pass
+                self._advance(position, step.pictures)
+                if step.is_last and self._ends_last():  # a loop may never ask for one more
+                    self._end(position)
                 yield step.images, step.targets
         self._idle.append(threads)
-        if self._latest is position:
-            self._latest = self._next
+        self._end(position)
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        self._latest, self._next = copy(self._next), Position(self._next.epoch + 1)
-        return self._pass(self._latest)
+        return self._pass(self._new_pass())

@@ -129,19 +129,21 @@ class RecordObjects(NamedTuple):
         return np.zeros(boxes, bool)
 
     def keypoints(self) -> Keypoints:
-        """Without counts, all objects have equally many. Without visibilities, a point that is a
-        number is visible."""
+        """Unless their counts add up, all objects have equally many. Without visibilities, a
+        point that is a number is visible."""
         boxes = len(self.boxes())
         y, x, visibility, counts, names = map(self._values, KEYPOINT_KEYS)
         if any(isinstance(each, list) and each for each in (y, x, visibility, counts)):
             raise bad_objects("its keypoints are text, not numbers")
-        counts = list(map(int, counts)) or [len(y) // max(boxes, 1)] * boxes
+        counts = list(map(int, counts))
+        if not counts or sum(counts) != len(y):  # the Object Detection API counts the labelled ones
+            counts = [len(y) // max(boxes, 1)] * boxes
         visibility = visibility if len(visibility) else np.full(len(y), 2)
         is_whole = len(counts) == boxes and min(counts, default=0) >= 0
         if not is_whole or not sum(counts) == len(y) == len(x) == len(visibility):
             raise bad_objects(
                 f"its keypoints do not fit its {boxes} boxes: it has {len(y)} y, {len(x)} x and "
-                f"{len(visibility)} visibilities, and counts that add up to {sum(counts)}"
+                f"{len(visibility)} visibilities"
             )
         points = np.array([y, x, visibility], np.float64).T
         points[~np.isfinite(points).all(axis=1)] = 0

@@ -2,28 +2,21 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
 from typing import Any, Literal
 
 from .._catalog.contents import Shard
 from .._catalog.find import Source, SplitChoice, find_one
 from .._dataset.index import Offsets
 from .._dataset.schema import Specs
-from .._native import Decoder, Descriptor, RandomAccess
+from .._native import Decoder
 from .._options import counted
-from .._storage.local import version_of
-from .._storage.location import Location, StorageOptions
-from .._storage.remote import RangeReader, RemotePath
-from .._system import native
+from .._storage.location import StorageOptions
 from .._threads import map_all, worker_count
-from .amending import amender_of
 from .inference import is_automatic, specs_for
-from .open_files import keep_open, open_for_reading
+from .open_files import OpenShards, pinned_offsets
 from .position import digest_of
 from .renumbering import join_classes
-from .scan import check_unchanged, record_offsets
 from .schema import SchemaLike
 
 
@@ -33,19 +26,7 @@ def checked_transform(transform: object) -> Callable[[dict[str, Any]], Any] | No
     return transform
 
 
-def _pinned_offsets(shard: Shard) -> Offsets:
-    """Offsets fit one version of a file, so from here on it must stay that one."""
-    if shard.version is None and isinstance(shard.source, Location):
-        shard.version = shard.source.version().lasting()
-    return record_offsets(shard)
-
-
-def _remote_reader(shard: Shard) -> Callable[[int, int], bytes]:
-    reader = cache(lambda file: RangeReader(file, partial(check_unchanged, shard)))
-    return lambda start, end: shard.following(lambda file: reader(file)(start, end))
-
-
-class Dataset(RandomAccess):
+class Dataset(OpenShards):
     """Random access to uncompressed files: ``len(ds)`` and ``ds[i]``.
 
     It uses stored indexes, else scans the record headers, and never writes. It pickles, and
@@ -80,24 +61,8 @@ class Dataset(RandomAccess):
         catalog = find_one(source, split, storage_options)
         self._schema, self._gives_lists = specs_for(schema, catalog), is_automatic(schema)
         join_classes(catalog, self._schema)
-        self._shards = catalog.shards
-        self._prepare(map_all(_pinned_offsets, self._shards, worker_count(None)))
-
-    def _prepare(self, offsets: Sequence[Offsets]) -> None:
-        paths = [shard.path for shard in self._shards]
-        decoder = Decoder(self._schema, self._gives_lists)
-        self._load(paths, offsets, decoder, list(map(amender_of, self._shards)))
-
-    def _open(self, number: int) -> Descriptor | Callable[[int, int], bytes]:
-        shard = self._shards[number]
-        if isinstance(shard.source, RemotePath):
-            reader = self._open_files[number] = _remote_reader(shard)
-            return reader
-        handle = shard.following(lambda file: open_for_reading(native(file.absolute)))
-        descriptor = Descriptor(handle)
-        check_unchanged(shard, version_of(os.fstat(handle)))
-        keep_open(self, number, descriptor)
-        return descriptor
+        offsets = map_all(pinned_offsets, catalog.shards, worker_count(None))
+        self._prepare(catalog.shards, offsets, Decoder(self._schema, self._gives_lists))
 
     def __repr__(self) -> str:
         """The same in every process, since Grain compares it when it restores a checkpoint."""
@@ -116,6 +81,6 @@ def _restore(
     kind: type[Dataset], reading: tuple[list[Shard], Specs | None, bool], offsets: Sequence[Offsets]
 ) -> Dataset:
     dataset = kind.__new__(kind)
-    dataset._shards, dataset._schema, dataset._gives_lists = reading
-    dataset._prepare(offsets)
+    shards, dataset._schema, dataset._gives_lists = reading
+    dataset._prepare(shards, offsets, Decoder(*reading[1:]))
     return dataset

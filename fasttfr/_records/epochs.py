@@ -2,32 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
-from contextlib import closing
+import math
+import random
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
 from functools import cached_property, partial
-from itertools import chain, islice
-from typing import Any, NamedTuple
-
-import numpy as np
+from itertools import chain, islice, starmap
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from .._catalog.contents import Catalog
+from .._dataset.index import Offsets
+from .._native import permutation
 from .._options import checked_int, choice, seed_of
 from .._storage.location import Location
 from .._threads import map_all, worker_count
 from .amending import amended
+from .lanes import (
+    AT_ONCE,
+    Group,
+    Lane,
+    OffsetLane,
+    RangeLane,
+    Way,
+    groups_for_shuffling,
+    is_local_file,
+    size_of,
+)
+from .open_files import pinned_offsets
 from .order import (
     RecordRange,
+    apportioned,
     buffered_shuffle,
     first_undrawn,
     generator,
+    merged,
+    pieces_of,
     rank_span,
     record_ranges,
     shard_order,
-    without_first,
 )
 from .position import digest_of
-from .record import Record, records_of
-from .scan import count_quickly, has_offsets, record_offsets, scanning
+from .record import Record
+from .scan import count_quickly, has_offsets
+
+T = TypeVar("T")
+
+Even = Literal["auto", "drop", "pad"] | None
+
+# A compressed file can be entered only by inflating all that comes before.
+_MOST_INFLATED_AGAIN = 2 << 30  # stored bytes
+_MOST_PIECES = 8
+_SMALLEST_PIECE = 500  # records
 
 
 class Share(NamedTuple):
@@ -56,12 +82,34 @@ def checked_shuffle(shuffle: object) -> bool | int:
 def checked_order(
     shuffle: object, seed: int, even: str | None
 ) -> tuple[bool | int, int, str | None]:
-    return checked_shuffle(shuffle), seed_of(seed), choice("even", even, (None, "drop", "pad"))
+    return (
+        checked_shuffle(shuffle),
+        seed_of(seed),
+        choice("even", even, (None, "auto", "drop", "pad")),
+    )
 
 
-def _weight(item: Record | int) -> int:
+def _payload_size(item: Record | int) -> int:
     """A record that is passed over is known only by its size."""
     return item if isinstance(item, int) else len(item.payload)
+
+
+def _numbered(number: int, lane: Lane) -> Iterator[int]:
+    """The lane's number, once for each of its records."""
+    return (number for _ in lane.sizes())
+
+
+class _Plan(NamedTuple):
+    """The lanes are merged, and then the one that `pads` follows, if there is one."""
+
+    lanes: list[Lane]
+    pads: list[Lane]
+    length: float = math.inf  # of all, if they have been counted
+
+    def arranged(self, items: list[Iterator[T]]) -> Iterator[T]:
+        """`items` stand for the records of each lane."""
+        count = len(self.lanes)
+        return chain(merged(items[:count], [lane.weight for lane in self.lanes]), *items[count:])
 
 
 class Epochs:
@@ -71,7 +119,7 @@ class Epochs:
         self, catalog: Catalog, shuffle: bool | int = False, seed: int = 0, even: str | None = None
     ) -> None:
         self.catalog = catalog
-        self._shuffle, self.seed, self.even = checked_order(shuffle, seed, even)
+        self._shuffle, self.seed, self._even = checked_order(shuffle, seed, even)
         self.read_size: int | None = None
 
     @cached_property
@@ -82,36 +130,126 @@ class Epochs:
     def digest(self) -> str:
         return digest_of(self.catalog.shards)
 
+    @cached_property
+    def _groups(self) -> list[Group]:
+        if self._shuffle is True and self.catalog.shards:
+            return groups_for_shuffling(self.catalog)
+        return [Group(Way.IN_TURN, list(range(len(self.catalog.shards))))]
+
+    @cached_property
+    def _offsets(self) -> list[Offsets]:
+        members = (n for way, own in self._groups if way is Way.BY_OFFSET for n in own)
+        shards = [self.catalog.shards[member] for member in members]
+        return map_all(pinned_offsets, shards, worker_count(None))
+
+    @cached_property
+    def _counts_cheaply(self) -> bool:
+        """If not, one reader goes by the files' sizes, and spares itself a pass for counting."""
+        members = (n for way, own in self._groups if way is Way.SIDE_BY_SIDE for n in own)
+        unknown = [each for n in members if (each := self.catalog.shards[n]).entry is None]
+        return (
+            all(map(is_local_file, unknown)) and sum(map(size_of, unknown)) <= _MOST_INFLATED_AGAIN
+        )
+
+    @property
+    def is_read_in_turn(self) -> bool:
+        """Whether a shuffle of the shards and a buffer are all the mixing that is done."""
+        return [group.way for group in self._groups] == [Way.IN_TURN]
+
+    def prepare(self) -> None:
+        """Finds out what every epoch needs, so that forked workers do not each do so."""
+        _ = self.counts, self._offsets
+
+    def even(self, share: Share) -> str | None:
+        """Training needs as many steps on each rank, and evaluation each record once."""
+        if self._even == "auto":
+            return "pad" if self._shuffle and share.world_size > 1 else None
+        return self._even
+
     def options(self, share: Share) -> dict[str, Any]:
-        """All that shapes the order. `shuffle` is text, since True equals 1."""
+        """All that shapes the order of every rank. `shuffle` is text, since True equals 1."""
         shuffle = str(self._shuffle or False)
-        return {"shuffle": shuffle, "seed": self.seed, "even": self.even, **share._asdict()}
+        if not self.is_read_in_turn:
+            ways = " and ".join(group.way.value for group in self._groups)
+            shuffle += f", with files read {ways}" + " uncounted" * (not self._counts_cheaply)
+        return {"shuffle": shuffle, "seed": self.seed, **share._asdict(), "even": self.even(share)}
 
     def span(self, share: Share) -> tuple[int, int]:
         """The rank's first position and its number of records."""
-        return rank_span(sum(self.counts), share.rank, share.world_size, self.even)
+        return rank_span(sum(self.counts), share.rank, share.world_size, self.even(share))
 
-    def _plan(self, epoch: int, share: Share) -> list[RecordRange]:
+    def _weight(self, part: RecordRange, is_counted: bool) -> int:
+        if not is_counted:
+            return max(size_of(self.catalog.shards[part.shard]), 1)
+        return max(self.counts[part.shard] if part.length is None else part.length, 1)
+
+    def _pieces(self, part: RecordRange, wanted: int) -> list[RecordRange]:
+        """A file may be sorted within itself, so it is read at several places if that is cheap."""
+        shard, length = self.catalog.shards[part.shard], self._weight(part, True)
+        if (pieces := min(wanted, length // _SMALLEST_PIECE)) < 2:
+            return [part]
+        if is_local_file(shard):
+            pieces = min(pieces, _MOST_PIECES) * (size_of(shard) <= _MOST_INFLATED_AGAIN)
+        elif not size_of(shard) or not shard.following(has_offsets):
+            pieces = 1
+        return pieces_of(part, length, pieces)
+
+    def _side_by_side(self, ranges: list[RecordRange], is_counted: bool) -> list[list[RecordRange]]:
+        sources = sum(group.way is Way.SIDE_BY_SIDE for group in self._groups)
+        lanes = max(AT_ONCE // sources, 4)
+        if is_counted and 0 < len(ranges) < lanes:
+            ranges = [each for part in ranges for each in self._pieces(part, lanes // len(ranges))]
+        return [ranges[lane::lanes] for lane in range(min(lanes, len(ranges)))]
+
+    def _lanes_of(
+        self, group: Group, shared: random.Random | None, span: tuple[int, int] | None
+    ) -> list[Lane]:
+        """For the records from the first position of `span` up to its second, or for all."""
+        (way, members), shards = group, self.catalog.shards
+        is_counted = span is not None or (not self.is_read_in_turn and self._counts_cheaply)
+        if shared and way is Way.BY_OFFSET:
+            total = sum(len(each) - 1 for each in self._offsets)
+            positions = permutation(total, int(shared.random() * 2**53))[slice(*span or (None,))]
+            weight = len(positions) if is_counted else sum(size_of(shards[n]) for n in members)
+            return [OffsetLane(shards, members, self._offsets, positions.copy(), max(weight, 1))]
+        order = shard_order(len(members), shared)
+        ranges = [RecordRange(each) for each in order]
+        if span is not None:
+            counts = [self.counts[member] for member in members]
+            # Starting at a random record gives each rank others each epoch, even from one shard.
+            turn = int(shared.random() * sum(counts)) if shared else 0
+            ranges = record_ranges(counts, order, turn + span[0], span[1] - span[0])
+        ranges = [part._replace(shard=members[part.shard]) for part in ranges]
+        if self.is_read_in_turn:
+            return [RangeLane(shards, ranges, 1, self.read_size)]
+        lanes = self._side_by_side(ranges, is_counted) if way is Way.SIDE_BY_SIDE else [ranges]
+        return [
+            RangeLane(shards, own, sum(self._weight(p, is_counted) for p in own), self.read_size)
+            for own in lanes
+            if own
+        ]
+
+    def _lanes(self, epoch: int, span: tuple[int, int] | None) -> list[Lane]:
+        """Any span has of each group in proportion to its size."""
         shared = generator(self.seed, epoch) if self._shuffle else None
-        order = shard_order(len(self.catalog.shards), shared)
+        spans: list[Any] = [None] * len(self._groups)
+        if span is not None:
+            totals = [sum(self.counts[n] for n in group.shards) for group in self._groups]
+            spans = list(zip(*(apportioned(totals, end) for end in span), strict=True))
+        pairs = zip(self._groups, spans, strict=True)
+        return [lane for group, own in pairs for lane in self._lanes_of(group, shared, own)]
+
+    def _plan(self, epoch: int, share: Share) -> _Plan:
         if share.world_size == share.workers == 1:
-            return [RecordRange(shard) for shard in order]
-        (first, length), step = self.span(share), share.batch_size
+            return _Plan(self._lanes(epoch, None), [])
+        (first, length), step, total = self.span(share), share.batch_size, sum(self.counts)
         start, batches = rank_span(-(-length // step), share.worker, share.workers, None)
-        length = min(batches * step, length - start * step)
-        # Starting at a random record gives each rank others each epoch, even from one shard.
-        turn = int(shared.random() * sum(self.counts)) if shared else 0
-        return record_ranges(self.counts, order, turn + first + start * step, length)
-
-    def _read(self, plan: list[RecordRange]) -> Generator[Record, None, None]:
-        for shard, start, length in plan:
-            opened = scanning(self.catalog.shards[shard], start=start, count=length)
-            yield from records_of(opened, shard, self.read_size)
-
-    def _sizes(self, plan: list[RecordRange]) -> Iterator[int]:
-        for shard, start, length in plan:
-            sizes = np.diff(record_offsets(self.catalog.shards[shard])) - 16
-            yield from sizes[start:][:length].tolist()
+        start, end = first + start * step, first + min((start + batches) * step, length)
+        if start >= end:
+            return _Plan([], [], 0)
+        own_end = min(end, sum(rank_span(total, share.rank, share.world_size, None)))
+        pads = self._lanes(epoch, (own_end % total, own_end % total + 1)) if own_end < end else []
+        return _Plan(self._lanes(epoch, (start, own_end)), pads, end - start)
 
     def _can_seek(self) -> bool:
         files = (shard.source for shard in self.catalog.shards)
@@ -120,25 +258,43 @@ class Epochs:
     def records(self, epoch: int, share: Share, done: int = 0) -> Generator[Record, None, None]:
         """Without the first `done`. Where shards allow it, those are not even read, unless they
         come after one that is still in the shuffle buffer."""
-        shards = self.catalog.shards
-        records = self._records(self._plan(epoch, share), epoch, share, done)
+        shards, records = self.catalog.shards, self._records(epoch, share, done)
         # The order depends on the records' stored sizes, so they are amended last.
         return amended(records, shards) if any(shard.is_amended for shard in shards) else records
 
-    def _records(
-        self, plan: list[RecordRange], epoch: int, share: Share, done: int
-    ) -> Generator[Record, None, None]:
+    def _unread(
+        self, plan: _Plan, done: int, first_kept: Callable[[Iterator[int]], int] | None
+    ) -> Counter[int]:
+        """How many records at the start of each lane need not be read. With a buffer, `first_kept`
+        finds from their sizes the first record that is still in it."""
+        if not done or not self._can_seek():
+            return Counter()
+        if first_kept is None:  # then there is one lane
+            return Counter({0: done})
+        lanes = plan.lanes + plan.pads
+        passed = first_kept(plan.arranged([lane.sizes() for lane in lanes]))
+        return Counter(islice(plan.arranged(list(starmap(_numbered, enumerate(lanes)))), passed))
+
+    def _records(self, epoch: int, share: Share, done: int) -> Generator[Record, None, None]:
+        plan = self._plan(epoch, share)
+        if done >= plan.length:
+            return
         chance = partial(generator, self.seed, epoch, share.rank, share.worker)
-        size, unread = None if self._shuffle is True else self._shuffle, 0
-        if done and self._can_seek():
-            unread = (
-                first_undrawn(self._sizes(plan), size, chance(), done) if self._shuffle else done
-            )
-        with closing(
-            self._read(without_first(plan, self.counts, unread) if unread else plan)
-        ) as read:
-            if not self._shuffle:
-                yield from islice(read, done - unread, None)
-                return
-            items: Iterator[Any] = chain(islice(self._sizes(plan), unread), read)
-            yield from islice(buffered_shuffle(items, size, _weight, chance()), done, None)
+        size = None if self._shuffle is True else self._shuffle
+        has_buffer = self._shuffle and [group.way for group in self._groups] != [Way.BY_OFFSET]
+        first_kept = partial(first_undrawn, size=size, chance=chance(), drawn=done)
+        unread = self._unread(plan, done, first_kept if has_buffer else None)
+        with ExitStack() as stack:
+            items: list[Iterator[Any]] = []
+            for number, lane in enumerate(plan.lanes + plan.pads):
+                read: Iterator[Record] = stack.enter_context(closing(lane.records(unread[number])))
+                if number >= len(plan.lanes):
+                    read = map(Repeat._make, read)
+                items.append(
+                    chain(islice(lane.sizes(), unread[number]), read) if has_buffer else read
+                )
+            if has_buffer:
+                shuffled = buffered_shuffle(plan.arranged(items), size, _payload_size, chance())
+                yield from islice(shuffled, done, None)
+            else:
+                yield from islice(plan.arranged(items), done - unread[0], None)

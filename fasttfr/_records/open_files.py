@@ -1,4 +1,4 @@
-"""The one budget of file descriptors that all Datasets of a process share.
+"""Shards that are read by offset, and the one budget of descriptors for all those of a process.
 
 There is no lock for a fork to inherit: each step is one atomic operation on a deque or a list.
 A file that is dropped here stays open until the reads that are using it have ended.
@@ -10,16 +10,25 @@ import errno
 import os
 import weakref
 from collections import deque
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
-from .._native import Descriptor, RandomAccess
-from .._system import descriptor_limit, open_file
+from .._catalog.contents import Shard
+from .._dataset.index import Offsets
+from .._native import Decoder, Descriptor, RandomAccess
+from .._storage.local import version_of
+from .._storage.location import Location
+from .._storage.remote import RangeReader, RemotePath
+from .._system import descriptor_limit, native, open_file
+from .amending import amender_of
+from .scan import check_unchanged, record_offsets
 
 _MOST_OPEN_FILES = 512  # leaves the program descriptors below 1024, which select() needs
 
 _kept: deque[tuple[weakref.ref[RandomAccess], int]] = deque()  # oldest first
 
 
-def _budget() -> int:
+def descriptor_budget() -> int:
     return max(1, min(_MOST_OPEN_FILES, descriptor_limit() // 4))
 
 
@@ -34,8 +43,8 @@ def _close_oldest(keeping: int) -> None:
             dataset._open_files[number] = None
 
 
-def open_for_reading(path: str) -> int:
-    """If the process has run out of descriptors, the Datasets give theirs back."""
+def _open_for_reading(path: str) -> int:
+    """If the process has run out of descriptors, the shards give theirs back."""
     try:
         return open_file(path, os.O_RDONLY)
     except OSError as error:
@@ -45,7 +54,34 @@ def open_for_reading(path: str) -> int:
     return open_file(path, os.O_RDONLY)
 
 
-def keep_open(dataset: RandomAccess, number: int, descriptor: Descriptor) -> None:
-    dataset._open_files[number] = descriptor
-    _kept.append((weakref.ref(dataset), number))
-    _close_oldest(_budget())
+def pinned_offsets(shard: Shard) -> Offsets:
+    """Offsets fit one version of a file, so from here on it must stay that one."""
+    if shard.version is None and isinstance(shard.source, Location):
+        shard.version = shard.source.version().lasting()
+    return record_offsets(shard)
+
+
+def _remote_reader(shard: Shard) -> Callable[[int, int], bytes]:
+    reader = cache(lambda file: RangeReader(file, partial(check_unchanged, shard)))
+    return lambda start, end: shard.following(lambda file: reader(file)(start, end))
+
+
+class OpenShards(RandomAccess):
+    """It opens each file when it is first read, and checks that it is the one that was found."""
+
+    def _prepare(self, shards: list[Shard], offsets: Sequence[Offsets], decoder: Decoder) -> None:
+        self._shards = shards
+        self._load([each.path for each in shards], offsets, decoder, list(map(amender_of, shards)))
+
+    def _open(self, number: int) -> Descriptor | Callable[[int, int], bytes]:
+        shard = self._shards[number]
+        if isinstance(shard.source, RemotePath):
+            reader = self._open_files[number] = _remote_reader(shard)
+            return reader
+        handle = shard.following(lambda file: _open_for_reading(native(file.absolute)))
+        descriptor = Descriptor(handle)
+        check_unchanged(shard, version_of(os.fstat(handle)))
+        self._open_files[number] = descriptor
+        _kept.append((weakref.ref(self), number))
+        _close_oldest(descriptor_budget())
+        return descriptor

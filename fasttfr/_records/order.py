@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import heapq
+import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
@@ -83,7 +84,7 @@ def first_undrawn(
     """The position of the first item that is not among the first that buffered_shuffle draws."""
     first, later = 0, set()
     shuffled = buffered_shuffle(enumerate(weights), size, itemgetter(1), chance)
-    for position, _ in islice(shuffled, drawn):
+    for position, _ in itertools.islice(shuffled, drawn):
         later.add(position)
         while first in later:
             later.remove(first)
@@ -92,14 +93,45 @@ def first_undrawn(
 
 
 def without_first(
-    plan: list[RecordRange], counts: Sequence[int], skipped: int
+    plan: list[RecordRange], count: Callable[[int], int], skipped: int
 ) -> list[RecordRange]:
-    rest = []
-    for part in plan:
-        length = counts[part.shard] if part.length is None else part.length
+    """`count` gives a shard's number of records."""
+    for at, part in enumerate(plan):
         if not skipped:
-            rest.append(part)
-        elif skipped < length:
-            rest.append(RecordRange(part.shard, part.start + skipped, length - skipped))
-        skipped = max(0, skipped - length)
-    return rest
+            return plan[at:]
+        length = count(part.shard) if part.length is None else part.length
+        if skipped < length:
+            return [
+                RecordRange(part.shard, part.start + skipped, length - skipped),
+                *plan[at + 1 :],
+            ]
+        skipped -= length
+    return []
+
+
+def apportioned(totals: Sequence[int], position: int) -> list[int]:
+    """How many of the first records come from each source, if the sources are evenly mixed. No
+    number falls as the position rises."""
+    parts, rest = [], sum(totals)
+    for total in totals:
+        parts.append(position * total // rest if total else 0)
+        position, rest = position - parts[-1], rest - total
+    return parts
+
+
+def pieces_of(part: RecordRange, length: int, pieces: int) -> list[RecordRange]:
+    if pieces < 2:
+        return [part]
+    spans = (rank_span(length, piece, pieces, None) for piece in range(pieces))
+    return [RecordRange(part.shard, part.start + first, own) for first, own in spans]
+
+
+def merged(lanes: Sequence[Iterator[T]], weights: Sequence[int]) -> Iterator[T]:
+    """Takes from each lane at a steady rate, in proportion to its weight."""
+    if len(lanes) == 1:
+        return lanes[0]
+    timed = (
+        zip(itertools.count(0.5 / weight, 1 / weight), itertools.repeat(number), lane, strict=False)
+        for number, (lane, weight) in enumerate(zip(lanes, weights, strict=True))
+    )
+    return map(itemgetter(2), heapq.merge(*timed))

@@ -56,7 +56,7 @@ def test_the_order_is_that_of_a_stream_and_of_read_images(source):
 
 
 @pytest.mark.parametrize("compression", [None, "gzip"])
-@pytest.mark.parametrize(("even", "total"), [(None, 50), ("drop", 48), ("pad", 51)])
+@pytest.mark.parametrize(("even", "total"), [(None, 50), ("drop", 48), ("pad", 51), ("auto", 51)])
 def test_ranks_share_the_records(compression, even, total):
     source = numbered(compression=compression)
     ranks = [ImageLoader(source, rank=n, world_size=3, even=even, **TRAINING) for n in range(3)]
@@ -65,6 +65,22 @@ def test_ranks_share_the_records(compression, even, total):
         seen = [label for batches in passes for label in labels_of(batches)]
         assert (len(seen), len(set(seen))) == (total, min(total, 50))
         assert list(map(len, passes)) == list(map(len, ranks))
+
+
+@pytest.mark.parametrize("shuffle", [False, True, 7])
+def test_training_is_padded_and_evaluation_is_not(source, shuffle):
+    options = {"size": 4, "batch_size": 4, "world_size": 3, "target": "index", "shuffle": shuffle}
+    ranks = [labels_of(ImageLoader(source, rank=rank, **options)) for rank in range(3)]
+    assert list(map(len, ranks)) == [17 if shuffle else 16, 17, 17]
+    assert sorted(n for own in ranks for n in own) == [-1] * bool(shuffle) + list(range(50))
+
+
+def test_the_epoch_may_be_set_after_the_iterator_is_made(source):
+    loader = ImageLoader(source, **TRAINING)
+    passes = [described(loader) for _ in range(4)]
+    batches = iter(loader)
+    loader.sampler.set_epoch(2)
+    assert [described(batches), described(loader)] == passes[2:]
 
 
 @pytest.mark.parametrize("batch_size", [None, 1, 7, 25, 64])

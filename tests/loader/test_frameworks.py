@@ -1,8 +1,10 @@
 """Keras, tf.data and Grain."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
-from loader_support import TRAINING, described, labels_of, numbered
+from loader_support import TRAINING, check_keras, described, labels_of, numbered, posed
 from object_support import class_indexes, png_of, save_coco, save_pictures
 from pictures import jpeg, save_files
 from reading_support import records, run_example
@@ -23,6 +25,10 @@ def test_keras_runs_every_step_of_three_epochs(tf):
     )
     model.fit(batches, epochs=3, shuffle=False, verbose=0, callbacks=[counter])
     assert steps == list(range(13)) * 3 and int(model.optimizer.iterations) == 39
+
+
+def test_the_keras_loader_on_tensorflow(tf, tmp_path):
+    assert check_keras("tensorflow", tmp_path)
 
 
 def test_the_keras_example_learns(tf, monkeypatch):
@@ -71,6 +77,78 @@ def test_objects_are_ragged_and_masks_dense(tf):
     assert [len(objects["boxes"]) for _, objects in single] == [2, 1, 0]
     [(_, masks)] = fasttfr.tensorflow.images("out", batch_size=3, target="mask")
     assert (masks.numpy() == class_indexes()).all()
+
+
+@pytest.mark.parametrize("batch_size", [None, 4])
+def test_a_list_of_targets_is_a_dict_of_tensors(tf, batch_size):
+    rows = [
+        posed() | {"twin/encoded": jpeg(n, 48, 80), "tags": [n] * (1 + n % 2), "name": str(n)}
+        for n in range(6)
+    ]
+    names = ["label", "index", "window", "objects", "twin", "tags", "name"]
+    options = {"size": 8, "batch_size": batch_size, "target": names}
+    batches = fasttfr.tensorflow.images(source := records(rows), **options)
+    assert list(batches.element_spec[1]) == names[1:]
+    for (_, found), (_, own) in zip(batches, fasttfr.ImageLoader(source, **options), strict=True):
+        for key in ("index", "twin", "name"):
+            assert np.array_equal(found[key], own[key])
+        assert np.array_equal(found["window"]["box"], own["window"]["box"])
+        assert np.array_equal(found["objects"]["keypoints"][0], own["objects"]["keypoints"][0])
+        assert np.array_equal(found["tags"][-1], own["tags"][-1])
+
+
+def test_a_run_goes_on_from_an_epoch_or_from_the_loaders_state(tf):
+    loader = fasttfr.ImageLoader(numbered(), **TRAINING)
+    passes = [described(loader) for _ in range(5)]
+    batches = fasttfr.tensorflow.images("numbered", initial_epoch=1, **TRAINING)
+    assert described(batches) == passes[1]
+    begun = iter(batches)
+    assert described(islice(begun, 5)) == passes[2][:5]
+    resumed = fasttfr.tensorflow.images("numbered", **TRAINING)
+    resumed.loader.load_state_dict(batches.loader.state_dict())
+    assert described(resumed) + described(resumed) == (passes[2] + passes[3] + passes[4])[5:31]
+
+
+def test_ranks_are_not_shared_out_again(tf):
+    from tensorflow.python.distribute.input_ops import auto_shard_dataset
+
+    source, seen = numbered(), []
+    for rank in range(2):
+        batches = fasttfr.tensorflow.images(source, size=8, batch_size=4, rank=rank, world_size=2)
+        seen += labels_of(auto_shard_dataset(batches, 2, rank, 2))
+    assert seen == list(range(50))
+
+
+@pytest.mark.parametrize("shuffle", [False, 5])
+def test_a_dataset_that_is_replaced_in_a_pass_is_an_error(tf, shuffle):
+    rows = iter(fasttfr.tensorflow.dataset(write_ids("rows", 4000, 20), shuffle=shuffle))
+    seen = ids(islice(rows, 5))
+    with fasttfr.ShardWriter("rows", records_per_shard=20, overwrite=True) as writer:
+        writer.write_batch({"id": np.arange(4000) + 4000})
+    with pytest.raises(tf.errors.OpError, match="has been replaced"):
+        for row in rows:
+            seen += ids([row])
+    assert max(seen) < 4000
+
+
+def test_a_dataset_can_be_saved_in_a_checkpoint_and_sharded(tf):
+    from tensorflow.python.distribute.input_ops import auto_shard_dataset
+
+    rows = fasttfr.tensorflow.dataset(write_ids("rows", 40, 10))
+    begun, resumed = iter(rows), iter(rows)
+    first = ids(islice(begun, 15))
+    tf.train.Checkpoint(rows=resumed).restore(tf.train.Checkpoint(rows=begun).save("saved"))
+    assert first + ids(resumed) == list(range(40))
+    shares = [ids(auto_shard_dataset(rows, 2, rank, 2)) for rank in range(2)]
+    assert sorted(shares[0] + shares[1]) == list(range(40)) and len(shares[0]) == 20
+
+
+def test_a_sorted_file_beyond_the_buffer_is_mixed(tf):
+    with fasttfr.Writer("sorted.tfrecord") as writer:
+        writer.write_batch({"id": np.arange(30_000)})
+    rows = fasttfr.tensorflow.dataset("sorted.tfrecord", shuffle=True).batch(300)
+    first, second = (next(iter(rows))["id"].numpy() for _ in range(2))
+    assert np.bincount(first // 10_000).min() > 60 and not np.array_equal(first, second)
 
 
 def test_no_batch_is_an_error(tf):

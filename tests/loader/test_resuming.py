@@ -28,7 +28,9 @@ def test_a_new_process_gives_exactly_the_remaining_batches(tmp_path, compression
             states.append(loader.state_dict())
         following = described(loader)
         cases += [(options, state) for state in states]
-        expected += [[batches[done:], following] for done in range(len(states))]
+        expected += [[batches[done:], following] for done in range(len(batches))]
+        ends_last = options["shuffle"] or options.get("rank") != 0
+        expected += [[following, described(loader)] if ends_last else [[], following]]
     Path("cases.json").write_text(json.dumps(cases))
     code = """
         import json, fasttfr
@@ -53,18 +55,45 @@ def test_a_stream_goes_on_from_any_row(compression, shuffle, place):
     for row in stream:
         order += ids([row])
         states.append(json.loads(json.dumps(stream.state_dict())))
+    assert (stream.state_dict()["epoch"], stream.state_dict()["done"]) == (4, 0)
+    following = ids(stream)
     for done, state in enumerate(states):
         resumed = Stream(source, shuffle=shuffle, **place)
         resumed.load_state_dict(state)
-        assert [ids(resumed), ids(resumed)] == [order[done:], order]
+        assert [ids(resumed), ids(resumed)] == [order[done:], following]
+
+
+@pytest.mark.parametrize("shuffle", [False, True, 7])
+@pytest.mark.parametrize("saving", [0, 2])
+def test_the_state_of_any_rank_resumes_every_rank(shuffle, saving):
+    source = numbered()
+    ranks = [TRAINING | {"shuffle": shuffle, "rank": n, "world_size": 3} for n in range(3)]
+    loaders = [ImageLoader(source, **options) for options in ranks]
+    whole = [[described(loader), described(loader)] for loader in loaders]
+    for steps in (1, 4):  # without a shuffle, rank 0 has four batches and the others five
+        state = state_after(ImageLoader(source, **ranks[saving]), steps)
+        for options, (first, second) in zip(ranks, whole, strict=True):
+            loader = ImageLoader(source, **options)
+            loader.load_state_dict(state)
+            assert [described(loader), described(loader)] == [first[steps:], second]
+
+
+@pytest.mark.parametrize("options", [{}, {"drop_remainder": True}, {"batch_size": None}])
+def test_the_last_batch_ends_the_epoch(options):
+    loader = ImageLoader(numbered(), **TRAINING | options)
+    for epoch, steps in enumerate([len(loader) - 1, len(loader)]):
+        state = state_after(loader, steps)
+        assert (state["epoch"], bool(state["done"])) == [(0, True), (2, False)][epoch]
 
 
 def test_a_buffer_that_is_bounded_by_bytes_is_replayed(monkeypatch):
     monkeypatch.setattr("fasttfr._records.order.BUFFER_BYTES", 900)
     source = records({"id": n, "text": "x" * (n * 37 % 200)} for n in range(60))
-    stream = Stream(source, shuffle=True)
+    fasttfr.rewrite(source, "shuffled", shuffle=True)
+    stream = Stream("shuffled", shuffle=True)
     order = ids(stream)
     for done in range(0, 60, 7):
+        stream.set_epoch(0)
         list(islice(stream, done))
         stream.load_state_dict(stream.state_dict())
         assert ids(stream) == order[done:]
@@ -113,6 +142,7 @@ def test_pictures_before_the_state_are_not_decoded(compression, monkeypatch):
 def test_records_long_before_the_state_are_not_read():
     stream = Stream(write_ids("rows", 40), shuffle=3)
     order = ids(stream)
+    stream.set_epoch(0)
     state = state_after(stream, 30)
     flip_byte(next(Path("rows").glob("*.tfrecord")), 20)
     stream = Stream("rows", shuffle=3)
@@ -141,6 +171,7 @@ def test_a_state_fits_a_moved_dataset_and_other_workers():
         {"world_size": 2},
         {"drop_remainder": True},
         {"shape": (4, 4, 3)},
+        {"target": ["label"]},
     ],
 )
 def test_other_options_are_refused(change):

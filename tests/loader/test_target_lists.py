@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from image_support import psnr
-from loader_support import TRAINING, numbered
+from loader_support import TRAINING, numbered, posed
 from object_support import save_coco, save_pictures
 from pictures import draw, encoded, jpeg, save_files
 from PIL import Image
@@ -180,16 +180,6 @@ def test_a_bad_extra_picture_is_named(late, problem):
         list(ImageLoader(source, size=8, batch_size=2, target="map"))
 
 
-def posed(names=("nose", "left_eye", "right_eye"), **changes):
-    box = {"ymin": [0.25, 0.1], "xmin": [0.3, 0.1], "ymax": [0.75, 0.9], "xmax": [0.6, 0.9]}
-    points = {"y": [0.5, 0.4, 0.3], "x": [0.45, 0.35, 0.05], "visibility": [2, 1, 2], "num": [3, 0]}
-    points |= ({"text": list(names)} if names else {}) | changes
-    row = {"image/encoded": jpeg(0, 48, 80), "image/object/class/label": [1, 2]}
-    row |= {f"image/object/bbox/{key}": values for key, values in box.items()}
-    row |= {f"image/object/keypoint/{key}": values for key, values in points.items()}
-    return row | {"image/object/is_crowd": [0, 1]}
-
-
 def mapped_back(points, window, number):
     points = np.array(points, np.float64).reshape(-1, 2)
     if window["flip"][number]:
@@ -234,6 +224,12 @@ def test_keypoints_without_sides_are_not_flipped_unawares(names):
 def test_sides_are_known_by_their_letters_too(pair):
     loader = ImageLoader(records([posed(("root", *pair))] * 8), flip=True, target="objects")
     assert {tuple(t["keypoints"][0, :, 2]) for _, t in loader} == {(2, 1, 2), (2, 2, 1)}
+
+
+def test_counts_of_labelled_keypoints_are_no_lengths():
+    points = {"y": [0.5, 0, 0, 0.2], "x": [0.4, 0, 0, 0.3], "visibility": [2, 0, 0, 1]}
+    [(_, objects)] = ImageLoader(records([posed((), num=[1, 1], **points)]), target="objects")
+    assert objects["keypoints"][..., 2].tolist() == [[2, 0], [0, 1]]
 
 
 @pytest.mark.parametrize("changes", [{"num": [2, 0]}, {"x": [0.5]}, {"x": [30.0, 20.0, 10.0]}])

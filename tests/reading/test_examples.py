@@ -57,3 +57,9 @@ def test_detection(monkeypatch):
     for row in fasttfr.Reader("demo/detection", "auto"):
         assert len(row["image/object/mask"]) == len(row["image/object/class/label"]) >= 2
     assert opened("demo/objects.png").shape == (452, 830, 3)
+
+
+def test_evaluate_detector(monkeypatch):
+    last = run_example("evaluate_detector", monkeypatch)[-1]
+    found, _, objects, *_ = last.split()
+    assert int(found) > int(objects) / 2 > 5  # shapes that touch are taken for one

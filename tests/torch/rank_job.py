@@ -26,7 +26,7 @@ def main(method, rendezvous, *sources):
     torch.distributed.init_process_group("gloo", f"file://{rendezvous}", rank=rank, world_size=2)
     # Workers are slow to spawn, so one set of them serves all the streams in turn.
     streams = [
-        fasttfr.torch.Stream(source, "auto", shuffle=True, transform=Tag(case))
+        fasttfr.torch.Stream(source, "auto", shuffle=True, even=None, transform=Tag(case))
         for case, source in enumerate(sources)
     ]
     loader = DataLoader(
@@ -37,9 +37,7 @@ def main(method, rendezvous, *sources):
         persistent_workers=True,
     )
     epochs = []
-    for epoch in range(2):
-        for stream in streams:
-            stream.set_epoch(epoch)
+    for _ in range(2):
         rows = list(loader)
         epochs.append([[n for tag, n in rows if tag == case] for case in range(len(streams))])
     torch.distributed.barrier()

@@ -27,7 +27,7 @@ def joined(parts):
 
 @pytest.mark.parametrize("per_shard", [25, 4])
 @pytest.mark.parametrize(
-    ("even", "counts", "distinct"), [(None, [3, 4], 25), ("drop", [3, 3], 24), ("pad", [4, 4], 25)]
+    ("even", "counts", "distinct"), [(None, [3, 4], 25), ("drop", [3, 3], 24), ("auto", [4, 4], 25)]
 )
 def test_even_gives_ranks_equally_many_batches(tmp_path, per_shard, even, counts, distinct):
     write_ids(tmp_path, 25, per_shard)
@@ -47,6 +47,24 @@ def test_each_epoch_has_its_own_order(tmp_path):
         orders.append(joined(batches(stream)))
     assert orders[0] == orders[2] != orders[1]
     assert sorted(orders[1]) == list(range(40))
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+@pytest.mark.parametrize("workers", [1, 3])
+def test_each_pass_is_the_next_epoch_in_all_workers(tmp_path, workers, persistent):
+    stream, twin = (
+        fasttfr.torch.Stream(write_ids(tmp_path / name, 40), "auto", shuffle=True) for name in "ab"
+    )
+    loader = DataLoader(stream, 4, num_workers=workers, persistent_workers=persistent)
+    orders = []
+    for epoch in range(3):
+        torch.manual_seed(0)  # which gives the workers the same seeds again
+        orders.append([batch["id"].tolist() for batch in loader])
+        twin.set_epoch(epoch)
+        assert orders[-1] == batches(twin, workers=workers)
+    assert orders[0] != orders[1] != orders[2]
+    twin.set_epoch(3)
+    assert [ids(stream), batches(stream, workers=2)] == [ids(twin), batches(twin, workers=2)]
 
 
 def test_more_workers_than_records(tmp_path):

@@ -39,6 +39,40 @@ def two_ranks(job, *arguments):
     return [json.loads(output.splitlines()[-1]) for output in outputs]
 
 
+@pytest.fixture(scope="module")
+def training(tmp_path_factory):
+    """What each rank saw of 33 records in batches of 4."""
+    pytest.importorskip("lightning")
+    folder = tmp_path_factory.mktemp("training")
+    return two_ranks("training_job.py", folder, numbered(folder / "numbered", 33))
+
+
+def flat(batches):
+    return [number for batch in batches for number in batch]
+
+
+def test_distributed_data_parallel_trains_on_a_count_that_does_not_divide(training):
+    first, second = (rank["parallel"] for rank in training)
+    assert first["weight"] == second["weight"] != 1
+    for ours, theirs in zip(first["epochs"], second["epochs"], strict=True):
+        assert (len(ours), len(theirs)) == (5, 5)
+        assert sorted(flat(ours + theirs)) == [-1, *range(33)]
+    assert first["epochs"][0] != first["epochs"][1]
+
+
+def test_an_evaluation_sees_each_record_once(training):
+    assert sorted(flat(rank["evaluation"] for rank in training)) == list(range(33))
+
+
+@pytest.mark.parametrize("checkpoint", ["step 7", "step 10", "epoch 0"])
+def test_lightning_goes_on_with_exactly_the_batches_that_were_to_come(training, checkpoint):
+    done = {"step 7": 7, "step 10": 10, "epoch 0": 5}[checkpoint]
+    for rank in training:
+        whole = rank["lightning"]["whole"]
+        assert [indexes for indexes, _ in whole[:10]] == flat(rank["parallel"]["epochs"])
+        assert len(whole) == 15 and rank["lightning"][checkpoint] == whole[done:]
+
+
 def test_each_record_comes_once_an_epoch_under_accelerate(tmp_path):
     pytest.importorskip("accelerate")
     source = numbered(tmp_path / "numbered", 48)

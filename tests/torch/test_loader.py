@@ -89,7 +89,8 @@ def test_a_stateful_data_loader_goes_on_from_any_batch(compression, workers, per
         if done % 2:
             stream.set_epoch(2)
         assert ids_of(loader) == batches[done:]
-        stream.set_epoch(3)
+        if done % 3:
+            stream.set_epoch(3)
         assert ids_of(loader) == following
 
 

@@ -1,0 +1,162 @@
+"""The ways in which a source's shards are read, each chosen for the shards that it suits."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._catalog.contents import Catalog, Shard
+from .._catalog.listed import ListedFiles
+from .._dataset.index import Offsets
+from .._native import Decoder
+from .._storage.local import LocalPath
+from .._storage.location import Location
+from .._threads import map_all, worker_count
+from .open_files import OpenShards, descriptor_budget
+from .order import RecordRange, without_first
+from .record import Record, records_of
+from .scan import count_quickly, has_offsets, record_offsets, scanning
+
+AT_ONCE = 16  # files; not the number of cores, on which no order may depend
+
+_FRAMING = 16  # bytes of a record beside its payload
+_RUN_BYTES = 2 << 20
+_LONGEST_RUN = 256
+
+
+class Way(Enum):
+    IN_TURN = "in turn"  # one file after another
+    BY_OFFSET = "by offset"
+    SIDE_BY_SIDE = "side by side"
+
+
+class Group(NamedTuple):
+    way: Way
+    shards: list[int]
+
+
+def size_of(shard: Shard) -> int:
+    """0 for a pipe or a file object."""
+    if known := shard.entry or shard.version:
+        return known.size
+    return shard.following(lambda file: file.size()) if isinstance(shard.source, Location) else 0
+
+
+def is_local_file(shard: Shard) -> bool:
+    return isinstance(shard.source, LocalPath) and size_of(shard) > 0
+
+
+def _is_shuffled(catalog: Catalog, shard: Shard) -> bool:
+    """Whether the shard's split is shuffled as a whole. What an append adds is not mixed in."""
+    manifest, file = catalog.manifest, shard.source
+    if shard.entry is None or not isinstance(file, Location):
+        return False
+    manifest = manifest or ListedFiles(file.parent, [file.name]).manifest_of(file.name)
+    return bool(manifest and manifest.options.get("shuffle") and not manifest.totals)
+
+
+def groups_for_shuffling(catalog: Catalog) -> list[Group]:
+    """Each source that is read in order is a group of its own, unless there are very many."""
+    shards, sources = catalog.shards, dict[object, list[int]]()
+    for number, shard in enumerate(shards):
+        file = shard.source
+        folder = file.parent.absolute if isinstance(file, Location) else None
+        sources.setdefault((id(shard.schema), folder), []).append(number)
+    few = len(sources) <= AT_ONCE
+    groups, by_offset, streamed = [], [], []
+    for own in sources.values() if few else [list(range(len(shards)))]:
+        if few and _is_shuffled(catalog, shards[own[0]]):
+            groups.append(Group(Way.IN_TURN, own))
+            continue
+        seeks = map_all(
+            lambda n: is_local_file(shards[n]) and shards[n].following(has_offsets),
+            own,
+            worker_count(None),
+        )
+        by_offset += [n for n, can in zip(own, seeks, strict=True) if can]
+        streamed.append([n for n, can in zip(own, seeks, strict=True) if not can])
+    groups += [Group(Way.SIDE_BY_SIDE, own) for own in streamed if own]
+    return groups + [Group(Way.BY_OFFSET, by_offset)] * bool(by_offset)
+
+
+class Lane(Protocol):
+    """Some records in a fixed order. Lanes are drawn from in proportion to their weights."""
+
+    weight: int
+
+    def sizes(self) -> Iterator[int]:
+        """Of the payloads, from the offsets alone."""
+
+    def records(self, skipped: int) -> Generator[Record, None, None]:
+        """Only uncompressed files can skip any."""
+
+
+@dataclass
+class RangeLane:
+    shards: Sequence[Shard]
+    ranges: list[RecordRange]
+    weight: int
+    read_size: int | None
+
+    def sizes(self) -> Iterator[int]:
+        for shard, start, length in self.ranges:
+            sizes = np.diff(record_offsets(self.shards[shard])) - _FRAMING
+            yield from sizes[start:][:length].tolist()
+
+    def records(self, skipped: int) -> Generator[Record, None, None]:
+        def count(shard: int) -> int:
+            return count_quickly(self.shards[shard])
+
+        for shard, start, length in without_first(self.ranges, count, skipped):
+            opened = scanning(self.shards[shard], start=start, count=length)
+            yield from records_of(opened, shard, self.read_size)
+
+
+@dataclass
+class OffsetLane:
+    """`positions` count through the files that have these `offsets`, which are the `members` of
+    the shards."""
+
+    shards: Sequence[Shard]
+    members: list[int]
+    offsets: Sequence[Offsets]
+    positions: NDArray[np.int64]
+    weight: int
+
+    def _runs(self, skipped: int, length: int) -> Iterator[tuple[list[int], list[int]]]:
+        """Files, and the records' numbers in those."""
+        firsts = np.cumsum([0, *(len(each) - 1 for each in self.offsets)])
+        for start in range(skipped, len(self.positions), length):
+            positions = self.positions[start : start + length]
+            files = np.searchsorted(firsts, positions, "right") - 1
+            yield files.tolist(), (positions - firsts[files]).tolist()
+
+    def sizes(self) -> Iterator[int]:
+        for run in self._runs(0, _LONGEST_RUN):
+            for file, number in zip(*run, strict=True):
+                yield int(self.offsets[file][number + 1] - self.offsets[file][number]) - _FRAMING
+
+    def _run_length(self) -> int:
+        """A run keeps all its files open."""
+        size = sum(int(each[-1]) for each in self.offsets)
+        fitting = _RUN_BYTES * sum(len(each) - 1 for each in self.offsets) // size
+        return max(1, min(fitting, _LONGEST_RUN, descriptor_budget()))
+
+    def records(self, skipped: int) -> Generator[Record, None, None]:
+        shards, members = [self.shards[member] for member in self.members], self.members
+        paths, opened = [shard.path for shard in shards], OpenShards()
+        opened._prepare(shards, self.offsets, Decoder())
+        try:
+            for files, numbers in self._runs(skipped, self._run_length()):
+                while files:
+                    payloads = opened._gather(files, numbers)
+                    for payload, file, number in zip(payloads, files, numbers, strict=False):
+                        yield Record(payload, paths[file], number, members[file])
+                    files, numbers = files[len(payloads) :], numbers[len(payloads) :]
+        finally:
+            del opened  # or a traceback would keep its files open
