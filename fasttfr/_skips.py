@@ -60,6 +60,8 @@ _PROBLEM_AND_ADVICE = {
     "undecodable": ("{format} that cannot be decoded ({detail})", _AGAIN),
     "bad_header": ("{format} that cannot be read{detail}", "save it again"),
     NO_DECODER: ("{format} needs a decoder", "pip install {package}, and it is converted"),
+    "pages": ("it is a stack of pages", "save each page as a file"),
+    "bands": ("it has {bands} bands", "save up to four of them as a picture"),
     "no_pixels": ("the picture has no pixels", _REPLACE),
     "wide_samples": ("32-bit or signed samples have no agreed range", "save it with 8 or 16 bits"),
     "text": ("not an image but text, such as a web page or an error message", "download it again"),

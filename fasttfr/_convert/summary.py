@@ -12,11 +12,11 @@ from .recipe import DEFAULT_QUALITY, Recipe
 from .report import Skipped, SkipWarning
 
 _LOSSES = {
-    DEPTH: "{images} went down to 8 bits a sample, such as {example} (only grey is converted "
-    "with 16 bits, given {deep_options})",
+    DEPTH: "{images} went down to 8 bits a sample, such as {example} (grey, and colour from "
+    "PNG, TIFF or PPM, keeps 16 bits with {deep_options})",
     SCALED: "{images} of 9 to 15 bits had the values scaled up to 16 bits, such as {example}",
     BANDS: "{images} lost the bands beyond colour and alpha, such as {example}",
-    PAGES: "{images} lost every page or frame but one, such as {example} (save each as a file)",
+    PAGES: "{images} lost every frame but the first, such as {example} (save each as a file)",
 }
 
 
@@ -36,7 +36,7 @@ def losses_of(jobs: Sequence[SplitJob], code: str) -> tuple[int, int]:
 
 def _counted(jobs: Sequence[SplitJob], place: Callable[[int], str]) -> list[str]:
     parts = []
-    deep = f"{arg('encoding', 'original')} or {arg_value('png')} and no {arg('resize')}"
+    deep = f"{arg('encoding', 'original')} or {arg_value('png')}"
     for code, template in _LOSSES.items():
         count, first = losses_of(jobs, code)
         if count:

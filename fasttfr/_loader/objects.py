@@ -19,6 +19,7 @@ from .._records.image_keys import (
     CROWD,
     DIFFICULT,
     INSTANCE_MASKS,
+    KEYPOINT_KEYS,
     OBJECT_LABEL,
     OBJECT_TEXT,
 )
@@ -31,9 +32,6 @@ _TFDS_CROWD = "objects/is_crowd"
 _ROUNDING, _OVERSHOOT = 1e-6, 0.1
 
 BOX_KEYS = (*CORNERS, *_PARALLEL, _TFDS_BOXES, TFDS_OBJECT_LABEL, _TFDS_CROWD)
-KEYPOINT_KEYS = tuple(
-    f"image/object/keypoint/{name}" for name in ("y", "x", "visibility", "num", "text")
-)
 
 
 class Keypoints(NamedTuple):
@@ -132,7 +130,7 @@ class RecordObjects(NamedTuple):
         """Unless their counts add up, all objects have equally many. Without visibilities, a
         point that is a number is visible."""
         boxes = len(self.boxes())
-        y, x, visibility, counts, names = map(self._values, KEYPOINT_KEYS)
+        x, y, visibility, counts, names = map(self._values, KEYPOINT_KEYS)
         if any(isinstance(each, list) and each for each in (y, x, visibility, counts)):
             raise bad_objects("its keypoints are text, not numbers")
         counts = list(map(int, counts))

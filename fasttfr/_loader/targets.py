@@ -18,12 +18,19 @@ from .._pixels.formats import Size
 from .._pixels.transform import Transform
 from .._ragged import Ragged
 from .._records.epochs import Repeat
-from .._records.image_keys import CLASS_MASK, CLASS_MASK_FORMAT, CORNERS, LABEL
+from .._records.image_keys import (
+    CLASS_MASK,
+    CLASS_MASK_FORMAT,
+    CORNERS,
+    KEYPOINT_KEYS,
+    KEYPOINT_X,
+    LABEL,
+)
 from .._skips import UnusableImage
 from .._specs import FixedLenFeature, RawFeature, Spec, VarLenFeature, ragged
 from .extras import Extra, extra_names
 from .moved import mask_of, moved_keypoints, objects_of, shown_box
-from .objects import BOX_KEYS, KEYPOINT_KEYS, RecordObjects, may_have_boxes
+from .objects import BOX_KEYS, RecordObjects, may_have_boxes
 from .records import ImageRecord, ImageRecords, Picture
 from .view import View, transform_of
 
@@ -234,7 +241,7 @@ class _Finder:
                 f"{self._records.first_path()} has no boxes for {arg('target', 'objects')}; write "
                 "it with annotations"
             )
-        if schema.keys.get(KEYPOINT_KEYS[0], KEYPOINT_KEYS[0]) not in self._keys:
+        if schema.keys.get(KEYPOINT_X, KEYPOINT_X) not in self._keys:
             return _Objects(None, False)
         counts = [0]
         for item in self._sample:

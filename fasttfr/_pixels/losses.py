@@ -125,11 +125,9 @@ def _has_more_pages(image: Image, data: bytes) -> bool:
 def refuse_stack(image: Image, data: bytes) -> None:
     """No one page, and no three bands, can stand for a stack of them."""
     if (bands := _stored_bands(image, data)) > 4:
-        raise UnusableImage(
-            "structure", finding=f"it has {bands} bands; save up to four of them as a picture"
-        )
+        raise UnusableImage("bands", bands=bands)
     if _has_more_pages(image, data):
-        raise UnusableImage("structure", finding="it is a stack of pages; save each as a file")
+        raise UnusableImage("pages")
 
 
 def losses_of(image: Image, data: bytes, channels: int, deep: bool) -> tuple[str, ...]:

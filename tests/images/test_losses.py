@@ -22,7 +22,7 @@ DEEP = np.random.default_rng(0).integers(0, 65536, (24, 32)).astype(np.uint16)
 COLOUR = np.dstack([DEEP, ~DEEP, DEEP // 2])
 GREY = Image.fromarray(DEEP)
 MORE = {"save_all": True, "append_images": [draw(1)]}
-DEPTH, BANDS, PAGES = "to 8 bits", "lost the bands", "every page"
+DEPTH, BANDS, PAGES = "to 8 bits", "lost the bands", "every frame"
 SCALED = "scaled up"
 
 
@@ -259,7 +259,7 @@ WITH_PLUGINS = """
             warnings.simplefilter("always", UserWarning)
             report = fasttfr.write_images(save_files("in", files), out, resize=size)
         assert [each.path for each in report.skipped] == ["in/cut.heic"], report
-        assert words in str(caught[0].message) and "page" not in str(caught[0].message), caught[0]
+        assert words in str(caught[0].message) and "frame" not in str(caught[0].message), caught[0]
 """
 
 
@@ -292,7 +292,7 @@ def test_one_warning_has_the_counts_however_the_job_ran(mixed, tmp_path):
     options = {"shards": 3, "split": {"train": 0.5, "test": 0.5}}
     (text,) = said(mixed, tmp_path / "out", **options)
     assert f"5 images went down to 8 bits a sample, such as {mixed / 'deep-'}" in text
-    assert f"3 images lost every page or frame but one, such as {mixed / 'film-'}" in text
+    assert f"3 images lost every frame but the first, such as {mixed / 'film-'}" in text
     assert said(mixed, tmp_path / "out", **options) == [text]
     next((tmp_path / "out").glob("train-00001*")).unlink()
     assert said(mixed, tmp_path / "out", **options) == [text]

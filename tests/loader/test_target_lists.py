@@ -226,6 +226,24 @@ def test_sides_are_known_by_their_letters_too(pair):
     assert {tuple(t["keypoints"][0, :, 2]) for _, t in loader} == {(2, 1, 2), (2, 2, 1)}
 
 
+def test_cocos_keypoints_and_crowds_come_through():
+    person = {"image_id": 1, "category_id": 1, "bbox": [4, 4, 20, 16]}
+    document = {
+        "images": [{"id": 1, "file_name": "a.jpg"}],
+        "categories": [{"id": 1, "name": "person", "keypoints": ["left_eye", "right_eye"]}],
+        "annotations": [person | {"keypoints": [8, 6, 2, 0, 0, 0]}, person | {"iscrowd": 1}],
+    }
+    fasttfr.write_images(
+        save_files("in", {"a.jpg": jpeg()}), "out", annotations=save_coco(document)
+    )
+    loader, seen = ImageLoader("out", flip=True, target=["objects", "window"]), {}
+    for _ in range(8):
+        [(_, found)] = loader
+        assert found["objects"]["is_crowd"].tolist() == [False, True]
+        seen[found["window"]["flip"]] = found["objects"]["keypoints"][0].tolist()
+    assert seen == {False: [[0.25, 0.25, 2], [0, 0, 0]], True: [[0, 0, 0], [0.25, 0.75, 2]]}
+
+
 def test_counts_of_labelled_keypoints_are_no_lengths():
     points = {"y": [0.5, 0, 0, 0.2], "x": [0.4, 0, 0, 0.3], "visibility": [2, 0, 0, 1]}
     [(_, objects)] = ImageLoader(records([posed((), num=[1, 1], **points)]), target="objects")

@@ -103,7 +103,7 @@ def test_dataset(url, bucket, indexed):
 
 def test_stream(url, out, bucket):
     for rank in range(2):
-        options = {"shuffle": True, "rank": rank, "world_size": 2}
+        options = {"shuffle": 100, "rank": rank, "world_size": 2}
         remote = ids(fasttfr.Stream(url, **options, **bucket.access))
         assert remote == ids(fasttfr.Stream(out, **options))
 
