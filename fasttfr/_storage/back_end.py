@@ -15,7 +15,7 @@ from .._url import OBJECT_STORES, WEB, Url, is_url
 from .base import FileVersion
 from .failures import naming
 from .files import CONNECTIONS
-from .ranges import Request, etag, gcs_request, s3_request
+from .ranges import Reply, Request, etag, gcs_request, s3_request
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -72,7 +72,8 @@ def _chained_system(url: Url, options: dict[str, Any]) -> Any:
 def _file_system(url: Url, options: dict[str, Any]) -> Any:
     from fsspec import get_filesystem_class
 
-    options = _with_defaults(url.protocol, options | options.get(url.protocol, {}))
+    shared = {name: value for name, value in options.items() if name not in (*WEB, *OBJECT_STORES)}
+    options = _with_defaults(url.protocol, shared | options.get(url.protocol, {}))
     options.pop(url.protocol, None)
     kind = get_filesystem_class(url.protocol)
     # gcsfs's default class looks the bucket up over gRPC, which does not survive a fork.
@@ -92,10 +93,11 @@ class BackEnd:
         self.is_web = url.is_web and not self.is_chain
         self.takes_conditions = True  # until the store has refused one
         self._systems: dict[tuple[int, int], Any] = {}  # by process, and by thread or 0
+        self._gates: dict[int, Any] = {}
         self._locks: dict[int, threading.RLock] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_systems": {}, "_locks": {}}
+        return vars(self) | {"_systems": {}, "_gates": {}, "_locks": {}}
 
     @property
     def lock(self) -> threading.RLock:
@@ -146,6 +148,16 @@ class BackEnd:
             return partial(web_request, system, path)
         request = {"s3fs": s3_request, "gcsfs": gcs_request}.get(self.library)
         return request and partial(request, system, path)
+
+    async def when_free(self, request: Request, wanted: str | None) -> Reply:
+        """For downloads ahead. A bucket's request takes milliseconds to sign, so hundreds at once
+        would stall the event loop, and uploads would queue behind them for a connection."""
+        import asyncio
+
+        if os.getpid() not in self._gates:
+            self._gates[os.getpid()] = asyncio.Semaphore(CONNECTIONS)
+        async with self._gates[os.getpid()]:
+            return await request(wanted)
 
     def reading(self) -> AbstractContextManager[object]:
         """The members of an archive share one open file."""

@@ -11,7 +11,7 @@ from .._url import Url, decoded, is_url
 from .archive_path import ArchivePath, Archives
 from .files import Files, common_folder
 from .local import LocalPath
-from .location import Location, StorageOptions, locate
+from .location import Location, StorageOptions, locate, remote_paths
 
 _MIXED_LIST = "the images must all be local, or all be URLs of one kind"
 
@@ -64,7 +64,6 @@ def listed_files(paths: list[str], archives: Archives | None, options: StorageOp
     if urls := _urls(paths):
         given = locate(paths[0], options)
         if not isinstance(through(given), ArchivePath):
-            from .remote import remote_paths
             from .url_files import linked_files
 
             return linked_files(remote_paths(urls, dict(options or {})))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._system import fsdecode, path_in_url, with_slashes
 from .._url import Url, without_secrets
@@ -16,6 +16,9 @@ from .base import PendingFile as PendingFile
 from .base import temporary_name as temporary_name
 from .base import temporary_prefix as temporary_prefix
 from .local import LocalPath
+
+if TYPE_CHECKING:
+    from .remote import RemotePath
 
 PathLike: TypeAlias = "str | bytes | os.PathLike[str] | os.PathLike[bytes]"
 StorageOptions: TypeAlias = "Mapping[str, Any] | None"
@@ -69,6 +72,23 @@ def _refuse_collapsed_url(text: str) -> None:
         )
 
 
+def remote_paths(urls: Sequence[Url], options: dict[str, Any]) -> list[RemotePath]:
+    """Those of one host or archive share their file system, and so do all those of the web."""
+    from .back_end import BackEnd
+    from .remote import RemotePath
+    from .web_path import WebPath
+
+    back_ends: dict[object, BackEnd] = {}
+    paths = []
+    for url in urls:
+        host = "" if url.inner else url.path.partition("/")[0]
+        root = url.start if url.is_web else url._replace(path=host)
+        if root not in back_ends:
+            back_ends[root] = BackEnd(url, options)
+        paths.append((WebPath if back_ends[root].is_web else RemotePath)(url, back_ends[root]))
+    return paths
+
+
 def locate(path: PathLike, storage_options: StorageOptions = None) -> Location:
     if not is_path(path):
         raise TypeError(f"expected a path or URL, got {type(path).__name__}")
@@ -77,8 +97,6 @@ def locate(path: PathLike, storage_options: StorageOptions = None) -> Location:
     if not text:
         raise ValueError("the path is empty; use '.' for the current folder")
     if is_url(text):
-        from .remote import remote_paths
-
         return remote_paths([Url.of(text)], dict(storage_options or {}))[0]
     _refuse_collapsed_url(text)
     if text.startswith("~") and not os.path.lexists(text.partition("/")[0]):

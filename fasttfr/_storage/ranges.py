@@ -177,6 +177,12 @@ class Ranges:
             self.close()
 
 
+async def whole_file(request: Request, largest: int) -> tuple[bytes, FileVersion]:
+    data = await (ranges := Ranges(request)).read_once(0, largest + 1, whole=True)
+    assert ranges.version is not None
+    return data, ranges.version
+
+
 def etag(text: Any) -> str:
     """One spelling, since a server may weaken or quote it in some replies only."""
     return '"' + str(text).removeprefix("W/").strip('"') + '"' if text else ""

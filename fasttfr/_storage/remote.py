@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import errno
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn, cast
+from functools import partial
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import numpy as np
 
 from .._errors import DatasetError, StorageError
 from .._native import Strings, crc32c
-from .._system import fsdecode, fsencode, result_of
+from .._system import fsdecode, fsencode
 from .._threads import Pool
 from .._url import OBJECT_STORES, Url
 from .back_end import BackEnd, tag_in, version_in
 from .base import FileVersion, Location, PendingFile, temporary_name
 from .failures import BadReply, FileChanged, naming, status_of
 from .files import Files
-from .ranges import Ranges
+from .ranges import Ranges, whole_file
 from .transfers import BLOCK_SIZE, Copy, Download, Upload
 from .transfers import RangeReader as RangeReader
 from .url_files import UrlAccess, linked_files
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 Fetched = tuple[bytes, FileVersion]
 
 _ATOMIC_UPLOADS = ("s3://", "s3a://", "gs://", "gcs://")
-_ANY_SIZE, _LARGEST_PAGE = 2**62, 64 << 20
 _REQUESTS_AT_ONCE = 16
 _COPY_PAUSES = (0.1, 0.2, 0.5, 1, 2, 5, *[10] * 360)  # seconds
 
@@ -236,27 +235,20 @@ class RemotePath(Location):
         """
         if (request := self.back_end.request_for(self.url)) is None:
             return pool.submit(self._fetch_through_fsspec)
+        request = request if self.url.is_web else partial(self.back_end.when_free, request)
+        return self.back_end.start(whole_file(request, largest))
 
-        async def download() -> Fetched:
-            data = await (ranges := Ranges(request)).read_once(0, largest + 1, whole=True)
-            return data, cast(FileVersion, ranges.version)
-
-        return self.back_end.start(download())
-
-    def read_up_to(self, largest: int) -> bytes:
-        if self.back_end.request_for(self.url) is None:
-            with naming(self.shown):
+    def download(self, largest: int = 2**62) -> bytes:
+        """It may stop once the file is larger than `largest`."""
+        request = self.back_end.request_for(self.url)
+        with naming(self.shown):
+            if request is None:
                 return self._fetch_through_fsspec()[0]
-        download = self.fetch(largest, Pool(1))
-        try:
-            with naming(self.shown):
-                return result_of(download)[0]
-        finally:
-            download.cancel()
+            return self.back_end.run(whole_file(request, largest))[0]
 
     def read(self) -> bytes | None:
         try:
-            return self.read_up_to(_ANY_SIZE)
+            return self.download()
         except FileNotFoundError:
             return None
 
@@ -377,84 +369,3 @@ class RemotePath(Location):
 
     def sync(self) -> None:
         """A finished upload is as durable as the store makes it."""
-
-
-class WebPath(RemotePath):
-    """A guessed one is ours, such as an index beside a file, and not one that the user named."""
-
-    _is_guessed = False
-
-    def at(self, url: Url) -> WebPath:
-        path = WebPath(url, self.back_end)
-        path._is_guessed = self._is_guessed or len(url.path) < len(self.url.path)
-        return path
-
-    @contextmanager
-    def _guessing(self) -> Iterator[None]:
-        """Buckets refuse a name that they lack, and a signature is good for one name only."""
-        try:
-            yield
-        except PermissionError as error:
-            if self._is_guessed:
-                raise FileNotFoundError(*error.args) from None
-            raise
-
-    def _ask(self, question: str) -> Any:
-        system = self.back_end.system
-        from . import web
-
-        with self._guessing(), naming(self.shown):
-            return self.back_end.run(getattr(web, question)(system, self.url.sent))
-
-    def current_version(self) -> FileVersion:
-        return cast(FileVersion, self._ask("web_version"))
-
-    def can_seek(self) -> bool:
-        return self._has_ranges
-
-    @cached_property
-    def _has_ranges(self) -> bool:
-        size = self.version().size
-        return size == 0 or (size > 0 and self._ask("has_ranges"))
-
-    def exists(self) -> bool:
-        try:
-            self.current_version()
-        except FileNotFoundError:
-            return False
-        return True
-
-    def is_folder(self) -> bool:
-        return False
-
-    def read_up_to(self, largest: int) -> bytes:
-        with self._guessing():
-            return super().read_up_to(largest)
-
-    def _entries(self) -> tuple[dict[str, FileVersion], set[str]]:
-        page = (self / "").read_up_to(_LARGEST_PAGE)
-        from .web import linked_from
-
-        files, folders = linked_from(self.url, page)
-        return dict.fromkeys(files, FileVersion.tagged(-1, "")), folders
-
-    def versions(self) -> dict[str, FileVersion]:
-        """A page of links gives no sizes."""
-        return {name: (self / name).version() for name in super().versions()}
-
-    def create(self, **options: Any) -> NoReturn:
-        problem = "A web server is only read; write to a folder, or to a URL such as s3:// or gs://"
-        raise OSError(errno.EROFS, problem, self.shown)
-
-
-def remote_paths(urls: Sequence[Url], options: dict[str, Any]) -> list[RemotePath]:
-    """Those of one host or archive share their file system, and so do all those of the web."""
-    back_ends: dict[object, BackEnd] = {}
-    paths = []
-    for url in urls:
-        host = "" if url.inner else url.path.partition("/")[0]
-        root = url.start if url.is_web else url._replace(path=host)
-        if root not in back_ends:
-            back_ends[root] = BackEnd(url, options)
-        paths.append((WebPath if back_ends[root].is_web else RemotePath)(url, back_ends[root]))
-    return paths

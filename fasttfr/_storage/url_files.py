@@ -79,7 +79,7 @@ class UrlAccess(Access):
         return files.location(index).address
 
     def contents(self, files: Files, index: int, largest: int) -> bytes | Skip:
-        data = _file(files, index).read_up_to(2**62)
+        data = _file(files, index).download()
         return data if len(data) <= largest else too_large(len(data), largest)
 
     def stamps(self, files: Files) -> Stamps:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import html
+import inspect
 import re
 import time
 import zlib
@@ -29,6 +30,8 @@ _GZIP_OR_ZLIB = 47  # as zlib's window bits
 _CODINGS = ("gzip", "x-gzip", "deflate", "br", "zstd", "compress")
 _ORIGIN = re.compile(r"[^/]*//[^/?]*")
 _LINK = re.compile(r"""<a\s[^>]*?href=(?:"([^"]*)"|'([^']*)')""", re.IGNORECASE)
+_OPTIONS = {"get_client", "auth", "cookies", "params", "timeout", "ssl", "verify_ssl", "proxy"}
+_OPTIONS |= {"proxy_auth", "proxy_headers", "allow_redirects", "max_redirects", "middlewares"}
 _EXHAUSTED = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.ENETDOWN)
 
 
@@ -39,17 +42,23 @@ async def _client(**options: Any) -> Any:
 
 
 def web_options(options: dict[str, Any]) -> dict[str, Any]:
-    """For fsspec's back end, which is left with making the session."""
+    """For fsspec's back end, which is left with making the session.
+
+    A call's options may be meant for the bucket that it writes to, so only known ones are taken.
+    """
+    of_session = inspect.signature(aiohttp.ClientSession).parameters
+    given = {k: v for k, v in (options.get("client_kwargs") or {}).items() if k in of_session}
     client = {
         "timeout": aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=_STALLED_SECONDS),
         "requote_redirect_url": False,  # a redirect may be to a signed URL too
         "trust_env": bool({"http", "https"} & getproxies().keys()),  # it slows each request
     }
     own = {
-        "client_kwargs": client | options.get("client_kwargs", {}),
+        "client_kwargs": client | given,
         "headers": dict(options.get("headers") or {}) | {"Accept-Encoding": "identity"},
     }
-    return {"get_client": _client, "encoded": True} | options | own
+    known = {name: value for name, value in options.items() if name in _OPTIONS}
+    return {"get_client": _client, "encoded": True} | known | own
 
 
 def _pause_in(retry_after: str) -> float:

@@ -8,6 +8,7 @@ import pytest
 from archive_support import zip_of
 from pictures import jpeg
 from scale_support import IMAGES, tree
+from web_support import Site
 
 import fasttfr
 
@@ -117,6 +118,19 @@ def test_a_cache_shows_each_call_what_is_there_now(s3_bucket, tmp_path):
         assert fasttfr.write_images(source, out, **cached).records == 2 * count
         url = s3_bucket.upload(tree(out), "out")
         assert len(list(fasttfr.Reader(f"simplecache::{url}", **cached))) == 2 * count
+
+
+def test_a_crawl_into_a_bucket_sends_the_web_none_of_its_options(s3_bucket):
+    site, seen = Site(PETS), []
+    site.trick = lambda request: seen.append(str(request.headers))
+    options = s3_bucket.server.options | {"client_kwargs": {"region_name": "us-east-1"}}
+    options |= {"http": {"headers": {"X-Mine": "1"}}}
+    try:
+        report = fasttfr.write_images(site.urls, s3_bucket / "out", storage_options=options)
+    finally:
+        site.stop()
+    assert report.records == 2
+    assert all("X-Mine" in each and "dummy" not in each for each in seen)
 
 
 def test_staged_shards_are_moved_side_by_side(s3_bucket, photos):
