@@ -8,6 +8,7 @@ import sys
 
 import keras
 import numpy as np
+from manual_support import run_example
 
 import fasttfr.keras
 
@@ -59,6 +60,7 @@ def main():
     shuffled = loader(**TRAINING)
     seen["sought"] = [shuffled[index][1].tolist() for index in (3, -1, 0)]
     seen["iterated"] = [int(n) for _ in range(2) for _, labels in shuffled for n in labels]
+    run_example(fasttfr.keras.ImageLoader)
     print(json.dumps(seen | {"tensorflow": "tensorflow" in sys.modules}))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -27,6 +28,9 @@ AT_ONCE = 16  # files; not the number of cores, on which no order may depend
 _FRAMING = 16  # bytes of a record beside its payload
 _RUN_BYTES = 2 << 20
 _LONGEST_RUN = 256
+# Announcing a record costs more than reading a small one from the cache. So it is done only for a
+# while after reads that were slow enough to have waited for a disk.
+_CACHED_READ, _ANNOUNCED_RUNS = 100e-6, 64  # seconds a record
 
 
 class Way(Enum):
@@ -151,10 +155,17 @@ class OffsetLane:
         shards, members = [self.shards[member] for member in self.members], self.members
         paths, opened = [shard.path for shard in shards], OpenShards()
         opened._prepare(shards, self.offsets, Decoder())
+        runs, announced = self._runs(skipped, self._run_length()), 0
         try:
-            for files, numbers in self._runs(skipped, self._run_length()):
+            for files, numbers in runs:
+                if announced:
+                    opened._announce(files, numbers)
+                    announced -= 1
                 while files:
+                    start = time.perf_counter()
                     payloads = opened._gather(files, numbers)
+                    if time.perf_counter() - start > _CACHED_READ * len(payloads):
+                        announced = _ANNOUNCED_RUNS
                     for payload, file, number in zip(payloads, files, numbers, strict=False):
                         yield Record(payload, paths[file], number, members[file])
                     files, numbers = files[len(payloads) :], numbers[len(payloads) :]

@@ -11,6 +11,7 @@ import os
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 
 from .._catalog.contents import Shard
@@ -85,3 +86,12 @@ class OpenShards(RandomAccess):
         _kept.append((weakref.ref(self), number))
         _close_oldest(descriptor_budget())
         return descriptor
+
+    def _announce(self, files: list[int], numbers: list[int]) -> None:
+        """Lets the system fetch these records of open files all at once, instead of one by one."""
+        for file, number in zip(files, numbers, strict=True):
+            descriptor = self._open_files[file]
+            if isinstance(descriptor, Descriptor) and hasattr(os, "posix_fadvise"):
+                start, end = self._record_offsets[file][number : number + 2].tolist()
+                with suppress(OSError):
+                    os.posix_fadvise(descriptor.fd, start, end - start, os.POSIX_FADV_WILLNEED)
