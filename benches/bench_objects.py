@@ -1,7 +1,13 @@
-"""write_images with boxes from a COCO file, which every contestant reads in its own time.
+"""write_images with boxes from a COCO file, which every contestant reads in its own time, and
+with pairs of pictures.
 
 The peer does not check its pictures, so against it fasttfr checks only their structure.
 """
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
 
 import inputs
 import probes
@@ -21,6 +27,21 @@ def test_boxes_under_the_default_check(race, out):
     race.run(work, "images/s", 10_000, contestants, rounds=5)
     race.note("against no annotations", fast.over(plain), floor=0.7)
     race.note("with polygons, against no annotations", longer.over(plain), floor=0.7)
+
+
+def test_pairs_under_the_default_check(race, out):
+    pattern = inputs.photographs(10_000)
+    ours = {"name": "ours.write_images", "workers": CORES, "pattern": pattern, "out": out}
+    with tempfile.TemporaryDirectory(dir=inputs.BUILD) as folder:
+        sharp = shutil.copytree(Path(pattern).parents[1], Path(folder, "sharp"))
+        os.sync()
+        contestants = {
+            "fasttfr": (pairs := Contestant(**ours, extra_images={"sharp": sharp})),
+            "fasttfr, single pictures": (single := Contestant(**ours)),
+        }
+        work = "10,000 pairs of photographs, checked in full"
+        race.run(work, "records/s", 10_000, contestants, rounds=5)
+    race.note("against single pictures", pairs.over(single), floor=0.45)
 
 
 def test_boxes_from_coco(race, out):

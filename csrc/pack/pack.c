@@ -26,7 +26,7 @@ typedef struct {
     ftr_feature features[FTR_KEY_COUNT];
     size_t feature_count;
     int64_t numbers[FTR_KEY_COUNT];
-    ftr_span name, label, objects, masks, extras;
+    ftr_span name, label, objects, further, extras;
     size_t entries_size, record_size, image_offset;
 } record;
 
@@ -39,12 +39,24 @@ static void add_feature(record *parts, ftr_span key, ftr_kind kind, const void *
 static void measure(record *parts, const ftr_layout *layout, size_t image_size) {
     size_t image_entry = ftr_bytes_entry_size(layout->keys[FTR_KEY_ENCODED].size, image_size);
     size_t rest = ftr_entries_size(parts->features, parts->feature_count) + parts->label.size +
-                  parts->objects.size + parts->masks.size + parts->extras.size;
+                  parts->objects.size + parts->further.size + parts->extras.size;
     parts->image_size = image_size;
     parts->entries_size = image_entry + rest;
     parts->record_size = ftr_field_size(parts->entries_size) + FTR_FRAME_OVERHEAD;
     parts->image_offset =
         FTR_FRAME_HEADER + ftr_field_size(parts->entries_size) - rest - image_size;
+}
+
+static void list_features(record *parts, const ftr_layout *layout, const ftr_image *image) {
+    parts->numbers[FTR_KEY_HEIGHT] = image->height;
+    parts->numbers[FTR_KEY_WIDTH] = image->width;
+    parts->numbers[FTR_KEY_CHANNELS] =
+        layout->stated_channels ? layout->stated_channels : image->channels;
+    parts->feature_count = 0;
+    add_feature(parts, layout->keys[FTR_KEY_FORMAT], FTR_BYTES,
+                &layout->format_names[image->format]);
+    for (int key = FTR_KEY_HEIGHT; key <= FTR_KEY_CHANNELS; key++)
+        add_feature(parts, layout->keys[key], FTR_INT64, &parts->numbers[key]);
 }
 
 static void describe(record *parts, const ftr_shard *shard, const ftr_run *run, size_t index,
@@ -56,16 +68,9 @@ static void describe(record *parts, const ftr_shard *shard, const ftr_run *run, 
     parts->extras = ftr_string_at(run->extras, index - run->first_extra);
     parts->objects.data = run->objects.entries.data;
     parts->objects.size = shard->annotations.images ? run->objects.entries.size : 0;
-    parts->masks = (ftr_span){0};
-    parts->numbers[FTR_KEY_HEIGHT] = image->height;
-    parts->numbers[FTR_KEY_WIDTH] = image->width;
-    parts->numbers[FTR_KEY_CHANNELS] =
-        layout->stated_channels ? layout->stated_channels : image->channels;
-    parts->feature_count = 0;
-    add_feature(parts, layout->keys[FTR_KEY_FORMAT], FTR_BYTES,
-                &layout->format_names[image->format]);
-    for (int key = FTR_KEY_HEIGHT; key <= FTR_KEY_CHANNELS; key++)
-        add_feature(parts, layout->keys[key], FTR_INT64, &parts->numbers[key]);
+    parts->further.data = run->companions.data;
+    parts->further.size = shard->companion_count ? run->companions.size : 0;
+    list_features(parts, layout, image);
     add_feature(parts, layout->keys[FTR_KEY_FILENAME], FTR_BYTES, &parts->name);
     measure(parts, layout, image_size);
 }
@@ -79,7 +84,7 @@ static void finish(const record *parts, const ftr_shard *shard, ftr_run *run, si
     at = ftr_put_entries(at + parts->image_size, parts->features, parts->feature_count);
     at = ftr_copy(at, parts->label.data, parts->label.size);
     at = ftr_copy(at, parts->objects.data, parts->objects.size);
-    at = ftr_copy(at, parts->masks.data, parts->masks.size);
+    at = ftr_copy(at, parts->further.data, parts->further.size);
     ftr_copy(at, parts->extras.data, parts->extras.size);
 
     ftr_span payload = {start + FTR_FRAME_HEADER, parts->record_size - FTR_FRAME_OVERHEAD};
@@ -92,16 +97,40 @@ static void finish(const record *parts, const ftr_shard *shard, ftr_run *run, si
 }
 
 ftr_status ftr_pack_image(const ftr_shard *shard, ftr_run *run, size_t index, ftr_span data,
-                          const ftr_image *image, bool converted, ftr_span masks) {
+                          const ftr_image *image, bool converted, ftr_span further) {
     record parts;
     describe(&parts, shard, run, index, image, data.size);
-    parts.masks = masks;
+    parts.further = further;
     measure(&parts, &shard->layout, data.size);
     if (!ftr_example_fits(parts.entries_size)) return FTR_TOO_LARGE;
     if (!ftr_buffer_reserve(&run->bytes, parts.record_size)) return FTR_NO_MEMORY;
     ftr_copy(run->bytes.data + run->bytes.size + parts.image_offset, data.data, data.size);
     finish(&parts, shard, run, index, image, converted);
     return FTR_OK;
+}
+
+/* Begins a companion's entry, and returns the place for its bytes. NULL if memory runs out. */
+static uint8_t *begin_picture(ftr_buffer *out, const ftr_layout *layout, size_t size) {
+    const ftr_span key = layout->keys[FTR_KEY_ENCODED];
+    if (!ftr_buffer_reserve(out, ftr_bytes_entry_size(key.size, size))) return NULL;
+    return ftr_put_bytes_entry_head(out->data + out->size, key, size);
+}
+
+/* Keeps the entry that was begun, and adds those of the format and the shape. */
+static bool end_picture(ftr_buffer *out, const ftr_layout *layout, size_t size,
+                        const ftr_image *image) {
+    record parts;
+    list_features(&parts, layout, image);
+    out->size += ftr_bytes_entry_size(layout->keys[FTR_KEY_ENCODED].size, size);
+    return ftr_append_example(out, parts.features, parts.feature_count, FTR_AS_ENTRIES) == FTR_OK;
+}
+
+bool ftr_append_picture(ftr_buffer *out, const ftr_layout *layout, ftr_span data,
+                        const ftr_image *image) {
+    uint8_t *place = begin_picture(out, layout, data.size);
+    if (!place) return false;
+    ftr_copy(place, data.data, data.size);
+    return end_picture(out, layout, data.size, image);
 }
 
 static uint64_t pixels_in(ftr_size size) { return (uint64_t)size.height * size.width; }
@@ -139,6 +168,60 @@ static bool place_objects(const ftr_shard *shard, ftr_run *run, size_t index,
            ftr_encode_objects(annotations, index, &transform, described, &run->objects) == FTR_OK;
 }
 
+/* A file that is to keep its bytes is read into its entry. NULL data if it cannot be read. */
+static ftr_span read_companion(const ftr_recipe *recipe, const ftr_companion *companion,
+                               ftr_run *run, size_t index) {
+    ftr_open_image file;
+    if (ftr_source_open(&companion->source, index, &file)) return (ftr_span){0};
+    const size_t size = file.size;
+    uint8_t *data = NULL;
+    if (size <= recipe->max_file_size) {
+        ftr_buffer_reset(&run->companion_file);
+        data = recipe->raw ? ftr_buffer_scratch(&run->companion_file, size)
+                           : begin_picture(&run->companions, &companion->layout, size);
+    }
+    if (!data) ftr_source_close(&file);
+    if (!data || ftr_source_read(&companion->source, index, &file, data) || file.size != size)
+        return (ftr_span){0};
+    companion->contents[index] = ftr_hash((ftr_span){data, size});
+    return (ftr_span){data, size};
+}
+
+/* A companion follows its `leader` here if that keeps its bytes and it can too, or if it has the
+ * same size and so becomes raw pixels of the same shape, which is in `run->decoded`. */
+static bool add_companion(const ftr_recipe *recipe, const ftr_companion *companion, ftr_run *run,
+                          size_t index, const ftr_image *leader) {
+    const ftr_span file = read_companion(recipe, companion, run, index);
+    if (!file.data) return false;
+    ftr_jpeg jpeg;
+    const ftr_image image = ftr_probe(file.data, file.size, &jpeg);
+    if (image.orientation != leader->orientation) return false;
+    if (!recipe->raw) {
+        ftr_recipe at_own_size = *recipe;
+        at_own_size.size = (ftr_size){0, 0};
+        return ftr_keeps(&at_own_size, &image) &&
+               !(recipe->checks && ftr_jpeg_check(run->workspace, &jpeg)) &&
+               end_picture(&run->companions, &companion->layout, file.size, &image);
+    }
+    if (!jpeg.ordinary || image.height != leader->height || image.width != leader->width)
+        return false;
+    const ftr_transform transform = transform_of(recipe, leader);
+    const uint32_t channels = run->decoded.channels;
+    const size_t size = pixels_in(transform.canvas) * channels;
+    uint8_t *out = begin_picture(&run->companions, &companion->layout, size);
+    return out && !ftr_jpeg_decode(run->workspace, &jpeg, &transform, channels, true, out) &&
+           end_picture(&run->companions, &companion->layout, size, &run->decoded);
+}
+
+/* False if the image has to be handed back. */
+static bool add_companions(const ftr_shard *shard, ftr_run *run, size_t index,
+                           const ftr_image *leader) {
+    ftr_buffer_reset(&run->companions);
+    for (size_t i = 0; i < shard->companion_count; i++)
+        if (!add_companion(&shard->recipe, &shard->companions[i], run, index, leader)) return false;
+    return true;
+}
+
 /* Whatever goes wrong here, the file is handed back, and the caller finds the same and says it. */
 static ftr_pack_result decode_file(const ftr_shard *shard, ftr_run *run, size_t index,
                                    const ftr_image *image, const ftr_jpeg *jpeg) {
@@ -146,6 +229,7 @@ static ftr_pack_result decode_file(const ftr_shard *shard, ftr_run *run, size_t 
     const uint64_t stored = pixels_in(size_of(image));
     if (!jpeg->ordinary || stored > recipe->max_pixels || stored > recipe->small_pixels)
         return FTR_NOT_KEPT;
+    if (shard->companion_count && !recipe->raw) return FTR_NOT_KEPT; /* each is to be encoded */
     const ftr_transform transform = transform_of(recipe, image);
     if (pixels_in(transform.canvas) > recipe->small_pixels ||
         (run->has_objects && ftr_transform_moves_objects(&transform)) ||
@@ -161,6 +245,7 @@ static ftr_pack_result decode_file(const ftr_shard *shard, ftr_run *run, size_t 
     record parts;
     uint8_t *out;
     if (recipe->raw) {
+        if (!add_companions(shard, run, index, image)) return FTR_NOT_KEPT;
         describe(&parts, shard, run, index, &run->decoded, size);
         if (!ftr_example_fits(parts.entries_size) ||
             !ftr_buffer_reserve(&run->bytes, parts.record_size))
@@ -191,6 +276,16 @@ static uint8_t *room_for_file(const ftr_shard *shard, ftr_run *run, size_t index
     return run->bytes.data + run->bytes.size + parts.image_offset;
 }
 
+/* Makes room for a record without losing its file, which lies past the run's end and may move. */
+static bool widen_around_file(ftr_run *run, size_t record_size) {
+    const size_t size = run->bytes.size, offset = (size_t)(run->handed_back.data - run->bytes.data);
+    run->bytes.size = offset + run->handed_back.size;
+    const bool widened = ftr_buffer_reserve(&run->bytes, record_size - run->handed_back.size);
+    run->bytes.size = size;
+    run->handed_back.data = run->bytes.data + offset;
+    return widened;
+}
+
 static ftr_pack_result pack_file(const ftr_shard *shard, ftr_run *run, size_t index, int *error) {
     ftr_open_image file;
     if ((*error = ftr_source_open(&shard->source, index, &file))) return FTR_READ_FAILED;
@@ -206,17 +301,20 @@ static ftr_pack_result pack_file(const ftr_shard *shard, ftr_run *run, size_t in
     const size_t size = file.size;
     run->handed_back = (ftr_span){data, size};
     shard->contents[index] = ftr_hash(run->handed_back);
-    if (shard->has_masks) return FTR_NOT_KEPT;
+    if (shard->hands_back) return FTR_NOT_KEPT;
     ftr_jpeg jpeg;
     const ftr_image image = ftr_probe(data, size, &jpeg);
     if (!ftr_keeps(&shard->recipe, &image)) return decode_file(shard, run, index, &image, &jpeg);
     if (shard->recipe.checks && ftr_jpeg_check(run->workspace, &jpeg)) return FTR_NOT_KEPT;
-    if (!place_objects(shard, run, index, &image)) return FTR_NOT_KEPT;
+    if (!place_objects(shard, run, index, &image) || !add_companions(shard, run, index, &image))
+        return FTR_NOT_KEPT;
     record parts;
     describe(&parts, shard, run, index, &image, size);
-    if (!ftr_example_fits(parts.entries_size)) return FTR_NOT_KEPT;
+    if (!ftr_example_fits(parts.entries_size) ||
+        (shard->companion_count && !widen_around_file(run, parts.record_size)))
+        return FTR_NOT_KEPT;
     uint8_t *place = run->bytes.data + run->bytes.size + parts.image_offset;
-    if (place != data) memmove(place, data, size);
+    if (place != run->handed_back.data) memmove(place, run->handed_back.data, size);
     finish(&parts, shard, run, index, &image, false);
     return FTR_PACKED;
 }
@@ -227,14 +325,19 @@ static void read_ahead_if_cold(const ftr_shard *shard, ftr_run *run, size_t next
     if (reads == run->storage_reads) return;
     run->storage_reads = reads;
     if (run->prefetched < next || run->prefetched > stop) run->prefetched = next;
-    for (; run->prefetched < stop && run->prefetched < next + READ_AHEAD; run->prefetched++)
+    for (; run->prefetched < stop && run->prefetched < next + READ_AHEAD; run->prefetched++) {
         ftr_source_prefetch(&shard->source, run->prefetched);
+        for (size_t i = 0; i < shard->companion_count; i++)
+            ftr_source_prefetch(&shard->companions[i].source, run->prefetched);
+    }
 }
 
 void ftr_run_free(ftr_run *run) {
     ftr_buffer_free(&run->bytes);
     ftr_buffer_free(&run->file);
     ftr_buffer_free(&run->pixels);
+    ftr_buffer_free(&run->companions);
+    ftr_buffer_free(&run->companion_file);
     ftr_buffer_free(&run->objects.entries);
     ftr_buffer_free(&run->objects.values);
 }

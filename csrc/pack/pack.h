@@ -42,6 +42,13 @@ typedef struct {
     bool converted;
 } ftr_outcome;
 
+/* A further picture for each image of a shard. Its layout has no key for a file name. */
+typedef struct {
+    ftr_layout layout;
+    ftr_source source;
+    uint64_t *contents; /* the hash of each file that C has read */
+} ftr_companion;
+
 /* One shard's work. Threads may share it, as long as they pack different images. */
 typedef struct {
     ftr_layout layout;
@@ -50,7 +57,9 @@ typedef struct {
     ftr_strings label_entries; /* encoded map entries for each label... */
     const int32_t *labels;     /* ...and each image's label */
     ftr_annotations annotations;
-    bool has_masks;            /* which only the caller can move, so every file is handed back */
+    const ftr_companion *companions;
+    size_t companion_count;
+    bool hands_back;           /* every file, since only the caller can move what goes with it */
     int64_t *record_sizes;     /* results, one an image */
     ftr_outcome *outcomes;
     uint64_t *contents;        /* the hash of each file that C has read */
@@ -64,6 +73,7 @@ typedef struct {
     size_t first_extra;
     bool has_objects;    /* some extras are boxes or masks, so no picture may be moved here */
     ftr_object_buffers objects; /* with the entries of the image at hand */
+    ftr_buffer companions, companion_file; /* their entries, and a file that is to be decoded */
     long storage_reads;  /* read-ahead state */
     size_t prefetched;
     ftr_workspace *workspace; /* of the thread that packs */
@@ -95,10 +105,14 @@ bool ftr_keeps(const ftr_recipe *recipe, const ftr_image *image);
 ftr_pack_result ftr_pack_files(const ftr_shard *shard, ftr_run *run, size_t *next, size_t stop,
                                ftr_output *output, size_t limit, const int *cancelled, int *error);
 
-/* Packs image `index` from memory, with further entries for its `masks`. If the shard has
- * annotations, the run must hold its objects, as it does after FTR_DECODED. */
+/* Packs image `index` from memory, with `further` entries, such as its companions'. If the shard
+ * has annotations, the run must hold its objects, as it does after FTR_DECODED. */
 ftr_status ftr_pack_image(const ftr_shard *shard, ftr_run *run, size_t index, ftr_span data,
-                          const ftr_image *image, bool converted, ftr_span masks);
+                          const ftr_image *image, bool converted, ftr_span further);
+
+/* Appends the map entries of a companion that is in memory. False if memory runs out. */
+bool ftr_append_picture(ftr_buffer *out, const ftr_layout *layout, ftr_span data,
+                        const ftr_image *image);
 
 void ftr_run_free(ftr_run *run);
 

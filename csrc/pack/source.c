@@ -59,8 +59,8 @@ void ftr_source_close(ftr_open_image *image) {
     if (image->owns_fd) ftr_close(image->fd);
 }
 
-int ftr_source_hash(const ftr_source *source, size_t index, uint64_t largest, ftr_buffer *scratch,
-                    uint64_t *hash) {
+int ftr_source_load(const ftr_source *source, size_t index, uint64_t largest, ftr_buffer *scratch,
+                    ftr_span *file) {
     ftr_open_image image;
     int error = ftr_source_open(source, index, &image);
     if (error) return error;
@@ -69,8 +69,16 @@ int ftr_source_hash(const ftr_source *source, size_t index, uint64_t largest, ft
         ftr_source_close(&image);
         return image.size > largest ? EFBIG : ENOMEM;
     }
-    if (!(error = ftr_source_read(source, index, &image, data)))
-        *hash = ftr_hash((ftr_span){data, image.size});
+    error = ftr_source_read(source, index, &image, data);
+    *file = (ftr_span){data, image.size};
+    return error;
+}
+
+int ftr_source_hash(const ftr_source *source, size_t index, uint64_t largest, ftr_buffer *scratch,
+                    uint64_t *hash) {
+    ftr_span file;
+    const int error = ftr_source_load(source, index, largest, scratch, &file);
+    if (!error) *hash = ftr_hash(file);
     return error;
 }
 

@@ -48,7 +48,11 @@ int ftr_source_read(const ftr_source *source, size_t index, ftr_open_image *imag
 
 void ftr_source_close(ftr_open_image *image);
 
-/* Reads an image into `scratch` for its hash. EFBIG if it has more than `largest` bytes. */
+/* Reads an image into `scratch`. EFBIG if it has more than `largest` bytes. */
+int ftr_source_load(const ftr_source *source, size_t index, uint64_t largest, ftr_buffer *scratch,
+                    ftr_span *file);
+
+/* The same, for its hash. */
 int ftr_source_hash(const ftr_source *source, size_t index, uint64_t largest, ftr_buffer *scratch,
                     uint64_t *hash);
 

@@ -1,4 +1,4 @@
-"""Joins annotations and masks to their images, and decides which images they choose."""
+"""Joins annotations and further pictures to their images, and decides which images they choose."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from .._messages import arg
 from .._native import ANNOTATED_IMAGE
 from .._options import counted, listed, warn
 from .._pixels.masks import MaskReading
-from .._records.image_keys import DIFFICULT, KEYPOINT_KEYS, KEYPOINT_TEXT
+from .._records.image_keys import CLASS_MASK_NAME, DIFFICULT, KEYPOINT_KEYS, KEYPOINT_TEXT
 from .._sources.discover import discover
 from .._sources.options import SourceImages, SourceOptions
 from .._storage.files import Files
@@ -28,7 +28,7 @@ from .._storage.location import Location, is_path
 from .._system import fsdecode
 from .._text import tidy
 from .annotations import Annotations, malformed
-from .class_masks import find_class_masks, mask_files
+from .class_masks import MaskFinder
 from .formats import Found, find_annotations
 from .label_map import class_bytes
 from .legend import legend_beside, read_legend
@@ -37,8 +37,8 @@ from .merging import merged
 from .numbering import number_classes, only_of_classes
 from .options import ObjectOptions
 from .pairing import Paired, entries_of, members_of, wanted_parts
-from .pictures import Pictures, among
-from .targets import WHY_DROPPED, Objects, Targets, dropped_box
+from .pictures import ExtraFinder, Finder, Pictures, among
+from .targets import WHY_DROPPED, Companion, Objects, Targets, dropped_box
 from .yolo_dataset import read_yolo_dataset
 
 Mask = NDArray[np.bool_]
@@ -51,10 +51,10 @@ class Joined:
     chosen: Mask
     annotations: Annotations | None = None
     entries: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
-    masks: Pictures | None = None
+    pictures: dict[str, Pictures] = field(default_factory=dict)  # by the names of companions
     mask_reading: MaskReading | None = None
     splits: Splits | None = None
-    unused: int = 0  # annotations and masks that have no image
+    unused: int = 0  # annotations and further pictures that have no image
 
     @property
     def absent_keys(self) -> list[str]:
@@ -142,9 +142,15 @@ class Joined:
 
     def targets(self, options: ObjectOptions, stored: StoredSplits, folder: Location) -> Targets:
         """`stored` are the splits that the output's `folder` has."""
-        found = self.masks
-        masks = None if found is None else found.files.take(np.maximum(found.rows, 0))
-        return Targets(self._objects(options, stored, folder), masks, self.mask_reading)
+        companions = (
+            Companion(
+                name,
+                found.files.take(np.maximum(found.rows, 0)),
+                self.mask_reading if name == CLASS_MASK_NAME else None,
+            )
+            for name, found in self.pictures.items()
+        )
+        return Targets(self._objects(options, stored, folder), tuple(companions))
 
     def check_outlines(self) -> None:
         """A mask that was made up from a box would pass for a real one."""
@@ -260,38 +266,48 @@ def _mask_reading(
     return reading_of(masks.files.take(masks.rows[chosen]), legend)
 
 
-def _with_masks(
-    joined: Joined,
-    files: Files | None,
-    found: SourceImages,
-    options: ObjectOptions,
-    split: object,
-    sources: SourceOptions,
+def _finders(
+    found: SourceImages, options: ObjectOptions, sources: SourceOptions
+) -> dict[str, Finder]:
+    finders: dict[str, Finder] = {}
+    if options.class_masks is not None:
+        finders[CLASS_MASK_NAME] = MaskFinder(options.class_masks, found, sources)
+    for name, given in options.extra_images.items():
+        finders[name] = ExtraFinder(name, given, found, sources)
+    return finders
+
+
+def _with_pictures(
+    joined: Joined, name: str, finder: Finder, images: Files, split: object
 ) -> Joined:
-    masks = find_class_masks(options.class_masks, files, found, joined.chosen, split, sources)
-    chosen = joined.chosen & (masks.rows != NONE)
+    pictures = finder.find(images, joined.chosen, split)
+    chosen = joined.chosen & (pictures.rows != NONE)
     if not chosen.any():
+        others = "annotations" if joined.annotations else "other pictures"
         raise DatasetError(
-            f"no image has both {arg('annotations')} and one of the {arg('masks')}; check them"
+            f"no image has both its {others} and its {finder.noun}; check {arg(finder.argument)}"
         )
+    # The lists of a VOC tree count before the folders of extra pictures.
+    is_mask = name == CLASS_MASK_NAME
     return replace(
         joined,
         chosen=chosen,
-        masks=masks,
-        mask_reading=_mask_reading(masks, chosen, files, options.mask_values, sources),
-        splits=masks.splits or joined.splits,
-        unused=joined.unused + masks.unused,
+        pictures=joined.pictures | {name: pictures},
+        splits=(pictures.splits or joined.splits) if is_mask else joined.splits or pictures.splits,
+        unused=joined.unused + pictures.unused,
     )
 
 
-def _without_masks(found: SourceImages, masks: Files | None) -> SourceImages:
-    """A dataset's root holds its masks too."""
+def _without_companions(found: SourceImages, finders: dict[str, Finder]) -> SourceImages:
+    """A dataset's root holds its masks and extra pictures too."""
     if found.table is not None or found.ordered or found.is_rows:
         return found
-    is_mask = mask_twins(found.images)
-    if masks is not None:
-        is_mask |= among(found.images, masks)
-    return found if is_mask.all() else replace(found, images=found.images.where(~is_mask))
+    images = found.images
+    for finder in finders.values():
+        if finder.files is not None and not (is_own := among(images, finder.files)).all():
+            images = images.where(~is_own)
+    twins = among(images, found.images.where(mask_twins(found.images)))
+    return replace(found, images=images if twins.all() else images.where(~twins))
 
 
 def _in_splits(joined: Joined, found: SourceImages, split: object) -> Joined:
@@ -318,18 +334,18 @@ def find_annotated(
     id_column: str | None,
     sources: SourceOptions,
 ) -> tuple[SourceImages, Joined]:
-    """The images of a call that has annotations or masks, with those."""
+    """The images of a call that has annotations or further pictures, with those."""
     if options.is_dataset:
-        sources.expect_columns(False)
+        sources.check_without_columns()
         file = sources.locate(source)
         found, labels, splits = read_yolo_dataset(file, split, options.instance_masks, sources)
-        files = mask_files(options.class_masks, found, sources)
+        finders = _finders(found, options, sources)
         joined = _joined(_whole(labels, found.images), found.images, "", checks_folders=False)
         joined = replace(joined, splits=splits)
     else:
         found = discover(source, sources)
-        files = mask_files(options.class_masks, found, sources)
-        found = _without_masks(found, files)
+        finders = _finders(found, options, sources)
+        found = _without_companions(found, finders)
         joined = Joined(np.ones(len(found.images), np.bool_))
         if options.annotations is not None:
             joined = _with_annotations(found, options, split, id_column, sources)
@@ -343,8 +359,12 @@ def find_annotated(
             joined = replace(
                 joined, annotations=only_of_classes(annotations, options.classes or [])
             )
-    if options.class_masks is not None:
-        joined = _with_masks(joined, files, found, options, split, sources)
+    for name, finder in finders.items():
+        joined = _with_pictures(joined, name, finder, found.images, split)
+    if (masks := joined.pictures.get(CLASS_MASK_NAME)) is not None:
+        files = finders[CLASS_MASK_NAME].files
+        reading = _mask_reading(masks, joined.chosen, files, options.mask_values, sources)
+        joined = replace(joined, mask_reading=reading)
     joined = _in_splits(joined, found, split)
     if options.instance_masks:
         joined.check_outlines()

@@ -1,4 +1,4 @@
-"""The arguments of write_images that give objects and masks."""
+"""The arguments of write_images that give objects, masks and extra pictures."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from .._records.image_keys import (
     INSTANCE_MASKS,
     KEYPOINT_KEYS,
     OBJECT_KEYS,
+    picture_keys,
 )
 from .._storage.location import is_path, path_text
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _VALUE = r"(?:[0-9]{1,5}|#[0-9a-fA-F]{6})"
 _PAIRS = re.compile(rf"{_VALUE}=[0-9]+(?:,{_VALUE}=[0-9]+)*")  # as the command takes them
+_TAKEN_NAMES = ("image", "label", "mask", "objects", "index", "window")  # as ImageLoader's targets
 
 
 def _level_or_colour(key: Any) -> int | Colour:
@@ -62,6 +64,27 @@ def stored_mask_values(values: MaskValues | None) -> dict[str, int] | None:
     return dict(sorted(texts.items())) or None
 
 
+def _extra_images(given: Any) -> dict[str, Any]:
+    """Sorted by name, so that the records do not depend on the order of a dict."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        rule = "a dict from names to pictures, such as {'sharp': 'folder'}"
+        raise TypeError(bad_argument("extra_images", rule, given))
+    for name, pictures in given.items():
+        if not (isinstance(name, str) and name and name.isprintable()):
+            raise TypeError(bad_argument("a key of extra_images", "a name", name))
+        if name in _TAKEN_NAMES or name.startswith("image/"):
+            raise ValueError(
+                f"{arg('extra_images')}: {name!r} has another meaning in a record or a batch; "
+                f"choose another name, or for masks of classes pass {arg('masks')}"
+            )
+        if not (is_path(pictures) or is_lookup(pictures)):
+            rule = "a folder, a glob, a column's name, a dict or a function"
+            raise TypeError(bad_argument(f"extra_images[{name!r}]", rule, type(pictures)))
+    return {name: given[name] for name in sorted(given)}
+
+
 def _is_yolo_dataset(source: Any) -> bool:
     if not is_path(source):
         return False
@@ -84,12 +107,13 @@ class ObjectOptions:
         box_format: str | None,
         mask_values: Any,
         other_classes: str,
+        extra_images: Any,
     ) -> None:
         self.is_dataset = _is_yolo_dataset(source)
         self.has_boxes = self.is_dataset or annotations is not None
         self.instance_masks = masks is True
         self.class_masks = None if masks is None or isinstance(masks, bool) else masks
-        self.annotations = annotations
+        self.annotations, self.extra_images = annotations, _extra_images(extra_images)
         self.box_format, self.other_classes = box_format, other_classes
         self.mask_values = _mask_values(mask_values)
         if annotations is not None and not is_path(annotations):
@@ -130,6 +154,10 @@ class ObjectOptions:
             raise ValueError(
                 f"{arg('masks', True)} stores the outlines in {arg('annotations')}; pass those too"
             )
+        if preset is not None and self.extra_images:
+            raise ValueError(
+                f"{arg('preset', preset)} has no keys for {arg('extra_images')}; leave it out"
+            )
         if preset is not None and self.any:
             raise ValueError(
                 f"{arg('preset', preset)} has no keys for {arg('annotations')} or {arg('masks')}; "
@@ -138,7 +166,7 @@ class ObjectOptions:
 
     @property
     def any(self) -> bool:
-        return self.has_boxes or self.class_masks is not None
+        return self.has_boxes or self.class_masks is not None or bool(self.extra_images)
 
     @property
     def names_numbers(self) -> bool:
@@ -148,11 +176,13 @@ class ObjectOptions:
     @property
     def columns(self) -> list[str]:
         """The arguments that may name columns of the source."""
-        return [each for each in (self.annotations, self.class_masks) if isinstance(each, str)]
+        given = self.annotations, self.class_masks, *self.extra_images.values()
+        return [each for each in given if isinstance(each, str)]
 
     @property
     def keys(self) -> list[str]:
         """Those that the records may get."""
         keys = [*OBJECT_KEYS, *KEYPOINT_KEYS] * self.has_boxes
         keys += [INSTANCE_MASKS] * self.instance_masks
+        keys += [key for name in self.extra_images for key in picture_keys(name).values()]
         return keys + [CLASS_MASK, CLASS_MASK_FORMAT] * (self.class_masks is not None)

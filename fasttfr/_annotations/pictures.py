@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -13,10 +15,10 @@ from numpy.typing import NDArray
 from .._errors import DatasetError
 from .._file_names import PICTURE_ENDINGS
 from .._labels.columns import call_for_image
-from .._labels.matching import NONE, Matcher
+from .._labels.matching import NONE, SEVERAL, Matcher
 from .._labels.split_files import Splits, parts_by_folder, splits_of_parts
-from .._labels.twins import without_mask_suffix
 from .._messages import arg, safe_text
+from .._pixels.arrays import is_pillow_image
 from .._sources.options import SourceImages, SourceOptions
 from .._storage.files import Files
 from .._storage.location import is_path, path_text
@@ -43,105 +45,180 @@ def paths_of(files: Files) -> list[str]:
 
 def among(files: Files, others: Files) -> NDArray[np.bool_]:
     """Which of the files are also among the others."""
+    roots = [each.root.absolute.rstrip("/") + "/" for each in (files, others)]
+    if not len(others) or not max(roots).startswith(min(roots)):
+        return np.zeros(len(files), np.bool_)
     known = set(paths_of(others))
     return np.array([path in known for path in paths_of(files)], np.bool_)
 
 
-def in_column(given: Any, found: SourceImages) -> Pictures | None:
-    """None unless `given` names a column of pictures."""
-    if not isinstance(given, str) or (column := found.pictures.get(tidy(given))) is None:
-        return None
-    return Pictures(column.files, np.where(column.present, np.arange(len(column.files)), NONE))
-
-
-def picture_files(path: Any, argument: str, sources: SourceOptions) -> Files:
-    """Of a folder or a glob."""
-    location = sources.locate(path)
-    files = files_in(location, PICTURE_ENDINGS, sources) if is_collection(location) else None
-    if files is None or not len(files):
-        raise FileNotFoundError(
-            f"{location.absolute!r} is no folder with pictures in it; check {arg(argument)}"
-        )
-    return files
-
-
-def _ids(files: Files, matcher: Matcher) -> list[str]:
-    """a_mask.png is that of a.jpg, unless more images are named so themselves."""
-    stems = stems_of(files)
-    plain = list(map(without_mask_suffix, stems))
-    if plain == stems:
-        return stems
-    return min(stems, plain, key=lambda ids: matcher.images_of(ids)[0].count(NONE))
-
-
-def in_files(files: Files, images: Files, split: object, noun: str, is_root: bool) -> Pictures:
-    """Each file belongs to the image with its stem, in its own split."""
-    title, paired, unused = str(files.root), list[Paired](), 0
-    parts = wanted_parts(parts_by_folder(files, images), images, split, title, is_root)
-    for part in parts:
-        matcher = Matcher(images.take(part.images))
-        rows, strays = matcher.join(_ids(part.files, matcher), title, part.files.place, noun)
-        paired.append(Paired(rows, len(part.files), part.files.place))
-        unused += strays
-    entries = entries_of(parts, paired, images)
-    numbers = {name: number for number, name in enumerate(files.names)}
-    order = np.array([*(numbers[name] for part in parts for name in part.files.names), NONE])
-    named = [part.images[own.entries != NONE] for part, own in zip(parts, paired, strict=True)]
-    splits = splits_of_parts(parts, named, len(images))
-    return Pictures(files.prepared(), order[entries], unused, splits)
+def _last_folder(files: Files) -> str | None:
+    """The name that the files' own folders share, if there are several of those."""
+    folders = files.names.folders()[0]
+    names = {fsdecode(folder).rpartition("/")[2] for folder in folders}
+    return names.pop() if len(names) == 1 < len(folders) else None
 
 
 def _is_path(value: Any) -> bool:
     return is_path(value) and not isinstance(value, bytes)
 
 
-def other_kind(value: Any, place: str, argument: str, noun: str) -> TypeError:
-    return TypeError(
-        safe_text(
-            f"the {noun} of {place} is of type {type(value).__name__}; {arg(argument)} must give "
-            "paths for all images, or for all either encoded bytes, Pillow images or arrays"
+class Finder(ABC):
+    """`given` is the call's value for these pictures. A folder or a glob gives `files`."""
+
+    argument: str
+    noun: str
+
+    def __init__(self, given: Any, found: SourceImages, sources: SourceOptions) -> None:
+        self._given, self._sources = given, sources
+        self._column = found.pictures.get(tidy(given)) if isinstance(given, str) else None
+        is_folder = is_path(given) and self._column is None
+        self.files = self._apart_from(found.images, self._listed()) if is_folder else None
+
+    @abstractmethod
+    def _named_so(self, files: Files) -> NDArray[np.bool_]:
+        """Which files of a tree that has the images too are named like pictures of this kind."""
+
+    @abstractmethod
+    def _without_suffix(self, stem: str) -> str: ...
+
+    @abstractmethod
+    def _storable(self, value: Any, place: str) -> Any:
+        """A file's bytes or pixels, for a Pillow image or an array."""
+
+    def _listed(self) -> Files:
+        location = self._sources.locate(self._given)
+        is_many = is_collection(location)
+        files = files_in(location, PICTURE_ENDINGS, self._sources) if is_many else None
+        if files is None or not len(files):
+            raise FileNotFoundError(
+                f"{location.absolute!r} is no folder with pictures in it; check "
+                f"{arg(self.argument)}"
+            )
+        return files
+
+    def _apart_from(self, images: Files, files: Files) -> Files:
+        """One tree may hold both."""
+        if not (is_image := among(files, images)).any():
+            return files
+        if (named := self._named_so(files)).any() and not named.all():
+            return files.where(named)
+        if not is_image.all():
+            return files.where(~is_image)
+        if len(files) < len(images):
+            return files
+        is_png = files.names.ends_with((b".png",), True)
+        others = set(stems_of(files.where(~is_png)))
+        if is_png.any() and others.issuperset(stems_of(files.where(is_png))):
+            return files.where(is_png)
+        raise DatasetError(
+            f"{files.place(0)} would be its own {self.noun}; name the images alone as the source, "
+            f"and their {self.noun}s alone as {arg(self.argument)}"
         )
-    )
+
+    def find(self, images: Files, wanted: NDArray[np.bool_], split: object) -> Pictures:
+        """A lookup is asked only for the `wanted` images."""
+        if (column := self._column) is not None:
+            rows = np.where(column.present, np.arange(len(column.files)), NONE)
+            return Pictures(column.files, rows)
+        if self.files is None:
+            return self._in_lookup(images, wanted)
+        return self._in_files(self.files, images, split)
+
+    def _ids(self, files: Files, images: Files, matcher: Matcher) -> list[str]:
+        """a_mask.png is that of a.jpg, unless more images are named so themselves. Where names
+        recur, scene/sharp/1.png is that of scene/blurred/1.png."""
+        stems = stems_of(files)
+        plain = list(map(self._without_suffix, stems))
+        if plain != stems:
+            stems = min(stems, plain, key=lambda ids: matcher.images_of(ids)[0].count(NONE))
+        folder = _last_folder(files) and _last_folder(images)
+        if not folder or SEVERAL not in matcher.images_of(stems)[0]:
+            return stems
+        paths = (stem.split("/") for stem in stems)
+        return ["/".join([*path[:-2], folder, path[-1]]) for path in paths]
+
+    def _in_files(self, files: Files, images: Files, split: object) -> Pictures:
+        """Each file belongs to the image with its stem, in its own split."""
+        title, paired, unused = str(files.root), list[Paired](), 0
+        is_root = self._sources.locate(self._given).is_folder()
+        parts = wanted_parts(parts_by_folder(files, images), images, split, title, is_root)
+        for part in parts:
+            matcher = Matcher(own := images.take(part.images))
+            ids = self._ids(part.files, own, matcher)
+            rows, strays = matcher.join(ids, title, part.files.place, self.noun)
+            paired.append(Paired(rows, len(part.files), part.files.place))
+            unused += strays
+        entries = entries_of(parts, paired, images)
+        numbers = {name: number for number, name in enumerate(files.names)}
+        order = np.array([*(numbers[name] for part in parts for name in part.files.names), NONE])
+        named = [part.images[own.entries != NONE] for part, own in zip(parts, paired, strict=True)]
+        splits = splits_of_parts(parts, named, len(images))
+        return Pictures(files.prepared(), order[entries], unused, splits)
+
+    def _other_kind(self, value: Any, place: str) -> TypeError:
+        return TypeError(
+            safe_text(
+                f"the {self.noun} of {place} is of type {type(value).__name__}; "
+                f"{arg(self.argument)} must give paths for all images, or for all either encoded "
+                "bytes, Pillow images or arrays"
+            )
+        )
+
+    def _in_memory(self, value: Any, place: str) -> Any:
+        if isinstance(value, bytes | bytearray | memoryview):
+            return value
+        if not is_pillow_image(value) and not hasattr(value, "__array__"):
+            raise self._other_kind(value, place)
+        return self._storable(value, place)
+
+    def _in_lookup(self, images: Files, wanted: NDArray[np.bool_]) -> Pictures:
+        """Those that are in memory go to the spool, so that a function is called once for each."""
+        lookup, rows, unused = self._given, np.full(len(images), NONE, np.int64), 0
+        if is_mapping := isinstance(lookup, Mapping):
+            values, unused = Matcher(images).join_mapping(lookup, self.argument, self.noun)
+
+        def given() -> Iterator[tuple[int, Any]]:
+            count = 0
+            for index in np.flatnonzero(wanted).tolist():
+                value = values[index] if is_mapping else call_for_image(lookup, images, index)
+                if value is not None:
+                    rows[index], count = count, count + 1
+                    yield index, value
+
+        rest = given()
+        if (first := next(rest, None)) is None:
+            raise DatasetError(f"{arg(self.argument)} gives no {self.noun} for any image; check it")
+        pairs = chain([first], rest)
+        if not _is_path(first[1]):
+            from .._sources.memory import spooled_pictures
+
+            pictures = (self._in_memory(value, images.place(index)) for index, value in pairs)
+            return Pictures(spooled_pictures(pictures, self.argument, self._sources), rows, unused)
+        paths = []
+        for index, value in pairs:
+            if not _is_path(value):
+                raise self._other_kind(value, images.place(index))
+            paths.append(path_text(value))
+        return Pictures(self._sources.find(paths).files.prepared(), rows, unused)
 
 
-def in_lookup(
-    lookup: Any,
-    images: Files,
-    wanted: NDArray[np.bool_],
-    argument: str,
-    noun: str,
-    storable: Callable[[Any, str], Any],
-    sources: SourceOptions,
-) -> Pictures:
-    """Those that are in memory go to the spool, so that a function is called once for each.
+class ExtraFinder(Finder):
+    """In a tree that has the images too, those of `name` are name/a.png or a_name.png."""
 
-    `storable` gets each of those with its image's place, and gives a file's bytes or pixels.
-    """
-    rows, unused = np.full(len(images), NONE, np.int64), 0
-    if isinstance(lookup, Mapping):
-        values, unused = Matcher(images).join_mapping(lookup, argument, noun)
+    argument = "extra_images"
 
-    def given() -> Iterator[tuple[int, Any]]:
-        count = 0
-        for index in np.flatnonzero(wanted).tolist():
-            is_mapping = isinstance(lookup, Mapping)
-            value = values[index] if is_mapping else call_for_image(lookup, images, index)
-            if value is not None:
-                rows[index], count = count, count + 1
-                yield index, value
+    def __init__(self, name: str, given: Any, found: SourceImages, sources: SourceOptions) -> None:
+        self.noun, word = f"{name!r} picture", re.escape(name)
+        self._suffix = re.compile(rf"[-_.]{word}$", re.I)
+        self._in_path = re.compile(rf"(^|/){word}/|[-_.]{word}$", re.I)
+        super().__init__(given, found, sources)
 
-    rest = given()
-    if (first := next(rest, None)) is None:
-        raise DatasetError(f"{arg(argument)} gives no {noun} for any image; check it")
-    pairs = chain([first], rest)
-    if not _is_path(first[1]):
-        from .._sources.memory import spooled_pictures
+    def _named_so(self, files: Files) -> NDArray[np.bool_]:
+        return np.array([bool(self._in_path.search(stem)) for stem in stems_of(files)], np.bool_)
 
-        pictures = (storable(value, images.place(index)) for index, value in pairs)
-        return Pictures(spooled_pictures(pictures, argument, sources), rows, unused)
-    paths = []
-    for index, value in pairs:
-        if not _is_path(value):
-            raise other_kind(value, images.place(index), argument, noun)
-        paths.append(path_text(value))
-    return Pictures(sources.find(paths).files.prepared(), rows, unused)
+    def _without_suffix(self, stem: str) -> str:
+        return self._suffix.sub("", stem)
+
+    def _storable(self, value: Any, place: str) -> Any:
+        return value

@@ -1,4 +1,4 @@
-"""The objects and masks of some images, in the images' order: what the packer stores."""
+"""The objects and further pictures of some images, in the images' order: what the packer stores."""
 
 from __future__ import annotations
 
@@ -87,34 +87,46 @@ class Objects:
 
 
 @dataclass(frozen=True)
-class Targets:
-    """Either may be absent. There is a file in `masks` for each image."""
+class Companion:
+    """A further picture for each image, stored as `name`. One with a `mask_reading` is a mask of
+    classes, and the others are extra pictures."""
 
-    objects: Objects | None
-    masks: Files | None
+    name: str
+    files: Files
     mask_reading: MaskReading | None = None
 
+
+@dataclass(frozen=True)
+class Targets:
+    """Either may be absent. A mask is the first of the companions."""
+
+    objects: Objects | None
+    companions: tuple[Companion, ...] = ()
+
     @property
-    def has_masks(self) -> bool:
-        has_outlines = self.objects is not None and self.objects.outlines is not None
-        return has_outlines or self.masks is not None
+    def has_pictures(self) -> bool:
+        return bool(self.companions) or (
+            self.objects is not None and self.objects.outlines is not None
+        )
 
     @property
     def needs_python(self) -> bool:
-        """C moves only boxes."""
-        return self.has_masks or (self.objects is not None and self.objects.keypoints is not None)
+        """C moves only boxes and extra pictures."""
+        objects = self.objects
+        if objects is not None and (objects.outlines is not None or objects.keypoints is not None):
+            return True
+        return any(each.mask_reading is not None for each in self.companions)
 
     def take(self, images: Indexes) -> Targets:
-        masks = None if self.masks is None else self.masks.take(images)
         objects = None if self.objects is None else self.objects.take(images)
-        return Targets(objects, masks, self.mask_reading)
+        taken = (replace(each, files=each.files.take(images)) for each in self.companions)
+        return Targets(objects, tuple(taken))
 
     def described(self) -> Iterator[ReadableBuffer]:
-        """All that shapes the records, but for the content of the masks' files."""
+        """All that shapes the records, but for the content of the companions' files."""
         if (objects := self.objects) is not None:
             yield repr((objects.in_pixels, objects.classes.ids_by_name)).encode()
             yield from (each.view(np.uint8).data for each in (objects.images, objects.rows))
             yield objects.splits.data
             yield b"" if objects.outlines is None else objects.outlines.data
-        if self.masks is not None:
-            yield self.masks.names.data
+        yield from (each.files.names.data for each in self.companions)

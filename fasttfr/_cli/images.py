@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,9 @@ _PARSERS: dict[str, Any] = {
     "classes": names,
     "channels": int,
     "columns": _columns,
+    "extra_images": lambda text: named_values(
+        "--extra-images", re.split(r",(?=[^,=/]+=)", text), "sharp=photos/sharp"
+    ),
     "labels": lambda text: None if text.lower() == "none" else text,
     "masks": lambda text: text.lower() == "true" or text,
     "max_skipped": lambda text: number_in("--max-skipped", text),

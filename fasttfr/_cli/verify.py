@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from .._catalog.find import SplitChoice, find_splits
-from .._loader.audit import bad_pictures
+from .._loader.check import bad_pictures
 from .._loader.recognise import checked_shape
 from .._records.verify import verify as verify_records
 from .._threads import worker_count
@@ -31,7 +31,7 @@ _MEND = (
 
 @click.command(epilog="Example: fasttfr verify out --images")
 @sources_argument
-@click.option("--images", is_flag=True, help="Also check every picture, box and mask.")
+@click.option("--images", is_flag=True, help="Also check every picture, box, point and mask.")
 @split_option
 @workers_option
 @image_key_option

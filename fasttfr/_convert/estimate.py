@@ -28,7 +28,7 @@ def record_size(records: ImageRecords) -> float:
     if extras is not None:
         sample = spread(records.usable, _MOST_CONVERTED)
         further += len(extras.entries(sample).encoded.data) // len(sample)
-    if records.targets is not None and records.targets.has_masks:
+    if records.targets is not None and records.targets.has_pictures:
         return _converted_size(records, with_targets=True) + further
     if records.objects is not None:
         further += _OBJECT_KEYS + _OBJECT * len(records.objects.rows) // len(records.usable)

@@ -36,22 +36,24 @@ class Given(NamedTuple):
     joined: Joined | None
     chosen: NDArray[np.bool_]  # all images, unless annotations or masks choose some
     splits: Splits | None = None  # the source's own
+    tree: FolderTree | None = None  # if it was read for them
 
 
-def _source_splits(given: Given, options: Options) -> Splits | None:
+def _with_source_splits(given: Given, options: Options) -> Given:
     """The splits that annotations or masks declare, or that the top folders are named like."""
     if given.joined is not None and given.joined.splits is not None:
-        return given.joined.splits
+        return given._replace(splits=given.joined.splits)
     if given.found.label_column and not options.sidecars:  # The paths of rows are only names.
-        return None
+        return given
     labels = options.labels
     tree = FolderTree(given.found, given.chosen, labels.classes or (), options.output.location)
-    return tree.splits(are_labels=labels.labels == "folder")
+    return given._replace(splits=tree.splits(are_labels=labels.labels == "folder"), tree=tree)
 
 
 def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> Given:
     """A call that names no split takes the source's own, which `options.output` is told."""
-    labels, job, recipe, archives = options.labels, options.run, options.recipe, Archives(spool)
+    labels, job, recipe = options.labels, options.run, options.recipe
+    archives = Archives(spool, options.sidecars)
     if options.sidecars and labels.table is not None:
         raise ValueError(f"{arg('sidecars')} makes the table, so leave {arg('table')} out")
     sources = SourceOptions(
@@ -62,7 +64,7 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
         options.sidecars,
         options.image_column,
         labels.used_columns,
-        labels.check_table,
+        labels.table_problem(),
         takes_label_column=labels.labels == "auto",
         names_split=split is not None or labels.split_column is not None,
         keeps_png=recipe.native.png and not recipe.decoding.size,
@@ -92,9 +94,8 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
     chosen = np.ones(len(found.images), np.bool_) if joined is None else joined.chosen
     chosen[list(found.null_rows)] = False
     given = Given(found, table, joined, chosen)
-    if not sources.names_split and (splits := _source_splits(given, options)):
-        options.output.take_splits(list(splits))
-        return given._replace(splits=splits)
+    if not sources.names_split and (given := _with_source_splits(given, options)).splits:
+        options.output.take_splits(list(given.splits))
     return given
 
 
@@ -110,7 +111,7 @@ def labelled(
     check_split = presets.check_tfds_split if for_tfds else split_name
     destination = Destination(output.location, stored, options.keys, check_split)
     labelling = label_images(
-        found, given.chosen, given.splits, given.table, options.labels, destination
+        found, given.chosen, given.splits, given.tree, given.table, options.labels, destination
     )
     if for_tfds:
         presets.check_tfds_labels(labelling.labels, found.images)

@@ -4,26 +4,28 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dataset.items import Items
+from .._dataset.items import Items, mixed
 from .._dataset.manifest import ShardEntry
 from .._errors import FeatureError
 from .._messages import arg, arg_value
 from .._native import Output, Packer, Probe, Run, Source, Strings, content_hash, probe
 from .._pixels.decode import out_of_memory
 from .._pixels.formats import Pixels
-from .._pixels.transform import Transform
 from .._records.examples import decode_example
 from .._records.image_keys import AREA, CLASS_MASK, INSTANCE_MASKS
 from .._records.schema import Usage, join_usages
 from .._skips import MISSING, Skip, UnusableImage
 from .._storage.files import DOWNLOADS_AT_ONCE, NativeFiles, PythonFiles
 from .._threads import CORES
+from .recipe import Encoded
 
 if TYPE_CHECKING:
     from .image_shard import ImageShard
@@ -42,27 +44,30 @@ class ImagePacker:
         self._place = shard.images.place
         for place in shard.gone.values():
             on_skip(place, Skip.of(MISSING))
-        self._mask_stamps = shard.masks.stamps() if shard.masks else None  # before any is read
-        self._reader = reader = shard.images.open()
-        source = reader.source if isinstance(reader, NativeFiles) else Source(shard.images.names)
-        self._native = Packer(
-            shard.keys, shard.recipe.native, source, shard.label_entries, shard.labels
-        )
-        upright = shard.recipe.decoding.upright
-        self._targets = None
-        if shard.targets is not None:
-            from .target_packer import TargetPacker
-
-            self._targets = TargetPacker(
-                shard.targets, shard.keys, self._native, upright, self._place
+        self._companion_stamps = shard.companion_stamps()  # before any is read
+        with ExitStack() as opened:
+            self._reader = reader = opened.enter_context(closing(shard.images.open()))
+            names = shard.images.names
+            source = reader.source if isinstance(reader, NativeFiles) else Source(names)
+            self._native = Packer(
+                shard.keys, shard.recipe.native, source, shard.label_entries, shard.labels
             )
+            self._targets = None
+            if shard.targets is not None:
+                from .target_packer import TargetPacker
+
+                self._targets = TargetPacker(
+                    shard.targets, shard.keys, self._native, shard.recipe, self._place, opened
+                )
+            self._opened = opened.pop_all()
+        self._companions = [] if self._targets is None else self._targets.companions
+        self._readers = [reader, *(each.reader for each in self._companions)]
         needs_python = shard.targets is not None and shard.targets.needs_python
         copies = shard.recipe.keeps_most and not shard.calls_user and not needs_python
-        self.is_native = copies and isinstance(reader, NativeFiles)
+        self.is_native = copies and all(isinstance(each, NativeFiles) for each in self._readers)
         self.least_run = 1
-        self.short_run = (
-            DOWNLOADS_AT_ONCE if isinstance(reader, PythonFiles) and reader.remote else _SHORT_RUN
-        )
+        is_remote = any(isinstance(each, PythonFiles) and each.remote for each in self._readers)
+        self.short_run = DOWNLOADS_AT_ONCE if is_remote else _SHORT_RUN
         self._skipped: dict[int, Skip] = {}
         self._losses: dict[str, list[int]] = {}
         self._mask_sizes: set[tuple[int, str, int, int]] = set()  # by image and key
@@ -76,7 +81,7 @@ class ImagePacker:
         return self._native.record_sizes
 
     def close(self) -> None:
-        self._reader.close()
+        self._opened.close()
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -118,23 +123,25 @@ class ImagePacker:
             start, left = self._native.pack_files(run, start, stop, output, limit)
             if left is None:
                 return start
-            self._add(
-                run, start, reader.instead(start, left, largest) if isinstance(left, int) else left
-            )
+            found = reader.instead(start, left, largest) if isinstance(left, int) else left
+            self._add(run, start, stop, found)
             return start + 1
         while start < stop and len(run) < limit and not self._cancelled:
             for data in reader.read(start, stop, largest):
-                self._add(run, start, data)
+                self._add(run, start, stop, data)
                 start += 1
                 if self._cancelled:
                     break
         return start
 
-    def _add(self, run: Run, index: int, found: bytes | tuple[Pixels, int] | Skip) -> None:
+    def _add(
+        self, run: Run, index: int, stop: int, found: bytes | tuple[Pixels, int] | Skip
+    ) -> None:
         """`found` is a file, a JPEG's pixels with their orientation, or why there is neither."""
         try:
+            files = [each.read(index, stop) for each in self._companions]
             if isinstance(found, bytes):
-                return self._pack_bytes(run, index, found)
+                return self._pack_bytes(run, index, found, files)
             if not isinstance(found, Skip):
                 return self._store(run, index, *self._recipe.encode(*found, lossy=True), True)
         except UnusableImage as problem:
@@ -144,37 +151,52 @@ class ImagePacker:
         self._skipped[index] = found
         self._on_skip(self._place(index), found)
 
-    def _pack_bytes(self, run: Run, index: int, data: bytes) -> None:
+    def _pack_bytes(self, run: Run, index: int, data: bytes, files: Sequence[bytes | Skip]) -> None:
+        """`files` are those of the image's companions."""
         recipe, image = self._recipe, probe(data)
         kept = self._native.keeps(image)
         if not self._native.contents[index]:  # it is set if C has read the file
             self._native.contents[index] = content_hash(data)
-        if recipe.is_small(image) or (kept and recipe.check == "structure"):
-            return self._pack_picture(run, index, data, image, kept)
+        others = (probe(file) for file in files if isinstance(file, bytes))
+        is_light = recipe.is_small(image) or (kept and recipe.check == "structure")
+        if is_light and all(map(recipe.is_small, others)):
+            return self._pack_picture(run, index, data, image, kept, files)
         with CORES:
             if not self._cancelled:
-                self._pack_picture(run, index, data, image, kept)
+                self._pack_picture(run, index, data, image, kept, files)
 
-    def _pack_picture(self, run: Run, index: int, data: bytes, image: Probe, kept: bool) -> None:
+    def _pack_picture(
+        self,
+        run: Run,
+        index: int,
+        data: bytes,
+        image: Probe,
+        kept: bool,
+        files: Sequence[bytes | Skip],
+    ) -> None:
+        recipe, new_items = self._recipe, self._shard.new_items
+        checks = new_items is None or self._shard.positions[index] in new_items
+        encoded: Encoded = data, image
+        losses: tuple[str, ...] = ()
         if kept:
-            new_items = self._shard.new_items
-            if new_items is None or self._shard.positions[index] in new_items:
-                self._recipe.check_kept(data, image)
-            size, tag = (image.height, image.width), image.orientation
-            masks = self._add_targets(run, index, self._recipe.decoding.transform(size), tag)
-            return self._store(run, index, data, image, False, masks)
-        picture = self._recipe.decode(data, image)
-        encoded = self._recipe.encode(picture.pixels, picture.orientation, picture.lossy)
-        if picture.transform.moves_objects:
-            self._refuse_objects(run.extras_of(index), index, picture.transform.orientation > 1)
-        tag = max(picture.orientation, picture.transform.orientation)  # the other is 1
-        self._store(
-            run, index, *encoded, True, self._add_targets(run, index, picture.transform, tag)
-        )
-        self._count(picture.losses, index)
-
-    def _add_targets(self, run: Run, index: int, transform: Transform, tag: int) -> bytes:
-        return b"" if self._targets is None else self._targets.add(run, index, transform, tag)
+            if checks:
+                recipe.check_kept(data, image)
+            transform = recipe.decoding.transform((image.height, image.width))
+            tag = image.orientation
+        else:
+            picture = recipe.decode(data, image)
+            encoded = recipe.encode(picture.pixels, picture.orientation, picture.lossy)
+            transform, losses = picture.transform, picture.losses
+            if transform.moves_objects:
+                self._refuse_objects(run.extras_of(index), index, transform.orientation > 1)
+            tag = max(picture.orientation, transform.orientation)  # the other is 1
+        further, converted = b"", not kept
+        if self._targets is not None:
+            added = self._targets.add(run, index, files, transform, tag, checks)
+            further, converted = added.entries, converted or added.converted
+            losses += added.losses
+        self._store(run, index, *encoded, converted, further)
+        self._count(set(losses), index)
 
     def _count(self, losses: Iterable[str], index: int) -> None:
         for code in losses:
@@ -189,9 +211,9 @@ class ImagePacker:
         data: bytes | memoryview,
         image: Probe,
         converted: bool,
-        masks: bytes = b"",
+        further: bytes = b"",
     ) -> None:
-        if not self._native.pack_image(run, index, data, image, converted, masks):
+        if not self._native.pack_image(run, index, data, image, converted, further):
             raise UnusableImage("large_record")
 
     def _refuse_objects(self, entries: bytes, index: int, turned: bool) -> None:
@@ -209,18 +231,20 @@ class ImagePacker:
                 )
 
     def describe(self, entry: ShardEntry) -> Items:
-        self._reader.confirm()
+        for reader in self._readers:
+            reader.confirm()
         for index, key, *size in sorted(self._mask_sizes):
             if self.record_sizes[index] and size != list(self._native.outcomes[index])[:2]:
                 self._refuse_unresized(index, key)
         shard, own = self._shard, self._shard.positions
-        items = shard.items(self._reader.stamps, self._mask_stamps, self._extra_hashes)
+        items = shard.items(self._reader.stamps, self._companion_stamps, self._extra_hashes)
         items.rows["content"][own] = self._native.contents
         items.rows["stored"][own] = self.record_sizes > 0
         entry.losses = {code: [n, int(own[at])] for code, (n, at) in sorted(self._losses.items())}
         if self._targets is not None:
             self._targets.describe(entry, self.record_sizes > 0, own)
-            items.rows["mask"][own] = self._targets.mask_hashes
+        if self._companions:
+            items.rows["mask"][own] = reduce(mixed, [each.hashes for each in self._companions])
         skipped = {int(own[index]): skip for index, skip in self._skipped.items()}
         entry.skipped = sorted((dict.fromkeys(shard.gone, Skip.of(MISSING)) | skipped).items())
         outcomes = self._native.outcomes[self.record_sizes > 0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -63,28 +63,37 @@ class ImageShard:
         return self.gone.get(item) or self.images.place(int(self.positions.searchsorted(item)))
 
     @property
-    def masks(self) -> Files | None:
-        return None if self.targets is None else self.targets.masks
+    def _companions(self) -> list[Files]:
+        return [each.files for each in self.targets.companions] if self.targets else []
 
-    def _survey(self) -> tuple[Stamps, Stamps | None, Hashes]:
-        """The stamps of the images and of their masks, and the hashes of their features."""
+    def companion_stamps(self) -> list[Stamps]:
+        return [files.stamps() for files in self._companions]
+
+    def companion_hashes(self, images: Indexes) -> Hashes:
+        """Reads these images' masks and extra pictures, for what their items have as `mask`."""
+        largest = max(LARGEST_FILE, self.recipe.max_file_size)
+        hashes = [files.take(images).content_hashes(largest) for files in self._companions]
+        return reduce(mixed, hashes) if hashes else np.zeros(len(images), np.uint64)
+
+    def _survey(self) -> tuple[Stamps, list[Stamps], Hashes]:
+        """The stamps of the images and of their companions, and the hashes of their features."""
         extras = np.zeros(len(self), np.uint64)
         step = _AT_ONCE if self.calls_user else max(len(self), 1)
         for start in range(0, len(self), step):
             if self.extras is not None:
                 stop = min(start + step, len(self))
                 extras[start:stop] = self.extras(start, stop).encoded.hashes(0)
-        return self.images.stamps(), self.masks.stamps() if self.masks else None, extras
+        return self.images.stamps(), self.companion_stamps(), extras
 
     def _label_hashes(self) -> Hashes:
-        return self.label_entries.take(self.labels).hashes(0)
+        return self.label_entries.hashes(0)[self.labels]
 
-    def items(self, stamps: Stamps, mask_stamps: Stamps | None, extras: Hashes) -> Items:
+    def items(self, stamps: Stamps, companions: list[Stamps], extras: Hashes) -> Items:
         """Without the hashes of their files, and with none stored."""
         rows, own = np.zeros(len(self.item_keys), ITEM), self.positions
         rows["size"] = rows["version"] = -1
         versions = stamps[:, 1].view(np.uint64)
-        for column in () if mask_stamps is None else mask_stamps.T:
+        for column in (column for each in companions for column in each.T):
             versions = mixed(versions, column.view(np.uint64))
         features = mixed(extras, int(self.options_digest[:16], 16))
         if self.targets is not None and self.targets.objects is not None:
@@ -141,7 +150,7 @@ class ImageShard:
     def _other_content(
         self, old: NDArray[np.void], new: NDArray[np.void], among: NDArray[np.bool_]
     ) -> int | None:
-        """The first item whose file or mask has changed. It reads those with new stamps."""
+        """The first item whose file or companion has changed. It reads those with new stamps."""
         restamped = (old["size"] != new["size"]) | (old["version"] != new["version"])
         items = np.flatnonzero(restamped & among)
         for item in items[(old["content"][items] == 0) | np.isin(items, list(self.gone))]:
@@ -151,14 +160,13 @@ class ImageShard:
             images = self.positions.searchsorted(some)
             contents = self.images.take(images).content_hashes(self.recipe.max_file_size)
             differs = contents != old["content"][some]
-            if self.masks is not None:
-                masks = self.masks.take(images).content_hashes(LARGEST_FILE)
-                differs |= (masks != old["mask"][some]) & (old["features"][some] != 0)
+            is_listed = old["features"][some] != 0
+            differs |= is_listed & (self.companion_hashes(images) != old["mask"][some])
             if differs.any():
                 return int(some[differs][0])
         return None
 
-    def _fingerprint(self, stamps: Stamps, mask_stamps: Stamps | None, extras: Hashes) -> str:
+    def _fingerprint(self, stamps: Stamps, companions: list[Stamps], extras: Hashes) -> str:
         """Releases 1 and 2 stored this digest of the sources in place of an item list."""
         names, extras = self.images.names, extras[: len(self) if self.extras else 0]
         arrays = (names.offsets, stamps, self._label_hashes(), extras)
@@ -168,7 +176,7 @@ class ImageShard:
             *(each.data for each in arrays),
         ]
         if self.targets is not None:
-            masks = b"" if mask_stamps is None else mask_stamps.tobytes()
+            masks = b"".join(each.tobytes() for each in companions)
             return digest([*parts, *self.targets.described(), masks])
         return digest(parts)
 

@@ -271,6 +271,12 @@ IMAGES: Options = {
             metavar="VALUES",
             stored=IF_USED,
         ),
+        Option(
+            "extra_images",
+            help="Further pictures of each image, given as masks are: sharp=FOLDER,depth=FOLDER.",
+            metavar="NAME=PATH",
+            stored=IF_USED,
+        ),
     ],
     "Splits": [
         _SPLIT,

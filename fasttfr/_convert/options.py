@@ -143,6 +143,7 @@ class Options:
             "annotations": objects.has_boxes,
             "masks": objects.instance_masks or (objects.class_masks is not None and "given"),
             "mask_values": self.mask_values,
+            "extra_images": list(objects.extra_images),
         }
         options = stored(IMAGES, {**self.values, **settled}, least)
         return options | {"keeps_cmyk": self.recipe.keeps_cmyk} | self.earlier

@@ -55,7 +55,7 @@ class Report:
         class_counts: The number of records of each class name or id, or else of objects. For an
             append, those that it added.
         skipped: The images left out, each with ``path`` and ``reason``.
-        converted: How many were encoded anew.
+        converted: How many were encoded anew, or have an extra picture that was.
         rotated: How many have an EXIF orientation that was not applied.
         unused_rows: How many rows of the table or mapping, annotations or masks name no image.
         unannotated: How many images were left out because they have no annotations, mask or
@@ -103,6 +103,7 @@ class Report:
     _storage_options: Any = field(compare=False)
     _appends: bool = field(default=False, compare=False)
     _of_images: bool = field(default=False, compare=False)
+    _replaced: int = field(default=0, compare=False)  # stored records, by an overwrite
 
     def _headline(self) -> str:
         unit, size = "image" if self._of_images else "record", size_text(self.bytes)
@@ -129,6 +130,9 @@ class Report:
         lines = [self._headline()]
         if 0 < self.resumed < len(self.shards):
             lines.append(f"  resumed: {counted(self.resumed, 'shard')} reused")
+        if self._replaced:
+            verb = "replaced" if self.finished else "to be replaced"
+            lines.append(f"  {verb}: {counted(self._replaced, 'stored record')}")
         if self.known:
             lines.append(f"  stored already: {self.known:,}")
         if len(self.splits) > 1:

@@ -1,9 +1,10 @@
-"""Adds objects and masks to a shard's records, moved as their pictures are."""
+"""Adds objects and further pictures to a shard's records, moved as their pictures are."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from .._annotations.targets import (
     CLIPPED,
     CUT_BOXES,
     DROPPED,
-    LARGEST_FILE,
     MUCH_CLIPPED,
     Objects,
     Targets,
@@ -21,22 +21,15 @@ from .._annotations.targets import (
 from .._dataset.items import Hashes, mixed
 from .._dataset.manifest import ShardEntry
 from .._errors import DatasetError
-from .._native import (
-    Encoder,
-    ObjectColumns,
-    Packer,
-    Run,
-    Strings,
-    content_hash,
-    described_orientation,
-)
+from .._native import Encoder, ObjectColumns, Packer, Run, Strings
 from .._pixels.encode import encode_mask
-from .._pixels.formats import Size, open_image, orientation_of
-from .._pixels.masks import VOID, BadMask, Indexes, instance_mask, mask_pixels
+from .._pixels.masks import BadMask, instance_mask
 from .._pixels.transform import Transform, oriented, turned_back
 from .._records.image_keys import CLASS_MASK, CLASS_MASK_FORMAT, INSTANCE_MASKS, RecordKeys
-from .._skips import MISSING, Skip, UnusableImage
+from .._skips import Skip, UnusableImage
+from .companions import Followed, Leader, OpenCompanion
 from .keypoints import keypoint_features
+from .recipe import Recipe
 
 
 def object_hashes(objects: Objects) -> Hashes:
@@ -62,20 +55,24 @@ def object_hashes(objects: Objects) -> Hashes:
 
 
 class TargetPacker:
-    """Threads may share it. C places the objects of the images that it packs by itself."""
+    """Threads may share it. C adds the boxes and extra pictures of the images that it packs."""
 
     def __init__(
         self,
         targets: Targets,
         keys: RecordKeys,
         native: Packer,
-        upright: bool,
+        recipe: Recipe,
         place: Callable[[int], str],
+        opened: ExitStack,
     ) -> None:
-        self._objects, self._masks, self._keys = targets.objects, targets.masks, keys
-        self._mask_reading = targets.mask_reading
-        self._native, self._upright, self._place = native, upright, place
-        self._columns, self.mask_hashes = None, np.zeros(len(native.contents), np.uint64)
+        """`opened` gets the files that are to be closed."""
+        self._objects, self._keys, self._columns = targets.objects, keys, None
+        self._native, self._upright, self._place = native, recipe.decoding.upright, place
+        self.companions: list[OpenCompanion] = []
+        for each in targets.companions:
+            self.companions.append(OpenCompanion(each, keys, recipe))
+            opened.callback(self.companions[-1].reader.close)
         if (objects := targets.objects) is not None:
             self._columns = ObjectColumns(
                 keys.object_keys,
@@ -86,17 +83,24 @@ class TargetPacker:
                 list(objects.classes.ids),
                 objects.class_names,
             )
-        native.annotate(self._columns, targets.needs_python)
+        columns = [each.column for each in self.companions]
+        native.annotate(self._columns, columns, targets.needs_python)
 
-    def add(self, run: Run, index: int, transform: Transform, tag: int) -> bytes:
-        """Gives the run an image's objects. Returns the entries of its masks and keypoints.
-
-        `tag` is the picture's EXIF orientation, whether or not the transform applies it.
-        """
+    def add(
+        self,
+        run: Run,
+        index: int,
+        files: Sequence[bytes | Skip],
+        transform: Transform,
+        tag: int,
+        checks: bool,
+    ) -> Followed:
+        """Gives the run an image's boxes, and returns all else. `files` are its companions'."""
+        leader = Leader(transform, tag, self._upright)
         features: dict[str, Any] = {}
         if self._objects is not None:
             stated = tuple(self._objects.images["size"][index].tolist())
-            described = self._described("stated_size", stated, transform.stored, tag)
+            described = leader.described("stated_size", stated)
             if not self._native.place_objects(run, index, transform, described):
                 raise UnusableImage("large_record")
             if self._objects.outlines is not None:
@@ -104,10 +108,20 @@ class TargetPacker:
             if self._objects.keypoints is not None:
                 rows = self._kept_rows(index)
                 features |= keypoint_features(self._objects, rows, transform, described)
-        if self._masks is not None:
-            indexes = self._class_mask(index, transform.stored, tag)
-            features[CLASS_MASK] = encode_mask(transform.mask(indexes, VOID))
-            features[CLASS_MASK_FORMAT] = b"png"
+        pictures = []
+        for companion, file in zip(self.companions, files, strict=True):
+            if companion.is_mask:
+                features[CLASS_MASK] = companion.mask(index, file, leader, self._place(index))
+                features[CLASS_MASK_FORMAT] = b"png"
+            else:
+                pictures.append(companion.picture(file, leader, self._native, checks))
+        return Followed(
+            b"".join([self._entries(features), *(each.entries for each in pictures)]),
+            any(each.converted for each in pictures),
+            tuple(code for each in pictures for code in each.losses),
+        )
+
+    def _entries(self, features: dict[str, Any]) -> bytes:
         stored = self._keys.stored
         row = {stored[key]: value for key, value in features.items() if key in stored}
         specs = {stored[key]: self._keys.list_spec(key) for key in features if key in stored}
@@ -118,13 +132,6 @@ class TargetPacker:
         assert self._objects is not None and self._columns is not None
         rows, outcomes = range(*self._objects.splits[index : index + 2]), self._columns.outcomes
         return np.array([row for row in rows if outcomes[row] not in DROPPED], np.int64)
-
-    def _described(self, code: str, stated: Size, stored: Size, tag: int) -> int:
-        described = described_orientation(stated, stored, tag, self._upright)
-        if not described:
-            sizes = {"stated": "{1} x {0}".format(*stated), "real": "{1} x {0}".format(*stored)}
-            raise UnusableImage(code, **sizes)
-        return described
 
     def _instance_masks(self, index: int, transform: Transform, described: int) -> list[bytes]:
         objects, masks = self._objects, []
@@ -139,34 +146,6 @@ class TargetPacker:
                 raise DatasetError(f"{place}: {problem}") from None
             masks.append(encode_mask(transform.mask(turned_back(mask, described), 0)))
         return masks
-
-    def _class_mask(self, index: int, stored: Size, tag: int) -> Indexes:
-        """In the axes of the stored picture."""
-        assert self._masks is not None and self._mask_reading is not None
-        try:
-            data = self._masks.contents(index, LARGEST_FILE)
-        except FileNotFoundError:
-            data = Skip.of(MISSING)
-        try:
-            if isinstance(data, Skip):
-                raise UnusableImage(data.code, **data.facts)
-            self.mask_hashes[index] = content_hash(data)
-            image = open_image(data)
-            size = (image.height, image.width)
-            # A mask with its picture's tag has been stored as that has.
-            is_twin = (
-                image.format != "TIFF" and 1 != tag == orientation_of(image) and size == stored
-            )
-            described = 1 if is_twin else self._described("mask_size", size, stored, tag)
-            indexes = self._mask_reading.indexes(mask_pixels(image, data))
-        except BadMask as problem:
-            place = f"{self._masks.place(index)}, the mask of {self._place(index)}"
-            raise DatasetError(f"{place}: {problem}") from None
-        except UnusableImage as problem:
-            if problem.skip.code == "mask_size":
-                raise
-            raise UnusableImage("bad_mask", problem=str(problem.skip.message(False))) from None
-        return turned_back(indexes, described)
 
     def describe(self, entry: ShardEntry, written: Any, positions: Any) -> None:
         """`written` says which images have records, and `positions` are theirs in the plan."""

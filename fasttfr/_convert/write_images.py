@@ -72,6 +72,7 @@ def write_images(
     append: bool = False,
     mask_values: Mapping[Any, int] | PathLike | None = None,
     other_classes: Literal["error", "drop"] = "error",
+    extra_images: Mapping[str, PathLike | Mapping[Any, Any] | Callable[[Any], Any]] | None = None,
 ) -> Report:
     """Convert images to shuffled, labelled TFRecord shards.
 
@@ -147,6 +148,9 @@ def write_images(
         mask_values: A mapping from each grey level or colour of the masks to a class index, or
             the path of a legend.
         other_classes: ``"drop"`` keeps only the objects, or else the pictures, of ``classes``.
+        extra_images: A mapping from a name to further pictures, given as ``masks`` are. Each is
+            checked and converted as the main picture is, moves with it at its own scale, and is
+            stored under ``<name>/encoded``.
 
     Example::
 

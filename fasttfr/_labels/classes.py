@@ -158,7 +158,7 @@ class ClassChoice:
             return ClassList.counted(names, self._offset_after(other if kept is None else kept))
         if kept and kept.count_of(used) == len(used):
             return kept.with_offset(self._offset_after(kept))
-        if own and own.count_of(names):
+        if own and (own.count_of(names) or self.stored.is_repeat):
             base = own.joined(other or ClassList()).with_offset(self._offset_after(own))
         elif other:
             return other.with_offset(self._offset_after(other))

@@ -56,6 +56,7 @@ class FolderTree:
         self, found: SourceImages, chosen: NDArray[np.bool_], known: Collection[str], out: Location
     ) -> None:
         self._images, self._known, self._out = found.images, known, out
+        self._chosen = chosen.copy()
         names, self.positions = found.images.names.folders()
         self._count = len(names)
         used = np.flatnonzero(np.bincount(self.positions[chosen])).tolist()
@@ -68,6 +69,9 @@ class FolderTree:
         self._folders = {n: path[len(self._wrapper) :] for n, path in plain.items()}
         self._tops = sorted({path[0] if path else "" for path in self._folders.values()})
         self._splits = named_like_splits([top for top in self._tops if top not in known])
+
+    def is_of(self, chosen: NDArray[np.bool_], known: Collection[str]) -> bool:
+        return set(known) == set(self._known) and np.array_equal(chosen, self._chosen)
 
     def _image_in(self, folder: int) -> str:
         return self._images.place(int(np.argmax(self.positions == folder)))

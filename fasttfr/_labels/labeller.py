@@ -130,6 +130,7 @@ def _labels(
     options: LabelOptions,
     destination: Destination,
     in_splits: bool,
+    tree: FolderTree | None,
 ) -> Labels | None:
     if (labels := options.labels) is None:
         return None
@@ -147,7 +148,8 @@ def _labels(
     elif table and table.label_column is not None:
         declared, values = table.class_names, table.labels(table.label_column, choice.known)
     elif labels == "folder" or not found.is_rows:  # The names of rows have no real folders.
-        tree = FolderTree(found, rows.chosen, choice.known, destination.out)
+        if tree is None or not tree.is_of(rows.chosen, choice.known):
+            tree = FolderTree(found, rows.chosen, choice.known, destination.out)
         names: list[Any] | None = (
             tree.own_names(in_splits)
             if labels == "folder"
@@ -204,14 +206,16 @@ def label_images(
     found: SourceImages,
     chosen: NDArray[np.bool_],
     splits: Splits | None,
+    tree: FolderTree | None,
     table_source: Any,
     options: LabelOptions,
     destination: Destination,
 ) -> Labelling:
-    """`splits` are the source's own. `table_source` is what `options.table` names."""
+    """`splits` are the source's own, and `tree` is its folders if they have been read already.
+    `table_source` is what `options.table` names."""
     rows = ImageRows(found.images, chosen)
     table = _table(found, table_source, options, rows)
-    labels = _labels(found, rows, table, options, destination, splits is not None)
+    labels = _labels(found, rows, table, options, destination, splits is not None, tree)
     unlabelled: set[str] = set()
     if labels is None:
         labels = Labels(np.zeros(len(chosen), np.int32), ClassList(offset=options.label_offset))

@@ -185,22 +185,25 @@ class LabelOptions:
             else [tidy(name) for name in named if name]
         )
 
-    def check_table(self, source_has_columns: bool) -> None:
-        id_column = None if self.has_boxes else self.id_column  # boxes may be in a table too
-        if self.table is not None or (source_has_columns and id_column is None):
-            return
+    def table_problem(self) -> str | None:
+        """Why the source must have columns of its own. Raises if not even those would do."""
+        if self.table is not None:
+            return None
+        needs_table = f"names columns of a table; pass {arg('table')} too"
+        if self.id_column is not None and not self.has_boxes:  # boxes may be in a table too
+            raise ValueError(f"{arg('id_column')} {needs_table}")
         of_table = {
-            "id_column": id_column,
             "group_by": self.group_column,
             "columns": self.columns or None,
             "split_column": self.split_column,
         }
         for name, value in of_table.items():
             if value is not None:
-                raise ValueError(f"{arg(name)} names columns of a table; pass {arg('table')} too")
-        if self.label_column is not None:
-            raise ValueError(
-                f"{arg('labels', self.label_column)} would be a column of a table; pass "
-                f"{arg('table')} too, or use {arg_value('auto')}, {arg_value('folder')} or "
-                f"{arg_value(None)}"
-            )
+                return f"{arg(name)} {needs_table}"
+        if self.label_column is None:
+            return None
+        return (
+            f"{arg('labels', self.label_column)} would be a column of a table; pass "
+            f"{arg('table')} too, or use {arg_value('auto')}, {arg_value('folder')} or "
+            f"{arg_value(None)}"
+        )

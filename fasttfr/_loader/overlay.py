@@ -1,4 +1,4 @@
-"""Draws a record's boxes and tints its masks, for a sheet."""
+"""Draws a record's boxes and keypoints, and tints its masks, for a sheet."""
 
 from __future__ import annotations
 
@@ -35,18 +35,24 @@ _TINTS = np.array([*((*_colour(number), 255) for number in range(VOID)), (255,) 
 
 @dataclass
 class Overlay:
-    """The pixels with their masks, and the boxes that are still to be drawn."""
+    """The pixels with their masks, and the boxes and points that are still to be drawn."""
 
     pixels: Pixels
     boxes: list[tuple[list[float], str, Colour]] = field(default_factory=list)
+    points: list[tuple[float, float, bool, Colour]] = field(default_factory=list)  # x, y, visible
     problem: UnusableImage | None = None
 
     @classmethod
-    def of(cls, objects: RecordObjects, pixels: Pixels, transform: Transform) -> Overlay:
-        """Of RGB pixels, whose padding it makes clear. It shows what it can of faulty objects."""
+    def bare(cls, pixels: Pixels, transform: Transform) -> Overlay:
+        """Of RGB pixels, whose padding it makes clear."""
         alpha = transform.mask(np.full(transform.stored, 255, np.uint8), 0)
-        overlay = cls(np.dstack([pixels, alpha]))
-        for step in (overlay._add_masks, overlay._add_boxes):
+        return cls(np.dstack([pixels, alpha]))
+
+    @classmethod
+    def of(cls, objects: RecordObjects, pixels: Pixels, transform: Transform) -> Overlay:
+        """It shows what it can of faulty objects."""
+        overlay = cls.bare(pixels, transform)
+        for step in (overlay._add_masks, overlay._add_boxes, overlay._add_keypoints):
             try:
                 step(objects, transform)
             except UnusableImage as problem:
@@ -73,6 +79,17 @@ class Overlay:
             self.boxes.append((box, name, _colour(hue % 2**20)))
         objects.sound_boxes()
 
+    def _add_keypoints(self, objects: RecordObjects, transform: Transform) -> None:
+        """Each has the colour of its box."""
+        found = objects.keypoints()
+        places = transform.boxes(np.tile(found.points[:, :2].clip(0, 1), 2))[:, :2]
+        owners = np.repeat(np.arange(len(found.counts)), found.counts)
+        for (y, x), visibility, owner in zip(
+            (places * transform.canvas).tolist(), found.points[:, 2], owners, strict=True
+        ):
+            if visibility > 0:
+                self.points.append((x, y, visibility > 1, self.boxes[owner][2]))
+
     def draw(self, cell: Image, lettering: Lettering) -> None:
         """The names come last, so that no line crosses them."""
         from PIL import ImageDraw
@@ -80,6 +97,10 @@ class Overlay:
         pen = ImageDraw.Draw(cell)
         for box, _, colour in self.boxes:
             pen.rectangle(box, outline=colour, width=1 + min(cell.size) // 256)
+        radius = 2 + min(cell.size) // 256
+        for x, y, is_visible, colour in self.points:  # A hidden one is a ring.
+            around = [int(x) - radius, int(y) - radius, int(x) + radius, int(y) + radius]
+            pen.ellipse(around, colour if is_visible else None, colour)
         for (left, top, _, _), name, colour in self.boxes:
             text, font = lettering[name]
             if length := font.getlength(text):

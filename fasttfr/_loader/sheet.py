@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from .._catalog.find import Source, SplitChoice, find_one
@@ -13,6 +14,7 @@ from .._pixels.formats import as_image
 from .._records.epochs import Epochs
 from .._storage.location import StorageOptions
 from .._threads import map_ahead, worker_count
+from .extra_fields import extra_pictures
 from .lettering import lettering_of
 from .overlay import Overlay
 from .records import ImageRecord, ImageRecords
@@ -40,9 +42,9 @@ def contact_sheet(
 ) -> Image:
     """Return a Pillow image of the first ``rows * columns`` pictures, captioned by class.
 
-    Each keeps its aspect within a cell of ``size``, and each frame of a list has a cell. Boxes
-    are drawn with their names, and masks are tinted. The other arguments are those of
-    :func:`read_images`.
+    Each keeps its aspect within a cell of ``size``, and each frame of a list has a cell. So has
+    each extra picture, after its main one. Boxes are drawn with their names and keypoints, and
+    masks are tinted. The other arguments are those of :func:`read_images`.
 
     Example::
 
@@ -55,15 +57,25 @@ def contact_sheet(
     epochs = Epochs(find_one(source, split, storage_options), shuffle, seed)
     pictures = ImageRecords(epochs, image_key, label_key, shape)
 
-    def cell(item: ImageRecord) -> tuple[Overlay, str, ImageRecord]:
+    decoding = DecodeOptions(3, (height, width), "pad")
+
+    def wanted() -> Iterator[tuple[ImageRecord, str | None]]:
+        """An extra picture comes with its name."""
+        for item in pictures.items():
+            yield item, None
+            yield from ((extra, name) for name, extra in extra_pictures(item).items())
+
+    def cell(picture: tuple[ImageRecord, str | None]) -> tuple[Overlay, str, ImageRecord]:
+        item, name = picture
+        if name is not None:
+            return Overlay.bare(*item.decoded(decoding)), name, item
         caption = item.fields.caption(item.row)
         if item.frame is not None:
             caption = f"{caption} #{item.frame}".lstrip()
-        decoded = item.decoded(DecodeOptions(3, (height, width), "pad"))
-        return Overlay.of(item.objects, *decoded), caption, item
+        return Overlay.of(item.objects, *item.decoded(decoding)), caption, item
 
     workers = worker_count(None)
-    cells = list(map_ahead(cell, itertools.islice(pictures.items(), most), workers, 2 * workers))
+    cells = list(map_ahead(cell, itertools.islice(wanted(), most), workers, 2 * workers))
     if not cells:
         raise DatasetError(f"{pictures.first_path()} has no records, so there is nothing to show")
     across, down = width + _GAP, height + _CAPTION_HEIGHT + _GAP

@@ -363,6 +363,7 @@ cdef extern from "pack/source.h" nogil:
         const ftr_member *members
         const ftr_volume *volumes
         ftr_strings volume_paths
+    int ftr_source_load(const ftr_source *, size_t, uint64_t, ftr_buffer *, ftr_span *)
     int ftr_source_hash(const ftr_source *, size_t, uint64_t, ftr_buffer *, uint64_t *)
 
 cdef extern from "pack/objects.h" nogil:
@@ -414,6 +415,10 @@ cdef extern from "pack/pack.h" nogil:
         bint checks
     ctypedef struct ftr_outcome:
         pass
+    ctypedef struct ftr_companion:
+        ftr_layout layout
+        ftr_source source
+        uint64_t *contents
     ctypedef struct ftr_shard:
         ftr_layout layout
         ftr_recipe recipe
@@ -421,7 +426,9 @@ cdef extern from "pack/pack.h" nogil:
         ftr_strings label_entries
         const int32_t *labels
         ftr_annotations annotations
-        bint has_masks
+        const ftr_companion *companions
+        size_t companion_count
+        bint hands_back
         int64_t *record_sizes
         ftr_outcome *outcomes
         uint64_t *contents
@@ -453,6 +460,7 @@ cdef extern from "pack/pack.h" nogil:
     ftr_status ftr_pack_image(
         const ftr_shard *, ftr_run *, size_t, ftr_span, const ftr_image *, bint, ftr_span
     )
+    bint ftr_append_picture(ftr_buffer *, const ftr_layout *, ftr_span, const ftr_image *)
     void ftr_run_free(ftr_run *)
     int ftr_run_write(ftr_run *, ftr_output *)
 

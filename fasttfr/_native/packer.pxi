@@ -81,6 +81,42 @@ cdef class Run:
         return data
 
 
+cdef object fill_layout(c.ftr_layout *raw, layout):
+    """Returns the owner of the bytes that `raw` points to."""
+    keys, format_names = tuple(layout.keys), (b"", *layout.format_names)
+    cdef int i
+    for i in range(c.FTR_KEY_COUNT):
+        if keys[i] is not None:
+            raw.keys[i] = span_of(keys[i])
+    for i in range(c.FTR_FORMAT_RAW + 1):
+        raw.format_names[i] = span_of(format_names[i])
+    raw.base_names, raw.stated_channels = layout.base_names, layout.stated_channels
+    return keys, format_names
+
+
+@cython.final
+cdef class CompanionColumn:
+    """A further picture for each image of a shard: its keys, and where C reads it."""
+    cdef c.ftr_companion raw
+    cdef Source source
+    cdef object owner
+    cdef readonly object contents
+
+    def __init__(self, layout, Source source not None):
+        self.owner = fill_layout(&self.raw.layout, layout)
+        self.source, self.raw.source = source, source.raw
+        self.contents = np.zeros(source.names.count, np.uint64)
+        self.raw.contents = <uint64_t *>cnp.PyArray_DATA(self.contents)
+
+    def entries(self, data, Probe image not None):
+        """The map entries of one picture, for Packer.pack_image."""
+        cdef PinnedBuffer pinned = PinnedBuffer(data)
+        cdef Block block = Block()
+        if not c.ftr_append_picture(&block.buffer, &self.raw.layout, pinned.span, &image.raw):
+            raise MemoryError
+        return bytes_of(make_span(block.buffer.data, block.buffer.size))
+
+
 @cython.final
 cdef class Packer:
     """Packs one shard's images. Threads may share it, each with its own Run and images."""
@@ -95,16 +131,8 @@ cdef class Packer:
         labels = np.array(labels, np.int32).reshape(names.count)
         if names.count and not 0 <= labels.min() <= labels.max() < len(entries):
             raise IndexError("a label has no entry")
-        keys, format_names = tuple(layout.keys), (b"", *layout.format_names)
-        self.names, self.owners = names, (keys, format_names, entries, labels, source)
-        cdef int i
-        for i in range(c.FTR_KEY_COUNT):
-            if keys[i] is not None:
-                self.raw.layout.keys[i] = span_of(keys[i])
-        for i in range(c.FTR_FORMAT_RAW + 1):
-            self.raw.layout.format_names[i] = span_of(format_names[i])
-        self.raw.layout.base_names = layout.base_names
-        self.raw.layout.stated_channels = layout.stated_channels
+        self.names = names
+        self.owners = fill_layout(&self.raw.layout, layout), entries, labels, source
         size = dict(zip(("height", "width"), recipe.size or (0, 0)))
         self.raw.recipe = recipe._asdict() | {"size": size, "fit": FITS.index(recipe.fit)}
         self.raw.source, self.raw.label_entries = source.raw, entries.raw
@@ -116,13 +144,24 @@ cdef class Packer:
         self.raw.record_sizes = <int64_t *>cnp.PyArray_DATA(self.record_sizes)
         self.raw.outcomes = <c.ftr_outcome *>cnp.PyArray_DATA(self.outcomes)
 
-    def annotate(self, ObjectColumns objects, bint has_masks):
-        """Call it before any image is packed. With masks, C hands every file back."""
+    def annotate(self, ObjectColumns objects, list companions not None, bint hands_back):
+        """Call it before any image is packed. With `hands_back`, C packs no file by itself."""
+        cdef CompanionColumn column
+        cdef size_t i
         if objects is not None:
             if objects.count != self.names.count:
                 raise ValueError("the objects are those of other images")
             self.owners, self.raw.annotations = (self.owners, objects), objects.raw
-        self.raw.has_masks = has_masks
+        room = np.zeros(len(companions) * sizeof(c.ftr_companion), np.uint8)
+        cdef c.ftr_companion *raws = <c.ftr_companion *>cnp.PyArray_DATA(room)
+        for i, column in enumerate(companions):
+            if column is None or column.source.names.count != self.names.count:
+                raise ValueError("the companions are those of other images")
+            hands_back |= not column.source.is_readable()
+            raws[i] = column.raw
+        self.owners = self.owners, room, tuple(companions)
+        self.raw.companions, self.raw.hands_back = raws, hands_back
+        self.raw.companion_count = 0 if hands_back else len(companions)
 
     def cancel(self):
         c.ftr_set_flag(&self.cancel_flag, 1)
@@ -136,8 +175,11 @@ cdef class Packer:
             raise IndexError(f"images {start} to {stop} are out of range")
         return 0
 
-    def keeps(self, Probe image not None):
-        return c.ftr_keeps(&self.raw.recipe, &image.raw)
+    def keeps(self, Probe image not None, bint at_own_size=False):
+        cdef c.ftr_recipe recipe = self.raw.recipe
+        if at_own_size:
+            recipe.size.height = recipe.size.width = 0
+        return c.ftr_keeps(&recipe, &image.raw)
 
     def pack_files(self, Run run not None, size_t start, size_t stop, Output output, size_t limit):
         """Returns the next image and, if that one stopped the packing, why.
@@ -183,11 +225,11 @@ cdef class Packer:
         data,
         Probe image not None,
         bint converted,
-        bytes masks not None=b"",
+        bytes further not None=b"",
     ):
-        """False if the record would be too large for an Example. `masks` are map entries."""
+        """False if the record would be too large for an Example. `further` are map entries."""
         cdef PinnedBuffer pinned = PinnedBuffer(data)
-        cdef c.ftr_span entries = span_of(masks)
+        cdef c.ftr_span entries = span_of(further)
         cdef c.ftr_status status
         self.check_range(index, index + 1, run)
         with nogil:

@@ -63,9 +63,23 @@ cdef class Source:
         source.raw.volume_paths, source.owners = paths.raw, (members, paths, volumes)
         return source
 
+    cdef bint is_readable(self) noexcept:
+        return self.raw.stamps != NULL or self.raw.members != NULL
+
+    def read(self, size_t index, uint64_t largest):
+        """An image's bytes, or the errno with which reading it failed."""
+        if not self.is_readable() or index >= <size_t>self.names.count:
+            raise ValueError("this image is not for C to read")
+        cdef Block scratch = Block()
+        cdef c.ftr_span data
+        cdef int error
+        with nogil:
+            error = c.ftr_source_load(&self.raw, index, largest, &scratch.buffer, &data)
+        return error if error else copy_of(data)
+
     def content_hashes(self, uint64_t largest):
         """Each image's hash or 0, and the errno with which reading it failed or 0."""
-        if self.raw.stamps == NULL and self.raw.members == NULL:
+        if not self.is_readable():
             raise ValueError("these images are not for C to read")
         cdef Py_ssize_t i, count = self.names.count
         hashes, errors = np.zeros(count, np.uint64), np.zeros(count, np.int64)

@@ -215,7 +215,7 @@ cdef class Strings:
 
     def tails(self, Py_ssize_t skipped):
         """Each item without its first bytes."""
-        sizes = self.offsets[1:] - self.offsets[:-1] - skipped
+        sizes = np.diff(self.offsets) - skipped
         if skipped < 0 or (sizes < 0).any():
             raise ValueError("an item is too short")
         cdef Strings result = new_strings(self.count, sizes.sum())

@@ -27,8 +27,8 @@ INSTANCE_MASKS = "image/object/mask"
 KEYPOINT_X, KEYPOINT_Y, KEYPOINT_VISIBILITY, KEYPOINT_COUNT, KEYPOINT_TEXT = KEYPOINT_KEYS = tuple(
     f"image/object/keypoint/{name}" for name in ("x", "y", "visibility", "num", "text")
 )
-CLASS_MASK = "image/segmentation/class/encoded"
-CLASS_MASK_FORMAT = "image/segmentation/class/format"
+CLASS_MASK_NAME = "image/segmentation/class"
+CLASS_MASK, CLASS_MASK_FORMAT = f"{CLASS_MASK_NAME}/encoded", f"{CLASS_MASK_NAME}/format"
 
 # As in ftr_object_key.
 OBJECT_KEYS = (SOURCE_ID, *CORNERS, AREA, OBJECT_LABEL, CROWD, DIFFICULT, OBJECT_TEXT)
@@ -38,13 +38,19 @@ _LISTS = {
     **dict.fromkeys((OBJECT_TEXT, INSTANCE_MASKS, KEYPOINT_TEXT), "string"),
 }
 _NATIVE = (ENCODED, FORMAT, HEIGHT, WIDTH, CHANNELS, FILENAME)  # as in ftr_image_key
-_INTEGERS = (HEIGHT, WIDTH, CHANNELS, LABEL)
+_INTEGER_ENDINGS = ("/height", "/width", "/channels", LABEL)
 _STANDARD = {key: key for key in (*_NATIVE, LABEL, TEXT)}
 _PRESETS = {
     None: _STANDARD,
     "imagenet": _STANDARD | {_COLORSPACE: _COLORSPACE, _SYNSET: _SYNSET},
     "tfds": {ENCODED: "image", LABEL: "label", FILENAME: "file_name"},
 }
+
+
+def picture_keys(name: str) -> dict[str, str]:
+    """The key of each role of an extra picture, which is stored as the main one is."""
+    roles = (ENCODED, FORMAT, HEIGHT, WIDTH, CHANNELS)
+    return {role: name + role.removeprefix("image") for role in roles}
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ class RecordKeys:
     def of(
         cls, preset: str | None, keys: Mapping[str, str | None] | None, more: Sequence[str] = ()
     ) -> RecordKeys:
-        """`more` are the keys of the call's objects and masks."""
+        """`more` are the keys of the call's objects and further pictures."""
         if keys is not None and not isinstance(keys, Mapping):
             raise TypeError(f"keys must be a dict such as {{'{ENCODED}': 'image'}}, got {keys!r}")
         standard = _PRESETS[preset] | {key: key for key in more}
@@ -76,10 +82,11 @@ class RecordKeys:
                 )
         chosen = {**standard, **(keys or {})}
         stored = {key: name for key in known if (name := chosen.get(key)) is not None}
-        if ENCODED not in stored:
-            raise ValueError(
-                f"{arg('keys')}: {ENCODED!r} holds the picture, so it cannot be dropped"
-            )
+        for key in known.keys() - {*stored, CLASS_MASK}:
+            if key.endswith("/encoded"):
+                raise ValueError(
+                    f"{arg('keys')}: {key!r} holds the picture, so it cannot be dropped"
+                )
         names = list(stored.values())
         for name in names:
             if names.count(name) > 1:
@@ -88,6 +95,12 @@ class RecordKeys:
 
     def without(self, *dropped: str) -> RecordKeys:
         stored = {key: name for key, name in self.stored.items() if key not in dropped}
+        return RecordKeys(stored, self.classic)
+
+    def of_picture(self, name: str) -> RecordKeys:
+        """The keys of a further picture, in the roles of the main one's."""
+        keys = picture_keys(name).items()
+        stored = {role: self.stored[key] for role, key in keys if key in self.stored}
         return RecordKeys(stored, self.classic)
 
     def list_spec(self, key: str) -> Spec:
@@ -126,7 +139,7 @@ class RecordKeys:
         lists = _LISTS | ({LABEL: "int64", TEXT: "string"} if several else {})
 
         def spec(key: str) -> Spec:
-            single = FixedLenFeature([], "int64" if key in _INTEGERS else "string")
+            single = FixedLenFeature([], "int64" if key.endswith(_INTEGER_ENDINGS) else "string")
             return VarLenFeature(lists[key]) if key in lists else single
 
         return {name: spec(key) for key, name in self.written(labelled, named).items()}

@@ -26,7 +26,6 @@ _PLAIN_COLLECTIONS = (list, tuple, set, frozenset, GeneratorType, map, filter)
 
 
 def discover(source: Any, options: SourceOptions) -> SourceImages:
-    options.archives.holds_samples = options.sidecars
     if is_path(source):
         return _of_files(options.locate(source), options)
     if not isinstance(source, _PLAIN_COLLECTIONS):
@@ -66,7 +65,8 @@ def _of_files(
         raise ValueError(
             f"{arg('image_column')} is for rows, such as those of Parquet files, but these are not"
         )
-    options.expect_columns(options.sidecars)
+    if not options.sidecars:
+        options.check_without_columns()
     stems, others = set[str](), None
     if _are_all(files, ANY_ARCHIVE_ENDINGS):
         from .packed import in_archives

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -30,7 +30,7 @@ class SourceOptions:
     `linked_columns` are names that annotations, masks or further pictures may be found under. Rows
     that have such a column give it too, and a name that is no column is passed over.
 
-    `expect_columns` is told, before any long work, whether the source has columns of its own.
+    `without_columns` is why the call cannot use a source that has no columns of its own, if so.
     """
 
     out: Location
@@ -40,11 +40,16 @@ class SourceOptions:
     sidecars: bool
     image_column: str | None
     columns: list[str] | None
-    expect_columns: Callable[[bool], None]
+    without_columns: str | None
     takes_label_column: bool  # one that the source declares, as under labels="auto"
     names_split: bool
     keeps_png: bool  # otherwise, pixels in memory are not worth compressing
     linked_columns: Collection[str] = ()
+
+    def check_without_columns(self) -> None:
+        """For a source that has none, before any long work."""
+        if self.without_columns is not None:
+            raise ValueError(self.without_columns)
 
     def locate(self, path: PathLike) -> Location:
         """An archive is a folder, and the path may go on through one."""

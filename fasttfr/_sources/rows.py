@@ -73,7 +73,8 @@ def wanted_columns(
     """The columns beside the pictures that the call uses. Raises for one that is not there."""
     if options.sidecars:
         raise ValueError(f"{arg('sidecars')} is for files, but these are rows")
-    options.expect_columns(bool(others))
+    if not others:
+        options.check_without_columns()
     unlinked = [name for name in others if not is_linked(name, options)]
     if unlinked and options.takes_label_column and label is None:
         raise ValueError(

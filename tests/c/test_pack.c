@@ -194,6 +194,46 @@ static void test_objects_fit_the_room_that_a_file_is_read_into(void) {
     ftr_run_free(&run);
 }
 
+static void test_companions_pack_as_those_from_memory_do(void) {
+    static uint64_t contents[COPIES];
+    static const int64_t offsets[] = {0, 1};
+    for (int raw = 0; raw < 2; raw++) {
+        ftr_shard shard = new_shard();
+        shard.recipe.raw = raw;
+        shard.recipe.small_pixels = 6;
+        ftr_companion companions[3] = {{shard.layout, shard.source, contents}};
+        companions[1] = companions[2] = companions[0];
+        ftr_run alone = {.workspace = ftr_workspace_new()}, read = alone, copied = alone;
+        const ftr_span file = save_jpeg(raw ? sizeof jpeg_head + 2 : LARGEST);
+        int error;
+        CHECK(pack_first(&shard, &alone, &error) == FTR_PACKED);
+
+        ftr_image image = ftr_probe(file.data, file.size, NULL);
+        ftr_span data = file;
+        uint8_t grey[6];
+        memset(grey, 128, sizeof grey);
+        if (raw) image = alone.decoded, data = (ftr_span){grey, sizeof grey};
+        ftr_buffer entries = {0};
+        for (int i = 0; i < 3; i++) CHECK(ftr_append_picture(&entries, &shard.layout, data, &image));
+        CHECK(!ftr_pack_image(&shard, &copied, 0, data, &image, raw,
+                              (ftr_span){entries.data, entries.size}));
+        shard.companions = companions;
+        shard.companion_count = 3;
+        CHECK(pack_first(&shard, &read, &error) == FTR_PACKED && contents[0] == ftr_hash(file));
+        CHECK(ftr_same_bytes((ftr_span){read.bytes.data, read.bytes.size},
+                             (ftr_span){copied.bytes.data, copied.bytes.size}));
+
+        companions[2].source.names = (ftr_strings){(const uint8_t *)"b", offsets};
+        CHECK(pack_first(&shard, &read, &error) == FTR_NOT_KEPT && read.crc == copied.crc);
+        CHECK(ftr_same_bytes(read.handed_back, file));
+        ftr_workspace_free(alone.workspace);
+        ftr_buffer_free(&entries);
+        ftr_run_free(&alone);
+        ftr_run_free(&read);
+        ftr_run_free(&copied);
+    }
+}
+
 int main(int count, char **arguments) {
     char folder[] = "pack-XXXXXX";
     CHECK(count == 2 && !chdir(arguments[1]) && mkdtemp(folder));
@@ -202,6 +242,7 @@ int main(int count, char **arguments) {
     test_runs_are_written_limited_and_cancelled();
     test_raw_pixels_pack_as_those_handed_back_do();
     test_objects_fit_the_room_that_a_file_is_read_into();
+    test_companions_pack_as_those_from_memory_do();
     test_what_cannot_be_packed_leaves_the_run_empty();
     CHECK(!rmdir(folder));
     return EXIT_SUCCESS;

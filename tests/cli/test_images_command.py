@@ -45,6 +45,7 @@ FLAGS = {
     "--annotations b.csv --box-format xywh": {"annotations": "b.csv", "box_format": "xywh"},
     "--masks folder": {"masks": "folder"},
     "--masks m --mask-values 0=0,255=1": {"masks": "m", "mask_values": "0=0,255=1"},
+    "--extra-images a=x,y,b=z": {"extra_images": {"a": "x,y", "b": "z"}},
     "--classes a --other-classes drop": {"classes": ["a"], "other_classes": "drop"},
     "--label-separator '|' --group-by who": {"label_separator": "|", "group_by": "who"},
     "--image-column photo": {"image_column": "photo"},
@@ -195,7 +196,13 @@ def test_the_help_lists_each_flag_once_under_a_topic():
         title: re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE)
         for title, text in sections
     }
-    assert flags["Boxes and masks"] == ["--annotations", "--box-format", "--masks", "--mask-values"]
+    assert flags["Boxes and masks"] == [
+        "--annotations",
+        "--box-format",
+        "--masks",
+        "--mask-values",
+        "--extra-images",
+    ]
     assert flags["Other options"] == ["--json", "--help"]
     every = [each.opts[0] for each in cli.commands["images"].params if each.name != "paths"]
     assert sorted(flag for each in flags.values() for flag in each) == sorted([*every, "--help"])

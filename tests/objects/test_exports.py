@@ -400,3 +400,33 @@ def test_columns_of_hugging_face_parquet(as_lists):
     assert np.array_equal(mask_of(records(report)["a.jpg"][CLASS_MASK][0]), class_indexes())
     report = fasttfr.write_images("rows.parquet", "masks", masks="mask", labels=None)
     assert report.records == 3
+
+
+@pytest.mark.parametrize("subsets", [["default"], ["Test", "Train", "Validation"]])
+@pytest.mark.parametrize("zipped", [False, True])
+def test_cvats_segmentation_masks(subsets, zipped):
+    """With the images saved. A project's export has a list for each subset, and a task's one."""
+    colours = np.array([(0, 0, 0), (250, 50, 83), (51, 221, 255)], np.uint8)
+    legend = "# label:color_rgb:parts:actions\nbackground:0,0,0::\ncar:250,50,83::\n"
+    files, wanted = {"labelmap.txt": f"{legend}road sign:51,221,255::\n".encode()}, {}
+    for number, subset in enumerate(subsets):
+        stems = [f"frame_{number}", f"frame {number}.v2"]
+        files[f"ImageSets/Segmentation/{subset}.txt"] = "\n".join([*stems, ""]).encode()
+        for step, stem in enumerate(stems, 2):
+            indexes = np.zeros((HEIGHT, WIDTH), np.uint8)
+            indexes[::step, 10 * number :] = 1 + number % 2
+            wanted[subset, f"JPEGImages/{stem}.jpg"] = indexes.tolist()
+            files[f"JPEGImages/{stem}.jpg"] = jpeg(len(wanted), HEIGHT, WIDTH)
+            files[f"SegmentationClass/{stem}.png"] = png_of(colours[indexes])
+            files[f"SegmentationObject/{stem}.png"] = png_of((colours[indexes] > 0) * np.uint8(128))
+    save_files("export", files)
+    source = shutil.make_archive("export", "zip", "export") if zipped else "export"
+    report = fasttfr.write_images(source, "out", masks=source)
+    splits = {subset: "train" if subset == "default" else subset for subset in subsets}
+    assert report.splits == dict.fromkeys(splits.values(), 2)
+    assert (report.unannotated, report.unused_rows, report.classes) == (0, 0, None)
+    assert wanted == {
+        (subset, name): mask_of(row[CLASS_MASK][0]).tolist()
+        for subset, split in splits.items()
+        for name, row in records(report, split).items()
+    }

@@ -335,8 +335,7 @@ def test_boxes_of_larger_pictures_count_as_skips(write, left):
     )
     with pytest.raises(DatasetError, match=r"(?s)12 of 14 boxes .*images/a\.jpg.*max_skipped=12"):
         write(path)
-    with pytest.raises(fasttfr.Error):
-        fasttfr.count("out0")
+    assert not list(Path("out0").glob("*.tfrecord*"))
     with pytest.warns(UserWarning, match="dropped 12") if left > WIDTH else nullcontext():
         report = fasttfr.write_images("images", "out0", annotations=path, max_skipped=12)
     assert report.clipped + len(report.dropped) == 12

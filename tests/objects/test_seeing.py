@@ -20,7 +20,7 @@ from record_support import framed
 
 import fasttfr
 from fasttfr._catalog.find import find_splits
-from fasttfr._loader.audit import bad_pictures
+from fasttfr._loader.check import bad_pictures
 
 BLACK = png_of(np.zeros((40, 80, 3), np.uint8))
 BOX = dict(
@@ -128,3 +128,46 @@ def test_extract_saves_masks_under_their_pictures_names():
         "_masks/x.png",
     ]
     assert np.array_equal(mask_of(Path("back/_masks/x.png").read_bytes()), class_indexes())
+
+
+def keypoints(**lists):
+    lists = {"x": [0.375, 0.625, 0.0], "y": [0.71, 0.71, 0.0], "visibility": [2, 1, 0]} | lists
+    return BOX | {f"image/object/keypoint/{name}": values for name, values in lists.items()}
+
+
+def faults(source):
+    (catalog,) = find_splits(source, None, None).values()
+    return [str(problem) for problem in bad_pictures(catalog, 1, None, None)]
+
+
+def test_a_visible_keypoint_is_a_dot_and_a_hidden_one_a_ring():
+    drawn = (cell(foreign(keypoints())) != cell(foreign(BOX))).any(axis=2)
+    assert extent(drawn[:, :40]) == (28, 26, 33, 31) and extent(drawn[:, 40:]) == (8, 26, 13, 31)
+    assert drawn[28, 30] and not drawn[28, 50]
+
+
+@pytest.mark.parametrize(
+    ("lists", "words"),
+    [
+        ({"x": [0.5, 1.2, 0.0]}, "keypoint 1 (x 1.2, y 0.71) is out of range"),
+        ({"visibility": [2, 3, 0]}, "visibility 3"),
+        ({"y": [0.5]}, "do not fit"),
+    ],
+)
+def test_verify_finds_bad_keypoints(lists, words):
+    (fault,) = faults(foreign(keypoints(), keypoints(**lists)))
+    assert "record 1" in fault and words in fault
+
+
+@pytest.mark.parametrize("keys", [None, {"white/encoded": "other", "white/format": None}])
+def test_an_extra_picture_has_the_next_cell(keys, write):
+    write(extra_images={"white": lambda path: np.full((8, 8), 250, np.uint8)}, keys=keys)
+    sheet = np.asarray(fasttfr.contact_sheet("out0", size=80, rows=1, columns=4))
+    is_extra = [(sheet[6:86, left : left + 80] == 250).all() for left in range(6, 340, 86)]
+    assert is_extra == [False, True] * 2 and not faults("out0")
+
+
+def test_verify_finds_a_damaged_extra_picture():
+    sound = {"sharp/format": b"jpeg", "sharp/encoded": jpeg(), "sound/encoded": b"RIFF"}
+    (fault,) = faults(foreign(sound, sound | {"sharp/encoded": jpeg()[:-60] + b"\xff\xd9"}))
+    assert "record 1: its extra picture 'sharp'" in fault and "damaged" in fault

@@ -1,4 +1,4 @@
-"""Checks every picture in some records, with its boxes and masks, and lists those that fail."""
+"""Checks every picture in some records, with all that goes with it, and lists those that fail."""
 
 from __future__ import annotations
 
@@ -9,18 +9,22 @@ from contextlib import suppress
 from .._catalog.contents import Catalog, Problem
 from .._errors import DatasetError, FeatureError
 from .._native import Decoder, probe
+from .._pixels.beside import naming_extra
 from .._pixels.decode import DecodeOptions, check
 from .._pixels.formats import Pixels, Size, open_image
 from .._records.record import Record, records_of
 from .._records.scan import scanning
 from .._skips import UnusableImage
 from .._threads import map_ahead
+from .extra_fields import extra_pictures
 from .fields import ImageFields
 from .frames import RecordFeatures
+from .objects import RecordObjects, bad_objects
 from .recognise import recognise, warn_of_other_frames
 from .records import ImageRecord, chunks, pictures_in
 
 _CHUNK, _RECORDS_TRIED = 8, 100
+_ROUNDING = 1e-6
 
 
 def _good_records(catalog: Catalog) -> Iterator[Record]:
@@ -58,15 +62,32 @@ def _size_of(picture: bytes | Pixels) -> Size:
     return image.height, image.width
 
 
+def _checked_size(item: ImageRecord) -> Size:
+    picture = item.fields.picture(item.row)
+    if isinstance(picture, bytes):
+        found = probe(picture)
+        if found.format and not found.sound:  # Pillow may read it, but TensorFlow does not
+            raise UnusableImage("structure", finding=found.reason)
+        check(picture, DecodeOptions(), found)
+    return _size_of(picture)
+
+
+def _check_keypoints(objects: RecordObjects) -> None:
+    for number, (y, x, visibility) in enumerate(objects.keypoints().points.tolist()):
+        if visibility not in (0, 1, 2):
+            raise bad_objects(f"keypoint {number} has the visibility {visibility:g}, not 0, 1 or 2")
+        if visibility and max(abs(y - 0.5), abs(x - 0.5)) > 0.5 + _ROUNDING:
+            point = f"keypoint {number} (x {x:g}, y {y:g})"
+            raise bad_objects(f"{point} is out of range, which is 0 to 1")
+
+
 def _fault(item: ImageRecord) -> str | None:
     try:
-        picture = item.fields.picture(item.row)
-        if isinstance(picture, bytes):
-            found = probe(picture)
-            if found.format and not found.sound:  # Pillow may read it, but TensorFlow does not
-                raise UnusableImage("structure", finding=found.reason)
-            check(picture, DecodeOptions(), found)
-        item.objects.check(_size_of(picture))
+        item.objects.check(_checked_size(item))
+        _check_keypoints(item.objects)
+        for name, extra in extra_pictures(item).items():
+            with naming_extra(name):
+                _checked_size(extra)
     except UnusableImage as problem:
         return item.fault(problem)
     return None
