@@ -33,6 +33,7 @@ __all__ = [
     "Stream",
     "VarLenFeature",
     "Writer",
+    "audit",
     "contact_sheet",
     "count",
     "crc32c",
@@ -50,6 +51,7 @@ __all__ = [
 ]
 
 if _TYPE_CHECKING:
+    from ._audit.audit import audit
     from ._convert.report import Report
     from ._convert.rewrite import rewrite
     from ._convert.write_images import write_images
@@ -72,6 +74,7 @@ if _TYPE_CHECKING:
 else:
     # Each name loads its module on first use, which keeps the import quick.
     _MODULES = {
+        "._audit.audit": ["audit"],
         "._loader.extract": ["extract_images"],
         "._loader.batches": ["read_images"],
         "._loader.loader": ["ImageLoader"],

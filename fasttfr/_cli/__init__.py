@@ -16,7 +16,7 @@ from .. import __version__
 from .._errors import Error
 from .._messages import spelled_as
 from .._system import fsdecode
-from . import describe, head, images, index, pictures, repair, tables, verify
+from . import audit, describe, head, images, index, pictures, repair, tables, verify
 from .common import tell
 from .flags import Flags
 
@@ -51,6 +51,7 @@ for _command in (
     head.head,
     describe.count,
     verify.verify,
+    audit.audit,
     index.index,
     repair.repair,
     pictures.show,

@@ -16,7 +16,7 @@ from fasttfr._cli import cli
 TABLES = ("export", "table")
 OUTPUTS = {"images": ["new"], "extract": ["new"], "repair": ["new.tfrecord"]}
 OUTPUTS |= {"export": ["new.csv"], "rewrite": ["new"], "table": ["new"]}
-NAMES = sorted(["count", "head", "index", "info", "show", "verify", *OUTPUTS])
+NAMES = sorted(["audit", "count", "head", "index", "info", "show", "verify", *OUTPUTS])
 
 
 @pytest.fixture(autouse=True)

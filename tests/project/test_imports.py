@@ -24,6 +24,7 @@ LAYERS = [
     "_labels",
     "_annotations",
     "_loader",
+    "_audit",
     "_convert",
     "_compat",
     "_cli",

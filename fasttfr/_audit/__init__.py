@@ -1,0 +1,1 @@
+"""Audits image records: leaks, copies, conflicting labels and statistics."""

@@ -1,0 +1,90 @@
+"""Spells out the call that mends a dataset's leaks."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from .._catalog.find import Source, SplitChoice, is_list_of_sources
+from .._messages import in_command, safe_text
+from .._options import listed
+from .._storage.location import path_text
+from .findings import Group
+from .survey import Keys
+
+
+class Call(NamedTuple):
+    """The audit's own arguments."""
+
+    source: Source
+    split: SplitChoice
+    keys: Keys
+    has_storage_options: bool
+
+
+def _fractions(counts: Mapping[str, int]) -> dict[str, float]:
+    """The splits' present shares, as short as they can be while each stays above zero."""
+    total, largest = sum(counts.values()), max(counts, key=counts.__getitem__)
+    digits = max(len(str(total // min(counts.values()))) + 1, 2)
+    shares = {name: round(count / total, digits) for name, count in counts.items()}
+    shares[largest] = round(shares[largest] + 1 - sum(shares.values()), digits)
+    return shares
+
+
+def _free(name: str) -> str:
+    """A name for a new folder."""
+    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    return next(each for each in names if not os.path.lexists(each))
+
+
+def _spelled(name: str, *values: object, **named: str | None) -> str:
+    pairs = [f"{key}={text}" for key, text in named.items() if text is not None]
+    return f"fasttfr.{name}({', '.join([*map(repr, values), *pairs])})"
+
+
+def _lines(call: Call, counts: Mapping[str, int], chosen: SplitChoice) -> Iterator[str]:
+    """Python that cuts the chosen splits again, or all."""
+    given: Any = call.source
+    is_list = is_list_of_sources(call.source)
+    paths = list(map(path_text, given if is_list else [given]))
+    source = paths if is_list else paths[0]
+    options = "storage_options" if call.has_storage_options else None
+    if in_command():
+        arguments = {"split": call.split, **call.keys._asdict()}
+        named = {name: repr(value) for name, value in arguments.items() if value is not None}
+        yield f"import fasttfr; found = {_spelled('audit', source, **named)}"
+    if chosen is not None:  # A cut takes every split of its source.
+        paths = [_free("chosen")]
+        yield _spelled("rewrite", source, paths[0], split=repr(chosen), storage_options=options)
+        options = None
+    cut = repr(_fractions({name.replace("/", "-"): count for name, count in counts.items()}))
+    # Only a list lets rewrite mix the splits of a folder.
+    yield _spelled(
+        "rewrite",
+        paths,
+        _free("clean"),
+        split=cut,
+        group_by="found.groups",
+        storage_options=options,
+    )
+
+
+def advice(
+    call: Call, counts: Mapping[str, int], leaks: list[Group], unlabelled: list[str]
+) -> list[str]:
+    """`counts` are those of the splits. No cut may mix the `unlabelled` ones with the others."""
+    lines, leaking = [], [{member.split for member in group} for group in leaks]
+    if apart := [name for name in unlabelled if any(name in each for each in leaking)]:
+        lines.append(
+            f"No cut can mend the leaks into {listed(apart)}, for lack of labels there; remove the "
+            "copies that found.leaks lists in the other splits."
+        )
+    if any(len(each.difference(unlabelled)) > 1 for each in leaking):
+        kept = {name: count for name, count in counts.items() if count and name not in unlabelled}
+        lines.append("To mend the leaks, cut again with the copies kept together:")
+        lines += [
+            f"  {line}" for line in _lines(call, kept, list(kept) if unlabelled else call.split)
+        ]
+    return list(map(safe_text, lines))

@@ -1,0 +1,218 @@
+"""The one pass over the records, and what it keeps of each picture."""
+
+from __future__ import annotations
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable
+from contextlib import closing, suppress
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._catalog.contents import Catalog, Shard
+from .._errors import DatasetError, FeatureError, ImageError
+from .._loader.fields import ImageFields, Row, decoded_texts, is_encoded
+from .._loader.frames import RecordFeatures
+from .._loader.pipeline import Pipeline, Threads
+from .._loader.records import ImageRecords, Picture
+from .._loader.targets import Place, Shown, Targets
+from .._loader.view import View
+from .._native import Decoder, content_hash
+from .._pixels.formats import Size
+from .._records.epochs import Epochs
+from .._records.image_keys import ENCODED, FILENAME, LABEL, TEXT
+from .._records.record import Record, records_of
+from .._records.scan import scanning
+from .._skips import UnusableImage
+from .._storage.location import Location
+from .fingerprints import LENGTH, SIDE, Fingerprints, Floats, are_blank, fingerprints_of
+from .levels import Levels
+
+Label = str | tuple[str, ...] | None
+
+_BATCH_SIZE, _RECORDS_TRIED = 64, 100
+
+
+class Keys(NamedTuple):
+    """The readers' arguments that say where a record has its picture and its label."""
+
+    image_key: str | None
+    label_key: str | None
+    shape: tuple[int, ...] | None
+
+
+class Origin(NamedTuple):
+    """Where a picture can be read again. `content` is its record's digest."""
+
+    shard: Shard
+    fields: ImageFields
+    record: int
+    frame: int
+    content: int
+
+
+def digest_of(value: Any) -> int:
+    """Of a picture's feature, as it is decoded with or without a schema. Of frames, the first."""
+    if isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
+        value = next(iter(np.ravel(np.array(value, object))), None)
+    if isinstance(value, np.ndarray):
+        value = value.tobytes()
+    return content_hash(value) if isinstance(value, bytes) else 0
+
+
+def _label_of(fields: ImageFields, row: Row) -> Label:
+    names = fields.class_names(row)
+    if not names and not fields.multi_hot and (values := fields.label(row)) is not None:
+        names = decoded_texts(np.ravel(values))
+    return tuple(names) if len(names) > 1 else next(iter(names), None)
+
+
+def can_read_again(shard: Shard) -> bool:
+    """A pipe's records come only once."""
+    file = shard.source
+    return bool(shard.entry or (file.size() if isinstance(file, Location) else file.seekable()))
+
+
+class _Records(ImageRecords):
+    """If the first picture is too damaged to be known as one, a later record shows the keys."""
+
+    def _recognised(self, features: RecordFeatures, record: Record) -> ImageFields:
+        try:
+            return super()._recognised(features, record)
+        except DatasetError:
+            fields = self._from_later_record(self.epochs.catalog.shards[record.shard])
+            if fields is None:
+                raise
+            first = features.sample().get(fields.keys[ENCODED])
+            if isinstance(first, list) and first and is_encoded(first[0]):
+                raise  # The picture is sound, so something else is unclear.
+            return fields
+
+    def _from_later_record(self, shard: Shard) -> ImageFields | None:
+        if can_read_again(shard):
+            with closing(records_of(scanning(shard))) as records:
+                for record in islice(records, 1, _RECORDS_TRIED):
+                    with suppress(DatasetError, FeatureError):
+                        features = RecordFeatures.of(Decoder(), record.payload)
+                        return super()._recognised(features, record)
+        return None
+
+
+class _Seen(NamedTuple):
+    picture: Picture
+    name: str | None
+    label: Label
+    content: int
+    size: Size
+    damage: str | None
+
+
+class _Notes(Targets):
+    """Notes each picture on the thread that decoded it, and goes on past damaged ones."""
+
+    def _seen(self, picture: Picture, size: Size, damage: str | None) -> list[Any]:
+        fields, row = picture.fields, picture.row()
+        name, content = fields.file_name(row) or None, digest_of(row.get(fields.keys[ENCODED]))
+        return [_Seen(picture, name, _label_of(fields, row), content, size, damage)]
+
+    def of(self, shown: Shown) -> list[Any]:
+        return self._seen(shown.picture, shown.stored, None)
+
+    def of_damaged(self, picture: Picture, error: ImageError) -> list[Any]:
+        cause = error.__context__
+        reason = cause.skip.message(False) if isinstance(cause, UnusableImage) else str(error)
+        return self._seen(picture, (0, 0), reason)
+
+    def stacked(self, rows: list[list[Any]], extras: list[Any], place: Place) -> Any:
+        return [seen for (seen,) in rows]
+
+
+class Survey:
+    """Columns with a row for each picture, split after split."""
+
+    def __init__(self, keys: Keys, workers: int | None) -> None:
+        self._keys = keys
+        self._view = View(
+            size=SIDE,
+            channels=3,
+            dtype="float32",
+            value_range=(0, 1),
+            channels_first=True,
+            strict=True,
+        )
+        self._pipeline = Pipeline(self._view, _BATCH_SIZE, False, workers)
+        self.workers = self._pipeline.workers
+        self.splits: dict[str, range] = {}
+        self.fields: dict[str, ImageFields] = {}  # of the splits that have records
+        self.names: list[str | None] = []
+        self.labels: list[Label] = []
+        self.indexes = array("q")  # of each one's record within its split
+        self.contents = array("Q")  # digests of the stored pictures
+        self.heights, self.widths = array("q"), array("q")
+        self.damaged: dict[int, str] = {}
+        self.blank: list[int] = []
+        self.levels = Levels()  # of the largest split
+        self.largest = ""
+        self._fingerprints = bytearray()
+        self._record_keys = array("q")
+        self._shards: dict[str, list[Shard]] = {}
+        self._labels: dict[Label, Label] = {}  # one object for all that are equal
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def fingerprints(self) -> Fingerprints:
+        return np.frombuffer(self._fingerprints, np.int8).reshape(-1, LENGTH)
+
+    def read(self, split: str, catalog: Catalog, on_records: Callable[[int], object]) -> None:
+        """`on_records` is told how many more have been read."""
+        records = _Records(Epochs(catalog), *self._keys)
+        notes, threads = _Notes(records, self._view, []), Threads(self.workers)
+        pictures = records.pictures(wanted=[ENCODED, FILENAME, LABEL, TEXT])
+        first, levels, index, last_key = len(self), Levels(), -1, None
+        with closing(self._pipeline.steps(pictures, notes, 0, 0, threads)) as steps:
+            for step in steps:
+                before = index
+                self._measure(step.images, step.targets, levels)
+                for seen in step.targets:
+                    index += seen.picture.record.key != last_key  # Frames share a record.
+                    last_key = seen.picture.record.key
+                    self._note(seen, index)
+                self.fields[split] = seen.picture.fields
+                on_records(index - before)
+        threads.stop()
+        self.splits[split], self._shards[split] = range(first, len(self)), catalog.shards
+        if set(self.labels[first:]) == {"-1"}:  # as TFDS marks a test set without labels
+            self.labels[first:] = [None] * (len(self) - first)
+        if levels.count > self.levels.count:
+            self.levels, self.largest = levels, split
+
+    def _measure(self, thumbnails: Floats, batch: list[_Seen], levels: Levels) -> None:
+        is_sound = np.array([seen.damage is None for seen in batch])
+        self._fingerprints += fingerprints_of(thumbnails).tobytes()
+        self.blank += (len(self) + np.flatnonzero(are_blank(thumbnails) & is_sound)).tolist()
+        levels.add(thumbnails[is_sound], [seen.picture for seen in batch if seen.damage is None])
+
+    def _note(self, seen: _Seen, index: int) -> None:
+        if seen.damage is not None:
+            self.damaged[len(self)] = seen.damage
+        self.names.append(seen.name)
+        self.labels.append(self._labels.setdefault(seen.label, seen.label))
+        self.indexes.append(index)
+        self.contents.append(seen.content)
+        self.heights.append(seen.size[0])
+        self.widths.append(seen.size[1])
+        self._record_keys.append(seen.picture.record.key)
+
+    def split_of(self, row: int) -> str:
+        return next(name for name, rows in self.splits.items() if row in rows)
+
+    def origin(self, row: int) -> Origin:
+        split = self.split_of(row)
+        rows, shards, fields = self.splits[split], self._shards[split], self.fields[split]
+        shard, record = divmod(self._record_keys[row], 1 << 40)  # as Record.key joins them
+        first = bisect_left(self.indexes, self.indexes[row], rows.start, rows.stop)
+        return Origin(shards[shard], fields, record, row - first, self.contents[row])
