@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dataset.items import Hashes
+from .._dataset.items import Hashes, mixed
 from .._native import Strings
 from .._storage.files import Files, Indexes
 from .._threads import map_all
@@ -20,6 +21,11 @@ def _in_parts(rows: Indexes) -> list[Indexes]:
     return [rows[start : start + _AT_ONCE] for start in range(0, len(rows), _AT_ONCE)]
 
 
+def _repeats(values: NDArray[Any]) -> NDArray[np.bool_]:
+    distinct, counts = np.unique(values, return_counts=True)
+    return np.asarray(counts[distinct.searchsorted(values)] > 1)
+
+
 def contents_of(
     images: Files,
     rows: Indexes,
@@ -28,7 +34,7 @@ def contents_of(
     largest: int,
     workers: int,
 ) -> Hashes:
-    """The content hash of each row's file if another has its size, and otherwise 0.
+    """The content hash of each row's file if another may equal it, and otherwise 0.
 
     The others are those of the `rows` and the `stored` items. A file is not read if it has the
     stamp of its namesake among these, which is -1 for none.
@@ -39,9 +45,17 @@ def contents_of(
     for column, own in (("size", sizes), ("version", versions)):
         named = named[stored[column][namesakes[named]] == own[named]]
     contents[named] = stored["content"][namesakes[named]]
-    distinct, counts = np.unique(np.concatenate([sizes, stored["size"]]), return_counts=True)
     # A web server need not tell a size, which is then below 0.
-    unread = np.flatnonzero((counts[distinct.searchsorted(sizes)] > 1) & (contents == 0))
+    unread = np.flatnonzero(
+        _repeats(np.append(sizes, stored["size"]))[: len(rows)] & (contents == 0)
+    )
+    if images.is_remote:
+        chosen = _in_parts(rows[unread])
+        sampled = map_all(lambda part: images.take(part).sample_hashes(), chosen, workers)
+        samples = np.concatenate([np.zeros(0, np.uint64), *sampled])
+        unsampled = np.append(stored["size"], sizes[unread][samples == 0])
+        are_alike = _repeats(mixed(sizes[unread].view(np.uint64), samples))
+        unread = unread[are_alike | np.isin(sizes[unread], unsampled)]
 
     def read(part: Indexes) -> None:
         contents[part] = images.take(rows[part]).content_hashes(largest)

@@ -109,6 +109,9 @@ class Access(ABC):
         with files.location(index).open() as file:
             return file.read()
 
+    def sample_hashes(self, files: Files) -> NDArray[np.uint64]:
+        return np.zeros(len(files), np.uint64)
+
     @abstractmethod
     def argument(self, files: Files, index: int) -> object: ...
 
@@ -259,6 +262,13 @@ class Files:
 
     def open(self) -> NativeFiles | PythonFiles:
         return self.access.open(self)
+
+    def sample_hashes(self) -> NDArray[np.uint64]:
+        """Of a few bytes of each file, which tell files of one size apart without a download.
+
+        They are 0 where that fails, or would be no cheaper than reading the file.
+        """
+        return self.access.sample_hashes(self)
 
     def content_hashes(self, largest: int) -> NDArray[np.uint64]:
         """Reads every file. One that would be skipped unread gets 0."""

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .._native import Strings
+from .._errors import Error
+from .._native import Strings, content_hash
 from .._skips import MISSING, Skip
 from .._system import fsdecode, fsencode, result_of
 from .._threads import Pool, map_all
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
     from .remote import Fetched, RemotePath
 
-_DOWNLOAD_BYTES = 8 << 20
+_DOWNLOAD_BYTES, _SAMPLE_BYTES = 8 << 20, 128
 _MOST_AHEAD, _BYTES_AHEAD = 512, 16 << 20  # so that the others go on while one file is slow
 _THREADS = 8  # for back ends without an event loop, which may need a connection for each
 
@@ -93,6 +94,17 @@ class UrlAccess(Access):
             return files.details[:, :2].clip(0)
         links = cast("Sequence[RemotePath]", files.links)
         return np.array(map_all(stamp, links, CONNECTIONS), np.int64).reshape(-1, 2)
+
+    def sample_hashes(self, files: Files) -> NDArray[np.uint64]:
+        def sample(index: int) -> int:
+            file = _file(files, index)
+            # A failure is reported when the whole file is read.
+            with suppress(OSError, Error), file.open_sparingly() as download:
+                download.seek(file.size() // 2)
+                return content_hash(download.read(_SAMPLE_BYTES))
+            return 0
+
+        return np.array(map_all(sample, range(len(files)), CONNECTIONS), np.uint64)
 
     def open(self, files: Files) -> PythonFiles:
         return _Downloader(files)

@@ -1,5 +1,6 @@
 """Lists of web pictures, with dead links, escapes, signatures and proxies."""
 
+import random
 import traceback
 
 import pytest
@@ -127,3 +128,11 @@ def test_a_proxy_is_used_and_its_failure_is_no_dead_link(site, tmp_path, monkeyp
     assert "s3cr3t" not in "".join(traceback.format_exception(caught.value))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     assert fasttfr.write_images([f"{proxy.url}/a.jpg"], tmp_path / "c").records == 1
+
+
+def test_a_cut_downloads_only_copies_twice(site, tmp_path):
+    pictures = {f"{n}.jpg": jpeg() + random.Random(n).randbytes(9000) for n in range(60)}
+    server = site(pictures | {f"copy-{n}.jpg": pictures[f"{n}.jpg"] for n in range(2)})
+    report = fasttfr.write_images(server.urls, tmp_path, split={"train": 0.5, "val": 0.5})
+    assert (report.records, report.copies, report.leaks) == (62, 2, 0)
+    assert server.sent <= 1.1 * sum(map(len, server.files.values()))
