@@ -16,7 +16,14 @@ from fasttfr._dataset.manifest import FORMAT_VERSION
 
 PINNED = Path(__file__).with_name("compatibility")
 RELEASED_SURFACE, SURFACE = PINNED / "surface.json", PINNED / "surface_2.json"
-OWNERS = ["fasttfr ", "fasttfr.compat", "fasttfr.tensorflow", "fasttfr.torch", "fasttfr"]
+OWNERS = [
+    "fasttfr ",
+    "fasttfr.compat",
+    "fasttfr.keras",
+    "fasttfr.tensorflow",
+    "fasttfr.torch",
+    "fasttfr",
+]
 SOURCE_TIME = 1_700_000_000
 
 ROW_SCHEMA = {
@@ -98,7 +105,11 @@ WIDENED_DEFAULTS = {("fasttfr.write_images", "split"): "None"}
 CHANGED_DEFAULTS = {
     (f"fasttfr.{writer}", "fsync"): "None"
     for writer in ("Writer", "ShardWriter", "write_images", "rewrite", "write_table")
-} | {("fasttfr.write_images", "check"): "'decode'"}
+} | {
+    ("fasttfr.write_images", "check"): "'decode'",
+    ("fasttfr.ImageLoader", "even"): "'auto'",
+    ("fasttfr.torch.Stream", "even"): "'auto'",
+}
 
 
 def surface_of(module):
@@ -141,7 +152,7 @@ def surface_problems(owner, present):
 
 if __name__ == "__main__":
     surface = flags()
-    for module in (fasttfr, compat, fasttfr.tensorflow, fasttfr.torch):
+    for module in (fasttfr, compat, fasttfr.keras, fasttfr.tensorflow, fasttfr.torch):
         surface |= surface_of(module)
     pinned, added = pinned_surface(), json.loads(SURFACE.read_text()) if SURFACE.exists() else {}
     for name, parameters in surface.items():

@@ -54,8 +54,8 @@ def within_s3(
     endpoint: str, bucket: str, threads: int, out: Path, share: slice = EVERYTHING
 ) -> Work:
     """With boto3. Each process writes its file in memory, and then uploads it in parallel parts."""
-    import boto3  # type: ignore[import-untyped]
-    from botocore.config import Config  # type: ignore[import-untyped]
+    import boto3
+    from botocore.config import Config
 
     client = boto3.client(
         "s3",

@@ -192,6 +192,14 @@ class _Job:
         is_replaced = self._options.overwrite and split.intact is None
         return max(split.result().records - (0 if is_replaced or not stored else stored.records), 0)
 
+    def _replaced(self) -> int:
+        """The number of stored records that give way to the call's."""
+        if not self._options.overwrite:
+            return 0
+        written = (each.plan.job.split for each in self._splits if each.intact is None)
+        older = [*map(self._folder.finished, written), *self._plan.removed.values()]
+        return sum(each.records for each in older if each)
+
     def report(self) -> Report:
         splits, place = self._splits, self._records.place
         skips = dict(skip for split in splits for skip in self._skips(split))
@@ -200,6 +208,7 @@ class _Job:
             self._options,
             [split.result() for split in splits],
             added=sum(map(self._added, splits)),
+            _replaced=self._replaced(),
             _appends=any(split.plan.extends for split in splits),
             resumed=sum(len(split.reused) for split in splits),
             finished=all(split.finished for split in splits),

@@ -6,9 +6,11 @@ import pytest
 from compatibility_support import flags, surface_of, surface_problems
 
 
-@pytest.mark.parametrize("module", ["fasttfr", "fasttfr.compat", "fasttfr.tensorflow"])
+@pytest.mark.parametrize(
+    "module", ["fasttfr", "fasttfr.compat", "fasttfr.keras", "fasttfr.tensorflow"]
+)
 def test_names_and_arguments(module):
-    if module == "fasttfr.tensorflow":
+    if module in ("fasttfr.keras", "fasttfr.tensorflow"):
         pytest.importorskip("tensorflow")
     assert surface_problems(module, surface_of(importlib.import_module(module))) == []
 

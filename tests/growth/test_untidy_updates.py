@@ -60,7 +60,7 @@ def test_a_split_that_has_gone_from_the_source_goes(divided):
     assert set(fasttfr.info("other").splits) == {"train", "val"}
     shutil.copytree("all/val", "all/train", dirs_exist_ok=True)
     shutil.rmtree("all/val")
-    write_images("all", "out", overwrite=True)
+    assert "replaced: 12 stored records" in str(write_images("all", "out", overwrite=True))
     assert set(fasttfr.info("out").splits) == {"train"} and fasttfr.count("out") == 12
 
 
