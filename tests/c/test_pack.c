@@ -189,7 +189,7 @@ static void test_objects_fit_the_room_that_a_file_is_read_into(void) {
     CHECK(next == 1); /* the second image states another size */
     CHECK(!ftr_frame_check((ftr_span){run.bytes.data, run.bytes.size}, UINT64_MAX, &length));
     CHECK(run.objects.entries.size <= ftr_objects_size_bound(&shard.annotations, 0));
-    CHECK(outcomes[0] == FTR_OBJECT_KEPT && outcomes[1] == FTR_OBJECT_CLIPPED);
+    CHECK(outcomes[0] == FTR_OBJECT_KEPT && outcomes[1] == FTR_OBJECT_MUCH_CLIPPED);
     CHECK(outcomes[2] == FTR_OBJECT_EMPTY && outcomes[3] == FTR_OBJECT_OUTSIDE);
     ftr_run_free(&run);
 }
