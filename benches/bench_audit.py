@@ -12,12 +12,13 @@ import fasttfr
 from fasttfr._audit.fingerprints import LENGTH
 from fasttfr._audit.matching import Partition, join_copies
 
-COUNT = 4000
+COUNT = 3000
 
 
 def test_audit(race, out):
     pytest.importorskip("imagehash")
-    files, source = inputs.photographs(COUNT), str(out.parent / "photographs.tfrecord")
+    files = inputs.distinct("photographs", COUNT)  # Equal files would spare the search.
+    source = str(out.parent / "photographs.tfrecord")
     fasttfr.write_images(files, source, progress=False)
     contestants = {
         "fasttfr.audit": (fast := Contestant("auditing.audit", source=source)),

@@ -70,7 +70,7 @@ def _copies(survey: Survey) -> Partition:
     copies = Partition(len(survey))
     rows = np.delete(np.arange(len(survey)), [*survey.damaged, *survey.blank])
     copies.join_equal(rows, np.array(survey.contents, np.uint64)[rows])
-    join_copies(copies, survey.fingerprints, rows)
+    join_copies(copies, survey.fingerprints, rows[copies.leaders[rows] == rows])
     return copies
 
 
