@@ -102,7 +102,7 @@ else:
     }
 
     def __getattr__(name: str) -> object:
-        if name in ("compat", "tensorflow", "torch"):
+        if name in ("compat", "keras", "tensorflow", "torch"):
             return _import_module(f".{name}", __name__)
         for module, names in _MODULES.items():
             if name in names:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._catalog.contents import Catalog, Shard
 from .._catalog.find import Source, SplitChoice, find_parts, is_list_of_sources
-from .._dataset.progress import Callback, _shows_bar, showing
+from .._dataset.progress import Callback, showing, shows_bar
 from .._errors import DatasetError
 from .._options import bad_argument, counted
 from .._records.scan import count_quickly
@@ -45,7 +45,7 @@ def _record_count(shards: list[Shard], workers: int) -> int:
 
 def _read(survey: Survey, catalogs: dict[str, Catalog], progress: bool | Callback | None) -> None:
     shards = [shard for catalog in catalogs.values() for shard in catalog.shards]
-    is_shown = callable(progress) or _shows_bar(progress)
+    is_shown = callable(progress) or shows_bar(progress)
     total, done = _record_count(shards, survey.workers) if is_shown else 0, 0
     with showing(progress if total else False, total, 0, "records") as report:
 

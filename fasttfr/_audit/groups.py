@@ -64,10 +64,6 @@ class Groups(dict[str, str]):
         self._groups = contents[together.leaders[starts][places]]
         self._picture_keys = sorted({fields.keys[ENCODED] for fields in survey.fields.values()})
 
-    def __bool__(self) -> bool:
-        """Even without names, it has a group for every record."""
-        return True
-
     def __call__(self, row: Mapping[str, Any]) -> int | None:
         """None for a picture that was not audited."""
         picture = next((row[key] for key in self._picture_keys if key in row), None)

@@ -66,7 +66,7 @@ class _Marker:
     def marks(self, records: Strings) -> _Marks:
         contents, groups, labels = records.content_hashes(), [], []
         plain, typed = Decoder(), Decoder(self._specs, lists=True)
-        decodes = self._picture or self._group_by or self._compared
+        decodes = self._picture or self._compared or self._group_by is not None
         for number, record in enumerate(records if decodes else ()):
             features = plain.decode(record, str)
             if self._compared:
@@ -141,9 +141,9 @@ def sides_of(
     parts = map_all(marks_of, list(stored), workers)
     old = _Marks.joined(parts)
     sides = np.repeat(np.arange(len(parts)), [len(each.contents) for each in parts])
-    hashes = mixed(new.groups if group_by else new.contents, seed)
+    hashes = mixed(new.contents if group_by is None else new.groups, seed)
     held = cut.held(new.contents, old.contents, sides) if len(sides) else None
-    if group_by:
+    if group_by is not None:
         hashes = joined_by_content(hashes, new.contents)
         held = held if held is None else cut.either(held, cut.held(new.groups, old.groups, sides))
     if not len(new.labels):

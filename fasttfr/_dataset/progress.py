@@ -15,7 +15,7 @@ def _someone_is_watching() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
-def _shows_bar(progress: bool | Callback | None) -> bool:
+def shows_bar(progress: bool | Callback | None) -> bool:
     return _someone_is_watching() if progress is None else not callable(progress) and bool(progress)
 
 
@@ -32,7 +32,7 @@ def showing_bytes(progress: bool | Callback | None) -> Iterator[Callable[[int], 
                 tqdm(desc="spooling", unit="B", unit_scale=True, leave=False)
             )
 
-        yield (lambda size: bar().update(size)) if _shows_bar(progress) else (lambda size: None)
+        yield (lambda size: bar().update(size)) if shows_bar(progress) else (lambda size: None)
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def _display(
 ) -> AbstractContextManager[Callback]:
     if callable(progress):
         return nullcontext(progress)
-    if _shows_bar(progress):
+    if shows_bar(progress):
         return _bar(total, before, unit)
     return nullcontext(lambda done, total: None)
 
