@@ -137,9 +137,10 @@ class ImageRecords(Records):
             return extras.entries(chosen[start:stop])
 
         gone = np.flatnonzero(rows >= len(self.images)).tolist()
+        images = self.images.take(chosen)
         return ImageShard(
-            self.images.take(chosen),
-            self.keys.take(rows),
+            images,
+            images.names if self.keys is self.images.names else self.keys.take(rows),
             self.label_entries,
             self.labelling.labels.positions[chosen],
             None if extras is None else entries,

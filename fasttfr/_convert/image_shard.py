@@ -90,8 +90,8 @@ class ImageShard:
 
     def items(self, stamps: Stamps, companions: list[Stamps], extras: Hashes) -> Items:
         """Without the hashes of their files, and with none stored."""
-        rows, own = np.zeros(len(self.item_keys), ITEM), self.positions
-        rows["size"] = rows["version"] = -1
+        rows, own = np.zeros(len(self.item_keys), ITEM), self.positions if self.gone else np.s_[:]
+        rows["size"][list(self.gone)] = rows["version"][list(self.gone)] = -1
         versions = stamps[:, 1].view(np.uint64)
         for column in (column for each in companions for column in each.T):
             versions = mixed(versions, column.view(np.uint64))
