@@ -11,10 +11,12 @@ from .._errors import ImageError
 from .._native import BatchFiller, PlainPicture, probe
 from .._pixels.decode import DecodeOptions, out_of_memory
 from .._pixels.formats import Size
+from .._pixels.transform import Transform
 from .._skips import UnusableImage
-from .fields import EXTRA_ENDING, ImageFields, picture_keys
+from .fields import EXTRA_ENDING, ImageFields, Row, picture_keys
+from .moved import padding_shift
 from .records import ImageRecord, Picture, decoded_picture
-from .view import View
+from .view import View, transform_of
 
 
 def extra_names(keys: Iterable[str]) -> list[str]:
@@ -30,24 +32,35 @@ def _proportion(own: int, main: int) -> float:
     return times if own > main else 1 / times
 
 
-class Extra:
-    """The record `first` decides its size, channels and type in all batches.
+def _has_colours(row: Row, fields: ImageFields) -> bool:
+    """By its header. A bad picture is reported when its turn comes."""
+    try:
+        stored = fields.picture(row)
+    except UnusableImage:
+        return False
+    return (probe(stored).channels if isinstance(stored, bytes) else stored.shape[2]) > 2
 
-    A grey picture beside a coloured one, or the other way round, keeps its own channels. If it has
-    16 bits and the main one has not, it keeps those too.
+
+class Extra:
+    """The first record of `sample` decides its size and type in all batches.
+
+    Grey pictures beside coloured ones, or the other way round, keep their own channels. Photos may
+    happen to be grey, so that goes by the whole sample. If it has 16 bits and the main one has not,
+    it keeps those too.
     """
 
-    def __init__(self, name: str, first: ImageRecord, view: View) -> None:
+    def __init__(self, name: str, sample: list[ImageRecord], view: View) -> None:
         self.name, self._fields = name, ImageFields(keys=picture_keys(name))
         self.keys = list(self._fields.keys.values())
-        whole = DecodeOptions(max_pixels=view.max_pixels, deep=True)
+        first, whole = sample[0], DecodeOptions(max_pixels=view.max_pixels, deep=True)
         main, own = first.decoded(whole)[0], self._decoded(first, whole)
         canvas = view.size and tuple(
             max(1, round(side * _proportion(own.shape[axis], main.shape[axis])))
             for axis, side in enumerate(view.size)
         )
-        is_grey, is_alike = own.shape[2] < 3, (own.shape[2] < 3) == (main.shape[2] < 3)
-        channels = None if is_alike else 1 if is_grey else 3
+        coloured = own.shape[2] > 2 or any(_has_colours(item.row, self._fields) for item in sample)
+        main_coloured = main.shape[2] > 2 or any(_has_colours(i.row, i.fields) for i in sample)
+        channels = None if coloured == main_coloured else 3 if coloured else 1
         self.view = view.beside(canvas, channels, own.itemsize > main.itemsize)
         self._must_be_grey = channels == 1 and view.channels != 1
 
@@ -72,14 +85,19 @@ class Extra:
         item = picture.parsed()
         pixels = self._decoded(item, self.view.decoding(filler, picture.record.key, leader))
         if self._must_be_grey:
-            stored = self._fields.picture(item.row)
-            channels = probe(stored).channels if isinstance(stored, bytes) else stored.shape[2]
-            self.check_channels(picture, channels)
+            self.check_colours(picture, _has_colours(item.row, self._fields))
         return pixels
 
-    def check_channels(self, picture: Picture, channels: int) -> None:
-        if self._must_be_grey and channels > 2:
+    def align(self, image: NDArray[Any], main: Transform, key: int, filler: BatchFiller) -> None:
+        """Puts the padding of a loaded picture where that of the main one is."""
+        if main.size != main.canvas and main.canvas != self.view.canvas:
+            # Its size on its canvas follows from the main one's, whatever its stored size.
+            own = transform_of(filler, main.stored, key, main.stored)
+            self.view.roll(image, padding_shift(main, own))
+
+    def check_colours(self, picture: Picture, has_colours: bool) -> None:
+        if self._must_be_grey and has_colours:
             raise ImageError(
                 f"{picture.parsed().place()}: its extra picture {self.name!r} has colours, and "
-                "that of the first record is grey; save them all in one way, and write them again"
+                "those of the first records are grey; save them all in one way, and write again"
             )

@@ -1,4 +1,4 @@
-"""The targets that follow a picture's crop and flip: its window, its mask and its objects."""
+"""The targets that follow a picture's crop and flip: its window, mask, objects and extras."""
 
 from __future__ import annotations
 
@@ -17,18 +17,41 @@ from .._records.image_keys import CLASS_MASK, OBJECT_LABEL
 from .._skips import UnusableImage
 from .objects import Keypoints, RecordObjects, bad_objects
 
-_SIDE = re.compile(rb"(?i:left|right)|(?<![A-Za-z])[lrLR](?![a-z])")
+# The first that a name has tells its side, so that the L of "LEG" is none in "RIGHT_LEG".
+_SIDES = (
+    re.compile(rb"(?i)left|right"),
+    re.compile(rb"(?i)(?<![a-z])[lr](?![a-z])"),  # as in "ear_l"
+    re.compile(rb"(?<![A-Z])[LR](?![a-z])"),  # as in "LEar" and "earL"
+)
+
+
+def _margins(transform: Transform) -> list[int]:
+    """The rows of padding above the picture and the columns left of it, before any flip."""
+    if transform.size == transform.canvas:
+        return [0, 0]
+    whole = transform._replace(flip=False).boxes(np.array([[0.0, 0.0, 1.0, 1.0]]))
+    return list(map(round, (whole[0, :2] * transform.canvas).tolist()))
+
+
+def padding_shift(main: Transform, extra: Transform) -> tuple[int, int]:
+    """How far down and right an extra picture must move to lie on the main one. Each is centred to
+    a whole pixel of its own, and those differ in size."""
+    shifts = []
+    for axis, (margin, own) in enumerate(zip(_margins(main), _margins(extra), strict=True)):
+        wanted = round(margin * extra.canvas[axis] / main.canvas[axis])
+        shifts.append(min(wanted, extra.canvas[axis] - extra.size[axis]) - own)
+    return shifts[0], -shifts[1] if main.flip else shifts[1]
 
 
 def shown_box(transform: Transform) -> list[float]:
     """What the canvas covers before any flip, in fractions of the stored picture: ymin, xmin, ymax
     and xmax. Padding reaches beyond 0 and 1."""
     starts, ends = [], []
-    for axis, (stored, size, canvas) in enumerate(
-        zip(transform.stored, transform.size, transform.canvas, strict=True)
+    for axis, (stored, size, canvas, margin) in enumerate(
+        zip(transform.stored, transform.size, transform.canvas, _margins(transform), strict=True)
     ):
         step = transform.crop[2 + axis] / size
-        start = transform.crop[axis] - (canvas - size) // 2 * step
+        start = transform.crop[axis] - margin * step
         starts.append(start / stored)
         ends.append((start + canvas * step) / stored)
     return starts + ends
@@ -52,13 +75,18 @@ def objects_of(objects: RecordObjects, transform: Transform) -> tuple[dict[str, 
     return {"boxes": moved[kept], "labels": ids, "is_crowd": objects.crowds(len(boxes))[kept]}, kept
 
 
+def _name_and_sides(name: bytes) -> tuple[bytes, bytes]:
+    """The name without its sides, and an l or an r for each of those."""
+    for pattern in _SIDES:
+        if sides := pattern.findall(name):
+            return pattern.sub(b"", name).lower(), bytes(side.lower()[0] for side in sides)
+    return name, b""
+
+
 @lru_cache(64)
 def _mirror_order(names: tuple[bytes, ...]) -> list[int] | None:
     """For each keypoint, the one on the other side or else itself. None if no two are a pair."""
-    sided = [
-        (_SIDE.sub(b"", name).lower(), bytes(side.lower()[0] for side in _SIDE.findall(name)))
-        for name in names
-    ]
+    sided = list(map(_name_and_sides, names))
     places, other = {name: at for at, name in enumerate(sided)}, bytes.maketrans(b"lr", b"rl")
     order = [
         places.get((rest, sides.translate(other)), at) if sides else at
@@ -85,8 +113,11 @@ def moved_keypoints(
     first = 0
     for number, count in enumerate(found.counts):
         own = slice(first, first := first + count)
-        order = _mirror_order(tuple(found.names[own])) if transform.flip else None
-        if transform.flip and order is None and count > 1 and not user_swaps:
+        names = tuple(found.names[own])
+        order = _mirror_order(names) if transform.flip else None
+        # A class with fewer keypoints than another is padded with nameless, unlabelled ones.
+        may_have_pairs = (sum(map(bool, names)) or count) > 1 and points[own, 2].any()
+        if transform.flip and order is None and may_have_pairs and not user_swaps:
             raise DatasetError(
                 "no names tell which of its keypoints are left and right, which a flip would have "
                 f"to swap; pass {arg('flip', False)}, or add 'window' to {arg('target')} and swap "

@@ -20,6 +20,7 @@ from .._records.image_keys import (
     DIFFICULT,
     INSTANCE_MASKS,
     KEYPOINT_KEYS,
+    KEYPOINT_X,
     OBJECT_LABEL,
     OBJECT_TEXT,
 )
@@ -126,15 +127,19 @@ class RecordObjects(NamedTuple):
                 return np.asarray(values != 0)
         return np.zeros(boxes, bool)
 
+    def has_keypoints(self) -> bool:
+        return len(self._values(KEYPOINT_X)) > 0
+
     def keypoints(self) -> Keypoints:
-        """Unless their counts add up, all objects have equally many. Without visibilities, a
-        point that is a number is visible."""
+        """Their stored counts are lengths only if they add up. Otherwise they are of the labelled
+        points, and all objects have equally many. Without visibilities, a point that is a number is
+        visible."""
         boxes = len(self.boxes())
         x, y, visibility, counts, names = map(self._values, KEYPOINT_KEYS)
         if any(isinstance(each, list) and each for each in (y, x, visibility, counts)):
             raise bad_objects("its keypoints are text, not numbers")
         counts = list(map(int, counts))
-        if not counts or sum(counts) != len(y):  # the Object Detection API counts the labelled ones
+        if not counts or sum(counts) != len(y):
             counts = [len(y) // max(boxes, 1)] * boxes
         visibility = visibility if len(visibility) else np.full(len(y), 2)
         is_whole = len(counts) == boxes and min(counts, default=0) >= 0

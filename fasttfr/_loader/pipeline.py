@@ -6,8 +6,9 @@ import os
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from .._options import checked_int, flag
 from .._pixels.decode import out_of_memory
 from .._pixels.formats import Size
 from .._system import result_of
-from .._threads import worker_count
+from .._threads import Pool, worker_count
 from .records import Picture
 from .targets import Place, Shown, Targets
 from .view import View
@@ -32,9 +33,11 @@ class Threads:
     """One pass uses them at a time. Those of a parent process are never waited for."""
 
     def __init__(self, workers: int) -> None:
-        self.reader = ThreadPoolExecutor(1, "fasttfr-reader")
-        self.decoders = ThreadPoolExecutor(workers, "fasttfr")
+        self.reader, self.decoders = Pool(1), Pool(workers)
         self._process = os.getpid()
+
+    def __del__(self) -> None:
+        self.stop(wait=False)  # Ctrl-C may come between their being made and their being used
 
     @property
     def are_ours(self) -> bool:
@@ -44,8 +47,8 @@ class Threads:
         # The garbage collector may call this on one of them.
         wait = wait and not threading.current_thread().name.startswith("fasttfr")
         if self.are_ours:
-            self.reader.shutdown(wait)
-            self.decoders.shutdown(wait, cancel_futures=True)
+            for pool in (self.reader, self.decoders):
+                pool.close(None if wait else 0)
 
 
 class Step(NamedTuple):
@@ -158,7 +161,7 @@ class _Pass:
         batch.targets = [None] * count
         for start in range(0, count, self._run):
             places = slice(start, min(start + self._run, count))
-            batch.runs.append(self._threads.decoders.submit(self._fill, batch, places))
+            batch.runs.append(self._threads.decoders.submit(partial(self._fill, batch, places)))
         return batch
 
     def _load(self, batch: _Batch, places: slice) -> list[list[Any]]:
@@ -186,13 +189,16 @@ class _Pass:
                 return values
             main.put(pixels, batch.images[0], place)
             stored = transform.stored
+        shown = Shown(picture, stored, main.filler)
         for number, extra in enumerate(self._targets.extras, 1):
             layer = self._layers[number]
             if shapes[number]:
-                extra.check_channels(picture, shapes[number][2])
+                extra.check_colours(picture, shapes[number][2] > 2)
             else:
                 layer.put(extra.pixels(picture, stored, layer.filler), batch.images[number], place)
-        return self._targets.of(Shown(picture, stored, main.filler))
+            image = batch.images[number][place]
+            extra.align(image, shown.transform(), picture.record.key, layer.filler)
+        return self._targets.of(shown)
 
     def _fill(self, batch: _Batch, places: slice) -> tuple[int, Exception] | None:
         """Gives the first bad picture's place and error."""

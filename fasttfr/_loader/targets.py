@@ -38,6 +38,10 @@ Place = Callable[[int], str]  # names a picture of the batch
 
 _BUILT_IN = ("label", "mask", "objects", "index", "window")
 _SAMPLED_RECORDS = 100
+_STORE_A_SCHEMA = (
+    "copy the files with fasttfr.rewrite(source, out, transform=dict), which stores a schema that "
+    "fits all of them"
+)
 
 
 class Shown(NamedTuple):
@@ -128,7 +132,7 @@ class _Objects(Target):
     """`keypoints` is the least number that each object gets, or None for no such target."""
 
     def __init__(self, keypoints: int | None, has_window: bool) -> None:
-        self.keys = (*BOX_KEYS, *(() if keypoints is None else KEYPOINT_KEYS))
+        self.keys = (*BOX_KEYS, *((KEYPOINT_X,) if keypoints is None else KEYPOINT_KEYS))
         self._keypoints, self._has_window = keypoints, has_window
         self.has_boxes: set[bool] = set()
 
@@ -143,6 +147,11 @@ class _Objects(Target):
             except DatasetError as problem:
                 raise FeatureError(f"{shown.picture.parsed().place()}: {problem}") from None
             found["keypoints"] = moved[kept]
+        elif objects.has_keypoints():
+            raise FeatureError(
+                f"{shown.picture.parsed().place()} has keypoints, and the first records have none; "
+                + _STORE_A_SCHEMA
+            )
         return found
 
     def stacked(self, values: list[Any], place: Place) -> Any:
@@ -176,16 +185,16 @@ class Stored(Target):
             if values is not None and _dtype_name(values) != self._kind:
                 raise InvalidValue(f"expected {self._kind}, got {_dtype_name(values)}")
             return np.asarray(self._spec._finish(values), self._dtype)[()]
-        except InvalidValue:
-            if not self._declared:
-                count = 0 if values is None else len(values)
-                got = f"{count} of {_dtype_name(values)}" if count else "no value"
-                invalid = InvalidValue(
-                    f"the first records have {self._spec!r}, but this one has {got}; copy the "
-                    "files with fasttfr.rewrite(source, out, transform=dict), which stores a "
-                    "schema that fits all of them"
-                )
+        except InvalidValue as error:
+            invalid = error if self._declared else self._unlike_the_first(values)
             raise invalid.located(shown.picture.parsed().place(), self.keys[0]) from None
+
+    def _unlike_the_first(self, values: Any) -> InvalidValue:
+        count = 0 if values is None else len(values)
+        got = f"{count} of {_dtype_name(values)}" if count else "no value"
+        return InvalidValue(
+            f"the first records have {self._spec!r}, but this one has {got}; {_STORE_A_SCHEMA}"
+        )
 
     def stacked(self, values: list[Any], place: Place) -> Any:
         if self.is_ragged:
@@ -262,12 +271,12 @@ class _Finder:
             return _Mask() if name == "mask" else _Window()
         if name in self._keys:
             return self._stored(name)
-        if not (first := self._records.first_items(1)):
+        if not self._sample:
             return _Label(self._records)  # there is no record to ask it of
-        main = first[0].fields.picture_key
+        main = self._sample[0].fields.picture_key
         extras = extra_names(sorted(self._keys - {main, CLASS_MASK}))
         if name in extras:
-            return Extra(name, first[0], self._view)
+            return Extra(name, self._sample, self._view)
         known = [*_BUILT_IN, *extras, *sorted(self._keys)]
         raise DatasetError(
             f"{self._records.first_path()} has no {name!r}{suggestion(name, known)} for "

@@ -190,6 +190,11 @@ class View:
         values = pixels * ((white - black) / WHITE) + black
         out[:] = values.transpose(2, 0, 1) if self._channels_first else values
 
+    def roll(self, image: NDArray[Any], shift: tuple[int, int]) -> None:
+        """Moves a picture of the batch down and right, within its padding."""
+        if any(shift):
+            image[:] = np.roll(image, shift, (1, 2) if self._channels_first else (0, 1))
+
 
 def transform_of(
     filler: BatchFiller, stored: Size, record: int, leader: Size | None = None

@@ -269,7 +269,7 @@ class Epochs:
         finds from their sizes the first record that is still in it."""
         if not done or not self._can_seek():
             return Counter()
-        if first_kept is None:  # then there is one lane
+        if first_kept is None:  # only a buffer is fed by several lanes
             return Counter({0: done})
         lanes = plan.lanes + plan.pads
         passed = first_kept(plan.arranged([lane.sizes() for lane in lanes]))

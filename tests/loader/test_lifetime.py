@@ -114,10 +114,12 @@ def test_ctrl_c_leaves_no_thread(tmp_path):
         loader = fasttfr.ImageLoader("data.tfrecord", size=500, batch_size=16)
         for delay in range(1, 13):
             try:
-                threading.Timer(0.007 * delay, os.kill, (os.getpid(), signal.SIGINT)).start()
-                while True:
+                timer = threading.Timer(0.007 * delay, os.kill, (os.getpid(), signal.SIGINT))
+                timer.start()
+                while timer.is_alive():  # Python drops a Ctrl-C that comes during a finalizer
                     for _ in loader:
                         pass
+                time.sleep(0.1)
             except KeyboardInterrupt:
                 pass
             assert sum(len(images) for images, _ in loader) == 64
@@ -129,6 +131,30 @@ def test_ctrl_c_leaves_no_thread(tmp_path):
         print(len(threads()))
     """
     assert run_python(code, tmp_path).stdout == "0\n"
+
+
+@pytest.mark.posix
+def test_ctrl_c_ends_a_program_whose_source_hangs(tmp_path):
+    records([{"image": jpeg()}] * 3)
+    code = """
+        import io, os, signal, threading, fasttfr
+
+        class Hanging(io.BytesIO):
+            def read(self, size=-1):
+                if threading.current_thread() is not threading.main_thread():
+                    os.kill(os.getpid(), signal.SIGINT)
+                    threading.Event().wait()
+                return super().read(size)
+
+            def readinto(self, buffer):
+                return io.BytesIO(self.read(len(buffer))).readinto(buffer)
+
+        try:
+            list(fasttfr.read_images(Hanging(open("data.tfrecord", "rb").read())))
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run_python(code, tmp_path).stdout == "interrupted\n"
 
 
 @pytest.mark.posix

@@ -149,6 +149,21 @@ def test_ranks_share_sources_of_every_kind(of_every_kind, world_size, even, coun
     assert max(map(len, parts)) - min(map(len, parts)) <= (even is None)
 
 
+@pytest.mark.parametrize("even", [None, "pad"])
+def test_ranks_share_and_resume_appended_datasets_and_empty_files(even):
+    for first, end in ((0, 10), (10, 13)):
+        fasttfr.write_table({"id": np.arange(first, end)}, "out", shuffle=True, append=True)
+    Path("empty.tfrecord").touch()
+    options = {"shuffle": True, "world_size": 5, "even": even}
+    streams = [Stream(["empty.tfrecord", "out"], rank=rank, **options) for rank in range(5)]
+    state, parts = streams[0].state_dict(), list(map(ids, streams))
+    found = [number for part in parts for number in part]
+    assert set(found) == set(range(13)) and len(found) == (15 if even else 13)
+    for stream, part in zip(streams, parts, strict=True):
+        stream.load_state_dict(state | {"done": 2})
+        assert ids(stream) == part[2:]
+
+
 @pytest.mark.parametrize("kinds", [1, 3, 4])
 @pytest.mark.parametrize("place", [{}, {"rank": 0, "world_size": 3, "even": "pad"}])
 def test_a_pass_over_every_kind_goes_on_from_anywhere(of_every_kind, kinds, place):

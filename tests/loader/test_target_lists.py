@@ -85,6 +85,14 @@ def test_a_length_that_changes_late_is_refused_until_a_schema_is_stored():
     assert sum(len(tags.values) for _, tags in ImageLoader("copy", **options)) == 130
 
 
+def test_a_key_whose_type_differs_between_datasets_is_named():
+    for out, age in (("a", 1), ("b", "one")):
+        with fasttfr.ShardWriter(out) as writer:
+            writer.write({"image": jpeg(), "age": age})
+    with pytest.raises(fasttfr.FeatureError, match=r"^b.*record 0.*'age'.*int64, got string"):
+        list(ImageLoader(["a", "b"], target="age"))
+
+
 def test_the_index_is_that_of_a_dataset():
     source = [numbered("a", 7, 3), numbered("b", 5, 2)]
     dataset = fasttfr.Dataset(source, "auto")
@@ -148,10 +156,33 @@ def test_a_larger_extra_picture_keeps_its_proportion(kind, spare):
     assert unsized == [(120 + spare, 150 + spare, 3)] * 8
 
 
+@pytest.mark.parametrize("channels_first", [False, True])
+@pytest.mark.parametrize("kind", ["jpeg", "png"])
+def test_a_larger_extra_picture_is_padded_where_the_main_one_is(kind, channels_first):
+    for out, times in (("small", 1), ("large", 4)):
+        sides = [(16, 16 - n % 4) if n < 8 else (16 - n % 4, 16) for n in range(16)]
+        white = [Image.new("RGB", (w * times, h * times), "white") for w, h in sides]
+        save_files(out, {f"{n}.{kind}": encoded(p, kind.upper()) for n, p in enumerate(white)})
+    fasttfr.write_images("small", "out", labels=None, extra_images={"sharp": "large"})
+    options = {"size": 16, "batch_size": 16, "fit": "pad", "channels_first": channels_first}
+    [(images, sharp)] = ImageLoader("out", flip=True, target="sharp", **options)
+    rows = 2 if channels_first else 1
+    assert not images.all() and np.array_equal(images.repeat(4, rows).repeat(4, rows + 1), sharp)
+
+
 def test_an_extra_picture_can_be_the_main_one():
     source = records([stored("image", draw(0, 8, 8), "raw") | stored("large", draw(), "raw")])
     [(image, small)] = ImageLoader(source, image_key="large/encoded", target="image")
     assert np.array_equal(image, draw()) and np.array_equal(small, draw(0, 8, 8))
+
+
+@pytest.mark.parametrize("grey", ["image/encoded", "twin/encoded"])
+def test_a_first_photo_that_happens_to_be_grey_changes_nothing(grey):
+    row = {"image/encoded": jpeg(), "twin/encoded": jpeg()}
+    source = records([row | {grey: encoded(draw().convert("L"))}, row])
+    options = {"size": 8, "batch_size": 2, "dtype": "float32", "mean": 0.5}
+    [(images, twins)] = ImageLoader(source, target="twin", **options)
+    assert np.array_equal(images[1], twins[1])
 
 
 def test_a_depth_map_keeps_its_channel_and_its_bits():
@@ -175,8 +206,8 @@ def test_a_depth_map_keeps_its_channel_and_its_bits():
 )
 def test_a_bad_extra_picture_is_named(late, problem):
     row = {"image/encoded": jpeg()}
-    source = records([row | {"map/encoded": encoded(draw().convert("L"))}] * 3 + [row | late])
-    with pytest.raises(fasttfr.ImageError, match=f"record 3.*{problem}"):
+    source = records([row | {"map/encoded": encoded(draw().convert("L"))}] * 100 + [row | late])
+    with pytest.raises(fasttfr.ImageError, match=f"record 100.*{problem}"):
         list(ImageLoader(source, size=8, batch_size=2, target="map"))
 
 
@@ -208,6 +239,22 @@ def test_the_window_maps_boxes_and_keypoints_back(view):
         assert own[:, 2].tolist() == [2, 1, 0 if is_cut_off else 2]
 
 
+@pytest.mark.parametrize("padding", [1, 2, 3, 4])
+@pytest.mark.parametrize("is_tall", [False, True])
+def test_the_window_and_keypoints_fit_the_pixels_under_any_padding(padding, is_tall):
+    pixels = np.zeros((20, 20 - padding, 3) if is_tall else (20 - padding, 20, 3), np.uint8)
+    pixels[5, 7] = 255
+    y, x = np.divide([5.5, 7.5], pixels.shape[:2]).tolist()
+    row = posed((), y=[y], x=[x], visibility=[2], num=[1, 0])
+    source = records([row | {"image/encoded": encode_png(pixels)}] * 8)
+    options = {"size": 20, "batch_size": 8, "fit": "pad", "flip": True}
+    [(images, batch)] = ImageLoader(source, target=["objects", "window"], **options)
+    for number, image in enumerate(images):
+        white = (np.argwhere(image[..., 0]) + 0.5) / 20
+        np.testing.assert_allclose(batch["objects"]["keypoints"][number][:1, 0, :2], white, 1e-5)
+        np.testing.assert_allclose(mapped_back(white, batch["window"], number), [[y, x]], 1e-5)
+
+
 @pytest.mark.parametrize("names", [(), ("0", "1", "2")])
 def test_keypoints_without_sides_are_not_flipped_unawares(names):
     source = records([posed(names)] * 8)
@@ -220,8 +267,19 @@ def test_keypoints_without_sides_are_not_flipped_unawares(names):
         assert found == [[2, 1, 2]] * 8
 
 
-@pytest.mark.parametrize("pair", [("L Hip", "R Hip"), ("LEye", "REye"), ("ear_r", "ear_l")])
-def test_sides_are_known_by_their_letters_too(pair):
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("L Hip", "R Hip"),
+        ("LEye", "REye"),
+        ("ear_r", "ear_l"),
+        ("eyeL", "eyeR"),
+        ("LSHO", "RSHO"),
+        ("LEFT_LEG", "RIGHT_LEG"),
+        ("RING_L", "RING_R"),
+    ],
+)
+def test_sides_are_known_however_they_are_spelled(pair):
     loader = ImageLoader(records([posed(("root", *pair))] * 8), flip=True, target="objects")
     assert {tuple(t["keypoints"][0, :, 2]) for _, t in loader} == {(2, 1, 2), (2, 2, 1)}
 
@@ -242,6 +300,39 @@ def test_cocos_keypoints_and_crowds_come_through():
         assert found["objects"]["is_crowd"].tolist() == [False, True]
         seen[found["window"]["flip"]] = found["objects"]["keypoints"][0].tolist()
     assert seen == {False: [[0.25, 0.25, 2], [0, 0, 0]], True: [[0, 0, 0], [0.25, 0.75, 2]]}
+
+
+def test_classes_without_pairs_are_flipped_beside_one_that_has_them():
+    box = {"image_id": 1, "bbox": [4, 4, 20, 16]}
+    document = {
+        "images": [{"id": 1, "file_name": "a.jpg"}],
+        "categories": [
+            {"id": 1, "name": "person", "keypoints": ["nose", "left_eye", "right_eye"]},
+            {"id": 2, "name": "ball"},
+            {"id": 3, "name": "pen", "keypoints": ["tip"]},
+        ],
+        "annotations": [
+            box | {"category_id": 1, "keypoints": [0, 0, 0, 8, 6, 2, 0, 0, 0]},
+            box | {"category_id": 2},
+            box | {"category_id": 3, "keypoints": [8, 6, 1]},
+        ],
+    }
+    fasttfr.write_images(
+        save_files("in", {"a.jpg": jpeg()}), "out", annotations=save_coco(document)
+    )
+    loader = ImageLoader("out", flip=True, target="objects")
+    seen = {tuple(t["keypoints"][..., 1].ravel()) for _ in range(8) for _, t in loader}
+    assert seen == {(0, 0.25, 0, 0, 0, 0, 0.25, 0, 0), (0, 0, 0.75, 0, 0, 0, 0.75, 0, 0)}
+
+
+def test_keypoints_that_begin_late_are_refused_until_a_schema_is_stored():
+    plain = {key: values for key, values in posed().items() if "keypoint" not in key}
+    source, options = records([plain] * 100 + [posed()] * 2), {"size": 4, "batch_size": 102}
+    with pytest.raises(fasttfr.FeatureError, match=r"record 100 has keypoints.*rewrite"):
+        list(ImageLoader(source, target="objects", **options))
+    fasttfr.rewrite(source, "copy", transform=dict)
+    [(_, objects)] = ImageLoader("copy", target="objects", **options)
+    assert np.count_nonzero(objects["keypoints"].values[..., 2]) == 6
 
 
 def test_counts_of_labelled_keypoints_are_no_lengths():
