@@ -6,7 +6,7 @@ docs/architecture.md has the states, and what holds in each.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,6 +17,10 @@ from .._storage.local import LocalPath
 from .._storage.location import Location, temporary_prefix
 from .._storage.lock import TURN_FILE, SplitLock
 from .._threads import clear_up, map_all
+from .commit import Ending as Ending
+from .commit import carry_out_stored, stored_commit
+from .commit import commit_together as commit_together
+from .commit import finish_commit as finish_commit
 from .conflicts import (
     check_names,
     check_replacing,
@@ -87,7 +91,7 @@ class SplitTransaction:
         self.split, self.job, self.overwrite = split, job, overwrite
         self.staged = self._has_claimed = False
         self.store = SplitStore(split, fsync)
-        self._lock = SplitLock(split.meta, split.stem)
+        self.lock = SplitLock(split.meta, split.stem)
         self._published: list[str] = []
 
     @property
@@ -127,13 +131,13 @@ class SplitTransaction:
         `companions` are the other splits of the same call, which the caller has checked.
         """
         self.split.meta.make_folder(bool(self.store.fsync))
-        self._lock.in_turn(lambda: self._claim(keys, check, companions))
+        self.lock.in_turn(lambda: self._claim(keys, check, companions))
 
     def _claim(
         self, keys: PlannedKeys | None, check: NeighbourCheck | None, companions: Collection[str]
     ) -> None:
-        split, alone = self.split, self._lock.alone()
-        _finish_commit(self.store)
+        split, alone = self.split, self.lock.alone()
+        carry_out_stored(self.store)
         present, state = split.folder.file_names(), self.state()
         if alone is False and not self._may_share(state):
             raise self._in_use()
@@ -231,7 +235,7 @@ class SplitTransaction:
     def join(self) -> list[ShardEntry] | None:
         """Holds the split for a job claimed elsewhere. Returns its shards if it is finished."""
         with suppress(FileNotFoundError):  # a missing folder is explained next
-            self._lock.in_turn(self._lock.alone)
+            self.lock.in_turn(self.lock.alone)
         if not self._is_current() and self.state().latest is None:
             raise DatasetError(
                 f"a worker finds no job in {self.split.folder.absolute}; every worker must see the "
@@ -260,7 +264,7 @@ class SplitTransaction:
     def _is_current(self) -> bool:
         """False once the job has been finished by another call, or another job has taken over."""
         split, job = self.split, self.work.job()
-        if job is None or job.identity != self.job.identity or _stored_commit(split):
+        if job is None or job.identity != self.job.identity or stored_commit(split):
             return False
         return self.staged or not (
             (split.staging / JOB_FILE).exists() or split.manifest_file.exists()
@@ -318,7 +322,7 @@ class SplitTransaction:
             return self._write(self.work.receipt_file(index), receipt.to_bytes())
 
         try:
-            self._lock.in_turn(in_turn)
+            self.lock.in_turn(in_turn)
         except FileExistsError:
             if self.finished_elsewhere({index: entry}) is None:
                 raise DatasetError(
@@ -366,7 +370,7 @@ class SplitTransaction:
                 self.store.write(files.items, items.to_bytes(entry))
 
         with suppress(OSError):
-            self._lock.in_turn(in_turn)
+            self.lock.in_turn(in_turn)
 
     def _store_receipt(self, index: int, receipt: Receipt) -> None:
         self.store.write_work(self.work.receipt_file(index), receipt.to_bytes())
@@ -381,7 +385,7 @@ class SplitTransaction:
                 self._store_receipt(index, changes[index][1])
 
         if changes:
-            self._lock.in_turn(
+            self.lock.in_turn(
                 lambda: self._is_current() and map_all(change, list(changes), workers)
             )
 
@@ -422,7 +426,7 @@ class SplitTransaction:
             self.work.receipt_file(index).remove()
         return [complete[index].entry for index in range(count)]
 
-    def _prepared(self, commit: Commit, own: Collection[int], workers: int) -> Commit | bool:
+    def prepare_commit(self, commit: Commit, own: Collection[int], workers: int) -> Commit | bool:
         """The commit to store, or else whether the split is finished already."""
         shards = commit.manifest.shards
         written = range(self.job.kept, len(shards))
@@ -463,14 +467,14 @@ class SplitTransaction:
             self.store.clear(self.work, keep=[COMMIT_FILE])
             refuse_other_records(self.split, self.job, file.name)
 
-    def _finish_new(self, commit: Commit) -> None:
+    def finish_new(self, commit: Commit) -> None:
         try:
             self.store.carry_out(commit, is_new=True)
         except FileExistsError:
             if self._finished_shards() != commit.manifest.shards:
                 raise self.taken_over() from None
 
-    def _confirm(self, commit: Commit) -> None:
+    def confirm(self, commit: Commit) -> None:
         """Takes a commit back that has reached a bucket only after another job took over."""
         if not self.staged or isinstance(self.split.folder, LocalPath):
             return
@@ -478,18 +482,18 @@ class SplitTransaction:
             return
         stored = read_manifest(self.split.manifest_file)
         if stored is None or stored.shards != commit.manifest.shards:
-            late = _stored_commit(self.split)
+            late = stored_commit(self.split)
             if late is not None and late.manifest.job == self.job.job:
                 (self.split.staging / COMMIT_FILE).remove()
             raise self.taken_over()
 
-    def _tidy(self) -> None:
+    def tidy(self) -> None:
         """For a finished split: ends its commit, and removes what nobody needs any more."""
-        _finish_commit(self.store)
+        carry_out_stored(self.store)
         self.store.clear_finished_work()
         if not (self.split.staging / JOB_FILE).exists():
             self.store.clear(self.split.staging)
-        self.store.temporaries.remove_orphans(self._lock.alone())
+        self.store.temporaries.remove_orphans(self.lock.alone())
 
     def tidy_finished(self) -> None:
         """Clears up after a writer that died once the split was finished, if that is allowed."""
@@ -498,7 +502,7 @@ class SplitTransaction:
             folder.path.exists() for folder in (split.work, split.staging)
         ):
             with suppress(OSError):
-                self._lock.in_turn(self._tidy)
+                self.lock.in_turn(self.tidy)
 
     def abandon(self, resumable: bool) -> None:
         """Gives up. Shards under their names always stay, and so does a stored commit.
@@ -509,7 +513,7 @@ class SplitTransaction:
         def withdraw() -> None:
             with suppress(OSError, DatasetError):
                 self.store.temporaries.remove_own()
-                self._lock.in_turn(lambda: self._withdraw(resumable))
+                self.lock.in_turn(lambda: self._withdraw(resumable))
 
         if isinstance(self.split.folder, LocalPath):
             withdraw()
@@ -536,115 +540,10 @@ class SplitTransaction:
             unused = self.staged or not self.split.own_files(self.job, present)
         else:
             staged = any(name.endswith(".shard") for name in self.work.path.file_names())
-            unused = self.staged and not staged and bool(self._lock.alone())
+            unused = self.staged and not staged and bool(self.lock.alone())
         if unused:
             self.store.clear(self.work, keep=[COMMIT_FILE])  # a damaged one still warns readers
 
     def release(self) -> None:
         """May be repeated."""
-        self._lock.release()
-
-
-class Ending(NamedTuple):
-    """A claimed split whose shards have been collected. The call wrote or kept the `own` ones."""
-
-    transaction: SplitTransaction
-    commit: Commit
-    own: Collection[int]
-
-
-def commit_together(
-    endings: Sequence[Ending], workers: int, removed: Mapping[str, Manifest] | None = None
-) -> bool:
-    """Finishes all the splits, or none if a shard of another part has changed since it was
-    collected. Raises if one of the own shards has.
-
-    The `removed` splits go in the same step, unless they have been written again meanwhile.
-    """
-    first = endings[0].transaction
-
-    def in_turn() -> bool:
-        prepared = [(each, each._prepared(commit, own, workers)) for each, commit, own in endings]
-        if any(commit is False for _, commit in prepared):
-            return False
-        ready = [(each, commit) for each, commit in prepared if isinstance(commit, Commit)]
-        for each, commit in ready:
-            each.store.sync_commit(commit)
-            if not each.staged:
-                each._finish_new(commit)
-        if staged := [(each.store, commit) for each, commit in ready if each.staged]:
-            _decide([*staged, *_removals(first.store, removed or {})])
-            for each, commit in ready:
-                each._confirm(commit)
-        for each, _ in prepared:
-            each._tidy()
-        return True
-
-    return first._lock.in_turn(in_turn)
-
-
-def _removals(
-    store: SplitStore, removed: Mapping[str, Manifest]
-) -> Iterator[tuple[SplitStore, Commit]]:
-    for stem, manifest in removed.items():
-        split = Split(store.split.folder, stem)
-        now = split.state(damaged_ok=True).manifest
-        if now is not None and now.job == manifest.job:
-            commit = Commit(replace(now, shards=[], shard_count=0), removes=True)
-            yield store.for_split(split, store.fsync), commit
-
-
-def _decide(commits: Sequence[tuple[SplitStore, Commit]]) -> None:
-    """All the splits change when the first one's commit is stored, which is therefore last."""
-    (leader, decision), *others = commits
-    for store, commit in others:
-        following = replace(commit, leader=leader.split.stem)
-        store.write_work(store.split.staging / COMMIT_FILE, following.to_bytes())
-    followers = {store.split.stem: commit.manifest.job for store, commit in others}
-    decision = replace(decision, followers=followers)
-    leader.write_work(leader.split.staging / COMMIT_FILE, decision.to_bytes())
-
-
-def _stored_commit(split: Split) -> Commit | None:
-    """None for a damaged one too, which only a new job's commit can replace."""
-    return split.state(damaged_ok=True).commit if (split.staging / COMMIT_FILE).exists() else None
-
-
-def _finish_commit(store: SplitStore) -> None:
-    """Of the store's split and of all that change with it. The leader's commit goes last."""
-    if (commit := _stored_commit(store.split)) is None:
-        return
-    folder = store.split.folder
-    leader = Split(folder, commit.leader or store.split.stem)
-    decision = _stored_commit(leader) if commit.leader else commit
-    if decision is None:
-        return
-    commits = [
-        (split, each)
-        for split in (Split(folder, stem) for stem in decision.followers)
-        if (each := _stored_commit(split)) and each.leader == leader.stem
-    ]
-    commits.append((leader, decision))
-    fsync = store.fsync  # the commit may be another call's, which need not have synced anything
-    if fsync is None and any(split.is_replaced_by(each.manifest) for split, each in commits):
-        fsync = True
-    steps = [(store.for_split(split, fsync), each) for split, each in commits]
-    for own, each in steps:
-        own.sync_commit(each)
-    for own, each in steps:
-        try:
-            own.carry_out(each)
-        except FileExistsError:  # a later job has carried this commit out, and then its own
-            return
-        own.clear(own.split.staging)
-
-
-def finish_commit(split: Split, fsync: bool | None) -> None:
-    """Carries out a commit that was cut short."""
-    store = SplitStore(split, fsync)
-    try:
-        SplitLock(split.meta, split.stem).in_turn(lambda: _finish_commit(store))
-    except BaseException:
-        with suppress(OSError):
-            store.temporaries.remove_own()
-        raise
+        self.lock.release()

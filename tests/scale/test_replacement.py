@@ -140,7 +140,7 @@ def test_files_without_a_manifest_stay_until_the_commit_too(photos, out, name, m
     write_old(photos, out)
     shutil.rmtree(out / "_fasttfr")
     before = records(out)
-    monkeypatch.setattr("fasttfr._dataset.transaction.SplitTransaction._prepared", fail)
+    monkeypatch.setattr("fasttfr._dataset.transaction.SplitTransaction.prepare_commit", fail)
     with pytest.raises(Interrupted):
         write_new(photos, out)
     assert records(out) == records(out / pattern) == before
