@@ -19,6 +19,10 @@ _ARGUMENTS: list[tuple[Any, ...]] = [  # that the advice names
 # Manifests store the codes and the names of their facts, so neither may change.
 _PROBLEM_AND_ADVICE = {
     MISSING: ("the file is missing", "restore it, or plan without it with {overwrite}"),
+    "dead_link": (
+        "the link is dead ({cause})",
+        "remove it from the list, or repeat the call once it works",
+    ),
     "link_loop": ("it is a loop of symbolic links", "remove it"),
     "folder": ("it is a folder", "pass the images in it"),
     "special_file": ("it is a pipe, socket or device, not a file", "remove it"),

@@ -118,7 +118,8 @@ class Url(NamedTuple):
         host, slash, path = self.path.partition("/")
         target = _LONE_PERCENT.sub("%25", slash + path + self.rest.partition("#")[0])
         target = quote(target, _SAFE_IN_PATH + "%?", errors="surrogateescape")
-        return f"{self.protocol}://{self.login}{host}{target}"
+        login = self.login and quote(self.login[:-1], ":%", errors="surrogateescape") + "@"
+        return f"{self.protocol}://{login}{host}{target}"
 
     @property
     def parent(self) -> Url:

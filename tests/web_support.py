@@ -59,12 +59,13 @@ class Handler(BaseHTTPRequestHandler):
         site.requests.append((self.command, self.path))
         trick = site.trick(self)
         data = site.files.get(unquote(self.path[1:]), site.absent)
-        self.close_connection = trick in ("hang", "hang up") or site.stopped.is_set()
+        hangs_up = trick in ("hang", "hang up") or site.stopped.is_set()
+        self.close_connection |= hangs_up
         if trick == "hang":
             site.stopped.wait()
         time.sleep(0.02 * (trick == "delay"))
         trick = (429, {"Retry-After": "0"}) if trick == "throttle" else trick
-        if self.close_connection:
+        if hangs_up:
             return
         if isinstance(trick, tuple):
             self.reply(*trick, b"")

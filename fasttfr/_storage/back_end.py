@@ -15,7 +15,7 @@ from .._url import OBJECT_STORES, WEB, Url, is_url
 from .base import FileVersion
 from .failures import naming
 from .files import CONNECTIONS
-from .ranges import Reply, Request, etag, gcs_request, s3_request
+from .ranges import Request, etag, gcs_request, s3_request, whole_file
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -60,7 +60,7 @@ def _chained_system(url: Url, options: dict[str, Any]) -> Any:
     text, last = str(url), url
     while is_url(last.inner):
         last = Url.of(last.inner)
-    if not last.inner:  # and else it ends in a local archive
+    if not last.inner:  # otherwise the chain ends in a local archive
         link = last.start + last.sent.partition("://")[2].partition("::")[0]
         text = text.rstrip().removesuffix(str(last)) + link
         own = _with_defaults(last.protocol, options.get(last.protocol, {}))
@@ -105,7 +105,7 @@ class BackEnd:
 
     @property
     def system(self) -> Any:
-        """A connection as of sftp:// serves one thread. An archive is opened only once."""
+        """Threads share it if it is asynchronous or an archive. For sftp:// each has its own."""
         shared, own = (os.getpid(), 0), (os.getpid(), threading.get_ident())
         if (system := self._systems.get(shared, self._systems.get(own))) is not None:
             return system
@@ -149,15 +149,18 @@ class BackEnd:
         request = {"s3fs": s3_request, "gcsfs": gcs_request}.get(self.library)
         return request and partial(request, system, path)
 
-    async def when_free(self, request: Request, wanted: str | None) -> Reply:
-        """For downloads ahead. A bucket's request takes milliseconds to sign, so hundreds at once
-        would stall the event loop, and uploads would queue behind them for a connection."""
+    async def when_free(self, request: Request, largest: int) -> tuple[bytes, FileVersion]:
+        """Downloads a whole file once fewer than CONNECTIONS others are under way.
+
+        The wait is not part of its time for retries. And a bucket's request takes milliseconds to
+        sign, so hundreds at once would stall the event loop, and with it the uploads.
+        """
         import asyncio
 
-        if os.getpid() not in self._gates:
-            self._gates[os.getpid()] = asyncio.Semaphore(CONNECTIONS)
-        async with self._gates[os.getpid()]:
-            return await request(wanted)
+        if (gate := self._gates.get(os.getpid())) is None:
+            gate = self._gates[os.getpid()] = asyncio.Semaphore(CONNECTIONS)
+        async with gate:
+            return await whole_file(request, largest)
 
     def reading(self) -> AbstractContextManager[object]:
         """The members of an archive share one open file."""

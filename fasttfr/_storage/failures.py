@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ from .._errors import StorageError
 from .._messages import safe_text
 
 _GONE, _REFUSED = (404, 410), (401, 403, 407)
+_LOGIN = re.compile(r"://.*@|:[^\s:]*@")
 
 
 class BadReply(Exception):
@@ -53,8 +55,8 @@ def status_of(error: BaseException) -> int | None:
 
 
 def _may_hold_secret(text: str) -> bool:
-    """A library may quote a URL as it was sent, with its query or its login."""
-    return "?" in text or ("://" in text and "@" in text)
+    """A library may quote a URL's query or login, or the letter of a password that it refuses."""
+    return "?" in text or bool(_LOGIN.search(text)) or "can't encode" in text
 
 
 def cause_of(error: BaseException) -> str:
@@ -70,7 +72,8 @@ def _explained(error: Exception, url: str) -> OSError:
         error = error.__cause__  # type: ignore[assignment]  # fsspec calls any web failure absence
     status, cause = status_of(error), cause_of(error)
     if status in _GONE or (isinstance(error, FileNotFoundError) and status is None):
-        detail = "" if status or cause in (url + type(error).__name__) else f" ({cause})"
+        says_nothing_new = cause in url or cause == type(error).__name__
+        detail = "" if status or says_nothing_new else f" ({cause})"
         return FileNotFoundError(errno.ENOENT, f"No such file or bucket{detail}", url)
     advice = "check the connection, the credentials and storage_options, then run it again"
     if status in _REFUSED:

@@ -43,7 +43,7 @@ class Attempts:
 
     async def wait_after(self, error: BadReply) -> None:
         """Raises the error once it is not worth another attempt."""
-        import asyncio  # as late as this, since local readers load this module too
+        import asyncio  # not at the top, since local readers load this module too
 
         self._failures += 1
         is_over = self._failures == _ATTEMPTS or time.monotonic() > self._deadline

@@ -173,7 +173,7 @@ class RemotePath(Location):
         return self.back_end.library != "gcsfs" or self.version().size >= 0
 
     def _read_and_check(self, file: Any, version: FileVersion, start: int, stop: int) -> bytes:
-        """Where no reply can be seen, it takes a second request to learn what has been read."""
+        """fsspec hides the reply, so a second request checks that the file has not changed."""
         with self.back_end.reading():
             file.seek(start)
             data = bytes(file.read(stop - start))
@@ -235,8 +235,7 @@ class RemotePath(Location):
         """
         if (request := self.back_end.request_for(self.url)) is None:
             return pool.submit(self._fetch_through_fsspec)
-        request = request if self.url.is_web else partial(self.back_end.when_free, request)
-        return self.back_end.start(whole_file(request, largest))
+        return self.back_end.start(self.back_end.when_free(request, largest))
 
     def download(self, largest: int = 2**62) -> bytes:
         """It may stop once the file is larger than `largest`."""

@@ -143,14 +143,13 @@ class _Downloader(PythonFiles):
             return download
 
     def _failure(self, index: int, error: Exception) -> Skip:
-        """A web of links always has dead ones, but a store that refuses one object is at fault."""
+        """A dead link to the web is a skip. Elsewhere only a missing file is, and others raise."""
         file, self.stamps[index] = _file(self._files, index), -1
         if file.back_end.is_web and status_of(error) not in (404, 410):
             from .web import is_dead_link
 
             if is_dead_link(error):
-                advice = "remove it from the list, or repeat the call once it works"
-                return Skip.of("stored", reason=f"the link is dead ({cause_of(error)}); {advice}")
+                return Skip.of("dead_link", cause=cause_of(error))
         with suppress(FileNotFoundError), naming(file.shown):
             raise error
         return Skip.of(MISSING)

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import urljoin
 from urllib.request import getproxies
@@ -28,7 +28,8 @@ from .ranges import Attempts, Ranges, Reply, etag
 _CONNECT_SECONDS, _STALLED_SECONDS = 15, 30  # and there is no limit on a whole download
 _GZIP_OR_ZLIB = 47  # as zlib's window bits
 _CODINGS = ("gzip", "x-gzip", "deflate", "br", "zstd", "compress")
-_ORIGIN = re.compile(r"[^/]*//[^/?]*")
+_PARTS = re.compile(r"([^/]*//)([^/?]*@|)([^/?]*)(.*)", re.DOTALL)
+_WITH_FILE = (200, 203, 206)  # a 202 or 204 would be read as an empty file
 _LINK = re.compile(r"""<a\s[^>]*?href=(?:"([^"]*)"|'([^']*)')""", re.IGNORECASE)
 _OPTIONS = {"get_client", "auth", "cookies", "params", "timeout", "ssl", "verify_ssl", "proxy"}
 _OPTIONS |= {"proxy_auth", "proxy_headers", "allow_redirects", "max_redirects", "middlewares"}
@@ -36,13 +37,14 @@ _EXHAUSTED = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.ENE
 
 
 async def _client(**options: Any) -> Any:
+    """It has no limit on connections, since open files may hold any number for any time."""
     if "connector" not in options:
-        options["connector"] = aiohttp.TCPConnector(limit=CONNECTIONS)
+        options["connector"] = aiohttp.TCPConnector(limit=0)
     return aiohttp.ClientSession(**options)
 
 
 def web_options(options: dict[str, Any]) -> dict[str, Any]:
-    """For fsspec's back end, which is left with making the session.
+    """The options of fsspec's back end, of which only the session is used.
 
     A call's options may be meant for the bucket that it writes to, so only known ones are taken.
     """
@@ -76,9 +78,8 @@ def _decoding(read: Callable[[int], Awaitable[bytes]]) -> Callable[[int], Awaita
     async def read_decoded(size: int) -> bytes:
         nonlocal stream
         while True:
-            data = (stream.unused_data if stream.eof else stream.unconsumed_tail) or await read(
-                size
-            )
+            left = stream.unused_data if stream.eof else stream.unconsumed_tail
+            data = left or await read(size)
             if stream.eof and not data:
                 return b""
             stream = zlib.decompressobj(_GZIP_OR_ZLIB) if stream.eof else stream
@@ -99,18 +100,33 @@ async def _transient(step: Awaitable[Any]) -> Any:
         raise BadReply(cause_of(error)) from error
 
 
+@lru_cache(maxsize=1024)
+def _encoded_host(scheme: str, host: str) -> str:
+    """IDNA, for which yarl must not see the login, since its errors quote what they were given."""
+    return str(URL(scheme + host)).removeprefix(scheme).rstrip("/")
+
+
+def _has_spare_connections(session: aiohttp.ClientSession) -> bool:
+    """aiohttp has no limit on idle ones, so a list of many hosts would use up the descriptors."""
+    idle = getattr(session.connector, "_conns", {})
+    return len(idle) > CONNECTIONS or sum(map(len, idle.values())) > CONNECTIONS
+
+
 async def web_request(system: Any, path: str, wanted: str | None, method: str = "GET") -> Reply:
-    origin = _ORIGIN.findall(path)[0]  # which may need IDNA, while the rest goes as it is
-    url = URL(str(URL(origin)).rstrip("/") + path[len(origin) :], encoded=True)
-    options = system.kwargs | {"auto_decompress": False}
-    options["headers"] = options["headers"] | ({"Range": wanted} if wanted else {})
-    answer = await _transient((await system.set_session()).request(method, url, **options))
+    scheme, login, host, target = _PARTS.findall(path)[0]
+    url = URL(scheme + login + _encoded_host(scheme, host) + target, encoded=True)
+    session = await system.set_session()
+    sent = system.kwargs["headers"] | ({"Range": wanted} if wanted else {})
+    if _has_spare_connections(session):
+        sent["Connection"] = "close"
+    options = system.kwargs | {"auto_decompress": False, "headers": sent}
+    answer = await _transient(session.request(method, url, **options))
     headers, status = answer.headers, answer.status
     coding = headers.get("content-encoding", "").lower()
-    if status >= 300 or (status == 206 and "content-range" not in headers):
+    if status not in _WITH_FILE or (status == 206 and "content-range" not in headers):
         answer.release()
         if status < 400:
-            raise ValueError(f"a reply of status {status} does not say what it holds")
+            raise BadReply(f"a reply of status {status} does not say what it holds", status)
         raise BadReply(answer.reason or "", status, _pause_in(headers.get("retry-after", "")))
 
     async def read(size: int) -> bytes:

@@ -17,7 +17,7 @@ _LARGEST_PAGE = 64 << 20
 
 
 class WebPath(RemotePath):
-    """A guessed one is ours, such as an index beside a file, and not one that the user named."""
+    """A path is guessed if fasttfr made it up, as for an index beside the user's file."""
 
     _is_guessed = False
 

@@ -136,3 +136,31 @@ def test_a_cut_downloads_only_copies_twice(site, tmp_path):
     report = fasttfr.write_images(server.urls, tmp_path, split={"train": 0.5, "val": 0.5})
     assert (report.records, report.copies, report.leaks) == (62, 2, 0)
     assert server.sent <= 1.1 * sum(map(len, server.files.values()))
+
+
+def test_a_dead_link_has_a_code_of_its_own(site, tmp_path):
+    fasttfr.write_images(site(PICTURES | {"7.jpg": 403}).urls, tmp_path)
+    assert any(b'"dead_link"' in data for data in tree(tmp_path).values())
+
+
+def test_a_list_of_many_hosts_leaves_few_connections_open(site, tmp_path, monkeypatch):
+    for module in ("web", "back_end"):
+        monkeypatch.setattr(f"fasttfr._storage.{module}.CONNECTIONS", 2)
+    servers, connections = [site({name: data}) for name, data in PICTURES.items()], []
+    for server in servers:
+        server.trick = lambda request: connections.append(request.connection)
+    options = {"storage_options": {"headers": {"X": str(tmp_path)}}, "shards": 1}  # a new session
+    urls = [server.urls[0] for server in servers]
+    report = fasttfr.write_images(urls, tmp_path, labels=None, **options)
+    assert report.records == 20
+    assert 1 <= sum(each.fileno() >= 0 for each in connections) <= 10
+
+
+def test_the_wait_for_a_connection_costs_no_retry(site, tmp_path, monkeypatch):
+    for module in ("web", "back_end"):
+        monkeypatch.setattr(f"fasttfr._storage.{module}.CONNECTIONS", 1)
+    monkeypatch.setattr("fasttfr._storage.ranges._PATIENCE", 0.3)
+    server = site(PICTURES)
+    server.trick = in_turn(*["delay"] * 19, 503)
+    options = {"storage_options": {"headers": {"X": str(tmp_path)}}, "shards": 1}
+    assert fasttfr.write_images(server.urls, tmp_path, **options).records == 20

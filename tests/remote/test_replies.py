@@ -5,6 +5,7 @@ import itertools
 import random
 import shutil
 import time
+from contextlib import ExitStack
 from email.utils import formatdate
 from functools import partial
 
@@ -14,6 +15,7 @@ from pictures import jpeg
 from web_support import MISHAPS, in_turn
 
 import fasttfr
+from fasttfr._storage.location import locate
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*have no index")
 
@@ -249,3 +251,18 @@ def test_a_page_of_links_leads_to_the_manifest(site, tmp_path):
     shutil.rmtree(tmp_path / "my set")
     [shard] = [url for url in server.urls if url.endswith(".tfrecord")]
     assert list(fasttfr.Reader(shard, "auto")) == [{"id": 7}]
+
+
+@pytest.mark.parametrize("status", [202, 204])
+def test_a_reply_without_the_file_is_no_empty_file(site, status):
+    with pytest.raises(OSError, match=f"a.tfrecord: a reply of status {status}"):
+        list(fasttfr.Reader(site({"a.tfrecord": status}).urls[0]))
+
+
+def test_open_files_do_not_hold_up_further_ones(site, monkeypatch):
+    """From a server without ranges, each keeps its connection until it is read to the end."""
+    monkeypatch.setattr("fasttfr._storage.web.CONNECTIONS", 2)
+    [url] = site({"a": bytes(4 << 20)}, ranges=False).urls
+    path = locate(url, {"timeout": pytest.importorskip("aiohttp").ClientTimeout(connect=5)})
+    with ExitStack() as stack:
+        assert [stack.enter_context(path.open()).read(1) for _ in range(4)] == [b"\0"] * 4

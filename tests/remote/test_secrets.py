@@ -1,9 +1,11 @@
 """What may be shown of a URL."""
 
+import base64
 import traceback
 
 import pytest
 from pictures import jpeg
+from scale_support import tree
 from web_support import closed_port
 
 import fasttfr
@@ -53,3 +55,24 @@ def test_the_path_of_a_row_is_stored_without_its_secrets(tmp_path):
     fasttfr.write_images(rows, tmp_path, labels=None, shuffle=False)
     names = [row["image/filename"][0] for row in fasttfr.Reader(tmp_path)]
     assert names[0].endswith(b"men's/1.jpg") and b"s3cr3t" not in b"".join(names)
+
+
+@pytest.mark.filterwarnings("ignore:skipped")
+@pytest.mark.parametrize("chain", ["", "simplecache::"])
+@pytest.mark.parametrize("login", ["me:s3cr3t\u2100@", "me:s3cr3t\u20ac@", "me:s3cr3t@\u2100"])
+def test_a_url_that_the_client_refuses_is_not_quoted(site, tmp_path, login, chain):
+    urls = site({f"{n}.jpg": jpeg(n) for n in range(20)}).urls
+    refused = urls.pop().replace("//", f"//{login}")
+    report = fasttfr.write_images([*urls, refused], tmp_path, labels=None)
+    with pytest.raises(OSError) as caught:
+        fasttfr.count(chain + refused)
+    said = f"{report.skipped} {tree(tmp_path)} {traceback.format_exception(caught.value)}"
+    assert len(report.skipped) == 1
+    assert "s3cr3t" not in said and "u20ac" not in said
+
+
+def test_a_password_may_hold_brackets(site, tmp_path):
+    server, seen = site({"a.jpg": jpeg()}), set()
+    server.trick = lambda request: seen.add(request.headers["Authorization"])
+    fasttfr.write_images([server.urls[0].replace("//", "//me:[a\\@b@")], tmp_path)
+    assert seen == {"Basic " + base64.b64encode(b"me:[a\\@b").decode()}
