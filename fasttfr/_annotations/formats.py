@@ -47,7 +47,7 @@ _JSON_KINDS = {
 }
 _NAMED_LIKE_COCO = re.compile(r"coco|instances")  # so that a damaged one is reported
 _LAST_LABELS = re.compile(r"(.*/|)labels/(.*)")
-_NOTES = re.compile(r"(.*/)?(readme|license)[^/]*|(.*/)?ImageSets/.*", re.I)
+_NOTES = re.compile(r"(.*/)?(readme|license)[^/]*|(.*/)?default|(.*/)?ImageSets/.*", re.I)
 
 
 class Found(NamedTuple):

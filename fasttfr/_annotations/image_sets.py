@@ -10,26 +10,35 @@ from .._errors import DatasetError
 from .._labels.matching import Matcher
 from .._labels.split_files import Splits, is_test
 from .._messages import arg
-from .._options import counted, warn
+from .._options import counted, listed, warn
 from .._sources.options import SourceOptions
 from .._split_names import is_only_a_split
 from .._storage.files import Files
 from .._storage.location import Location
+from .._system import fsdecode
 from .._text import END_MARKS, decoded_text
 from .pairing import chosen_split
 from .small_files import each_file, files_in, stems_of
 
 
 def _lists_folder(files: Files, task: str) -> Location | None:
-    """Beside the folder of the first file, if that is within the root that the call names."""
-    steps = stems_of(files.take(np.arange(1)))[0].split("/")[:-1]
-    for depth in reversed(range(len(steps))):
-        folder = files.root
-        for step in [*steps[:depth], "ImageSets", task]:
-            folder /= step
-        if folder.is_folder():
-            return folder
-    return None
+    """The nearest beside or above the files, within the root that the call names."""
+    found: dict[str, Location] = {}
+    for name in files.names.folders()[0]:
+        steps = list(filter(None, fsdecode(name).split("/")))
+        for depth in reversed(range(len(steps))):
+            tree = files.root
+            for step in steps[:depth]:
+                tree /= step
+            if (folder := tree / "ImageSets" / task).is_folder():
+                found[str(tree)] = folder
+                break
+    if len(found) > 1:
+        raise DatasetError(
+            f"{files.root} holds several VOC trees, {listed(sorted(found))}; write each with its "
+            f"own call, and all but the first with {arg('append', True)}"
+        )
+    return next(iter(found.values()), None)
 
 
 def _ids(place: str, data: bytes) -> set[str]:
@@ -65,6 +74,9 @@ def listed_splits(
     # trainval is train and val once more.
     whole = {name for name in ids if any(own < ids[name] for own in ids.values())}
     whole |= {"trainval"} if "train" in ids else set()
+    training = [name for name in ids if name.lower().startswith("train")]
+    if training and whole.issuperset(training):  # Without it, nothing is left to train on.
+        whole.remove(min(training, key=lambda name: len(ids[name])))
     matcher, splits = Matcher(images), Splits()
     for name in sorted(ids.keys() - whole):
         found = np.array(matcher.exact_images_of(sorted(ids[name])))

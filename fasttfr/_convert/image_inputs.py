@@ -28,6 +28,8 @@ from .options import Options
 
 if TYPE_CHECKING:
     from .._annotations.joining import Joined
+    from .._labels.split_files import Part
+    from .._storage.files import Files
 
 
 class Given(NamedTuple):
@@ -48,6 +50,16 @@ def _with_source_splits(given: Given, options: Options) -> Given:
     labels = options.labels
     tree = FolderTree(given.found, given.chosen, labels.classes or (), options.output.location)
     return given._replace(splits=tree.splits(are_labels=labels.labels == "folder"), tree=tree)
+
+
+def _of_named_split(images: Files, parts: list[Part], split: object, title: object) -> Any:
+    """Where each split has its own table, a `split` that names one of them chooses its images."""
+    from .._annotations.pairing import chosen_split
+    from .._labels.split_files import splits_by_folder
+
+    splits = splits_by_folder(images) if any(part.split for part in parts) else {}
+    name = chosen_split(split, splits, title)
+    return splits[name] if name else True
 
 
 def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> Given:
@@ -83,6 +95,8 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
                 check_no_mask_twins(found.images, labels.labels == "folder" or bool(labels.classes))
         if is_path(table):
             table = archives.through(locate(table, job.storage_options))
+            if (root := sources.locate(labels.table)).absolute == found.images.root.absolute:
+                table = root  # The source's own archive is a dataset's root.
             table.exists()  # which finds it while the list of its archive is at hand
             if not found.is_rows:
                 from .._labels.label_table import tables_of_splits
@@ -93,6 +107,8 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
         joined.check_losses(job.max_skipped, job.raises)
     chosen = np.ones(len(found.images), np.bool_) if joined is None else joined.chosen
     chosen[list(found.null_rows)] = False
+    if is_path(labels.table) and isinstance(table, list):
+        chosen &= _of_named_split(found.images, table, split, labels.table)
     given = Given(found, table, joined, chosen)
     if not sources.names_split and (given := _with_source_splits(given, options)).splits:
         options.output.take_splits(list(given.splits))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._errors import DatasetError
 from .._options import counted, warn
 from .._split_names import (
     SPLIT_WORD,
@@ -24,6 +25,8 @@ from .layout_names import named_like_splits
 Splits = dict[str, NDArray[np.bool_]]
 
 _WORD = re.compile(SPLIT_WORD, re.I)
+_DEFAULT = "default"  # CVAT's subset for the tasks that were given none
+_CVAT_FOLDER = re.compile(r"^obj_(.+)_data$")
 _STEPS_ABOVE = 2  # as from valid/images
 
 
@@ -44,6 +47,9 @@ def _steps(files: Files) -> tuple[list[list[str]], Indexes]:
 
 def _split_names(steps: Collection[str]) -> dict[str, str]:
     """obj_train_data beside obj_valid_data is the split train."""
+    subsets = {step: _CVAT_FOLDER.sub(r"\1", step) for step in steps}
+    if _DEFAULT in subsets.values() and any(map(is_only_a_split, subsets.values())):
+        return {k: name for k, name in subsets.items() if name == _DEFAULT or is_only_a_split(name)}
     like = named_like_splits(steps)
     names = splits_of_folders(like) if like else {}
     return {step: step if is_only_a_split(step) else names[step] or step for step in like}
@@ -73,7 +79,9 @@ def _splits_by_name(files: Files) -> Splits:
     names = [fsdecode(files.names[index]).rpartition("/")[2] for index in rest.tolist()]
     by_name = splits_of_files(names) if names else {}
     for index, name in zip(rest, names, strict=True):
-        splits.setdefault(by_name[name], np.zeros(len(files), np.bool_))[index] = True
+        is_default = any(by_name.values()) and name.endswith(f"_{_DEFAULT}.json")
+        split = by_name[name] or _DEFAULT * is_default
+        splits.setdefault(split, np.zeros(len(files), np.bool_))[index] = True
     return splits
 
 
@@ -102,10 +110,25 @@ def _split_of_all(images: Files, splits: Collection[str]) -> str | None:
     return next(filter(None, found), None)
 
 
+def _check_not_of_other_splits(files: Files, images: Files) -> None:
+    """The files in export/train are not those of export/test, whose images may be named alike."""
+    root, home = (each.root.absolute.rstrip("/") + "/" for each in (files, images))
+    steps = home.removeprefix(root).split("/") if home.startswith(root) else []
+    if not steps or not is_only_a_split(own := steps[0]):
+        return
+    folders = {path[0] if path else "" for path in _steps(files)[0]}
+    if all(map(is_only_a_split, folders)) and not any(same_split(own, [f]) for f in folders):
+        raise DatasetError(
+            f"{files.root} has no file for the images of split {own!r}, only others such as "
+            f"{files.place(0)}; write these images without it, or name the file that is meant"
+        )
+
+
 def _by_split(files: Files, of_files: Splits, images: Files) -> list[Part]:
     everything = np.arange(len(images))
     of_images = splits_by_folder(images)
     named = list(filter(None, of_files))
+    _check_not_of_other_splits(files, images)
     has_splits = len(set(of_images) - {""}) > 1
     if len(named) < (1 if has_splits else 2):
         return [Part("", files, everything)]

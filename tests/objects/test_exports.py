@@ -160,6 +160,14 @@ def test_the_images_of_one_split_take_their_own_files(layout):
     assert list(by_split(report).values()) == [WANTED["valid"]]
 
 
+def test_split_chooses_one_of_the_tables():
+    for split in ("train", "test"):
+        table = f"file_name,kind\na.jpg,{split}er".encode()
+        save_files(save_pictures(f"set/{split}", ["a.jpg"]), {"metadata.csv": table})
+    report = fasttfr.write_images("set", "out", table="set", labels="kind", split="train")
+    assert list(records(report)) == ["train/a.jpg"]
+
+
 def test_a_split_under_another_name_or_none():
     report = fasttfr.write_images(export(roboflow_coco), "out", annotations="export", split="val")
     assert by_split(report) == {"val": WANTED["valid"]}
@@ -198,6 +206,14 @@ def test_files_named_like_splits_divide_one_folder(write):
     assert write("lists/trainval.*").records == 3
 
 
+@pytest.mark.parametrize("layout", [cvat_yolo, coco_layout])
+def test_cvats_default_subset_beside_a_test_set(layout):
+    layout("export/default", SPLITS["train"])
+    layout("export/Test", SPLITS["test"])
+    report = fasttfr.write_images("export", "out", annotations="export")
+    assert by_split(report) == {"default": WANTED["train"], "Test": WANTED["test"]}
+
+
 def test_several_files_for_one_split():
     shutil.copy(
         f"{export(coco_layout)}/annotations/instances_val.json", "export/annotations/x_val.json"
@@ -220,6 +236,14 @@ def test_only_a_test_split_may_lack_its_files():
     ):
         fasttfr.write_images("export", "new", annotations="export")
     assert fasttfr.write_images("export", "new", annotations="export", split="train").records == 3
+
+
+def test_a_split_without_a_file_does_not_take_that_of_another():
+    roboflow_coco("export/train", BOXES)
+    save_pictures("export/test")
+    with pytest.raises(DatasetError, match=r"no file for the images of split 'test'.*without it"):
+        fasttfr.write_images("export/test", "out", annotations="export")
+    assert fasttfr.write_images("export/test", "out", split="test").splits == {"test": 3}
 
 
 def test_a_few_misnamed_label_files_make_no_background(write, refuse):
@@ -273,6 +297,13 @@ def test_a_voc_devkit(source):
     assert masks == {"train": {"b.v2.jpg": indexes}, "val": {"a.jpg": indexes}}
 
 
+def test_a_training_list_that_holds_all_of_another_is_not_dropped():
+    Path(root := devkit(), "ImageSets/Main/train.txt").write_text("a\nb.v2\nempty")
+    with pytest.raises(DatasetError, match=r"in both 'train' and 'val'"):
+        fasttfr.write_images(root, "out", annotations=root)
+    assert fasttfr.write_images(root, "out", annotations=root, split="train").records == 3
+
+
 def test_lists_that_share_an_image():
     Path(root := devkit(), "ImageSets/Main/val.txt").write_text("a\nb.v2")
     with pytest.raises(DatasetError, match=r"a\.jpg' in both 'train' and 'val'.*split='val'"):
@@ -304,6 +335,15 @@ def test_each_split_takes_its_own_masks(picture, mask):
     assert found == {split: {Path(picture).name: n} for n, split in enumerate(SPLITS)}
 
 
+def test_an_archive_is_the_root_of_its_tables():
+    for split in ("train", "test"):
+        table = b"file_name,kind\na.jpg,cat"
+        save_files(save_pictures(f"set/{split}", ["a.jpg"]), {"metadata.csv": table})
+    shutil.make_archive("packed", "zip", "set")
+    report = fasttfr.write_images("packed.zip", "out", table="packed.zip", labels="kind")
+    assert report.splits == {"test": 1, "train": 1}
+
+
 def test_pictures_that_only_sound_like_masks():
     save_pictures("faces", ["mask/1.jpg", "no_mask/1.jpg", "mask/2.jpg", "no_mask/2.jpg"])
     assert fasttfr.write_images("faces", "one").classes == ["mask", "no_mask"]
@@ -325,6 +365,18 @@ def test_each_split_takes_its_own_table(name):
     with pytest.warns(UserWarning, match="'test' is written without labels"):
         report = fasttfr.write_images("set", "more", table=f"set/*/{name}", labels="kind")
     assert report.splits == {"test": 1, "train": 1, "validation": 1}
+
+
+def test_two_years_in_one_devkit():
+    old, new = "VOCdevkit/VOC2007", devkit()
+    save_pictures(f"{old}/JPEGImages", ["old.jpg"])
+    save_voc({"old.jpg": BOXES["a.jpg"]}, f"{old}/Annotations")
+    save_files(f"{old}/ImageSets/Main", {"train.txt": b"old"})
+    with pytest.raises(DatasetError, match=r"several VOC trees.*append=True"):
+        fasttfr.write_images("VOCdevkit", "out", annotations="VOCdevkit")
+    fasttfr.write_images(old, "out", annotations=old)
+    report = fasttfr.write_images(new, "out", annotations=new, append=True)
+    assert report.splits == {"train": 3, "val": 1}
 
 
 def test_labelme_shapes(write, refuse):
