@@ -20,9 +20,12 @@ from .._text import END_MARKS, decoded_text
 from .pairing import chosen_split
 from .small_files import each_file, files_in, stems_of
 
+_FOLDERS = ("Annotations", "SegmentationClass")
 
-def _lists_folder(files: Files, task: str) -> Location | None:
-    """The nearest beside or above the files, within the root that the call names."""
+
+def _lists_folder(files: Files, task: str, names_split: bool) -> Location | None:
+    """The nearest beside or above the files, within the root that the call names. For a call that
+    names no split, it may also lie beside that root, as it does beside Annotations."""
     found: dict[str, Location] = {}
     for name in files.names.folders()[0]:
         steps = list(filter(None, fsdecode(name).split("/")))
@@ -38,6 +41,9 @@ def _lists_folder(files: Files, task: str) -> Location | None:
             f"{files.root} holds several VOC trees, {listed(sorted(found))}; write each with its "
             f"own call, and all but the first with {arg('append', True)}"
         )
+    if not found and not names_split and files.root.name in _FOLDERS:
+        beside = files.root.parent / "ImageSets" / task
+        return beside if beside.is_folder() else None
     return next(iter(found.values()), None)
 
 
@@ -56,7 +62,7 @@ def listed_splits(
     files: Files, task: str, images: Files, split: object, sources: SourceOptions
 ) -> Splits | None:
     """`files` are a tree's annotations or masks, and `task` is Main or Segmentation."""
-    if (folder := _lists_folder(files, task)) is None:
+    if (folder := _lists_folder(files, task, sources.names_split)) is None:
         return None
     lists = files_in(folder, (b".txt",), sources)
     stems = stems_of(lists)

@@ -121,7 +121,7 @@ def legend_beside(masks: Files) -> MaskValues | None:
             folder = folder.parent
     legends = [(file, read_legend(file)) for file in files.values()]
     for file, legend in legends[1:]:
-        if legend != legends[0][1]:
+        if legend != legends[0][1] or set(_entries(file)) != set(_entries(legends[0][0])):
             raise malformed(
                 str(file),
                 f"it gives other classes than {legends[0][0]}; choose one, as in "

@@ -26,6 +26,7 @@ from .yolo import read_yolo
 from .yolo_names import declared_classes, read_yaml
 
 _LAST_IMAGES = re.compile(r"(.*)/images(/.*|)")
+_USUAL_TEST = "../test/images"
 _TRIED = 100  # lines of a list of images
 
 
@@ -39,19 +40,24 @@ def _below(folder: Location, path: str, sources: SourceOptions) -> Location:
     return folder
 
 
-def _located(file: Location, root: str, key: str, entry: str, sources: SourceOptions) -> Location:
+def _candidates(file: Location, root: str, entry: str, sources: SourceOptions) -> list[Location]:
     """`path` is often of its author's machine, and Roboflow writes ../train for ./train."""
     roots = [_below(file.parent, root, sources), file.parent]
     if root and not is_url(file.absolute):
         roots.insert(1, _below(locate("."), root, sources))
     paths = [entry, entry.removeprefix("../")]
     tried = {(each := _below(r, path, sources)).absolute: each for r in roots for path in paths}
-    there = [each for each in tried.values() if each.exists()]
+    return list(tried.values())
+
+
+def _located(file: Location, root: str, key: str, entry: str, sources: SourceOptions) -> Location:
+    tried = _candidates(file, root, entry, sources)
+    there = [each for each in tried if each.exists()]
     if not there:
         raise malformed(
             str(file),
-            f"`{key}` is {entry!r}, but there is none of {listed(list(tried))}; correct it, or "
-            f"remove `{key}` if the set has no such split",
+            f"`{key}` is {entry!r}, but there is none of {listed([t.absolute for t in tried])}; "
+            f"correct it, or remove `{key}` if the set has no such split",
         )
     if len({os.path.realpath(each.absolute) for each in there}) > 1:
         raise malformed(
@@ -164,9 +170,14 @@ def read_yolo_dataset(
     """With each split's images. A `split` that is a name chooses that one."""
     settings = read_yaml(file)
     root = settings["path"] if isinstance(settings.get("path"), str) else ""
+    chosen = _chosen_splits(file, settings, split)
+    # A template's line for the test set often stays in a set that has none.
+    is_template = len(chosen) > 1 and chosen.get("test") == [_USUAL_TEST]
+    if is_template and not any(c.exists() for c in _candidates(file, root, "../test", sources)):
+        del chosen["test"]
     entries = {
         key: [_located(file, root, key, entry, sources) for entry in each]
-        for key, each in _chosen_splits(file, settings, split).items()
+        for key, each in chosen.items()
     }
     paths = {
         key: {path for entry in each for path in _image_paths(entry, sources)}

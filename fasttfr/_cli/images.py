@@ -46,8 +46,8 @@ _PARSERS: dict[str, Any] = {
     "classes": names,
     "channels": int,
     "columns": _columns,
-    "extra_images": lambda text: named_values(
-        "--extra-images", re.split(r",(?=[^,=/]+=)", text), "sharp=photos/sharp"
+    "extra_images": lambda texts: named_values(
+        "--extra-images", re.split(r",(?=[^,=/]+=)", ",".join(texts)), "sharp=photos/sharp"
     ),
     "labels": lambda text: None if text.lower() == "none" else text,
     "masks": lambda text: text.lower() == "true" or text,

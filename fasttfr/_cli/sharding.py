@@ -20,6 +20,7 @@ Parsers = Mapping[str, Callable[[Any], Any]]
 
 _SWITCHES = ("shuffle", "fsync", "progress")  # which can be turned off too
 _PECULIAR: dict[str, dict[str, Any]] = {
+    "extra_images": {"multiple": True},
     "keys": {"multiple": True},
     "masks": {"is_flag": False, "flag_value": "true"},
     "resize": {"type": Sides()},

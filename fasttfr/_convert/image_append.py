@@ -115,10 +115,22 @@ class Additions:
                 if pair not in pairs:
                     self._refuse(item, f"{records.place(row)} has another label")
                 known[row] = item
+        self._check_companions(known, stored)
         self._check_sides(*(np.array(list(each), np.int64) for each in (known.values(), known)))
         rows = np.setdiff1d(rows, list(known), assume_unique=True)
         self._check_none_is_edited(rows, known)
         return rows
+
+    def _check_companions(self, known: Mapping[int, int], stored: Indexes) -> None:
+        """The `known` rows must have the masks and extra pictures of one of the `stored` items."""
+        records, items = self._records, self._items[stored]
+        if records.targets is None or not records.targets.companions or not items["features"].all():
+            return
+        rows = np.array(list(known), np.int64)
+        own = records.shard_of(rows).companion_hashes(np.arange(len(rows)))
+        pairs = mixed(items["content"], items["mask"])
+        for row in rows[~np.isin(mixed(records.contents[rows], own), pairs)][:1].tolist():
+            self._refuse(known[row], f"{records.place(row)} has another mask or extra picture")
 
     def _check_none_is_edited(self, rows: Indexes, known: Mapping[int, int]) -> None:
         """The `known` rows show if the source is a folder further down than the stored names start.

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from .._errors import ImageError
 from .._native import BatchFiller, PlainPicture, probe
+from .._pixels.beside import proportion
 from .._pixels.decode import DecodeOptions, out_of_memory
 from .._pixels.formats import Size
 from .._pixels.transform import Transform
+from .._records.image_keys import picture_keys
 from .._skips import UnusableImage
-from .fields import EXTRA_ENDING, ImageFields, Row, picture_keys
+from .fields import EXTRA_ENDING, ImageFields, Row
 from .moved import padding_shift
 from .records import ImageRecord, Picture, decoded_picture
 from .view import View, transform_of
@@ -21,15 +23,6 @@ from .view import View, transform_of
 
 def extra_names(keys: Iterable[str]) -> list[str]:
     return [key.removesuffix(EXTRA_ENDING) for key in keys if key.endswith(EXTRA_ENDING)]
-
-
-def _proportion(own: int, main: int) -> float:
-    """A whole multiple or fraction, if it is one but for the rounding of the shorter side."""
-    longer, shorter = max(own, main), min(own, main)
-    times = round(longer / shorter)
-    if abs(longer - times * shorter) >= times:
-        return own / main
-    return times if own > main else 1 / times
 
 
 def _has_colours(row: Row, fields: ImageFields) -> bool:
@@ -55,7 +48,7 @@ class Extra:
         first, whole = sample[0], DecodeOptions(max_pixels=view.max_pixels, deep=True)
         main, own = first.decoded(whole)[0], self._decoded(first, whole)
         canvas = view.size and tuple(
-            max(1, round(side * _proportion(own.shape[axis], main.shape[axis])))
+            max(1, round(side * proportion(own.shape[axis], main.shape[axis])))
             for axis, side in enumerate(view.size)
         )
         coloured = own.shape[2] > 2 or any(_has_colours(item.row, self._fields) for item in sample)

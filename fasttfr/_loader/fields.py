@@ -40,12 +40,6 @@ _FEATURES_LISTED, _MOST_CHANNELS = 20, 4
 _WIDE_TYPES = {2: "uint16 or float16", 4: "float32 or int32", 8: "float64 or int64"}
 
 
-def picture_keys(name: str) -> dict[str, str]:
-    """The key of each role of an extra picture, which is stored as the main one is."""
-    roles = (ENCODED, FORMAT, HEIGHT, WIDTH, CHANNELS)
-    return {role: name + role.removeprefix("image") for role in roles}
-
-
 def is_encoded(data: bytes) -> bool:
     if data.startswith(_SIGNATURES):
         return True

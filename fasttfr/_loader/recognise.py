@@ -24,6 +24,7 @@ from .._records.image_keys import (
     LABEL,
     TEXT,
     WIDTH,
+    picture_keys,
 )
 from .._skips import UnusableImage
 from .._specs import FixedLenFeature, RawFeature
@@ -35,7 +36,6 @@ from .fields import (
     is_channels_first,
     is_encoded,
     levels_of,
-    picture_keys,
     shape_advice,
     stored_order,
     summary,

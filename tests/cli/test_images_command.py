@@ -46,6 +46,7 @@ FLAGS = {
     "--masks folder": {"masks": "folder"},
     "--masks m --mask-values 0=0,255=1": {"masks": "m", "mask_values": "0=0,255=1"},
     "--extra-images a=x,y,b=z": {"extra_images": {"a": "x,y", "b": "z"}},
+    "--extra-images a=x --extra-images b=z": {"extra_images": {"a": "x", "b": "z"}},
     "--classes a --other-classes drop": {"classes": ["a"], "other_classes": "drop"},
     "--label-separator '|' --group-by who": {"label_separator": "|", "group_by": "who"},
     "--image-column photo": {"image_column": "photo"},

@@ -290,7 +290,9 @@ def test_a_voc_devkit(source):
     assert report.unannotated == 1
     report = fasttfr.write_images(source, "whole", annotations=root, split="trainval")
     assert report.splits == {"trainval": 3}
-    assert fasttfr.write_images(source, "all", annotations=f"{root}/Annotations").records == 4
+    inner = {"annotations": f"{root}/Annotations"}
+    assert fasttfr.write_images(source, "inner", **inner).splits == {"train": 2, "val": 1}
+    assert fasttfr.write_images(source, "all", split="train", **inner).records == 4
     report = fasttfr.write_images(source, "masks", masks=root)
     masks = by_split(report, lambda row: mask_of(row[CLASS_MASK][0]).tolist())
     indexes = class_indexes().tolist()
@@ -482,3 +484,25 @@ def test_cvats_segmentation_masks(subsets, zipped):
         for subset, split in splits.items()
         for name, row in records(report, split).items()
     }
+
+
+def test_a_yolo_set_without_the_test_folder_that_its_template_names():
+    save_pictures("set/train/images", ["a.jpg"])
+    save_files("set/train/labels", {"a.txt": b"0 .5 .5 .2 .2"})
+    Path("set/data.yaml").write_text("train: ../train/images\ntest: ../test/images\nnames: [cat]")
+    assert fasttfr.write_images("set/data.yaml", "out").splits == {"train": 1}
+    save_pictures("set/test/photos", ["b.jpg"])
+    with pytest.raises(DatasetError, match="`test` is"):
+        fasttfr.write_images("set/data.yaml", "other")
+
+
+def test_legends_that_name_a_level_differently():
+    for split, name in {"train": "wall", "valid": "door"}.items():
+        save_pictures(f"set/{split}", ["a.jpg"])
+        legend = f"Pixel Value, Class\n0, background\n1, {name}\n".encode()
+        mask = png_of(np.ones((HEIGHT, WIDTH), np.uint8))
+        save_files(f"set/{split}", {"a_mask.png": mask, "_classes.csv": legend})
+    with pytest.raises(DatasetError, match=r"other classes than.*mask_values="):
+        fasttfr.write_images("set", "out", masks="set")
+    report = fasttfr.write_images("set", "out", masks="set", mask_values="set/train/_classes.csv")
+    assert report.splits == {"train": 1, "valid": 1}

@@ -255,6 +255,16 @@ def test_an_append_adds_new_pairs():
     assert report.added == 2 and stored(report) == files
 
 
+def test_an_append_of_rows_notices_a_changed_one():
+    def append(*sharp):
+        rows = [{"blurred": jpeg(n // 2), "sharp": jpeg(seed)} for n, seed in enumerate(sharp)]
+        return fasttfr.write_images(rows, "out", extra_images=SHARP, append=True)
+
+    assert (append(10, 11).added, append(10, 11, 12).added) == (2, 1)
+    with pytest.raises(FileExistsError, match="has another mask or extra picture"):
+        append(10, 11, 13)
+
+
 def test_parts_and_executors_write_the_same_bytes():
     save_pairs(scale=2)
     options = {"extra_images": SHARP | {"noise": lambda path: jpeg(7)}, "shards": 3, "resize": 8}
