@@ -82,6 +82,7 @@ _PROBLEM_AND_ADVICE = {
     ),
     "mask_size": ("its mask has {stated} pixels, but it has {real}", "give them one size"),
     "bad_mask": ("its mask cannot be used: {problem}", "replace the mask"),
+    "bad_extra": ("its extra picture {name!r} cannot be used: {problem}", ""),
     "bad_objects": ("{problem}", "correct the annotations, and write the record again"),
     "no_mask": ("it has no mask under {key!r}", "write the records with masks"),
     "no_split": ("its {column!r} is blank in the table", "fill it in"),

@@ -23,8 +23,7 @@ def naming_extra(name: str) -> Iterator[None]:
     try:
         yield
     except UnusableImage as problem:
-        finding = f"its extra picture {name!r} cannot be used: {problem.skip.stored_message}"
-        raise UnusableImage("structure", finding=finding) from None
+        raise UnusableImage("bad_extra", name=name, problem=problem.skip.stored_message) from None
 
 
 def proportion(own: int, main: int) -> float:
