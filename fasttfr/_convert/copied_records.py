@@ -63,7 +63,7 @@ class CopiedRecords(Records):
             self._pool.volumes,
             self._pool.extents,
             plan.shard(index),
-            digest([f"{plan.job.job} {index}".encode()]),
+            digest([f"{plan.job.digest} {index}".encode()]),
             plan.job.schema.layout.shapes,
             self._windows.get(plan.job.split, 0),
             self._copier,

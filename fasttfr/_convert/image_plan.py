@@ -59,7 +59,7 @@ class ImagePlanner:
             return Plan(self._records, self._appended(), stages=True, builds_on_stored=True)
         splits = self._stored_plan() or self._new_plan()
         for each in splits:
-            each.job.job = self._digest(each)
+            each.job.digest = self._digest(each)
         stems, is_named = [each.split.stem for each in splits], self._options.output.is_named
         removed = self._folder.replaced_division(
             stems, self._stored_options, is_named, self._is_made_from_source
@@ -127,15 +127,15 @@ class ImagePlanner:
                 if not len(rows):
                     continue
                 splits.append(laid_out(records, split, job, rows, output))
-                job.job = self._digest(splits[-1])
+                job.digest = self._digest(splits[-1])
                 continue
             job.schema = appended_schema(split, older, job.schema, not self._has_own_features)
             plan = appended(records, split, job, rows, output, older)
             splits.append(replace(plan, lists=dict(additions.new_lists(split))))
             is_same = not len(rows) and job.schema.class_lists == older.schema.class_lists
             keys = records.keys.take(plan.rows)
-            parts = [older.job, self._digest(plan), digest([keys.data, keys.offsets.data])]
-            job.job = older.job if is_same else digest([each.encode() for each in parts])
+            parts = [older.digest, self._digest(plan), digest([keys.data, keys.offsets.data])]
+            job.digest = older.digest if is_same else digest([each.encode() for each in parts])
         return splits
 
     @property

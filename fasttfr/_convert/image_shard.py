@@ -25,6 +25,7 @@ from .recipe import Recipe
 if TYPE_CHECKING:
     from .._labels.features import Entries
 
+_UNLESS_BUSY = "; if its server only failed to answer, repeat the call"
 _AT_ONCE = 64  # files to hash, and features, which can be as large as the images
 
 
@@ -138,7 +139,7 @@ class ImageShard:
             CONVERTED,
         )
         for differs, what in (
-            (is_missing, "is missing"),
+            (is_missing, "is missing" + _UNLESS_BUSY * self.images.is_remote),
             (old["label"] != new["label"], "has another label"),
             (old["features"] != new["features"], "has other features or boxes"),
         ):

@@ -134,12 +134,12 @@ class InPlace:
 
     def _read_splits(self, but: Collection[str]) -> dict[str, Manifest]:
         read = (each.manifest for each in self._inside)
-        own = {each.split: each for each in read if each and each.job and not each.single_file}
+        own = {each.split: each for each in read if each and each.digest and not each.single_file}
         return {} if self._output.file_name else {n: m for n, m in own.items() if n not in but}
 
     def _foreign_files(self) -> list[str]:
         """Those of the sources that no manifest lists."""
-        foreign = (each for each in self._inside if not (each.manifest and each.manifest.job))
+        foreign = (each for each in self._inside if not (each.manifest and each.manifest.digest))
         names = [each.file.name for each in foreign if each.file is each.shard.source]
         return [] if self._output.file_name else names
 

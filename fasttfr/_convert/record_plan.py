@@ -140,7 +140,7 @@ class RecordPlanner:
     def _identify(self, plan: SplitPlan, *more: bytes) -> None:
         """Sets the job's digest. That of a cut includes its rows, which stored splits affect."""
         rows = as_array(plan.rows).data if self._cut else b""
-        plan.job.job = digest([plan.job.to_bytes(), rows, *more])
+        plan.job.digest = digest([plan.job.to_bytes(), rows, *more])
 
     def _new_split(self, name: str, rows: Rows, schema: Schema) -> SplitPlan:
         if not len(rows):
@@ -150,7 +150,7 @@ class RecordPlanner:
         self._identify(plan)
         if older := self._earlier(name):
             job.release = older.release
-            job.job = older.job if older.inputs == job.inputs else job.job
+            job.digest = older.digest if older.inputs == job.inputs else job.digest
         return plan
 
     def _is_stored(self, table: str, count: int, stored: Mapping[str, Manifest]) -> bool:
@@ -195,6 +195,6 @@ class RecordPlanner:
             older, job = stored[name], jobs[name]
             plans.append(appended(records, folder.split(name), job, own, self._output, older))
             job.merged = [*(older.merged or ()), table]
-            self._identify(plans[-1], older.job.encode(), str(self._job.inputs).encode())
-            job.job = job.job if len(own) else older.job
+            self._identify(plans[-1], older.digest.encode(), str(self._job.inputs).encode())
+            job.digest = job.digest if len(own) else older.digest
         return plans

@@ -62,7 +62,7 @@ def _removals(
     for stem, manifest in removed.items():
         split = Split(store.split.folder, stem)
         now = split.state(damaged_ok=True).manifest
-        if now is not None and now.job == manifest.job:
+        if now is not None and now.digest == manifest.digest:
             commit = Commit(replace(now, shards=[], shard_count=0), removes=True)
             yield store.for_split(split, store.fsync), commit
 
@@ -73,7 +73,7 @@ def _decide(commits: Sequence[tuple[SplitStore, Commit]]) -> None:
     for store, commit in others:
         following = replace(commit, leader=leader.split.stem)
         store.write_work(store.split.staging / COMMIT_FILE, following.to_bytes())
-    followers = {store.split.stem: commit.manifest.job for store, commit in others}
+    followers = {store.split.stem: commit.manifest.digest for store, commit in others}
     decision = replace(decision, followers=followers)
     leader.write_work(leader.split.staging / COMMIT_FILE, decision.to_bytes())
 

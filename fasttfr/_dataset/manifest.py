@@ -102,7 +102,7 @@ class Manifest:
     schema: Schema = field(default_factory=Schema)
     options: dict[str, Any] = field(default_factory=dict)
     inputs: str | None = None  # a digest of the file list; None for a job that cannot resume
-    job: str = ""  # a digest of the plan
+    digest: str = ""  # of the plan; it is stored as "job"
     shard_count: int = 0
     replaced_templates: list[str] = field(default_factory=list)
     features_digest: str | None = None  # of the user's features; only while the job is under way
@@ -124,7 +124,7 @@ class Manifest:
     @property
     def identity(self) -> tuple[str, str | None]:
         """Equal for the calls, parts and tasks whose shards may make up one split."""
-        return self.job, self.features_digest
+        return self.digest, self.features_digest
 
     @property
     def cut(self) -> dict[str, Any] | None:
@@ -139,7 +139,7 @@ class Manifest:
     def repeats(self, older: Manifest) -> bool:
         """Whether this job comes from the same call as that one, and may take its work over."""
         if not self.inputs or self.inputs != older.inputs:
-            return self.job == older.job or self.kept > 0  # as for a ShardWriter's append
+            return self.digest == older.digest or self.kept > 0  # as for a ShardWriter's append
         # An unfinished job may go on with another orientation, as a refusal of its boxes advises.
         free = dict.fromkeys(("check", "upright") if len(older.shards) < older.shard_count else ())
         return self.options | free == older.options | free
@@ -149,6 +149,7 @@ class Manifest:
         head: dict[str, Any] = {"format_version": FORMAT_VERSION, "records": self.records}
         head |= vars(self) | self.schema.to_json() | more
         del head["shards"]
+        head["job"] = head.pop("digest")
         for optional in ("features_digest", "object_classes", "table", "merged", "source_cut"):
             if head[optional] is None:
                 del head[optional]
@@ -195,6 +196,7 @@ def read_commit(location: Location) -> Commit | None:
         if version == FORMAT_VERSION:
             shards = [ShardEntry.from_json(shard) for shard in stored["shards"]]
             parsed = {"schema": Schema.from_json(stored), "shards": shards}
+            parsed["digest"] = stored.get("job", "")
             manifest = Manifest(**_known_fields(Manifest, {"release": 2} | stored | parsed))
             manifest.names.pattern()
             fill_in_checks(manifest)

@@ -98,7 +98,9 @@ class SplitJob:
                 refuse_other_records(self._split, job, entry.name)
         self._stored = stored.shards
         # A part with another plan could finish the split alone, so it answers for all shards.
-        self._refuse_changes(_listed(stored, self.own if stored.job == job.job else self._all))
+        self._refuse_changes(
+            _listed(stored, self.own if stored.digest == job.digest else self._all)
+        )
         return None
 
     def _refuse_changes(self, stored: Mapping[int, Receipt]) -> None:
@@ -112,9 +114,9 @@ class SplitJob:
         """The split, if it was finished when first asked and needs none of the own shards."""
         job, state = self.plan.job, self.transaction.state()
         manifest = state.manifest
-        if manifest is None or not state.finished or state.commit or manifest.job != job.job:
+        if manifest is None or not state.finished or state.commit or manifest.digest != job.digest:
             return None
-        if state.replacement and state.replacement.job == job.job:
+        if state.replacement and state.replacement.digest == job.digest:
             return None  # other parts may be waiting for this one
         complete = self.transaction.complete_shards(_listed(manifest, self.own))
         return manifest if len(self._reusable(complete)) == len(self.own) else None
@@ -148,7 +150,7 @@ class SplitJob:
             return {
                 index: Predecessor(each.entry)
                 for index, each in in_place.items()
-                if each.job == self.plan.job.job and self._source(index).is_checked(each.entry)
+                if each.job == self.plan.job.digest and self._source(index).is_checked(each.entry)
             }
         stored = {index: Receipt(self._stored[index], "") for index in self.missing}
         return {
@@ -232,12 +234,14 @@ class SplitJob:
             return False
         if self._stored:
             # A finished shard of this job without skips cannot change, whatever its sources are.
-            found |= {i: r for i, r in in_place.items() if r.job == job.job and not r.entry.skipped}
+            found |= {
+                i: r for i, r in in_place.items() if r.job == job.digest and not r.entry.skipped
+            }
             self._refuse_changes({i: r for i, r in in_place.items() if i not in found})
         for index in sorted(others - found.keys()):
             candidates = ({index: each[index]} for each in (complete, in_place) if index in each)
             if not (fitting := next(filter(None, map(self._reusable, candidates)), None)):
-                if index in complete and complete[index].job == job.job:
+                if index in complete and complete[index].job == job.digest:
                     self._warn_of_other_features(complete[index])
                 return False
             found |= fitting
@@ -273,4 +277,6 @@ class SplitJob:
 
 
 def _listed(manifest: Manifest, among: Collection[int]) -> dict[int, Receipt]:
-    return {i: Receipt(each, manifest.job) for i, each in enumerate(manifest.shards) if i in among}
+    return {
+        i: Receipt(each, manifest.digest) for i, each in enumerate(manifest.shards) if i in among
+    }

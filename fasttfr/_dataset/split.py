@@ -189,7 +189,7 @@ class Split:
             if commit is None or commit.leader is None:
                 return commit
             decision = read_commit(Split(self.folder, commit.leader).staging / COMMIT_FILE)
-            is_decided = decision and decision.followers.get(self.stem) == commit.manifest.job
+            is_decided = decision and decision.followers.get(self.stem) == commit.manifest.digest
             return commit if is_decided else None
         except DamagedManifest as error:
             raise DamagedManifest(

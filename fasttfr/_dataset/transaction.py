@@ -181,7 +181,7 @@ class SplitTransaction:
 
     def _check_base(self, state: SplitState) -> None:
         stored = state.manifest if state.finished else None
-        if self._base is None or (stored is not None and stored.job == self.job.job):
+        if self._base is None or (stored is not None and stored.digest == self.job.digest):
             return
         shards = [] if stored is None else stored.shards
         if [each.content for each in shards] != [each.content for each in self._base]:
@@ -195,7 +195,7 @@ class SplitTransaction:
         if not self.job.inputs:  # a ShardWriter's rows come only once
             return False
         if state.finished and not state.replacement:
-            return state.manifest is not None and state.manifest.job == self.job.job
+            return state.manifest is not None and state.manifest.digest == self.job.digest
         return state.latest is not None and state.latest.identity == self.job.identity
 
     def _must_stage(self, state: SplitState, present: Collection[str]) -> bool:
@@ -259,7 +259,9 @@ class SplitTransaction:
         """None unless the split is finished, and by a run of this job."""
         state = self.state()
         manifest = state.manifest if state.finished else None
-        return manifest.shards if manifest is not None and manifest.job == self.job.job else None
+        return (
+            manifest.shards if manifest is not None and manifest.digest == self.job.digest else None
+        )
 
     def _is_current(self) -> bool:
         """False once the job has been finished by another call, or another job has taken over."""
@@ -412,7 +414,7 @@ class SplitTransaction:
 
     def check_kept_are_whole(self, stored: Manifest) -> None:
         """For an append to that split."""
-        listed = {index: Receipt(entry, stored.job) for index, entry in enumerate(stored.shards)}
+        listed = {index: Receipt(entry, stored.digest) for index, entry in enumerate(stored.shards)}
         for index in sorted(listed.keys() - self.complete_shards(listed).keys()):
             refuse_incomplete(self.split.folder / stored.shards[index].name)
 
@@ -483,7 +485,7 @@ class SplitTransaction:
         stored = read_manifest(self.split.manifest_file)
         if stored is None or stored.shards != commit.manifest.shards:
             late = stored_commit(self.split)
-            if late is not None and late.manifest.job == self.job.job:
+            if late is not None and late.manifest.digest == self.job.digest:
                 (self.split.staging / COMMIT_FILE).remove()
             raise self.taken_over()
 

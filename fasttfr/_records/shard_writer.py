@@ -86,7 +86,7 @@ class ShardWriter(BaseWriter):
             with_compression(_TEMPLATE, compression),
             compression=compression,
             options={"shard_size": self._shard_size, "records_per_shard": self._per_shard},
-            job=os.urandom(16).hex(),
+            digest=os.urandom(16).hex(),
         )
         overwrite, fsync = flag("overwrite", overwrite), optional_flag("fsync", fsync)
         check_one_mode(flag("append", append), overwrite)

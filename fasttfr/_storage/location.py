@@ -41,6 +41,8 @@ def path_text(path: PathLike) -> str:
     if isinstance(path, os.PathLike) and is_url(str(path)):
         return str(path)
     text = fsdecode(path)
+    if is_web_url(line := text.strip(" \t\r\n\ufeff")):  # as it comes from a file of links
+        return line
     return text if is_url(text) else with_slashes(text)
 
 

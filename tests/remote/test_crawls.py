@@ -164,3 +164,9 @@ def test_the_wait_for_a_connection_costs_no_retry(site, tmp_path, monkeypatch):
     server.trick = in_turn(*["delay"] * 19, 503)
     options = {"storage_options": {"headers": {"X": str(tmp_path)}}, "shards": 1}
     assert fasttfr.write_images(server.urls, tmp_path, **options).records == 20
+
+
+def test_the_lines_of_a_file_of_links(site, tmp_path):
+    first, *others = site(PICTURES).urls
+    fasttfr.write_images([f"\ufeff{first}\r\n", *(f" {url}\n" for url in others)], tmp_path)
+    assert names_in(tmp_path) == sorted(PICTURES)
