@@ -39,7 +39,7 @@ from .common import (
 @shape_option
 @json_option
 def show(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Draw pictures with their labels, objects, masks and extra pictures.
+    """Draw pictures with their labels, objects and masks.
 
     OUT is a PNG file, by default sheet.png.
     """
