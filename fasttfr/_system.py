@@ -328,3 +328,10 @@ else:
         while not future.done():
             wait([future], 0.1)
         return future.result()
+
+
+def announce_read(descriptor: int, start: int, size: int) -> None:
+    """Asks Linux to fetch a part of a file that will soon be read."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.posix_fadvise(descriptor, start, size, os.POSIX_FADV_WILLNEED)

@@ -11,7 +11,6 @@ import os
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cache, partial
 
 from .._catalog.contents import Shard
@@ -20,7 +19,7 @@ from .._native import Decoder, Descriptor, RandomAccess
 from .._storage.local import version_of
 from .._storage.location import Location
 from .._storage.remote import RangeReader, RemotePath
-from .._system import descriptor_limit, native, open_file
+from .._system import announce_read, descriptor_limit, native, open_file
 from .amending import amender_of
 from .scan import check_unchanged, record_offsets
 
@@ -91,7 +90,6 @@ class OpenShards(RandomAccess):
         """Lets the system fetch these records of open files all at once, instead of one by one."""
         for file, number in zip(files, numbers, strict=True):
             descriptor = self._open_files[file]
-            if isinstance(descriptor, Descriptor) and hasattr(os, "posix_fadvise"):
+            if isinstance(descriptor, Descriptor):
                 start, end = self._record_offsets[file][number : number + 2].tolist()
-                with suppress(OSError):
-                    os.posix_fadvise(descriptor.fd, start, end - start, os.POSIX_FADV_WILLNEED)
+                announce_read(descriptor.fd, start, end - start)
