@@ -25,7 +25,7 @@ from .._text import open_text
 from .annotations import Annotations, malformed, unread_format
 from .image_sets import listed_splits
 from .options import ObjectOptions
-from .small_files import files_in, is_collection, stems_of
+from .small_files import files_in, is_collection
 from .voc import read_voc
 from .yolo import read_yolo
 from .yolo_names import NAME_FILES, class_list_of
@@ -70,7 +70,7 @@ def _json_kind(file: Location) -> str:
 
 def _yolo_ids(files: Files, matcher: Matcher) -> tuple[list[str], list[int]]:
     """Each file's id and its image. labels/a.txt may be that of images/a.jpg."""
-    ids = stems_of(files)
+    ids = files.stems()
     for number, image in enumerate(matcher.exact_images_of(ids)):
         if image == NONE:
             ids[number] = _LAST_LABELS.sub(r"\1images/\2", ids[number])
@@ -80,14 +80,14 @@ def _yolo_ids(files: Files, matcher: Matcher) -> tuple[list[str], list[int]]:
 def _label_files(text: Files, images: Files) -> tuple[Files, Files]:
     """The text files that may be YOLO's labels, and those that name its classes."""
     is_list = [fsdecode(name).rpartition("/")[2] in NAME_FILES for name in text.names]
-    stems = stems_of(text)
+    stems = text.stems()
     names = [stem.rpartition("/")[2] for stem in stems]
     is_note = [
         bool(_NOTES.fullmatch(stem)) or is_only_a_split(name)
         for stem, name in zip(stems, names, strict=True)
     ]
     if any(is_note):
-        pictures = {stem.rpartition("/")[2] for stem in stems_of(images)}
+        pictures = {stem.rpartition("/")[2] for stem in images.stems()}
         is_note = [note and name not in pictures for note, name in zip(is_note, names, strict=True)]
     lists = np.array(is_list, np.bool_)
     return text.where(~lists & ~np.array(is_note, np.bool_)), text.where(lists)
@@ -96,8 +96,8 @@ def _label_files(text: Files, images: Files) -> tuple[Files, Files]:
 def _names_any(text: Files, images: Files) -> bool:
     if not len(text):
         return False
-    pictures = {stem.rpartition("/")[2] for stem in stems_of(images)}
-    if any(stem.rpartition("/")[2] in pictures for stem in stems_of(text)):
+    pictures = {stem.rpartition("/")[2] for stem in images.stems()}
+    if any(stem.rpartition("/")[2] in pictures for stem in text.stems()):
         return True
     return any(image != NONE for image in _yolo_ids(text, Matcher(images))[1])
 

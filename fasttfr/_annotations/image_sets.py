@@ -18,7 +18,7 @@ from .._storage.location import Location
 from .._system import fsdecode
 from .._text import END_MARKS, decoded_text
 from .pairing import chosen_split
-from .small_files import each_file, files_in, stems_of
+from .small_files import each_file, files_in
 
 _FOLDERS = ("Annotations", "SegmentationClass")
 
@@ -65,16 +65,16 @@ def listed_splits(
     if (folder := _lists_folder(files, task, sources.names_split)) is None:
         return None
     lists = files_in(folder, (b".txt",), sources)
-    stems = stems_of(lists)
+    stems = lists.stems()
     if not any(map(is_only_a_split, stems)):
         return None
     wanted = [not _is_of_a_class(stem, stems) for stem in stems]
     if chosen := chosen_split(split, list(compress(stems, wanted)), folder):
         wanted = [stem == chosen for stem in stems]
     lists = lists.where(np.array(wanted))
-    pairs = zip(stems_of(lists), each_file(lists.prepared()), strict=True)
+    pairs = zip(lists.stems(), each_file(lists.prepared()), strict=True)
     ids = {stem: own for stem, file in pairs if (own := _ids(*file))}
-    for name in stems_of(lists):
+    for name in lists.stems():
         if name not in ids and is_only_a_split(name) and not is_test(name):
             raise DatasetError(f"{folder / name}.txt is empty; list its images, or remove it")
     # trainval is train and val once more.

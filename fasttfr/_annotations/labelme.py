@@ -15,7 +15,7 @@ from .._native import Strings
 from .._storage.files import Files
 from .._text import decoded_text, text_of
 from .annotations import Annotations, malformed, object_rows, rotated_box, stated_sizes
-from .small_files import each_file, ids_by_stem, stems_of
+from .small_files import each_file, ids_by_stem
 
 _CIRCLE = np.exp(2j * np.pi * np.arange(64) / 64)  # its corners include the four extremes
 
@@ -76,7 +76,7 @@ def read_labelme(title: str, files: Files, matcher: Matcher, with_outlines: bool
     """A file describes the image of its own stem or, if there is none, that of its imagePath."""
     stated_names, sizes = list[str](), list[list[float]]()
     owners, places, labels, boxes, outlines = [], [], [], [], []
-    stems = [stem.rpartition("/")[2] for stem in stems_of(files)]
+    stems = [stem.rpartition("/")[2] for stem in files.stems()]
     has_image = np.not_equal(matcher.exact_images_of(stems), NONE)
     is_used = np.zeros(len(files), np.bool_)
     for number, (place, data) in enumerate(each_file(files)):

@@ -25,7 +25,7 @@ from .._storage.location import is_path, path_text
 from .._system import fsdecode
 from .._text import tidy
 from .pairing import Paired, entries_of, wanted_parts
-from .small_files import files_in, is_collection, stems_of
+from .small_files import files_in, is_collection
 
 
 @dataclass(frozen=True)
@@ -108,8 +108,8 @@ class Finder(ABC):
         if len(files) < len(images):
             return files
         is_png = files.names.ends_with((b".png",), True)
-        others = set(stems_of(files.where(~is_png)))
-        if is_png.any() and others.issuperset(stems_of(files.where(is_png))):
+        others = set(files.where(~is_png).stems())
+        if is_png.any() and others.issuperset(files.where(is_png).stems()):
             return files.where(is_png)
         raise DatasetError(
             f"{files.place(0)} would be its own {self.noun}; name the images alone as the source, "
@@ -128,7 +128,7 @@ class Finder(ABC):
     def _ids(self, files: Files, images: Files, matcher: Matcher) -> list[str]:
         """a_mask.png is that of a.jpg, unless more images are named so themselves. Where names
         recur, scene/sharp/1.png is that of scene/blurred/1.png."""
-        stems = stems_of(files)
+        stems = files.stems()
         plain = list(map(self._without_suffix, stems))
         if plain != stems:
             stems = min(stems, plain, key=lambda ids: matcher.images_of(ids)[0].count(NONE))
@@ -215,7 +215,7 @@ class ExtraFinder(Finder):
         super().__init__(given, found, sources)
 
     def _named_so(self, files: Files) -> NDArray[np.bool_]:
-        return np.array([bool(self._in_path.search(stem)) for stem in stems_of(files)], np.bool_)
+        return np.array([bool(self._in_path.search(stem)) for stem in files.stems()], np.bool_)
 
     def _without_suffix(self, stem: str) -> str:
         return self._suffix.sub("", stem)

@@ -11,7 +11,6 @@ from .._sources.options import SourceOptions
 from .._storage.files import DOWNLOADS_AT_ONCE, Files
 from .._storage.find import Form, form_of
 from .._storage.location import Location
-from .._system import fsdecode
 from .._threads import map_ahead
 from .targets import LARGEST_FILE
 
@@ -25,13 +24,9 @@ def files_in(location: Location, endings: tuple[bytes, ...], options: SourceOpti
     return options.find(location, endings, once=False).files.ending_with(endings)
 
 
-def stems_of(files: Files) -> list[str]:
-    return [fsdecode(name.rpartition(b".")[0]) for name in files.names]
-
-
 def ids_by_stem(files: Files, stated_names: Sequence[str], matcher: Matcher) -> list[str]:
     """A file describes the image of its own stem or, if there is none, the one that it names."""
-    ids = stems_of(files)
+    ids = files.stems()
     (found, is_cut), folders = matcher.images_of(ids), [id_.rpartition("/")[0] for id_ in ids]
     is_cut &= any(image != NONE for image in found)
     # Only beside files that fit by their stems, or test/1.xml would describe train/1.jpg.

@@ -71,7 +71,7 @@ class Additions:
     def _check_sides(self, items: Indexes, rows: Indexes) -> None:
         """Refuses if the source has one of these stored items in another split."""
         records, declared = self._records, self._records.labelling.splits
-        for side, (_, manifest) in enumerate(self._splits) if declared else ():
+        for side, (_, manifest) in enumerate(self._splits):
             if declared and manifest is not None:
                 stays = declared.get(manifest.split, np.zeros(len(records.images), np.bool_))
                 for at in np.flatnonzero((self.stored.sides[items] == side) & ~stays[rows])[:1]:

@@ -9,10 +9,11 @@ from .._errors import DatasetError
 from .._messages import arg, safe_text
 from .._options import listed
 from .classes import class_conflict
+from .commit import finish_commit
 from .manifest import Manifest, cut_of
 from .options import JobOptions, ShardOptions
 from .split import Split, SplitState, recent_states_in
-from .transaction import Neighbours, finish_commit
+from .transaction import Neighbours
 
 
 class ClassesTaken(DatasetError):

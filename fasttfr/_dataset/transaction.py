@@ -20,7 +20,6 @@ from .._threads import clear_up, map_all
 from .commit import Ending as Ending
 from .commit import carry_out_stored, stored_commit
 from .commit import commit_together as commit_together
-from .commit import finish_commit as finish_commit
 from .conflicts import (
     check_names,
     check_replacing,

@@ -37,14 +37,10 @@ def _in_folders(files: Files, pattern: re.Pattern[str]) -> NDArray[np.bool_]:
     return np.array([bool(pattern.search(fsdecode(name))) for name in folders])[positions]
 
 
-def _stems(files: Files) -> list[str]:
-    return [fsdecode(name.rpartition(b".")[0]) for name in files.names]
-
-
 def _with_suffix(files: Files) -> NDArray[np.bool_]:
     found = files.names.ends_with(_ENDINGS, True)
     if found.any():
-        found[found] = [bool(_SUFFIX.search(stem)) for stem in _stems(files.where(found))]
+        found[found] = [bool(_SUFFIX.search(stem)) for stem in files.where(found).stems()]
     return found
 
 
@@ -56,8 +52,8 @@ def _twins_by_suffix(files: Files) -> NDArray[np.bool_]:
     """One face_mask.jpg beside face.jpg among many pictures is chance."""
     found = _with_suffix(files)
     if found.any():
-        others = set(_stems(files.where(~found)))
-        twins = sum(without_mask_suffix(stem) in others for stem in _stems(files.where(found)))
+        others = set(files.where(~found).stems())
+        twins = sum(without_mask_suffix(stem) in others for stem in files.where(found).stems())
         found &= 2 * twins >= max(len(others), 1)
     return found
 
@@ -66,7 +62,7 @@ def _twins_by_folder(files: Files) -> NDArray[np.bool_]:
     """mask/1.jpg beside no_mask/1.jpg are classes, so the twins must lie in a folder of images."""
 
     def names(chosen: NDArray[np.bool_]) -> list[str]:
-        stems = _stems(files.where(chosen))
+        stems = files.where(chosen).stems()
         return [without_mask_suffix(stem.rpartition("/")[2]) for stem in stems]
 
     found = _in_folders(files, _MASK_FOLDER)

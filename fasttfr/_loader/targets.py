@@ -26,6 +26,7 @@ from .._records.image_keys import (
     KEYPOINT_X,
     LABEL,
 )
+from .._records.sequences import dtype_of
 from .._skips import UnusableImage
 from .._specs import FixedLenFeature, RawFeature, Spec, VarLenFeature, ragged
 from .extras import Extra, extra_names
@@ -166,10 +167,6 @@ class _Objects(Target):
         return {key: Ragged(np.concatenate(parts), splits) for key, parts in columns.items()}
 
 
-def _dtype_name(values: Any) -> str:
-    return "string" if isinstance(values, list) else str(values.dtype)
-
-
 class Stored(Target):
     """A feature as it is stored. Its spec is `declared`, or is what the first records suggest."""
 
@@ -182,8 +179,8 @@ class Stored(Target):
     def of(self, shown: Shown) -> Any:
         values = shown.picture.row().get(self.keys[0])
         try:
-            if values is not None and _dtype_name(values) != self._kind:
-                raise InvalidValue(f"expected {self._kind}, got {_dtype_name(values)}")
+            if values is not None and dtype_of(values) != self._kind:
+                raise InvalidValue(f"expected {self._kind}, got {dtype_of(values)}")
             return np.asarray(self._spec._finish(values), self._dtype)[()]
         except InvalidValue as error:
             invalid = error if self._declared else self._unlike_the_first(values)
@@ -191,7 +188,7 @@ class Stored(Target):
 
     def _unlike_the_first(self, values: Any) -> InvalidValue:
         count = 0 if values is None else len(values)
-        got = f"{count} of {_dtype_name(values)}" if count else "no value"
+        got = f"{count} of {dtype_of(values)}" if count else "no value"
         return InvalidValue(
             f"the first records have {self._spec!r}, but this one has {got}; {_STORE_A_SCHEMA}"
         )
@@ -239,9 +236,9 @@ class _Finder:
         first = next(values for values in columns if values is not None)
         is_even = all(values is not None and len(values) == len(first) > 0 for values in columns)
         if not is_even or "/object/" in key or key.startswith("objects/"):
-            return Stored(key, VarLenFeature(_dtype_name(first)), False)
+            return Stored(key, VarLenFeature(dtype_of(first)), False)
         shape = [len(first)] * (len(first) > 1)
-        return Stored(key, FixedLenFeature(shape, _dtype_name(first)), False)
+        return Stored(key, FixedLenFeature(shape, dtype_of(first)), False)
 
     def _objects(self) -> _Objects:
         schema = self._records.epochs.catalog.schema

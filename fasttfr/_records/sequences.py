@@ -44,7 +44,8 @@ def lists_in_columns(path: str, advice: str) -> FeatureError:
     )
 
 
-def _dtype_of(values: Any) -> str:
+def dtype_of(values: Any) -> str:
+    """Of a feature as it is decoded without a schema."""
     return "string" if isinstance(values, list) else str(values.dtype)
 
 
@@ -56,9 +57,9 @@ def _steps(spec: Spec, steps: list[Any] | None) -> Any:
     dtype, finished = spec._rule().dtype, []
     for step, values in enumerate(steps or ()):
         try:
-            if values is not None and _dtype_of(values) != dtype:
+            if values is not None and dtype_of(values) != dtype:
                 raise InvalidValue(
-                    f"expected {dtype} values, got {_dtype_of(values)}; fix the dtype in the schema"
+                    f"expected {dtype} values, got {dtype_of(values)}; fix the dtype in the schema"
                 )
             finished.append(spec._finish_step(values))
         except InvalidValue as invalid:

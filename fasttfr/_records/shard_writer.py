@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dataset.commit import finish_commit
 from .._dataset.conflicts import check_appendable
 from .._dataset.manifest import Commit, Manifest, ShardEntry
 from .._dataset.naming import names_one_file, split_name, with_compression
@@ -16,7 +17,7 @@ from .._dataset.options import check_one_mode
 from .._dataset.schema import Schema, Specs
 from .._dataset.shard_file import ShardFile
 from .._dataset.split import Split
-from .._dataset.transaction import Ending, SplitTransaction, commit_together, finish_commit
+from .._dataset.transaction import Ending, SplitTransaction, commit_together
 from .._native import walk_frames
 from .._options import byte_size, checked_int, flag, optional_flag
 from .._storage.compression import compression_of

@@ -96,10 +96,6 @@ class ArchivePath(Location):
     def identity(self) -> object:
         return self._existing(folder=True)[:2]
 
-    def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
-        files, folders = self.listing(hidden)
-        return files.names, folders
-
     def _files(self, names: Strings, members: MemberArray) -> Files:
         from .member_files import MemberAccess
 

@@ -121,9 +121,10 @@ class Location(ABC):
     def identity(self) -> object:
         """Equal for two names of one file or folder."""
 
-    @abstractmethod
     def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
         """The sorted names of the folder's files and of its folders."""
+        files, folders = self.listing(hidden)
+        return files.names, folders
 
     @abstractmethod
     def listing(self, hidden: bool) -> tuple[Files, Strings]:

@@ -218,6 +218,10 @@ class Files:
         """Letter case does not count."""
         return self.where(self.names.ends_with(endings, True))
 
+    def stems(self) -> list[str]:
+        """The names without their endings."""
+        return [fsdecode(name.rpartition(b".")[0]) for name in self.names]
+
     def prepared(self) -> Files:
         """For a job, which pickles them. Raises for members that cannot be read or named.
 

@@ -138,10 +138,6 @@ class RemotePath(Location):
                 files[name] = version_in(details)
         return {n: each for n, each in files.items() if each.size or n not in folders}, folders
 
-    def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
-        files, folders = self.listing(hidden)
-        return files.names, folders
-
     def listing(self, hidden: bool) -> tuple[Files, Strings]:
         versions, inner = self._entries()
         if "" in inner:
