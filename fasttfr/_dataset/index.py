@@ -16,7 +16,7 @@ from .._storage.remote import RemotePath
 from .._storage.transfers import BLOCK_SIZE
 from .split import index_of
 
-_HEADER_SIZE = 12
+_HEADER_SIZE, _SMALLEST_RECORD = 12, 16
 _INDEX_READ = 64 << 10
 _LARGEST_SHARD = 256 << 20
 _SMALL_READ, _LARGE_READ = 4 << 10, 256 << 10
@@ -25,11 +25,24 @@ _WORTH_A_REQUEST = 8 << 10  # bytes of the mean record
 Offsets = NDArray[np.int64]  # each record's start, then the last one's end
 
 
-def _extend(offsets: Offsets, more: Offsets) -> None:
-    """In place, so that no offset is ever in memory twice. There must be no view of `offsets`."""
-    count = len(offsets)
-    offsets.resize(count + len(more), refcheck=False)
-    offsets[count:] = more
+class _GrowingOffsets:
+    """Starts with room for the records that are expected, since growing may take a copy."""
+
+    def __init__(self, file_size: int, expected: int) -> None:
+        most = file_size // _SMALLEST_RECORD
+        self._array = np.empty(1 + min(max(expected, 0), most), np.int64)
+        self._array[0] = self.end = self.last_size = self.records = 0
+
+    def extend(self, ends: Offsets) -> None:
+        start, self.records = 1 + self.records, self.records + len(ends)
+        if self.records >= len(self._array):
+            self._array.resize(1 + self.records, refcheck=False)
+        self._array[start : 1 + self.records] = ends
+        self.end = int(self._array[self.records])
+        self.last_size = self.end - int(self._array[max(self.records - 1, 0)])
+
+    def finished(self) -> Offsets:
+        return self._array[: 1 + self.records]
 
 
 def _opened_index(index: Location, size: int) -> BinaryIO:
@@ -39,22 +52,22 @@ def _opened_index(index: Location, size: int) -> BinaryIO:
     return index.open()
 
 
-def _parsed_offsets(stream: BinaryIO, size: int) -> Offsets | None:
-    parser, offsets = IndexParser(size), np.zeros(1, np.int64)
+def _parsed_offsets(stream: BinaryIO, size: int, expected: int) -> Offsets | None:
+    parser, offsets = IndexParser(size), _GrowingOffsets(size, expected)
     for text in chain(iter(partial(stream.read, _INDEX_READ), b""), [b"\n"]):
         ends = parser.parse(text)
         if ends is None:
             return None
-        _extend(offsets, ends)
-    return offsets if parser.whole else None
+        offsets.extend(ends)
+    return offsets.finished() if parser.whole else None
 
 
-def stored_offsets(file: Location, size: int) -> Offsets | None:
+def stored_offsets(file: Location, size: int, expected: int = 0) -> Offsets | None:
     """From an index that describes the whole file; any other is passed over."""
     for index in (index_of(file), file.parent / f"{file.name}.idx"):
         try:
             with _opened_index(index, size) as stream:
-                offsets = _parsed_offsets(stream, size)
+                offsets = _parsed_offsets(stream, size, expected)
         except OSError:
             continue
         if offsets is not None:
@@ -62,20 +75,21 @@ def stored_offsets(file: Location, size: int) -> Offsets | None:
     return None
 
 
-def _local_read_size(offsets: Offsets) -> int:
-    is_large = len(offsets) > 1 and offsets[-1] - offsets[-2] > _LARGE_READ // 8
-    return _SMALL_READ if is_large else _LARGE_READ
+def _local_read_size(offsets: _GrowingOffsets) -> int:
+    return _SMALL_READ if offsets.last_size > _LARGE_READ // 8 else _LARGE_READ
 
 
-def _remote_read_size(offsets: Offsets) -> int:
+def _remote_read_size(offsets: _GrowingOffsets) -> int:
     """A header alone. But a request for each small record costs far more than their bytes do."""
-    is_large = offsets[-1] >= _WORTH_A_REQUEST * (len(offsets) - 1)
-    return _HEADER_SIZE if is_large else min(max(int(offsets[-1]), _SMALL_READ), BLOCK_SIZE)
+    is_large = offsets.end >= _WORTH_A_REQUEST * offsets.records
+    return _HEADER_SIZE if is_large else min(max(offsets.end, _SMALL_READ), BLOCK_SIZE)
 
 
-def scanned_offsets(stream: BinaryIO, size: int, remote: bool) -> tuple[Offsets, bool]:
+def scanned_offsets(
+    stream: BinaryIO, size: int, expected: int, remote: bool
+) -> tuple[Offsets, bool]:
     """Follows headers as far as they are good, and says whether that was the whole file."""
-    offsets = np.zeros(1, np.int64)
+    offsets = _GrowingOffsets(size, expected)
     position, good, read_size = 0, True, _remote_read_size if remote else _local_read_size
     while good and position + _HEADER_SIZE <= size:
         stream.seek(position)
@@ -84,5 +98,5 @@ def scanned_offsets(stream: BinaryIO, size: int, remote: bool) -> tuple[Offsets,
             break
         ends = position + found.cumsum()
         position = int(ends[-1])
-        _extend(offsets, ends if position <= size else ends[ends <= size])
-    return offsets, position == size
+        offsets.extend(ends if position <= size else ends[ends <= size])
+    return offsets.finished(), position == size

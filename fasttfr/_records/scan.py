@@ -255,7 +255,8 @@ def record_offsets(shard: Shard, trust_index: bool = True) -> Offsets:
     file = shard.source
     if not file.can_seek():
         raise DatasetError(no_ranges(str(file)))
-    offsets = stored_offsets(file, size) if trust_index and size else None
+    expected = shard.entry.records if shard.entry else 0
+    offsets = stored_offsets(file, size, expected) if trust_index and size else None
     scanned = offsets is None
     if offsets is None:
         if kind := compression_in(file):
@@ -266,7 +267,7 @@ def record_offsets(shard: Shard, trust_index: bool = True) -> Offsets:
         if remote := isinstance(file, RemotePath):
             shard.version = shard.version or file.version()  # the one that the offsets fit
         with file.open_sparingly() as stream:
-            offsets, whole = scanned_offsets(stream, size, remote)
+            offsets, whole = scanned_offsets(stream, size, expected, remote)
             if not whole:  # the scanner says what is wrong there
                 stream.seek(0)
                 head = stream.read(HEAD_SIZE)

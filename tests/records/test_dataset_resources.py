@@ -34,7 +34,8 @@ def test_opening_peaks_at_eight_bytes_a_record(tmp_path, indexed, shards):
     write_ids(tmp_path / "large", count, per_shard=count // shards)
     for index in [] if indexed else tmp_path.glob("*/_fasttfr/*.idx"):
         index.unlink()
-    peak = int(run_python(PEAK_OF_OPENING, tmp_path).stdout)
+    # glibc copies an array that grows past this size, as it may do at any size.
+    peak = int(run_python(PEAK_OF_OPENING, tmp_path, MALLOC_MMAP_THRESHOLD_="7000000").stdout)
     assert 4 * count < peak < 8 * count + (3 << 20)
     dataset = fasttfr.Dataset(tmp_path / "large")
     chosen = [0, 249_999, 250_000, count - 1]
