@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from ._errors import CorruptRecordError, DatasetError, Error, FeatureError, ImageError
 from ._native import crc32c, crc32c_backend
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "CorruptRecordError",

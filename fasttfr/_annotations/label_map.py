@@ -90,6 +90,13 @@ def check_label_map(folder: Location, label_map: ClassList, classes: ClassList) 
         )
 
 
+def check_copied_classes(folder: Location, classes: ClassList) -> None:
+    """For records that keep their ids, whatever a label map of the user's says."""
+    label_map = users_label_map(folder, classes.names)
+    if label_map is not None and (difference := _difference(folder, label_map, classes)):
+        raise DatasetError(f"{difference}; correct or remove that file")
+
+
 def write_label_map(store: SplitStore, classes: ClassList, others: Mapping[str, Manifest]) -> None:
     """One that the user has written stays. Another split may have added classes to the list."""
     folder = store.split.folder

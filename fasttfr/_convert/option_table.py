@@ -159,9 +159,9 @@ _SHARDS = [
         ALWAYS,
     ),
 ]
+_OVERWRITE = Option("overwrite", flag, "Replace a split written from other files or options.")
+_WORKERS = Option("workers", OrNone(Integer()), "Threads; by default the usable CPUs.")
 _RUNNING = [
-    Option("overwrite", flag, "Replace a split written from other files or options."),
-    Option("workers", OrNone(Integer()), "Threads; by default the usable CPUs."),
     Option("part", OrNone(checked_part), "Write every N-th shard from the I-th, from 0.", "I/N"),
     Option(
         "scratch", OrNone(checked_scratch), "For a copy of what is read only in order.", "FOLDER"
@@ -192,7 +192,7 @@ REWRITE: Options = {
         Option("transform", OrNone(_function), stored=ALWAYS, form=_is_given),
     ],
     "Shards": _SHARDS,
-    "Running": _RUNNING,
+    "Running": [_OVERWRITE, _WORKERS, *_RUNNING],
 }
 TABLE: Options = {
     "Rows": [
@@ -202,14 +202,10 @@ TABLE: Options = {
         _GROUP_BY,
     ],
     "Shards": _SHARDS,
-    "Running": [_APPEND, *_RUNNING],
+    "Running": [_APPEND, _OVERWRITE, _WORKERS, *_RUNNING],
 }
 IMAGES: Options = {
-    "Sources": [
-        Option("sidecars", flag, "Take files with an image's stem as its columns.", None, IF_USED),
-        Option("image_column", _as_given, "The column that holds the pictures.", "NAME", IF_USED),
-    ],
-    "Labels": [
+    "Most used": [
         Option(
             "labels",
             help="auto, folder, none, a column, or one-hot columns as A,B,C.",
@@ -217,6 +213,26 @@ IMAGES: Options = {
             stored=ALWAYS,
             form=_word_or_given,
         ),
+        _SPLIT,
+        Option(
+            "resize",
+            OrNone(height_and_width),
+            "One side, or height x width.",
+            "HxW",
+            SHAPING,
+            key="size",
+        ),
+        Option(
+            "fit",
+            OneOf(("stretch", "crop", "pad", "shorter", "longer")),
+            "How --resize treats the aspect.",
+            stored=SHAPING,
+        ),
+        _APPEND,
+        _OVERWRITE,
+        _WORKERS,
+    ],
+    "Labels": [
         Option("classes", _as_given, "Class names in id order.", "A,B,C", ALWAYS),
         Option("label_offset", OrNone(Integer(-(2**31), 2**31)), "Added to ids.", None, ALWAYS),
         Option(
@@ -228,6 +244,10 @@ IMAGES: Options = {
         ),
         Option("label_separator", _as_given, "Divides a cell into labels.", "TEXT", IF_USED),
         Option("features", stored=ALWAYS, form=_is_given),
+    ],
+    "Splits": [
+        Option("split_column", _as_given, "The column with each image's split.", "NAME", ALWAYS),
+        _GROUP_BY._replace(check=_as_given),
     ],
     "Tables": [
         Option(
@@ -278,26 +298,11 @@ IMAGES: Options = {
             stored=IF_USED,
         ),
     ],
-    "Splits": [
-        _SPLIT,
-        Option("split_column", _as_given, "The column with each image's split.", "NAME", ALWAYS),
-        _GROUP_BY._replace(check=_as_given),
+    "Sources": [
+        Option("sidecars", flag, "Take files with an image's stem as its columns.", None, IF_USED),
+        Option("image_column", _as_given, "The column that holds the pictures.", "NAME", IF_USED),
     ],
     "Pictures": [
-        Option(
-            "resize",
-            OrNone(height_and_width),
-            "One side, or height x width.",
-            "HxW",
-            SHAPING,
-            key="size",
-        ),
-        Option(
-            "fit",
-            OneOf(("stretch", "crop", "pad", "shorter", "longer")),
-            "How --resize treats the aspect.",
-            stored=SHAPING,
-        ),
         Option(
             "encoding",
             OneOf(("original", "jpeg", "png", "raw")),
@@ -343,7 +348,7 @@ IMAGES: Options = {
             SHAPING,
         ),
     ],
-    "Running": [Option("dry_run", flag, "Show the plan and write nothing."), _APPEND, *_RUNNING],
+    "Running": [Option("dry_run", flag, "Show the plan and write nothing."), *_RUNNING],
 }
 
 

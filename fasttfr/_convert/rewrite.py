@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from .._annotations.label_map import check_copied_classes
 from .._catalog.contents import Catalog
 from .._catalog.find import Source, find_parts, is_list_of_sources
 from .._dataset.folder import OutputFolder
 from .._dataset.naming import split_name
 from .._dataset.plan import Rows
 from .._dataset.progress import showing_bytes
-from .._dataset.schema import Schema
+from .._dataset.schema import OBJECT_LABEL, Schema
 from .._errors import DatasetError
 from .._messages import arg
 from .._options import listed
@@ -142,6 +143,9 @@ def rewrite(
                 if not len(rows):
                     in_place.check_may_be_emptied(each, own_parts)
                 splits[each] = rows, editor.schema() if editor else schema
+        for _, schema in splits.values():
+            if schema.object_classes and OBJECT_LABEL in schema.keys:
+                check_copied_classes(folder.location, schema.object_classes)
         job.inputs, is_named = inputs_digest(gatherer.marks), split is not None and not is_cut
         plan = RecordPlanner(pool, job, folder, output, options).plan(splits, is_named, group_by)
         with in_place.marked(job, options.fsync):

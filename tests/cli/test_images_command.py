@@ -14,6 +14,7 @@ from reading_support import COMMAND, as_json, command, failure
 
 import fasttfr
 from fasttfr._cli import cli
+from fasttfr._convert.option_table import IMAGES
 
 FLAGS = {
     "-j 3": {"workers": 3},
@@ -204,6 +205,17 @@ def test_the_help_lists_each_flag_once_under_a_topic():
         "--mask-values",
         "--extra-images",
     ]
+    assert next(iter(flags)) == "Most used" and flags["Most used"][:2] == ["--labels", "--split"]
     assert flags["Other options"] == ["--json", "--help"]
     every = [each.opts[0] for each in cli.commands["images"].params if each.name != "paths"]
     assert sorted(flag for each in flags.values() for flag in each) == sorted([*every, "--help"])
+
+
+def test_the_docstring_has_the_commands_topics_in_the_signatures_order():
+    pattern = r"^(\w[\w ]+):\n((?:    .*\n?)+)"
+    sections = re.findall(pattern, inspect.getdoc(fasttfr.write_images), re.MULTILINE)
+    topics = {title: re.findall(r"^    (\w+):", text, re.MULTILINE) for title, text in sections}
+    described = [name for names in topics.values() for name in names]
+    assert described == list(inspect.signature(fasttfr.write_images).parameters)
+    assert topics.pop("Args") == ["source", "out"]
+    assert topics == {title: [each.name for each in rows] for title, rows in IMAGES.items()}

@@ -108,6 +108,19 @@ def test_a_label_map_of_the_users_own_gives_the_ids(write):
         assert ids_of(report) == {"cat": 5, "dog": 2} and file.read_text() == cat + dog
 
 
+def test_records_are_not_rewritten_beside_a_label_map_with_other_ids(write):
+    write(save_voc())
+    save_files(
+        ".", {"copy/label_map.pbtxt": b"item { id: 1 name: 'dog' } item { id: 2 name: 'cat' }"}
+    )
+    with pytest.raises(fasttfr.DatasetError, match=r"'cat' is 1 in the records.*says 2"):
+        fasttfr.rewrite("out0", "copy")
+    assert not list(Path("copy").glob("*.tfrecord"))
+    Path("copy/label_map.pbtxt").unlink()
+    fasttfr.rewrite("out0", "copy")
+    assert label_map("copy") == {"cat": 1, "dog": 2}
+
+
 @pytest.mark.parametrize(
     "text", ["# classes\ncat\ndog", "0 cat\n1 dog\n", "1: dog\n0: cat", "# a\n\n1. cat\n2. dog"]
 )
