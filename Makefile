@@ -52,7 +52,7 @@ test-windows: build/windows/.package
 
 test-packages: $(VENV)/.group-lint
 	scripts/check_packages.sh $(PYTHON)
-	scripts/check_wheels.sh $(PYTHON) 3.10 3.14
+	scripts/check_wheels.sh $(PYTHON) 3.10 3.15
 
 # Installs all that the checks need, after which they can run side by side.
 environment: $(TEST_ENV) $(VENV)/.group-torch $(VENV)/.group-lint

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the tests on Python 3.10 with the oldest dependencies that pyproject.toml allows, and on
-# Python 3.14 with the newest. Tests that need TensorFlow, Dask or S3 skip, as do slow ones.
+# Python 3.15 with the newest. Tests that need TensorFlow, Dask or S3 skip, as do slow ones.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
@@ -14,7 +14,8 @@ find_python() {
         echo "install Python $1, or micromamba to fetch it" >&2
         return 1
     fi
-    micromamba create --quiet --yes --prefix "$scratch/python$1" --channel conda-forge "python=$1" >&2
+    micromamba create --quiet --yes --prefix "$scratch/python$1" \
+        --override-channels --channel conda-forge "python=$1" >&2
     echo "$scratch/python$1/bin/python"
 }
 
@@ -33,6 +34,6 @@ check() {
         -m "not slow" --ignore "$checkout/tests/torch")
 }
 
-mapfile -t oldest < <("$checkout/scripts/requirements.sh" | sed 's/>=/==/')
+mapfile -t oldest < <("$checkout/scripts/requirements.sh" 3.10 | sed 's/>=/==/')
 check 3.10 "${oldest[@]}"
-check 3.14
+check 3.15

@@ -6,7 +6,6 @@
 set -euo pipefail
 python=$1
 shift
-mapfile -t required < <("$(dirname "$0")/requirements.sh")
 
 check() {
     "$python" -m pip install --quiet --dry-run --ignore-installed --only-binary=:all: \
@@ -15,6 +14,7 @@ check() {
 }
 
 for version in "$@"; do
+    mapfile -t required < <("$(dirname "$0")/requirements.sh" "$version")
     check --platform=manylinux{_2_28,_2_27,_2_17,2014}_x86_64
     check --platform=manylinux{_2_28,_2_27,_2_17,2014}_aarch64
     check --platform=macosx_14_0_arm64

@@ -49,7 +49,7 @@ if [ ! -x "$folder/python" ]; then
     micromamba create --quiet --yes --prefix "$prefix" --platform $conda_platform \
         --channel conda-forge "python=$version" >/dev/null
     # pip reads markers for the system that it runs on, and so leaves out colorama.
-    mapfile -t required < <("$checkout/scripts/requirements.sh")
+    mapfile -t required < <("$checkout/scripts/requirements.sh" "$version")
     install --group "$checkout/pyproject.toml:light-test" "${required[@]}" colorama
     if [ "$system" = windows ]; then
         rm -rf "${prefix:?}/lib" # which Wine would confuse with Lib

@@ -1,7 +1,8 @@
 """Seeded JPEGs of every kind that the core decodes, and what libjpeg-turbo makes of them."""
 
+import io
+
 import numpy as np
-import simplejpeg
 from pictures import draw, encoded
 from PIL import Image
 
@@ -62,5 +63,8 @@ def generated(sampling, count):
         yield with_wide_steps(data) if number % 11 == 10 else data
 
 
-def by_libjpeg(data, channels=3):
-    return simplejpeg.decode_jpeg(data, {1: "GRAY", 3: "RGB", 4: "RGBA"}[channels])
+def by_libjpeg(data, channels=3, size=None):
+    """Through Pillow. `size` is the stored one, halved up to three times."""
+    image = Image.open(io.BytesIO(data))
+    image.draft("L" if channels == 1 else None, size)
+    return np.atleast_3d(image.convert({1: "L", 3: "RGB", 4: "RGBA"}[channels]))

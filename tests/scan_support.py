@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import simplejpeg
+import pytest
 from jpeg_support import SAMPLINGS, busy, sampled
 from pictures import encoded
 from PIL import Image
@@ -84,6 +84,7 @@ def damages(data, chance):
 
 def complaint_of(data):
     """libjpeg's first, or an empty text."""
+    simplejpeg = pytest.importorskip("simplejpeg")
     try:
         simplejpeg.decode_jpeg(data, "CMYK" if probe(data).cmyk else "GRAY")
     except ValueError as error:

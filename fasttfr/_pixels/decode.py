@@ -20,11 +20,11 @@ from .formats import (
     orientation_of,
     own_channels,
 )
-from .jpeg import DamagedScan, decode_jpeg, is_lossless, without_metadata
-from .loading import load_whole
+from .jpeg import check_scans, decode_jpeg, is_lossless, without_metadata
+from .loading import blaming_file, load_whole
 from .losses import PAGES, losses_of, refuse_stack
 from .png import check_png, decode_png
-from .transform import Transform, oriented, turned_back
+from .transform import Transform, turned_back
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -93,47 +93,39 @@ def _pixels_of(image: Image, data: bytes, channels: int, deep: bool, blends: boo
     return eight_bit_pixels(image, channels, blends)
 
 
-def _decode_with_pillow(
-    data: bytes, found: Probe, options: DecodeOptions
-) -> tuple[NDArray[Any], int, bool, tuple[str, ...]]:
+def _decode_with_pillow(data: bytes, found: Probe, options: DecodeOptions) -> Picture:
     image = open_image(without_metadata(data) if found.format == "jpeg" else data)
     options.check_size(image.height, image.width)
-    try:
+    with blaming_file(image):
         refuse_stack(image, data)
         orientation = found.orientation if found.format else orientation_of(image)
         load_whole(image, data)
-        channels = options.channels_for(found.channels if found.sound else own_channels(image))
-        # Pillow turns a TIFF as it loads it.
-        turn = orientation if image.format == "TIFF" and orientation_of(image) != orientation else 1
-        stored = oriented((image.height, image.width), turn)
-        if not min(stored):
+        if not min(image.size):
             raise UnusableImage("no_pixels")
+        channels = options.channels_for(found.channels if found.sound else own_channels(image))
         pixels = _pixels_of(image, data, channels, options.deep, options.blends)
         deep = pixels.dtype == np.uint16
         if found.format == "jpeg":
-            lossy = found.sound or not is_lossless(data)
+            lossy = not is_lossless(data)
         else:
             lossy = not deep and is_lossy(image, data)
         losses = losses_of(image, data, channels, deep) if options.finds_losses else ()
-    except (UnusableImage, MemoryError):
-        raise
-    except Exception as error:
-        raise UnusableImage("undecodable", format=image.format, detail=str(error)) from None
-    return turned_back(pixels, turn), orientation, lossy, losses
+        if image.format == "TIFF" and orientation_of(image) != orientation:
+            pixels = turned_back(pixels, orientation)  # Pillow has turned it while loading
+    transform = options.checked_transform(pixels.shape[:2], orientation, pixels.shape[2])
+    return Picture(transform.pixels(pixels), orientation, lossy, transform, losses)
 
 
-def _decode_jpeg(
-    data: bytes, found: Probe, transform: Transform, options: DecodeOptions
-) -> NDArray[Any] | None:
-    """By the core, or else by libjpeg. None needs Pillow."""
+def _decode_jpeg(data: bytes, found: Probe, options: DecodeOptions) -> Picture:
+    """By the core, or else by libjpeg."""
     channels = options.channels or found.channels
-    if (pixels := decode_scan(found, transform, channels, options.strict)) is not None:
-        return pixels
-    try:
-        pixels = decode_jpeg(data, found, channels, transform.halvings, options.strict)
-    except DamagedScan as damage:
-        raise UnusableImage("damaged_scan", detail=str(damage)) from None
-    return None if pixels is None else transform.pixels(pixels, transform.halvings)
+    transform = options.checked_transform((found.height, found.width), found.orientation, channels)
+    if (pixels := decode_scan(found, transform, channels, options.strict)) is None:
+        if options.strict:
+            check_scans(data, found)
+        halvings = 0 if found.cmyk else transform.halvings
+        pixels = transform.pixels(decode_jpeg(data, found, channels, halvings), halvings)
+    return Picture(pixels, found.orientation, True, transform, ())
 
 
 def _decode_png(data: bytes, found: Probe, options: DecodeOptions) -> Picture | None:
@@ -146,9 +138,8 @@ def _decode_png(data: bytes, found: Probe, options: DecodeOptions) -> Picture | 
         if options.strict:
             check_png(png)
         return None
-    orientation = 1 if options.upright else found.orientation
     losses = (PAGES,) * (options.finds_losses and png.animated)
-    return Picture(transform.pixels(pixels), orientation, False, transform, losses)
+    return Picture(transform.pixels(pixels), found.orientation, False, transform, losses)
 
 
 def decode(data: bytes, options: DecodeOptions, found: Probe | None = None) -> Picture:
@@ -156,25 +147,16 @@ def decode(data: bytes, options: DecodeOptions, found: Probe | None = None) -> P
     if found.damaged:
         raise UnusableImage("structure", finding=found.reason)
     options.check_size(found.height, found.width)
-    if found.sound and found.format == "png" and (picture := _decode_png(data, found, options)):
-        return picture
-    pixels, orientation, lossy = None, found.orientation, True
-    losses: tuple[str, ...] = ()
-    if found.sound and found.format == "jpeg":
-        channels = options.channels or found.channels
-        transform = options.checked_transform((found.height, found.width), orientation, channels)
-        pixels = _decode_jpeg(data, found, transform, options)
-    if pixels is None:
-        try:
-            pixels, orientation, lossy, losses = _decode_with_pillow(data, found, options)
-        except UnusableImage:
-            if found.format and not found.sound:
-                raise UnusableImage("structure", finding=found.reason) from None
-            raise
-        height, width, channels = pixels.shape
-        transform = options.checked_transform((height, width), orientation, channels)
-        pixels = transform.pixels(pixels)
-    return Picture(pixels, 1 if options.upright else orientation, lossy, transform, losses)
+    picture = None
+    if found.sound:
+        picture = (_decode_jpeg if found.format == "jpeg" else _decode_png)(data, found, options)
+    try:
+        picture = picture or _decode_with_pillow(data, found, options)
+    except UnusableImage:
+        if found.format and not found.sound:
+            raise UnusableImage("structure", finding=found.reason) from None
+        raise
+    return picture._replace(orientation=1) if options.upright else picture
 
 
 def check(data: bytes, options: DecodeOptions, found: Probe) -> None:

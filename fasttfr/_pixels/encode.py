@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from .._storage.compression import zlib_stream
 from .bare_png import SIGNATURE, png_chunk
-from .formats import ORIENTATION_TAG, Pixels, as_image
+from .formats import ORIENTATION_TAG, Pixels, as_image, simplejpeg
 
 _FULL_CHROMA_FROM = 90  # at such qualities, halving the colour would be the larger loss
 _PNG_LEVEL = 4
@@ -30,27 +30,41 @@ def _exif(orientation: int) -> bytes:
     return exif.tobytes()
 
 
-def encode_jpeg(pixels: Pixels, quality: int, orientation: int = 1) -> bytes:
-    import simplejpeg
-
-    colours, sampling = "RGB", "444" if quality >= _FULL_CHROMA_FROM else "420"
-    if pixels.shape[2] == 1:
-        colours, sampling = "GRAY", "Gray"
-    data: bytes = simplejpeg.encode_jpeg(
-        np.ascontiguousarray(pixels), quality, colours, sampling, fastdct=False
-    )
-    if orientation == 1:
-        return data
-    exif, after_jfif = _exif(orientation), 4 + int.from_bytes(data[4:6], "big")
-    segment = b"\xff\xe1" + (len(exif) + 2).to_bytes(2, "big") + exif
-    return data[:after_jfif] + segment + data[after_jfif:]
-
-
 def _scratch_file() -> IO[bytes]:
     """Pillow drops the GIL only when it encodes to a real descriptor."""
     if hasattr(os, "memfd_create"):
         return open(os.memfd_create("fasttfr"), "w+b")
     return tempfile.TemporaryFile()
+
+
+def _saved_by_pillow(pixels: Pixels, format: str, **options: Any) -> bytes:
+    with _scratch_file() as file:
+        as_image(pixels).save(file, format, **options)
+        file.seek(0)
+        return file.read()
+
+
+def _plain_jpeg(pixels: Pixels, quality: int) -> bytes:
+    """The two encoders give the same bytes only past quality 95, where their DCT is the same."""
+    is_grey = pixels.shape[2] == 1
+    halves_chroma = quality < _FULL_CHROMA_FROM and not is_grey
+    if (library := simplejpeg()) is None:
+        sampling = "4:2:0" if halves_chroma else "4:4:4"
+        return _saved_by_pillow(pixels, "JPEG", quality=quality, subsampling=sampling)
+    colours, sampling = ("GRAY", "Gray") if is_grey else ("RGB", "420" if halves_chroma else "444")
+    data: bytes = library.encode_jpeg(
+        np.ascontiguousarray(pixels), quality, colours, sampling, fastdct=False
+    )
+    return data
+
+
+def encode_jpeg(pixels: Pixels, quality: int, orientation: int = 1) -> bytes:
+    data = _plain_jpeg(pixels, quality)
+    if orientation == 1:
+        return data
+    exif, after_jfif = _exif(orientation), 4 + int.from_bytes(data[4:6], "big")
+    segment = b"\xff\xe1" + (len(exif) + 2).to_bytes(2, "big") + exif
+    return data[:after_jfif] + segment + data[after_jfif:]
 
 
 def _plain_png(pixels: NDArray[Any], exif: bytes, compress: Callable[[Any], bytes]) -> bytes:
@@ -82,7 +96,4 @@ def encode_png(pixels: NDArray[Any], orientation: int = 1, quick: bool = False) 
     if pixels.dtype == np.uint16:
         # Pillow writes this depth only for one channel.
         return _plain_png(pixels, exif, partial(zlib.compress, level=_PNG_LEVEL))
-    with _scratch_file() as file:
-        as_image(pixels).save(file, "PNG", compress_level=0 if quick else _PNG_LEVEL, exif=exif)
-        file.seek(0)
-        return file.read()
+    return _saved_by_pillow(pixels, "PNG", compress_level=0 if quick else _PNG_LEVEL, exif=exif)

@@ -6,6 +6,8 @@ import functools
 import io
 import struct
 from contextlib import suppress
+from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,6 +37,7 @@ _DECODERS = {  # by the format's usual name: its name in Pillow, and the package
     "HEIC": ("HEIF", "pillow-heif"),
     "JPEG XL": ("JXL", "pillow-jxl-plugin"),
 }
+UNUSUAL_JPEG = "checking a JPEG with arithmetic coding or irregular scans"
 _JPEG_XL = (b"\xff\x0a", b"\x00\x00\x00\x0cJXL ")
 
 
@@ -48,19 +51,33 @@ def _load_plugins() -> None:
 
         register_heif_opener()
     with suppress(ImportError):
-        __import__("pillow_jxl")
+        import_module("pillow_jxl")
+
+
+@functools.cache
+def simplejpeg() -> ModuleType | None:
+    try:
+        return import_module("simplejpeg")
+    except ModuleNotFoundError:
+        return None
 
 
 def _has_decoder(name: str) -> bool:
     from PIL import Image
 
-    return _DECODERS[name][0] in Image.OPEN
+    return bool(simplejpeg()) if name == UNUSUAL_JPEG else _DECODERS[name][0] in Image.OPEN
+
+
+def no_decoder(name: str) -> UnusableImage:
+    package = "simplejpeg" if name == UNUSUAL_JPEG else _DECODERS[name][1]
+    return UnusableImage(NO_DECODER, format=name, package=package)
 
 
 def can_be_decoded_now(name: str) -> bool:
     """Whether a format that had no decoder has one by now."""
-    if not _has_decoder(name):
-        _load_plugins.cache_clear()  # it may have been installed while this process ran
+    if not _has_decoder(name):  # it may have been installed while this process ran
+        simplejpeg.cache_clear()
+        _load_plugins.cache_clear()
         _load_plugins()
     return _has_decoder(name)
 
@@ -68,7 +85,7 @@ def can_be_decoded_now(name: str) -> bool:
 def _why_unread(data: bytes, complaint: UnusableImage | None) -> UnusableImage:
     name = "JPEG XL" if data.startswith(_JPEG_XL) else _BRANDS.get(data[4:12])
     if name and not _has_decoder(name):
-        return UnusableImage(NO_DECODER, format=name, package=_DECODERS[name][1])
+        return no_decoder(name)
     if complaint or name:
         return complaint or UnusableImage("bad_header", format=name, detail="")
     if data[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"{")):

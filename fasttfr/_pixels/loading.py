@@ -10,9 +10,12 @@ from __future__ import annotations
 import re
 import struct
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from .._skips import UnusableImage
 from .formats import BITS_TAG
 
 if TYPE_CHECKING:
@@ -21,6 +24,17 @@ if TYPE_CHECKING:
 _TRUNCATED = "image file is truncated"
 _DEEP_LAYOUT = re.compile(r"([RGBA]|RGB[AX]?);16([BLN])")
 _PLANAR_TAG, _SEPARATE_PLANES = 0x011C, 2
+
+
+@contextmanager
+def blaming_file(image: Image) -> Iterator[None]:
+    """Pillow's plugins raise errors of any type for a bad file."""
+    try:
+        yield
+    except (UnusableImage, MemoryError):
+        raise
+    except Exception as error:
+        raise UnusableImage("undecodable", format=image.format, detail=str(error)) from None
 
 
 class _CheckedDecoder:
@@ -92,7 +106,10 @@ def load_whole(image: Image, data: bytes) -> None:
 
     file: Any = image
     if image.format in ("JPEG", "MPO"):
-        file.load_read = file.fp.read  # Pillow's own makes up a missing end
+        # Pillow's own reader makes up a missing end, and gives pieces, between which libjpeg
+        # cannot pause arithmetic decoding.
+        read = file.fp.read
+        file.load_read = lambda _size: read()
     elif image.format == "HEIF" and getattr(file, "_heif_file", None):
         file._heif_file[image.tell()].load()  # the plugin would hide a failure behind black pixels
     elif image.format == "TIFF":

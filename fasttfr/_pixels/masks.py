@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._messages import arg
-from .._skips import UnusableImage
 from .formats import Size, is_lossy
-from .loading import load_whole
+from .loading import blaming_file, load_whole
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -96,12 +95,8 @@ def mask_pixels(image: Image, data: bytes) -> MaskPixels:
     """Of an image that was just opened from `data`."""
     if image.format in ("JPEG", "MPO") or is_lossy(image, data):
         raise BadMask(f"it is a lossy {image.format}, whose values are not exact; {_AS_GREY}")
-    try:
+    with blaming_file(image):
         load_whole(image, data)
-    except MemoryError:
-        raise
-    except Exception as error:
-        raise UnusableImage("undecodable", format=image.format, detail=str(error)) from None
     values = np.asarray(image)
     if image.mode in ("LA", "PA", "RGBA") and np.ptp(values[..., -1]):
         raise BadMask(f"its alpha channel varies, and is no class; {_AS_GREY}")

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pytest
-import simplejpeg
 from hypothesis import given
 from hypothesis import strategies as st
 from image_support import convert_one, exif, psnr, rows, write_leniently
@@ -89,7 +88,7 @@ def test_a_large_saturated_picture_is_left_to_a_decoder_that_can_halve_it():
     data = sampled(busy(3, 300, 300).resize((1200, 1200), Image.Resampling.NEAREST), "4:2:0")
     picture = decode(data, DecodeOptions(3, (200, 200)))
     assert decode_scan(probe(data), picture.transform, 3, True) is None
-    halved = simplejpeg.decode_jpeg(data, min_height=600, min_width=600)
+    halved = by_libjpeg(data, size=(600, 600))
     assert np.array_equal(picture.pixels, picture.transform.pixels(halved, 1))
 
 

@@ -102,6 +102,8 @@ def by_cjpeg(arguments, folder):
 )
 def test_unusual_kinds(arguments, way, skipped, tmp_path):
     data = by_cjpeg(arguments, tmp_path)
+    if scan_is_whole(probe(data)) is None:
+        pytest.importorskip("simplejpeg")
     at = (data.rindex(b"\xff\xda") + len(data)) // 2
     files = {
         "sound.jpg": data,
@@ -218,6 +220,7 @@ def test_the_loader_reads_whatever_is_stored(mode, progressive, skipped):
 
 
 def test_an_odd_header_hides_no_damage_from_libjpeg(skipped):
+    pytest.importorskip("simplejpeg")
     data = encoded(busy(1, 96, 96), progressive=True)
     data = data[:11] + b"\2" + data[12:]  # a version of JFIF that libjpeg warns of
     first = data.index(b"\xff\xda")
