@@ -99,3 +99,8 @@ def test_links_and_make_targets_exist(page):
         for target in found.split()
     }
     assert named <= set(re.findall(r"^([a-z-]+):", rules, re.MULTILINE))
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", PAGES["README.md"].read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md"))
