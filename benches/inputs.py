@@ -188,8 +188,13 @@ def as_zip(pattern: str) -> str:
     return _packed(f"{_name_of(pattern)}.zip", write)
 
 
-def as_parquet(pattern: str) -> str:
-    """As Hugging Face has pictures: with their paths, in row groups of 100, under Snappy."""
+def as_parquet(pattern: str, compressed: bool = True) -> str:
+    """Pictures with their paths, under pyarrow's default of Snappy and in row groups of 100.
+
+    If not `compressed`, the file is as Hugging Face's `datasets` 5 writes it.
+    """
+    plain = {"compression": "none", "use_dictionary": False, "use_content_defined_chunking": True}
+    layout = {"row_group_size": 100} if compressed else {"row_group_size": 1000, **plain}
 
     def write(path: Path) -> None:
         import pyarrow
@@ -200,9 +205,9 @@ def as_parquet(pattern: str) -> str:
             {"image": {"bytes": data + name.encode(), "path": name}, "label": number // 500}
             for number, (name, data) in enumerate(_named_files(pattern))
         ]
-        parquet.write_table(pyarrow.Table.from_pylist(rows), path, row_group_size=100)
+        parquet.write_table(pyarrow.Table.from_pylist(rows), path, **layout)
 
-    return _packed(f"{_name_of(pattern)}.parquet", write)
+    return _packed(f"{_name_of(pattern)}{'' if compressed else '-plain'}.parquet", write)
 
 
 def _coco(names: list[str], objects_each: float, corners: int) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import json
 import os
 import random
 import tarfile
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -197,18 +198,26 @@ def from_tar(source: str, out: Path, share: slice = EVERYTHING) -> Work:
     return _write_pictures(pictures, _by_pillow(0, False, False), out)
 
 
-def from_parquet(source: str, out: Path, share: slice = EVERYTHING) -> Work:
-    """Each process takes its share of the row groups, in their order and so without a shuffle."""
+def from_parquet(source: str, out: Path, share: slice = EVERYTHING, shuffle: bool = False) -> Work:
+    """Each process takes its share of the row groups. To `shuffle` those in bounded memory, it
+    copies their pictures to a temporary file first."""
     from pyarrow import parquet
 
     def pictures() -> Iterator[Labelled]:
-        file = parquet.ParquetFile(source, pre_buffer=False)
+        file = parquet.ParquetFile(source, pre_buffer=False, buffer_size=1 << 16)
         groups = list(range(file.num_row_groups))[share]
         for batch in file.iter_batches(16, groups, use_threads=False):
             for row in batch.to_pylist():
                 yield row["image"]["bytes"], row["image"]["path"], row["label"], b""
 
-    return _write_pictures(pictures, _by_pillow(0, False, False), out)
+    def shuffled() -> Iterator[Labelled]:
+        with tempfile.TemporaryFile(buffering=0, dir=out) as copy:
+            rows = [(copy.tell(), copy.write(row[0]), row[1:]) for row in pictures()]
+            random.Random(0).shuffle(rows)
+            for offset, size, rest in rows:
+                yield os.pread(copy.fileno(), size, offset), *rest
+
+    return _write_pictures(shuffled if shuffle else pictures, _by_pillow(0, False, False), out)
 
 
 def from_coco(pattern: str, annotations: str, out: Path, share: slice = EVERYTHING) -> Work:

@@ -27,13 +27,13 @@ from .options import SourceImages, SourceOptions
 from .rows import (
     Origins,
     RowColumns,
-    Spooled,
+    RowPictures,
     arrow_columns,
     images_of_rows,
     is_linked,
     read_columns,
     row_columns,
-    spooled_members,
+    row_members,
     wanted_columns,
 )
 
@@ -145,7 +145,7 @@ def _with_values_kept(picture: Any) -> Any:
 
 def _spool_rows(
     rows: Iterable[Sequence[Any]], width: int, origins: Origins, options: SourceOptions
-) -> list[Spooled]:
+) -> list[RowPictures]:
     """Each row has `width` pictures, the main one first. Gives their columns."""
     paths: list[str | None] = []
     quick = width == 1 and not options.keeps_png
@@ -176,10 +176,10 @@ def _spool_rows(
         start = file.write(b"".join(filter(None, files)))
         sizes = np.array([-1 if each is None else len(each) for each in files], np.int64)
         ends = np.cumsum(np.maximum(sizes, 0))
-        members.append(spooled_members(start + ends - np.maximum(sizes, 0), sizes, volume))
+        members.append(row_members(start + ends - np.maximum(sizes, 0), sizes, volume))
         members[-1]["crc"] = [crc32c(each or b"") for each in files]  # there is no file's time
     joined = np.concatenate(members, dtype=MEMBER)
-    return [Spooled(joined[n::width].copy(), paths[n::width]) for n in range(width)]
+    return [RowPictures(joined[n::width].copy(), paths[n::width]) for n in range(width)]
 
 
 def _of_dicts(rows: Iterator[Any], options: SourceOptions) -> SourceImages:

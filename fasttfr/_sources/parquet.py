@@ -16,7 +16,7 @@ from .._system import fsdecode
 from .._tables.files import HIDDEN, parts_of
 from .._tables.parquet import ParquetReader, opened_parquet
 from .options import SourceImages, SourceOptions
-from .row_groups import spool_files
+from .row_groups import read_pictures
 from .rows import (
     Origins,
     RowColumns,
@@ -76,7 +76,7 @@ def parquet_rows(
     reader = ParquetReader(parts_of(match, options.names_split), options.workers)
     files, footers = [each.location for each in reader.files], [f.footer for f in reader.files]
     used = _common_columns(files, [each.schema for each in reader.files], options)
-    pictures = spool_files(reader.files, used, options)
+    pictures = read_pictures(reader.files, used, options)
     starts = [0, *accumulate(each.num_rows for each in footers)][:-1]
     stems = [fsdecode(name).rpartition(".")[0] + "/" for name in match.files.names]
     origins = Origins(list(map(str, files)), starts, "row", stems if len(files) > 1 else [""])

@@ -137,8 +137,8 @@ def holds_bytes(kind: Any) -> bool:
     return str(kind) in ("binary", "large_binary", "binary_view")
 
 
-def spooled_members(starts: Any, sizes: Any, volume: int) -> MemberArray:
-    """A size of -1 is a row without bytes."""
+def row_members(starts: Any, sizes: Any, volume: int) -> MemberArray:
+    """The pictures at these offsets of a volume. A size of -1 is a row without bytes."""
     members = np.zeros(len(sizes), MEMBER)
     members["offset"], members["volume"], members["method"] = starts, volume, BARE
     members["size"] = members["packed_size"] = np.maximum(sizes, 0)
@@ -146,17 +146,17 @@ def spooled_members(starts: Any, sizes: Any, volume: int) -> MemberArray:
     return members
 
 
-class Spooled(NamedTuple):
-    """A column of pictures in the spool. A row may have a path, with or without bytes."""
+class RowPictures(NamedTuple):
+    """Where the pictures of one column lie. A row may have a path, with or without bytes."""
 
     members: MemberArray
     paths: list[str | None]
 
     @staticmethod
-    def join(parts: Sequence[Spooled]) -> Spooled:
+    def join(parts: Sequence[RowPictures]) -> RowPictures:
         members = [np.zeros(0, MEMBER), *(part.members for part in parts)]
         paths = [path for part in parts for path in part.paths]
-        return Spooled(np.concatenate(members, dtype=MEMBER), paths)
+        return RowPictures(np.concatenate(members, dtype=MEMBER), paths)
 
     def null_rows(self) -> list[int]:
         empty = np.flatnonzero(self.members["kind"] == NO_BYTES).tolist()
@@ -177,7 +177,7 @@ class Spooled(NamedTuple):
 
 
 def images_of_rows(
-    pictures: Sequence[Spooled],
+    pictures: Sequence[RowPictures],
     columns: Mapping[str, Sequence[Any]],
     used: RowColumns,
     origins: Origins,
@@ -193,10 +193,10 @@ def images_of_rows(
     check_distinct(title, [tidy(str(name)) for name in columns])
     cells = {tidy(str(name)): column for name, column in columns.items()}
     further = {}
-    for name, spooled in zip(used.pictures[1:], pictures[1:], strict=True):
+    for name, column in zip(used.pictures[1:], pictures[1:], strict=True):
         present = np.ones(size, np.bool_)
-        present[spooled.null_rows()] = False
-        further[tidy(name)] = PictureColumn(spooled.files(origins, options), present)
+        present[column.null_rows()] = False
+        further[tidy(name)] = PictureColumn(column.files(origins, options), present)
     return SourceImages(
         main.files(origins, options),
         Table(title, cells, size, origins.place),

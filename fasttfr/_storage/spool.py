@@ -16,6 +16,7 @@ from .._messages import arg, safe_text
 from .._native import Output, Run
 from .._options import size_text
 from .._system import nameless_file, open_file
+from .._threads import map_all, usable_cpus
 from .local import LocalPath, version_of
 from .location import FileVersion
 from .lock import SplitLock
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 _STEM = "+spool"  # which no split can have
+_LARGE = 64 << 20
 _NEW_FILE = os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_APPEND
 
 
@@ -137,8 +139,10 @@ class Spool:
 
     def close(self) -> None:
         """Also removes the folders that it made, if nothing else is in them."""
-        while self._files:
-            self._files.pop().file.close()
+        files, self._files = self._files, []
+        # Freeing a gigabyte's pages takes the kernel a tenth of a second.
+        is_large = sum(each.size for each in files) > _LARGE
+        map_all(lambda each: each.file.close(), files, usable_cpus() if is_large else 1)
         if self._made is not None:
             with suppress(OSError):
                 self._temporaries.remove_own()

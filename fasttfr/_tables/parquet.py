@@ -30,6 +30,7 @@ from .frames import (
 from .table import Chooser, Table, TableReader, check_distinct, rows_from
 
 _READ_BYTES = 1 << 20
+_LOCAL_READ_BYTES = 1 << 16  # What pyarrow has read ahead of a large page is copied once more.
 
 
 def damaged_parquet(name: str, error: object) -> DatasetError:
@@ -53,7 +54,7 @@ def opened_parquet(file: Location, metadata: Any = None, in_order: bool = False)
             yield parquet.ParquetFile(
                 stream,
                 metadata=metadata,
-                buffer_size=_READ_BYTES,
+                buffer_size=_LOCAL_READ_BYTES if isinstance(file, LocalPath) else _READ_BYTES,
                 pre_buffer=False,
                 page_checksum_verification=True,
             )

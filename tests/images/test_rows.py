@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import multiprocessing
 import os
 import random
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -117,6 +119,81 @@ def test_pictures_among_other_fields_and_empty_row_groups():
     report = fasttfr.write_images("rows.parquet", "out", labels="age")
     assert column(report, ENCODED) == {f"{n}.jpg": jpeg(n) for n in range(3)}
     assert column(report, LABEL) == {f"{n}.jpg": n for n in range(3)}
+
+
+PLAIN = {"compression": "none", "use_dictionary": False}
+LAYOUTS = {
+    "plain": PLAIN,
+    "a page for each picture": PLAIN | {"data_page_size": 1, "write_batch_size": 1},
+    "pages of version 2": PLAIN | {"data_page_version": "2.0", "write_page_checksum": True},
+    "a dictionary": {"compression": "none"},
+    "a dictionary that fills up": {
+        "compression": "none",
+        "dictionary_pagesize_limit": 200_000,
+        "write_batch_size": 2,
+    },
+}
+
+
+def large_rows():
+    """Several megabytes, with nulls. All the pictures begin alike."""
+    chance = random.Random(0)
+    pictures = [PICTURES[0] + chance.randbytes(chance.randrange(200_000)) for _ in range(60)]
+    cells = [{"bytes": data, "path": f"{n}.jpg"} for n, data in enumerate(pictures)]
+    cells[0] = cells[31] = cells[32] = cells[59] = None
+    return hugging_face(cells, [n % 3 for n in range(60)])
+
+
+@pytest.mark.filterwarnings("ignore:.*rows")
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_uncompressed_pictures_need_no_spool(layout):
+    Path("a file").touch()  # so nothing can be spooled
+    source = saved(large_rows(), row_group_size=40, **LAYOUTS[layout])
+    report = fasttfr.write_images(source, "out", shards=3, scratch="a file")
+    fasttfr.write_images(saved(large_rows()), "spooled", shards=3)
+    assert report.records == 56 and shard_bytes(Path("out")) == shard_bytes(Path("spooled"))
+
+
+@pytest.mark.parametrize("encoding", [None, "DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY"])
+def test_uncompressed_pictures_that_do_not_lie_in_order(encoding):
+    """A dictionary holds a repeated picture once, and the others leave out lengths or prefixes."""
+    pictures = [cell["bytes"] for cell in large_rows()["image"].to_pylist() if cell]
+    pictures.insert(30, pictures[2])
+    options = PLAIN | {"column_encoding": encoding} if encoding else {"compression": "none"}
+    source = saved({"photo": pictures}, row_group_size=40, **options)
+    report = fasttfr.write_images(source, "out", shuffle=False)
+    assert [row[ENCODED] for row in rows(report)] == pictures
+
+
+@pytest.mark.parametrize("change", ["cut", "overwritten"])
+def test_a_file_that_changes_after_its_pictures_were_found(change):
+    def spoil(path):
+        with open("rows.parquet", "r+b") as file:
+            file.truncate(900) if change == "cut" else file.write(b"PAR2")
+        os.utime("rows.parquet", (5, 5))
+        return "cat"
+
+    with pytest.raises(OSError, match=r"changed while it was being read.*rows\.parquet"):
+        fasttfr.write_images(saved({"photo": PICTURES}, **PLAIN), "out", labels=spoil, shards=1)
+    assert not list(Path().glob("out/*.tfrecord*"))
+
+
+def test_a_file_that_changes_while_it_is_spooled(monkeypatch):
+    def touching(*arguments, read=pq.ParquetFile.iter_batches, **options):
+        os.utime("rows.parquet", (5, 5))
+        return read(*arguments, **options)
+
+    monkeypatch.setattr(pq.ParquetFile, "iter_batches", touching)
+    with pytest.raises(OSError, match=r"changed while it was being read.*rows\.parquet"):
+        fasttfr.write_images(saved({"photo": PICTURES}), "out")
+
+
+def test_other_processes_read_pictures_in_place_and_in_the_spool():
+    saved({"photo": PICTURES[:9]}, "rows/a.parquet", **PLAIN)
+    saved({"photo": PICTURES[9:]}, "rows/b.parquet")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        report = fasttfr.write_images("rows", "out", shuffle=False, shards=2, executor=pool)
+    assert [row[ENCODED] for row in rows(report)] == PICTURES
 
 
 def test_workers_do_not_change_the_shards():
