@@ -33,12 +33,14 @@ if TYPE_CHECKING:
 
 
 class Given(NamedTuple):
+    """The images of a call with their table and annotations, before they get labels."""
+
     found: SourceImages
     table: Any  # its location or frame, or the files of each split
     joined: Joined | None
     chosen: NDArray[np.bool_]  # all images, unless annotations or masks choose some
-    splits: Splits | None = None  # the source's own
-    tree: FolderTree | None = None  # if it was read for them
+    splits: Splits | None = None  # those that the source declares or shows
+    tree: FolderTree | None = None  # the images' folders, if they were searched for splits
 
 
 def _with_source_splits(given: Given, options: Options) -> Given:

@@ -96,14 +96,14 @@ def _of_files(
 
 
 def _are_all(files: Files, endings: tuple[bytes, ...]) -> bool:
-    """Files within an archive are only ever taken for pictures."""
+    """Whether all the names end so. Never within an archive, whose files count as pictures."""
     if isinstance(files.root, ArchivePath) or not files.names[0].lower().endswith(endings):
         return False
     return bool(files.names.ends_with(endings, True).all())
 
 
 def _matched(source: Location | list[str], options: SourceOptions) -> Match:
-    """Gives at least one file."""
+    """The files that the source stands for. Raises if there are none."""
     match = options.find(source, SOURCE_ENDINGS)
     if isinstance(source, list) or match.form is Form.NAMED:
         return match
@@ -131,7 +131,7 @@ def _of_folder(files: Files) -> Files:
 
 
 def _without_output(files: Files, out: Location) -> Files:
-    """A wide pattern would otherwise match the shards of an earlier call."""
+    """Leaves out what an earlier call wrote to `out`, which a wide glob would match."""
     root, inner = files.root.absolute.rstrip("/") + "/", out.absolute.rstrip("/") + "/"
     if not inner.startswith(root) or isinstance(files.root, ArchivePath):
         return files

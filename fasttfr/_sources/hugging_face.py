@@ -43,7 +43,7 @@ def _class_labels(path: str, feature: Any, depth: int) -> Iterator[tuple[str, li
 
 
 def class_names(features: Mapping[str, Any]) -> dict[str, list[str]]:
-    """Those of each ClassLabel or list of them, by column, or by `column/field` in a struct."""
+    """The names of each ClassLabel, also in a list, by column or by `column/field` in a struct."""
     return {
         path: names
         for column, feature in features.items()
@@ -56,7 +56,7 @@ def _is_a(source: Any, *classes: str) -> bool:
     return any(isinstance(source, getattr(module, name, ())) for name in classes)
 
 
-def check_one_split(source: Any) -> None:
+def refuse_dataset_dict(source: Any) -> None:
     if _is_a(source, "DatasetDict", "IterableDatasetDict"):
         name = str(next(iter(source), "train"))
         raise TypeError(
@@ -66,7 +66,7 @@ def check_one_split(source: Any) -> None:
 
 
 def has_stored_rows(source: Any) -> bool:
-    """The rows of a dataset with a transform, or without features, exist only as Python's."""
+    """Whether it is a dataset with Arrow rows. One with a transform or no features gives dicts."""
     if not _is_a(source, "Dataset", "IterableDataset") or source.features is None:
         return False
     return getattr(source, "format", {}).get("type") != "custom"

@@ -40,7 +40,7 @@ from .rows import (
 _NAME = "the source"
 _ROWS = Origins([_NAME], [0])
 _CHUNK_ITEMS, _CHUNK_BYTES = 256, 1 << 20
-_LONGEST_WAIT = 1000  # rows without a picture, before one shows which column has them
+_MOST_HEAD_ROWS = 1000  # that are searched for a first picture, to tell which column has them
 
 
 def _is_array(value: Any) -> bool:
@@ -48,14 +48,14 @@ def _is_array(value: Any) -> bool:
 
 
 def _has_arrow_rows(source: Any) -> bool:
-    """A series or a column has an Arrow stream too, but no names."""
+    """Whether it is an Arrow table or stream. A single column has a stream too, but no names."""
     has_names = hasattr(source, "columns") or hasattr(source, "schema")
     return has_names and (hasattr(source, "__arrow_c_stream__") or hasattr(source, "to_batches"))
 
 
 def is_collection(source: Any) -> bool:
-    """Whether it holds pictures whatever its items are."""
-    hugging_face.check_one_split(source)
+    """Whether it is a table or an array, and so no list of paths, whatever iterating it gives."""
+    hugging_face.refuse_dataset_dict(source)
     is_table = is_pandas(source) or hugging_face.has_stored_rows(source) or _has_arrow_rows(source)
     return is_table or _is_array(source)
 
@@ -108,10 +108,10 @@ def _check_stack(shape: tuple[int, ...]) -> None:
     raise ValueError(f"the source is an array of shape {tuple(shape)}; {advice}")
 
 
-def _taken(picture: Any, place: str) -> tuple[Any, str | None]:
-    """Bytes, None, or a copy of the pixels with their orientation, and any path.
+def _picture_and_path(picture: Any, place: str) -> tuple[Any, str | None]:
+    """Gives the picture and any path. The picture is bytes, None, or pixels and their orientation.
 
-    An iterator may fill one buffer again, so nothing of the user's is kept.
+    It is a copy, since the user's iterator may reuse its buffer.
     """
     path = None
     if isinstance(picture, Mapping):
@@ -134,7 +134,7 @@ def _taken(picture: Any, place: str) -> tuple[Any, str | None]:
 
 
 def _with_values_kept(picture: Any) -> Any:
-    """A further picture may be a mask, whose indexes must not turn into colours or levels."""
+    """A picture beside the main one may be a mask, whose values must not turn into colours."""
     if is_pillow_image(picture) and picture.mode in ("P", "1"):
         picture.save(file := io.BytesIO(), "PNG")
         return file.getvalue()
@@ -154,7 +154,7 @@ def _spool_rows(
         chunk, size = [], 0
         for row, (main, *further) in enumerate(rows):
             for picture in (main, *map(_with_values_kept, further)):
-                taken, path = _taken(picture, origins.place(row))
+                taken, path = _picture_and_path(picture, origins.place(row))
                 paths.append(str(path) if path else None)
                 chunk.append(taken)
                 size += taken[0].nbytes if isinstance(taken, tuple) else len(taken or b"")
@@ -177,7 +177,7 @@ def _spool_rows(
         sizes = np.array([-1 if each is None else len(each) for each in files], np.int64)
         ends = np.cumsum(np.maximum(sizes, 0))
         members.append(row_members(start + ends - np.maximum(sizes, 0), sizes, volume))
-        members[-1]["crc"] = [crc32c(each or b"") for each in files]  # there is no file's time
+        members[-1]["crc"] = [crc32c(each or b"") for each in files]  # to tell changed pictures
     joined = np.concatenate(members, dtype=MEMBER)
     return [RowPictures(joined[n::width].copy(), paths[n::width]) for n in range(width)]
 
@@ -192,8 +192,8 @@ def _of_dicts(rows: Iterator[Any], options: SourceOptions) -> SourceImages:
 
     head: list[Mapping[str, Any]] = []
     firsts: dict[str, Any] = {}  # each key's first cell that is not blank
-    for row in islice(rows, _LONGEST_WAIT):
-        head.append({key: _own(cell) for key, cell in checked(row, len(head)).items()})
+    for row in islice(rows, _MOST_HEAD_ROWS):
+        head.append({key: _held(cell) for key, cell in checked(row, len(head)).items()})
         firsts |= {key: cell for key, cell in head[-1].items() if firsts.get(key) is None}
         awaited = [key for key, cell in firsts.items() if cell is None and is_linked(key, options)]
         unlinked = [cell for key, cell in firsts.items() if not is_linked(key, options)]
@@ -212,19 +212,20 @@ def _of_dicts(rows: Iterator[Any], options: SourceOptions) -> SourceImages:
                 new = [key for key in row if key not in cells and key not in used.pictures]
                 cells.update({key: [None] * number for key in new})
             for key, column in cells.items():
-                column.append(_copied(row.get(key)))
+                column.append(_table_cell(row.get(key)))
             yield [row.get(key) for key in used.pictures]
 
     spooled = _spool_rows(pictures_of_rows(), len(used.pictures), _ROWS, options)
     return images_of_rows(spooled, cells, used, _ROWS, options)
 
 
-def _own(cell: Any) -> Any:
-    """An iterator may fill one buffer again while its row waits."""
+def _held(cell: Any) -> Any:
+    """Copies a buffer that the user's iterator may reuse while the first rows are held."""
     return cell.copy() if isinstance(cell, np.ndarray | bytearray) else cell
 
 
-def _copied(cell: Any) -> Any:
+def _table_cell(cell: Any) -> Any:
+    """Gives the cell as a table holds it, sharing no memory with the user's."""
     if hasattr(cell, "__array__"):
         array = np.array(np.asarray(cell))
         return array if array.ndim else array.item()

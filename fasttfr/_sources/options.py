@@ -25,7 +25,9 @@ SOURCE_ENDINGS = PICTURE_ENDINGS + ANY_ARCHIVE_ENDINGS + PARQUET_ENDINGS  # soug
 
 @dataclass(frozen=True)
 class SourceOptions:
-    """`columns` are those of the source's own that the call uses; None stands for all.
+    """What finding a source's images needs to know of the call.
+
+    `columns` are the source's columns that the call uses; None stands for all.
 
     `linked_columns` are names that annotations, masks or further pictures may be found under. Rows
     that have such a column give it too, and a name that is no column is passed over.
@@ -41,13 +43,13 @@ class SourceOptions:
     image_column: str | None
     columns: list[str] | None
     without_columns: str | None
-    takes_label_column: bool  # one that the source declares, as under labels="auto"
-    names_split: bool
-    keeps_png: bool  # otherwise, pixels in memory are not worth compressing
+    takes_label_column: bool  # labels="auto": a column that the source declares is the label
+    names_split: bool  # The call says where images go, so files of several splits may be mixed.
+    keeps_png: bool  # PNGs are stored as they are, so pixels in memory are worth compressing well.
     linked_columns: Collection[str] = ()
 
     def check_without_columns(self) -> None:
-        """For a source that has none, before any long work."""
+        """Call it for a source without columns, before any long work. Raises if they are needed."""
         if self.without_columns is not None:
             raise ValueError(self.without_columns)
 
@@ -80,7 +82,7 @@ class SourceOptions:
 
 
 class PictureColumn(NamedTuple):
-    """A further picture for each image, in their order."""
+    """A mask or an extra picture for each image, in the images' order."""
 
     files: Files
     present: NDArray[np.bool_]  # False for a null cell, whose file cannot be read
@@ -97,9 +99,9 @@ class SourceImages:
     table: Table | None = None  # with a row for each image, in their order
     label_column: str | None = None  # the one that the source's format declares to be the label
     class_names: Mapping[str, list[str]] = field(default_factory=dict)
-    bad_rows: Mapping[int, Skip] = field(default_factory=dict)  # that could not be read
+    bad_rows: Mapping[int, Skip] = field(default_factory=dict)  # whose sidecars could not be read
     archive_stems: frozenset[str] = frozenset()  # the names of folders that are archives
     ordered: bool = False  # the user has given the order, so a list of labels can follow it
     is_rows: bool = False  # The images' names are no paths in real folders.
     pictures: Mapping[str, PictureColumn] = field(default_factory=dict)  # of the linked columns
-    null_rows: Sequence[int] = ()  # which have no picture, and are no bad files
+    null_rows: Sequence[int] = ()  # without a picture; they are left out, but not as bad files

@@ -1,4 +1,4 @@
-"""Opens the archives that a source matches, and refuses to pass over those beside its pictures."""
+"""Opens the archives that a source matches, and chooses between them and loose pictures."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _PICTURES_WEIGHED = 64
 
 
 def _check_names(match: Match, options: SourceOptions) -> None:
-    """What is plain from the archives' names is refused before any of them is spooled."""
+    """Refuses unknown formats, mixed splits and missing parts, before any archive is spooled."""
     files = match.files
     if len(unread := files.ending_with(UNREAD_ARCHIVE_ENDINGS)):
         raise DatasetError(
@@ -81,7 +81,7 @@ def in_archives(match: Match, options: SourceOptions) -> tuple[Files, Files | No
 
 
 def _are_strays(packed: Files, pictures: Files) -> bool:
-    """Strays are fewer than the pictures, and take less than half as many bytes.
+    """Whether to ignore `packed`: they are fewer than the pictures, and under half their size.
 
     The bytes of train.zip do not count beside the folder train, which is what unpacking it gives.
     """
@@ -95,7 +95,7 @@ def _are_strays(packed: Files, pictures: Files) -> bool:
 
 
 def _without_label_tables(packed: Files) -> Files:
-    """Parquet files are only labels if the largest of them has no column of bytes."""
+    """Leaves out the Parquet files if the largest has no column of bytes, and so no pictures."""
     is_parquet = packed.names.ends_with(PARQUET_ENDINGS, True)
     if not is_parquet.any():
         return packed
@@ -106,7 +106,7 @@ def _without_label_tables(packed: Files) -> Files:
 
 
 def _source_for(pictures: Files) -> str:
-    """A glob matches only one format."""
+    """How to pass just these pictures, for a message. A glob serves only if they share a format."""
     extension = fsdecode(pictures.names[0]).rpartition(".")[2].lower()
     of_one_format = pictures.names.ends_with(SPELLINGS[extension], True).all()
     return repr(str(pictures.root / f"**/*.{extension}")) if of_one_format else "a list of them"

@@ -43,7 +43,7 @@ def _common_columns(
 
 
 def may_hold_pictures(file: Location) -> bool:
-    """True also for a file that cannot be looked into."""
+    """Whether it has a column of bytes. True also if it cannot be read, or pyarrow is missing."""
     try:
         require_pyarrow("Parquet files")
         with opened_parquet(file) as opened:
@@ -53,7 +53,7 @@ def may_hold_pictures(file: Location) -> bool:
 
 
 def _as_table(source: Location | list[str], match: Match, options: SourceOptions) -> Match:
-    """A folder or a glob is searched again, as that of any table is."""
+    """Searches a folder or a glob again by the rule for tables, which hides names with a _ too."""
     if match.form is Form.NAMED:
         return match
     try:

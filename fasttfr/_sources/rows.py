@@ -24,12 +24,12 @@ from .options import PictureColumn, SourceImages, SourceOptions
 
 
 class Origins(NamedTuple):
-    """What rows come from, such as files, and the number of each one's first row."""
+    """Where rows come from, such as files, and the number of each one's first row."""
 
     names: Sequence[str]
     starts: Sequence[int]
-    word: str = "row"
-    prefixes: Sequence[str] = ("",)  # of the names of rows that have no path
+    word: str = "row"  # what messages call one
+    prefixes: Sequence[str] = ("",)  # A row without a path is named by one and its number.
 
     @property
     def title(self) -> str:
@@ -44,7 +44,7 @@ class Origins(NamedTuple):
         return f"{self.prefixes[which]}{row - self.starts[which]}"
 
 
-def choose_image_column(
+def _image_column(
     place: str, columns: Sequence[str], pictures: Sequence[str], options: SourceOptions
 ) -> str:
     """`pictures` are the columns that can hold them."""
@@ -91,6 +91,7 @@ def wanted_columns(
 
 
 def is_linked(column: str, options: SourceOptions) -> bool:
+    """Whether the call names the column for annotations, masks or extra pictures."""
     return tidy(column) in map(tidy, options.linked_columns)
 
 
@@ -116,7 +117,7 @@ def row_columns(
     if options.image_column is None:
         candidates = [name for name in pictures if not is_linked(name, options)] or pictures
         candidates = [name for name in candidates if is_image(features.get(name))] or candidates
-    image = choose_image_column(place, columns, candidates, options)
+    image = _image_column(place, columns, candidates, options)
     further = [name for name in pictures if name != image and is_linked(name, options)]
     others = [name for name in columns if name != image and name not in further]
     classes = class_names(features)
@@ -132,6 +133,7 @@ def arrow_columns(place: str, schema: Any, options: SourceOptions) -> RowColumns
 
 
 def holds_bytes(kind: Any) -> bool:
+    """Whether an Arrow type is binary, or a struct with `bytes` as Hugging Face's images are."""
     if str(kind).startswith("struct") and (at := kind.get_field_index("bytes")) >= 0:
         return holds_bytes(kind.field(at).type) or str(kind.field(at).type) == "null"
     return str(kind) in ("binary", "large_binary", "binary_view")

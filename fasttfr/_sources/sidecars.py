@@ -28,11 +28,9 @@ from .._threads import map_ahead
 from .options import PictureColumn, SourceImages, SourceOptions
 
 # What WebDataset declares these extensions to hold. Any other holds bytes.
-_CLASS, _INTEGERS, _TEXTS = (
-    "cls",
-    ("cls", "cls2", "index", "inx", "id"),
-    ("txt", "text", "transcript"),
-)
+_CLASS = "cls"
+_INTEGERS = ("cls", "cls2", "index", "inx", "id")
+_TEXTS = ("txt", "text", "transcript")
 _JSON = "json"
 _LARGEST, _AT_ONCE = 1 << 30, 64
 
@@ -44,7 +42,7 @@ class _Sidecar(NamedTuple):
 
 
 def _picture_columns(options: SourceOptions) -> list[str]:
-    """The further pictures that the call names by their ending, such as seg.png."""
+    """The masks and extra pictures that the call names by their ending, such as seg.png."""
     names = (tidy(name).lower() for name in options.linked_columns)
     return [name for name in names if fsencode(f".{name}").endswith(PICTURE_ENDINGS)]
 
@@ -71,7 +69,7 @@ def _grouped(keys: Iterable[bytes]) -> dict[bytes, list[int]]:
 
 
 def _second_picture(images: Files, first: int, second: int) -> DatasetError:
-    """Both pictures' names begin with the key of their sample."""
+    """The error for two pictures of one sample, such as a.jpg and a.seg.png."""
     names = [fsdecode(images.names[number]) for number in (first, second)]
     parts = [name.split(".") for name in names]
     shared = sum(takewhile(bool, map(eq, *(each[:-1] for each in parts))))
@@ -84,7 +82,10 @@ def _second_picture(images: Files, first: int, second: int) -> DatasetError:
 
 
 def _sidecars(images: Files, others: Files) -> list[_Sidecar]:
-    """a.jpg has a.txt, a.en.txt and a.jpg.txt. Failing that, a.rgb.jpg has a.cls."""
+    """Pairs files with images: a.txt, a.en.txt and a.jpg.txt belong to a.jpg.
+
+    A file that fits no image's stem goes by its name up to the first dot, as a.cls with a.rgb.jpg.
+    """
 
     def sidecar(number: int, stem: bytes, owners: list[int]) -> _Sidecar:
         if len(owners) > 1:
@@ -107,7 +108,7 @@ def _sidecars(images: Files, others: Files) -> list[_Sidecar]:
             left.append((number, key, name.count(b".", len(key)) == 1))
     if not left:
         return found
-    # Among cat.1.jpg and cat.1.txt, the file cat.2.txt has only lost its image.
+    # Beside cat.1.jpg and cat.1.txt, cat.2.txt lacks its image and is no sidecar of cat.1.jpg.
     by_key = _grouped(map(sample_key, images.names))
     are_samples = not found or len(by_key) == len(images)
     return found + [
@@ -122,7 +123,7 @@ def _extension(column: str) -> str:
 
 
 def _cells(column: str, data: bytes) -> dict[str, Any]:
-    """Raises ValueError for text or JSON that is not."""
+    """A sidecar's cells by column. Raises ValueError for invalid text or JSON."""
     kind = _extension(column)
     if kind in _INTEGERS or kind in _TEXTS:
         return {column: decoded(data).strip() or None}
@@ -155,7 +156,7 @@ def _read(others: Files, number: int, column: str) -> dict[str, Any] | Skip:
 
 
 def _check_one_picture_each(images: Files, with_sidecars: set[int]) -> None:
-    """a.seg.png may be a part of a.jpg's sample, unless it has sidecars of its own."""
+    """Refuses a.seg.png beside a.jpg, whose mask it may be, unless it has sidecars of its own."""
     stems = {name.rpartition(b".")[0]: number for number, name in enumerate(images.names)}
     for number, name in enumerate(images.names):
         stem, dot, field = name.rpartition(b".")[0].rpartition(b".")
@@ -222,7 +223,7 @@ def with_sidecars(found: SourceImages, others: Files, options: SourceOptions) ->
             continue
         for key, cell in cells.items():
             if key != origin and key in present and _extension(key) != _JSON:
-                continue  # a file of its own counts before a field
+                continue  # a.cls wins over the field "cls" in a.json
             if wanted is not None and key not in wanted:
                 origins.setdefault(key, origin)
                 continue

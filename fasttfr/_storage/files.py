@@ -38,7 +38,7 @@ _FAULTS_OF_A_FILE = {
 
 
 def spread(indexes: Indexes, count: int) -> Indexes:
-    """A sample that is the same every time, and that no regular layout can fool."""
+    """At most `count` of them, the same every time, at uneven steps that follow no period."""
     if len(indexes) <= count:
         return indexes
     golden_ratio = 0.6180339887498949
@@ -176,7 +176,7 @@ class Files:
 
     The optional fields have an item for each file. `details` is what `access` keeps of a listing:
     the versions of URLs, or the extents of members. `links` are URLs that were named, and not
-    listed. `rows` are the numbers of the rows whose bytes were spooled.
+    listed. `rows` are row numbers, if the files are the cells of a table.
     """
 
     root: Location

@@ -26,17 +26,17 @@ _WITH_UNIT = re.compile(
     rf"[+-]?({_CURRENCY})\s?{_AMOUNT}|{_AMOUNT}(\s?(?:{_CURRENCY}|%|\u00b0[CF]?)|\s[^\W\d]{{1,3}})"
 )
 _FEW_WORDS = 5
-_INT64_DIGITS, _FLOAT64_DIGITS = 18, 15  # These many digits always fit.
+_INT64_DIGITS, _FLOAT64_DIGITS = 18, 15  # So many digits always fit.
 
 
 class Column(NamedTuple):
-    """With a `delimiter`, cells are text. Without, they are Python values, and None is a blank."""
+    """With a `delimiter`, cells are CSV text. Without, they are Python values, or None if blank."""
 
     name: str
     cells: Sequence[Any]
     delimiter: str
     row_place: Place
-    option: str = "columns"  # This argument declares types. It is empty if none does.
+    option: str = "columns"  # the argument that messages name for declaring a type, if any
 
     def place(self, row: int) -> str:
         return f"{self.row_place(row)}, column {self.name!r}"
@@ -47,7 +47,7 @@ class Column(NamedTuple):
 
 
 class Shapes:
-    """Counts a column's cells by their shapes, in which every digit but a leading 0 is a 1.
+    """Counts a column's cells by shape: the text with every digit but a leading 0 turned into 1.
 
     The rules for numbers give a shape and its cells the same answer, and a column of numbers has
     few shapes. So the rules look at shapes, and a column of any length needs little memory.
@@ -114,12 +114,12 @@ class Shapes:
 
 
 class InferredCells:
-    """Show it every part of a column of text with `look`, and then `read` the parts."""
+    """Infers the type of a column of text. Pass every batch to `look`, and then each to `read`."""
 
     def __init__(self) -> None:
         self._shapes, self._delimiter = Shapes(), ""
-        self._numbers: list[str] = []  # These are shapes, and so are the words.
-        self._words: list[str] = []
+        self._numbers: list[str] = []  # the shapes that are numbers
+        self._words: list[str] = []  # the other shapes, except blanks
         self._fraction_marks: set[str] = set()
         self._is_beyond_int64 = self._is_prose = False
         self._may_be_list = True
@@ -148,7 +148,7 @@ class InferredCells:
         return sum(map(self._shapes.counts.__getitem__, shapes))
 
     def check_words(self) -> None:
-        """One stray word would turn a column of ids into names, and number them anew."""
+        """Refuses a few words among many numbers, which would make text of the whole column."""
         numbers, words = self._count(self._numbers), self._count(self._words)
         if words and numbers >= words * (1 if len(self._words) <= _FEW_WORDS else 10):
             raise self._shapes.refusal(
@@ -215,7 +215,7 @@ class InferredCells:
 
     @property
     def kind(self) -> type | None:
-        """It is int, float or str, or None if every cell is empty."""
+        """int, float or str, or None if every cell is empty."""
         return self._reading[0]
 
     def read(self, column: Column) -> list[Any]:
@@ -237,7 +237,7 @@ class InferredCells:
 
 
 def looked_at(column: Column) -> InferredCells:
-    """Takes a whole column."""
+    """Infers the type of a column that is all in memory."""
     cells = InferredCells()
     cells.look(column)
     return cells

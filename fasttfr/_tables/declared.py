@@ -43,7 +43,7 @@ def _flattened(cell: Any) -> Iterator[Any]:
 
 
 class DeclaredCells:
-    """Show it every part of a column with `look`, and then `read` the parts.
+    """Reads a column as `spec` says. Pass every batch to `look`, and then each to `read`.
 
     The whole column has one decimal mark, and one separator of names.
     """
@@ -78,7 +78,7 @@ class DeclaredCells:
         shape = str(either_mark(numerals))
         if self._dtype == "int64":
             return "." if "," in shape else ","
-        # A float may be whole too, so declaring one leaves room for a factor of 1000.
+        # Declared as a float, 1,200 could still be 1.2 or 1200.
         raise self._shapes.two_decimal_marks(shape)
 
     def _is_blank(self, cell: Any) -> bool:
@@ -102,7 +102,10 @@ class DeclaredCells:
         return split_numbers(text)
 
     def _has_decimal_commas(self, text: str) -> bool:
-        """A file that is divided by commas has decimal points; one with semicolons has not."""
+        """Whether the commas in a list such as `1,5 2,5` may be decimal marks.
+
+        They are not in a file that is divided by commas, and always may be in one with semicolons.
+        """
         delimiter, match = self._delimiter, _DECIMAL_COMMAS.fullmatch(text)
         return match is not None and delimiter != "," and (delimiter == ";" or bool(match[1]))
 

@@ -45,7 +45,7 @@ def _tidied(cells: list[str]) -> list[str]:
 
 
 class _CsvFile:
-    """`is_id` says that rows count only if an id names them, so stray rows do no harm."""
+    """With `is_id`, only rows that name an image are used, so notes and totals are not refused."""
 
     def __init__(
         self, file: TableFile, names: Collection[str], is_id: Callable[[str], bool] | None
@@ -74,7 +74,7 @@ class _CsvFile:
         return DatasetError(f"{self.file}, line {line}: {problem}; {advice}, or {AS_FRAME}")
 
     def _misquoted_row(self, lines: list[str], number: int, error: csv.Error) -> list[str]:
-        """Spaces may follow a closing quote, and in TSV a quote may be mere text."""
+        """Reads a row that `csv` refused: spaces may follow a quote, and in TSV one may be text."""
         delimiter = self.layout.delimiter
         if "field limit" in str(error):
             raise self._refusal(number, f"a cell has over {_LONGEST_CELL:,} letters") from None
@@ -88,7 +88,7 @@ class _CsvFile:
         raise self._refusal(number, "a quote is not closed" if is_open else str(error)) from None
 
     def _fitted(self, row: list[str], number: int, is_ended: bool) -> list[str]:
-        """A short row ends in blanks, and only blanks may follow the last column."""
+        """Pads a short row with blanks, or cuts the blanks off a long one. Raises for others."""
         width = len(self.names)
         problem = f"{counted(len(row), 'cell')} under {counted(width, 'column name')}"
         if "".join(row[width:]).strip():
@@ -101,7 +101,7 @@ class _CsvFile:
         return (row + [""] * width)[:width]
 
     def _one_by_one(self, lines: list[str], before: int) -> tuple[list[list[str]], list[int]]:
-        """Reads lines of which some are no plain rows. Gives the rows, and each one's last line."""
+        """The slow path, for a batch with odd lines. Gives the rows, and each one's last line."""
         lines[-1] = lines[-1].rstrip(END_MARKS)
         reader, header = rows_of(lines, self.layout.delimiter), self.layout.header
         rows, numbers = [], []
@@ -139,7 +139,7 @@ class _CsvFile:
                             rows.extend(islice(reader, count - len(rows)))
                             break
                         except csv.Error:
-                            rows.append([])  # The batch is now read one row at a time.
+                            rows.append([])  # which sends the batch to `_one_by_one`
                         except UnicodeDecodeError as error:
                             before = layout.start + reader.line_num
                             raise not_text(self.file, error, _AS_UTF_8, before) from None

@@ -32,7 +32,7 @@ _MOST_CATEGORIES = 100_000
 
 
 def _dtype_of(kind: Any) -> str | None:
-    """Of the features that hold a type without structs."""
+    """The dtype of the feature for an Arrow type without structs, or None if there is none."""
     item = item_type(kind)
     if pa.types.is_floating(item):
         return "float32"
@@ -218,7 +218,7 @@ class TableEncoder:
         )
 
     def schema(self) -> Specs:
-        """Call this once all are noted. The keys beyond the columns' own mark structs of nulls."""
+        """Call it after the last `note`. It includes the keys that mark a struct of only nulls."""
         for amounts in self._amounts.values():
             amounts.check()
         marks = {key: VarLenFeature("int64") for key in self._usages if key not in self._specs}
@@ -241,7 +241,7 @@ class TableEncoder:
         return TypedColumn(with_room_for(categories, field), keys, categories)
 
     def types(self) -> dict[str, Any]:
-        """As a manifest stores them. A column that a spec has changed takes the spec's type."""
+        """The Arrow types, for the manifest. A column that a spec has changed takes the spec's."""
         columns, metadata = [], self._schema.metadata
         for field in self._schema:
             own = self._leaves[field.name]

@@ -61,18 +61,18 @@ def _as_json(value: Any, wide: bool) -> Any:
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
-def _far_cell(scalar: Any) -> Any:
+def _python_value(scalar: Any) -> Any:
     """As `as_py`, but a time that Python cannot hold becomes what JSON gets for it."""
     try:
         return scalar.as_py()
     except (OverflowError, ValueError):
         kind = scalar.type
     if pa.types.is_struct(kind):
-        return {key: _far_cell(item) for key, item in scalar.items()}
+        return {key: _python_value(item) for key, item in scalar.items()}
     if is_list(kind):
-        return list(map(_far_cell, scalar.values))
+        return list(map(_python_value, scalar.values))
     if not is_time(kind):  # Categories and extensions wrap their values.
-        return _far_cell(scalar.value)
+        return _python_value(scalar.value)
     ticks = arrow_microseconds(pa.repeat(scalar, 1))
     if pa.types.is_duration(kind):
         return int(ticks[0])
@@ -88,7 +88,7 @@ def _json_cells(name: str, column: Any, reading: ArrowReading) -> list[Any]:
     try:
         cells = column.to_pylist()
     except (OverflowError, ValueError):
-        cells = list(map(_far_cell, column))
+        cells = list(map(_python_value, column))
     return [_as_json(cell, wide) for cell in cells]
 
 

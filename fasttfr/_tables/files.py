@@ -76,9 +76,9 @@ class TableFile:
 
     @cached_property
     def head(self) -> bytes:
-        if not (self.ending or self._codec) and not isinstance(
-            self.location, LocalPath
-        ):  # It may be Parquet.
+        """The first four bytes, after any decompression."""
+        may_be_parquet = not (self.ending or self._codec)  # which is not worth downloading whole
+        if may_be_parquet and not isinstance(self.location, LocalPath):
             return self.location.head(4)
         with self._opened() as stream:
             return bytes(stream.read(4))
@@ -133,7 +133,7 @@ def parts_of(match: Match, may_mix: bool) -> list[TableFile]:
 
 
 def _is_table(file: TableFile) -> bool:
-    """Hive and Trino give Parquet files no ending."""
+    """Goes by the ending, or by the first bytes if there is none, as from Hive and Trino."""
     if file.ending in _FORMATS or not file.ending:
         return bool(file.ending) or file.format == PARQUET
     name = file.location.name
@@ -157,7 +157,7 @@ def _only_tables(files: Files) -> Files:
 
 
 def table_files(location: Location, may_mix: bool) -> list[TableFile]:
-    """Takes a file, a folder or a glob."""
+    """The files of the table that a file, a folder or a glob stands for."""
     match = find_files(location, hidden=HIDDEN)
     if match.form is Form.FOLDER:
         match = match._replace(files=_only_tables(match.files))

@@ -34,7 +34,7 @@ _CONVERTED = (datetime.date, datetime.time, decimal.Decimal, uuid.UUID, list, di
 
 
 def storable(cell: Any, depth: int = 0) -> Any:
-    """Gives what a label table stores for a value that is none of a Feature's three kinds."""
+    """Turns times and UUIDs into text and decimals into numbers, at any depth, for a feature."""
     if isinstance(cell, list | dict) and depth > DEEPEST_NESTING:
         raise too_deep(_NAME)
     if isinstance(cell, list):
@@ -67,7 +67,7 @@ def arrow_cells(table: str, name: str, column: Any) -> list[Any]:
 
 
 def python_batch(batch: Table) -> Table:
-    """Takes a batch of Arrow arrays."""
+    """Turns the batch's Arrow arrays into lists, in place."""
     batch.columns = {n: arrow_cells(batch.name, n, array) for n, array in batch.columns.items()}
     return batch
 
@@ -96,6 +96,7 @@ def batch_rows(size: int, rows: int) -> int:
 
 
 def pieces(batch: Any) -> Iterator[Any]:
+    """Cuts an Arrow batch into slices of a bounded size."""
     import pyarrow as pa
 
     try:
@@ -142,7 +143,7 @@ def named_ranges(schema: Any) -> dict[str, range]:
 
 
 def metadata_of(schema: Any) -> Any:
-    """A range would give the rows other ids once they are shuffled."""
+    """The metadata to store. None if it has a named range, which shuffled rows would not fit."""
     return None if named_ranges(schema) else schema.metadata
 
 
@@ -261,7 +262,7 @@ class ArrowReader(TableReader):
         pa = require_pyarrow("tables")
         check_distinct(_NAME, self.names())
         names = list(filter(is_chosen, self.names()))
-        if isinstance(self._source, Mapping):  # The others may hold what Arrow refuses.
+        if isinstance(self._source, Mapping):  # The other columns may hold what Arrow refuses.
             arrow = _arrow_of({name: self._source[name] for name in names})
         else:
             arrow = self._arrow

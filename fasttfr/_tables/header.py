@@ -26,15 +26,15 @@ _YEAR = re.compile(r"(19|20)[0-9][0-9]")
 class Layout(NamedTuple):
     delimiter: str
     header: list[str]  # A file without a header has empty names.
-    start: int  # This many lines come before the rows.
-    titles: int = 0
-    gap: re.Pattern[str] | None = None  # In a list such as "a.jpg 0", it finds the one delimiter.
+    start: int  # the number of lines before the rows
+    titles: int = 0  # the number of rows above the header
+    gap: re.Pattern[str] | None = None  # matches the spaces between the two cells of "a.jpg 0"
     has_numbers: bool = False  # Some column has a name above numbers, so no row equals the header.
 
 
 class _Row(NamedTuple):
     cells: list[str]
-    end: int  # This is its last line, counted from 1.
+    end: int  # its last line, counted from 1
     before_blank: bool
 
     @property
@@ -91,7 +91,7 @@ def _without_header(
 
 
 def _header_row(file: str, rows: list[_Row], delimiter: str) -> int | None:
-    """Passes over titles. None says that the delimiter is only text, in a single column."""
+    """The first row that is no title, or None if the file has one column and no delimiter."""
     top = next((n for n, row in enumerate(rows[:-1]) if not _is_title(row, rows[n + 1])), None)
     if top is None:
         return 0 if len(rows[0].cells) > 1 else None
@@ -146,7 +146,7 @@ def layout_of(
 
 
 def _are_headings(numbers: list[str]) -> bool:
-    """Wide tables name their columns by years, and pandas names them 0, 1, 2."""
+    """Whether numbers can be column names: rising years, or pandas' 0, 1, 2."""
     are_years = all(map(_YEAR.fullmatch, numbers)) and sorted(set(numbers)) == numbers
     are_places = numbers == list(map(str, range(len(numbers))))
     return (are_years and len(numbers) > 1) or (are_places and len(numbers) > 2)

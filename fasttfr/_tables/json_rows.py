@@ -26,6 +26,7 @@ from .table import (
     Table,
     TableReader,
     is_too_deep,
+    no_rows,
     on_lines,
     rows_from,
     too_deep,
@@ -84,7 +85,7 @@ def _check_depth(name: str, cells: list[Any], place: Place) -> None:
 
 
 def _hides_booleans(kind: Any, cells: list[Any]) -> bool:
-    """Among floats, Arrow takes true for 1."""
+    """Whether Arrow has silently read a boolean among floats as a number."""
     from pyarrow import types
 
     if types.is_struct(kind):
@@ -132,7 +133,7 @@ def _widened(name: str, kind: Any, cells: list[Any], place: Place) -> Any:
 
 
 def _as_array(name: str, kind: Any, cells: list[Any], place: Place) -> Any:
-    """Beside floats, an integer beyond 2**53 has no type."""
+    """Raises for a cell that `kind` cannot hold, such as an integer beyond 2**53 among floats."""
     if (array := _array(cells, kind)) is not None:
         return array
     row = next(row for row, cell in enumerate(cells) if _array([cell], kind) is None)
@@ -176,7 +177,7 @@ class JsonReader(TableReader):
                 else:
                     found[name] = _widened(name, found.get(name, pa.null()), cells, batch.place)
         if not self._names:
-            raise DatasetError(f"{self.name} has no rows; check what made it")
+            raise no_rows(self.name)
         self._depth_is_checked = True
         types = {name: found.get(name, pa.null()) for name in filter(is_chosen, self.names())}
 

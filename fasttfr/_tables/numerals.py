@@ -24,7 +24,7 @@ _NOTATIONS = {".": (_number(".", ","), ","), ",": (_number(",", "."), ".")}
 
 
 def is_number(text: str, points: str = ".,") -> bool:
-    """With one of these decimal marks."""
+    """Whether the text is a number with one of the decimal marks in `points`."""
     return any(_NOTATIONS[point][0].fullmatch(text) for point in points)
 
 
@@ -52,5 +52,5 @@ def decimal_marks(texts: Collection[str], delimiter: str) -> str:
 
 
 def is_whole_float(cell: object) -> bool:
-    """pandas turns an integer column with blanks into such floats, and saves it so."""
+    """Whether it is a float such as 3.0, as pandas holds the integers of a column with blanks."""
     return type(cell) is float and cell.is_integer() and abs(cell) < 2**53

@@ -68,7 +68,7 @@ def opened_parquet(file: Location, metadata: Any = None, in_order: bool = False)
 class ParquetFile:
     """Its `schema` includes the columns that only its folders or pandas' metadata give it.
 
-    Whoever has read the stored columns already sets `loaded` to them, as an Arrow table.
+    If `loaded` is set to an Arrow table of stored columns, they are not read from the file again.
     """
 
     def __init__(self, file: TableFile, partitions: dict[str, Any]) -> None:
@@ -96,8 +96,8 @@ class ParquetFile:
         footer = self.footer
         sizes = [footer.row_group(n).total_byte_size for n in range(footer.num_row_groups)]
         step = batch_rows(sum(sizes), footer.num_rows)
-        # A request for each column of each small row group would take long. Large ones are read
-        # a piece of each column at a time, and so not in order.
+        # Small row groups of a remote file come from one download, which spares a request for each
+        # column of each. Large ones are read a piece of each column at a time, and so out of order.
         is_whole = names == self.stored_names and not isinstance(self.location, LocalPath)
         in_order = is_whole and max(sizes, default=0) <= _READ_BYTES
         with opened_parquet(self.location, footer, in_order) as opened:
@@ -147,7 +147,7 @@ class ParquetReader(TableReader):
             return ParquetFile(files[number], {k: cells[number] for k, cells in partitions.items()})
 
         self.name, self.files = str(files[0]), map_all(opened, range(len(files)), workers)
-        self._fields: dict[str, dict[str, Any]] = {}  # They are kept by column, and then by file.
+        self._fields: dict[str, dict[str, Any]] = {}  # by column, and then by file
         for file in self.files:
             for field in file.schema:
                 self._fields.setdefault(field.name, {})[file.name] = field

@@ -16,14 +16,14 @@ from .._options import unknown_column
 from .._text import text_of, tidy
 from .cells import Column, Place, looked_at
 
-Chooser = Callable[[str], bool]  # It tells by a column's name whether the column is read.
+Chooser = Callable[[str], bool]  # whether the column of this name is read
 
 DEEPEST_NESTING = 32
 
 
 @dataclass
 class Table:
-    """With a `delimiter`, cells are text. Without, they are Python values, and None is a blank.
+    """With a `delimiter`, cells are CSV text. Without, they are Python values, or None if blank.
 
     A column that was not read has no cells. Only `TableReader.typed` gives Arrow arrays.
     """
@@ -35,7 +35,7 @@ class Table:
     delimiter: str = ""
 
     def column(self, name: str) -> str:
-        """Gives the column's own name, and refuses one that is not there."""
+        """Gives the name as `columns` has it. Raises if there is no such column."""
         if tidy(name) not in self.columns:
             is_declared = ":" in name and tidy(name.rpartition(":")[0]) in self.columns
             hint = " (a type is int64, float32 or string, with [] for a list)" * is_declared
@@ -70,7 +70,7 @@ class TableReader(ABC):
     name: str
     delimiter = ""
     has_header = True
-    unnamed: Collection[str] = ()  # These columns are called by their places, as in column_1.
+    unnamed: Collection[str] = ()  # columns with a blank heading, which get names such as column_1
 
     @abstractmethod
     def names(self) -> list[str]:
@@ -84,10 +84,12 @@ class TableReader(ABC):
     def typed(self, is_chosen: Chooser, specs: Specs) -> tuple[Any, Iterator[Table]]:
         """Gives an Arrow schema, and batches that fit it. Times keep their types.
 
-        A column is an Arrow array or a list. If only its spec gives it a type, that is null.
+        A column is an Arrow array or a list. Its type in the schema is null if it is read as its
+        spec declares.
         """
 
     def may_hold_ids(self, name: str) -> bool:
+        """False if the column's type shows that its cells are lists or structs."""
         return True
 
     def read(self, is_chosen: Chooser) -> Table:
@@ -102,7 +104,7 @@ class TableReader(ABC):
             places.append(batch.place)
             starts.append(starts[-1] + batch.size)
         if not starts[-1]:
-            raise DatasetError(f"{self.name} has no rows; check what made it")
+            raise no_rows(self.name)
         for own in columns.values():
             own.extend(repeat("" if self.delimiter else None, starts[-1] - len(own)))
 
@@ -129,6 +131,10 @@ def check_distinct(table: str, names: Sequence[str]) -> None:
             raise DatasetError(f"{table} has two columns named {name!r}; rename one")
 
 
+def no_rows(table: str) -> DatasetError:
+    return DatasetError(f"{table} has no rows; check what made it")
+
+
 def too_deep(place: str) -> DatasetError:
     return DatasetError(
         f"{place}: values are nested more than {DEEPEST_NESTING} deep; flatten them, or store "
@@ -137,7 +143,7 @@ def too_deep(place: str) -> DatasetError:
 
 
 def is_too_deep(value: Any) -> bool:
-    """Takes a Python value, which may even hold itself."""
+    """Whether a Python value is nested too deep. One that holds itself is."""
     level = [value]
     for _ in range(DEEPEST_NESTING + 1):
         nested = {id(each): each for each in level if isinstance(each, dict | list | tuple)}
