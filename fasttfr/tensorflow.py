@@ -23,8 +23,9 @@ from ._messages import arg
 from ._options import checked_int, seed_of
 from ._ragged import Ragged
 from ._records.epochs import Epochs, Share, checked_shuffle
-from ._records.inference import inferred_specs, starts_with_lists
-from ._records.lanes import AT_ONCE, size_of
+from ._records.inference import inferred_specs, starts_with_lists, stored_schemas
+from ._records.lanes import AT_ONCE
+from ._records.merging import merged_specs
 from ._records.order import BUFFER_BYTES, BUFFER_RECORDS
 from ._records.renumbering import join_classes
 from ._records.scan import check_unchanged, compression_in
@@ -51,7 +52,7 @@ def _check_schemes(source: Source) -> None:
 
 
 def _buffer_size(catalog: Catalog, records: int) -> int:
-    fitting = BUFFER_BYTES * records // max(sum(map(size_of, catalog.shards)), 1)
+    fitting = BUFFER_BYTES * records // max(sum(shard.size() for shard in catalog.shards), 1)
     return max(1, min(BUFFER_RECORDS, fitting))
 
 
@@ -127,7 +128,7 @@ def dataset(
     if not all(isinstance(shard.source, Location) for shard in catalog.shards):
         raise TypeError("TensorFlow needs a path or URL, not a file object")
     join_classes(catalog)
-    schema = catalog.schema.specs
+    schema = merged_specs(stored_schemas(catalog) or {})
     if schema and not starts_with_lists(catalog):
         records = count_split(catalog)
     else:

@@ -20,7 +20,7 @@ from .findings import Damaged, Findings, Group, Member
 from .groups import Groups
 from .matching import Partition, join_copies
 from .mending import Call, advice
-from .survey import Keys, Survey, can_read_again
+from .survey import Keys, Survey
 
 _QUANTILES = {"min": 0, "5%": 0.05, "median": 0.5, "95%": 0.95, "max": 1}
 
@@ -39,8 +39,9 @@ def _record_count(shards: list[Shard], workers: int) -> int:
     def count(shard: Shard) -> int:
         return count_quickly(shard) if shard.declared_records is None else shard.declared_records
 
-    counted_shards = (shard for shard in shards if shard.declared_records is None)
-    return sum(map_all(count, shards, workers)) if all(map(can_read_again, counted_shards)) else 0
+    if not all(shard.declared_records is not None or shard.can_read_again() for shard in shards):
+        return 0
+    return sum(map_all(count, shards, workers))
 
 
 def _read(survey: Survey, catalogs: dict[str, Catalog], progress: bool | Callback | None) -> None:

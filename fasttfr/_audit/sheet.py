@@ -19,7 +19,7 @@ from .._records.record import Record, records_of
 from .._records.scan import has_offsets, scanning
 from .._storage.location import Location
 from .findings import Findings, Group, Member, label_text, name_text, unlike_first
-from .survey import can_read_again, digest_of
+from .survey import digest_of
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -31,7 +31,7 @@ _PAPER, _INK, _ALARM, _CELL = (255, 255, 255), (30, 30, 30), (190, 30, 30), (238
 
 
 def _records_at(shard: Shard, numbers: set[int]) -> Iterator[Record]:
-    if not can_read_again(shard):
+    if not shard.can_read_again():
         raise DatasetError(f"{shard.path} cannot be read again for a sheet; save it as a file")
     is_direct = isinstance(shard.source, Location) and has_offsets(shard.source)
     runs = [(each, each) for each in numbers] if is_direct else [(min(numbers), max(numbers))]

@@ -5,34 +5,28 @@ from __future__ import annotations
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable
-from contextlib import closing, suppress
-from itertools import islice
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._catalog.contents import Catalog, Shard
-from .._errors import DatasetError, FeatureError, ImageError
-from .._loader.fields import ImageFields, Row, decoded_texts, is_encoded
-from .._loader.frames import RecordFeatures
+from .._loader.fields import ImageFields, Row
 from .._loader.pipeline import Pipeline, Threads
 from .._loader.records import ImageRecords, Picture
-from .._loader.targets import Place, Shown, Targets
+from .._loader.targets import Place, Shown, Target, Targets
 from .._loader.view import View
-from .._native import Decoder, content_hash
+from .._native import content_hash
 from .._pixels.formats import Size
 from .._records.epochs import Epochs
 from .._records.image_keys import ENCODED, FILENAME, LABEL, TEXT
-from .._records.record import Record, records_of
-from .._records.scan import scanning
 from .._skips import UnusableImage
-from .._storage.location import Location
 from .fingerprints import LENGTH, SIDE, Fingerprints, Floats, are_blank, fingerprints_of
 from .levels import Levels
 
 Label = str | tuple[str, ...] | None
 
-_BATCH_SIZE, _RECORDS_TRIED = 64, 100
+_BATCH_SIZE = 64
 
 
 class Keys(NamedTuple):
@@ -63,41 +57,8 @@ def digest_of(value: Any) -> int:
 
 
 def _label_of(fields: ImageFields, row: Row) -> Label:
-    names = fields.class_names(row)
-    if not names and not fields.multi_hot and (values := fields.label(row)) is not None:
-        names = decoded_texts(np.ravel(values))
-    return tuple(names) if len(names) > 1 else next(iter(names), None)
-
-
-def can_read_again(shard: Shard) -> bool:
-    """A pipe's records come only once."""
-    file = shard.source
-    return bool(shard.entry or (file.size() if isinstance(file, Location) else file.seekable()))
-
-
-class _Records(ImageRecords):
-    """If the first picture is too damaged to be known as one, a later record shows the keys."""
-
-    def _recognised(self, features: RecordFeatures, record: Record) -> ImageFields:
-        try:
-            return super()._recognised(features, record)
-        except DatasetError:
-            fields = self._from_later_record(self.epochs.catalog.shards[record.shard])
-            if fields is None:
-                raise
-            first = features.sample().get(fields.keys[ENCODED])
-            if isinstance(first, list) and first and is_encoded(first[0]):
-                raise  # The picture is sound, so something else is unclear.
-            return fields
-
-    def _from_later_record(self, shard: Shard) -> ImageFields | None:
-        if can_read_again(shard):
-            with closing(records_of(scanning(shard))) as records:
-                for record in islice(records, 1, _RECORDS_TRIED):
-                    with suppress(DatasetError, FeatureError):
-                        features = RecordFeatures.of(Decoder(), record.payload)
-                        return super()._recognised(features, record)
-        return None
+    texts = fields.label_texts(row)
+    return tuple(texts) if len(texts) > 1 else next(iter(texts), None)
 
 
 class _Seen(NamedTuple):
@@ -109,24 +70,26 @@ class _Seen(NamedTuple):
     damage: str | None
 
 
-class _Notes(Targets):
-    """Notes each picture on the thread that decoded it, and goes on past damaged ones."""
+def _seen(picture: Picture, size: Size, damage: str | None) -> _Seen:
+    fields, row = picture.fields, picture.row()
+    name, content = fields.file_name(row) or None, digest_of(row.get(fields.keys[ENCODED]))
+    return _Seen(picture, name, _label_of(fields, row), content, size, damage)
 
-    def _seen(self, picture: Picture, size: Size, damage: str | None) -> list[Any]:
-        fields, row = picture.fields, picture.row()
-        name, content = fields.file_name(row) or None, digest_of(row.get(fields.keys[ENCODED]))
-        return [_Seen(picture, name, _label_of(fields, row), content, size, damage)]
 
-    def of(self, shown: Shown) -> list[Any]:
-        return self._seen(shown.picture, shown.stored, None)
+def _on_damaged(picture: Picture, problem: UnusableImage) -> list[_Seen]:
+    return [_seen(picture, (0, 0), problem.skip.message(False))]
 
-    def of_damaged(self, picture: Picture, error: ImageError) -> list[Any]:
-        cause = error.__context__
-        reason = cause.skip.message(False) if isinstance(cause, UnusableImage) else str(error)
-        return self._seen(picture, (0, 0), reason)
 
-    def stacked(self, rows: list[list[Any]], extras: list[Any], place: Place) -> Any:
-        return [seen for (seen,) in rows]
+class _Notes(Target):
+    """The audit's one target, which notes each picture on the thread that decoded it."""
+
+    keys = (ENCODED, FILENAME, LABEL, TEXT)
+
+    def of(self, shown: Shown) -> _Seen:
+        return _seen(shown.picture, shown.stored, None)
+
+    def stacked(self, values: list[Any], place: Place) -> list[_Seen]:
+        return values
 
 
 class Survey:
@@ -142,7 +105,7 @@ class Survey:
             channels_first=True,
             strict=True,
         )
-        self._pipeline = Pipeline(self._view, _BATCH_SIZE, False, workers)
+        self._pipeline = Pipeline(self._view, _BATCH_SIZE, False, workers, _on_damaged)
         self.workers = self._pipeline.workers
         self.splits: dict[str, range] = {}
         self.fields: dict[str, ImageFields] = {}  # of the splits that have records
@@ -169,9 +132,9 @@ class Survey:
 
     def read(self, split: str, catalog: Catalog, on_records: Callable[[int], object]) -> None:
         """`on_records` is told how many more have been read."""
-        records = _Records(Epochs(catalog), *self._keys)
-        notes, threads = _Notes(records, self._view, []), Threads(self.workers)
-        pictures = records.pictures(wanted=[ENCODED, FILENAME, LABEL, TEXT])
+        records = ImageRecords(Epochs(catalog), *self._keys)
+        notes, threads = Targets({"notes": _Notes()}, is_single=True), Threads(self.workers)
+        pictures = records.pictures(wanted=notes.keys)
         first, levels, index, last_key = len(self), Levels(), -1, None
         with closing(self._pipeline.steps(pictures, notes, 0, 0, threads)) as steps:
             for step in steps:

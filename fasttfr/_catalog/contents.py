@@ -13,6 +13,7 @@ from .._dataset.schema import Schema
 from .._errors import DatasetError
 from .._messages import printable
 from .._options import counted, warn
+from .._storage.local import LocalPath
 from .._storage.location import FileVersion, Location
 from .file_object import SharedFile
 
@@ -62,6 +63,21 @@ class Shard:
             if self.version is None:
                 raise
             raise _ShardGone(self.replaced()) from None
+
+    def size(self) -> int:
+        """Returns the number of stored bytes, or 0 for a pipe or a file object."""
+        if known := self.entry or self.version:
+            return known.size
+        return self.following(lambda file: file.size()) if isinstance(self.source, Location) else 0
+
+    def is_local_file(self) -> bool:
+        return isinstance(self.source, LocalPath) and self.size() > 0
+
+    def can_read_again(self) -> bool:
+        """False for a pipe, whose records come only once, and for a file that may be one."""
+        if isinstance(self.source, Location):
+            return self.entry is not None or self.size() > 0
+        return getattr(self.source, "seekable", bool)()
 
     def replaced(self) -> str:
         problem = (
@@ -142,12 +158,6 @@ class Catalog:
             firsts.setdefault(id(shard.schema), shard)
         return {shard.path: shard.schema for shard in firsts.values()}
 
-    @property
-    def schema(self) -> Schema:
-        """The one that fits all the files. It declares nothing if they differ."""
-        first, *others = [each or Schema() for each in self.schemas.values()] or [Schema()]
-        return first if all(_features(each) == _features(first) for each in others) else Schema()
-
     def checked(self) -> Catalog:
         errors = [each for each in self.problems if not isinstance(each, Leftover)]
         if told := errors or self.problems:
@@ -166,12 +176,6 @@ class Catalog:
             manifests.popitem()[1] if len(manifests) == 1 else None,
             [problem for each in catalogs for problem in each.problems],
         )
-
-
-def _features(schema: Schema) -> tuple[object, ...]:
-    """All of a schema that decides how one record is read."""
-    is_raw = schema.layout.encoding == "raw"
-    return schema.specs, schema.class_lists, schema.keys, is_raw, schema.layout.shapes
 
 
 class Origin(Enum):

@@ -11,16 +11,16 @@ import click
 from .._catalog.contents import Catalog
 from .._catalog.find import SplitChoice, find_splits
 from .._dataset.schema import Schema
-from .._errors import FeatureError
+from .._errors import DatasetError, FeatureError
 from .._loader.fields import ImageFields
 from .._loader.objects import RecordObjects
 from .._loader.recognise import label_fields, unclear_label
 from .._native import Decoder
 from .._records.inference import inferred_specs
+from .._records.merging import schema_for_pictures
 from .._records.scan import compression_in
 from .._records.survey import Info, count_split, describe
 from .._records.tf_specs import spec_source
-from .._storage.location import Location
 from .common import (
     emit,
     json_option,
@@ -101,17 +101,21 @@ def _bars(counts: Counter[str], unit: str, total: int) -> str:
 
 
 def _shared_schema(splits: dict[str, Catalog]) -> Schema:
-    """One split's keys and class names may be wrong for another."""
-    first, *others = (catalog.schema for catalog in splits.values())
-    agree = all((each.keys, each.class_lists) == (first.keys, first.class_lists) for each in others)
-    return first if agree else Schema()
+    """Returns the schema of all the splits, or an empty one if their keys or classes conflict.
+
+    The command describes records as they are stored, so it neither renumbers nor refuses them.
+    """
+    schemas = Catalog.joined(splits.values()).schemas
+    if len({(each or Schema()).class_lists for each in schemas.values()}) == 1:
+        with suppress(DatasetError):
+            return schema_for_pictures(schemas)
+    return Schema()
 
 
 def _compression_notes(splits: dict[str, Catalog]) -> list[str]:
     """TensorFlow does not detect compression, and takes it for damage."""
-    files = [shard.source for catalog in splits.values() for shard in catalog.shards[:1]]
-    # A pipe has no size, and cannot be read again.
-    kinds = {compression_in(file) for file in files if isinstance(file, Location) and file.size()}
+    firsts = [shard for catalog in splits.values() for shard in catalog.shards[:1]]
+    kinds = {shard.following(compression_in) for shard in firsts if shard.can_read_again()}
     return [
         f"# Open {kind} files with tf.data.TFRecordDataset(files, {kind.upper()!r})"
         for kind in sorted(filter(None, kinds))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import itertools
 import math
-from contextlib import suppress
 from typing import Any
 
 import click
@@ -14,8 +13,10 @@ from .._catalog.find import SplitChoice, find_splits
 from .._errors import FeatureError
 from .._messages import printable
 from .._native import Decoder, probe
+from .._records.amending import amending
 from .._records.record import records_of
 from .._records.scan import scanning
+from .._records.sequences import context_and_lists
 from .common import emit, json_option, one_or_many, padded, sources_argument, split_option
 
 _VALUES_SHOWN, _STEPS_SHOWN, _LETTERS_SHOWN = 8, 3, 60
@@ -66,12 +67,11 @@ def _json_value(value: Any) -> Any:
 
 
 def _parts(record: bytes, decoder: Decoder) -> dict[str, Any]:
-    with suppress(FeatureError):
-        features, lists = decoder.decode_sequence(record)
-        return {"features": features} | ({"feature_lists": lists} if lists else {})
-    with suppress(FeatureError):
-        return {"features": decoder.decode(record)}
-    return {"bytes": record}
+    try:
+        features, lists = context_and_lists(decoder, record, str)
+    except FeatureError:
+        return {"bytes": record}
+    return {"features": features, "feature_lists": lists} if lists else {"features": features}
 
 
 def _lines(parts: dict[str, Any]) -> list[str]:
@@ -106,7 +106,8 @@ def head(sources: tuple[str, ...], most: int, split: SplitChoice, as_json: bool)
     """
     catalogs = find_splits(one_or_many(sources), split, None).values()
     shards = (shard for catalog in catalogs for shard in catalog.checked().shards)
-    records = (record for shard in shards for record in records_of(scanning(shard)))
+    scanners = (amending(scanning(shard), shard) for shard in shards)
+    records = itertools.chain.from_iterable(map(records_of, scanners))
     decoder = Decoder()
     for record in itertools.islice(records, most):
         parts = _parts(record.payload, decoder)

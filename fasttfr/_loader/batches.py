@@ -78,7 +78,7 @@ def read_images(
     passes = itertools.count() if epochs is None else range(checked_int("epochs", epochs))
     order = Epochs(find_one(source, split, storage_options), shuffle, seed)
     records = ImageRecords(order, image_key, label_key, shape)
-    targets = Targets(records, view, "label")
+    targets = Targets.named("label", records, view)
 
     def all_epochs() -> Batches:
         threads = Threads(pipeline.workers)

@@ -2,64 +2,26 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator
-from contextlib import suppress
-
 from .._catalog.contents import Catalog, Problem
-from .._errors import DatasetError, FeatureError
+from .._errors import FeatureError
 from .._native import Decoder, probe
 from .._pixels.beside import naming_extra
 from .._pixels.decode import DecodeOptions, check
-from .._pixels.formats import Pixels, Size, open_image
-from .._records.record import Record, records_of
-from .._records.scan import scanning
+from .._pixels.formats import Size
+from .._records.merging import schema_for_pictures
+from .._records.record import Record
 from .._skips import UnusableImage
 from .._threads import map_ahead
-from .extra_fields import extra_pictures
+from .extras import extra_pictures
 from .fields import ImageFields
 from .frames import RecordFeatures
+from .headers import size_of
 from .objects import RecordObjects, bad_objects
 from .recognise import recognise, warn_of_other_frames
-from .records import ImageRecord, chunks, pictures_in
+from .records import ImageRecord, chunks, first_recognised, pictures_in, readable_records
 
-_CHUNK, _RECORDS_TRIED = 8, 100
+_CHUNK = 8
 _ROUNDING = 1e-6
-
-
-def _good_records(catalog: Catalog) -> Iterator[Record]:
-    for shard in catalog.shards:
-        with suppress(DatasetError, OSError):  # verify() reports damage to the files themselves
-            yield from records_of(scanning(shard, on_lost=lambda lost: None))
-
-
-def _fields(
-    catalog: Catalog, image_key: str | None, shape: tuple[int, ...] | None
-) -> ImageFields | None:
-    """The first records may be the bad ones. None means that there is no record."""
-    failures = []
-    for record in itertools.islice(_good_records(catalog), _RECORDS_TRIED):
-        try:
-            features = RecordFeatures.of(Decoder(), record.payload, record.place)
-            fields = recognise(features, catalog.schema, image_key, None, shape)
-            if image_key is None:
-                warn_of_other_frames(features, fields)
-            return fields
-        except FeatureError as error:
-            failures.append(str(error))
-        except DatasetError as error:
-            failures.append(f"{record.place()}: {error}")
-    if failures:
-        raise DatasetError(failures[0])
-    return None
-
-
-def _size_of(picture: bytes | Pixels) -> Size:
-    if not isinstance(picture, bytes):
-        return picture.shape[0], picture.shape[1]
-    found = probe(picture)
-    image = found if found.format else open_image(picture)
-    return image.height, image.width
 
 
 def _checked_size(item: ImageRecord) -> Size:
@@ -69,7 +31,7 @@ def _checked_size(item: ImageRecord) -> Size:
         if found.format and not found.sound:  # Pillow may read it, but TensorFlow does not
             raise UnusableImage("structure", finding=found.reason)
         check(picture, DecodeOptions(), found)
-    return _size_of(picture)
+    return size_of(picture)
 
 
 def _check_keypoints(objects: RecordObjects) -> None:
@@ -111,13 +73,21 @@ def _check(record: Record, decoder: Decoder, fields: ImageFields) -> Problem | N
 def bad_pictures(
     catalog: Catalog, workers: int, image_key: str | None, shape: tuple[int, ...] | None
 ) -> list[Problem]:
-    fields = _fields(catalog, image_key, shape)
-    if fields is None:
+    """Returns a problem for each bad record. Damage to the files is left to `verify`."""
+    schema = schema_for_pictures(catalog.schemas)
+    found = first_recognised(
+        catalog.shards, lambda features: recognise(features, schema, image_key, None, shape)
+    )
+    if found is None:
         return []
+    first, fields = found
+    if image_key is None:
+        warn_of_other_frames(first, fields)
 
     def check_all(records: list[Record]) -> list[Problem]:
         decoder = Decoder()
         return [problem for record in records if (problem := _check(record, decoder, fields))]
 
-    results = map_ahead(check_all, chunks(_good_records(catalog), _CHUNK), workers, 4 * workers)
+    records = readable_records(catalog.shards)
+    results = map_ahead(check_all, chunks(records, _CHUNK), workers, 4 * workers)
     return [problem for problems in results for problem in problems]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +27,7 @@ from .._records.image_keys import (
     OBJECT_TEXT,
     TEXT,
     WIDTH,
+    picture_keys,
 )
 from .._skips import UnusableImage
 
@@ -36,8 +38,13 @@ EXTRA_ENDING = "/encoded"
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG")
 _BASE64 = re.compile(rb"[\w+/-]+={0,2}")
 _RAW_FORMATS = {b"raw": True, b"jpeg": False, b"jpg": False, b"png": False}
-_FEATURES_LISTED, _MOST_CHANNELS = 20, 4
+_FEATURES_LISTED, _TEXTS_IN_A_CAPTION, _MOST_CHANNELS = 20, 20, 4
 _WIDE_TYPES = {2: "uint16 or float16", 4: "float32 or int32", 8: "float64 or int64"}
+
+
+def extra_keys(name: str, renamed: Mapping[str, str]) -> dict[str, str]:
+    """Returns the stored key of each role of an extra picture. `renamed` are a schema's keys."""
+    return {role: renamed.get(key, key) for role, key in picture_keys(name).items()}
 
 
 def is_encoded(data: bytes) -> bool:
@@ -247,10 +254,14 @@ class ImageFields(Schema):
     def file_name(self, row: Row) -> str | None:
         return self._text(row, FILENAME)
 
-    def caption(self, row: Row) -> str:
-        """The class, else the label's values, else the objects' classes, else the file name."""
+    def label_texts(self, row: Row, most: int | None = None) -> list[str]:
+        """Returns the names of the picture's classes, or else its label's values as text."""
         values = self.class_names(row) or self._values(row, LABEL)
-        if values is None and isinstance(texts := row.get(OBJECT_TEXT), list):
-            values = list(dict.fromkeys(texts))
-        names = decoded_texts(() if values is None else values[:20])
-        return ", ".join(names) or self.file_name(row) or ""
+        return [] if values is None else decoded_texts(values[:most])
+
+    def caption(self, row: Row) -> str:
+        """Returns the label as text, or else the objects' classes, or else the file name."""
+        texts = self.label_texts(row, _TEXTS_IN_A_CAPTION)
+        if not texts and isinstance(objects := row.get(OBJECT_TEXT), list):
+            texts = decoded_texts(dict.fromkeys(objects))[:_TEXTS_IN_A_CAPTION]
+        return ", ".join(texts) or self.file_name(row) or ""

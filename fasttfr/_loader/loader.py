@@ -18,9 +18,7 @@ from .._errors import DatasetError
 from .._pixels.decode import MAX_PIXELS
 from .._records.epochs import Epochs, Even, Share, checked_order, checked_share
 from .._records.position import Position, Resumable
-from .._records.renumbering import joint_classes
-from .._records.scan import compression_in
-from .._storage.local import LocalPath
+from .._records.scan import refuse_pipe
 from .._storage.location import StorageOptions
 from .batches import Batches
 from .pipeline import Pipeline, Threads
@@ -130,15 +128,14 @@ class ImageLoader(Resumable):
         order = checked_order(shuffle, seed, even)
         self._epochs = Epochs(find_one(source, split, storage_options), *order)
         for shard in self._epochs.catalog.shards:
-            if isinstance(shard.source, LocalPath) and not shard.following(lambda f: f.size()):
-                compression_in(shard.source)  # refuses a pipe, since even one pass reads twice
+            refuse_pipe(shard)  # Even one pass reads the first records twice.
         self._records = ImageRecords(self._epochs, image_key, label_key, shape)
         sides = None if shape is None else list(map(int, shape))
         self._keys = {"image_key": image_key, "label_key": label_key, "shape": sides}
         super().__init__()
         self._idle: list[Threads] = []
         weakref.finalize(self, _stop_all, self._idle)
-        self._targets = Targets(self._records, view, self._target)
+        self._targets = Targets.named(self._target, self._records, view)
 
     @property
     def classes(self) -> list[str]:
@@ -147,15 +144,14 @@ class ImageLoader(Resumable):
         They are those of the objects if ``target`` has ``"objects"`` or ``"mask"`` and no
         ``"label"``, or if the pictures have no classes of their own.
         """
-        catalog, names = self._epochs.catalog, self._targets.names
-        schemas = [schema for schema in catalog.schemas.values() if schema]
-        labels, objects = joint_classes(schemas)
+        schema, names = self._records.schema, self._targets.names
+        labels, objects = schema.class_lists
         is_of_objects = "label" not in names and not {"objects", "mask"}.isdisjoint(names)
         if is_of_objects or not labels:
             labels = objects
-        elif self._keys["label_key"] not in (None, *(each.label_keys[0] for each in schemas)):
+        elif self._keys["label_key"] not in (None, schema.label_keys[0]):
             return []
-        elif catalog.schema.multi_hot:
+        elif schema.multi_hot:
             return list(labels.names)  # one for each column
         if not all(0 <= id_ < _MOST_IDS for id_ in labels.ids):
             raise DatasetError(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,18 +9,13 @@ from numpy.typing import NDArray
 
 from .._errors import DatasetError
 from .._messages import arg
+from .._options import listed
 from .._pixels.masks import VOID
 from .._pixels.transform import Transform
 from .._records.image_keys import CLASS_MASK, OBJECT_LABEL
 from .._skips import UnusableImage
+from .mirroring import mirroring_of
 from .objects import Keypoints, RecordObjects, bad_objects
-
-# The first that a name has tells its side, so that the L of "LEG" is none in "RIGHT_LEG".
-_SIDES = (
-    re.compile(rb"(?i)left|right"),
-    re.compile(rb"(?i)(?<![a-z])[lr](?![a-z])"),  # as in "ear_l"
-    re.compile(rb"(?<![A-Z])[LR](?![a-z])"),  # as in "LEar" and "earL"
-)
 
 
 def _margins(transform: Transform) -> list[int]:
@@ -75,24 +68,31 @@ def objects_of(objects: RecordObjects, transform: Transform) -> tuple[dict[str, 
     return {"boxes": moved[kept], "labels": ids, "is_crowd": objects.crowds(len(boxes))[kept]}, kept
 
 
-def _name_and_sides(name: bytes) -> tuple[bytes, bytes]:
-    """The name without its sides, and an l or an r for each of those."""
-    for pattern in _SIDES:
-        if sides := pattern.findall(name):
-            return pattern.sub(b"", name).lower(), bytes(side.lower()[0] for side in sides)
-    return name, b""
+def _flipped_order(names: list[bytes], count: int, user_swaps: bool) -> list[int]:
+    """Returns the order of one object's keypoints in a mirror, or raises if that is unclear.
 
-
-@lru_cache(64)
-def _mirror_order(names: tuple[bytes, ...]) -> list[int] | None:
-    """For each keypoint, the one on the other side or else itself. None if no two are a pair."""
-    sided = list(map(_name_and_sides, names))
-    places, other = {name: at for at, name in enumerate(sided)}, bytes.maketrans(b"lr", b"rl")
-    order = [
-        places.get((rest, sides.translate(other)), at) if sides else at
-        for at, (rest, sides) in enumerate(sided)
-    ]
-    return None if order == list(range(len(names))) else order
+    With `user_swaps`, keypoints among which no pair is known keep their order. Some pairs are
+    never swapped without the others.
+    """
+    if any(names):
+        mirroring = mirroring_of(tuple(names))
+        if not mirroring.unclear:
+            return mirroring.order
+        if mirroring.swaps:
+            raise DatasetError(
+                f"a flip swaps left and right keypoints, but {listed(mirroring.unclear, 4)} have "
+                f"no clear side or partner; pass {arg('flip', False)}, or start each of these "
+                "names with 'left_', 'right_' or 'mid_', and write again"
+            )
+    elif count < 2:
+        return list(range(count))
+    if not user_swaps:
+        raise DatasetError(
+            "no names tell which of its keypoints are left and right, which a flip would have "
+            f"to swap; pass {arg('flip', False)}, or add 'window' to {arg('target')} and swap "
+            "any such pairs where its 'flip' is set"
+        )
+    return list(range(count))
 
 
 def moved_keypoints(
@@ -112,16 +112,9 @@ def moved_keypoints(
     padded = np.zeros((len(found.counts), max([least, *found.counts]), 3), np.float32)
     first = 0
     for number, count in enumerate(found.counts):
-        own = slice(first, first := first + count)
-        names = tuple(found.names[own])
-        order = _mirror_order(names) if transform.flip else None
-        # A class with fewer keypoints than another is padded with nameless, unlabelled ones.
-        may_have_pairs = (sum(map(bool, names)) or count) > 1 and points[own, 2].any()
-        if transform.flip and order is None and may_have_pairs and not user_swaps:
-            raise DatasetError(
-                "no names tell which of its keypoints are left and right, which a flip would have "
-                f"to swap; pass {arg('flip', False)}, or add 'window' to {arg('target')} and swap "
-                "any such pairs where its 'flip' is set"
-            )
-        padded[number, :count] = moved[own][order or slice(None)]
+        own = slice(first, first + count)
+        first += count
+        padded[number, :count] = moved[own]
+        if transform.flip and points[own, 2].any():
+            padded[number, :count] = moved[own][_flipped_order(found.names[own], count, user_swaps)]
     return padded

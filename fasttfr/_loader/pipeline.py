@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,6 +18,7 @@ from .._errors import FeatureError, ImageError
 from .._options import checked_int, flag
 from .._pixels.decode import out_of_memory
 from .._pixels.formats import Size
+from .._skips import UnusableImage
 from .._system import result_of
 from .._threads import Pool, worker_count
 from .records import Picture
@@ -104,10 +105,25 @@ class _Layer:
 
 
 class Pipeline:
+    """Turns the pictures of a pass into batches, in order and a few batches ahead of the caller.
+
+    One thread reads the records and makes room for each batch. It cuts the batch into runs, and
+    each run goes to a decoding thread. That thread loads what the core can in one native call, and
+    then decodes the other pictures and works out the targets in Python.
+
+    A picture that cannot be decoded ends the pass with an error. With `on_damaged`, it becomes
+    zeros instead, and that function gives the values of its targets.
+    """
+
     def __init__(
-        self, view: View, batch_size: int | None, drop_remainder: bool, workers: int | None
+        self,
+        view: View,
+        batch_size: int | None,
+        drop_remainder: bool,
+        workers: int | None,
+        on_damaged: Callable[[Picture, UnusableImage], list[Any]] | None = None,
     ) -> None:
-        self.view, self.workers = view, worker_count(workers)
+        self.view, self.workers, self.on_damaged = view, worker_count(workers), on_damaged
         self.batch_size = None if batch_size is None else checked_int("batch_size", batch_size)
         self.drops = flag("drop_remainder", drop_remainder) and batch_size is not None
 
@@ -181,19 +197,21 @@ class _Pass:
         stored: Size = shapes[0] and shapes[0][:2]
         if stored is None:
             decoding = main.view.decoding(main.filler, picture.record.key)
+            item = picture.parsed()
             try:
-                pixels, transform = picture.parsed().decoded(decoding)
-            except ImageError as error:
-                values = self._targets.of_damaged(picture, error)
+                pixels, transform = item.decoded_or_unusable(decoding)
+            except UnusableImage as problem:
+                if self._pipeline.on_damaged is None:
+                    raise item.error(problem) from None
                 batch.images[0][place] = 0
-                return values
+                return self._pipeline.on_damaged(picture, problem)
             main.put(pixels, batch.images[0], place)
             stored = transform.stored
         shown = Shown(picture, stored, main.filler)
         for number, extra in enumerate(self._targets.extras, 1):
             layer = self._layers[number]
             if shapes[number]:
-                extra.check_colours(picture, shapes[number][2] > 2)
+                extra.check_loaded(picture, stored, shapes[number])
             else:
                 layer.put(extra.pixels(picture, stored, layer.filler), batch.images[number], place)
             image = batch.images[number][place]

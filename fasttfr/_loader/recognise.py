@@ -24,7 +24,6 @@ from .._records.image_keys import (
     LABEL,
     TEXT,
     WIDTH,
-    picture_keys,
 )
 from .._skips import UnusableImage
 from .._specs import FixedLenFeature, RawFeature
@@ -33,6 +32,7 @@ from .fields import (
     SHAPE,
     ImageFields,
     Row,
+    extra_keys,
     is_channels_first,
     is_encoded,
     levels_of,
@@ -263,6 +263,15 @@ def _add_listed_roles(fields: ImageFields, features: RecordFeatures, row: Row) -
     fields.keys = steps.keys | fields.keys
 
 
+def _roles_of_extra(image_key: str, schema: Schema, row: Row) -> dict[str, str]:
+    """Returns the keys of its own format and sides, if the chosen picture is an extra one."""
+    standard = next((role for role, key in schema.keys.items() if key == image_key), image_key)
+    if standard == ENCODED or not standard.endswith(EXTRA_ENDING):
+        return {}
+    keys = extra_keys(standard.removesuffix(EXTRA_ENDING), schema.keys)
+    return {role: key for role, key in keys.items() if key in row}
+
+
 def recognise(
     features: RecordFeatures,
     schema: Schema,
@@ -282,9 +291,7 @@ def recognise(
         fields.layout = replace(fields.layout, encoding=None)
         if image_key != ENCODED:
             fields.keys.pop(FORMAT, None)  # it may describe another feature
-            own = picture_keys(image_key.removesuffix(EXTRA_ENDING))
-            if own[ENCODED] == image_key:
-                fields.keys |= {role: key for role, key in own.items() if key in row}
+            fields.keys |= _roles_of_extra(image_key, schema, row)
     key = fields.keys[ENCODED]
     if key in features.lists:
         _add_listed_roles(fields, features, row)

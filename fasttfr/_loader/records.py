@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
-from .._errors import DatasetError, ImageError
+from .._catalog.contents import Shard
+from .._errors import DatasetError, FeatureError, ImageError
 from .._messages import arg, printable
 from .._native import Decoder, PictureFinder, PlainPicture, with_channels
 from .._options import bad_argument
@@ -17,10 +18,12 @@ from .._pixels.formats import Pixels
 from .._pixels.transform import Transform
 from .._records.epochs import Epochs, Share
 from .._records.image_keys import CHANNELS, ENCODED, FORMAT, HEIGHT, LABEL, TEXT, WIDTH
-from .._records.record import Record
+from .._records.merging import schema_for_pictures
+from .._records.record import Record, records_of
 from .._records.renumbering import join_classes
+from .._records.scan import scanning
 from .._skips import TOO_MANY_PIXELS, UnusableImage
-from .fields import SHAPE, ImageFields, Row, is_channels_first
+from .fields import SHAPE, ImageFields, Row, is_channels_first, is_encoded
 from .frames import RecordFeatures, is_filled
 from .objects import RecordObjects
 from .recognise import checked_shape, label_fields, recognise, unclear_label, warn_of_other_frames
@@ -28,6 +31,7 @@ from .recognise import checked_shape, label_fields, recognise, unclear_label, wa
 T = TypeVar("T")
 
 _ALONE = Share()
+_RECORDS_TRIED = 100
 _READ_SIZE = 2 << 20  # few, large reads seldom have to wait for the GIL
 
 
@@ -46,6 +50,36 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
         raise
     if chunk:
         yield chunk
+
+
+def readable_records(shards: Iterable[Shard]) -> Generator[Record, None, None]:
+    """Yields the records that are sound, and passes over damage to the files in silence."""
+    for shard in shards:
+        with suppress(DatasetError, OSError):
+            yield from records_of(scanning(shard, on_lost=lambda lost: None))
+
+
+def first_recognised(
+    shards: Iterable[Shard], recognising: Callable[[RecordFeatures], ImageFields]
+) -> tuple[RecordFeatures, ImageFields] | None:
+    """Returns the first record whose keys can be recognised, or None if there is no record.
+
+    The very first picture may be too damaged to be known as one, so some more are tried. If all
+    of them fail, it raises the first one's error.
+    """
+    failures = []
+    with closing(readable_records(shards)) as records:
+        for record in islice(records, _RECORDS_TRIED):
+            try:
+                features = RecordFeatures.of(Decoder(), record.payload, record.place)
+                return features, recognising(features)
+            except FeatureError as error:
+                failures.append(str(error))
+            except DatasetError as error:
+                failures.append(f"{record.place()}: {error}")
+    if failures:
+        raise DatasetError(failures[0])
+    return None
 
 
 class ImageRecord(NamedTuple):
@@ -86,13 +120,18 @@ class ImageRecord(NamedTuple):
     def objects(self) -> RecordObjects:
         return RecordObjects(self.row, self.fields)
 
-    def decoded(self, decoding: DecodeOptions) -> tuple[Pixels, Transform]:
+    def decoded_or_unusable(self, decoding: DecodeOptions) -> tuple[Pixels, Transform]:
+        """As `decoded`, but a bad picture raises UnusableImage, which does not name the record."""
         try:
-            return decoded_picture(self.picture(), decoding)
-        except UnusableImage as problem:
-            raise self.error(problem) from None
+            return _decoded_picture(self.fields.picture(self.row), decoding)
         except MemoryError:
             raise out_of_memory(self.place()) from None
+
+    def decoded(self, decoding: DecodeOptions) -> tuple[Pixels, Transform]:
+        try:
+            return self.decoded_or_unusable(decoding)
+        except UnusableImage as problem:
+            raise self.error(problem) from None
 
 
 def pictures_in(features: RecordFeatures, fields: ImageFields, record: Record) -> list[ImageRecord]:
@@ -101,7 +140,7 @@ def pictures_in(features: RecordFeatures, fields: ImageFields, record: Record) -
     return [ImageRecord(row, fields, record.path, record.number, frame) for row, frame in frames]
 
 
-def decoded_picture(picture: bytes | Pixels, decoding: DecodeOptions) -> tuple[Pixels, Transform]:
+def _decoded_picture(picture: bytes | Pixels, decoding: DecodeOptions) -> tuple[Pixels, Transform]:
     if isinstance(picture, bytes):
         decoded = decode(picture, decoding)
         return decoded.pixels, decoded.transform
@@ -153,7 +192,7 @@ class ImageRecords:
                 rule = f"one key (ImageLoader takes more as a list in {arg('target')})"
                 raise TypeError(bad_argument(name, rule, key))
         join_classes(epochs.catalog)
-        self.epochs, self._schema = epochs, epochs.catalog.schema
+        self.epochs, self.schema = epochs, schema_for_pictures(epochs.catalog.schemas)
         epochs.read_size = _READ_SIZE
         self._choices = (image_key, label_key, checked_shape(shape))
         self._fields: ImageFields | None = None
@@ -164,13 +203,32 @@ class ImageRecords:
     def first_path(self) -> str:
         return next((shard.path for shard in self.epochs.catalog.shards), "the source")
 
-    def _recognised(self, features: RecordFeatures, record: Record) -> ImageFields:
+    def _recognise(self, features: RecordFeatures) -> ImageFields:
+        return recognise(features, self.schema, *self._choices)
+
+    def _fields_from_others(self, unclear: RecordFeatures) -> ImageFields | None:
+        """Returns the keys as other records show them, if this one's picture is merely damaged."""
+        shards = (shard for shard in self.epochs.catalog.shards if shard.can_read_again())
         try:
-            fields = recognise(features, self._schema, *self._choices)
-            if fields.rival_labels:
-                raise DatasetError(unclear_label(fields))
+            found = first_recognised(shards, self._recognise)
+        except DatasetError:
+            return None
+        if found is None:
+            return None
+        _, fields = found
+        own = unclear.sample().get(fields.keys[ENCODED])
+        is_sound = isinstance(own, list) and own and is_encoded(own[0])
+        return None if is_sound else fields
+
+    def _recognised(self, features: RecordFeatures, record: Record) -> ImageFields:
+        fields: ImageFields | None
+        try:
+            fields = self._recognise(features)
         except DatasetError as error:
-            raise DatasetError(f"{record.place()}: {error}") from None
+            if (fields := self._fields_from_others(features)) is None:
+                raise DatasetError(f"{record.place()}: {error}") from None
+        if fields.rival_labels:
+            raise DatasetError(f"{record.place()}: {unclear_label(fields)}")
         return fields
 
     def _with_late_label(self, fields: ImageFields, row: Row) -> ImageFields:
@@ -178,7 +236,7 @@ class ImageRecords:
         if filled <= self._unlabelled_keys:
             return fields
         self._unlabelled_keys |= filled
-        keys = label_fields(row, self._schema).keys
+        keys = label_fields(row, self.schema).keys
         return replace(fields, keys=fields.keys | {r: keys[r] for r in (LABEL, TEXT) if r in keys})
 
     def _look_for_other_frames(self, features: RecordFeatures, fields: ImageFields) -> None:

@@ -14,7 +14,7 @@ from .._pixels.formats import as_image
 from .._records.epochs import Epochs
 from .._storage.location import StorageOptions
 from .._threads import map_ahead, worker_count
-from .extra_fields import extra_pictures
+from .extras import extra_pictures
 from .lettering import lettering_of
 from .overlay import Overlay
 from .records import ImageRecord, ImageRecords

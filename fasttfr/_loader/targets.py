@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._dataset.schema import Schema
-from .._errors import DatasetError, FeatureError, ImageError, InvalidValue
+from .._errors import DatasetError, FeatureError, InvalidValue
 from .._messages import arg
 from .._native import BatchFiller
 from .._options import bad_argument, distinct_names, listed, suggestion, warn
@@ -26,10 +25,13 @@ from .._records.image_keys import (
     KEYPOINT_X,
     LABEL,
 )
+from .._records.merging import declared_keys, merged_spec
+from .._records.schema import Usage
 from .._records.sequences import dtype_of
 from .._skips import UnusableImage
 from .._specs import FixedLenFeature, RawFeature, Spec, VarLenFeature, ragged
-from .extras import Extra, extra_names
+from .extras import Extra, extra_fields
+from .fields import EXTRA_ENDING
 from .moved import mask_of, moved_keypoints, objects_of, shown_box
 from .objects import BOX_KEYS, RecordObjects, may_have_boxes
 from .records import ImageRecord, ImageRecords, Picture
@@ -212,8 +214,10 @@ class _Finder:
 
     def __init__(self, records: ImageRecords, view: View, names: list[str]) -> None:
         self._records, self._view, self._names = records, view, names
-        schemas = records.epochs.catalog.schemas.values()
-        self._specs = [(schema or Schema()).specs for schema in schemas]
+        schemas = records.epochs.catalog.schemas
+        self._schemas = {place: each for place, each in schemas.items() if each and each.specs}
+        self._declared_keys = set(declared_keys(self._schemas))
+        self._all_declare = len(self._schemas) == len(schemas)
 
     @cached_property
     def _sample(self) -> list[ImageRecord]:
@@ -221,27 +225,24 @@ class _Finder:
 
     @cached_property
     def _keys(self) -> set[str]:
-        keys = {key for specs in self._specs for key in specs or ()}
-        if not all(self._specs):
-            keys.update(k for item in self._sample for k, v in item.row.items() if v is not None)
-        return keys
+        if self._all_declare:
+            return self._declared_keys
+        sampled = (key for item in self._sample for key, v in item.row.items() if v is not None)
+        return self._declared_keys.union(sampled)
 
     def _stored(self, key: str) -> Stored:
-        declared = [specs.get(key) for specs in self._specs if specs]
-        if spec := next(filter(None, declared), None):
-            fits_all = all(each == spec for each in declared)
-            is_whole = len(declared) == len(self._specs)
-            return Stored(key, spec if fits_all else VarLenFeature(spec._rule().dtype), is_whole)
-        columns = [item.row.get(key) for item in self._sample]
-        first = next(values for values in columns if values is not None)
-        is_even = all(values is not None and len(values) == len(first) > 0 for values in columns)
-        if not is_even or "/object/" in key or key.startswith("objects/"):
-            return Stored(key, VarLenFeature(dtype_of(first)), False)
-        shape = [len(first)] * (len(first) > 1)
-        return Stored(key, FixedLenFeature(shape, dtype_of(first)), False)
+        if key in self._declared_keys:
+            return Stored(key, merged_spec(key, self._schemas), self._all_declare)
+        present = [values for item in self._sample if (values := item.row.get(key)) is not None]
+        fewest, most = min(map(len, present)), max(map(len, present))
+        usage = Usage(dtype_of(present[0]), len(present), fewest, most, scalar=most == 1)
+        # The first records are only a sample, so any key of objects is taken to vary in length.
+        if "/object/" in key or key.startswith("objects/"):
+            return Stored(key, VarLenFeature(usage.dtype), False)
+        return Stored(key, usage.spec(key, len(self._sample)), False)
 
     def _objects(self) -> _Objects:
-        schema = self._records.epochs.catalog.schema
+        schema = self._records.schema
         if not may_have_boxes(schema):
             raise DatasetError(
                 f"{self._records.first_path()} has no boxes for {arg('target', 'objects')}; write "
@@ -266,14 +267,15 @@ class _Finder:
             return self._objects()
         if name in _BUILT_IN:
             return _Mask() if name == "mask" else _Window()
-        if name in self._keys:
+        roles = self._records.schema.keys
+        # An extra picture may be stored under its own name, and then the name means the picture.
+        if name in self._keys and roles.get(name + EXTRA_ENDING) != name:
             return self._stored(name)
         if not self._sample:
-            return _Label(self._records)  # there is no record to ask it of
-        main = self._sample[0].fields.picture_key
-        extras = extra_names(sorted(self._keys - {main, CLASS_MASK}))
+            return _Label(self._records)  # There is no record, so any target will do.
+        extras = extra_fields(self._sample[0].fields.picture_key, roles, self._keys)
         if name in extras:
-            return Extra(name, self._sample, self._view)
+            return Extra(name, extras[name], self._sample, self._view)
         known = [*_BUILT_IN, *extras, *sorted(self._keys)]
         raise DatasetError(
             f"{self._records.first_path()} has no {name!r}{suggestion(name, known)} for "
@@ -287,12 +289,17 @@ class Targets:
     A picture's values are a list with one for each of `items`. The pipeline loads the `extras`.
     """
 
-    def __init__(self, records: ImageRecords, view: View, target: str | list[str]) -> None:
-        self.names = [target] if isinstance(target, str) else target
-        self._is_single, find = isinstance(target, str), _Finder(records, view, self.names)
-        found = {name: find(name) for name in self.names}
+    def __init__(self, found: Mapping[str, Target | Extra], is_single: bool) -> None:
+        self.names, self._is_single = list(found), is_single
         self.items = {name: each for name, each in found.items() if isinstance(each, Target)}
         self.extras = [each for each in found.values() if isinstance(each, Extra)]
+
+    @classmethod
+    def named(cls, target: str | list[str], records: ImageRecords, view: View) -> Targets:
+        """Finds what each name of the user's `target` stands for in these records."""
+        names = [target] if isinstance(target, str) else target
+        find = _Finder(records, view, names)
+        return cls({name: find(name) for name in names}, is_single=isinstance(target, str))
 
     @property
     def keys(self) -> list[str]:
@@ -304,10 +311,6 @@ class Targets:
             return [item.of(shown) for item in self.items.values()]
         except UnusableImage as problem:
             raise shown.picture.parsed().error(problem) from None
-
-    def of_damaged(self, picture: Picture, error: ImageError) -> list[Any]:
-        """A subclass may give values instead. The pass then goes on, with a picture of zeros."""
-        raise error
 
     def joined(self, values: list[Any], extras: list[Any]) -> Any:
         """What the user gets for one picture, or for a batch of them."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from .._ragged import Ragged
 from .._specs import RawFeature, Spec
 from .frames import distinct, distinct_columns, feature_columns, library_of, through_arrow
 from .nested import is_list, is_text
+from .rounding import amounts_of
 from .times import arrow_microseconds, is_time, microseconds
 
 
@@ -50,7 +51,19 @@ def batch_columns(batch: Any, schema: Specs | None) -> tuple[dict[str, Column], 
             raise FeatureError(
                 f"feature {key!r}: expected {rows} rows, as {first!r} has, got {length}"
             )
+    if not isinstance(batch, Mapping):
+        for key in columns:
+            if key not in specs:
+                _check_amounts(key, columns[key])
     return columns, rows
+
+
+def _check_amounts(key: str, column: Column) -> None:
+    """Refuses a frame's column of amounts whose cents float32 would change, as write_table does."""
+    if isinstance(column, FlatColumn) and column.scalar:
+        values = column.values
+        if isinstance(values, np.ndarray) and values.dtype == np.float64:
+            amounts_of(values, key, "schema", "row {} of the batch".format).check()
 
 
 def as_column(

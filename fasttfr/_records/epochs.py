@@ -26,8 +26,6 @@ from .lanes import (
     RangeLane,
     Way,
     groups_for_shuffling,
-    is_local_file,
-    size_of,
 )
 from .open_files import pinned_offsets
 from .order import (
@@ -147,9 +145,8 @@ class Epochs:
         """If not, one reader goes by the files' sizes, and spares itself a pass for counting."""
         members = (n for way, own in self._groups if way is Way.SIDE_BY_SIDE for n in own)
         unknown = [each for n in members if (each := self.catalog.shards[n]).entry is None]
-        return (
-            all(map(is_local_file, unknown)) and sum(map(size_of, unknown)) <= _MOST_INFLATED_AGAIN
-        )
+        are_local = all(shard.is_local_file() for shard in unknown)
+        return are_local and sum(shard.size() for shard in unknown) <= _MOST_INFLATED_AGAIN
 
     @property
     def is_read_in_turn(self) -> bool:
@@ -180,7 +177,7 @@ class Epochs:
 
     def _weight(self, part: RecordRange, is_counted: bool) -> int:
         if not is_counted:
-            return max(size_of(self.catalog.shards[part.shard]), 1)
+            return max(self.catalog.shards[part.shard].size(), 1)
         return max(self.counts[part.shard] if part.length is None else part.length, 1)
 
     def _pieces(self, part: RecordRange, wanted: int) -> list[RecordRange]:
@@ -188,9 +185,9 @@ class Epochs:
         shard, length = self.catalog.shards[part.shard], self._weight(part, True)
         if (pieces := min(wanted, length // _SMALLEST_PIECE)) < 2:
             return [part]
-        if is_local_file(shard):
-            pieces = min(pieces, _MOST_PIECES) * (size_of(shard) <= _MOST_INFLATED_AGAIN)
-        elif not size_of(shard) or not shard.following(has_offsets):
+        if shard.is_local_file():
+            pieces = min(pieces, _MOST_PIECES) if shard.size() <= _MOST_INFLATED_AGAIN else 1
+        elif not shard.size() or not shard.following(has_offsets):
             pieces = 1
         return pieces_of(part, length, pieces)
 
@@ -210,7 +207,7 @@ class Epochs:
         if shared and way is Way.BY_OFFSET:
             total = sum(len(each) - 1 for each in self._offsets)
             positions = permutation(total, int(shared.random() * 2**53))[slice(*span or (None,))]
-            weight = len(positions) if is_counted else sum(size_of(shards[n]) for n in members)
+            weight = len(positions) if is_counted else sum(shards[n].size() for n in members)
             return [OffsetLane(shards, members, self._offsets, positions.copy(), max(weight, 1))]
         order = shard_order(len(members), shared)
         ranges = [RecordRange(each) for each in order]

@@ -11,12 +11,11 @@ from .._catalog.contents import Catalog, Shard
 from .._dataset.schema import Schema, Specs
 from .._errors import DatasetError, FeatureError
 from .._native import Survey
-from .._storage.local import LocalPath
 from .._threads import map_ahead, map_all, worker_count
 from .amending import amending
 from .merging import Schemas, merged_schema, merged_specs
 from .record import records_of
-from .scan import Opener, compression_in, scanning
+from .scan import Opener, refuse_pipe, scanning
 from .schema import Usage, example_schema
 from .survey import FeatureInfo, summarise
 
@@ -44,8 +43,7 @@ def surveyed(shards: Sequence[Shard], opened: Opener = scanning) -> Survey:
     """For shards that will be read again."""
 
     def of_one(shard: Shard) -> Survey:
-        if isinstance(shard.source, LocalPath) and not shard.following(lambda file: file.size()):
-            compression_in(shard.source)  # which refuses a pipe
+        refuse_pipe(shard)
         survey = Survey()
         with amending(opened(shard), shard) if shard.partition else opened(shard) as scanner:
             survey.add_all(scanner)

@@ -15,7 +15,6 @@ from .._catalog.contents import Catalog, Shard
 from .._catalog.listed import ListedFiles
 from .._dataset.index import Offsets
 from .._native import Decoder
-from .._storage.local import LocalPath
 from .._storage.location import Location
 from .._threads import map_all, worker_count
 from .open_files import OpenShards, descriptor_budget
@@ -44,17 +43,6 @@ class Group(NamedTuple):
     shards: list[int]
 
 
-def size_of(shard: Shard) -> int:
-    """0 for a pipe or a file object."""
-    if known := shard.entry or shard.version:
-        return known.size
-    return shard.following(lambda file: file.size()) if isinstance(shard.source, Location) else 0
-
-
-def is_local_file(shard: Shard) -> bool:
-    return isinstance(shard.source, LocalPath) and size_of(shard) > 0
-
-
 def _is_shuffled(catalog: Catalog, shard: Shard) -> bool:
     """Whether the shard's split is shuffled as a whole. What an append adds is not mixed in."""
     manifest, file = catalog.manifest, shard.source
@@ -78,7 +66,7 @@ def groups_for_shuffling(catalog: Catalog) -> list[Group]:
             groups.append(Group(Way.IN_TURN, own))
             continue
         seeks = map_all(
-            lambda n: is_local_file(shards[n]) and shards[n].following(has_offsets),
+            lambda n: shards[n].is_local_file() and shards[n].following(has_offsets),
             own,
             worker_count(None),
         )

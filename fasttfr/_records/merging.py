@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 from .._dataset.classes import ClassList
-from .._dataset.schema import PictureLayout, Schema, Specs
+from .._dataset.schema import LABEL, PictureLayout, Schema, Specs
 from .._errors import DatasetError
 from .._options import listed, require_pyarrow, warn
 from .._specs import RawFeature, Spec, VarLenFeature
@@ -35,9 +37,11 @@ def _agrees(spec: Spec, own: Spec | None, is_inferred: bool) -> bool:
     return own == spec or (is_inferred and rule.length in (-1, own._rule().length))
 
 
-def _merged_spec(
-    key: str, sources: Mapping[str, Specs], inferred: Collection[str], warns: bool
+def merged_spec(
+    key: str, schemas: Schemas, inferred: Collection[str] = (), warns: bool = False
 ) -> Spec:
+    """Returns the spec that reads this key in all the sources. At least one must declare it."""
+    sources = {place: each.specs for place, each in schemas.items() if each.specs is not None}
     having = {place: specs[key] for place, specs in sources.items() if key in specs}
     first = next((place for place in having if place not in inferred), next(iter(having)))
     spec = having[first]
@@ -58,14 +62,17 @@ def _merged_spec(
     return VarLenFeature(spec._rule().dtype)
 
 
+def declared_keys(schemas: Schemas) -> list[str]:
+    return list(dict.fromkeys(key for each in schemas.values() for key in each.specs or ()))
+
+
 def merged_specs(schemas: Schemas, inferred: Collection[str] = (), warns: bool = False) -> Specs:
-    """A key that differs in length, or that some lack, takes any length.
+    """Returns specs for all the sources. A key that differs in length, or that some sources lack,
+    takes any length.
 
     `inferred` are the places whose specs were found in their records, and not declared.
     """
-    sources = {place: each.specs for place, each in schemas.items() if each.specs is not None}
-    keys = dict.fromkeys(key for specs in sources.values() for key in specs)
-    return {key: _merged_spec(key, sources, inferred, warns) for key in keys}
+    return {key: merged_spec(key, schemas, inferred, warns) for key in declared_keys(schemas)}
 
 
 def _in_one_order(name: str, columns: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
@@ -175,15 +182,45 @@ def _merged_keys(schemas: Schemas) -> dict[str, str]:
     return {role: key for role, (key, _) in keys.items()}
 
 
-def merged_schema(schemas: Schemas, inferred: Collection[str]) -> Schema:
-    """The schema of all these records in one split. They must share their class lists already."""
+def _merged_meaning(schemas: Schemas) -> Schema:
+    """Merges all but the specs and the Arrow types. The sources must share their class lists."""
     values = list(schemas.values())
-    merged = Schema(
+    return Schema(
         classes=next((each.classes for each in values if each.classes), ClassList()),
         object_classes=next((each.object_classes for each in values if each.object_classes), None),
         keys=_merged_keys(schemas),
         layout=PictureLayout.shared([each.layout for each in values]),
+        multi_hot=any(each.multi_hot for each in values),
     )
+
+
+def schema_for_pictures(sources: Mapping[str, Schema | None]) -> Schema:
+    """Returns the schema by which to read the pictures of these sources together.
+
+    Readers of pictures pass over most features, so a key that no one spec fits is no error here.
+    It is left out of the specs.
+    """
+    schemas = {place: each or Schema() for place, each in sources.items()}
+    if len(schemas) == 1:
+        return next(iter(schemas.values()))
+    merged = _merged_meaning(schemas)
+    if not all(each.keys for each in schemas.values()):
+        # One source's raw shape says nothing of a source that declares no roles. And that source
+        # may have labels, which only the names of its keys can show.
+        merged.layout = replace(merged.layout, shapes=[])
+        if LABEL not in merged.keys:
+            merged.keys = {}
+    if all(each.specs is not None for each in schemas.values()):
+        merged.specs = {}
+        for key in declared_keys(schemas):
+            with suppress(DatasetError):
+                merged.specs[key] = merged_spec(key, schemas)
+    return merged
+
+
+def merged_schema(schemas: Schemas, inferred: Collection[str]) -> Schema:
+    """Returns the schema of all these records in one split. They must share their class lists."""
+    merged = _merged_meaning(schemas)
     if merged.classes and (label := merged.label_keys[0]):
         named = next(place for place, each in schemas.items() if each.classes)
         for place, each in schemas.items():
@@ -191,6 +228,6 @@ def merged_schema(schemas: Schemas, inferred: Collection[str]) -> Schema:
             if not each.classes and each.specs is not None and label not in each.specs:
                 raise conflict(label, named, "the label", place, "absent")
     specs = merged_specs(schemas, inferred, warns=True)
-    if all(each.specs is not None for each in values):
+    if all(each.specs is not None for each in schemas.values()):
         merged.specs, merged.table = specs, merged_table(schemas)
     return merged

@@ -240,6 +240,12 @@ def compression_in(file: Location) -> str | None:
         return detect(stream.read(HEAD_SIZE))
 
 
+def refuse_pipe(shard: Shard) -> None:
+    """Raises if the shard is a named pipe. Readers that make several passes call it first."""
+    if isinstance(shard.source, LocalPath) and not shard.size():
+        compression_in(shard.source)  # Only opening it tells a pipe from an empty file.
+
+
 def has_offsets(file: Location) -> bool:
     """Whether its records can be read by their positions."""
     return not compression_in(file) and file.can_seek()

@@ -72,6 +72,10 @@ class BaseWriter(Sink):
         array whose first axis is the row, a list or a :class:`Ragged`.
         If any value is refused, no row of the batch is written.
 
+        A table's amounts are refused if float32 would change their cents. Whole floats beside
+        blanks stay floats, since a later batch may have fractions: declare the key as int64, or
+        use :func:`write_table`, which sees the whole column.
+
         Example::
 
             with fasttfr.Writer("batch.tfrecord") as writer:

@@ -1,6 +1,7 @@
 """fasttfr head"""
 
 import json
+import os
 
 from pictures import jpeg
 from reading_support import as_json, command, flip_byte, records
@@ -62,3 +63,12 @@ def test_the_records_before_damage_are_shown():
     status, out, err = command("head", "data.tfrecord")
     assert (status, out.count(": record ")) == (1, 2)
     assert err.startswith("error: data.tfrecord: record 2 at offset ")
+
+
+def test_it_shows_the_features_of_partitions():
+    for year in (2023, 2024):
+        os.makedirs(f"parts/year={year}")
+        with fasttfr.Writer(f"parts/year={year}/part-00000.tfrecord") as writer:
+            writer.write({"a": 1})
+    rows = map(json.loads, command("head", "parts", "--json").out.splitlines())
+    assert [row["features"] for row in rows] == [{"a": [1], "year": [y]} for y in (2023, 2024)]

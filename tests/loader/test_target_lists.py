@@ -89,8 +89,39 @@ def test_a_key_whose_type_differs_between_datasets_is_named():
     for out, age in (("a", 1), ("b", "one")):
         with fasttfr.ShardWriter(out) as writer:
             writer.write({"image": jpeg(), "age": age})
-    with pytest.raises(fasttfr.FeatureError, match=r"^b.*record 0.*'age'.*int64, got string"):
-        list(ImageLoader(["a", "b"], target="age"))
+    with pytest.raises(fasttfr.DatasetError, match=r"'age' is int64 in a.* string in b"):
+        ImageLoader(["a", "b"], target="age")
+    assert len(list(ImageLoader(["a", "b"]))) == 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "row"),
+    [
+        (["x", "y"], {"classes": ["x", "y", "z"], "features": lambda path: {"w": 1}}, [1, 1, 0]),
+        (["z", "y"], {}, [0, 1, 1]),
+        ("y", {}, [0, 1, 0]),
+    ],
+)
+def test_datasets_that_differ_still_give_multi_hot_rows(labels, options, row):
+    folder = save_files("in", {"0.jpg": jpeg()})
+    fasttfr.write_images(folder, "a", labels=lambda path: ["x", "z"], classes=["x", "y", "z"])
+    fasttfr.write_images(folder, "b", labels=lambda path: labels, **options)
+    loader = ImageLoader(["a", "b"], size=8, batch_size=2)
+    assert next(iter(loader))[1].tolist() == [[1, 0, 1], row] and loader.classes == list("xyz")
+    [(_, rows)] = fasttfr.read_images(["a", "b"], size=8, batch_size=2)
+    assert rows.tolist() == [[1, 0, 1], row]
+
+
+def test_datasets_that_differ_keep_their_renamed_keys_and_raw_shape():
+    keys = {"image/class/label": "y", "image/height": None, "image/width": None}
+    for name in ("cat", "dog"):
+        save_files(name, {f"{name}/0.jpg": jpeg(), "ant/0.jpg": jpeg(1)})
+        fasttfr.write_images(name, f"{name}s", encoding="raw", resize=8, keys=keys, shuffle=False)
+    [(images, labels)] = ImageLoader(["cats", "dogs"], batch_size=4)
+    assert images.shape == (4, 8, 8, 3) and labels.tolist() == [0, 1, 0, 2]
+    fasttfr.write_images("cat", "plain")
+    with pytest.raises(fasttfr.DatasetError, match=r"stored as 'y' in cats.*keep them apart"):
+        ImageLoader(["cats", "plain"])
 
 
 def test_the_index_is_that_of_a_dataset():
@@ -170,6 +201,75 @@ def test_a_larger_extra_picture_is_padded_where_the_main_one_is(kind, channels_f
     assert not images.all() and np.array_equal(images.repeat(4, rows).repeat(4, rows + 1), sharp)
 
 
+@pytest.mark.parametrize("key", ["y", "sharp", "y/encoded"])
+@pytest.mark.parametrize("encoding", ["png", "raw"])
+def test_an_extra_picture_is_found_under_renamed_keys(key, encoding):
+    save_files("small", {"a.png": encoded(draw(0, 8, 8), "PNG")})
+    save_files("large", {"a.png": encoded(draw(), "PNG")})
+    options = {"keys": {"sharp/encoded": key, "sharp/height": "h"}, "encoding": encoding}
+    fasttfr.write_images("small", "out", labels=None, extra_images={"sharp": "large"}, **options)
+    [(_, sharp)] = ImageLoader("out", target="sharp")
+    [(main, _)] = ImageLoader("out", image_key=key)
+    assert np.array_equal(sharp, draw()) and np.array_equal(main, draw())
+
+
+def with_maps(maps, name="maps.tfrecord", main=None):
+    return records([{"image/encoded": main or jpeg(), "map/encoded": each} for each in maps], name)
+
+
+DEEP = 500 + np.arange(24 * 32, dtype=np.uint16).reshape(24, 32, 1)
+SHALLOW = encode_png(np.full((24, 32, 1), 3, np.uint8))
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+@pytest.mark.parametrize("place", [0, 1, 99])
+def test_one_deep_extra_picture_keeps_its_levels_wherever_it_comes(place, kind):
+    maps = [SHALLOW] * 100
+    maps[place] = encoded(Image.fromarray(DEEP[..., 0]), kind)
+    [(_, found)] = ImageLoader(with_maps(maps), size=(24, 32), batch_size=100, target="map")
+    assert (found[place] == DEEP).all() and (np.delete(found, place, 0) == 3 * 257).all()
+
+
+def test_a_deep_extra_picture_that_comes_late_is_refused_until_there_is_room():
+    source = with_maps([SHALLOW] * 100 + [encode_png(DEEP)])
+    options = {"size": (24, 32), "batch_size": 101, "target": "map"}
+    with pytest.raises(fasttfr.ImageError, match=r"record 100.*16 bits.*dtype='uint16'"):
+        list(ImageLoader(source, **options))
+    [(_, found)] = ImageLoader(source, dtype="uint16", **options)
+    assert (found[100] == DEEP).all()
+    [(_, found)] = ImageLoader(source, dtype="float32", **options)
+    np.testing.assert_allclose(found[100], DEEP / 65535, rtol=1e-6)
+
+
+def test_a_pair_of_deep_pictures_has_the_type_that_is_asked_for():
+    source = with_maps([encode_png(DEEP)] * 2, main=encode_png(DEEP))
+    [(images, found)] = ImageLoader(source, batch_size=2, target="map")
+    assert found.dtype == np.uint8 and np.array_equal(images, found)
+
+
+def test_extra_pictures_of_several_proportions_come_at_the_main_size():
+    maps, options = [jpeg(0, 48, 64), jpeg(1, 96, 128)], {"size": 12, "target": "map"}
+    forward = [found for _, found in ImageLoader(with_maps(maps), **options)]
+    backward = [found for _, found in ImageLoader(with_maps(maps[::-1], "b.tfrecord"), **options)]
+    assert np.shape(forward) == (2, 12, 12, 3) and np.array_equal(forward, backward[::-1])
+
+
+def test_rounded_sides_do_not_hide_one_proportion():
+    source = records(
+        {"image/encoded": jpeg(0, n, n + 7), "map/encoded": jpeg(0, n * 3 // 2, (n + 7) * 3 // 2)}
+        for n in range(41, 47)
+    )
+    assert {t.shape for _, t in ImageLoader(source, size=100, target="map")} == {(150, 150, 3)}
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_another_proportion_that_comes_late_is_refused(kind):
+    source = with_maps([jpeg(0, 48, 64)] * 100 + [encoded(draw(0, 96, 128), kind)])
+    with pytest.raises(fasttfr.ImageError, match=r"record 100.*128 x 96.*64 x 48.*leave size out"):
+        list(ImageLoader(source, size=12, target="map"))
+    assert [found.shape for _, found in ImageLoader(source, target="map")][-1] == (96, 128, 3)
+
+
 def test_an_extra_picture_can_be_the_main_one():
     source = records([stored("image", draw(0, 8, 8), "raw") | stored("large", draw(), "raw")])
     [(image, small)] = ImageLoader(source, image_key="large/encoded", target="image")
@@ -202,6 +302,7 @@ def test_a_depth_map_keeps_its_channel_and_its_bits():
         ({}, "extra picture 'map': expected one picture"),
         ({"map/encoded": jpeg()}, "has colours"),
         ({"map/encoded": encoded(draw(), "PNG")}, "has colours"),
+        ({"map/encoded": encoded(draw(), "BMP")}, "has colours"),
     ],
 )
 def test_a_bad_extra_picture_is_named(late, problem):
@@ -275,6 +376,7 @@ def test_keypoints_without_sides_are_not_flipped_unawares(names):
         ("ear_r", "ear_l"),
         ("eyeL", "eyeR"),
         ("LSHO", "RSHO"),
+        ("lsho", "rsho"),
         ("LEFT_LEG", "RIGHT_LEG"),
         ("RING_L", "RING_R"),
     ],
@@ -282,6 +384,49 @@ def test_keypoints_without_sides_are_not_flipped_unawares(names):
 def test_sides_are_known_however_they_are_spelled(pair):
     loader = ImageLoader(records([posed(("root", *pair))] * 8), flip=True, target="objects")
     assert {tuple(t["keypoints"][0, :, 2]) for _, t in loader} == {(2, 1, 2), (2, 2, 1)}
+
+
+def named_points(*names):
+    count = len(names)
+    points = {"y": (np.arange(count) + 1) / 16, "x": [0.5] * count, "visibility": [2] * count}
+    return records([posed(names, num=[count, 0], **points)] * 8)
+
+
+@pytest.mark.parametrize("target", [["objects"], ["objects", "window"]])
+@pytest.mark.parametrize(
+    "others",
+    [
+        ("oreja_izq", "oreja_der"),
+        ("mouth_1", "mouth_2"),
+        ("left_ear", "rigth_ear"),
+        ("left_ear", "nose"),
+        ("left_ear", "left_ear", "right_ear"),
+        ("\u5de6\u8033", "\u53f3\u8033"),
+    ],
+)
+def test_some_keypoints_are_never_swapped_without_the_others(others, target):
+    source = named_points("left_eye", "right_eye", *others)
+    with pytest.raises(fasttfr.FeatureError, match=f"{others[0]}.*flip=False.*'mid_'"):
+        list(ImageLoader(source, flip=True, target=target))
+    assert len(list(ImageLoader(source, target=target))) == 8
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        ("pelvis", "thorax", "upper_neck", "head top"),
+        ("Nose", "Neck", "MidHip", "ROOT", "root_of_tail"),
+        ("spine1", "spine2", "croup"),
+        ("mid_croup", "mid_dock", "mid_poll"),
+    ],
+)
+def test_keypoints_on_neither_side_keep_their_places(others):
+    loader = ImageLoader(named_points("l_eye", "r_eye", *others), flip=True, target="objects")
+    rest = range(3, 3 + len(others))
+    assert {tuple(t["keypoints"][0, :, 0] * 16) for _, t in loader} == {
+        (1, 2, *rest),
+        (2, 1, *rest),
+    }
 
 
 def test_cocos_keypoints_and_crowds_come_through():
@@ -348,13 +493,6 @@ def test_keypoints_that_do_not_fit_are_an_error(changes):
 
 
 def test_a_pass_can_go_on_past_damaged_pictures():
-    class Lenient(Targets):
-        def of(self, shown):
-            return [shown.picture.record.number]
-
-        def of_damaged(self, picture, error):
-            return [-picture.record.number]
-
     whole = jpeg(0, 200, 200)
     zeroed = whole[:-900] + bytes(898) + whole[-2:]
     source = records({"image": data} for data in [whole, b"junk", whole, zeroed, whole])
@@ -362,8 +500,11 @@ def test_a_pass_can_go_on_past_damaged_pictures():
     view = View(
         size=8, channels=3, dtype="uint8", value_range=(0, 1), crop_fraction=0.2, strict=True
     )
-    targets, threads = Lenient(images, view, "index"), Threads(2)
-    [step] = Pipeline(view, 5, False, 2).steps(images.pictures(), targets, 0, 0, threads)
+    targets, threads = Targets.named("index", images, view), Threads(2)
+    pipeline = Pipeline(
+        view, 5, False, 2, lambda picture, problem: [-np.int64(picture.record.number)]
+    )
+    [step] = pipeline.steps(images.pictures(), targets, 0, 0, threads)
     threads.stop()
     assert step.targets.tolist() == [0, -1, 2, -3, 4]
     assert step.images.any(axis=(1, 2, 3)).tolist() == [True, False, True, False, True]

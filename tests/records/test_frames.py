@@ -182,3 +182,13 @@ def test_frames_work_without_pyarrow(tmp_path, library):
         print([(row["n"].item(), row["s"]) for row in fasttfr.Reader("a")])
     """
     assert run_python(code, tmp_path).stdout.strip() == str([(BIG, [b"01"]), (1, None)])
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_a_frames_amounts_are_refused_if_they_would_lose_cents(library):
+    table_of = pa.table if library == "pyarrow" else pytest.importorskip(library).DataFrame
+    frame = table_of({"p": [2.5, None, 1500000.37]})
+    with pytest.raises(FeatureError, match=r"row 2 of the batch.*1500000\.37.*float32"):
+        columns_of(frame)
+    assert columns_of(frame, {"p": VarLenFeature("float32")})["p"][2] == [1500000.375]
+    assert columns_of(table_of({"p": [0.125, 1500000.37]})) == {"p": [[0.125], [1500000.375]]}
