@@ -19,8 +19,8 @@ def is_url(text: str) -> bool:
     return _START.match(text) is not None
 
 
-def decoded(path: str) -> str:
-    """The names in a web URL's path. Escapes that are not UTF-8 stay."""
+def unquoted_path(path: str) -> str:
+    """Decodes the escapes in a web URL's path, unless they are not UTF-8."""
     try:
         return unquote(_KEPT_ESCAPE.sub("%25", path), errors="strict")
     except UnicodeDecodeError:
@@ -32,7 +32,7 @@ def _before(marks: str, text: str) -> str:
 
 
 def _login_of(text: str) -> str:
-    """The user and password with their @, if the text after :// starts with any."""
+    """Takes the text after ://, and returns the user and password with their @, if it has any."""
     authority = _before("[/?#]", text)
     onward = text[len(authority) :]
     try:
@@ -50,7 +50,7 @@ def _login_of(text: str) -> str:
 
 
 class Url(NamedTuple):
-    """Its parts, joined, give its text. Only the path changes from a folder to what is in it.
+    """A URL in four parts, which together are its text. A folder's files differ only in the path.
 
     In simplecache::zip://cat/1.jpg::s3://b/pets.zip the path is cat/1.jpg, and the rest names the
     zip. In https://me:word@host/1.jpg?signature=x it is host/1.jpg, and the rest is the query.
@@ -87,7 +87,7 @@ class Url(NamedTuple):
 
     @property
     def protocol(self) -> str:
-        """That of the path, without the caches in front of it."""
+        """The protocol of the path, without the caches that are chained in front of it."""
         return self.start.removesuffix("://").rpartition("::")[2]
 
     @property
@@ -101,18 +101,25 @@ class Url(NamedTuple):
 
     @property
     def shown(self) -> str:
-        """On the web a user's name may be a token. Elsewhere it may name a container."""
+        """The URL without its secrets.
+
+        A user's name is left out on the web, where it may be a token. Elsewhere it stays, since it
+        may name a container.
+        """
         user = self.login[:-1].partition(":")[0] + "@" if self.login and not self.is_web else ""
         inner = "::" + without_secrets(self.inner) if self.inner else ""
         return self.start + user + self.path + inner
 
     @property
     def plain_path(self) -> str:
-        return decoded(self.path) if self.is_web else self.path
+        return unquoted_path(self.path) if self.is_web else self.path
 
     @property
     def sent(self) -> str:
-        """The last link alone. A web URL keeps its escapes, which a signature may cover."""
+        """The URL that is requested, without the rest of a chain.
+
+        A web URL keeps its escapes, since a signature may cover them.
+        """
         if not self.is_web:
             return f"{self.protocol}://{self.login}{self.path}"
         host, slash, path = self.path.partition("/")
@@ -132,7 +139,7 @@ class Url(NamedTuple):
 
 
 def without_secrets(value: str) -> str:
-    """For a value that may be a URL, and not for a sentence."""
+    """Returns a value as it may be shown. It finds no URL in the middle of a sentence."""
     if not is_url(value):
         return value
     try:

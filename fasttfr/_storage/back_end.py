@@ -13,36 +13,40 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from .._system import result_of
 from .._url import OBJECT_STORES, WEB, Url, is_url
 from .base import FileVersion
-from .failures import naming
+from .buckets import gcs_request, s3_request
+from .failures import explaining_errors
 from .files import CONNECTIONS
-from .ranges import Request, etag, gcs_request, s3_request, whole_file
+from .ranges import etag
+from .readers import FsspecReader, RemoteReader, RequestReader
 
 if TYPE_CHECKING:
+    from asyncio import Semaphore
     from concurrent.futures import Future
 
 T = TypeVar("T")
 
 _PACKAGES = {"s3": "s3fs", "s3a": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "az": "adlfs"}
 _PACKAGES |= dict.fromkeys(WEB, "fsspec aiohttp requests") | {"sftp": "fsspec paramiko"}
+_BUCKET_REQUESTS = {"s3fs": s3_request, "gcsfs": gcs_request}
 _GCS_SWITCH = "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT"
 _TAGS = ("generation", "etag", "blob_id", "CRC", "mtime", "modify", "LastModified", "Last-Modified")
 
 
 def tag_in(details: dict[str, Any]) -> str:
-    """What changes with a file, among the details that fsspec gives. Empty if nothing does."""
+    """Returns the one of fsspec's details that changes with the file, or "" if there is none."""
     tag = etag(details.get("ETag")) or next(filter(None, map(details.get, _TAGS)), "")
     created = details.get("created") or ""  # memory:// gives a number in a listing
     return str(tag or (created.timestamp() if isinstance(created, datetime) else created))
 
 
 def version_in(details: dict[str, Any]) -> FileVersion:
-    """Cloud Storage decodes an object with a Content-Encoding, to a size that it does not know."""
+    # Cloud Storage decodes an object with a Content-Encoding, to a size that it does not know.
     size = None if details.get("contentEncoding") == "gzip" else details.get("size")
     return FileVersion.tagged(-1 if size is None else int(size), tag_in(details))
 
 
 def _with_defaults(protocol: str, options: dict[str, Any]) -> dict[str, Any]:
-    """For one link of a chain. Some back ends fail on an option that they do not know."""
+    """Adds the defaults of this protocol only, since some back ends fail on unknown options."""
     if protocol in WEB:
         from .web import web_options
 
@@ -85,7 +89,10 @@ def _file_system(url: Url, options: dict[str, Any]) -> Any:
 
 
 class BackEnd:
-    """It pickles. Threads and forked processes may share it, and it connects when first used."""
+    """An fsspec file system that connects when it is first used.
+
+    It pickles, and threads and forked processes may share it.
+    """
 
     def __init__(self, url: Url, options: dict[str, Any]) -> None:
         self.url, self.options = url, options
@@ -93,11 +100,11 @@ class BackEnd:
         self.is_web = url.is_web and not self.is_chain
         self.takes_conditions = True  # until the store has refused one
         self._systems: dict[tuple[int, int], Any] = {}  # by process, and by thread or 0
-        self._gates: dict[int, Any] = {}
-        self._locks: dict[int, threading.RLock] = {}
+        self._slots: dict[int, Semaphore] = {}  # by process
+        self._locks: dict[int, threading.RLock] = {}  # by process
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_systems": {}, "_gates": {}, "_locks": {}}
+        return vars(self) | {"_systems": {}, "_slots": {}, "_locks": {}}
 
     @property
     def lock(self) -> threading.RLock:
@@ -105,7 +112,8 @@ class BackEnd:
 
     @property
     def system(self) -> Any:
-        """Threads share it if it is asynchronous or an archive. For sftp:// each has its own."""
+        """The file system. Threads share one that is asynchronous or a chain, and each thread has
+        its own of any other, such as sftp://."""
         shared, own = (os.getpid(), 0), (os.getpid(), threading.get_ident())
         if (system := self._systems.get(shared, self._systems.get(own))) is not None:
             return system
@@ -125,53 +133,60 @@ class BackEnd:
         import fsspec
 
         fsspec.get_filesystem_class(self.url.protocol)  # an unknown one is no failure of storage
-        with naming(self.url.shown):
+        with explaining_errors(self.url.shown):
             return (_chained_system if self.is_chain else _file_system)(self.url, self.options)
 
     def path_of(self, url: Url) -> str:
-        """As the file system takes it."""
+        """Returns the URL in the form that the file system takes."""
         system = self.system
         return url.sent if url.is_web else str(system._strip_protocol(url.sent))
 
     @property
     def library(self) -> str:
-        """s3fs or gcsfs, if one of them is spoken to directly."""
+        """The name s3fs or gcsfs if the file system is that library's own, or else empty."""
         packages = (kind.__module__.partition(".")[0] for kind in type(self.system).__mro__)
-        return next((each for each in packages if each in ("s3fs", "gcsfs")), "")
+        return next((each for each in packages if each in _BUCKET_REQUESTS), "")
 
-    def request_for(self, url: Url) -> Request | None:
-        """None where only fsspec's own methods can read, which show no reply."""
+    def version_at(self, path: str) -> FileVersion:
+        self.system.dircache.clear()  # Other processes write here too.
+        return version_in(self.system.info(path))
+
+    def reader(self, url: Url, version: FileVersion | None) -> RemoteReader:
+        """Returns a reader of that version of the file, or of the first version that it meets."""
         system, path = self.system, self.path_of(url)
         if self.is_web:
             from .web import web_request
 
-            return partial(web_request, system, path)
-        request = {"s3fs": s3_request, "gcsfs": gcs_request}.get(self.library)
-        return request and partial(request, system, path)
+            return RequestReader(self, partial(web_request, system, path), version)
+        if request := _BUCKET_REQUESTS.get(self.library):
+            return RequestReader(self, partial(request, system, path), version)
+        return FsspecReader(self, url, version)
 
-    async def when_free(self, request: Request, largest: int) -> tuple[bytes, FileVersion]:
-        """Downloads a whole file once fewer than CONNECTIONS others are under way.
+    @property
+    def download_slots(self) -> Semaphore:
+        """Lets CONNECTIONS downloads run at once. Only the event loop's thread may use it.
 
-        The wait is not part of its time for retries. And a bucket's request takes milliseconds to
-        sign, so hundreds at once would stall the event loop, and with it the uploads.
+        A bucket's request takes milliseconds to sign, so hundreds at once would stall the event
+        loop, and with it the uploads.
         """
-        import asyncio
+        if (slots := self._slots.get(os.getpid())) is None:
+            import asyncio
 
-        if (gate := self._gates.get(os.getpid())) is None:
-            gate = self._gates[os.getpid()] = asyncio.Semaphore(CONNECTIONS)
-        async with gate:
-            return await whole_file(request, largest)
+            slots = self._slots[os.getpid()] = asyncio.Semaphore(CONNECTIONS)
+        return slots
 
     def reading(self) -> AbstractContextManager[object]:
-        """The members of an archive share one open file."""
+        """Returns the lock to hold while reading, since an archive's members share an open file."""
         return self.lock if self.url.inner else nullcontext()
 
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        """Starts the work on the file system's event loop."""
         import asyncio
 
         return asyncio.run_coroutine_threadsafe(work, self.system.loop)
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
+        """Waits for the work's result. Ctrl-C cancels the work."""
         future = self.start(work)
         try:
             return result_of(future)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from .._native import Strings, crc32c
@@ -25,21 +26,27 @@ class FileVersion(NamedTuple):
     size: int  # -1 if a server does not tell it
     mark: int  # its time of modification, or a digest of its ETag
     inode: int = 0  # 0 where it is not compared
-    is_marked: bool = True
+    is_marked: bool = True  # False if a server gives no tag
 
     @classmethod
     def tagged(cls, size: int, tag: str) -> FileVersion:
-        """Without a tag the mark is random, so that no later call takes the file for unchanged."""
+        """Returns the version of a remote file with this tag, such as an ETag.
+
+        Without a tag the mark is random, so that no later call takes the file for unchanged.
+        """
         return cls(size, crc32c(tag.encode(errors="replace") or os.urandom(4)), 0, bool(tag))
 
     def lasting(self) -> FileVersion:
-        """To compare with much later. FUSE file systems renumber their inodes, so one is kept
-        only for a file so new that its successor could get the same time."""
+        """Returns a version that can still be compared much later.
+
+        FUSE file systems renumber their inodes, so the inode is kept only for a file so new that
+        its successor could get the same time.
+        """
         settled = time.time_ns() - self.mark > _COARSEST_CLOCK_NS
         return self._replace(inode=0) if settled else self
 
     def is_still(self, now: FileVersion) -> bool:
-        """As far as both can tell."""
+        """Whether `now` is the same version. What either does not know is not compared."""
         same_size = self.size == now.size or -1 in (self.size, now.size)
         same_mark = self.mark == now.mark or not (self.is_marked and now.is_marked)
         return same_size and same_mark and self.inode in (0, now.inode)
@@ -50,6 +57,17 @@ class PendingFile(ABC):
 
     descriptor = -1  # for native writes, if it has one
 
+    @contextmanager
+    def publishing(self) -> Iterator[PendingFile]:
+        """Finishes and publishes the file at the block's end, or discards it after a failure."""
+        try:
+            yield self
+            self.finish()
+            self.publish()
+        except BaseException:
+            self.discard()
+            raise
+
     @abstractmethod
     def write(self, data: ReadableBuffer) -> None: ...
 
@@ -59,7 +77,7 @@ class PendingFile(ABC):
 
     @abstractmethod
     def publish(self, target: Location | None = None) -> None:
-        """Makes the finished file visible at once; a renamable one under another name."""
+        """Makes the finished file visible at once. Only a renamable one takes another `target`."""
 
     @abstractmethod
     def discard(self) -> None:
@@ -77,7 +95,12 @@ class PendingFile(ABC):
 class Location(ABC):
     """A file or folder. It pickles, and str() gives it as the user wrote it.
 
-    `shown` and `absolute` use '/' on every system.
+    - `shown` is for messages and for what is stored. It has no secrets, and uses '/' everywhere.
+    - `absolute` is the same, but does not depend on the current folder. A URL's is its `shown`.
+    - `address` is for opening it again, and `key` for looking it up in a dict. Both may hold
+      secrets.
+    - `identity()` tells whether two names, such as a link and its target, are one file.
+    - `native`, which only a LocalPath has, is for the system's calls.
     """
 
     shown: str
@@ -89,7 +112,7 @@ class Location(ABC):
 
     @property
     def address(self) -> str:
-        """What `locate` finds it by. It may hold credentials, so it is never shown or stored."""
+        """The text from which `locate` makes this location. It is never shown or stored."""
         return self.shown
 
     @property
@@ -119,10 +142,10 @@ class Location(ABC):
 
     @abstractmethod
     def identity(self) -> object:
-        """Equal for two names of one file or folder."""
+        """Returns a value that is equal for two names of one file or folder."""
 
     def list(self, hidden: bool = False) -> tuple[Strings, Strings]:
-        """The sorted names of the folder's files and of its folders."""
+        """Returns the sorted names of the folder's files and of its folders."""
         files, folders = self.listing(hidden)
         return files.names, folders
 
@@ -132,10 +155,10 @@ class Location(ABC):
 
     @abstractmethod
     def files(self, names: Strings) -> Files:
-        """These files below the folder, without listing it."""
+        """Returns these files below the folder, without listing it."""
 
     def alone(self) -> Files:
-        """This one file."""
+        """Returns Files that hold only this file."""
         return self.parent.files(Strings.of([fsencode(self.name)]))
 
     @abstractmethod
@@ -143,7 +166,7 @@ class Location(ABC):
 
     @abstractmethod
     def versions(self) -> dict[str, FileVersion]:
-        """The files in the folder; none if it does not exist."""
+        """Returns the version of each file in the folder, or none if there is no folder."""
 
     def sizes(self) -> dict[str, int]:
         return {name: version.size for name, version in self.versions().items()}
@@ -152,19 +175,19 @@ class Location(ABC):
     def open(self) -> BinaryIO: ...
 
     def open_sparingly(self) -> BinaryIO:
-        """For a few small reads, of which a download then fetches no more."""
+        """Opens the file for a few small reads. A download fetches only what is read."""
         return self.open()
 
     def open_repeatedly(self) -> BinaryIO:
-        """For a file that is read several times, but should be downloaded once. It can seek."""
+        """Opens a stream that can seek. However often it is called, it downloads only once."""
         return self.open()
 
     def can_seek(self) -> bool:
-        """False for a file on a server that sends only whole ones."""
+        """Whether parts can be read alone, which they cannot if a server sends only whole files."""
         return True
 
     def if_absent(self) -> Location:
-        """For a write that raises FileExistsError if the file is there with other bytes.
+        """Returns a location whose write raises FileExistsError if other bytes are there.
 
         Only S3 and Cloud Storage check that. Local writers take turns instead.
         """
@@ -182,7 +205,7 @@ class Location(ABC):
         temporary: Location | None = None,
         renamable: bool = False,
     ) -> PendingFile:
-        """With `fsync` None, the file is synced if it takes the place of another."""
+        """Starts to write the file. With `fsync` None, it is synced if it replaces another."""
 
     @abstractmethod
     def remove(self) -> None:
@@ -205,31 +228,34 @@ class Location(ABC):
     def sync(self) -> None:
         """Makes a file, or a folder's names, survive a power cut."""
 
-    def _names(self, which: int, hidden: bool) -> tuple[str, ...]:
+    def _list_if_there(self, hidden: bool) -> tuple[Strings, Strings]:
         try:
-            return tuple(map(fsdecode, self.list(hidden)[which]))
+            return self.list(hidden)
         except (FileNotFoundError, NotADirectoryError):
-            return ()
+            return Strings.of([]), Strings.of([])
 
     def file_names(self, hidden: bool = False) -> tuple[str, ...]:
-        return self._names(0, hidden)
+        """Returns the names of the folder's files, or none if there is no folder."""
+        return tuple(map(fsdecode, self._list_if_there(hidden)[0]))
 
     def folders(self) -> tuple[str, ...]:
-        return self._names(1, False)
+        """As `file_names`, for the visible folders."""
+        return tuple(map(fsdecode, self._list_if_there(False)[1]))
 
     def names(self) -> tuple[Sequence[str], Sequence[str]]:
-        """The visible files and folders, from one listing."""
+        """As `list`, but the names are text."""
         files, folders = self.list()
         return tuple(map(fsdecode, files)), tuple(map(fsdecode, folders))
 
     def head(self, size: int) -> bytes:
-        """The first bytes. A pipe has no size, so it gives none and loses none."""
+        """Returns the first bytes. A pipe has no size, so nothing is taken from it."""
         if not self.size():
             return b""
         with self.open() as file:
             return file.read(size)
 
     def read(self) -> bytes | None:
+        """Returns the whole file, or None if it is not there."""
         try:
             with self.open() as file:
                 return file.read()
@@ -240,18 +266,12 @@ class Location(ABC):
         self, data: bytes, *, fsync: bool | None = None, temporary: Location | None = None
     ) -> None:
         """Replaces the file at once."""
-        file = self.create(fsync=fsync, temporary=temporary)
-        try:
+        with self.create(fsync=fsync, temporary=temporary).publishing() as file:
             file.write(data)
-            file.finish()
-            file.publish()
-        except BaseException:
-            file.discard()
-            raise
 
 
 def temporary_name(stem: str) -> str:
-    """Hidden, unique, and with an ending that no glob for shards matches."""
+    """Returns a hidden and unique name, with an ending that no glob for shards matches."""
     return f"{temporary_prefix(stem)}{os.urandom(6).hex()}.tmp"
 
 

@@ -30,7 +30,7 @@ _OTHER_MAGIC = {
 
 
 def compression_of(value: object, name: str = "") -> str | None:
-    """Checks the user's choice. A name that ends in .gz implies gzip."""
+    """Returns the user's choice once it is checked. A name that ends in .gz implies gzip."""
     implied = "gzip" if name.lower().endswith(".gz") else None
     if value is None or value == "":
         return implied
@@ -48,7 +48,8 @@ def starts_with_record(head: bytes) -> bool:
 
 
 def detect(head: bytes) -> str | None:
-    """A plain file can start like a compressed one, so a good record header decides first."""
+    """Returns "gzip", "zlib" or None for a file with these first bytes."""
+    # A plain file can start like a compressed one, so a good record header decides first.
     if len(head) < 2 or starts_with_record(head):
         return None
     for kind, bits in _WINDOW_BITS.items():
@@ -61,7 +62,7 @@ def detect(head: bytes) -> str | None:
 
 
 def unreadable_codec(head: bytes, name: str) -> str | None:
-    """The codec of a file that is compressed in another way than with gzip or zlib."""
+    """Returns the codec of a file that is compressed otherwise than with gzip or zlib."""
     if not head or starts_with_record(head) or detect(head):
         return None
     signed = (codec for codec, magic in _OTHER_MAGIC.items() if magic.match(head))
@@ -83,7 +84,7 @@ def holds_records(head: bytes) -> bool:
 
 
 def isal_blocks(isal_zlib: Any, data: memoryview) -> bytes:
-    """Deflate blocks that end on a byte, and not the stream. `data` is not empty.
+    """Returns deflate blocks that end on a byte, and do not end the stream. `data` is not empty.
 
     At a start without history, ISA-L 2.32 hashes its own address in place of the data, so equal
     inputs can give different bytes. The first byte is therefore stored, and serves as history.
@@ -95,7 +96,7 @@ def isal_blocks(isal_zlib: Any, data: memoryview) -> bytes:
 
 
 def zlib_stream(data: memoryview) -> bytes:
-    """Quickly, and with the same bytes each time. `data` is not empty."""
+    """Compresses quickly, and to the same bytes each time. `data` is not empty."""
     from isal import isal_zlib
 
     blocks, checksum = isal_blocks(isal_zlib, data.cast("B")), isal_zlib.adler32(data)

@@ -27,7 +27,7 @@ class Deflater:
     def __init__(
         self, write: Callable[[bytes], None], kind: str, threads: int, level: int | None = None
     ) -> None:
-        # Here, since the last write may come when the interpreter can import no more.
+        # It is imported now, since the last write may come when the interpreter can import no more.
         from isal import isal_zlib
 
         self._write, self._kind, self._threads = write, kind, threads
@@ -60,10 +60,8 @@ class Deflater:
         view = memoryview(data)
         self._checksum, self._size = self._update(view, self._checksum), self._size + len(view)
         while view:
-            part, view = (
-                view[: _PIECE_SIZE - self._piece_size],
-                view[_PIECE_SIZE - self._piece_size :],
-            )
+            room = _PIECE_SIZE - self._piece_size
+            part, view = view[:room], view[room:]
             self._piece.append(part)
             self._piece_size += len(part)
             if self._piece_size == _PIECE_SIZE:

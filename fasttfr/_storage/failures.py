@@ -38,7 +38,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _own_status(error: BaseException) -> int | None:
-    """Where aiohttp, gcsfs and botocore keep it."""
+    """Looks for an HTTP status where aiohttp, gcsfs and botocore keep it."""
     response = getattr(error, "response", None)
     boto = response.get("ResponseMetadata", {}) if isinstance(response, dict) else {}
     # aiohttp has both, and warns if its `code` is read.
@@ -50,16 +50,17 @@ def _own_status(error: BaseException) -> int | None:
 
 
 def status_of(error: BaseException) -> int | None:
-    """The HTTP status that the error stands for."""
+    """Returns the HTTP status of the error or of its cause, if either has one."""
     return _own_status(error) or (error.__cause__ and status_of(error.__cause__)) or None
 
 
 def _may_hold_secret(text: str) -> bool:
-    """A library may quote a URL's query or login, or the letter of a password that it refuses."""
+    """Whether a library's message may quote a query, a login or a letter of a password."""
     return "?" in text or bool(_LOGIN.search(text)) or "can't encode" in text
 
 
 def cause_of(error: BaseException) -> str:
+    """Returns the error's message, without the lines that may hold a secret."""
     lines = str(getattr(error, "message", None) or error).splitlines()
     cause = " ".join(line for line in lines if not _may_hold_secret(line)) or type(error).__name__
     return f"status {status}, {cause}" if (status := status_of(error)) else cause
@@ -85,12 +86,13 @@ def _explained(error: Exception, url: str) -> OSError:
 
 
 @contextmanager
-def naming(url: str) -> Iterator[None]:
+def explaining_errors(url: str) -> Iterator[None]:
+    """Turns a back end's failure into an OSError that names the URL and gives advice."""
     try:
         yield
     except (ImportError, MemoryError):
         raise
     except Exception as error:
-        # A traceback would print the causes.
+        # A traceback prints the causes, so they are dropped if one may hold a secret.
         is_safe = not any(_may_hold_secret(f"{each} {each!r}") for each in _causes(error))
         raise _explained(error, url) from error if is_safe else None

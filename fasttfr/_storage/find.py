@@ -28,7 +28,7 @@ class Form(Enum):
 
 
 class Match(NamedTuple):
-    """The folders are paths below the root of the files."""
+    """What a source names. The folders are paths below the root of the files."""
 
     form: Form
     files: Files
@@ -38,7 +38,7 @@ class Match(NamedTuple):
 
 
 def form_of(location: Location) -> Form | None:
-    """What exists as written is no pattern. None stands for a plain name that does not exist."""
+    """Returns None for a plain name that does not exist. What exists as written is no pattern."""
     if location.is_folder():
         return Form.FOLDER
     if location.exists():
@@ -57,7 +57,9 @@ def find_files(
     archives: Archives | None = None,
     storage_options: StorageOptions = None,
 ) -> Match:
-    """A list keeps its order, and all else comes sorted. Raises if the source names nothing.
+    """Returns the files that the source names, and raises if it names nothing.
+
+    A list keeps its order, and all else comes sorted.
 
     A folder gives its files at any depth, or those with one of any `endings`. A name that begins
     with a letter of `hidden` is matched only by a part of a pattern that begins so too. Links are
@@ -83,9 +85,10 @@ def find_files(
     root, parts = _split_pattern(source)
     if in_archive and archive_stem(fsencode(source.shown)):  # Inner archives are folders.
         return Match(Form.FOLDER, *search(root, parts + _EVERYTHING, endings))
-    for end, part in enumerate(parts[:-1] if archives and not in_archive else (), 1):
-        if archive_stem(fsencode(part)) and len(packed := search(root, parts[:end]).files):
-            return Match(form, packed, inside=parts[end:])
+    if archives and not in_archive:
+        for end, part in enumerate(parts[:-1], 1):
+            if archive_stem(fsencode(part)) and len(matched := search(root, parts[:end]).files):
+                return Match(form, matched, inside=parts[end:])
     match = Match(form, *search(root, parts))
     if not len(match.files) and not match.folders:
         raise FileNotFoundError(f"no file matches {source.absolute!r}; {_advice(root, parts)}")
@@ -93,7 +96,7 @@ def find_files(
 
 
 def _split_pattern(pattern: Location) -> tuple[Location, list[str]]:
-    """The fixed folder, and the parts after it."""
+    """Returns the pattern's fixed folder, and the parts that follow it."""
     root, parts = pattern.parent, [pattern.name]
     while MAGIC.search(root.absolute) and not root.is_folder():
         root, parts = root.parent, [root.name, *parts]
@@ -121,8 +124,11 @@ def _advice(root: Location, parts: list[str]) -> str:
 
 
 def check_no_part_is_missing(files: Files, counted: bool = False) -> None:
-    """Takes what a folder or glob has found. Names with `-of-N` declare their siblings, and if
-    they are `counted`, so do the numbers on either side of a gap."""
+    """Raises if the files that a folder or glob has found lack a part of a series.
+
+    Names with `-of-N` declare their siblings. If the files are `counted`, so do the numbers on
+    either side of a gap.
+    """
     by_folder: dict[str, set[str]] = {}
     for path in map(fsdecode, files.names):
         parent, _, name = path.rpartition("/")

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from .._native import Strings
 from .._system import fsdecode, fsencode, with_slashes
-from .._url import Url, decoded, is_url
+from .._url import Url, is_url, unquoted_path
 from .archive_path import ArchivePath, Archives
 from .files import Files, common_folder
 from .local import LocalPath
@@ -17,11 +17,13 @@ _MIXED_LIST = "the images must all be local, or all be URLs of one kind"
 
 
 def _urls(paths: list[str]) -> list[Url]:
-    """Of a list that has any."""
+    """Parses a list of URLs. It returns nothing for local paths, and refuses a mixture."""
     urls = []
     for number, path in enumerate(paths):
+        if not is_url(path) or path.startswith("file://"):
+            continue
         try:
-            urls += [Url.of(path)] if is_url(path) and not path.startswith("file://") else []
+            urls.append(Url.of(path))
         except ValueError as error:
             raise ValueError(f"item {number} of the list: {error}") from None
     kinds = {url.start.replace("https:", "http:") for url in urls}
@@ -31,14 +33,14 @@ def _urls(paths: list[str]) -> list[Url]:
 
 
 def _folder_at(path: str, given: Location | None, options: StorageOptions) -> Location:
-    """With the credentials of a `given` file below it."""
+    """Returns the folder at `path`, with the credentials of any `given` file below it."""
     while given is not None and len(given.absolute) >= len(path):
         given = given.parent
     return given or locate(path, options)
 
 
 def _below_common_folder(paths: list[str], options: StorageOptions) -> tuple[str, Strings]:
-    """The absolute folder that holds all the paths, and their names below it."""
+    """Returns the absolute folder that holds all the paths, and their names below it."""
     folders: dict[str, Location] = {}
     for path in paths:
         folder = path[: path.rfind("/") + 1]
@@ -72,7 +74,7 @@ def listed_files(paths: list[str], archives: Archives | None, options: StorageOp
     root = through(_folder_at(common, given, options) / "*").parent
     if isinstance(root, ArchivePath):
         if urls and urls[0].is_web:
-            names = Strings.of([fsencode(decoded(fsdecode(name))) for name in names])
+            names = Strings.of([fsencode(unquoted_path(fsdecode(name))) for name in names])
         return root.files(names)
     absolute = shown = LocalPath(common).absolute
     with suppress(ValueError):  # There is no relative path to another drive.

@@ -47,12 +47,12 @@ class LocalPath(Location):
         self.absolute = absolute or system.absolute_path(shown)
 
     def __str__(self) -> str:
-        """With the system's separator. An archive's members are named after it even by URL."""
+        """Uses the system's separator, except in a URL, which may name an archive's members."""
         return self.shown if is_url(self.shown) else self.shown.replace("/", os.sep)
 
     @property
     def native(self) -> str:
-        """For the system's calls."""
+        """The path in the form that the system's calls take."""
         return system.native(self.absolute)
 
     @property
@@ -66,7 +66,7 @@ class LocalPath(Location):
         return LocalPath(shown, posixpath.join(self.absolute, name))
 
     def resolved(self) -> LocalPath:
-        """What it points to, if it is a link."""
+        """Returns what a link points to, and any other path as it is."""
         if not os.path.islink(self.native):
             return self
         return LocalPath(self.shown, system.with_slashes(os.path.realpath(self.native)))
@@ -153,8 +153,9 @@ class LocalPath(Location):
             os.makedirs(self.native, exist_ok=True)
         except OSError as error:
             raise write_error(error, self) from None
-        for folder in created if fsync else ():
-            folder.parent.sync()
+        if fsync:
+            for folder in created:
+                folder.parent.sync()
 
     def remove_empty_folder(self) -> None:
         with suppress(OSError):
@@ -168,7 +169,7 @@ class LocalPath(Location):
 
 
 class LocalFile(PendingFile):
-    """Written under a temporary name, or in place if there is none.
+    """A file that is written under a temporary name, or in place if it is given none.
 
     With `in_two_steps` it can replace a file that is open on Windows.
     """

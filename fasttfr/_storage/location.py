@@ -37,7 +37,8 @@ def is_web_url(text: str) -> bool:
 
 
 def path_text(path: PathLike) -> str:
-    """A cloud path's os.fspath is a local cache or an error, so its str comes first."""
+    """Returns a path or URL as text, with '/' as its separator."""
+    # A cloud path's os.fspath is a local cache or an error, so its str comes first.
     if isinstance(path, os.PathLike) and is_url(str(path)):
         return str(path)
     text = fsdecode(path)
@@ -47,7 +48,7 @@ def path_text(path: PathLike) -> str:
 
 
 def _path_of_file_url(url: str) -> str:
-    """%20 is a space, unless a file or folder has the name just as it is written."""
+    """Decodes escapes such as %20, unless a file or folder has the name just as it is written."""
     from urllib.parse import unquote
 
     written = with_slashes(path_in_url(url.removeprefix("file://")))
@@ -58,13 +59,14 @@ def _path_of_file_url(url: str) -> str:
 
 
 def _refuse_collapsed_url(text: str) -> None:
-    """The slashes are not put back, since hdfs://x and hdfs:///x collapse alike."""
+    """Refuses gs:/bucket. It cannot be mended, since hdfs://x and hdfs:///x collapse alike."""
     match = _COLLAPSED_URL.search(text)
     if match is None:
         return
     common, first = bool(_COMMON_SCHEMES.fullmatch(match["scheme"])), match.start("scheme") == 0
     if (common and first) or ((common or first) and not os.path.isdir(text[: match.end()])):
-        url = f"{match['scheme']}://{'/' * (match['scheme'] == 'file')}{text[match.end() :]}"
+        slashes = ":///" if match["scheme"] == "file" else "://"
+        url = match["scheme"] + slashes + text[match.end() :]
         url, folder = without_secrets(url), match["scheme"] + ":"
         text = text[: match.start("scheme")] + url.replace("//", "/", 1).replace("://", ":/", 1)
         raise ValueError(
@@ -75,7 +77,7 @@ def _refuse_collapsed_url(text: str) -> None:
 
 
 def remote_paths(urls: Sequence[Url], options: dict[str, Any]) -> list[RemotePath]:
-    """Those of one host or archive share their file system, and so do all those of the web."""
+    """Locates URLs. Those of one host or archive share a back end, as do all those of the web."""
     from .back_end import BackEnd
     from .remote import RemotePath
     from .web_path import WebPath

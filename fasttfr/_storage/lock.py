@@ -33,7 +33,7 @@ _turns: weakref.WeakValueDictionary[tuple[str, int], io.FileIO] = weakref.WeakVa
 
 
 def _after_fork() -> None:
-    """A pool's forked workers can outlive a killed writer, and must not keep its locks alive."""
+    """Closes the locks in a forked child, which may outlive a killed writer."""
     for file in _files:
         file.close()
 
@@ -42,7 +42,7 @@ system.after_fork(_after_fork)
 
 
 def _lock(file: io.FileIO, *, shared: bool = False, wait: bool = True) -> bool | None:
-    """None where the file system has no locks."""
+    """Returns whether the lock was taken, or None where the file system has no locks."""
     try:
         system.lock(file, shared=shared, wait=wait)
     except BlockingIOError:
@@ -83,7 +83,10 @@ class SplitLock:
         return file
 
     def in_turn(self, action: Callable[[], T]) -> T:
-        """The garbage collector may close another writer during a turn, so turns can nest."""
+        """Runs the action while no other writer changes the folder.
+
+        Turns can nest, since the garbage collector may close another writer during one.
+        """
         owner = (self._turn_path, threading.get_ident())
         outer = _turns.get(owner)
         if not isinstance(self._folder, LocalPath) or (outer is not None and not outer.closed):
@@ -105,10 +108,10 @@ class SplitLock:
             except OSError as error:
                 if began:
                     raise
-                self._bear_stale_file(error, next(stale))
+                self._raise_unless_stale(error, next(stale))
 
-    def _bear_stale_file(self, error: OSError, earlier: int) -> None:
-        """On NFS, a file that another node has removed is stale, and has to be opened again."""
+    def _raise_unless_stale(self, error: OSError, earlier: int) -> None:
+        """Raises, unless NFS calls the file stale, as it does once another node has removed it."""
         if error.errno != errno.ESTALE or earlier >= _MOST_STALE_FILES:
             raise write_error(error, self._folder) from None
 
@@ -130,10 +133,10 @@ class SplitLock:
             except OSError as error:
                 if self._presence is not None:
                     self._presence.close()
-                self._bear_stale_file(error, next(stale))
+                self._raise_unless_stale(error, next(stale))
 
     def release(self) -> None:
-        """May be repeated. The last writer to leave removes the lock's file."""
+        """Gives up the presence lock, if it is held. The last writer to leave removes its file."""
         presence = self._presence
         if presence is None or presence.closed:
             return

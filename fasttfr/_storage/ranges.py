@@ -14,14 +14,16 @@ from .failures import BadReply, FileChanged, status_of
 _ATTEMPTS, _FIRST_PAUSE = 5, 0.25  # the pauses double
 _PATIENCE, _LONGEST_PAUSE = 45, 120  # seconds for attempts that bring nothing, and for Retry-After
 _TRANSIENT = (None, 408, 425, 429, 500, 502, 503, 504)
+_PAST_THE_END = 416
 _PIECE = 8 << 20
 _CONTENT_RANGE = re.compile(r"bytes[ =](\d+)-(\d+)/(\d+|\*)")
 
 
 class Reply(NamedTuple):
-    """`read` gives up to so many bytes, and none at the end. `tag` changes with the file.
+    """A server's reply, whose body is still to be read.
 
-    The headers of an encoded reply count the encoded bytes, and `read` gives the decoded ones.
+    `read` returns up to so many bytes, and none at the end. `tag` changes when the file does. If
+    the reply `is_encoded`, its headers count the encoded bytes, and `read` returns decoded ones.
     """
 
     headers: Mapping[str, str]
@@ -31,7 +33,8 @@ class Reply(NamedTuple):
     is_encoded: bool = False
 
 
-# Takes a Range header or None. It raises BadReply where another attempt may do better.
+# A Request asks for one file, with a Range header or None. It raises BadReply where another
+# attempt may do better.
 Request = Callable[[str | None], Awaitable[Reply]]
 
 
@@ -42,7 +45,7 @@ class Attempts:
         self._failures, self._deadline = 0, time.monotonic() + _PATIENCE
 
     async def wait_after(self, error: BadReply) -> None:
-        """Raises the error once it is not worth another attempt."""
+        """Sleeps until the next attempt, or raises the error if it is not worth one."""
         import asyncio  # not at the top, since local readers load this module too
 
         self._failures += 1
@@ -55,7 +58,7 @@ class Attempts:
 
 
 def _extent(reply: Reply) -> tuple[int, int, int]:
-    """Where its bytes start and end in the file, and the file's size. -1 is unknown."""
+    """Returns where the reply starts and ends in the file, and the file's size. -1 is unknown."""
     length = -1 if reply.is_encoded else int(reply.headers.get("content-length", -1))
     if (stated := reply.headers.get("content-range")) is None:
         return 0, length, length
@@ -70,6 +73,13 @@ def _extent(reply: Reply) -> tuple[int, int, int]:
 class Ranges:
     """Reads parts of one version of a file: that of the first reply, unless it is given.
 
+    A request for a range may bring four kinds of reply:
+
+    - A ranged one must hold the first byte that was asked for.
+    - A whole one is read from its start, and the bytes before the range are dropped.
+    - An encoded one can only be decoded whole, so from then on no ranges are asked for.
+    - One that is cut short is continued by a new request, or begun again if it has no tag.
+
     A reply that goes on past a read stays open for the next, so a server that sends only whole
     files sends each once. Everything runs on the file system's event loop.
     """
@@ -79,30 +89,40 @@ class Ranges:
         self.is_ranged = False  # whether the last reply was
         self._asks_ranges = version is None or version.size >= 0
         self._reply: Reply | None = None
-        self._at = self._end = 0  # of what the reply has still to give
+        self._at = self._end = 0  # the offsets in the file of the open reply's unread bytes
 
     @property
     def _size(self) -> int:
         return self.version.size if self.version else -1
+
+    @property
+    def is_open(self) -> bool:
+        return self._reply is not None
 
     def close(self) -> None:
         reply, self._reply = self._reply, None
         if reply is not None:
             reply.close()
 
-    async def _open(self, start: int, end: int | None) -> None:
-        wanted = f"bytes={start}-{'' if end is None else end - 1}"
-        asks = self._asks_ranges and (start, end) != (0, None)
-        try:
-            self._reply = reply = await self._request(wanted if asks else None)
-        except Exception as error:
-            if not asks or status_of(error) != 416:  # the range is past the end, perhaps if encoded
-                raise
-        self.is_ranged = self._reply is not None and "content-range" in reply.headers
-        if self._reply is None or (asks and self.is_ranged and reply.is_encoded):
-            self.close()  # A part of an encoded file cannot be decoded.
+    async def _reply_for(self, start: int, end: int | None) -> Reply:
+        """Asks for the range, or for the whole file where a range is of no use."""
+        if self._asks_ranges and (start, end) != (0, None):
+            try:
+                reply = await self._request(f"bytes={start}-{'' if end is None else end - 1}")
+            except Exception as error:
+                if status_of(error) != _PAST_THE_END:  # An encoded file may be that much shorter.
+                    raise
+            else:
+                if not (reply.is_encoded and "content-range" in reply.headers):
+                    return reply
+                reply.close()
             self._asks_ranges = False
-            return await self._open(start, end)
+        return await self._request(None)
+
+    async def _open(self, start: int, end: int | None) -> None:
+        """Opens a reply that holds the byte at `start`, and checks that it is of this version."""
+        self._reply = reply = await self._reply_for(start, end)
+        self.is_ranged = "content-range" in reply.headers
         self._at, self._end, size = _extent(reply)
         version = FileVersion.tagged(size, reply.tag)
         if self.version is not None and not self.version.is_still(version):
@@ -115,35 +135,40 @@ class Ranges:
         self.version = self.version or version
 
     async def _piece(self, start: int, stop: int, end: int | None) -> bytes:
-        """Some bytes from `start` on, or none at the file's end. A new request goes to `end`."""
+        """Returns some of the bytes from `start` to `stop`, or none at the file's end.
+
+        If no reply is open at `start`, it asks for the bytes up to `end`.
+        """
         if self._at != start:
             self.close()
         if self._reply is None and not 0 <= self._size <= start:
             await self._open(start, end)
-        if (reply := self._reply) is None or 0 <= (size := self._size) <= start:
+        reply = self._reply
+        if reply is None or 0 <= self._size <= start:
             return b""
-        while True:
-            is_early = self._at < start
-            piece = await reply.read(min((start if is_early else stop) - self._at, _PIECE))
-            self._at += len(piece)
-            if self._end >= 0 and (
-                self._at > self._end or (self._at == self._end and await reply.read(1))
-            ):
-                raise ValueError("a reply is longer than it says")
-            if 0 <= size < self._at:
-                raise FileChanged
-            if not piece and self._at < max(self._end, size):
-                raise BadReply("a reply is cut short")
-            if not piece or self._at == self._end:
-                self.close()
-                if not piece and self.version is not None:
-                    self.version = self.version._replace(size=self._at)
-                return b"" if is_early else piece
-            if not is_early:
-                return piece
+        while self._at < start:
+            if not await self._next_bytes(reply, start) or not self.is_open:
+                return b""
+        return await self._next_bytes(reply, stop)
+
+    async def _next_bytes(self, reply: Reply, stop: int) -> bytes:
+        """Reads on towards `stop`. At the reply's end, it checks its length and closes it."""
+        piece = await reply.read(min(stop - self._at, _PIECE))
+        self._at += len(piece)
+        if 0 <= self._end < self._at or (self._at == self._end and await reply.read(1)):
+            raise ValueError("a reply is longer than it says")
+        if 0 <= self._size < self._at:
+            raise FileChanged
+        if not piece and self._at < max(self._end, self._size):
+            raise BadReply("a reply is cut short")
+        if not piece or self._at == self._end:
+            self.close()
+        if not piece and self.version is not None:
+            self.version = self.version._replace(size=self._at)
+        return piece
 
     async def read(self, start: int, stop: int, whole: bool = False) -> bytes:
-        """Gives fewer bytes only at the file's end.
+        """Returns fewer bytes only at the file's end.
 
         With `whole` it asks for no range, and gives up on a file that reaches `stop`.
         """
@@ -155,11 +180,13 @@ class Ranges:
                 piece = await self._piece(at, stop, None if whole else stop)
             except BadReply as error:
                 self.close()
-                attempts, furthest = (Attempts(), at) if at > furthest else (attempts, furthest)
+                if at > furthest:  # Only attempts that bring nothing new are counted.
+                    attempts, furthest = Attempts(), at
                 await attempts.wait_after(error)
                 if whole or not (self.version and self.version.is_marked):
                     pieces, at = [], start  # the next reply could be of another file
-                    self.version = None if whole else self.version
+                if whole:
+                    self.version = None
                 continue
             except BaseException:
                 self.close()
@@ -177,44 +204,6 @@ class Ranges:
             self.close()
 
 
-async def whole_file(request: Request, largest: int) -> tuple[bytes, FileVersion]:
-    data = await (ranges := Ranges(request)).read_once(0, largest + 1, whole=True)
-    assert ranges.version is not None
-    return data, ranges.version
-
-
 def etag(text: Any) -> str:
-    """One spelling, since a server may weaken or quote it in some replies only."""
+    """Returns an ETag in one spelling, since a server may weaken or quote it only at times."""
     return '"' + str(text).removeprefix("W/").strip('"') + '"' if text else ""
-
-
-async def s3_request(system: Any, path: str, wanted: str | None) -> Reply:
-    """s3fs repeats a request that fails, and leaves the bytes as they are stored."""
-    bucket, key, version = system.split_path(path)
-    fields = {"Bucket": bucket, "Key": key, "Range": wanted, "VersionId": version}
-    fields = {name: value for name, value in fields.items() if value} | system.req_kw
-    answer = await system._call_s3("get_object", **fields)
-
-    async def read(size: int) -> bytes:
-        try:
-            return bytes(await answer["Body"].read(size))
-        except Exception as error:
-            raise BadReply("a reply is cut short") from error
-
-    headers = answer["ResponseMetadata"]["HTTPHeaders"]
-    return Reply(headers, etag(answer.get("ETag")), read, answer["Body"].close)
-
-
-async def gcs_request(system: Any, path: str, wanted: str | None) -> Reply:
-    """gcsfs repeats a request until it has the whole reply, which it decodes."""
-    sent = {"Accept-Encoding": "identity"} | ({"Range": wanted} if wanted else {})
-    headers, data = await system._call("GET", system.url(path), headers=sent)
-    at = 0
-
-    async def read(size: int) -> bytes:
-        nonlocal at
-        at += size
-        return bytes(data[at - size : at])
-
-    codings = headers.get("content-encoding"), headers.get("x-goog-stored-content-encoding")
-    return Reply(headers, headers.get("x-goog-generation", ""), read, is_encoded="gzip" in codings)

@@ -1,10 +1,8 @@
-"""URLs, through fsspec."""
+"""RemotePath: the Location of a URL, which is reached through fsspec."""
 
 from __future__ import annotations
 
-import errno
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from functools import partial
@@ -19,17 +17,16 @@ from .._threads import Pool
 from .._url import OBJECT_STORES, Url
 from .back_end import BackEnd, tag_in, version_in
 from .base import FileVersion, Location, PendingFile, temporary_name
-from .failures import BadReply, FileChanged, naming, status_of
+from .failures import explaining_errors
 from .files import Files
-from .ranges import Ranges, whole_file
-from .transfers import BLOCK_SIZE, Copy, Download, Upload
+from .readers import Fetched
+from .transfers import BLOCK_SIZE, CachedDownload, Download
 from .transfers import RangeReader as RangeReader
+from .upload import Upload, write_on_condition
 from .url_files import UrlAccess, linked_files
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
-
-Fetched = tuple[bytes, FileVersion]
 
 _ATOMIC_UPLOADS = ("s3://", "s3a://", "gs://", "gcs://")
 _REQUESTS_AT_ONCE = 16
@@ -37,18 +34,22 @@ _COPY_PAUSES = (0.1, 0.2, 0.5, 1, 2, 5, *[10] * 360)  # seconds
 
 
 def _is_nameless_folder(details: dict[str, Any]) -> bool:
-    """A bucket lists a/b//c as a prefix of a/b/. A marker object for a/b/ itself has a version."""
+    """Whether an entry with its folder's own name stands for keys such as a/b//c.
+
+    A marker object for a/b/ itself is listed alike, but has a version.
+    """
     kind = details.get("StorageClass") or details.get("storageClass")
     return kind == "DIRECTORY" and not tag_in(details)
 
 
 class RemotePath(Location):
-    """Only `address` holds the URL's password or signature."""
+    """A URL's password or signature is in `address` and `key`, and never in `shown`."""
 
     _is_pinned = False
-    _copy: Copy | None = None
+    _copy: CachedDownload | None = None
     _pin: FileVersion | None = None
-    _replaces: str | None = None  # the tag that a write must find there; empty for no file
+    # A write must find the file with this tag, or no file if it is empty. None sets no condition.
+    expected_tag: str | None = None
 
     def __init__(self, url: Url, back_end: BackEnd) -> None:
         self.url, self.back_end = url, back_end
@@ -69,6 +70,7 @@ class RemotePath(Location):
         return _REQUESTS_AT_ONCE if self.url.protocol in OBJECT_STORES else 1
 
     def at(self, url: Url) -> RemotePath:
+        """Returns the path of another URL on the same back end."""
         return type(self)(url, self.back_end)
 
     @property
@@ -79,16 +81,18 @@ class RemotePath(Location):
         return self.at(self.url / name)
 
     def pinned(self, version: FileVersion | None = None) -> RemotePath:
-        """For a source that may be opened several times. It stays this version, or the first that
-        is seen, and reading any other is an error."""
+        """Returns a path that stays at this version, or else at the first that it sees.
+
+        It is for a source that is opened several times, and its streams refuse any other version.
+        """
         path = copy(self)
         path._is_pinned, path._pin = True, version
         return path
 
     def call(self, method: str, *arguments: Any, **keywords: Any) -> Any:
-        """A method of fsspec's, with this path first."""
+        """Calls a method of the fsspec file system, with this path as its first argument."""
         system, path = self.back_end.system, self.back_end.path_of(self.url)
-        with naming(self.shown):
+        with explaining_errors(self.shown):
             if method in ("info", "ls") and self.url.protocol not in OBJECT_STORES:
                 system.dircache.clear()  # other processes write here too
             return getattr(system, method)(path, *arguments, **keywords)
@@ -103,8 +107,8 @@ class RemotePath(Location):
         return self._details() is not None
 
     def is_folder(self) -> bool:
-        """An object may have the name of a prefix, as the empty ones do that stand for folders."""
         details = self._details() or {}
+        # Some tools make an empty object that stands for the folder of the same name.
         is_marker = details.get("size") == 0 or self.url.path.endswith("/")
         if details.get("type") == "file" and is_marker and self.url.protocol in OBJECT_STORES:
             with suppress(FileNotFoundError, PermissionError):
@@ -116,7 +120,8 @@ class RemotePath(Location):
 
     def version(self) -> FileVersion:
         version = self._pin or self.current_version()
-        self._pin = version if self._is_pinned else None
+        if self._is_pinned:
+            self._pin = version
         return version
 
     def size(self) -> int:
@@ -126,12 +131,13 @@ class RemotePath(Location):
         return self.absolute.rstrip("/")
 
     def _entries(self) -> tuple[dict[str, FileVersion], set[str]]:
-        """The folder's files and its folders."""
+        """Returns the folder's files with their versions, and the names of its folders."""
         own, files, folders = self.back_end.path_of(self.url).strip("/"), {}, set()
         for details in self.call("ls", detail=True):
             name = details["name"].rstrip("/").rpartition("/")[2]
             if details["name"].strip("/") == own:
-                folders |= {""} if _is_nameless_folder(details) else set()
+                if _is_nameless_folder(details):
+                    folders.add("")
             elif details["type"] == "directory":
                 folders.add(name)
             else:
@@ -168,34 +174,11 @@ class RemotePath(Location):
     def can_seek(self) -> bool:
         return self.back_end.library != "gcsfs" or self.version().size >= 0
 
-    def _read_and_check(self, file: Any, version: FileVersion, start: int, stop: int) -> bytes:
-        """fsspec hides the reply, so a second request checks that the file has not changed."""
-        with self.back_end.reading():
-            file.seek(start)
-            data = bytes(file.read(stop - start))
-        system = self.back_end.system
-        system.dircache.clear()
-        if not version.is_still(version_in(system.info(self.back_end.path_of(self.url)))):
-            raise FileChanged
-        if len(data) != stop - start:
-            raise BadReply(f"it gave {len(data):,} bytes for a range of {stop - start:,}")
-        return data
-
     def open(self) -> BinaryIO:
-        """In ranges if it can be, since a server may drop a stream that is read slowly."""
-        back_end, version = self.back_end, self.version()
-        if (request := back_end.request_for(self.url)) is None:
-            with back_end.lock:  # a cache downloads the file here
-                file = self.call("open", "rb", cache_type="none")
-            read, close = partial(self._read_and_check, file, version), file.close
-        else:
-            ranges = Ranges(request, version)
-            close = partial(back_end.system.loop.call_soon_threadsafe, ranges.close)
-
-            def read(start: int, stop: int) -> bytes:  # type: ignore[misc]
-                return back_end.run(ranges.read(start, stop))
-
-        return cast(BinaryIO, Download(self.shown, version, read, close))
+        """Reads in ranges where it can, since a server may drop a stream that is read slowly."""
+        version = self.version()
+        reader = self.back_end.reader(self.url, version)
+        return cast(BinaryIO, Download(self.shown, version, reader.read, reader.close))
 
     def open_sparingly(self) -> BinaryIO:
         file = self.open()
@@ -205,41 +188,26 @@ class RemotePath(Location):
     def open_repeatedly(self) -> BinaryIO:
         if self._copy is None:
             with self.open() as file:
-                self._copy = Copy(cast(Download, file))
+                self._copy = CachedDownload(cast(Download, file))
         return cast(BinaryIO, self._copy.open())
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_copy"}
 
-    def head(self, size: int) -> bytes:
-        with self.open_sparingly() as file:
-            return file.read(size)
-
-    def _fetch_through_fsspec(self) -> Fetched:
-        system, path = self.back_end.system, self.back_end.path_of(self.url)
-        version = self._pin or version_in(system.info(path))
-        with self.back_end.reading():
-            data = bytes(system.cat_file(path))
-        if version.size not in (-1, len(data)):
-            raise BadReply(f"it gave {len(data):,} of {version.size:,} bytes, or has changed")
-        return data, version
-
     def fetch(self, largest: int, pool: Pool) -> Future[Fetched]:
-        """Starts to download the file, and may stop once it is larger than `largest`.
-
-        A failure comes as the back end raised it. `pool` is for one that has no event loop.
-        """
-        if (request := self.back_end.request_for(self.url)) is None:
-            return pool.submit(self._fetch_through_fsspec)
-        return self.back_end.start(self.back_end.when_free(request, largest))
+        """Starts RemoteReader.fetch, whose failure is not yet explained."""
+        return self.back_end.reader(self.url, self._pin).fetch(largest, pool)
 
     def download(self, largest: int = 2**62) -> bytes:
-        """It may stop once the file is larger than `largest`."""
-        request = self.back_end.request_for(self.url)
-        with naming(self.shown):
-            if request is None:
-                return self._fetch_through_fsspec()[0]
-            return self.back_end.run(whole_file(request, largest))[0]
+        """Returns the whole file, but may stop once it is larger than `largest`."""
+        reader = self.back_end.reader(self.url, self._pin)
+        with explaining_errors(self.shown):
+            return reader.read_whole(largest)[0]
+
+    def head(self, size: int) -> bytes:
+        """A size of 0 may only mean that the server does not tell it, so it is not looked at."""
+        with self.open_sparingly() as file:
+            return file.read(size)
 
     def read(self) -> bytes | None:
         try:
@@ -249,7 +217,7 @@ class RemotePath(Location):
 
     def _replacing(self, tag: str) -> RemotePath:
         path = copy(self)
-        path._replaces = tag
+        path.expected_tag = tag
         return path
 
     def if_absent(self) -> RemotePath:
@@ -257,43 +225,6 @@ class RemotePath(Location):
 
     def if_unchanged(self) -> RemotePath:
         return self._replacing(tag_in(self._details() or {})) if self.back_end.library else self
-
-    @property
-    def condition(self) -> dict[str, Any]:
-        """Of a write, as the library takes it."""
-        tag = self._replaces
-        if tag is None or not self.back_end.takes_conditions:
-            return {}
-        if self.back_end.library == "s3fs":
-            return {"IfMatch": tag} if tag else {"IfNoneMatch": "*"}
-        return {"if_generation_match": tag} if tag else {"mode": "create"}
-
-    def store(self, write: Callable[[dict[str, Any]], object], size: int, crc: int) -> bool:
-        """Writes under the condition. False if that fails, but the same bytes are there: another
-        run of the job has stored them, or an earlier attempt whose reply was lost."""
-        condition = self.condition
-        with naming(self.shown):
-            try:
-                write(condition)
-                return True
-            except Exception as error:
-                is_taken = any(
-                    isinstance(each, FileExistsError) for each in (error, error.__cause__)
-                )
-                status = 412 if is_taken else status_of(error)
-                if not condition or status not in (409, 412, 501):
-                    raise
-        if status == 501:
-            self.back_end.takes_conditions = False
-            return self.store(write, size, crc)
-        with suppress(FileNotFoundError), self.open() as file:
-            if cast(Download, file).version.size == size:
-                stored = 0
-                while block := file.read(min(size, BLOCK_SIZE)):
-                    stored = crc32c(block, stored)
-                if stored == crc:
-                    return False
-        raise FileExistsError(errno.EEXIST, "Another job has written it meanwhile", self.shown)
 
     def create(
         self,
@@ -311,10 +242,10 @@ class RemotePath(Location):
         self, data: bytes, *, fsync: bool | None = None, temporary: Location | None = None
     ) -> None:
         if self.url.start not in _ATOMIC_UPLOADS or len(data) > BLOCK_SIZE:
-            return super().write(data, temporary=temporary)
+            super().write(data, temporary=temporary)
+            return
         pipe = partial(self.back_end.system.pipe_file, self.back_end.path_of(self.url), data)
-        self.store(lambda condition: pipe(**condition), len(data), crc32c(data))
-        return None
+        write_on_condition(self, lambda condition: pipe(**condition), len(data), crc32c(data))
 
     def remove(self) -> None:
         try:
@@ -326,7 +257,7 @@ class RemotePath(Location):
                 raise
 
     def _wait_for_copy(self, target: Location) -> None:
-        """Azure only starts a copy, and its target is empty until that has ended."""
+        """Waits until the target has this file's size, since Azure only starts a copy."""
         size = self.size()
         for pause in _COPY_PAUSES:
             if target.size() == size:
@@ -335,7 +266,7 @@ class RemotePath(Location):
         raise StorageError(f"{target}: its copy from {self} has not ended; run it again later")
 
     def put_at(self, target: Location) -> bool:
-        """Moves this file, or copies it where a move is a copy anyway. True if it was copied."""
+        """Moves this file, or copies it where a move is a copy anyway. Returns True for a copy."""
         from fsspec import AbstractFileSystem
 
         # A move by copying reads brackets in a name as a pattern.

@@ -11,15 +11,16 @@ from .._system import fsdecode
 
 
 def sample_key(name: bytes) -> bytes:
-    """A member's name up to the first dot after its folders."""
+    """Returns a member's name up to the first dot after its folders."""
     dot = name.find(b".", name.rfind(b"/") + 1)
     return name if dot < 0 else name[:dot]
 
 
 def distinct_samples(names: Sequence[bytes], repeated: set[bytes], place: str) -> list[bytes]:
-    """A sample is a run of members with one key. The second with the key `a` becomes `a~2`.
+    """Returns the names with a key of its own for each sample: the second `a` becomes `a~2`.
 
-    `names` are in the archive's order. Only the keys of the `repeated` names change.
+    A sample is a run of members with one key, so `names` are in the archive's order. Only the keys
+    of the `repeated` names change.
     """
     taken = set(map(sample_key, names))
     recurring = set(map(sample_key, repeated))

@@ -25,7 +25,7 @@ def _text_of(path: str) -> str:
 
 
 def _process_table() -> str:
-    """Equal for processes that see each other's ids: those of one boot and one container."""
+    """Returns a digest that is equal for processes of one boot and container, which share ids."""
     try:
         table = _text_of("/proc/sys/kernel/random/boot_id") + os.readlink("/proc/self/ns/pid")
     except OSError:

@@ -1,4 +1,4 @@
-"""Downloads and uploads of one object."""
+"""Downloads of one remote file: as a stream, as a temporary copy, or range by range."""
 
 from __future__ import annotations
 
@@ -8,35 +8,31 @@ import math
 import os
 import threading
 from collections.abc import Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from contextlib import closing
+from typing import TYPE_CHECKING, ClassVar, cast
 from weakref import WeakValueDictionary, finalize
 
 from .._errors import StorageError
 from .._messages import safe_text
-from .._native import crc32c
-from .._options import warn
-from .._threads import clear_up
-from .base import FileVersion, Location, PendingFile
-from .failures import changed, naming
-from .ranges import Ranges
+from .base import FileVersion
+from .failures import changed, explaining_errors
 
 if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer, WriteableBuffer
+    from _typeshed import WriteableBuffer
 
     from .remote import RemotePath
 
 BLOCK_SIZE = 8 << 20
-# Cloudflare R2 wants equal parts. But S3 takes 10,000, so past 70 GiB they have to grow.
-_EQUAL_PARTS, _PARTS_PER_DOUBLING, _LARGEST_PART = 9000, 100, 4 << 30
 
 
 class Download(io.RawIOBase):
-    """One version of a file. It fetches a block at a time up to `ahead_until`, where a read stops
-    short. From there on it fetches only what is asked for.
+    """One version of a remote file, as a stream.
 
-    `read` takes a start and a stop, and gives fewer bytes only at the file's end. It can seek if
-    the size is known, but that is slow unless its Location says `can_seek`.
+    Before the offset `ahead_until` it fetches a block at a time, and a read stops short at that
+    offset. From there on it fetches only what is asked for. It can seek if the size is known, but
+    that is slow unless its Location says `can_seek`.
+
+    `read` takes a start and a stop, and returns fewer bytes only at the file's end.
     """
 
     def __init__(
@@ -69,7 +65,7 @@ class Download(io.RawIOBase):
         if start < self.ahead_until:
             stop = int(min(max(stop, start + BLOCK_SIZE), self.ahead_until))
         stop = min(stop, self.version.size) if self._can_seek else stop
-        with naming(self.url):
+        with explaining_errors(self.url):
             return self._read(start, stop) if start < stop else b""
 
     def readinto(self, buffer: WriteableBuffer) -> int:
@@ -101,6 +97,8 @@ def no_ranges(url: str) -> str:
 
 
 class _Scratch:
+    """A nameless temporary file, which is closed once nothing refers to it."""
+
     def __init__(self) -> None:
         import tempfile
 
@@ -118,8 +116,8 @@ class _Scratch:
             raise OSError(error.errno, safe_text(advice), self._folder) from None
 
 
-class Copy:
-    """A download that is kept. All share one nameless file, since a table may have many parts."""
+class CachedDownload:
+    """A temporary copy of a download. All share one file, since a table may have many parts."""
 
     _in_use: ClassVar[WeakValueDictionary[int, _Scratch]] = WeakValueDictionary()  # by process
 
@@ -139,7 +137,7 @@ class Copy:
             return self._scratch.file.read(stop - start)
 
     def open(self) -> Download:
-        return Download(self._url, self._version, self._read, tuple)
+        return Download(self._url, self._version, self._read, close=lambda: None)
 
 
 class RangeReader:
@@ -151,91 +149,16 @@ class RangeReader:
     def __init__(self, file: RemotePath, check: Callable[[FileVersion], None]) -> None:
         self._file, self._check = file, check
 
-    def _read(self, start: int, stop: int) -> tuple[bytes, FileVersion]:
-        file = self._file
-        if (request := file.back_end.request_for(file.url)) is None:
-            with cast(Download, file.open_sparingly()) as stream:
-                stream.seek(start)
-                return stream.read(stop - start), stream.version
-        with naming(file.shown):
-            data = file.back_end.run((ranges := Ranges(request)).read_once(start, stop))
-        return data, cast(FileVersion, ranges.version)
-
     def __call__(self, start: int, stop: int) -> bytes:
+        reader = self._file.back_end.reader(self._file.url, None)
         try:
-            data, version = self._read(start, stop)
+            with explaining_errors(self._file.shown), closing(reader):
+                data = reader.read(start, stop)
         except StorageError as error:
             if error.errno == errno.ESTALE:
                 self._check(self._file.current_version())
             raise
-        self._check(version)
+        self._check(cast(FileVersion, reader.version))
         if len(data) < stop - start:
             raise changed(self._file.shown)
         return data
-
-
-class Upload(PendingFile):
-    """A multipart upload that is completed to publish it, or else a file that is moved."""
-
-    def __init__(self, target: RemotePath, staging: RemotePath | None) -> None:
-        self._target, self._staging, self._is_s3 = (
-            target,
-            staging,
-            target.back_end.library == "s3fs",
-        )
-        self._part_size = self._room = BLOCK_SIZE
-        self._parts = self._size = self._crc = 0
-        # Cloud Storage takes its condition at the start, and checks it at the end.
-        condition = {} if staging or self._is_s3 else target.condition
-        mode = "xb" if condition.pop("mode", None) else "wb"
-        self._file = (staging or target).call(
-            "open", mode, block_size=BLOCK_SIZE, autocommit=staging is not None, **condition
-        )
-
-    def write(self, data: ReadableBuffer) -> None:
-        """fsspec sends its whole buffer once that is full, so it is filled to the byte."""
-        view = memoryview(data).cast("B")
-        self._size, self._crc = self._size + len(view), crc32c(view, self._crc)
-        while view:
-            piece, view = view[: self._room], view[self._room :]
-            with naming(self._target.shown):
-                self._file.write(piece)
-            self._room -= len(piece)
-            if not self._room:
-                self._parts += 1
-                if self._parts >= _EQUAL_PARTS and self._parts % _PARTS_PER_DOUBLING == 0:
-                    self._file.blocksize = self._part_size = min(2 * self._part_size, _LARGEST_PART)
-                self._room = self._part_size
-
-    def finish(self) -> None:
-        with naming(self._target.shown):
-            self._file.close()
-
-    def _commit(self, condition: dict[str, Any]) -> None:
-        if self._is_s3:
-            self._file.s3_additional_kwargs = self._file.fs.s3_additional_kwargs | condition
-        self._file.commit()
-
-    def publish(self, target: Location | None = None) -> None:
-        if self._staging is None:
-            if not self._target.store(self._commit, self._size, self._crc):
-                self.discard()
-        elif self._staging.put_at(target or self._target):
-            try:
-                self._staging.remove()
-            except PermissionError:
-                warn(
-                    f"{self._staging} is a copy that may not be removed from here; delete it later"
-                )
-
-    def _discard(self) -> None:
-        with suppress(Exception):
-            (self._file.close if self._staging else self._file.discard)()
-        if self._staging is not None:
-            with suppress(OSError):
-                self._staging.remove()
-
-    def discard(self) -> None:
-        if self._staging is None:
-            self._file.closed = True  # Closing, as the garbage collector does, uploads the buffer.
-        clear_up(self._discard)

@@ -16,7 +16,7 @@ from .._skips import MISSING, Skip
 from .._system import fsdecode, fsencode, result_of
 from .._threads import Pool, map_all
 from .base import FileVersion
-from .failures import cause_of, naming, status_of
+from .failures import cause_of, explaining_errors, status_of
 from .files import (
     CONNECTIONS,
     DOWNLOADS_AT_ONCE,
@@ -31,7 +31,8 @@ from .files import (
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from .remote import Fetched, RemotePath
+    from .readers import Fetched
+    from .remote import RemotePath
 
 _DOWNLOAD_BYTES, _SAMPLE_BYTES = 8 << 20, 128
 _MOST_AHEAD, _BYTES_AHEAD = 512, 16 << 20  # so that the others go on while one file is slow
@@ -44,7 +45,10 @@ def download_count(sizes: NDArray[np.int64]) -> int:
 
 
 def linked_files(links: Sequence[RemotePath]) -> Files:
-    """Names leave out queries, and so need a number where only those differ, as in image#2."""
+    """Returns a list of URLs as Files, named below the folder that they share.
+
+    Names leave out queries, and so get a number where only those differ, as in image#2.
+    """
     first = links[0].url
     common = common_folder([link.url.path for link in links])
     root = first._replace(path=common.rstrip("/"))
@@ -55,7 +59,8 @@ def linked_files(links: Sequence[RemotePath]) -> Files:
         number = addresses.setdefault(link.address, len(addresses) + 1)
         names.append(fsencode(name + (f"#{number}" if number > 1 else "")))
     # One link's login and signature are not for the other hosts of a list.
-    root = root._replace(login="", rest="") if first.is_web else root
+    if first.is_web:
+        root = root._replace(login="", rest="")
     pinned = [link.pinned() for link in links]
     return Files(links[0].at(root), Strings.of(names), UrlAccess(), links=pinned)
 
@@ -150,7 +155,7 @@ class _Downloader(PythonFiles):
 
             if is_dead_link(error):
                 return Skip.of("dead_link", cause=cause_of(error))
-        with suppress(FileNotFoundError), naming(file.shown):
+        with suppress(FileNotFoundError), explaining_errors(file.shown):
             raise error
         return Skip.of(MISSING)
 

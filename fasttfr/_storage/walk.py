@@ -24,7 +24,7 @@ MAGIC = re.compile(r"[*?[]")
 _JUNK_FOLDERS = (b"__MACOSX", b"_fasttfr")
 _JUNK_FILES = (b"Thumbs.db",)
 
-Mask = NDArray[np.bool_]
+Booleans = NDArray[np.bool_]
 
 
 class Listings:
@@ -40,18 +40,18 @@ class Listings:
 
 
 class Walk(NamedTuple):
-    """The folders are paths below the root of the files."""
+    """What a walk has found. The folders are paths below the root of the files."""
 
     files: Files
     folders: list[str]  # which the whole pattern matches
     hidden_folders: list[str]  # which lay on the way, and were not entered
 
 
-def starting_with(names: Strings, letter: str) -> Mask:
+def starting_with(names: Strings, letter: str) -> Booleans:
     return np.equal(np.frombuffer(names.data, np.uint8)[names.offsets[:-1]], ord(letter))
 
 
-def _matching(names: Strings, part: str) -> Mask:
+def _matching(names: Strings, part: str) -> Booleans:
     if part.startswith("*") and not MAGIC.search(part, 1):
         return names.ends_with([fsencode(part[1:])])
     matches = re.compile(fnmatch.translate(part)).match
@@ -60,14 +60,14 @@ def _matching(names: Strings, part: str) -> Mask:
 
 
 def _without_picture_extension(part: str) -> tuple[str, tuple[bytes, ...]]:
-    """The rest of the part, and all the endings of that picture's format."""
+    """Cuts off a picture's extension, and returns the rest and all the endings of that format."""
     stem, dot, extension = part.rpartition(".")
     endings = SPELLINGS.get(extension.lower(), ()) if dot else ()
     return stem if endings else part, endings
 
 
-def _matching_files(names: Strings, part: str) -> Mask:
-    """A picture's extension stands for its format, in any letter case."""
+def _matching_files(names: Strings, part: str) -> Booleans:
+    """As `_matching`, but a picture's extension stands for its format, in any letter case."""
     stem, endings = _without_picture_extension(part)
     if not endings:
         return _matching(names, part)
@@ -79,7 +79,7 @@ def _matching_files(names: Strings, part: str) -> Mask:
 
 
 def _candidates(files: Files, part: str) -> Files:
-    """The sorted files that start as the part does, so that many patterns cost little each."""
+    """Bisects for the files that start as the part does, so that many patterns cost little each."""
     start = fsencode(MAGIC.split(_without_picture_extension(part)[0])[0])
     if not start:
         return files
@@ -111,10 +111,11 @@ def walk(
     once: bool = True,
     listings: Listings | None = None,
 ) -> Walk:
-    """The files come sorted, and have one of any `endings`. The rest is as for find_files."""
+    """Returns what the parts of a pattern match below `root`. See find_files for the options."""
     last = len(parts) - 1
 
     def reachable(part: int) -> set[int]:
+        """Returns this part and those after it that `**` may pass on to."""
         return {part} | (reachable(part + 1) if parts[part] == "**" else set())
 
     def is_hidden(folder: bytes, part: str) -> bool:
@@ -141,14 +142,14 @@ def walk(
         passed = (name for name in folders if is_hidden(name, "")) if with_dots else ()
         found = Walk(files, [], [fsdecode(visit.prefix + name) for name in passed])
         following: dict[bytes, set[int]] = {}
-        for part in visit.parts if len(folders) else ():
+        for part in visit.parts:
             for name in folders.take(np.flatnonzero(_matching(folders, parts[part]))):
                 if name in _JUNK_FOLDERS or is_hidden(name, parts[part]):
                     continue
                 if part == last:
                     found.folders.append(fsdecode(visit.prefix + name))
                 else:
-                    onward = reachable(part + (parts[part] != "**"))
+                    onward = reachable(part if parts[part] == "**" else part + 1)
                     following.setdefault(name, set()).update(onward)
         children = [
             _Visit(visit.prefix + name + b"/", frozenset(onward), (*visit.ancestors, identity))

@@ -19,7 +19,7 @@ from urllib.request import getproxies
 import aiohttp
 from yarl import URL
 
-from .._url import Url, decoded
+from .._url import Url, unquoted_path
 from .base import FileVersion
 from .failures import BadReply, cause_of, status_of
 from .files import CONNECTIONS
@@ -37,14 +37,14 @@ _EXHAUSTED = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.ENE
 
 
 async def _client(**options: Any) -> Any:
-    """It has no limit on connections, since open files may hold any number for any time."""
+    """Makes a session with no limit on connections, since each open file may keep one."""
     if "connector" not in options:
         options["connector"] = aiohttp.TCPConnector(limit=0)
     return aiohttp.ClientSession(**options)
 
 
 def web_options(options: dict[str, Any]) -> dict[str, Any]:
-    """The options of fsspec's back end, of which only the session is used.
+    """Returns the options for fsspec's HTTP file system, of which only the session is used.
 
     A call's options may be meant for the bucket that it writes to, so only known ones are taken.
     """
@@ -53,7 +53,8 @@ def web_options(options: dict[str, Any]) -> dict[str, Any]:
     client = {
         "timeout": aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=_STALLED_SECONDS),
         "requote_redirect_url": False,  # a redirect may be to a signed URL too
-        "trust_env": bool({"http", "https"} & getproxies().keys()),  # it slows each request
+        # Looking for a proxy slows each request, so it is done only if one is set.
+        "trust_env": bool({"http", "https"} & getproxies().keys()),
     }
     own = {
         "client_kwargs": client | given,
@@ -72,7 +73,7 @@ def _pause_in(retry_after: str) -> float:
 
 
 def _decoding(read: Callable[[int], Awaitable[bytes]]) -> Callable[[int], Awaitable[bytes]]:
-    """aiohttp could do this, but takes a gzip stream that is cut short for whole."""
+    """Wraps `read` so that it inflates. aiohttp would take a stream that is cut short for whole."""
     stream = zlib.decompressobj(_GZIP_OR_ZLIB)
 
     async def read_decoded(size: int) -> bytes:
@@ -82,7 +83,8 @@ def _decoding(read: Callable[[int], Awaitable[bytes]]) -> Callable[[int], Awaita
             data = left or await read(size)
             if stream.eof and not data:
                 return b""
-            stream = zlib.decompressobj(_GZIP_OR_ZLIB) if stream.eof else stream
+            if stream.eof:  # Another gzip member follows.
+                stream = zlib.decompressobj(_GZIP_OR_ZLIB)
             if piece := stream.decompress(data, size):
                 return piece
             if not data:
@@ -92,6 +94,7 @@ def _decoding(read: Callable[[int], Awaitable[bytes]]) -> Callable[[int], Awaita
 
 
 async def _transient(step: Awaitable[Any]) -> Any:
+    """Awaits the step, and turns a failure that is worth another attempt into BadReply."""
     try:
         return await step
     except (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError) as error:
@@ -102,12 +105,12 @@ async def _transient(step: Awaitable[Any]) -> Any:
 
 @lru_cache(maxsize=1024)
 def _encoded_host(scheme: str, host: str) -> str:
-    """IDNA, for which yarl must not see the login, since its errors quote what they were given."""
+    """Returns the host in IDNA. yarl is not shown the login, since its errors quote their input."""
     return str(URL(scheme + host)).removeprefix(scheme).rstrip("/")
 
 
 def _has_spare_connections(session: aiohttp.ClientSession) -> bool:
-    """aiohttp has no limit on idle ones, so a list of many hosts would use up the descriptors."""
+    """Whether too many are idle. aiohttp keeps them all, so many hosts use up the descriptors."""
     idle = getattr(session.connector, "_conns", {})
     return len(idle) > CONNECTIONS or sum(map(len, idle.values())) > CONNECTIONS
 
@@ -144,7 +147,7 @@ async def _probe(system: Any, path: str) -> Ranges:
 
 
 async def web_version(system: Any, path: str) -> FileVersion:
-    """A URL that is signed for GET refuses HEAD, and so do some servers."""
+    """Asks with HEAD, and else for one byte, since signed URLs and some servers refuse HEAD."""
     try:
         reply = await web_request(system, path, None, "HEAD")
         reply.close()
@@ -157,18 +160,18 @@ async def web_version(system: Any, path: str) -> FileVersion:
 
 
 async def has_ranges(system: Any, path: str) -> bool:
-    """A cache may ignore the range of a request that it has to pass on, so it is asked twice."""
+    """Whether the server sends ranges. It asks twice, since a cache may ignore the first range."""
     return (await _probe(system, path)).is_ranged or (await _probe(system, path)).is_ranged
 
 
 def linked_from(folder: Url, page: bytes) -> tuple[set[str], set[str]]:
-    """The files and the folders in a folder, as far as the server's page for it links to them."""
+    """Returns the files and the folders in `folder` that its page links to."""
     own, names = folder.shown.rstrip("/") + "/", set()
     for quoted in _LINK.findall(page.decode(errors="replace")):
         with suppress(ValueError):
             link = Url.of(urljoin(own, html.unescape("".join(quoted)))).shown
             if link.startswith(own) and re.fullmatch("[^/]+/?", link[len(own) :]):
-                names.add(decoded(link[len(own) :]))
+                names.add(unquoted_path(link[len(own) :]))
     return {n for n in names if n[-1] != "/"}, {n[:-1] for n in names if n[-1] == "/"}
 
 

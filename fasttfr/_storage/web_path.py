@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn, TypeVar
 
 from .._url import Url
 from .base import FileVersion
-from .failures import naming
+from .failures import explaining_errors
 from .remote import RemotePath
+
+T = TypeVar("T")
 
 _LARGEST_PAGE = 64 << 20
 
 
 class WebPath(RemotePath):
-    """A path is guessed if fasttfr made it up, as for an index beside the user's file."""
-
+    # Whether fasttfr made the path up, as for an index beside the user's file.
     _is_guessed = False
 
     def at(self, url: Url) -> WebPath:
@@ -28,7 +29,10 @@ class WebPath(RemotePath):
 
     @contextmanager
     def _guessing(self) -> Iterator[None]:
-        """Buckets refuse a name that they lack, and a signature is good for one name only."""
+        """Takes a refusal of a guessed path for its absence.
+
+        Buckets refuse a name that they lack, and a signature is good for one name only.
+        """
         try:
             yield
         except PermissionError as error:
@@ -36,23 +40,27 @@ class WebPath(RemotePath):
                 raise FileNotFoundError(*error.args) from None
             raise
 
-    def _ask(self, question: str) -> Any:
-        system = self.back_end.system
-        from . import web
-
-        with self._guessing(), naming(self.shown):
-            return self.back_end.run(getattr(web, question)(system, self.url.sent))
+    def _run(self, requests: Coroutine[Any, Any, T]) -> T:
+        with self._guessing(), explaining_errors(self.shown):
+            return self.back_end.run(requests)
 
     def current_version(self) -> FileVersion:
-        return cast(FileVersion, self._ask("web_version"))
+        system = self.back_end.system  # This comes first, since it says which package is missing.
+        from .web import web_version
+
+        return self._run(web_version(system, self.url.sent))
 
     def can_seek(self) -> bool:
         return self._has_ranges
 
     @cached_property
     def _has_ranges(self) -> bool:
-        size = self.version().size
-        return size == 0 or (size > 0 and self._ask("has_ranges"))
+        if (size := self.version().size) <= 0:
+            return size == 0
+        system = self.back_end.system
+        from .web import has_ranges
+
+        return self._run(has_ranges(system, self.url.sent))
 
     def exists(self) -> bool:
         try:
@@ -76,7 +84,7 @@ class WebPath(RemotePath):
         return dict.fromkeys(files, FileVersion.tagged(-1, "")), folders
 
     def versions(self) -> dict[str, FileVersion]:
-        """A page of links gives no sizes."""
+        """Asks for each file's version, since a page of links gives none."""
         return {name: (self / name).version() for name in super().versions()}
 
     def create(self, **options: Any) -> NoReturn:
