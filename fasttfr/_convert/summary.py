@@ -7,14 +7,13 @@ from collections.abc import Callable, Sequence
 from .._dataset.resume import SplitJob
 from .._messages import arg, arg_value
 from .._options import counted, warn
-from .._pixels.losses import BANDS, DEPTH, PAGES, SCALED
+from .._pixels.losses import BANDS, DEPTH, PAGES
 from .recipe import DEFAULT_QUALITY, Recipe
 from .report import Skipped, SkipWarning
 
 _LOSSES = {
-    DEPTH: "{images} went down to 8 bits a sample, such as {example} (grey, and colour from "
-    "PNG, TIFF or PPM, keeps 16 bits with {deep_options})",
-    SCALED: "{images} of 9 to 15 bits had the values scaled up to 16 bits, such as {example}",
+    DEPTH: "{images} went down to 8 bits a sample, such as {example} (most formats keep 16 with "
+    "{deep_options})",
     BANDS: "{images} lost the bands beyond colour and alpha, such as {example}",
     PAGES: "{images} lost every frame but the first, such as {example} (save each as a file)",
 }

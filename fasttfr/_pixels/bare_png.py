@@ -47,7 +47,7 @@ class _Joined(io.RawIOBase):
 
 
 def clear_colour(png: Png) -> list[int]:
-    """As its samples are stored. Empty for a palette, and if no colour stands for transparency."""
+    """The samples of the colour that tRNS makes clear. Empty without one, or for a palette."""
     samples = np.frombuffer(b"" if png.palette else png.transparency, ">u2")
     return [int(sample) % 2**png.depth for sample in samples]
 

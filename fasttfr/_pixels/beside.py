@@ -1,4 +1,4 @@
-"""Decodes a picture so that it follows another one of the same scene, whatever its own size."""
+"""Decodes an extra picture so that it is cropped, resized, turned and padded as its main one is."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .transform import Crop, Transform, oriented, turned_back
 
 @contextmanager
 def naming_extra(name: str) -> Iterator[None]:
-    """What is wrong with an extra picture becomes a fault of its main one."""
+    """Turns a problem of the extra picture `name` into a reason to skip its main picture."""
     try:
         yield
     except UnusableImage as problem:
@@ -27,7 +27,7 @@ def naming_extra(name: str) -> Iterator[None]:
 
 
 def proportion(own: int, main: int) -> float:
-    """A whole multiple or fraction, if it is one but for the rounding of the shorter side."""
+    """`own / main`, but exactly n or 1/n if the shorter is the longer divided by n and rounded."""
     longer, shorter = max(own, main), min(own, main)
     times = round(longer / shorter)
     if abs(longer - times * shorter) >= times:
@@ -51,28 +51,29 @@ def _turn_between(first: int, second: int) -> int:
 class Following(DecodeOptions):
     """`leader` is what happens to the main picture, whose EXIF orientation is `leader_tag`.
 
-    Both pictures show the same scene from edge to edge. Decoding leaves the padding to `padded`,
-    since twice the main picture's margin need not be half of the spare pixels.
+    Both pictures show the same scene from edge to edge. `transform` adds no padding, because
+    centring could put the two a pixel apart. `padded` adds the main picture's margins, to scale.
     """
 
     leader: Transform
     leader_tag: int
 
     def _lies_as_leader_is_stored(self, stored: Size) -> bool:
-        """For a picture without a tag. Its shape decides if it can, as a mask's size does."""
+        """Whether a picture without an EXIF orientation lies as the main one is stored, or as
+        that is shown. Portrait or landscape decides if it can, and otherwise `upright` does."""
         main = self.leader.stored
         if oriented(main, self.leader_tag) == main or stored[0] == stored[1]:
             return not self.upright
         return (stored[0] > stored[1]) == (main[0] > main[1])
 
     def _turn(self, stored: Size, tag: int) -> int:
-        """From the picture's stored axes to those of the main one's result."""
+        """The EXIF orientation that makes the picture lie as the main one's result does."""
         if tag == 1 and self._lies_as_leader_is_stored(stored):
             tag = self.leader_tag
         return tag if self.upright else _turn_between(tag, self.leader_tag)
 
     def _scaled(self, sides: Size, own: Size) -> Size:
-        """`sides` of the main one's result, for a picture of the size `own` in those axes."""
+        """Scales lengths in the main one's result to a picture whose turned size is `own`."""
         main = oriented(self.leader.stored, self.leader.orientation)
         return (
             round(sides[0] * proportion(own[0], main[0])),

@@ -22,14 +22,15 @@ from .formats import (
 )
 from .jpeg import check_scans, decode_jpeg, is_lossless, without_metadata
 from .loading import blaming_file, load_whole
-from .losses import PAGES, losses_of, refuse_stack
+from .losses import BANDS, DEPTH, PAGES, band_refusal, depth_refusal, losses_of, refuse_stack
 from .png import check_png, decode_png
+from .tiff import has_unspecified_band, with_band_as_alpha
 from .transform import Transform, turned_back
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-TENSORFLOW_LIMIT = 2**29  # it decodes only JPEGs of fewer samples
+TENSORFLOW_LIMIT = 2**29  # TensorFlow decodes only JPEGs of fewer samples
 MAX_PIXELS = TENSORFLOW_LIMIT // 3
 RECORD_LIMIT = 2**31  # bytes
 
@@ -40,7 +41,8 @@ class DecodeOptions:
 
     `channels` of None keeps the image's own, without alpha if `opaque`. Alpha that has to go is
     blended onto white, or without `blends` cut off. `strict` refuses damaged scans. With `deep`,
-    a picture of more than 8 bits comes as uint16.
+    a picture of more than 8 bits comes as uint16. `finds_losses` lists what the pixels lack of
+    their file, and refuses a loss of depth or bands that the other options do not ask for.
     A picture that `size` would give `size_limit` samples or more is refused before it is made.
     """
 
@@ -79,9 +81,9 @@ class DecodeOptions:
 class Picture(NamedTuple):
     pixels: NDArray[Any]
     orientation: int  # still to be applied
-    lossy: bool
+    lossy: bool  # whether the file was
     transform: Transform  # from the stored picture to these pixels
-    losses: tuple[str, ...]  # what the file holds beyond them, if the options ask
+    losses: tuple[str, ...]  # codes of losses.py, if the options have `finds_losses`
 
 
 def _pixels_of(image: Image, data: bytes, channels: int, deep: bool, blends: bool) -> NDArray[Any]:
@@ -93,11 +95,25 @@ def _pixels_of(image: Image, data: bytes, channels: int, deep: bool, blends: boo
     return eight_bit_pixels(image, channels, blends)
 
 
+def _chosen_losses(
+    image: Image, data: bytes, deep: bool, options: DecodeOptions
+) -> tuple[str, ...]:
+    """Refuses a picture that would lose levels or a band, unless the options ask for that."""
+    losses = losses_of(image, data, 16 if deep else 8)
+    if DEPTH in losses and options.deep:
+        raise depth_refusal(image, data)
+    if BANDS in losses and not (options.channels or options.opaque):
+        raise band_refusal(image)
+    return losses
+
+
 def _decode_with_pillow(data: bytes, found: Probe, options: DecodeOptions) -> Picture:
     image = open_image(without_metadata(data) if found.format == "jpeg" else data)
     options.check_size(image.height, image.width)
     with blaming_file(image):
         refuse_stack(image, data)
+        if options.channels == 4 and has_unspecified_band(image):
+            image = open_image(data := with_band_as_alpha(data))
         orientation = found.orientation if found.format else orientation_of(image)
         load_whole(image, data)
         if not min(image.size):
@@ -109,7 +125,7 @@ def _decode_with_pillow(data: bytes, found: Probe, options: DecodeOptions) -> Pi
             lossy = not is_lossless(data)
         else:
             lossy = not deep and is_lossy(image, data)
-        losses = losses_of(image, data, channels, deep) if options.finds_losses else ()
+        losses = _chosen_losses(image, data, deep, options) if options.finds_losses else ()
         if image.format == "TIFF" and orientation_of(image) != orientation:
             pixels = turned_back(pixels, orientation)  # Pillow has turned it while loading
     transform = options.checked_transform(pixels.shape[:2], orientation, pixels.shape[2])
@@ -129,7 +145,7 @@ def _decode_jpeg(data: bytes, found: Probe, options: DecodeOptions) -> Picture:
 
 
 def _decode_png(data: bytes, found: Probe, options: DecodeOptions) -> Picture | None:
-    """None needs Pillow."""
+    """By the core. None for an unusual kind or an odd stream, which Pillow then gets."""
     png, channels = describe_png(data), options.channels_for(found.channels)
     assert png is not None
     transform = options.checked_transform((png.height, png.width), found.orientation, channels)
@@ -160,7 +176,7 @@ def decode(data: bytes, options: DecodeOptions, found: Probe | None = None) -> P
 
 
 def check(data: bytes, options: DecodeOptions, found: Probe) -> None:
-    """Raises what a strict decode or libpng would, but makes no pixels if it can help it."""
+    """Raises for a damaged picture. Most JPEGs and all PNGs are checked without making pixels."""
     if scan_is_whole(found):
         options.check_size(found.height, found.width)
     elif found.sound and (png := describe_png(data)):

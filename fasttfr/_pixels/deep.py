@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 
 from .._native import Png, describe_png
 from .bare_png import clear_colour
-from .formats import has_unspecified_band, is_deep_grey, open_image, sixteen_bit_pixels
-from .loading import load_low_bytes
-from .losses import PPM_HEADER, sample_bits
+from .formats import is_deep_grey, open_image, sixteen_bit_pixels
+from .loading import load_low_bytes, load_whole
+from .losses import PPM_HEADER, is_ten_bit_photograph, sample_bits
+from .tiff import has_colour_planes, has_unspecified_band, plane_as_grey
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -23,7 +25,7 @@ _LUMA = np.array([19595, 38470, 7471], np.uint32)  # ITU-R 601, in 16 bits
 
 
 def _with_channels(pixels: DeepPixels, channels: int) -> DeepPixels:
-    """Of RGB or RGBA, by the rules that the core has for 8 bits."""
+    """From RGB or RGBA. Alpha that has to go is blended onto white, as it is for 8 bits."""
     colour, alpha = pixels[..., :3], pixels[..., 3:]
     if alpha.size and channels % 2:
         shade = (WHITE - colour).astype(np.uint32) * alpha
@@ -44,14 +46,33 @@ def _ppm_colours(image: Image, data: bytes) -> DeepPixels | None:
     return np.asarray(levels, np.uint16)
 
 
+def _heif_colours(data: bytes) -> DeepPixels | None:
+    from pillow_heif import open_heif
+
+    file = open_heif(io.BytesIO(data), convert_hdr_to_8bit=False)
+    return np.array(file) if file.mode in ("RGB;16", "RGBA;16") else None
+
+
+def _plane(image: Image, data: bytes, number: int) -> DeepPixels:
+    grey = plane_as_grey(image, data, number)
+    plane = open_image(grey)
+    load_whole(plane, grey)
+    return sixteen_bit_pixels(plane, 1)
+
+
 def _colours(image: Image, data: bytes) -> DeepPixels | None:
-    """A loaded image has the high bytes, and a second reading gets the low ones."""
+    """RGB or RGBA, of a loaded image that has more than 8 bits."""
     if image.format == "PPM":
         return _ppm_colours(image, data)
+    if image.format == "HEIF":
+        return None if is_ten_bit_photograph(image, data) else _heif_colours(data)
+    if has_colour_planes(image):
+        return np.dstack([_plane(image, data, n) for n in range(3 + (image.mode == "RGBA"))])
+    # The image has the high bytes, and a second reading gets the low ones.
     if image.format not in ("PNG", "TIFF") or not load_low_bytes(second := open_image(data), data):
         return None
     low, png = np.asarray(second), describe_png(data)
-    if png and png.colour_type == 4:  # grey and alpha, as all their four bytes
+    if png and png.colour_type == 4:  # grey and alpha, each as its high and its low byte
         low = low[..., [1, 1, 1, 3]]
     levels: DeepPixels = np.asarray(image).astype(np.uint16) << 8 | low
     if png and has_deep_clear_colour(png):
@@ -70,6 +91,6 @@ def deep_pixels(image: Image, data: bytes, channels: int) -> DeepPixels | None:
         return sixteen_bit_pixels(image, channels)
     if sample_bits(image, data) <= 8 or (colours := _colours(image, data)) is None:
         return None
-    if channels % 2 and has_unspecified_band(image):
+    if has_unspecified_band(image):
         colours = colours[..., :3]
     return _with_channels(colours, channels)

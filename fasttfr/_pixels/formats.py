@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from .._native import describe_png, with_channels
 from .._skips import NO_DECODER, UnusableImage
 from .bare_png import open_png
+from .tiff import BITS, PHOTOMETRIC, has_unspecified_band, tags_of
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -23,11 +24,11 @@ if TYPE_CHECKING:
 Pixels = NDArray[np.uint8]  # [height, width, channels]
 Size = tuple[int, int]  # height, width
 
-ORIENTATION_TAG, BITS_TAG = 0x0112, 0x0102
-_PHOTOMETRIC_TAG, _WHITE_IS_ZERO = 0x0106, 0
-_EXTRA_SAMPLES_TAG = 0x0152
+ORIENTATION_TAG = 0x0112
+_WHITE_IS_ZERO = 0
 
-# These run an outside program, are only stubs, or have no signature and take any junk.
+# Formats that are never opened. They run an outside program, are only stubs in Pillow, or have no
+# signature and would take any junk.
 _NEVER = frozenset({"EPS", "WMF", "BUFR", "GRIB", "HDF5", "MPEG", "IM", "IMT", "IPTC", "SPIDER"})
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
@@ -83,6 +84,7 @@ def can_be_decoded_now(name: str) -> bool:
 
 
 def _why_unread(data: bytes, complaint: UnusableImage | None) -> UnusableImage:
+    """`complaint` is that of the first format whose signature matched."""
     name = "JPEG XL" if data.startswith(_JPEG_XL) else _BRANDS.get(data[4:12])
     if name and not _has_decoder(name):
         return no_decoder(name)
@@ -139,12 +141,6 @@ def is_lossy(image: Image, data: bytes) -> bool:
     return image.format in ("AVIF", "HEIF") or "jpeg" in str(image.info.get("compression"))
 
 
-def has_unspecified_band(image: Image) -> bool:
-    """Pillow takes a TIFF's fourth band for alpha even if no tag says what it is."""
-    tags = getattr(image, "tag_v2", None)
-    return image.mode == "RGBA" and tags is not None and not any(tags.get(_EXTRA_SAMPLES_TAG, ()))
-
-
 def _has_alpha(image: Image) -> bool:
     if image.mode == "RGBA" and image.format in ("BMP", "DIB", "TGA"):
         # Programs leave a fourth byte that they do not use at zero.
@@ -166,10 +162,10 @@ def _deep_levels(image: Image) -> NDArray[np.uint16]:
     if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
         raise UnusableImage("wide_samples")
     # Pillow hands over a TIFF's samples as they are stored.
-    tags = getattr(image, "tag_v2", {})
+    tags = tags_of(image)
     levels: NDArray[np.uint16] = np.asarray(image).astype(np.uint16)
-    levels <<= 16 - tags.get(BITS_TAG, (16,))[0]
-    return ~levels if tags.get(_PHOTOMETRIC_TAG) == _WHITE_IS_ZERO else levels
+    levels <<= 16 - tags.get(BITS, (16,))[0]
+    return ~levels if tags.get(PHOTOMETRIC) == _WHITE_IS_ZERO else levels
 
 
 def _clear_places(image: Image, levels: NDArray[np.uint16]) -> NDArray[np.bool_]:
@@ -178,7 +174,7 @@ def _clear_places(image: Image, levels: NDArray[np.uint16]) -> NDArray[np.bool_]
 
 
 def sixteen_bit_pixels(image: Image, channels: int) -> NDArray[np.uint16]:
-    """Of deep grey, whose pixels are either opaque or clear."""
+    """Of a deep grey image. It has no alpha, but one of its levels may stand for clear."""
     levels = _deep_levels(image)
     planes = [levels] * (1 if channels < 3 else 3)
     if channels in (2, 4):

@@ -20,7 +20,8 @@ _DAMAGE = re.compile(
     re.IGNORECASE,
 )
 _STRAY_BYTES = re.compile(r"(\d+) extraneous bytes")
-_MOST_HARMLESS_STRAY_BYTES = 32  # beside zeros; more means that the decoder lost its place
+# Cameras leave a few bytes after a scan, or many zeros. More mean that the decoder lost its place.
+_MOST_HARMLESS_STRAY_BYTES = 32
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
 _START_OF_SCAN, _END_OF_IMAGE = 0xDA, 0xD9
 _METADATA = (*range(0xE0, 0xF0), 0xFE)
@@ -29,7 +30,7 @@ _LOSSLESS_FRAMES = (0xC3, 0xC7, 0xCB, 0xCF)
 
 
 def _segments(data: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each segment's marker and bytes, without junk. A scan keeps its data."""
+    """Each segment's marker and bytes, without what lies between them. A scan includes its data."""
     marker = _MARKER.search(data, 2)
     while marker and (kind := marker.group()[1]) != _END_OF_IMAGE:
         start = marker.start()
@@ -45,7 +46,8 @@ def is_lossless(data: bytes) -> bool:
 
 
 def without_metadata(data: bytes, keeps_colours: bool = True) -> bytes:
-    """Only what decides the pixels. Pillow stumbles over mangled metadata that TensorFlow skips."""
+    """Pillow fails on mangled metadata that TensorFlow skips. `keeps_colours` keeps the JFIF and
+    Adobe segments, which say whether the components are YCbCr."""
     needed = (
         segment
         for kind, segment in _segments(data)

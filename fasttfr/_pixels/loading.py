@@ -2,11 +2,13 @@
 
 That switch belongs to the program, whose other threads may rely on it, so it is never set here.
 With it, Pillow ignores a decoder that fails or runs out of data. So each decoder gets a wrapper
-that raises by itself.
+that raises by itself. Pillow has no public way to reach its decoders, so pyproject.toml allows
+only the versions that this was tested with.
 """
 
 from __future__ import annotations
 
+import io
 import re
 import struct
 import sys
@@ -16,14 +18,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._skips import UnusableImage
-from .formats import BITS_TAG
+from .tiff import BITS, tags_of
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 _TRUNCATED = "image file is truncated"
-_DEEP_LAYOUT = re.compile(r"([RGBA]|RGB[AX]?);16([BLN])")
-_PLANAR_TAG, _SEPARATE_PLANES = 0x011C, 2
+_DEEP_LAYOUT = re.compile(r"(RGB[AX]?);16([BLN])")
 
 
 @contextmanager
@@ -68,7 +69,7 @@ class _CheckedDecoder:
 
 
 def _like(tile: Any, *fields: Any) -> Any:
-    """Older versions of Pillow have plain tuples for tiles."""
+    """A tile of the same type: a named tuple, or in older versions of Pillow a plain one."""
     return getattr(tile, "_make", tuple)(fields)
 
 
@@ -87,7 +88,7 @@ def _checked(tile: Any) -> Any:
 def _with_plane_depth(tile: Any, tags: Any) -> Any:
     """Pillow takes the separate planes of an uncompressed TIFF for 8-bit ones."""
     name, extents, offset, (layout, *more) = tile
-    if name != "raw" or layout not in tuple("RGBACMYK") or tags.get(BITS_TAG, (1,))[0] != 16:
+    if name != "raw" or layout not in tuple("RGBACMYK") or tags.get(BITS, (1,))[0] != 16:
         return tile
     layout += ";16L" if tags.prefix == b"II" else ";16B"
     return _like(tile, name, extents, offset, (layout, *more))
@@ -110,11 +111,13 @@ def load_whole(image: Image, data: bytes) -> None:
         # cannot pause arithmetic decoding.
         read = file.fp.read
         file.load_read = lambda _size: read()
-    elif image.format == "HEIF" and getattr(file, "_heif_file", None):
-        file._heif_file[image.tell()].load()  # the plugin would hide a failure behind black pixels
+    elif image.format == "HEIF" and ImageFile.LOAD_TRUNCATED_IMAGES:
+        from pillow_heif import read_heif
+
+        read_heif(io.BytesIO(data))  # raises where the plugin would give black pixels
     elif image.format == "TIFF":
-        file.tile = [_with_plane_depth(tile, file.tag_v2) for tile in file.tile]
-    # An icon holds further files, whose decoders are out of reach.
+        file.tile = [_with_plane_depth(tile, tags_of(image)) for tile in file.tile]
+    # An icon opens the files inside it by itself, so their decoders get no wrapper.
     lenient_icon = image.format in ("ICO", "ICNS") and ImageFile.LOAD_TRUNCATED_IMAGES
     if lenient_icon and len(data) < _stated_size(str(image.format), data):
         raise OSError(_TRUNCATED)
@@ -124,9 +127,9 @@ def load_whole(image: Image, data: bytes) -> None:
 
 
 def _with_low_bytes(tile: Any) -> Any:
-    """Pillow keeps the byte that the layout calls high, so this states the other byte order."""
+    """Pillow keeps only the high byte of a sample. Told the wrong byte order, it keeps the low."""
     layout, *more = (tile[3],) if isinstance(tile[3], str) else tile[3]
-    if layout == "LA;16B":  # which has no counterpart
+    if layout == "LA;16B":  # It has no other byte order, so its four bytes are read as RGBA.
         return _like(tile, *tile[:3], ("RGBA", *more))
     if not (match := _DEEP_LAYOUT.fullmatch(layout)):
         return None
@@ -135,14 +138,9 @@ def _with_low_bytes(tile: Any) -> Any:
 
 
 def load_low_bytes(image: Image, data: bytes) -> bool:
-    """As load_whole, for a PNG or TIFF of 16-bit colours. False if Pillow cannot get at them."""
+    """Loads the low byte of each 16-bit colour of a PNG or TIFF. False if Pillow cannot."""
     file: Any = image
-    tiles = file.tile
-    if image.format == "TIFF":
-        if tiles[0][0] == "libtiff" and file.tag_v2.get(_PLANAR_TAG) == _SEPARATE_PLANES:
-            return False  # that decoder chooses the planes' layout by itself
-        tiles = [_with_plane_depth(tile, file.tag_v2) for tile in tiles]
-    file.tile = list(map(_with_low_bytes, tiles))
+    file.tile = list(map(_with_low_bytes, file.tile))
     if None in file.tile:
         return False
     load_whole(image, data)

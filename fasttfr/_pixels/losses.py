@@ -6,21 +6,25 @@ import itertools
 import re
 from typing import TYPE_CHECKING
 
+from .._messages import PYTHON, arg
 from .._native import describe_png
 from .._skips import UnusableImage
-from .formats import BITS_TAG, has_unspecified_band, open_image
+from .formats import open_image
+from .loading import load_whole
+from .tiff import BITS, SAMPLES, SUBFILE, has_unspecified_band, tags_of, with_band_as_alpha
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 # Manifests store these codes, so they may not change.
-DEPTH, SCALED, BANDS, PAGES = "depth", "scaled", "bands", "pages"
+DEPTH, BANDS, PAGES = "depth", "bands", "pages"
 
-_SUBFILE_TAG, _SAMPLES_TAG = 0x00FE, 0x0115
 _PREVIEW_OR_MASK = 0b101
 PPM_HEADER = re.compile(rb"P[2356](?:(?:\s|#[^\r\n]*[\r\n])+(\d+)){3}")
 _JPEG_2000_START, _JPEG_2000_DEPTH_AT = b"\xff\x4f\xff\x51", 42
 _AV1_HIGH_DEPTH, _AV1_TWELVE_BITS = 0x40, 0x20
+# A colour box of HEIF or AVIF whose matrix is the identity, as lossless coding needs.
+_CODED_AS_RGB = re.compile(rb"colrnclx....\0\0", re.DOTALL)
 _JPEG_XL_START = re.compile(rb"(?:\A|jxlc|jxlp....)\xff\x0a", re.DOTALL)
 
 
@@ -35,6 +39,7 @@ class _Bits:
         return value
 
     def take_one_of(self, *counts: int) -> int:
+        """A field whose first two bits say which of four lengths it has."""
         return self.take(counts[self.take(2) if len(counts) > 1 else 0])
 
     def skip_size(self, small: tuple[int, ...], large: tuple[int, ...]) -> None:
@@ -73,7 +78,7 @@ def sample_bits(image: Image, data: bytes) -> int:
     if image.format == "PNG":
         return data[24]
     if image.format == "TIFF":
-        return int(max(getattr(image, "tag_v2", {}).get(BITS_TAG, (1,))))
+        return int(max(tags_of(image).get(BITS, (1,))))
     if image.format == "PPM" and (header := PPM_HEADER.match(data)):
         return int(header[1]).bit_length()
     if image.format == "JPEG2000" and (start := data.find(_JPEG_2000_START)) >= 0:
@@ -88,14 +93,20 @@ def sample_bits(image: Image, data: bytes) -> int:
     return int(image.info.get("bit_depth", 16 if image.mode.startswith("I") else 8))
 
 
+def is_ten_bit_photograph(image: Image, data: bytes) -> bool:
+    """Phones and websites store ordinary pictures as lossy HEIC or AVIF of 10 bits."""
+    is_ten_bits = image.format in ("HEIF", "AVIF") and sample_bits(image, data) == 10
+    return is_ten_bits and not _CODED_AS_RGB.search(data)
+
+
 def _stored_bands(image: Image, data: bytes) -> int:
     if image.format == "PSD":
         return int.from_bytes(data[12:14], "big")
-    return int(getattr(image, "tag_v2", {}).get(_SAMPLES_TAG, 1))
+    return int(tags_of(image).get(SAMPLES, 1))
 
 
 def _is_animation(image: Image, data: bytes) -> bool:
-    # The frames of these are layers of the one picture, or its previews and gain maps.
+    # Further frames of these are layers, previews or gain maps. refuse_stack sees to TIFF's pages.
     if image.format in ("PSD", "MPO", "TIFF"):
         return False
     if image.format == "JXL":
@@ -115,7 +126,7 @@ def _has_more_pages(image: Image, data: bytes) -> bool:
     try:
         for page in itertools.count(1):
             pages.seek(page)
-            if not getattr(pages, "tag_v2", {}).get(_SUBFILE_TAG, 0) & _PREVIEW_OR_MASK:
+            if not tags_of(pages).get(SUBFILE, 0) & _PREVIEW_OR_MASK:
                 break
     except Exception as error:  # a page that Pillow cannot open counts too
         return not isinstance(error, EOFError)
@@ -123,22 +134,45 @@ def _has_more_pages(image: Image, data: bytes) -> bool:
 
 
 def refuse_stack(image: Image, data: bytes) -> None:
-    """No one page, and no three bands, can stand for a stack of them."""
+    """Refuses a file of several pages or of more than four bands, which no one picture holds."""
     if (bands := _stored_bands(image, data)) > 4:
         raise UnusableImage("bands", bands=bands)
     if _has_more_pages(image, data):
         raise UnusableImage("pages")
 
 
-def losses_of(image: Image, data: bytes, channels: int, deep: bool) -> tuple[str, ...]:
-    """What pixels of so many channels, of 16 bits if `deep`, lack of a loaded image's file."""
-    bits = sample_bits(image, data)
-    bands = len(set(image.getbands()) - {"X"})  # X is padding
-    bands -= channels < 4 and has_unspecified_band(image)
+def _loses_a_band(image: Image, data: bytes) -> bool:
+    if not has_unspecified_band(image):
+        return _stored_bands(image, data) > len(image.getbands())
+    # Programs write opaque alpha without its tag, and then nothing is lost.
+    with_alpha = open_image(data := with_band_as_alpha(data))
+    load_whole(with_alpha, data)
+    return with_alpha.getchannel("A").getextrema() != (255, 255)
+
+
+def losses_of(image: Image, data: bytes, bits: int) -> tuple[str, ...]:
+    """What the file of a loaded image holds beyond its pixels, which were given so many bits."""
     found = {
-        DEPTH: bits > (16 if deep else 8),
-        SCALED: deep and bits < 16,
-        BANDS: _stored_bands(image, data) > bands,
+        DEPTH: sample_bits(image, data) > bits and not is_ten_bit_photograph(image, data),
+        BANDS: _loses_a_band(image, data),
         PAGES: _is_animation(image, data),
     }
     return tuple(code for code, lost in found.items() if lost)
+
+
+def depth_refusal(image: Image, data: bytes) -> UnusableImage:
+    return UnusableImage(
+        "structure",
+        finding=f"only 8 of the {sample_bits(image, data)} bits of this {image.format} can be "
+        f"decoded; save it as a 16-bit PNG, or pass {arg('encoding', 'jpeg', spelling=PYTHON)} or "
+        f"{arg('encoding', 'raw', spelling=PYTHON)} for 8 bits",
+    )
+
+
+def band_refusal(image: Image) -> UnusableImage:
+    advice = f"pass {arg('channels', 3, spelling=PYTHON)} to drop it"
+    if has_unspecified_band(image):
+        advice += f", or {arg('channels', 4, spelling=PYTHON)} to keep it as alpha"
+    return UnusableImage(
+        "structure", finding=f"it has a band that its file calls neither colour nor alpha; {advice}"
+    )

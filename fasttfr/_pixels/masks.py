@@ -24,12 +24,14 @@ MaskValues = Mapping[int | Colour, int]  # the class index of each grey level or
 VOID = 255
 
 _PNG_DEPTH_AT = 24
-_FARTHEST = 4  # sides of the picture; rasterising takes memory for a polygon's whole length
+# How many times the picture's side a corner may be from the origin. Drawing a polygon takes memory
+# for its whole outline.
+_FARTHEST = 4
 _AS_GREY = "save the class indexes as a grey or palette PNG"
 
 
 class BadMask(Exception):
-    """Carries a message to whoever knows which mask it is."""
+    """Says what is wrong with a mask. The caller adds which mask it is."""
 
 
 @functools.cache
@@ -76,7 +78,8 @@ class MaskPixels(NamedTuple):
     is_one_bit: bool = False
 
     def summary(self) -> MaskPixels:
-        """Without the pixels. One bit has no void, so its values tell nothing of other masks."""
+        """What helps to infer the values of a whole set. A 1-bit mask's counts do not, since
+        its 1 may stand for 1 or for 255 in the others."""
         return self._replace(places=np.zeros(0), counts={} if self.is_one_bit else self.counts)
 
 
@@ -189,7 +192,8 @@ class MaskReading:
 
 
 def decode_mask(image: Image, data: bytes) -> tuple[Indexes, MaskPixels]:
-    """Of a stored mask, which is read by itself: its colours are VOC's if all can be."""
+    """For a mask in a record, which has no set to go by. Colours are Pascal VOC's, unless all are
+    grey and some are not in VOC's palette."""
     pixels = mask_pixels(image, data)
     colours = [value for value in pixels.counts if isinstance(value, tuple)]
     is_voc = all(map(voc_indexes().__contains__, colours)) or not all(map(_is_grey, colours))
@@ -197,7 +201,8 @@ def decode_mask(image: Image, data: bytes) -> tuple[Indexes, MaskPixels]:
 
 
 def _run_lengths(text: bytes) -> NDArray[np.int64]:
-    """Five bits a character, lowest first. From the fourth, a number adds to the last but one."""
+    """Decodes COCO's compressed RLE. A character holds five bits of a signed number, lowest first,
+    and 0x20 if more follow. From the fourth on, a number is added to the run two before it."""
     groups = np.frombuffer(text, np.uint8).astype(np.int64) - ord("0")
     ends = np.flatnonzero(groups & 0x20 == 0)
     lengths = np.diff(ends, prepend=-1)
@@ -212,7 +217,7 @@ def _run_lengths(text: bytes) -> NDArray[np.int64]:
 
 
 def _of_runs(counts: Any, size: Size) -> Indexes:
-    """pycocotools trusts the runs to fit the size, so it is not given a file's own."""
+    """Decodes RLE without pycocotools, which does not check that the runs fit the size."""
     text = counts.encode() if isinstance(counts, str) else counts
     runs = _run_lengths(text) if isinstance(text, bytes) else np.array(text, np.int64)
     if runs.ndim != 1 or runs.min() < 0 or runs.sum(dtype=float) != size[0] * size[1]:

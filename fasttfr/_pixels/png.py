@@ -13,9 +13,9 @@ from .._skips import UnusableImage
 if TYPE_CHECKING:
     from .formats import Pixels
 
-_PIECE = 4 << 20  # bytes that go into or come out of one call, which is all of most pictures
+_PIECE = 4 << 20  # the most bytes for one call of ISA-L; most pictures need only one
 _BLOCK_HEADER = 320  # bytes of a stream that hold its first Huffman tables
-_LIBPNG_READS = 8192
+_LIBPNG_READS = 8192  # bytes that libpng gives zlib at a time
 _MOST_SURPLUS = 1 << 20  # inflated bytes past the last row
 
 
@@ -42,14 +42,15 @@ def _reads_whole(reader: PngReader, stream: memoryview, size: int) -> bool:
 
 
 def decode_png(png: Png, channels: int) -> Pixels | None:
-    """Of a usual kind. None leaves a stream that is in any way odd to Pillow."""
+    """For a PNG that `is_usual`. None if anything is odd about its stream."""
     reader = PngReader(png, channels)
     is_whole = _reads_whole(reader, memoryview(png.stream()), _size_of_rows(png))
     return reader.pixels if is_whole else None
 
 
 def _is_beyond_doubt(png: Png) -> bool:
-    """Unlike libpng's zlib, ISA-L heeds no small window, and takes Huffman codes with gaps."""
+    """The quick check, by ISA-L. That ignores a small window and takes incomplete Huffman codes,
+    which libpng refuses, so the window and the first block's codes are checked apart."""
     stream, size = memoryview(png.stream()), _size_of_rows(png)
     if 256 << (stream[0] >> 4) < min(size, 1 << zlib.MAX_WBITS):
         return False

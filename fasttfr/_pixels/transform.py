@@ -101,7 +101,7 @@ class Transform(NamedTuple):
 
 
 def turned_back(pixels: Pixels, orientation: int) -> Pixels:
-    """Also takes a mask, which has no axis for channels."""
+    """Undoes an EXIF orientation. It also takes a mask, which has no axis for channels."""
     undoing = _UNDONE_BY.get(orientation, orientation)
     return Transform.fitting((pixels.shape[0], pixels.shape[1]), undoing, None, "stretch").pixels(
         pixels
@@ -109,5 +109,5 @@ def turned_back(pixels: Pixels, orientation: int) -> Pixels:
 
 
 def oriented(size: Size, orientation: int) -> Size:
-    """The sides once the picture is turned, or the other way round."""
+    """The size after an EXIF orientation is applied, or undone."""
     return (size[1], size[0]) if orientation in _TRANSPOSES else size

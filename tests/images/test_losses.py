@@ -1,4 +1,4 @@
-"""Depth, bands and pages: what conversion keeps, and that it tells of the rest."""
+"""Depth, bands and pages: what conversion keeps, what it refuses, and that it tells of the rest."""
 
 import io
 import json
@@ -7,6 +7,7 @@ import warnings
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,7 +24,6 @@ COLOUR = np.dstack([DEEP, ~DEEP, DEEP // 2])
 GREY = Image.fromarray(DEEP)
 MORE = {"save_all": True, "append_images": [draw(1)]}
 DEPTH, BANDS, PAGES = "to 8 bits", "lost the bands", "every frame"
-SCALED = "scaled up"
 
 
 def tiff(samples, bits, bands, photometric, more=None):
@@ -59,7 +59,7 @@ def said(source, out, **options):
 
 def losses(tmp_path, data, **options):
     texts = said(save_files(tmp_path / "in", {"a.png": data}), tmp_path / "out", **options)
-    found = [kind for kind in (DEPTH, SCALED, BANDS, PAGES) if kind in "".join(texts)]
+    found = [kind for kind in (DEPTH, BANDS, PAGES) if kind in "".join(texts)]
     assert len(texts) == bool(found)
     return found
 
@@ -103,21 +103,23 @@ def test_deep_grey_is_turned_or_keeps_its_orientation(tmp_path):
 
 def test_twelve_bits_are_scaled_and_keep_every_level(tmp_path):
     packed = bytes.fromhex("".join(f"{value >> 4:03x}" for value in DEEP.ravel().tolist()))
-    assert losses(tmp_path, tiff(packed, 12, 1, 1)) == [SCALED]
+    assert losses(tmp_path, tiff(packed, 12, 1, 1)) == []
     (row,) = fasttfr.Reader(tmp_path / "out", "auto")
     assert np.array_equal(Image.open(io.BytesIO(row[ENCODED])), DEEP & 0xFFF0)
 
 
+DEEP_SGI = encoded(draw(), "SGI", bpc=2)
 CASES = {
     "resized": (DEEP_GREY["tiff"], {"resize": 8}, []),
     "to jpeg": (encoded(GREY, "PNG"), {"encoding": "jpeg"}, [DEPTH]),
     "to raw": (DEEP_GREY["pgm"], {"encoding": "raw"}, [DEPTH]),
     "colour tiff": (tiff(COLOUR.tobytes(), 16, 3, 2), {}, []),
-    "colour ppm": (b"P6\n# 8\n32 24\n1023\n" + (COLOUR >> 6).astype(">u2").tobytes(), {}, [SCALED]),
+    "colour ppm": (b"P6\n# 8\n32 24\n1023\n" + (COLOUR >> 6).astype(">u2").tobytes(), {}, []),
     "colour png": (encode_png(COLOUR), {"channels": 1}, []),
     "kept colour png": (encode_png(COLOUR), {"check": "decode"}, []),
-    "sgi": (encoded(draw(), "SGI", bpc=2), {}, [DEPTH]),
-    "deep bands": (tiff(bytes(24 * 32 * 8), 16, 4, 2, {338: [0]}), {}, [BANDS]),
+    "sgi": (DEEP_SGI, {"encoding": "jpeg"}, [DEPTH]),
+    "deep bands": (tiff(bytes(24 * 32 * 8), 16, 4, 2, {338: [0]}), {"channels": 3}, [BANDS]),
+    "padding": (tiff(b"\xff" * (24 * 32 * 4), 8, 4, 2), {}, []),
     "alpha": (encoded(with_alpha(draw()), "PNG"), {"encoding": "raw"}, []),
     **{name: (encoded(draw(), name, **MORE), {}, [PAGES]) for name in ("GIF", "WEBP")},
     "apng": (encoded(draw(), "PNG", **MORE), {"resize": 8}, [PAGES]),
@@ -135,12 +137,35 @@ def test_each_loss_is_named(tmp_path, case):
     assert losses(tmp_path, data, **options) == expected
 
 
-@pytest.mark.parametrize("options", [{}, {"encoding": "raw"}])
+@pytest.mark.parametrize("options", [{"channels": 3}, {"encoding": "raw"}])
 @pytest.mark.parametrize("tags", [{}, {338: [0]}])
 def test_an_unspecified_fourth_band_is_no_alpha(tmp_path, tags, options):
     bands = np.asarray(with_alpha(draw()))
     assert losses(tmp_path, tiff(bands.tobytes(), 8, 4, 2, tags), **options) == [BANDS]
     assert np.array_equal(next(fasttfr.read_images(tmp_path / "out"))[0], bands[..., :3])
+
+
+@pytest.mark.parametrize("tags", [{}, {338: [0]}])
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_an_unspecified_fourth_band_is_refused_until_channels_decide(tmp_path, tags, dtype):
+    bands = WITH_ALPHA.astype(dtype)
+    data = tiff(bands.tobytes(), 8 * bands.itemsize, 4, 2, tags)
+    reason = convert_one(tmp_path, data)
+    assert "channels=3 to drop it, or channels=4 to keep it" in reason
+    assert losses(tmp_path, data, channels=4, overwrite=True) == []
+    assert np.array_equal(loaded(tmp_path / "out", dtype, channels=4), bands)
+
+
+@pytest.mark.parametrize("options", [{}, {"encoding": "png"}, {"resize": 8}])
+@pytest.mark.parametrize(
+    "data", [DEEP_SGI, tiff(bytes(24 * 32 * 8), 16, 4, 5)], ids=["sgi", "cmyk tiff"]
+)
+def test_depth_that_cannot_be_decoded_is_refused_until_eight_bits_are_asked(
+    tmp_path, data, options
+):
+    reason = convert_one(tmp_path, data, **options)
+    assert "only 8 of the 16 bits" in reason and "encoding='raw'" in reason
+    assert losses(tmp_path, data, encoding="raw", overwrite=True) == [DEPTH]
 
 
 @pytest.mark.parametrize(
@@ -235,6 +260,17 @@ def test_an_overview_is_no_page(tmp_path):
     assert losses(tmp_path, with_overview()) == []
 
 
+def test_ten_bit_avif_is_a_photograph_and_a_deeper_or_lossless_one_is_refused(tmp_path):
+    """Pillow cannot write these. pillow-heif 0.18 did, from one colour."""
+    if "avif" not in features.get_supported_modules():
+        pytest.skip("this Pillow has no AVIF")
+    files = {path.stem: path.read_bytes() for path in Path(__file__).parent.glob("avif/*")}
+    assert losses(tmp_path / "photograph", files["10-bit"]) == []
+    assert abs(loaded(tmp_path / "photograph/out") / [50000, 30000, 10000] - 1).max() < 0.05
+    assert "8 of the 12 bits" in convert_one(tmp_path, files["12-bit"])
+    assert "8 of the 10 bits" in convert_one(tmp_path, files["10-bit-lossless"])
+
+
 def test_avif(tmp_path):
     if "avif" not in features.get_supported_modules():
         pytest.skip("this Pillow has no AVIF")
@@ -247,19 +283,31 @@ WITH_PLUGINS = """
     from pictures import draw, encoded, save_files
     from PIL import Image, ImageFile
 
-    deep = np.random.default_rng(0).integers(0, 65536, (24, 32, 3)).astype(np.uint16)
-    heic, grey = io.BytesIO(), Image.fromarray(deep[..., 0])
-    pillow_heif.from_bytes("RGB;16", (32, 24), deep.tobytes()).save(heic)
-    files = {"deep.heic": heic.getvalue(), "cut.heic": heic.getvalue()[:-200]}
+    deep = np.random.default_rng(0).integers(0, 65536, (64, 64, 3)).astype(np.uint16)
+    grey = Image.fromarray(deep[..., 0])
+
+    def heic(**options):
+        file = io.BytesIO()
+        pillow_heif.from_bytes("RGB;16", (64, 64), deep.tobytes()).save(file, **options)
+        return file.getvalue()
+
+    files = {"phone.heic": heic(), "cut.heic": heic()[:-200]}
+    files["scan.heic"] = heic(quality=-1, chroma=444, matrix_coefficients=0)
     files |= {"plain.jxl": encoded(draw(), "JXL"), "deep.jxl": encoded(grey, "JXL", lossless=True)}
     files["boxed.jxl"] = encoded(grey.resize((33, 21)), "JXL", use_container=True)
     ImageFile.LOAD_TRUNCATED_IMAGES = True
-    for out, size, words in [("whole", None, "1 image went"), ("small", 8, "1 image went")]:
+    for out, size in [("whole", None), ("small", 8)]:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
             report = fasttfr.write_images(save_files("in", files), out, resize=size)
         assert [each.path for each in report.skipped] == ["in/cut.heic"], report
-        assert words in str(caught[0].message) and "frame" not in str(caught[0].message), caught[0]
+        assert ["skipped" in str(each.message) for each in caught] == [True], caught
+    rows = fasttfr.Reader("whole", "auto")
+    formats = {row["image/filename"]: row["image/format"] for row in rows}
+    assert (formats[b"phone.heic"], formats[b"scan.heic"]) == (b"jpeg", b"png")
+    loader = fasttfr.ImageLoader("whole", dtype="uint16", target="image/filename")
+    (scan,) = [pixels for pixels, name in loader if name == b"scan.heic"]
+    assert np.array_equal(scan >> 6, deep >> 6)
 """
 
 
@@ -271,25 +319,48 @@ def test_heic_and_jpeg_xl(tmp_path):
     run_python(WITH_PLUGINS, tmp_path)
 
 
-def test_deep_colour_in_separate_planes_keeps_every_value(tmp_path):
-    planes, size = COLOUR.transpose(2, 0, 1).tobytes(), DEEP.nbytes
+@pytest.mark.parametrize("compression", [1, 8], ids=["plain", "deflated"])
+def test_deep_colour_in_separate_planes_keeps_every_value(tmp_path, compression):
+    planes = [plane.tobytes() for plane in COLOUR.transpose(2, 0, 1)]
+    planes = planes if compression == 1 else list(map(zlib.compress, planes))
+    *offsets, at = np.cumsum([8, *map(len, planes)]).tolist()
     # The three offsets and sizes stand behind the samples, and their tags point there.
-    lists = struct.pack("<6H", 8, 8 + size, 8 + 2 * size, size, size, size)
-    at = 8 + len(planes)
-    data = tiff(planes + lists, 16, 3, 2, {284: [2], 273: [at, 0, 0], 279: [at + 6, 0, 0]})
-    assert losses(tmp_path, data) == []
+    lists = struct.pack("<6H", *offsets, *map(len, planes))
+    tags = {259: [compression], 284: [2], 273: [at, 0, 0], 279: [at + 6, 0, 0]}
+    assert losses(tmp_path, tiff(b"".join(planes) + lists, 16, 3, 2, tags)) == []
     assert np.array_equal(loaded(tmp_path / "out"), COLOUR)
+
+
+@pytest.mark.parametrize("bands", [3, 4])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"rowsperstrip": 5, "predictor": True},
+        {"tile": (16, 16), "byteorder": ">"},
+        {"bigtiff": True, "rowsperstrip": 7},
+        {"extratags": [(0x0112, "H", 1, 3, True)]},
+    ],
+    ids=["strips", "tiles", "big", "turned"],
+)
+def test_planes_as_tifffile_writes_them(tmp_path, layout, bands):
+    tifffile, file = pytest.importorskip("tifffile"), io.BytesIO()
+    pixels = WITH_ALPHA[..., :bands]
+    options = {"photometric": "rgb", "planarconfig": "separate", "compression": "zlib"}
+    tifffile.imwrite(file, pixels.transpose(2, 0, 1), **options, **layout)
+    assert losses(tmp_path, file.getvalue()) == []
+    expected = pixels[::-1, ::-1] if "extratags" in layout else pixels
+    assert np.array_equal(loaded(tmp_path / "out", channels=None), expected)
 
 
 @pytest.fixture
 def mixed(tmp_path):
     files = {f"{n}.jpg": jpeg(n) for n in range(6)}
-    files |= {f"deep-{n}.tif": CASES["sgi"][0] for n in range(5)}
+    files |= {f"deep-{n}.tif": DEEP_SGI for n in range(5)}
     return save_files(tmp_path / "in", files | {f"film-{n}.gif": CASES["GIF"][0] for n in range(3)})
 
 
 def test_one_warning_has_the_counts_however_the_job_ran(mixed, tmp_path):
-    options = {"shards": 3, "split": {"train": 0.5, "test": 0.5}}
+    options = {"encoding": "jpeg", "shards": 3, "split": {"train": 0.5, "test": 0.5}}
     (text,) = said(mixed, tmp_path / "out", **options)
     assert f"5 images went down to 8 bits a sample, such as {mixed / 'deep-'}" in text
     assert f"3 images lost every frame but the first, such as {mixed / 'film-'}" in text
@@ -304,7 +375,9 @@ def test_one_warning_has_the_counts_however_the_job_ran(mixed, tmp_path):
 
 def test_only_shards_with_losses_store_them(mixed, tmp_path):
     with pytest.warns(UserWarning, match="in conversion"):
-        report = fasttfr.write_images(mixed, tmp_path / "out", shards=14, shuffle=False)
+        report = fasttfr.write_images(
+            mixed, tmp_path / "out", shards=14, shuffle=False, encoding="jpeg"
+        )
     shards = json.loads((tmp_path / "out/_fasttfr/train.json").read_text())["shards"]
     expected = [None] * 6 + [{"depth": [1, 0]}] * 5 + [{"pages": [1, 0]}] * 3
     assert [shard.get("losses") for shard in shards] == expected
