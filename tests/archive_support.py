@@ -4,8 +4,10 @@ import bz2
 import gzip
 import io
 import lzma
+import random
 import tarfile
 import zipfile
+import zlib
 from functools import partial
 from unittest import mock
 
@@ -67,6 +69,38 @@ def zip_of(files, method=zipfile.ZIP_DEFLATED, wide=False, system=3):
                 entry.external_attr, data = 0o120777 << 16, data.linkname.encode()
             archive.writestr(entry, data, method)
     return out.getvalue()
+
+
+def _mixed_bytes(chance, size):
+    """Noise, rare and common bytes, short patterns and far repeats."""
+    data = b""
+    while len(data) < size:
+        length = chance.randint(1, chance.choice([10, 300, size]))
+        kind = chance.randrange(4)
+        if kind == 0:
+            data += chance.randbytes(length)
+        elif kind == 1:
+            data += bytes(int(chance.expovariate(0.3)) % 256 for _ in range(length))
+        elif kind == 2:
+            data += (chance.randbytes(chance.randint(1, 20)) * length)[:length]
+        else:
+            data += data[-chance.randint(1, 32768) :][:length]
+    return data[:size]
+
+
+def deflate_streams(count, largest):
+    """Pairs of bytes and their raw deflate stream, with every kind of block."""
+    chance = random.Random(0)
+    for number in range(count):
+        data = _mixed_bytes(chance, number if number < 20 else chance.randrange(largest))
+        level, memory, strategy = chance.randint(0, 9), chance.randint(1, 9), chance.randint(0, 4)
+        deflater = zlib.compressobj(level, zlib.DEFLATED, -15, memory, strategy)
+        cut, flush = (
+            chance.randint(0, len(data)),
+            chance.choice([zlib.Z_NO_FLUSH, zlib.Z_SYNC_FLUSH]),
+        )
+        stream = deflater.compress(data[:cut]) + deflater.flush(flush)
+        yield data, stream + deflater.compress(data[cut:]) + deflater.flush()
 
 
 def nested(files, pack, inner_ending, pack_inner):

@@ -5,7 +5,7 @@ import random
 import struct
 import sys
 
-from archive_support import KINDS, link, tar_of, zip_of
+from archive_support import KINDS, deflate_streams, link, tar_of, zip_of
 from jpeg_support import SAMPLINGS, generated, sampled
 from pictures import draw, encoded, save_files
 from PIL import Image
@@ -89,6 +89,9 @@ def seeds():
         "example": examples,
         "jpeg": pictures("JPEG", ["L", "RGB", "CMYK"], jpeg_variants),
         **archives(),
+        "inflate": [
+            struct.pack("<H", len(data)) + each for data, each in deflate_streams(60, 2000)
+        ],
         "decode": scans(),
         "lanes": [data for data in varied(300, 100, progressive=False) if len(data) < 8000],
         "progressive": [data for data in varied(300, 100, progressive=True) if len(data) < 8000],

@@ -1,16 +1,24 @@
 #include "pack/source.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
+#include "archive/inflate.h"
 #include "util/crc32.h"
 #include "util/hash.h"
 
-enum { USUAL_LOCAL_HEADER = 512 };
+enum { USUAL_LOCAL_HEADER = 512, LONGEST_BLOCK_HEADER = 512 };
+
+static bool is_usually_packed(const ftr_member *member) {
+    if (member->method == FTR_STORED) return member->packed_size == member->size;
+    /* A stream is read whole, so the limit on a file's size has to bound it too. */
+    if (member->method == FTR_DEFLATED)
+        return (member->packed_size - LONGEST_BLOCK_HEADER) / 2 <= member->size;
+    return member->method == FTR_BARE;
+}
 
 static int open_member(const ftr_source *source, const ftr_member *member, ftr_open_image *image) {
-    const bool is_stored = member->method == FTR_STORED && member->packed_size == member->size;
-    if (member->kind != FTR_MEMBER_FILE || (member->method != FTR_BARE && !is_stored))
-        return ENOTSUP;
+    if (member->kind != FTR_MEMBER_FILE || !is_usually_packed(member)) return ENOTSUP;
     const ftr_volume *volume = &source->volumes[member->volume];
     *image =
         (ftr_open_image){(int)volume->descriptor, volume->descriptor < 0, (size_t)member->size};
@@ -35,6 +43,17 @@ int ftr_source_open(const ftr_source *source, size_t index, ftr_open_image *imag
     return error;
 }
 
+static int inflate_at(int fd, int64_t offset, const ftr_member *member, uint8_t *out) {
+    const size_t packed_size = (size_t)member->packed_size;
+    uint8_t *packed = malloc(packed_size + 1);
+    if (!packed) return ENOMEM;
+    int error = ftr_read_at(fd, offset, packed_size, packed);
+    if (!error && !ftr_inflate((ftr_span){packed, packed_size}, out, (size_t)member->size))
+        error = EBADMSG;
+    free(packed);
+    return error;
+}
+
 static int read_member(int fd, const ftr_member *member, uint8_t *out) {
     const size_t size = (size_t)member->size;
     if (member->method == FTR_BARE) return ftr_read_at(fd, member->offset, size, out);
@@ -43,7 +62,9 @@ static int read_member(int fd, const ftr_member *member, uint8_t *out) {
     if (error) return error;
     const int64_t skipped = (int64_t)ftr_zip_data_offset(header);
     if (!skipped) return EBADMSG;
-    error = ftr_read_at(fd, member->offset + skipped, size, out);
+    const int64_t start = member->offset + skipped;
+    error = member->method == FTR_STORED ? ftr_read_at(fd, start, size, out)
+                                         : inflate_at(fd, start, member, out);
     return error ? error : ftr_crc32(out, size) == member->crc ? 0 : EBADMSG;
 }
 
@@ -99,8 +120,9 @@ void ftr_source_prefetch(const ftr_source *source, size_t index) {
         ftr_prefetch(source->folder, ftr_string_at(source->names, index));
     } else if (!open_member(source, &source->members[index], &image)) {
         const ftr_member *member = &source->members[index];
-        const int64_t header = member->method == FTR_BARE ? 0 : USUAL_LOCAL_HEADER;
-        ftr_prefetch_range(image.fd, member->offset, header + member->size);
+        const int64_t size =
+            member->method == FTR_BARE ? member->size : USUAL_LOCAL_HEADER + member->packed_size;
+        ftr_prefetch_range(image.fd, member->offset, size);
         ftr_source_close(&image);
     }
 }

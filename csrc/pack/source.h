@@ -39,11 +39,11 @@ typedef struct {
     size_t size;
 } ftr_open_image;
 
-/* ENOTSUP for a member that is compressed or no file. Otherwise read or close the image. */
+/* ENOTSUP for a member that is no file or is oddly packed. After 0, read or close the image. */
 int ftr_source_open(const ftr_source *source, size_t index, ftr_open_image *image);
 
 /* Reads `size` bytes and closes the image. A file may turn out shorter, which lowers `size`;
- * a member that is cut or fails its checksum gives EBADMSG. */
+ * a member that is cut, cannot be inflated or fails its checksum gives EBADMSG. */
 int ftr_source_read(const ftr_source *source, size_t index, ftr_open_image *image, uint8_t *out);
 
 void ftr_source_close(ftr_open_image *image);

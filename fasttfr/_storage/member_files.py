@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
-from .._native import Source, zip_data_offset
+from .._native import Source
 from .._skips import Skip
 from .._system import fsdecode
 from .._threads import map_all
@@ -18,7 +18,6 @@ from .local import LocalPath
 from .url_files import download_count
 from .volumes import (
     BROKEN_LINK,
-    DEFLATED,
     FILE,
     NO_BYTES,
     SPARSE,
@@ -29,8 +28,6 @@ from .volumes import (
     check_members,
 )
 
-_RUN_MEMBERS, _RUN_BYTES = 64, 1 << 20
-_USUAL_HEADER = 512  # bytes of a member's local header, at most
 _SKIPS = {
     SPECIAL: "special_file",
     SPARSE: "sparse_member",
@@ -91,11 +88,8 @@ class MemberAccess(Access):
     def open(self, files: Files) -> NativeFiles | PythonFiles:
         members = _members(files)
         used = np.unique(members["volume"]).tolist()
-        remote = any(map(self.volumes.is_remote, used))
-        if remote:
+        if any(map(self.volumes.is_remote, used)):
             return _RemoteMembers(files, self.volumes, used)
-        if 2 * np.count_nonzero(members["method"] == DEFLATED) > len(files):
-            return _DeflatedMembers(files, self.volumes, used)
         return _NativeMembers(files, self.volumes, used)
 
 
@@ -105,54 +99,22 @@ class _NativeMembers(NativeFiles):
         self.source = Source.of_members(files.names, _members(files), *volumes.for_core(used))
 
     def instead(self, index: int, error: int, largest: int) -> bytes | Skip:
+        """Python reads the member again, and decides whether it is damaged or only odd."""
         return self._files.contents(index, largest)
 
     def confirm(self) -> None:
         self._volumes.check_unchanged(self._used)
 
 
-class _PythonMembers(PythonFiles):
+class _RemoteMembers(PythonFiles):
+    remote = True
+
     def __init__(self, files: Files, volumes: Volumes, used: list[int]) -> None:
         self._files, self._volumes, self._used, self.stamps = files, volumes, used, files.stamps()
 
     def confirm(self) -> None:
         self._volumes.check_unchanged(self._used)
 
-
-class _RemoteMembers(_PythonMembers):
-    remote = True
-
     def read(self, start: int, stop: int, largest: int) -> Iterator[bytes | Skip]:
         indexes = range(start, start + download_count(self.stamps[start:stop, 0]))
         return iter(map_all(lambda i: self._files.contents(i, largest), indexes, DOWNLOADS_AT_ONCE))
-
-
-class _DeflatedMembers(_PythonMembers):
-    """The core has no inflater, so each member is inflated here and then packed."""
-
-    def read(self, start: int, stop: int, largest: int) -> Iterator[bytes | Skip]:
-        from isal import igzip_lib
-
-        run = _members(self._files)[start : min(stop, start + _RUN_MEMBERS)].tolist()
-        room = _RUN_BYTES
-        for index, member in enumerate(map(Member._make, run), start):
-            data = self._at_once(member, igzip_lib) if member.size <= largest else None
-            yield self._files.contents(index, largest) if data is None else data
-            if (room := room - member.size) <= 0:
-                return
-
-    def _at_once(self, member: Member, igzip_lib: Any) -> bytes | None:
-        """One read, and one call that inflates and sums. None if the member is odd or damaged."""
-        if (member.kind, member.method) != (FILE, DEFLATED) or member.packed_size > _RUN_BYTES:
-            return None
-        wanted = _USUAL_HEADER + member.packed_size
-        packed = self._volumes.read_up_to(member.volume, member.offset, wanted)
-        if not (start := zip_data_offset(packed)):
-            return None
-        inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP_NO_HDR)
-        try:
-            stream = memoryview(packed)[start : start + member.packed_size]
-            data: bytes = inflater.decompress(stream, member.size + 1)
-        except igzip_lib.IsalError:
-            return None
-        return data if (len(data), inflater.crc) == (member.size, member.crc) else None

@@ -6,7 +6,10 @@ import lzma
 import os
 import random
 import shutil
+import struct
+import tracemalloc
 import zipfile
+import zlib
 
 import pytest
 from archive_support import KINDS, link, stored_zip_of, tar_of, zip_of
@@ -83,6 +86,85 @@ def test_a_zips_member_that_fails_its_checksum(pack):
         DatasetError, match=rf"set\.zip[/\\]dog[/\\]1\.jpg is damaged.*offset {header};"
     ):
         write(bytes(data), "set.zip")
+
+
+PICTURE = jpeg(9)
+EMPTY_BLOCK = b"\0\0\0\xff\xff"
+
+
+def deflated(data, end=zlib.Z_FINISH):
+    deflater = zlib.compressobj(wbits=-15)
+    return deflater.compress(data) + deflater.flush(end)
+
+
+def zip_with_stream(stream, declared=PICTURE):
+    """Its last member has this deflate stream, and the size and checksum of `declared`."""
+    data = bytearray(stored_zip_of(FILES | {"dog/odd.jpg": stream}))
+    entry = data.rindex(b"PK\1\2")
+    struct.pack_into("<H", data, entry + 10, zipfile.ZIP_DEFLATED)
+    struct.pack_into("<III", data, entry + 16, zlib.crc32(declared), len(stream), len(declared))
+    return bytes(data)
+
+
+BAD_STREAMS = {
+    "empty": b"",
+    "cut": deflated(PICTURE)[:-20],
+    "no deflate": b"\xff" * 100,
+    "a byte less": deflated(PICTURE[:-1]),
+    "a byte more": deflated(PICTURE + b"\0"),
+    "other bytes": deflated(PICTURE[::-1]),
+}
+
+
+@pytest.mark.parametrize("options", [{}, {"split": {"train": 0.5, "test": 0.5}}])
+@pytest.mark.parametrize("kind", BAD_STREAMS)
+def test_a_deflated_member_that_is_not_as_declared(kind, options):
+    with pytest.raises(DatasetError, match=r"odd\.jpg is damaged.*fail their checksum"):
+        write(zip_with_stream(BAD_STREAMS[kind]), "set.zip", **options)
+
+
+@pytest.mark.parametrize(
+    "stream",
+    [
+        EMPTY_BLOCK * 5000 + deflated(PICTURE),
+        deflated(PICTURE) + b"padding",
+        deflated(PICTURE, zlib.Z_SYNC_FLUSH),
+    ],
+    ids=["far longer than its file", "padded", "without a last block"],
+)
+def test_an_odd_stream_that_gives_the_declared_bytes(stream):
+    stored = column(write(zip_with_stream(stream), "set.zip"), ENCODED)
+    assert stored == FILES | {"dog/odd.jpg": PICTURE}
+
+
+def test_a_member_is_not_inflated_past_its_declared_size():
+    declared = PICTURE.ljust(100_000, b"\0")
+    data = zip_with_stream(deflated(declared + bytes(64 << 20)), declared)
+    tracemalloc.start()
+    try:
+        with pytest.raises(DatasetError, match=r"odd\.jpg is damaged"):
+            write(data, "set.zip")
+        assert tracemalloc.get_traced_memory()[1] < 32 << 20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.filterwarnings("ignore:.*skipped")
+@pytest.mark.parametrize("content", [b"", PICTURE + bytes(1 << 20)], ids=["empty", "too large"])
+def test_a_deflated_member_is_skipped_as_a_stored_one_is(content):
+    files = FILES | {"dog/odd.jpg": content}
+    stored, inflated = (
+        write(pack(files), "set.zip", max_file_size=1 << 20).skipped
+        for pack in (stored_zip_of, zip_of)
+    )
+    assert len(inflated) == 1
+    assert inflated == stored
+
+
+@pytest.mark.parametrize("options", [{}, {"split": {"train": 0.5, "test": 0.5}}])
+def test_sound_deflated_members_are_read_by_the_core(monkeypatch, options):
+    monkeypatch.delattr("fasttfr._storage.volumes.Volumes.read")
+    assert write(zip_of(FILES), "set.zip", **options).records == len(FILES)
 
 
 @pytest.mark.parametrize("zeros", [512, 20 << 10, 2 << 20])
