@@ -7,7 +7,8 @@ from typing import NoReturn
 
 import numpy as np
 
-from .._dataset.conflicts import refuse, refuse_incomplete
+from .._dataset.appending import refuse_incomplete
+from .._dataset.conflicts import refuse
 from .._dataset.items import CONVERTED, Items, mixed, name_of, positions_among
 from .._dataset.manifest import Manifest
 from .._dataset.split import Split

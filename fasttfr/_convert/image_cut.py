@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._dataset.cut import FREE, Cut, Integers, joined_by_content
+from .._dataset.cut import Cut, Integers, Marks, joined_by_content
 from .._dataset.items import Hashes, positions_among
 from .._storage.files import Indexes
 from .image_records import ImageRecords
@@ -12,7 +12,7 @@ from .stored_items import StoredItems
 
 
 def name_hashes(records: ImageRecords, rows: Indexes) -> Hashes:
-    """Of each image's group, or else of its name."""
+    """Hashes each image's group, or else its name, with the call's seed."""
     names, groups = records.labelling.groups or (records.images.names, slice(None))
     return names.hashes(records.options.output.seed)[groups][rows]
 
@@ -27,28 +27,19 @@ def _classes_of(records: ImageRecords, labels: Integers) -> tuple[Integers, Inte
     return places, np.array([each for classes in own for each in classes], np.int64)
 
 
-def _held(cut: Cut, records: ImageRecords, rows: Indexes, stored: StoredItems) -> Integers:
-    """Each row's stored side, or FREE. It is found by content, else by name, and by group."""
-    items, contents = stored.items.rows, records.contents[rows]
-    by_content = cut.held(contents, items["content"], stored.sides)
-    is_elsewhere = np.isin(items["content"], contents[contents != 0])
-    named = (stored.rows >= 0) & ~is_elsewhere
-    by_name = np.full(len(records.images), FREE, np.int32)
-    by_name[stored.rows[named]] = stored.sides[named]
-    held = np.where(by_content == FREE, by_name[rows], by_content)
-    # Only the stored pictures that the source lacks are looked up by group.
-    absent = ~is_elsewhere & ~np.isin(stored.rows, rows)
-    by_group = cut.held(records.group_hashes[rows], items["group"][absent], stored.sides[absent])
-    return cut.either(held, by_group)
-
-
-def sides_of(
+def image_sides(
     cut: Cut, records: ImageRecords, rows: Indexes, stored: StoredItems, appends: bool
 ) -> Integers:
-    """If it `appends`, the stored pictures stay beside these rows, whose contents must be known."""
+    """Returns the side of each of these rows, whose contents must have been hashed.
+
+    If the call `appends`, the stored pictures count towards the fractions.
+    """
     labels, items = records.labelling.labels.positions[rows], stored.items.rows
     hashes = joined_by_content(name_hashes(records, rows), records.contents[rows])
-    held = _held(cut, records, rows, stored) if len(items) else None
+    # A row's number stands for its name. It counts from 1, since 0 is unknown.
+    new = Marks(records.contents[rows], records.group_hashes[rows], (rows + 1).astype(np.uint64))
+    old = Marks(items["content"], items["group"], (stored.rows + 1).astype(np.uint64))
+    held = cut.held(new, old, stored.sides, appends)
     members, kept = _classes_of(records, labels), None
     if appends:
         classes = positions_among(records.label_entries.hashes(0), items["label"])

@@ -12,12 +12,11 @@ from typing import Any
 import numpy as np
 
 from .._dataset.classes import ClassList
-from .._dataset.conflicts import check_appendable
 from .._dataset.cut import Cut
 from .._dataset.folder import OutputFolder
 from .._dataset.items import CONVERTED
 from .._dataset.manifest import RELEASE, Manifest
-from .._dataset.plan import Plan, SplitPlan, appended, as_array, laid_out
+from .._dataset.plan import Plan, SplitPlan, as_array, laid_out
 from .._dataset.schema import Schema
 from .._dataset.source import digest
 from .._dataset.split import Split, SplitState
@@ -25,7 +24,7 @@ from .._labels.numbering import Labels
 from .._split_names import check_is_for_train
 from .._storage.files import Indexes, spread
 from .._system import fsdecode
-from .image_cut import name_hashes, sides_of
+from .image_cut import image_sides, name_hashes
 from .image_records import ImageRecords
 from .stored_items import StoredItems, is_nameless, items_of
 
@@ -97,51 +96,36 @@ class ImagePlanner:
         else:
             stored = StoredItems(records, self._folder.holding_sides(self._stored_options))
             records.find_contents(usable, stored)
-            sides = sides_of(cut, records, usable, stored, appends=False)
+            sides = image_sides(cut, records, usable, stored, appends=False)
             if not finished:
                 has_groups, holds = records.labelling.groups is not None, bool(len(stored.sides))
                 cut.check_none_is_empty(sides, "image", has_groups, holds)
         return {name: usable[part] for name, part in cut.parts(sides).items()}
 
     def _appended(self) -> list[SplitPlan]:
-        from .._records.appending import appended_schema
+        from .append_plan import AppendPlanner
         from .image_append import Additions
 
-        records, folder, output = self._records, self._folder, self._options.output
-        names = dict.fromkeys(
-            [*self._split_names, *(s.manifest.split for s in self._own.values() if s.manifest)]
-        )
-        stored = {folder.split(name): folder.finished(name) for name in names}
-        for split, manifest in stored.items():
-            if manifest is not None:
-                check_appendable(split, self._job(manifest.split), manifest)
-        additions = Additions(records, stored)
+        records = self._records
+        stored_names = (each.manifest.split for each in self._own.values() if each.manifest)
+        jobs = list(map(self._job, dict.fromkeys([*self._split_names, *stored_names])))
+        planner = AppendPlanner(records, jobs, self._folder, self._options.output)
+        additions = Additions(records, planner.stored)
         members = self._declared(additions.rows)
         if self._cut is not None:
-            sides = sides_of(self._cut, records, additions.rows, additions.stored, appends=True)
+            sides = image_sides(self._cut, records, additions.rows, additions.stored, appends=True)
             members = {name: additions.rows[part] for name, part in self._cut.parts(sides).items()}
-        splits = []
-        for name in names:
-            split, job, rows = folder.split(name), self._job(name), members.get(name, range(0))
-            if (older := stored[split]) is None:
-                if not len(rows):
-                    continue
-                splits.append(laid_out(records, split, job, rows, output))
-                job.digest = self._digest(splits[-1])
-                continue
-            job.schema = appended_schema(split, older, job.schema, not self._has_own_features)
-            plan = appended(records, split, job, rows, output, older)
-            splits.append(replace(plan, lists=dict(additions.new_lists(split))))
-            is_same = not len(rows) and job.schema.class_lists == older.schema.class_lists
-            keys = records.keys.take(plan.rows)
-            parts = [older.digest, self._digest(plan), digest([keys.data, keys.offsets.data])]
-            job.digest = older.digest if is_same else digest([each.encode() for each in parts])
-        return splits
 
-    @property
-    def _has_own_features(self) -> bool:
-        """Their specs are known only once they are packed."""
-        return self._options.labels.features is not None
+        def digest_of(plan: SplitPlan) -> str:
+            """An extended split keeps its own `inputs`, so the new names are digested too."""
+            if plan.extends is None:
+                return self._digest(plan)
+            keys = records.keys.take(plan.rows)
+            return digest([self._digest(plan).encode(), keys.data, keys.offsets.data])
+
+        # The specs of the user's features are known only once they are packed.
+        splits = planner.splits(members, digest_of, self._options.labels.features is None)
+        return [replace(each, lists=dict(additions.new_lists(each.split))) for each in splits]
 
     def _new_plan(self) -> list[SplitPlan]:
         """A repeated call keeps its shard counts, even if changed files would move the estimate."""

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._dataset.cut import Cut, Integers, joined_by_content
+from .._dataset.cut import Cut, Integers, Marks, joined_by_content
 from .._dataset.inspection import good_records
-from .._dataset.items import Hashes, mixed, positions_among
+from .._dataset.items import Hashes, mixed
 from .._dataset.manifest import Manifest
 from .._dataset.plan import Rows
 from .._dataset.schema import LABEL, Schema
@@ -28,7 +28,7 @@ _BYTES_AT_ONCE, _RECORDS_AT_ONCE = 4 << 20, 64
 _FEW = 10  # equal rows, which even a small table may have
 
 
-class _Marks(NamedTuple):
+class _Columns(NamedTuple):
     """The hashes by which some records are cut. The last two are empty where they do not apply."""
 
     contents: Hashes
@@ -36,22 +36,23 @@ class _Marks(NamedTuple):
     labels: Hashes
 
     @classmethod
-    def joined(cls, parts: Iterable[_Marks]) -> _Marks:
+    def joined(cls, parts: Iterable[_Columns]) -> _Columns:
         nothing = cls(*np.zeros((3, 0), np.uint64))
         return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
 
 def _hash_of(values: Any) -> int:
-    """Of a feature as it is decoded without a schema. It is 0 if there is no value."""
+    """Hashes a feature as it is decoded without a schema. Returns 0 if it has no value."""
     if values is None or not len(values):
         return 0
     return content_hash(values.data if isinstance(values, np.ndarray) else b"\0".join(values))
 
 
 class _Marker:
-    """A picture's record counts as the picture, so that it holds under a new name or label.
+    """Hashes records for a cut.
 
-    Any other counts as its bytes, or if there are `compared` keys as its values under those.
+    The content of an image record is its picture, so it keeps its side under a new name or label.
+    That of any other record is its bytes, or its values under the `compared` keys if there are any.
     """
 
     def __init__(self, schema: Schema, group_by: GroupBy, compared: Sequence[str]) -> None:
@@ -63,7 +64,7 @@ class _Marker:
                 f"{arg('group_by', group_by)} names no feature; there are {listed(schema.specs)}"
             )
 
-    def marks(self, records: Strings) -> _Marks:
+    def marks(self, records: Strings) -> _Columns:
         contents, groups, labels = records.content_hashes(), [], []
         plain, typed = Decoder(), Decoder(self._specs, lists=True)
         decodes = self._picture or self._compared or self._group_by is not None
@@ -80,14 +81,12 @@ class _Marker:
             elif self._group_by is not None:
                 group = np.asarray(self._group_by(typed.decode(record, str))).tolist()
                 groups.append(0 if group is None else content_hash(ascii(group).encode()))
-        return _Marks(contents, np.array(groups, np.uint64), np.array(labels, np.uint64))
+        return _Columns(contents, np.array(groups, np.uint64), np.array(labels, np.uint64))
 
 
-def stored_records(
-    split: Split, manifest: Manifest, shards: int | None = None
-) -> Iterable[Strings]:
-    """The good records of a split, or of its first shards, some at a time."""
-    for entry in manifest.shards[:shards]:
+def stored_records(split: Split, manifest: Manifest) -> Iterable[Strings]:
+    """Yields the good records of a split, some at a time."""
+    for entry in manifest.shards:
         if (split.folder / entry.name).exists():
             count = max(_BYTES_AT_ONCE * entry.records // max(entry.size, 1), _RECORDS_AT_ONCE)
             records = good_records(split.folder / entry.name)
@@ -96,14 +95,14 @@ def stored_records(
 
 
 def _compared_keys(schema: Schema, stored: Iterable[Manifest | None]) -> list[str]:
-    """If columns have moved, come or gone, rows are known by those that both tables have."""
+    """Returns the columns that the stored table shares, if any have moved, come or gone."""
     keys = list(schema.specs or ())
     older = next((list(each.schema.specs or ()) for each in stored if each), keys)
     return [] if older == keys else sorted({*keys} & {*older})
 
 
 def _check_repeats(cut: Cut, contents: Hashes) -> None:
-    """Equal rows stay on one side. They may be copies, or cases that happen to be alike."""
+    """Refuses too many equal rows, which may be copies or cases that happen to be alike."""
     most = int(np.unique(contents, return_counts=True)[1].max(initial=0))
     if most > max(min(cut.fractions.values()) * len(contents), _FEW):
         raise DatasetError(
@@ -113,7 +112,7 @@ def _check_repeats(cut: Cut, contents: Hashes) -> None:
         )
 
 
-def sides_of(
+def record_sides(
     cut: Cut,
     records: CopiedRecords,
     rows: Rows,
@@ -123,32 +122,38 @@ def sides_of(
     stored: Mapping[Split, Manifest | None],
     appends: bool,
 ) -> Integers:
-    """Each row's side. What the `stored` splits hold keeps its own, and with `appends` it counts
-    towards the fractions."""
+    """Returns each row's side. A record that the `stored` splits hold keeps the side that it has.
+
+    If the call `appends`, the stored records count towards the fractions.
+    """
     compared = [] if appends else _compared_keys(schema, stored.values())
     marker = _Marker(schema, group_by, compared)
     workers = 1 if callable(group_by) else records.workers
-    new = _Marks.joined(records.each_run(rows, marker.marks, workers))
+    new = _Columns.joined(records.each_run(rows, marker.marks, workers))
     if not (appends or compared or ENCODED in schema.keys):
         _check_repeats(cut, new.contents)
-    for row in np.flatnonzero(new.groups == 0)[:1]:
+    if not new.groups.all():
+        row = new.groups.argmin()
         raise DatasetError(f"record {row} has no group for {arg('group_by')}; give it one")
 
-    def marks_of(split: Split) -> _Marks:
+    def marks_of(split: Split) -> _Columns:
         manifest = stored[split]
-        return _Marks.joined(map(marker.marks, stored_records(split, manifest) if manifest else ()))
+        return _Columns.joined(
+            map(marker.marks, stored_records(split, manifest) if manifest else ())
+        )
 
     parts = map_all(marks_of, list(stored), workers)
-    old = _Marks.joined(parts)
+    old = _Columns.joined(parts)
     sides = np.repeat(np.arange(len(parts)), [len(each.contents) for each in parts])
-    hashes = mixed(new.contents if group_by is None else new.groups, seed)
-    held = cut.held(new.contents, old.contents, sides) if len(sides) else None
-    if group_by is not None:
-        hashes = joined_by_content(hashes, new.contents)
-        held = held if held is None else cut.either(held, cut.held(new.groups, old.groups, sides))
-    if not len(new.labels):
+    if group_by is None:
+        hashes = mixed(new.contents, seed)
+        held = cut.held(Marks(new.contents), Marks(old.contents), sides, appends)
+    else:
+        hashes = joined_by_content(mixed(new.groups, seed), new.contents)
+        marks = Marks(new.contents, new.groups), Marks(old.contents, old.groups)
+        held = cut.held(*marks, sides, appends)
+    if not len(new.labels):  # Only tables can be appended, and their rows have no classes.
         kept = cut.counts(np.zeros_like(sides), sides, 1) if appends else None
         return cut.sides(hashes, None, held, kept)
-    labels, classes = np.unique(new.labels, return_inverse=True)
-    kept = cut.counts(positions_among(labels, old.labels), sides, len(labels)) if appends else None
-    return cut.sides(hashes, classes, held, kept, (np.arange(len(classes)), classes))
+    classes = np.unique(new.labels, return_inverse=True)[1]
+    return cut.sides(hashes, classes, held, None, (np.arange(len(classes)), classes))

@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from .._dataset.conflicts import check_appendable
 from .._dataset.cut import Cut, Integers
 from .._dataset.folder import OutputFolder
 from .._dataset.manifest import RELEASE, Manifest
 from .._dataset.options import JobOptions, ShardOptions, check_groups_are_cut
-from .._dataset.plan import Plan, Rows, SplitPlan, appended, as_array, laid_out
+from .._dataset.plan import Plan, Rows, SplitPlan, as_array, laid_out
 from .._dataset.schema import Schema
 from .._dataset.source import digest
 from .._dataset.split import META_FOLDER
 from .._dataset.upgrade import cut_by_position
 from .._native import Strings
 from .._options import warn
-from .._records.appending import appended_schema
 from .._storage.location import PathLike, locate
 from .._storage.spool import Spool
+from .append_plan import AppendPlanner
 from .copied_records import CopiedRecords
 from .option_table import Options, built, checked, stored
 from .pool import RecordPool
-from .record_cut import GroupBy, sides_of, stored_records
+from .record_cut import GroupBy, record_sides, stored_records
 
 Splits = Mapping[str, tuple[Rows, Schema]]
 
@@ -72,12 +71,8 @@ def inputs_digest(marks: object) -> str:
     return digest([json.dumps(marks).encode()])
 
 
-def _sum_of_hashes(runs: Iterable[int]) -> str:
-    """Names a set of records in any order, from the sums that `_summed` gives."""
-    return f"{sum(runs) % 2**64:016x}"
-
-
-def _summed(records: Strings) -> int:
+def _sum_of_hashes(records: Strings) -> int:
+    """Identifies some records whatever their order, modulo 2**64."""
     return int(records.content_hashes().sum())
 
 
@@ -131,39 +126,39 @@ class RecordPlanner:
         self, cut: Cut, rows: Rows, schema: Schema, group_by: GroupBy, appends: bool
     ) -> Integers:
         holding, seed = self._folder.holding_sides(self._job.options), self._output.seed
-        return sides_of(cut, self._records, rows, schema, group_by, seed, holding, appends)
+        return record_sides(cut, self._records, rows, schema, group_by, seed, holding, appends)
 
     def _job_of(self, name: str, schema: Schema) -> Manifest:
         options = schema.layout.options() | self._job.options
         return replace(self._job, split=name, schema=schema, options=options)
 
-    def _identify(self, plan: SplitPlan, *more: bytes) -> None:
-        """Sets the job's digest. That of a cut includes its rows, which stored splits affect."""
-        rows = as_array(plan.rows).data if self._cut else b""
-        plan.job.digest = digest([plan.job.to_bytes(), rows, *more])
+    def _digest(self, plan: SplitPlan) -> str:
+        """Identifies a split's plan. The stored splits affect a cut, so its rows are included."""
+        return digest([plan.job.to_bytes(), as_array(plan.rows).data if self._cut else b""])
 
     def _new_split(self, name: str, rows: Rows, schema: Schema) -> SplitPlan:
         if not len(rows):
             warn(f"split {name!r} gets no record")
         job = self._job_of(name, schema)
         plan = laid_out(self._records, self._folder.split(name), job, rows, self._output)
-        self._identify(plan)
+        job.digest = self._digest(plan)
         if older := self._earlier(name):
             job.release = older.release
             job.digest = older.digest if older.inputs == job.inputs else job.digest
         return plan
 
-    def _is_stored(self, table: str, count: int, stored: Mapping[str, Manifest]) -> bool:
-        """A manifest lists the digests of appended tables. That of the first is computed."""
-        if any(table in (each.merged or ()) for each in stored.values()):
+    def _is_stored(self, table: int, count: int, stored: Mapping[str, Manifest]) -> bool:
+        """Whether the splits hold the table of `count` rows whose hashes have this sum.
+
+        Manifests list the appended tables. The first table is what remains without those.
+        """
+        appended = {int(k, 16): n for each in stored.values() for k, n in each.tables.items()}
+        if table in appended:
             return True
-        firsts = {name: (each.totals or [each.shard_count])[0] for name, each in stored.items()}
-        if count != sum(e.records for n, first in firsts.items() for e in stored[n].shards[:first]):
+        if count != sum(each.records for each in stored.values()) - sum(appended.values()):
             return False
-        runs = (
-            stored_records(self._folder.split(n), stored[n], first) for n, first in firsts.items()
-        )
-        return table == _sum_of_hashes(map(_summed, chain.from_iterable(runs)))
+        runs = (stored_records(self._folder.split(name), each) for name, each in stored.items())
+        return table == (sum(map(_sum_of_hashes, chain(*runs))) - sum(appended)) % 2**64
 
     def _appended(
         self,
@@ -173,28 +168,19 @@ class RecordPlanner:
         stored: Mapping[str, Manifest],
         group_by: GroupBy,
     ) -> list[SplitPlan]:
-        folder, records, jobs = self._folder, self._records, {}
-        for name, older in stored.items():
-            jobs[name] = self._job_of(name, schema)
-            check_appendable(folder.split(name), jobs[name], older)
-            jobs[name].schema = (
-                appended_schema(folder.split(name), older, schema) if len(rows) else older.schema
-            )
-        table = _sum_of_hashes(records.each_run(rows, _summed, records.workers))
-        rows = range(0) if self._is_stored(table, len(rows), stored) else rows
-        parts: Mapping[str, Rows] = dict.fromkeys(names, rows)
-        if self._cut is not None and len(rows):
+        records = self._records
+        # A table without rows need not tell its types.
+        schemas = {} if len(rows) else {name: each.schema for name, each in stored.items()}
+        jobs = [self._job_of(name, schemas.get(name, schema)) for name in names]
+        planner = AppendPlanner(records, jobs, self._folder, self._output)
+        table = sum(records.each_run(rows, _sum_of_hashes, records.workers)) % 2**64
+        if not len(rows) or self._is_stored(table, len(rows), stored):
+            return planner.splits({}, self._digest)
+        for job in jobs:
+            job.tables = {f"{table:016x}": len(rows)}
+        members: Mapping[str, Rows] = dict.fromkeys(names, rows)
+        if self._cut is not None:
             sides = self._sides(self._cut, rows, schema, group_by, appends=True)
-            parts = {name: as_array(rows)[part] for name, part in self._cut.parts(sides).items()}
-        plans = []
-        for name, own in parts.items():
-            if name not in stored:
-                plans.append(self._new_split(name, own, schema))
-                plans[-1].job.totals, plans[-1].job.merged = [0, plans[-1].job.shard_count], [table]
-                continue
-            older, job = stored[name], jobs[name]
-            plans.append(appended(records, folder.split(name), job, own, self._output, older))
-            job.merged = [*(older.merged or ()), table]
-            self._identify(plans[-1], older.digest.encode(), str(self._job.inputs).encode())
-            job.digest = job.digest if len(own) else older.digest
-        return plans
+            members = {name: as_array(rows)[part] for name, part in self._cut.parts(sides).items()}
+        inputs = str(self._job.inputs).encode()  # An extended split keeps its own as `inputs`.
+        return planner.splits(members, lambda plan: digest([self._digest(plan).encode(), inputs]))

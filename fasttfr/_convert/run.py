@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
+from .._dataset.appending import check_specs_fit
 from .._dataset.dispatch import entries_of
 from .._dataset.folder import OutputFolder
 from .._dataset.manifest import Commit, Manifest, ShardEntry
@@ -171,19 +172,19 @@ class _Job:
         return True
 
     def _outcome(self, split: SplitJob) -> Commit:
-        """The schema gains the user's features, which only packing shows."""
-        manifest, keys = split.result(), self._records.keys
+        """Returns the split's commit. The schema gains the user's features, which packing shows."""
+        manifest, keys, plan = split.result(), self._records.keys, split.plan
+        written = manifest.shards[manifest.kept :]
         usages: dict[str, Usage] = {}
-        for shard in manifest.shards:
+        for shard in written:
             join_usages(usages, shard.features)
-        if usages:
-            rows = sum(shard.planned for shard in manifest.shards)
-            own = {key: usage.spec(key, rows) for key, usage in sorted(usages.items())}
-            if split.plan.extends:
-                from .._records.appending import check_specs_fit
-
-                check_specs_fit(split.plan.split, split.plan.extends, own, is_whole=False)
-            manifest.schema = replace(manifest.schema, specs=(manifest.schema.specs or {}) | own)
+        rows = sum(shard.planned for shard in written)
+        found = {key: usage.spec(key, rows) for key, usage in sorted(usages.items())}
+        if plan.extends is not None and plan.extends.records:
+            if rows:
+                check_specs_fit(plan.split, plan.extends, plan.new_specs | found)
+        elif found:
+            manifest.schema = replace(manifest.schema, specs=(manifest.schema.specs or {}) | found)
         listed = None if keys is None else skip_list(split.plan, keys, self._skips(split))
         return Commit(manifest, skip_list=listed)
 

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from typing import NoReturn
 
-from .._errors import DatasetError
 from .._messages import arg, arg_value, safe_text
-from .._storage.location import Location
 from .manifest import Manifest
 from .naming import template_fields
 from .split import Split, SplitState
@@ -16,7 +13,7 @@ from .split import Split, SplitState
 _DIFFERENCES_SHOWN = 3
 
 
-def described(split: Split, job: Manifest) -> str:
+def split_title(split: Split, job: Manifest) -> str:
     if job.single_file:
         return str(split.folder / split.stem)
     return f"split {split.stem!r} of {split.folder}"
@@ -37,15 +34,7 @@ def refuse(split: Split, job: Manifest, history: str, could_append: bool = False
     writer = job.options.get("writer")
     could_append &= not job.single_file and writer != "rewrite"
     could_add = "every row of this table" if writer else "what is new"
-    _refuse_replacing(f"{described(split, job)} was {history}", could_add * could_append)
-
-
-def refuse_incomplete(shard: Location) -> NoReturn:
-    """Refuses an append to a split that lacks this shard."""
-    raise DatasetError(
-        f"{shard} is missing or damaged; restore it, or write the split again from all its inputs "
-        f"with {arg('overwrite', True)}"
-    )
+    _refuse_replacing(f"{split_title(split, job)} was {history}", could_add * could_append)
 
 
 def refuse_other_records(split: Split, job: Manifest, shard: str) -> NoReturn:
@@ -66,7 +55,7 @@ def _check_orientation(split: Split, job: Manifest, older: Manifest) -> None:
     if older.inputs == job.inputs and older.options == job.options | {"upright": False}:
         raise FileExistsError(
             safe_text(
-                f"{described(split, job)} was written without turning its pictures upright; pass "
+                f"{split_title(split, job)} was written without turning its pictures upright; pass "
                 f"{arg('orientation', 'stored')} to keep it so, or {arg('overwrite', True)} to "
                 "turn them"
             )
@@ -91,13 +80,13 @@ def _change(stored: str, before: object, now: object) -> str:
     return f"{arg(name, old)}, not {arg(name, new) if switch else arg_value(new)}"
 
 
-def _writer(manifest: Manifest) -> str:
+def writer_of(manifest: Manifest) -> str:
     return manifest.options.get("writer", "write_images") if manifest.inputs else "a ShardWriter"
 
 
-def _history(older: Manifest, job: Manifest, verb: str) -> str:
-    if _writer(older) != _writer(job):
-        return f"{verb} by {_writer(older)}"
+def history_of(older: Manifest, job: Manifest, verb: str) -> str:
+    if writer_of(older) != writer_of(job):
+        return f"{verb} by {writer_of(older)}"
     for name in ("annotations", "masks"):  # the defaults of several other options follow these
         if (name in older.options) != (name in job.options):
             how = "with" if name in older.options else "without"
@@ -147,36 +136,10 @@ def check_replacing(
                 f"{split.folder} has a split {split.stem!r} already", "" if older.inputs else "rows"
             )
         _check_orientation(split, job, older)
-        history = _history(older, job, "written" if state.finished else "begun")
+        history = history_of(older, job, "written" if state.finished else "begun")
         refuse(split, job, history, state.finished and job.options == older.options)
     if files := split.own_files(job, present):
         _refuse_replacing(f"{split.folder / files[0]} exists already")
-
-
-def _binding(manifest: Manifest, other: Manifest) -> Manifest:
-    """With the options that an append must share. Its classes and types are checked as a schema."""
-    options = {name: v for name, v in manifest.options.items() if name not in ("classes", "check")}
-    options["compression"] = manifest.compression
-    if isinstance(columns := options.get("columns"), dict):
-        options["columns"] = list(columns)
-    if not any(isinstance(each.options.get("split"), dict) for each in (manifest, other)):
-        options.pop("split", None)
-    return replace(manifest, options=options)
-
-
-def check_appendable(split: Split, job: Manifest, stored: Manifest, adds: bool = False) -> None:
-    """Raises unless the job has the split's options, and that can take the shards it `adds`."""
-    old, new = _binding(stored, job), _binding(job, stored)
-    if old.options != new.options or _writer(old) != _writer(new):
-        _check_orientation(split, replace(new, inputs=old.inputs), old)
-        refuse(split, job, _history(old, new, "written"))
-    if adds and job.single_file:
-        raise ValueError(
-            safe_text(
-                f"{described(split, job)} is one file, and {arg('append', True)} only adds shards; "
-                f"write to a folder, or pass {arg('overwrite', True)}"
-            )
-        )
 
 
 def _planned_names(job: Manifest) -> list[str]:

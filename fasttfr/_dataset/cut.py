@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,35 +17,40 @@ from .._errors import DatasetError
 from .._messages import arg
 from .._options import counted
 from .items import Hashes, positions_among
+from .partition import Partition
 
 Integers = NDArray[np.integer[Any]]
 FREE = -1
 
 
+class Marks(NamedTuple):
+    """The hashes by which a row is recognized in a stored split. A hash of 0 is unknown.
+
+    `groups` is None if the call has no groups, and `names` is None if rows have no names.
+    """
+
+    contents: Hashes
+    groups: Hashes | None = None
+    names: Hashes | None = None
+
+
 def joined_by_content(groups: Hashes, contents: Hashes) -> Hashes:
-    """Makes one group, under its lowest hash, of all that have a known content in common."""
-    order = np.argsort(contents, kind="stable")
-    own, content = groups[order], contents[order]
-    links = np.flatnonzero(
-        (content[1:] == content[:-1]) & (content[1:] != 0) & (own[1:] != own[:-1])
-    )
-    lower: dict[int, int] = {}
+    """Merges the groups that have a known content in common, and returns each row's group.
 
-    def lowest(group: int) -> int:
-        while (parent := lower.get(group, group)) != group:
-            lower[group] = group = lower.get(parent, parent)
-        return group
+    A merged group takes the lowest of its hashes.
+    """
+    distinct, numbers = np.unique(groups, return_inverse=True)
+    partition, is_known = Partition(len(distinct)), contents != 0
+    partition.join_equal(numbers[is_known], contents[is_known])
+    return distinct[partition.leaders[numbers]]
 
-    for first, second in zip(own[links].tolist(), own[links + 1].tolist(), strict=True):
-        low, high = sorted((lowest(first), lowest(second)))
-        lower[high] = low
-    joined = np.array([(group, lowest(group)) for group in list(lower)], np.uint64).reshape(-1, 2)
-    found = positions_among(joined[:, 0], groups)
-    return np.where(found < 0, groups, joined[found, 1]) if len(joined) else groups
+
+def _is_among(hashes: Hashes, others: Hashes) -> NDArray[np.bool_]:
+    return np.isin(hashes, others[others != 0])
 
 
 def _commonest_classes(groups: Integers, classes: Integers) -> Integers:
-    """Of each group. The lowest one wins a tie."""
+    """Returns the class that most rows of each group have. The lowest one wins a tie."""
     count = int(classes.max(initial=0)) + 1
     pairs, sizes = np.unique(groups * count + classes, return_counts=True)
     pairs = pairs[np.lexsort((-sizes, pairs // count))]
@@ -62,26 +67,44 @@ class Cut:
         return names.index(max(names, key=lambda name: (self.fractions[name], name == "train")))
 
     def _agreed(self, groups: Integers, sides: Integers, count: int) -> Integers:
-        """Each group's side. A group that has rows on several sides gets the largest split."""
+        """Returns each group's side. A group with rows on several sides gets the largest split."""
         groups, sides = groups[sides != FREE], sides[sides != FREE]
         agreed = np.full(count, FREE, np.int32)
         agreed[groups] = sides
         agreed[groups[agreed[groups] != sides]] = self.largest
         return agreed
 
-    def held(self, hashes: Hashes, stored: Hashes, sides: Integers) -> Integers:
-        """The side on which each hash is among the `stored` ones. A hash of 0 is on none."""
+    def _looked_up(self, hashes: Hashes, stored: Hashes, sides: Integers) -> Integers:
+        """Returns the side on which each hash is among the `stored` ones, or FREE."""
         distinct, groups = np.unique(stored[stored != 0], return_inverse=True)
         agreed = self._agreed(groups, sides[stored != 0], len(distinct))
         return np.append(agreed, FREE)[positions_among(distinct, hashes)]
 
-    def either(self, first: Integers, second: Integers) -> Integers:
-        """Merges two sides of each row. FREE yields, and a disagreement gives the largest split."""
-        differ = (first != second) & (np.minimum(first, second) != FREE)
-        return np.where(differ, self.largest, np.maximum(first, second))
+    def held(self, new: Marks, stored: Marks, sides: Integers, appends: bool) -> Integers | None:
+        """Returns the side to which the `stored` rows bind each new row, or None without any.
+
+        A row follows the stored row with its content, or else that with its name, and also the
+        stored rows of its group. If those disagree, it goes to the largest split.
+        """
+        if not len(sides):
+            return None
+        held = self._looked_up(new.contents, stored.contents, sides)
+        is_replaced = _is_among(stored.contents, new.contents)
+        if new.names is not None and stored.names is not None:
+            by_name = self._looked_up(new.names, stored.names[~is_replaced], sides[~is_replaced])
+            held = np.where(held == FREE, by_name, held)
+            is_replaced |= _is_among(stored.names, new.names)
+        if new.groups is None or stored.groups is None:
+            return held
+        # Under overwrite, a row that comes again takes the group that it has now. Under append,
+        # every stored row stays in the group that it had.
+        binds = np.s_[:] if appends else ~is_replaced
+        by_group = self._looked_up(new.groups, stored.groups[binds], sides[binds])
+        disagree = (held != by_group) & (held != FREE) & (by_group != FREE)
+        return np.where(disagree, self.largest, np.maximum(held, by_group))
 
     def counts(self, classes: Integers, sides: Integers, count: int) -> NDArray[np.int64]:
-        """How many rows each of `count` classes has on each side."""
+        """Counts the rows that each of `count` classes has on each side."""
         cells = classes.astype(np.int64) * len(self.fractions) + sides
         cells = cells[(classes >= 0) & (sides != FREE)]
         return np.bincount(cells, minlength=count * len(self.fractions)).reshape(count, -1)
@@ -94,7 +117,7 @@ class Cut:
         kept: NDArray[np.int64] | None = None,
         members: tuple[Integers, Integers] | None = None,
     ) -> Integers:
-        """Each row's side, so that every class comes close to the fractions.
+        """Returns each row's side, so that every class comes close to the fractions.
 
         Rows with equal hashes are a group, which stays together and counts as its commonest class.
         It stays on the side on which a row of it is `held`. `kept` are the `counts` of further rows
@@ -125,7 +148,11 @@ class Cut:
     def _placed(
         self, hashes: Hashes, classes: Integers, sizes: Integers, present: NDArray[np.int64]
     ) -> Integers:
-        """Cuts each class's groups, in the order of their sorted hashes, by what the sides lack."""
+        """Returns the sides of free groups, whose `hashes` are sorted.
+
+        The groups of a class are lined up, and each side takes a stretch as long as what it lacks
+        of its share, given the rows that are `present` there.
+        """
         order = np.argsort(classes, kind="stable")
         own, firsts, counts = np.unique(classes[order], return_index=True, return_counts=True)
         before = np.concatenate([[0], np.cumsum(sizes[order])])
@@ -155,22 +182,25 @@ class Cut:
         return sides
 
     def parts(self, sides: Integers) -> dict[str, NDArray[np.int64]]:
-        """Each split's positions among the rows."""
+        """Returns each split's positions among the rows."""
         return {name: np.flatnonzero(sides == side) for side, name in enumerate(self.fractions)}
 
     def check_none_is_empty(
         self, sides: Integers, unit: str, has_groups: bool, holds: bool
     ) -> None:
-        """`holds` says that stored rows have kept their sides."""
+        """Refuses a cut that leaves a split empty.
+
+        The advice depends on `holds`, which says that stored rows have kept their sides.
+        """
         sizes = np.bincount(sides, minlength=len(self.fractions))
-        for name in np.array(list(self.fractions))[sizes == 0].tolist() if len(sides) else ():
-            groups = f", make the groups of {arg('group_by')} smaller," if has_groups else ""
-            advice = f"give it a larger fraction{groups} or leave it out of {arg('split')}"
-            if holds:
-                advice = (
-                    f"what is stored keeps its split, so pass another {arg('seed')} to cut afresh"
-                )
-            raise DatasetError(
-                f"the cut leaves split {name!r} with none of {counted(len(sides), unit)}, since "
-                f"too few of them may go there; {advice}"
-            )
+        if not len(sides) or sizes.all():
+            return
+        name = list(self.fractions)[int(sizes.argmin())]
+        groups = f", make the groups of {arg('group_by')} smaller," if has_groups else ""
+        advice = f"give it a larger fraction{groups} or leave it out of {arg('split')}"
+        if holds:
+            advice = f"what is stored keeps its split, so pass another {arg('seed')} to cut afresh"
+        raise DatasetError(
+            f"the cut leaves split {name!r} with none of {counted(len(sides), unit)}, since too "
+            f"few of them may go there; {advice}"
+        )

@@ -28,9 +28,17 @@ def _known_fields(kind: type, stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def cut_of(options: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Returns the fractions and the seed of a call's cut, or None if it makes none."""
     if not isinstance(options.get("split"), dict):
         return None
-    return {name: options.get(name) for name in ("writer", "split", "seed")}
+    return {name: options.get(name) for name in ("split", "seed")}
+
+
+def _is_stored(key: str, value: object) -> bool:
+    """Whether a manifest's JSON has this field. Those that few splits use are left out if unset."""
+    if key in ("features_digest", "object_classes", "table", "merged"):
+        return value is not None
+    return bool(value) or key not in ("tables", "source_cut", "source_options", "totals", "kept")
 
 
 def _stored_skip(sentence: str, coded: list[Any] | None) -> Skip:
@@ -106,8 +114,10 @@ class Manifest:
     shard_count: int = 0
     replaced_templates: list[str] = field(default_factory=list)
     features_digest: str | None = None  # of the user's features; only while the job is under way
-    merged: list[str] | None = None  # digests of the files merged in place, or the tables appended
+    merged: list[str] | None = None  # digests of the files that a rewrite has merged in place
+    tables: dict[str, int] = field(default_factory=dict)  # appended ones' row counts, by digest
     source_cut: dict[str, Any] | None = None  # the `cut` of the splits that a rewrite has kept
+    source_options: dict[str, Any] | None = None  # see `record_options`
     totals: list[int] = field(default_factory=list)  # the shard count at first, and after appends
     kept: int = 0  # the shards that an append leaves as they are; only while it is under way
     release: int = RELEASE  # whose rules made the plan
@@ -131,6 +141,12 @@ class Manifest:
         """The options of the cut by fractions that chose the split's records."""
         return cut_of(self.options) or self.source_cut
 
+    @property
+    def record_options(self) -> dict[str, Any]:
+        """The options of the call that made the records, which outlast a rewrite that only copies
+        them. An append must share these."""
+        return self.source_options or self.options
+
     def shard_name(self, index: int, records: int) -> str:
         """It keeps the total that the split had when the shard was added."""
         total = next((total for total in self.totals if index < total), self.shard_count)
@@ -150,10 +166,7 @@ class Manifest:
         head |= vars(self) | self.schema.to_json() | more
         del head["shards"]
         head["job"] = head.pop("digest")
-        for optional in ("features_digest", "object_classes", "table", "merged", "source_cut"):
-            if head[optional] is None:
-                del head[optional]
-        head = {key: value for key, value in head.items() if value or key not in ("totals", "kept")}
+        head = {key: value for key, value in head.items() if _is_stored(key, value)}
         lines = [f" {json.dumps(key)}: {json.dumps(value)}," for key, value in head.items()]
         shards = ",\n".join(f"  {json.dumps(shard.to_json())}" for shard in self.shards)
         return "\n".join(["{", *lines, ' "shards": [', shards, " ]", "}", ""]).encode()

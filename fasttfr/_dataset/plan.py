@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from .._native import Strings, permutation
 from .._skips import Skip
-from .conflicts import check_appendable
 from .items import Items
 from .manifest import Manifest
 from .options import ShardOptions
+from .schema import Specs
 from .source import ShardSource
 from .split import Split
 
@@ -31,7 +31,7 @@ def as_array(rows: Rows) -> NDArray[np.integer[Any]]:
     return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
 
 
-def _shuffled(rows: Rows, seed: int) -> Rows:
+def shuffled(rows: Rows, seed: int) -> Rows:
     """In four bytes a row, if they fit. The rows must be in rising order."""
     order: NDArray[Any] = permutation(len(rows), seed)
     order = order.astype(np.uint32) if not len(rows) or rows[-1] < 2**32 else order
@@ -51,7 +51,8 @@ class SplitPlan:
     """Shard i has rows[bounds[i]:bounds[i + 1]]. `job` is the manifest, as far as it is known.
 
     An append plans no rows for the shards of the split that it `extends`. It may have newer item
-    `lists` for some of them.
+    `lists` for some of them. Its job has the stored schema, and `new_specs` are those that the new
+    records are known to have before they are packed.
     """
 
     split: Split
@@ -60,6 +61,7 @@ class SplitPlan:
     bounds: Sequence[int]
     extends: Manifest | None = None
     lists: Mapping[int, Items] = field(default_factory=dict)
+    new_specs: Specs = field(default_factory=dict)
 
     def shard(self, index: int) -> Rows:
         return self.rows[self.bounds[index] : self.bounds[index + 1]]
@@ -108,37 +110,8 @@ def laid_out(
         wanted = output.shards or math.ceil(records.size(rows) / output.shard_size)
         shards = output.shard_count(wanted, len(rows))
     job.shard_count = shards
-    rows = _shuffled(rows, output.seed) if output.shuffle else rows
+    rows = shuffled(rows, output.seed) if output.shuffle else rows
     return SplitPlan(split, job, rows, even_bounds(len(rows), shards))
-
-
-def appended(
-    records: Records,
-    split: Split,
-    job: Manifest,
-    rows: Rows,
-    output: ShardOptions,
-    stored: Manifest,
-) -> SplitPlan:
-    """As `laid_out`, for new shards after the stored ones. It makes `job` describe both.
-
-    With `shards` among the options, the new ones are about as long as the old.
-    """
-    check_appendable(split, job, stored, bool(len(rows)))
-    kept, count = len(stored.shards), 0
-    if len(rows):
-        wanted = records.size(rows) / output.shard_size
-        if output.shards:
-            wanted = min(output.shards, kept * len(rows) / max(stored.records, 1))
-        count = min(max(math.ceil(wanted), 1), len(rows))
-        output.shard_count(kept + count, kept + count)  # which refuses names without an index
-    job.inputs, job.options, job.release = stored.inputs, stored.options, stored.release
-    job.kept, job.shard_count = kept, kept + count
-    # TensorFlow Datasets works the names out from the count, so its shards are renamed.
-    if stored.options.get("preset") != "tfds":
-        job.totals = [*(stored.totals or [kept]), kept + count] if count else stored.totals
-    rows = _shuffled(rows, output.seed) if output.shuffle else rows
-    return SplitPlan(split, job, rows, [0] * kept + even_bounds(len(rows), count), stored)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from .._options import warn
 from .._skips import Skip
 from .._storage.location import Location
 from .._threads import map_all
-from .conflicts import described, refuse, refuse_other_records
+from .conflicts import refuse, refuse_other_records, split_title
 from .manifest import Manifest, ShardEntry
 from .options import JobOptions
 from .plan import Records, SplitPlan
@@ -252,7 +252,7 @@ class SplitJob:
     def _warn_of_other_features(self, receipt: Receipt) -> None:
         if receipt.features_digest != self.plan.job.features_digest:
             warn(
-                f"{described(self._split, self.plan.job)} stays unfinished, because another part "
+                f"{split_title(self._split, self.plan.job)} stays unfinished, because another part "
                 f"wrote {receipt.entry.name} with other features; give every part the same values, "
                 "and run that one again"
             )

@@ -17,15 +17,15 @@ from .._storage.local import LocalPath
 from .._storage.location import Location, temporary_prefix
 from .._storage.lock import TURN_FILE, SplitLock
 from .._threads import clear_up, map_all
+from .appending import refuse_incomplete
 from .commit import Ending as Ending
 from .commit import carry_out_stored, stored_commit
 from .commit import commit_together as commit_together
 from .conflicts import (
     check_names,
     check_replacing,
-    described,
-    refuse_incomplete,
     refuse_other_records,
+    split_title,
 )
 from .inspection import is_torn, losing_records
 from .items import Items, keys_to_bytes
@@ -174,8 +174,8 @@ class SplitTransaction:
     def _in_use(self) -> DatasetError:
         return DatasetError(
             "another job, with other data or options, is writing "
-            f"{described(self.split, self.job)}; wait for it or stop it, or choose another folder "
-            "or split"
+            f"{split_title(self.split, self.job)}; wait for it or stop it, or choose another "
+            "folder or split"
         )
 
     def _check_base(self, state: SplitState) -> None:
@@ -185,7 +185,7 @@ class SplitTransaction:
         shards = [] if stored is None else stored.shards
         if [each.content for each in shards] != [each.content for each in self._base]:
             raise DatasetError(
-                f"another call has changed {described(self.split, self.job)} since this one read "
+                f"another call has changed {split_title(self.split, self.job)} since this one read "
                 "it, and that change would be lost; repeat this call"
             )
 
@@ -273,7 +273,7 @@ class SplitTransaction:
 
     def taken_over(self) -> DatasetError:
         return DatasetError(
-            f"another job has taken over {described(self.split, self.job)}, with other data, "
+            f"another job has taken over {split_title(self.split, self.job)}, with other data, "
             "features or options; once it has ended, repeat the call that should count"
         )
 

@@ -28,13 +28,27 @@ def earlier_options(finished: Iterable[Manifest]) -> dict[str, Any]:
 
     The orientation makes no difference to splits that hold no picture with a turning tag.
     """
-    earlier = [manifest for manifest in finished if "check" in manifest.options]
+    earlier = [manifest for manifest in finished if "check" in manifest.record_options]
     if not earlier:
         return {}
-    options = earlier[0].options
+    options = earlier[0].record_options
     if options["upright"] or any(shard.rotated for each in earlier for shard in each.shards):
         return {"check": options["check"]}
     return {"check": options["check"], "upright": False}
+
+
+def with_stored_doubles(table: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
+    """Gives an appended table's columns the `stored` types that differ only in their name.
+
+    Release 2 called a column double although it stored the values as float32.
+    """
+    wide = {
+        (each["name"], each["type"].replace("double", "float")): each
+        for each in stored["columns"]
+        if "double" in each["type"]
+    }
+    columns = [wide.get((each["name"], each["type"]), each) for each in table["columns"]]
+    return table | {"columns": columns}
 
 
 def cut_by_position(

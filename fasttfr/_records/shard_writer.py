@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dataset.appending import check_appendable, check_specs_fit
 from .._dataset.commit import finish_commit
-from .._dataset.conflicts import check_appendable
 from .._dataset.manifest import Commit, Manifest, ShardEntry
 from .._dataset.naming import names_one_file, split_name, with_compression
 from .._dataset.options import check_one_mode
@@ -23,7 +23,6 @@ from .._options import byte_size, checked_int, flag, optional_flag
 from .._storage.compression import compression_of
 from .._storage.location import PathLike, StorageOptions, locate
 from .._threads import usable_cpus
-from .appending import check_specs_fit
 from .merging import merged_specs
 from .schema import SchemaLike, checked_schema, usages_of
 from .writer import NO_RENAMING, BaseWriter, deflate_threads

@@ -213,3 +213,32 @@ def test_arrays_hold_by_content():
     before = held_back()
     write_images(pictures[::-1], "out", split=CUT, overwrite=True)
     assert before < held_back() and len(held_back()) == 15
+
+
+def test_a_copy_in_another_group_does_not_free_the_group_of_its_original():
+    def groups_in(split):
+        rows = fasttfr.Reader("out", "auto", split=split)
+        return {groups[Path(row["image/filename"].decode()).name] for row in rows}
+
+    shutil.rmtree("photos")
+    add("cat", range(20))
+    groups = {f"{number}.jpg": number for number in range(20)}
+    options = {"split": CUT, "group_by": lambda path: groups[path.name], "append": True}
+    write_images("photos", "out", **options)
+    before = groups_in("validation")
+    add("cat", range(100, 120))
+    for number in range(20):
+        shutil.copy(f"photos/cat/{number}.jpg", f"photos/cat/copy{number}.jpg")
+        groups |= {f"{100 + number}.jpg": number, f"copy{number}.jpg": 50 + number}
+    assert write_images("photos", "out", **options).added == 40
+    assert groups_in("validation") == before | {50 + number for number in before}
+    assert not groups_in("validation") & groups_in("train")
+
+
+def test_sides_hold_from_one_writer_to_another():
+    write_images("photos", "out", split=CUT)
+    before = stored("out")
+    fasttfr.rewrite(["out"], "out", split=CUT, overwrite=True)
+    assert stored("out") == before
+    write_images("photos", "out", split=CUT, overwrite=True)
+    assert stored("out") == before
