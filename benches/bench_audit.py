@@ -10,7 +10,7 @@ from harness import CORES, Contestant
 
 import fasttfr
 from fasttfr._audit.fingerprints import LENGTH
-from fasttfr._audit.matching import Partition, join_copies
+from fasttfr._audit.matching import DisjointSets, join_copies
 
 COUNT = 3000
 
@@ -47,7 +47,7 @@ def fingerprints_with_copies(count):
 
 def matching(count):
     """Gives the seconds, the process's peak megabytes, and the share of faint copies found."""
-    fingerprints, copies = fingerprints_with_copies(count), Partition(count)
+    fingerprints, copies = fingerprints_with_copies(count), DisjointSets(count)
     start = time.perf_counter()
     join_copies(copies, fingerprints, np.arange(count))
     seconds, leaders = time.perf_counter() - start, copies.leaders

@@ -42,13 +42,13 @@ NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def archive_stem(name: bytes) -> bytes | None:
-    """None if the name is not an archive's."""
+    """Returns an archive's name without its ending, or None if the name is not an archive's."""
     endings = [len(ending) for ending in ARCHIVE_ENDINGS if name.lower().endswith(ending)]
     return name[: -max(endings)] if endings else None
 
 
 def without_codec(name: str) -> str:
-    """A file's name without an ending such as .gz or .snappy."""
+    """Returns a file's name without an ending such as .gz or .snappy."""
     start, _, ending = name.rpartition(".")
     return start if start and ending.lower() in _CODECS else name
 

@@ -51,7 +51,8 @@ class ImageLoader(keras.utils.PyDataset):  # type: ignore[misc,unused-ignore]
         self._batch_size = checked_int("batch_size", batch_size)
         self._loader = loader.ImageLoader(source, batch_size=batch_size, **options)
         self._lock = threading.Lock()  # tf.data asks from threads of its own
-        self._is_in_epoch = self._was_counted = False
+        self._is_in_epoch = False  # true between on_epoch_begin and on_epoch_end
+        self._was_counted = False  # true from when Keras asks for num_batches until its pass starts
         # Keras's pass, and the indexes that it has asked for.
         self._pass: Iterator[tuple[Any, Any]] | None = None
         self._served: set[int] = set()
@@ -86,8 +87,12 @@ class ImageLoader(keras.utils.PyDataset):  # type: ignore[misc,unused-ignore]
         return batch
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
-        # Keras asks in a random order. To seek each batch would leave nothing to read ahead, and
-        # in a compressed file would read all that comes before it.
+        # Keras asks for the indexes in a random order. To seek each batch would leave nothing to
+        # read ahead, and in a compressed file would read all that comes before it. So:
+        # - The first request within an epoch after num_batches starts Keras's pass. If the pass
+        #   before it went further than a look at the shapes, that one counts as an epoch.
+        # - During Keras's pass, a new index gets the pass's next batch, whichever index it is.
+        # - Any other request, such as one for an index that was served, seeks that very batch.
         index = range(len(self))[index]
         with self._lock:
             if self._was_counted and self._is_in_epoch:

@@ -18,7 +18,7 @@ from ._catalog.find import Source, SplitChoice, find_one
 from ._errors import DatasetError
 from ._loader.loader import ImageLoader
 from ._loader.records import chunks
-from ._loader.targets import Stored
+from ._loader.targets import StoredFeature
 from ._messages import arg
 from ._options import checked_int, seed_of
 from ._ragged import Ragged
@@ -57,7 +57,7 @@ def _buffer_size(catalog: Catalog, records: int) -> int:
 
 
 def _unchanged(shards: list[Shard], number: Any) -> Any:
-    """A dataset of no records, which fails if the shard has been replaced."""
+    """Returns a dataset of no records, which fails if the shard has been replaced."""
 
     def check(number: Any) -> Any:
         shard = shards[number]
@@ -69,6 +69,7 @@ def _unchanged(shards: list[Shard], number: Any) -> Any:
 
 
 def _payloads(catalog: Catalog, records: int, shuffle: bool | int, seed: int) -> Any:
+    """Returns a dataset of the serialized records, which TensorFlow's own reader reads."""
     files = cast(list[Location], [shard.source for shard in catalog.shards])
     paths = tf.constant([file.absolute for file in files], tf.string)
     kinds = tf.constant([(compression_in(file) or "").upper() for file in files], tf.string)
@@ -95,8 +96,10 @@ def _payloads(catalog: Catalog, records: int, shuffle: bool | int, seed: int) ->
 
 
 def _own_payloads(epochs: Epochs) -> Any:
-    """TensorFlow's reader has no random access, and knows neither a joint class list nor
-    partitions."""
+    """Returns a dataset of the serialized records, which fasttfr reads.
+
+    TensorFlow's reader has no random access, and knows neither joint classes nor partitions.
+    """
     passes = count()
 
     def payloads() -> Iterator[Any]:
@@ -184,9 +187,13 @@ def _element(images: Any, targets: Any) -> Any:
 
 
 def _signature(first: Any, loader: ImageLoader, options: dict[str, Any]) -> Any:
-    """Without a size, sides are unknown, and so is the length of a last batch that may be short."""
-    is_batched = options.get("batch_size") is not None
-    batch = [options.get("batch_size") if options.get("drop_remainder") else None] * is_batched
+    """Returns the specs of the loader's batches, from its `first` one.
+
+    Without a size the sides are unknown, and so is the batch's length if the last may be short.
+    """
+    batch = []
+    if (batch_size := options.get("batch_size")) is not None:
+        batch = [batch_size if options.get("drop_remainder") else None]
     sized = [options.get("size") is not None] * 2
     coloured = [options.get("channels", 3) is not None]
     of_images = coloured + sized if options.get("channels_first") else sized + coloured
@@ -194,7 +201,9 @@ def _signature(first: Any, loader: ImageLoader, options: dict[str, Any]) -> Any:
     fixed = {"mask": sized, "objects": [False], "keypoints": [False, False]}
     fixed |= {extra.name: of_images for extra in loader._targets.extras}
     items = loader._targets.items.items()
-    fixed |= {name: [False] for name, item in items if isinstance(item, Stored) and item.is_ragged}
+    fixed |= {
+        name: [False] for name, item in items if isinstance(item, StoredFeature) and item.is_ragged
+    }
 
     def spec(value: Any, known: list[bool]) -> Any:
         if isinstance(value, dict):

@@ -29,13 +29,14 @@ from ._storage.location import StorageOptions
 __all__ = ["ImageLoader", "Stream"]
 
 
-def _given_place(rank: int | None, world_size: int | None) -> Share | None:
+def _given_rank(rank: int | None, world_size: int | None) -> Share | None:
     if (rank is None) != (world_size is None):
         raise ValueError("pass both rank and world_size, or neither")
     return None if rank is None else checked_share(rank, world_size)
 
 
-def _process_place() -> Share:
+def _process_rank() -> Share:
+    """Returns this process's rank, from torch.distributed or else from the environment."""
     if torch.distributed.is_available() and torch.distributed.is_initialized():
         return Share(torch.distributed.get_rank(), torch.distributed.get_world_size())
     if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
@@ -45,7 +46,8 @@ def _process_place() -> Share:
 
 
 def _called_by_accelerate() -> bool:
-    """Its loaders share a stream among the ranks themselves, and tell it nothing of that.
+    """Whether a loader of Accelerate is reading. Those share a stream among the ranks themselves,
+    and do not tell the stream.
 
     A SkipDataLoader, which skip_first_batches makes of an unprepared loader, shares nothing.
     """
@@ -92,11 +94,11 @@ class ImageLoader(loader.ImageLoader):
         world_size: int | None = None,
         **options: Any,
     ) -> None:
-        self._place = _given_place(rank, world_size)
+        self._chosen_rank = _given_rank(rank, world_size)
         super().__init__(source, **options)
 
     def _share(self) -> Share:
-        return self._place or _process_place()
+        return self._chosen_rank or _process_rank()
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         def converted(batches: Any) -> Iterator[tuple[Any, Any]]:
@@ -110,9 +112,10 @@ class ImageLoader(loader.ImageLoader):
 class _SharedEpoch:
     """The next epoch, in memory that a stream shares with its copies in DataLoader workers.
 
-    The parent never hears of a pass, so the first worker to begin one counts up, and the others
-    know it by its mark. Each has a slot with the epoch and the mark in one number, which is written
-    at once, so there is no lock.
+    The parent process does not learn when a pass begins, so the workers must count the epochs. All
+    workers of one pass derive the same mark from their seeds. The first to begin counts up, and the
+    others see from its mark that this has been done. Each worker has a slot that holds the epoch
+    and the mark in one number, which is written at once, so no lock is needed.
     """
 
     _SLOTS, _MARKS = 1024, 1 << 30
@@ -130,12 +133,12 @@ class _SharedEpoch:
         self._slots.fill_(epoch * self._MARKS + (self._CHOSEN if chosen else self._NO_PASS))
 
     def chosen(self) -> int:
-        """The epoch of a set_epoch that no pass has followed, or -1."""
+        """Returns the epoch of a set_epoch that no pass has followed yet, or -1."""
         epoch, mark = divmod(int(self._slots.max()), self._MARKS)
         return epoch if mark == self._CHOSEN else -1
 
     def begin(self) -> int:
-        """The epoch of the pass that this process is beginning."""
+        """Returns the epoch of the pass that this process is beginning, and counts up."""
         worker, latest = torch.utils.data.get_worker_info(), int(self._slots.max())
         epoch, mark = divmod(latest, self._MARKS)
         if worker is None:
@@ -143,7 +146,8 @@ class _SharedEpoch:
             return epoch
         # The workers of one iterator have consecutive seeds.
         slot, own_mark = worker.id % self._SLOTS, 2 + (worker.seed - worker.id) % (self._MARKS - 2)
-        epoch -= mark == own_mark and int(self._slots[slot]) != latest
+        if mark == own_mark and int(self._slots[slot]) != latest:
+            epoch -= 1  # Another worker of this pass has counted up already.
         self._slots[slot] = (epoch + 1) * self._MARKS + own_mark
         return epoch
 
@@ -182,8 +186,8 @@ class Stream(stream.Stream, torch.utils.data.IterableDataset[Any]):
         storage_options: StorageOptions = None,
         batch_size: int = 1,
     ) -> None:
-        self._place = _given_place(rank, world_size)
-        self._parents_place: Share | None = None
+        self._chosen_rank = _given_rank(rank, world_size)
+        self._parents_rank: Share | None = None
         self._batch_size = checked_int("batch_size", batch_size)
         super().__init__(
             source,
@@ -202,28 +206,36 @@ class Stream(stream.Stream, torch.utils.data.IterableDataset[Any]):
 
     def _rank(self) -> Share:
         if not _called_by_accelerate():
-            return self._place or self._parents_place or _process_place()
-        if self._place and self._place.world_size > 1 and _process_place().world_size > 1:
+            return self._chosen_rank or self._parents_rank or _process_rank()
+        if (
+            self._chosen_rank
+            and self._chosen_rank.world_size > 1
+            and _process_rank().world_size > 1
+        ):
             raise ValueError(
                 "Accelerate would share this rank's records among the ranks again, and never read "
                 "the others; leave rank and world_size out, or do not prepare the DataLoader"
             )
-        return self._place or Share()
+        return self._chosen_rank or Share()
 
     def _share(self) -> Share:
-        place = self._rank()
+        rank = self._rank()
         if (worker := torch.utils.data.get_worker_info()) is None:
-            return place
-        return Share(*place[:2], worker.id, worker.num_workers, self._batch_size)
+            return rank
+        return Share(rank.rank, rank.world_size, worker.id, worker.num_workers, self._batch_size)
 
     def _owner(self) -> object:
-        # A worker cannot use up its parent's state, which would then shorten every pass.
+        """Identifies the reader that may go on from a state that is loaded here.
+
+        A worker must not go on from its parent's state. The parent would never learn that it has
+        been used, and so every later pass would start there too.
+        """
         return self._share(), torch.utils.data.get_worker_info() is None
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker belongs to no process group, so it has to be told.
-        is_known = self._parents_place or _process_place().world_size > 1
-        return vars(self) | {"_parents_place": self._rank() if is_known else None}
+        is_known = self._parents_rank or _process_rank().world_size > 1
+        return vars(self) | {"_parents_rank": self._rank() if is_known else None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -253,8 +265,11 @@ class Stream(stream.Stream, torch.utils.data.IterableDataset[Any]):
             self._shared_epoch.set(self._next.epoch)
 
     def _end(self, position: Position) -> None:
-        """The state stays in its epoch, since other workers may not have ended it, and torchdata
-        notes the end of a pass by itself."""
+        """Does nothing, so that the state stays in its epoch.
+
+        Other workers may not have ended that epoch, and torchdata notes the end of a pass by
+        itself.
+        """
 
     def __len__(self) -> int:
         return self._epochs.span(self._share())[1]

@@ -9,32 +9,37 @@ from typing import Any
 import numpy as np
 
 from .._catalog.contents import Catalog, Shard
-from .._catalog.find import Source, SplitChoice, find_parts, is_list_of_sources
+from .._catalog.find import (
+    Source,
+    SplitChoice,
+    find_parts,
+    is_list_of_sources,
+    with_unnamed_as_other,
+)
 from .._dataset.progress import Callback, showing, shows_bar
 from .._errors import DatasetError
 from .._options import bad_argument, counted
 from .._records.scan import count_quickly
 from .._storage.location import StorageOptions
 from .._threads import map_all
-from .findings import Damaged, Findings, Group, Member
+from .advice import AuditArguments, advice
+from .findings import AuditedPicture, AuditReport, Damaged, Duplicates
 from .groups import Groups
-from .matching import Partition, join_copies
-from .mending import Call, advice
-from .survey import Keys, Survey
+from .matching import DisjointSets, join_copies
+from .picture_table import KeyArguments, PictureTable
 
 _QUANTILES = {"min": 0, "5%": 0.05, "median": 0.5, "95%": 0.95, "max": 1}
 
 
 def _catalogs(source: Source, split: SplitChoice, options: StorageOptions) -> dict[str, Catalog]:
-    """Files keep their splits in a list too, since a shell makes one of out/*."""
-    parts = find_parts(source, split, options)
-    if "" in parts and len(parts) > 1:
-        parts["other"] = parts.pop("") + parts.get("other", [])
+    """Returns each split's shards. A list of files keeps its splits too, since a shell turns out/*
+    into such a list."""
+    parts = with_unnamed_as_other(find_parts(source, split, options))
     return {name: Catalog.joined(each) for name, each in parts.items()}
 
 
 def _record_count(shards: list[Shard], workers: int) -> int:
-    """0 if counting would use the records up, as it would a pipe's."""
+    """Returns the number of records, or 0 if counting would use them up, as it would a pipe's."""
 
     def count(shard: Shard) -> int:
         return count_quickly(shard) if shard.declared_records is None else shard.declared_records
@@ -44,10 +49,12 @@ def _record_count(shards: list[Shard], workers: int) -> int:
     return sum(map_all(count, shards, workers))
 
 
-def _read(survey: Survey, catalogs: dict[str, Catalog], progress: bool | Callback | None) -> None:
+def _read(
+    table: PictureTable, catalogs: dict[str, Catalog], progress: bool | Callback | None
+) -> None:
     shards = [shard for catalog in catalogs.values() for shard in catalog.shards]
     is_shown = callable(progress) or shows_bar(progress)
-    total, done = _record_count(shards, survey.workers) if is_shown else 0, 0
+    total, done = _record_count(shards, table.workers) if is_shown else 0, 0
     with showing(progress if total else False, total, 0, "records") as report:
 
         def on_records(count: int) -> None:
@@ -56,37 +63,38 @@ def _read(survey: Survey, catalogs: dict[str, Catalog], progress: bool | Callbac
             report(done)
 
         for name, catalog in catalogs.items():
-            survey.read(name, catalog, on_records)
+            table.read(name, catalog, on_records)
     place = shards[0].path if shards else "the source"
-    if not len(survey):
+    if not len(table):
         raise DatasetError(f"{place} has no records, so there is nothing to audit")
-    if len(survey.damaged) == len(survey):
+    if len(table.damaged) == len(table):
         raise DatasetError(
-            f"{place}: no picture can be read in {counted(len(survey), 'record')}; in the first, "
-            f"{survey.damaged[0]}"
+            f"{place}: no picture can be read in {counted(len(table), 'record')}; in the first, "
+            f"{table.damaged[0]}"
         )
 
 
-def _copies(survey: Survey) -> Partition:
-    copies = Partition(len(survey))
-    rows = np.delete(np.arange(len(survey)), [*survey.damaged, *survey.blank])
-    copies.join_equal(rows, np.array(survey.contents, np.uint64)[rows])
-    join_copies(copies, survey.fingerprints, rows[copies.leaders[rows] == rows])
+def _copies(table: PictureTable) -> DisjointSets:
+    """Groups the pictures that have equal bytes or nearly equal fingerprints."""
+    copies = DisjointSets(len(table))
+    rows = np.delete(np.arange(len(table)), [*table.damaged, *table.blank])
+    copies.join_equal(rows, np.array(table.contents, np.uint64)[rows])
+    join_copies(copies, table.fingerprints, rows[copies.leaders[rows] == rows])
     return copies
 
 
-def _member(survey: Survey, row: int) -> Member:
-    split, origin = survey.split_of(row), survey.origin(row)
-    return Member(split, survey.indexes[row], survey.names[row], survey.labels[row], origin)
+def _member(table: PictureTable, row: int) -> AuditedPicture:
+    split, origin = table.split_of(row), table.origin(row)
+    return AuditedPicture(split, table.indexes[row], table.names[row], table.labels[row], origin)
 
 
-def _damaged(survey: Survey) -> list[Damaged]:
-    reasons = survey.damaged.items()
-    return [Damaged(**vars(_member(survey, row)), reason=reason) for row, reason in reasons]
+def _damaged(table: PictureTable) -> list[Damaged]:
+    reasons = table.damaged.items()
+    return [Damaged(**vars(_member(table, row)), reason=reason) for row, reason in reasons]
 
 
-def _has_conflict(group: Group) -> bool:
-    """A picture without a label contradicts none."""
+def _has_conflict(group: Duplicates) -> bool:
+    """Whether the copies have different labels. A picture without a label contradicts none."""
     labels = {member.label for member in group} - {None}
     return len({frozenset(each) if isinstance(each, tuple) else each for each in labels}) > 1
 
@@ -98,8 +106,8 @@ def _class_counts(labels: Iterable[Any]) -> dict[str, int]:
     return dict(sorted(counts.items()))
 
 
-def _sizes(survey: Survey) -> dict[str, dict[str, float]]:
-    heights, widths = np.delete([survey.heights, survey.widths], list(survey.damaged), axis=1)
+def _sizes(table: PictureTable) -> dict[str, dict[str, float]]:
+    heights, widths = np.delete([table.heights, table.widths], list(table.damaged), axis=1)
     sizes = {}
     for name, values in (("height", heights), ("width", widths), ("aspect", widths / heights)):
         quantiles = np.quantile(values, list(_QUANTILES.values()), method="nearest").round(2)
@@ -117,7 +125,7 @@ def audit(
     label_key: str | None = None,
     shape: tuple[int, ...] | None = None,
     storage_options: StorageOptions = None,
-) -> Findings:
+) -> AuditReport:
     """Find leaks between splits, copies, conflicting labels and statistics, in one pass.
 
     A copy may have been saved again, resized, converted or mirrored. Cropped and turned ones are
@@ -156,33 +164,33 @@ def audit(
         raise TypeError(bad_argument("progress", "True, False or a function", progress))
     given: Any = source
     source = list(given) if is_list_of_sources(source) else source
-    keys = Keys(image_key, label_key, shape)
-    survey = Survey(keys, workers)
-    _read(survey, _catalogs(source, split, storage_options), progress)
+    keys = KeyArguments(image_key, label_key, shape)
+    table = PictureTable(keys, workers)
+    _read(table, _catalogs(source, split, storage_options), progress)
 
-    copies = _copies(survey)
-    duplicates = [[_member(survey, row) for row in rows.tolist()] for rows in copies.groups()]
+    copies = _copies(table)
+    duplicates = [[_member(table, row) for row in rows.tolist()] for rows in copies.groups()]
     leaks = [group for group in duplicates if group[0].split != group[-1].split]
-    counts = {name: len(rows) for name, rows in survey.splits.items()}
+    counts = {name: len(rows) for name, rows in table.splits.items()}
     classes = {
-        name: _class_counts(survey.labels[rows.start : rows.stop])
-        for name, rows in survey.splits.items()
+        name: _class_counts(table.labels[rows.start : rows.stop])
+        for name, rows in table.splits.items()
     }
     unlabelled = [name for name in counts if not classes[name]] if any(classes.values()) else []
-    call = Call(source, split, keys, has_storage_options=bool(storage_options))
-    mean, std = survey.levels.mean_and_std(survey.workers)
-    return Findings(
+    call = AuditArguments(source, split, keys, has_storage_options=bool(storage_options))
+    mean, std = table.levels.mean_and_std(table.workers)
+    return AuditReport(
         duplicates=duplicates,
         leaks=leaks,
         conflicts=list(filter(_has_conflict, duplicates)),
-        groups=Groups(survey, copies),
-        damaged=_damaged(survey),
-        blank=[_member(survey, row) for row in survey.blank],
+        groups=Groups(table, copies),
+        damaged=_damaged(table),
+        blank=[_member(table, row) for row in table.blank],
         mean=mean,
         std=std,
         classes=classes,
-        sizes=_sizes(survey),
+        sizes=_sizes(table),
         _counts=counts,
-        _largest=survey.largest,
+        _largest=table.largest,
         _advice=advice(call, counts, leaks, unlabelled) if leaks else [],
     )

@@ -9,7 +9,7 @@ from .._errors import Error
 from .._messages import printable
 from .._options import counted
 from .groups import Groups
-from .survey import Label, Origin
+from .picture_table import Label, RecordPlace
 
 _LISTED, _LONGEST_NAME = 3, 60
 
@@ -20,33 +20,34 @@ def _short(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Member:
-    """A picture. ``index`` is its record's position in its split."""
+class AuditedPicture:
+    """A picture that the audit names. ``index`` is its record's position in its split."""
 
     split: str
     index: int
     filename: str | None
     label: Label
-    _origin: Origin = field(repr=False, compare=False)
+    _origin: RecordPlace = field(repr=False, compare=False)
 
     def __str__(self) -> str:
-        label = label_text(self.label)
-        text = f"{self.split} {_short(name_text(self))}" + f" ({_short(label)})" * bool(label)
+        text = f"{self.split} {_short(name_text(self))}"
+        if label := label_text(self.label):
+            text += f" ({_short(label)})"
         return printable(text.lstrip())
 
 
 @dataclass(frozen=True)
-class Damaged(Member):
+class Damaged(AuditedPicture):
     reason: str
 
     def __str__(self) -> str:
         return f"{super().__str__()}: {printable(self.reason)}"
 
 
-Group = list[Member]
+Duplicates = list[AuditedPicture]
 
 
-def name_text(member: Member) -> str:
+def name_text(member: AuditedPicture) -> str:
     return member.filename or f"record {member.index}"
 
 
@@ -54,7 +55,7 @@ def label_text(label: Label) -> str:
     return ", ".join(label) if isinstance(label, tuple) else label or ""
 
 
-def unlike_first(group: Group) -> Group:
+def unlike_first(group: Duplicates) -> Duplicates:
     """Brings one member of each split and of each label to the front."""
     splits = {member.split: place for place, member in reversed(list(enumerate(group)))}
     labels = {member.label: place for place, member in reversed(list(enumerate(group)))}
@@ -62,28 +63,29 @@ def unlike_first(group: Group) -> Group:
     return [group[place] for place in dict.fromkeys(places)]
 
 
-def _group_line(group: Group) -> str:
+def _group_line(group: Duplicates) -> str:
     more = len(group) - _LISTED
-    return " = ".join(map(str, unlike_first(group)[:_LISTED])) + f" and {more:,} more" * (more > 0)
+    line = " = ".join(map(str, unlike_first(group)[:_LISTED]))
+    return f"{line} and {more:,} more" if more > 0 else line
 
 
-def _section(title: str, items: Sequence[Group | Member]) -> Iterator[str]:
+def _section(title: str, items: Sequence[Duplicates | AuditedPicture]) -> Iterator[str]:
     if items:
-        yield title + f", of which the first {_LISTED} are" * (len(items) > _LISTED) + ":"
+        yield f"{title}, of which the first {_LISTED} are:" if len(items) > _LISTED else f"{title}:"
         for item in items[:_LISTED]:
             yield f"  {_group_line(item) if isinstance(item, list) else item}"
 
 
 @dataclass(frozen=True, repr=False)
-class Findings:
+class AuditReport:
     """The result of :func:`audit`, which describes the fields."""
 
-    duplicates: list[Group]
-    leaks: list[Group]
-    conflicts: list[Group]
+    duplicates: list[Duplicates]
+    leaks: list[Duplicates]
+    conflicts: list[Duplicates]
     groups: Groups
     damaged: list[Damaged]
-    blank: list[Member]
+    blank: list[AuditedPicture]
     mean: tuple[float, ...]
     std: tuple[float, ...]
     classes: dict[str, dict[str, int]]
@@ -108,7 +110,7 @@ class Findings:
         total = counted(sum(self._counts.values()), "picture")
         splits = ", ".join(f"{name} {count:,}" for name, count in self._counts.items() if name)
         yield f"{total}: {splits}" if splits else total
-        of_largest = f" in {self._largest}" * (len(self._counts) > 1)
+        of_largest = f" in {self._largest}" if len(self._counts) > 1 else ""
         if counts := self.classes[self._largest].values():
             classes = counted(len(counts), "class", "classes")
             yield f"  {classes}{of_largest}, of {min(counts):,} to {max(counts):,} pictures"
@@ -125,8 +127,10 @@ class Findings:
         if self.duplicates:
             pictures = counted(sum(map(len, self.duplicates)), "picture")
             title = f"{counted(len(self.duplicates), 'group')} of copies in all, with {pictures}"
-            is_listed = self.leaks or self.conflicts
-            yield from [f"{title}."] if is_listed else _section(title, self.duplicates)
+            if self.leaks or self.conflicts:
+                yield f"{title}."
+            else:
+                yield from _section(title, self.duplicates)
         else:
             yield "No copies."
         yield from _section(counted(len(self.damaged), "damaged picture"), self.damaged)

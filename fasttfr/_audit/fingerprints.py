@@ -34,14 +34,15 @@ _MIRROR = np.resize(np.array([1, -1], np.float32), LENGTH)
 
 @functools.cache
 def _cosines() -> Floats:
-    """[terms, SIDE], scaled so that the first term is the mean."""
+    """Returns the cosine basis in the shape [terms, SIDE], scaled so that the first term is the
+    mean."""
     rows: Floats = np.cos(np.pi * np.outer(range(_TERMS), np.arange(SIDE) + 0.5) / SIDE)
     rows[1:] *= np.sqrt(2)
     return (rows / SIDE).astype(np.float32)
 
 
 def fingerprints_of(thumbnails: Floats) -> Fingerprints:
-    """Of [count, 3, SIDE, SIDE], from 0 to 1."""
+    """Takes thumbnails of the shape [count, 3, SIDE, SIDE], with values from 0 to 1."""
     count, cosines = len(thumbnails), _cosines()
     planes = (_YCBCR @ thumbnails.reshape(count, 3, -1)).reshape(thumbnails.shape)
     terms = cosines @ planes @ cosines.T
@@ -54,7 +55,7 @@ def fingerprints_of(thumbnails: Floats) -> Fingerprints:
 
 
 def are_blank(thumbnails: Floats) -> NDArray[np.bool_]:
-    """Whether each is of nearly one colour."""
+    """Returns for each thumbnail whether it is of nearly one colour."""
     ranges = np.ptp(thumbnails, axis=(2, 3)).max(axis=1)
     blank: NDArray[np.bool_] = ranges < _BLANK_RANGE
     # A picture of 16 bits may use few of its levels and yet show much.
@@ -65,8 +66,11 @@ def are_blank(thumbnails: Floats) -> NDArray[np.bool_]:
 
 
 def hashes_of(fingerprints: Fingerprints) -> NDArray[np.uint8]:
-    """256 bits each, as bytes. Each bit tells on which side of a random plane a picture lies, so
-    the better two correlate, the more bits they share. Mirroring swaps the hash's halves."""
+    """Returns a hash of 256 bits for each fingerprint, as bytes.
+
+    Each bit tells on which side of a random plane a picture lies, so the better two pictures
+    correlate, the more bits they share. Mirroring a picture swaps its hash's halves.
+    """
     planes = np.random.default_rng(0).standard_normal((_SHAPE, HASH_BITS // 2), np.float32)
     planes = np.hstack([planes, planes * _MIRROR[:_SHAPE, None]])
     hashes = np.empty((len(fingerprints), HASH_BITS // 8), np.uint8)
@@ -86,6 +90,7 @@ def _lengths(rows: Floats) -> Floats:
 
 
 def _agree(first: Floats, second: Floats) -> NDArray[np.bool_]:
+    """Returns for each pair of rows whether their shapes correlate and their colours are alike."""
     (shape, colour), (other_shape, other_colour) = (np.hsplit(x, [_SHAPE]) for x in (first, second))
     least = _LEAST_CORRELATION * _lengths(shape) * _lengths(other_shape)
     weaker, stronger = np.sort([_lengths(colour), _lengths(other_colour)], axis=0)
@@ -95,6 +100,6 @@ def _agree(first: Floats, second: Floats) -> NDArray[np.bool_]:
 
 
 def are_copies(first: Fingerprints, second: Fingerprints) -> NDArray[np.bool_]:
-    """Compares row with row, as it is and mirrored."""
+    """Returns for each pair of rows whether they show one picture, as it is or mirrored."""
     one, other = first.astype(np.float32), second.astype(np.float32)
     return _agree(one, other) | _agree(one, other * _MIRROR)

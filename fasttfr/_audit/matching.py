@@ -23,13 +23,14 @@ _PAIRS_AT_ONCE = 8192
 _HALF = HASH_BITS // 16  # in bytes
 
 
-class Partition:
+class DisjointSets:
     """Rows that are joined into groups. `leaders` has the lowest row of each row's group."""
 
     def __init__(self, count: int) -> None:
         self.leaders: Rows = np.arange(count)
 
     def join(self, first: Rows, second: Rows) -> None:
+        """Joins the group of each row of `first` with that of the same row of `second`."""
         while (apart := self.leaders[first] != self.leaders[second]).any():
             first, second = self.leaders[first[apart]], self.leaders[second[apart]]
             np.minimum.at(self.leaders, np.maximum(first, second), np.minimum(first, second))
@@ -42,14 +43,14 @@ class Partition:
         self.join(rows, rows[firsts[places]])
 
     def groups(self) -> list[Rows]:
-        """Those of several rows, in the order of their leaders."""
+        """Returns the groups of more than one row, in the order of their leaders."""
         rows = np.flatnonzero(np.bincount(self.leaders)[self.leaders] > 1)
         rows = rows[np.argsort(self.leaders[rows], kind="stable")]
         return np.split(rows, np.flatnonzero(np.diff(self.leaders[rows])) + 1) if len(rows) else []
 
 
 def _band(hashes: NDArray[np.uint8], places: Rows) -> NDArray[np.uint64]:
-    """The bytes at these places, as the top of a number."""
+    """Packs each hash's bytes at these places into the highest bytes of one number."""
     band = np.zeros((len(hashes), 8), np.uint8)
     for number, place in enumerate(places):
         band[:, 7 - number] = hashes[:, place]
@@ -57,7 +58,10 @@ def _band(hashes: NDArray[np.uint8], places: Rows) -> NDArray[np.uint64]:
 
 
 def _neighbours(hashes: NDArray[np.uint8], places: Rows) -> Iterator[tuple[Rows, Rows]]:
-    """Pairs whose bands start alike, for longer than those of neighbours do by chance."""
+    """Sorts the hashes by one band, and yields the pairs of rows that come to lie close together.
+
+    A pair counts only if its bands share more leading bits than neighbours do by chance.
+    """
     row_bits = np.uint64(len(hashes).bit_length())
     mirrored = (places + _HALF) % (2 * _HALF)
     bands = np.minimum(_band(hashes, places), _band(hashes, mirrored))
@@ -83,7 +87,7 @@ def _are_near(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> NDArray[np
     return np.asarray(bits <= _MOST_DIFFERENT_BITS)
 
 
-def join_copies(partition: Partition, fingerprints: Fingerprints, rows: Rows) -> None:
+def join_copies(sets: DisjointSets, fingerprints: Fingerprints, rows: Rows) -> None:
     """Joins the copies among these rows of the fingerprints."""
     hashes, chance = hashes_of(fingerprints)[rows], np.random.default_rng(0)
 
@@ -91,7 +95,7 @@ def join_copies(partition: Partition, fingerprints: Fingerprints, rows: Rows) ->
         for start in range(0, len(first), _PAIRS_AT_ONCE):
             pairs = np.array([each[start : start + _PAIRS_AT_ONCE] for each in (first, second)])
             pairs = rows[pairs[:, _are_near(*hashes.take(pairs, axis=0))]]
-            pairs = pairs[:, np.not_equal(*partition.leaders[pairs])]
+            pairs = pairs[:, np.not_equal(*sets.leaders[pairs])]
             yield pairs[:, are_copies(*fingerprints[pairs])]
 
     for _ in range(_ROUNDS):
@@ -101,4 +105,4 @@ def join_copies(partition: Partition, fingerprints: Fingerprints, rows: Rows) ->
         )
         for first, second in _neighbours(hashes, places):
             if len(first):
-                partition.join(*np.hstack(list(confirmed(first, second))))
+                sets.join(*np.hstack(list(confirmed(first, second))))

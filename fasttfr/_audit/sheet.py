@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from .._catalog.contents import Shard
 from .._errors import DatasetError
-from .._loader.frames import RecordFeatures
+from .._loader.frame_lists import RecordFeatures
 from .._loader.lettering import lettering_of
 from .._loader.records import pictures_in
+from .._loader.sheet import GAP, INK, PAPER, paste_cell
 from .._native import Decoder
 from .._pixels.decode import DecodeOptions
 from .._pixels.formats import as_image
@@ -18,16 +19,16 @@ from .._records.image_keys import ENCODED
 from .._records.record import Record, records_of
 from .._records.scan import has_offsets, scanning
 from .._storage.location import Location
-from .findings import Findings, Group, Member, label_text, name_text, unlike_first
-from .survey import digest_of
+from .findings import AuditedPicture, AuditReport, Duplicates, label_text, name_text, unlike_first
+from .picture_table import picture_hash
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 _MOST_GROUPS, _MOST_MEMBERS, _COLUMNS = 24, 8, 8
-_SIDE, _GAP, _LINE = 128, 6, 15
-_ACROSS, _DOWN = _SIDE + _GAP, _SIDE + 4 * _LINE + 3 * _GAP
-_PAPER, _INK, _ALARM, _CELL = (255, 255, 255), (30, 30, 30), (190, 30, 30), (238, 238, 238)
+_SIDE, _LINE = 128, 15
+_ACROSS, _DOWN = _SIDE + GAP, _SIDE + 4 * _LINE + 3 * GAP
+_ALARM = (190, 30, 30)
 
 
 def _records_at(shard: Shard, numbers: set[int]) -> Iterator[Record]:
@@ -40,8 +41,8 @@ def _records_at(shard: Shard, numbers: set[int]) -> Iterator[Record]:
         yield from (record for record in records if record.number in numbers)
 
 
-def _pictures_of(members: list[Member]) -> Iterator[tuple[Member, Image]]:
-    """Reads their records again, going through no file twice."""
+def _pictures_of(members: list[AuditedPicture]) -> Iterator[tuple[AuditedPicture, Image]]:
+    """Yields each member with its picture, for which it reads the records again."""
     from PIL import ImageOps
 
     for shard in {id(each._origin.shard): each._origin.shard for each in members}.values():
@@ -54,40 +55,43 @@ def _pictures_of(members: list[Member]) -> Iterator[tuple[Member, Image]]:
             if record := records.get(number):
                 features = RecordFeatures.of(Decoder(), record.payload, record.place)
                 items = pictures_in(features, fields, record)[frame:]
-            if not items or digest_of(items[0].row.get(fields.keys[ENCODED])) != content:
+            if not items or picture_hash(items[0].row.get(fields.keys[ENCODED])) != content:
                 raise DatasetError(f"{shard.path} has changed since the audit; audit it again")
             pixels, _ = items[0].decoded(DecodeOptions(3, (_SIDE, _SIDE), "longer"))
             yield member, ImageOps.contain(as_image(pixels), (_SIDE, _SIDE))  # enlarges small ones
 
 
-def _titled_groups(found: Findings) -> list[tuple[str, Group]]:
-    """Leaks come first, and then conflicts."""
+def _titled_groups(found: AuditReport) -> list[tuple[str, Duplicates]]:
+    """Returns the groups to show with their titles: first leaks, then conflicts, then other
+    copies."""
     leaks, conflicts = set(map(id, found.leaks)), set(map(id, found.conflicts))
     groups = {id(each): each for each in found.leaks + found.conflicts + found.duplicates}
     titled = []
     for key, group in list(groups.items())[:_MOST_GROUPS]:
-        kind = ", ".join(["Leak"] * (key in leaks) + ["Conflict"] * (key in conflicts)) or "Copies"
-        part = f" ({_MOST_MEMBERS} of {len(group):,})" * (len(group) > _MOST_MEMBERS)
-        titled.append((kind + part, unlike_first(group)[:_MOST_MEMBERS]))
+        kinds = [kind for kind, keys in (("Leak", leaks), ("Conflict", conflicts)) if key in keys]
+        title = ", ".join(kinds) or "Copies"
+        if len(group) > _MOST_MEMBERS:
+            title += f" ({_MOST_MEMBERS} of {len(group):,})"
+        titled.append((title, unlike_first(group)[:_MOST_MEMBERS]))
     return titled
 
 
-def _corners(groups: list[Group]) -> Iterator[tuple[int, int]]:
-    """Each group's left and top. Groups share a row while they fit, with a wider gap between."""
-    left, top = _GAP, _LINE + 2 * _GAP
+def _corners(groups: list[Duplicates]) -> Iterator[tuple[int, int]]:
+    """Yields each group's left and top. Groups share a row while they fit."""
+    left, top = GAP, _LINE + 2 * GAP
     for group in groups:
-        if left > _GAP and left + len(group) * _ACROSS > (_COLUMNS + 1) * _ACROSS:
-            left, top = _GAP, top + _DOWN
+        if left > GAP and left + len(group) * _ACROSS > (_COLUMNS + 1) * _ACROSS:
+            left, top = GAP, top + _DOWN
         yield left, top
-        left += len(group) * _ACROSS + 4 * _GAP
+        left += len(group) * _ACROSS + 4 * GAP
 
 
-def _captions(member: Member) -> list[str]:
+def _captions(member: AuditedPicture) -> list[str]:
     return [member.split, label_text(member.label), name_text(member)]
 
 
-def sheet_of(found: Findings) -> bytes:
-    """A PNG file of the first groups, with the split, the label and the name of each picture."""
+def sheet_of(found: AuditReport) -> bytes:
+    """Returns a PNG file of the first groups, with the split, label and name of each picture."""
     from PIL import Image, ImageDraw
 
     titled = _titled_groups(found)
@@ -101,25 +105,19 @@ def sheet_of(found: Findings) -> bytes:
     lettering |= lettering_of({heading, *(title for title, _ in titled)}, 2 * _SIDE)
 
     corners = list(_corners(groups))
-    height = corners[-1][1] + _DOWN if corners else _LINE + 2 * _GAP
-    sheet = Image.new("RGB", ((_COLUMNS + 1) * _ACROSS, height), _PAPER)
+    height = corners[-1][1] + _DOWN if corners else _LINE + 2 * GAP
+    sheet = Image.new("RGB", ((_COLUMNS + 1) * _ACROSS, height), PAPER)
     pen = ImageDraw.Draw(sheet)
 
-    def write(text: str, left: int, top: int, ink: tuple[int, int, int] = _INK) -> None:
+    def write(text: str, left: int, top: int, ink: tuple[int, int, int] = INK) -> None:
         pen.text((left, top), lettering[text][0], ink, lettering[text][1])
 
-    write(heading, _GAP, _GAP)
+    write(heading, GAP, GAP)
     for (title, group), (start, top) in zip(titled, corners, strict=True):
-        write(title, start, top, _INK if title.startswith("Copies") else _ALARM)
+        write(title, start, top, INK if title.startswith("Copies") else _ALARM)
         for number, member in enumerate(group):
-            left, below, picture = (
-                start + number * _ACROSS,
-                top + _LINE + _SIDE,
-                pictures[id(member)],
-            )
-            sheet.paste(_CELL, (left, below - _SIDE, left + _SIDE, below))
-            middle = left + (_SIDE - picture.width) // 2, below - (_SIDE + picture.height) // 2
-            sheet.paste(picture, middle)
+            left, below = start + number * _ACROSS, top + _LINE + _SIDE
+            paste_cell(sheet, (left, top + _LINE), (_SIDE, _SIDE), pictures[id(member)])
             for line, text in enumerate(filter(None, _captions(member))):
                 write(text, left, below + 2 + line * _LINE)
     file = io.BytesIO()

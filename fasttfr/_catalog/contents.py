@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class _ShardGone(DatasetError, FileNotFoundError):
-    """Programs catch a file that has gone as either."""
+    """A shard has gone since it was found. Programs may catch that as either kind of error."""
 
 
 @dataclass
@@ -46,13 +46,13 @@ class Shard:
             self._shared = SharedFile(self.source)
 
     def open(self, sparingly: bool = False) -> IO[bytes]:
-        """For one pass. Closing it leaves a user's file object open."""
+        """Opens the file for one pass. Closing it leaves a user's file object open."""
         if self._shared is not None:
             return self._shared.new_pass(self.path)
         return self.following(lambda file: file.open_sparingly() if sparingly else file.open())
 
     def following(self, action: Callable[[Location], T]) -> T:
-        """Acts on the file, also if a commit has moved it since it was found."""
+        """Returns `action(file)`, also if a commit has moved the file since it was found."""
         file = cast(Location, self.source)
         try:
             return action(file)
@@ -80,6 +80,7 @@ class Shard:
         return getattr(self.source, "seekable", bool)()
 
     def replaced(self) -> str:
+        """Returns the message for a file that is no longer the one that was found."""
         problem = (
             "has been replaced, changed or removed since the dataset was opened, and going on "
             "could mix two versions; open the dataset again"
@@ -106,6 +107,7 @@ class Shard:
 def by_folder(
     items: Iterable[T], file_of: Callable[[T], Location]
 ) -> list[tuple[Location, list[T]]]:
+    """Groups the items by the folders of their files."""
     groups: dict[str, tuple[Location, list[T]]] = {}
     for item in items:
         folder = file_of(item).parent
@@ -150,7 +152,8 @@ class Catalog:
 
     @property
     def schemas(self) -> dict[str, Schema | None]:
-        """Each schema under its first file's path. None stands for the files that have none."""
+        """Each distinct schema, under the path of its first file. It is None for files without
+        one."""
         if self.manifest and not self.shards:
             return {f"split {self.manifest.split!r}": self.manifest.schema}
         firsts: dict[int, Shard] = {}
@@ -159,6 +162,7 @@ class Catalog:
         return {shard.path: shard.schema for shard in firsts.values()}
 
     def checked(self) -> Catalog:
+        """Raises for the first problem, or only warns if all are leftovers."""
         errors = [each for each in self.problems if not isinstance(each, Leftover)]
         if told := errors or self.problems:
             more = f" ({counted(len(told) - 1, 'more problem')})" if len(told) > 1 else ""
@@ -187,8 +191,8 @@ class Origin(Enum):
     FILE_NAME = auto()
 
 
-class Part(NamedTuple):
-    """Shards of one split, or of none ("")."""
+class SplitPiece(NamedTuple):
+    """Some shards of one split. The split is "" for files that belong to none."""
 
     split: str
     catalog: Catalog
@@ -197,8 +201,8 @@ class Part(NamedTuple):
 
 
 @dataclass
-class Contents:
+class SourceShards:
     """All that a source holds, in reading order, and the problems that belong to no one split."""
 
-    parts: list[Part] = field(default_factory=list)
+    parts: list[SplitPiece] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)

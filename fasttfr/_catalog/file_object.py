@@ -15,7 +15,7 @@ _TEXT_FILE = "the file is open as text; open it with 'rb'"
 
 
 class SharedFile:
-    """Every pass starts where the file stood when the first one began."""
+    """A user's file object. Every pass starts where the file stood when the first one began."""
 
     def __init__(self, file: IO[bytes], origin: int | None = None) -> None:
         self.file, self.origin, self.lock = file, origin, threading.Lock()
@@ -36,7 +36,7 @@ class SharedFile:
 
 
 class _Pass(io.RawIOBase):
-    """Has a position of its own, counted from the origin. Closing it leaves the file open."""
+    """One pass over a shared file, with a position of its own. Closing it leaves the file open."""
 
     def __init__(self, shared: SharedFile, seekable: bool) -> None:
         self._shared, self._seekable, self._position = shared, seekable, 0

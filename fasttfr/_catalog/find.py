@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, Any, TypeAlias, TypeVar, cast
 
 from .._dataset.split import META_FOLDER
 from .._errors import DatasetError
@@ -15,36 +15,42 @@ from .._split_names import answers_to
 from .._storage.find import Form, form_of
 from .._storage.location import Location, PathLike, StorageOptions, is_path, is_web_url, locate
 from .._storage.walk import Listings
-from .contents import Catalog, Origin, Part, Problem, Shard, by_folder
-from .foreign import contents_of, is_work_folder, left_in
-from .listed import Versions, versions_of
-from .named import Named, contents_of_named, expanded, no_record_file
+from .contents import Catalog, Origin, Problem, Shard, SplitPiece, by_folder
+from .from_folders import contents_of, is_work_folder, left_in
+from .from_manifests import Versions, versions_of
+from .from_patterns import MatchedFiles, contents_of_named, expanded, no_record_file
 from .record_files import record_files_among
-from .separate_sets import copies, separate_sets
+from .separate_sets import separate_sets, twin_files
 from .subfolders import partitions_of
+
+T = TypeVar("T")
 
 Source: TypeAlias = "PathLike | IO[bytes] | Iterable[PathLike]"
 SplitChoice: TypeAlias = "str | Sequence[str] | None"
 
-_UNNAMED = "other"  # files without a split, beside files with one
+_UNNAMED = "other"
 
 
 @dataclass
-class _Item:
+class _SourceItem:
     """A source, or one item of a list of sources. `root` is the folder that it starts from.
 
-    A folder must hold one series for each split. A pattern means its files within one split, if
-    none is missing or there twice. A named file means what it says.
+    Its `form` decides how much is checked. A folder must hold one series of files for each split. A
+    pattern's files must lie within one split, with none missing or there twice. A file that is
+    named by itself is read as it is.
     """
 
     name: str
     form: Form
-    parts: list[Part]
+    parts: list[SplitPiece]
     root: str = ""
 
 
 def find_one(source: Source, split: SplitChoice, storage_options: StorageOptions) -> Catalog:
-    """The shards of the split that is meant, or of those that are named, in that order."""
+    """Returns the shards that a reader reads as one, and raises if they have a problem.
+
+    They are those of the source's only split, or of the named splits in that order.
+    """
     catalog = find_together(source, split, storage_options).checked()
     if len(catalog.shards) > 1:
         _note_versions(shard for shard in catalog.shards if shard.version is None)
@@ -52,7 +58,7 @@ def find_one(source: Source, split: SplitChoice, storage_options: StorageOptions
 
 
 def find_together(source: Source, split: SplitChoice, storage_options: StorageOptions) -> Catalog:
-    """As find_one, but leaves the problems to the caller."""
+    """Returns what `find_one` does, but leaves the catalog's problems to the caller."""
     wanted = _split_names(split)
     items, problems = _find(source, wanted, storage_options)
     for item in items:
@@ -68,7 +74,11 @@ def find_together(source: Source, split: SplitChoice, storage_options: StorageOp
 def find_splits(
     source: Source, split: SplitChoice, storage_options: StorageOptions
 ) -> dict[str, Catalog]:
-    """Every split, or those named. Files that belong to no split come under ""."""
+    """Returns a catalog for every split, or for those that are named, with its problems unchecked.
+
+    Files that belong to no split come under "". Unlike `find_one`, it takes a folder that holds
+    several series of files, so that they can be listed and verified.
+    """
     wanted = _split_names(split)
     items, problems = _find(source, wanted, storage_options)
     parts = [part for item in items for part in item.parts]
@@ -85,10 +95,10 @@ def find_splits(
 def find_parts(
     source: Source, split: SplitChoice, storage_options: StorageOptions
 ) -> dict[str, list[Catalog]]:
-    """For merging: each split's files, by the manifests that describe them. They are checked.
+    """Returns each split's checked shards for a merge, in one catalog for each origin.
 
-    The folders of a list may each have several splits. Files without a split join the only one,
-    or take the one name that is asked for, or else come under "".
+    The folders of a list may each have several splits. Files without a split join the only split
+    there is, or take the one name that is asked for, or else come under "".
     """
     wanted = _split_names(split)
     items, problems = _find(source, wanted, storage_options, merging=True)
@@ -107,7 +117,7 @@ def is_list_of_sources(source: Source) -> bool:
     return isinstance(source, Iterable) and not is_path(source) and not hasattr(source, "read")
 
 
-def _catalog(parts: list[Part], problems: list[Problem]) -> Catalog:
+def _catalog(parts: list[SplitPiece], problems: list[Problem]) -> Catalog:
     catalog = Catalog.joined(part.catalog for part in parts)
     catalog.problems += problems
     return catalog
@@ -126,23 +136,28 @@ def _split_names(split: object) -> list[str] | None:
     return sorted(names) if isinstance(split, set | frozenset) else list(dict.fromkeys(names))
 
 
-def _by_split(parts: Iterable[Part]) -> dict[str, list[Part]]:
-    groups: dict[str, list[Part]] = {}
-    for part in parts:
-        groups.setdefault(part.split, []).append(part)
+def with_unnamed_as_other(groups: dict[str, list[T]]) -> dict[str, list[T]]:
+    """Beside named splits, what belongs to no split becomes the split "other"."""
     if "" in groups and len(groups) > 1:
         groups[_UNNAMED] = groups.pop("") + groups.get(_UNNAMED, [])
     return groups
 
 
+def _by_split(parts: Iterable[SplitPiece]) -> dict[str, list[SplitPiece]]:
+    groups: dict[str, list[SplitPiece]] = {}
+    for part in parts:
+        groups.setdefault(part.split, []).append(part)
+    return with_unnamed_as_other(groups)
+
+
 def _find(
     source: Source, wanted: list[str] | None, options: StorageOptions, merging: bool = False
-) -> tuple[list[_Item], list[Problem]]:
-    """The items with their wanted parts, and the problems that belong to no one split."""
+) -> tuple[list[_SourceItem], list[Problem]]:
+    """Returns the source's items with their wanted shards, and the problems of no one split."""
     name, problems = str(source) if not isinstance(source, list) else "", list[Problem]()
     if hasattr(source, "read"):
-        part = Part("", Catalog([Shard(cast("IO[bytes]", source))]), Origin.FOLDER)
-        items = [_Item(name, Form.NAMED, [part])]
+        part = SplitPiece("", Catalog([Shard(cast("IO[bytes]", source))]), Origin.FOLDER)
+        items = [_SourceItem(name, Form.NAMED, [part])]
     elif isinstance(source, bytes) and b"\0" in source:
         raise TypeError("source is a file's content, not a path; wrap it in io.BytesIO")
     elif is_path(source) or isinstance(source, Iterable):
@@ -167,7 +182,8 @@ def _find(
 
 def _items(
     locations: list[Location], split_named: bool, problems: list[Problem]
-) -> Iterator[_Item]:
+) -> Iterator[_SourceItem]:
+    """Yields an item for each location that holds records. It adds to `problems`."""
     # A shell puts the folder of manifests among the files of out/*.
     locations = [each for each in locations if each.name != META_FOLDER] or locations
     if not locations:
@@ -176,7 +192,7 @@ def _items(
     files = [each for each in locations if forms[each] is Form.NAMED]
     if len(locations) > 1:
         files = record_files_among(files, problems, one_by_one=True)
-    named = {each: Named(each.parent, [each]) for each in files}
+    named = {each: MatchedFiles(each.parent, [each]) for each in files}
     patterns = (each for each in locations if forms[each] in (Form.PATTERN, None))
     named |= {each: expanded(each, split_named, listings) for each in patterns}
     found = dict(zip(named, contents_of_named(list(named.values()), listings), strict=True))
@@ -194,11 +210,11 @@ def _items(
         if not contents.parts:
             raise no_record_file(location.absolute)
         problems += contents.problems
-        yield _Item(str(location), form, contents.parts, root.absolute)
+        yield _SourceItem(str(location), form, contents.parts, root.absolute)
 
 
-def _add_partitions(items: list[_Item]) -> None:
-    """Gives the files that nothing describes the values in their folders' names."""
+def _add_partitions(items: list[_SourceItem]) -> None:
+    """Gives each shard without a schema the values of folders such as year=2024 above it."""
     plain = [
         (shard, cast(Location, shard.source).parent.absolute, item.root)
         for item in items
@@ -212,7 +228,7 @@ def _add_partitions(items: list[_Item]) -> None:
 
 
 def _note_versions(shards: Iterable[Shard]) -> None:
-    """A pass over several files must not go on in their replacements."""
+    """Notes each file's version, so that a pass notices if one is replaced before its turn."""
     for folder, own in by_folder(shards, lambda shard: cast(Location, shard.source)):
         versions: Versions = {}
         with suppress(OSError):
@@ -223,10 +239,11 @@ def _note_versions(shards: Iterable[Shard]) -> None:
                 shard.version = version.lasting()
 
 
-def _choose(source: str, items: list[_Item], wanted: list[str], merging: bool) -> None:
-    """Leaves only the wanted parts: of each folder, and of all the files and globs together.
+def _choose(source: str, items: list[_SourceItem], wanted: list[str], merging: bool) -> None:
+    """Leaves only the wanted splits in the items.
 
-    Files without a split are kept beside a folder or in a merge, and a merge gives them the name.
+    Each folder must have all of those splits, while the files and globs need only have them
+    together. Files without a split are kept beside a folder, and in a merge.
     """
     has_folder = any(item.form is Form.FOLDER for item in items)
     has_splits = any(part.split for item in items for part in item.parts)
@@ -246,7 +263,9 @@ def _choose(source: str, items: list[_Item], wanted: list[str], merging: bool) -
             item.parts = [chosen[id(part)] for part in item.parts if id(part) in chosen]
 
 
-def _parts_named(name: str, groups: dict[str, list[Part]]) -> list[Part]:
+def _parts_named(name: str, groups: dict[str, list[SplitPiece]]) -> list[SplitPiece]:
+    """Returns the split of this name: spelled exactly, or in another case, or as `answers_to`
+    allows."""
     if name in groups:
         return groups[name]
     alike = [split for split in groups if split.casefold() == name.casefold()]
@@ -262,9 +281,9 @@ def _parts_named(name: str, groups: dict[str, list[Part]]) -> list[Part]:
     ]
 
 
-def _chosen(source: str, parts: list[Part], wanted: list[str]) -> dict[int, Part]:
-    """The wanted parts by their ids, each with the name of the split that it was asked for."""
-    groups, chosen = _by_split(parts), dict[int, Part]()
+def _chosen(source: str, parts: list[SplitPiece], wanted: list[str]) -> dict[int, SplitPiece]:
+    """Returns the wanted pieces by `id()`, each renamed to the split that it was asked for as."""
+    groups, chosen = _by_split(parts), dict[int, SplitPiece]()
     for name in wanted:
         found = _parts_named(name, groups)
         if not found or len({part.split for part in found if part.origin is Origin.FOLDER}) > 1:
@@ -276,7 +295,7 @@ def _chosen(source: str, parts: list[Part], wanted: list[str]) -> dict[int, Part
     return chosen
 
 
-def _check_one_split(item: _Item) -> None:
+def _check_one_split(item: _SourceItem) -> None:
     if len(splits := list(_by_split(item.parts))) > 1:
         raise DatasetError(
             f"{item.name} has several splits: {listed(splits)}; choose one, as in "
@@ -284,8 +303,9 @@ def _check_one_split(item: _Item) -> None:
         )
 
 
-def _neighbours(item: _Item) -> Iterator[tuple[list[Part], list[Shard]]]:
-    """The files of one split that lie in one folder, where nothing declares some of them."""
+def _neighbours(item: _SourceItem) -> Iterator[tuple[list[SplitPiece], list[Shard]]]:
+    """Yields the files of one split in one folder, for each split that has a file without a
+    schema."""
     for parts in _by_split(item.parts).values():
         pairs = [(part, shard) for part in parts for shard in part.catalog.shards]
         if any(shard.schema is None for _, shard in pairs):
@@ -293,10 +313,13 @@ def _neighbours(item: _Item) -> Iterator[tuple[list[Part], list[Shard]]]:
                 yield [part for part, _ in own], [shard for _, shard in own]
 
 
-def _note_copies(item: _Item) -> None:
-    for parts, shards in _neighbours(item) if item.form is not Form.NAMED else ():
+def _note_copies(item: _SourceItem) -> None:
+    """Adds a problem if a folder or a pattern seems to hold the same records twice."""
+    if item.form is Form.NAMED:
+        return
+    for parts, shards in _neighbours(item):
         paths = {shard.name: shard.path for shard in shards}
-        if names := copies(paths):
+        if names := twin_files(paths):
             reason = (
                 f"and {names[1]!r} look like copies of one set, whose records would come twice; "
                 "move one away, or name the files that you mean in a list"
@@ -304,8 +327,11 @@ def _note_copies(item: _Item) -> None:
             parts[0].catalog.problems.append(Problem(paths[names[0]], reason))
 
 
-def _check_one_series(item: _Item) -> None:
-    for parts, shards in _neighbours(item) if item.form is Form.FOLDER else ():
+def _check_one_series(item: _SourceItem) -> None:
+    """Refuses a folder in which the files of one split look like several sets."""
+    if item.form is not Form.FOLDER:
+        return
+    for parts, shards in _neighbours(item):
         split = parts[0].split if parts[0].origin is Origin.FILE_NAME else ""
         if examples := separate_sets([shard.name for shard in shards], split):
             raise DatasetError(

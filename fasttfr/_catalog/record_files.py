@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
-from .._file_names import without_codec
+from .._file_names import PICTURE_ENDINGS, without_codec
 from .._split_names import SPLIT_WORD
 from .._storage.compression import detect, holds_records, unreadable_codec
 from .._storage.local import LocalPath
@@ -27,7 +27,7 @@ _SHARD = re.compile(
     r"(\.(tfrecords?|tfrec|tfr|records?)([._-]?\d+)*|\d[-_]of[-_]\d+|^part-([mr]-)?\d+[^.]*)$", re.I
 )
 _MENTIONS_RECORDS = re.compile(r"tfrec|\.tfr\b|\.records?\b|\d-of-\d", re.I)
-_PICTURE_ENDINGS = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
+_PICTURE_ENDINGS = tuple(ending.decode() for ending in PICTURE_ENDINGS)
 _SIDE = re.compile(
     r"^[._]|^[A-Z_]+(\d+SUMS?)?$|_\$folder\$$|\.data-\d+-of-\d+$"
     r"|(?i:^(readme|licen[cs]e|makefile|dockerfile|checkpoint|checksums?|(md5|sha\d+)sums?)$"
@@ -50,7 +50,7 @@ class _Kind(Enum):
 
 
 def is_picture(name: str) -> bool:
-    """Such files are never opened, since there may be millions."""
+    """Whether a file is named like a picture. It is then never opened, as there may be millions."""
     return name.lower().endswith(_PICTURE_ENDINGS)
 
 
@@ -64,25 +64,26 @@ def named_like_a_shard(name: str) -> bool:
 
 
 def may_be_a_shard(name: str) -> bool:
-    """For files that are not worth opening."""
+    """Whether a file's name alone suggests records, for callers that do not open it."""
     return named_like_a_shard(name) or (
         not _has_side_name(name) and _MENTIONS_RECORDS.search(name) is not None
     )
 
 
 def _pattern(name: str) -> str:
-    """What the shards of one job have in common."""
+    """Returns the name without its numbers, ids and split words, which vary among a job's
+    shards."""
     return _VARYING.sub("/", without_codec(name))
 
 
 def _ending(name: str) -> str:
-    """Such as ".bin" or ".bin.gz"."""
+    """Returns the extension with that of any codec, such as ".bin" or ".bin.gz"."""
     _, dot, extension = (plain := without_codec(name)).rpartition(".")
     return ((dot + extension if dot else "") + name[len(plain) :]).lower()
 
 
 def _head(file: Location) -> bytes | None:
-    """None for a file whose name says enough."""
+    """Returns a file's first bytes, or None if its name says enough."""
     if named_like_a_shard(file.name) or is_picture(file.name):
         return None
     try:
@@ -92,7 +93,7 @@ def _head(file: Location) -> bytes | None:
 
 
 def has_a_shard(folder: Location, names: Sequence[str]) -> bool:
-    """A quick look, which opens only a few files."""
+    """Whether these files seem to include records. It opens only a few of them."""
     names = [n for n in names if not _has_side_name(n) and not n.startswith(EVENT_FILE)]
     return any(map(named_like_a_shard, names)) or any(
         holds_records(_head(folder / name) or b"") for name in names[:_FILES_OPENED]
@@ -100,6 +101,10 @@ def has_a_shard(folder: Location, names: Sequence[str]) -> bool:
 
 
 def _kind_without_records(name: str, head: bytes, patterns: set[str], endings: set[str]) -> _Kind:
+    """Judges a file that does not start with a record, which may yet be an empty or damaged shard.
+
+    `patterns` and `endings` are those of the shards beside it.
+    """
     ending, bare = _ending(name), "." not in without_codec(name)
     text = bool(head) and not _CONTROL_BYTE.search(head) and not head.startswith(b"version http")
     like_a_sibling = _pattern(name) in patterns or (ending in endings and not bare and not text)
@@ -119,7 +124,7 @@ def _kind_without_records(name: str, head: bytes, patterns: set[str], endings: s
 
 
 def _kinds_of(files: Sequence[Location]) -> list[_Kind]:
-    """What each file is, judged among the others."""
+    """Returns the kind of each file, judged among the others."""
     local = all(isinstance(file, LocalPath) for file in files)
     heads = map_all(_head, files, 1 if local else _REQUESTS_AT_ONCE)
     names = [file.name for file in files]
@@ -151,12 +156,17 @@ def _kept(files: Sequence[Location], problems: list[Problem], *kept: _Kind) -> l
 def record_files_in(
     folder: Location, names: Iterable[str], problems: list[Problem]
 ) -> list[Location]:
-    """Takes only what is known to be a shard, and adds the backups to `problems`."""
+    """Returns those of a folder's files that are known to be shards. Backups go to `problems`."""
     return _kept([folder / name for name in names if not is_picture(name)], problems, _Kind.RECORDS)
 
 
 def record_files_among(
     files: Sequence[Location], problems: list[Problem], one_by_one: bool
 ) -> list[Location]:
-    """Leaves out only what is known to be something else, since the user has chosen these."""
-    return _kept(files, problems, _Kind.RECORDS, _Kind.UNKNOWN, *[_Kind.TEXT] * one_by_one)
+    """Returns the files that the user has chosen, but for those known to be something else.
+
+    Text files are kept too if the user has named the files `one_by_one`, and not by a glob.
+    """
+    if one_by_one:
+        return _kept(files, problems, _Kind.RECORDS, _Kind.UNKNOWN, _Kind.TEXT)
+    return _kept(files, problems, _Kind.RECORDS, _Kind.UNKNOWN)

@@ -15,6 +15,7 @@ _LONGEST_SIZE = 5  # longer numbers are ids, dates or offsets
 
 
 def _of_several_series(names: Collection[str], split: str) -> list[str]:
+    """Returns one file of each series, if the names have several stems."""
     stems, examples = stems_of(names), dict[Stem, str]()
     for name in names:
         # Loose files, as in a.tfrecord and b.tfrecord, are one set unless they speak of splits.
@@ -24,14 +25,18 @@ def _of_several_series(names: Collection[str], split: str) -> list[str]:
 
 
 def _counts_shards(before: str, numbers: Sequence[str], split: str) -> bool:
-    """Within a split, a counter is padded with zeros or starts at 0 or 1, as sizes do not."""
+    """Whether these numbers, which follow the text `before`, count shards.
+
+    Within a split, a counter is padded with zeros or starts at 0 or 1. Sizes, as in train_224 and
+    train_512, do not.
+    """
     if _NAMES_A_SET.search(before):
         return False
     return not split or any(n[0] == "0" or n == "1" or len(n) > _LONGEST_SIZE for n in numbers)
 
 
 def _with_one_counter(names: Collection[str], split: str) -> list[str]:
-    """Two files whose names differ only in numbers that do not count shards."""
+    """Returns two files whose names differ only in numbers that do not count shards, if any do."""
     lettered = counted_with_letters(names)
     by_shape: dict[tuple[tuple[str, ...], ...], dict[str, list[str]]] = {}
     for name in names:
@@ -50,20 +55,22 @@ def _with_one_counter(names: Collection[str], split: str) -> list[str]:
 
 
 def separate_sets(names: Collection[str], split: str) -> list[str]:
-    """One file of each set, if these files of one folder look like several sets."""
+    """Returns one file of each set, if these files of one folder look like several sets."""
     names = list({without_codec(name): name for name in names}.values())
     return _of_several_series(names, split) or _with_one_counter(names, split)
 
 
-def copies(names: Collection[str]) -> list[str]:
-    """Two files that may hold the same records: in two codecs, or of two shardings of one set."""
+def twin_files(names: Collection[str]) -> list[str]:
+    """Returns two files that may hold the same records, in two codecs or in two shardings."""
     seen: dict[str, str] = {}
     for name in names:
         if (first := seen.setdefault(without_codec(name), name)) != name:
             return [first, name]
     totals = totals_of(names)
+    if len(set(totals.values())) < 2:
+        return []
     firsts: dict[Stem, str] = {}
-    for name, stem in stems_of(totals).items() if len(set(totals.values())) > 1 else ():
+    for name, stem in stems_of(totals).items():
         if totals[first := firsts.setdefault(stem, name)] != totals[name]:
             return [first, name]
     return []

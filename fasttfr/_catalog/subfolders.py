@@ -10,22 +10,27 @@ from urllib.parse import unquote, unquote_to_bytes
 from .._file_names import NULL_PARTITION, is_partition
 from .._split_names import has_split_word, is_split_word, shared_length, splits_of_folders
 from .._system import fsencode
-from .contents import Contents, Origin, Part
+from .contents import Origin, SourceShards, SplitPiece
 
 _SPLIT_KEY = re.compile(r"(.*_)?split|(sub)?set", re.I)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def _names_splits(key: str, values: Collection[str]) -> bool:
-    """Partitions are splits if their key says so, or if most of its values are split words."""
+    """Whether partitions with this key are splits: the key says so, or most values are split
+    words."""
     return bool(_SPLIT_KEY.fullmatch(key)) or 2 * sum(map(is_split_word, values)) > len(values)
 
 
 def partitions_of(roots: Mapping[str, str]) -> dict[str, dict[str, int | bytes]]:
-    """The features that each folder's path gives its records. `roots` has each one's source.
+    """Returns the features that folders such as year=2024 give the records in each folder.
 
-    A key=value counts below the source's folder, and above it where all the sources have that key
-    and their paths differ. A key's values are integers if all of them are, and otherwise text.
+    `roots` maps each folder to the folder of the source that it was found from. Every key=value
+    below that root counts. One in the root's own path counts only after the part that all roots
+    share, and only if every root has that key, as in the list [data/year=2023, data/year=2024].
+
+    A key's values are integers if all of them are, and otherwise text. Keys that name splits give
+    no feature.
     """
     steps = {root: root.rstrip("/").split("/") for root in roots.values()}
     shared = shared_length(steps.values())
@@ -58,6 +63,7 @@ def partitions_of(roots: Mapping[str, str]) -> dict[str, dict[str, int | bytes]]
 
 
 def splits_of_subfolders(names: Collection[str]) -> dict[str, str]:
+    """Returns the split that each of these sibling folders stands for, or "" for none."""
     splits = splits_of_folders([name for name in names if not is_partition(name)])
     by_key: dict[str, dict[str, str]] = {}
     for name in filter(is_partition, names):
@@ -69,7 +75,7 @@ def splits_of_subfolders(names: Collection[str]) -> dict[str, str]:
 
 
 def splits_of_paths(folders: Collection[str]) -> dict[str, str]:
-    """The same for the folders of a glob or list, from each level at which their paths differ."""
+    """Returns the split of each folder of a glob or list, from the levels at which they differ."""
     found: dict[str, list[str]] = {folder: [] for folder in folders}
     paths = [folder.rstrip("/").split("/") for folder in found]
     levels = list(itertools.zip_longest(*paths, fillvalue="")) if len(paths) > 1 else []
@@ -84,28 +90,36 @@ def splits_of_paths(folders: Collection[str]) -> dict[str, str]:
     return {folder: "/".join(own) for folder, own in found.items()}
 
 
-def _is_one_split(parts: list[Part]) -> bool:
+def _is_one_split(parts: list[SplitPiece]) -> bool:
     """Whether these folders are parts of one split, as cat and dog are within train."""
     return not any(any(part.catalog.schemas.values()) for part in parts) and not any(
         map(has_split_word, {part.split for part in parts})
     )
 
 
-def _under(name: str, parts: list[Part]) -> list[Part]:
-    """A subfolder that holds one set is that set. Several keep their names behind the folder's."""
+def _under(name: str, parts: list[SplitPiece]) -> list[SplitPiece]:
+    """Names the pieces of a subfolder: all as `name` if it holds one set, and else as
+    name/split."""
     one = len({part.split for part in parts}) == 1 and parts[0].origin is not Origin.TFDS
     return [
-        Part(name if one or not part.split else f"{name}/{part.split}", part.catalog, Origin.FOLDER)
+        SplitPiece(
+            name if one or not part.split else f"{name}/{part.split}", part.catalog, Origin.FOLDER
+        )
         for part in parts
     ]
 
 
-def with_subfolders(own: Contents, found: dict[str, Contents], one_job: bool = False) -> Contents:
-    """Adds subfolders by their names: partitions join the folder's sets, others are new sets."""
+def with_subfolders(
+    own: SourceShards, found: dict[str, SourceShards], one_job: bool = False
+) -> SourceShards:
+    """Joins a folder's own shards and those `found` in its subfolders.
+
+    Partitions add to the folder's own splits, and any other subfolder is a split of its own.
+    """
     problems = [each for contents in (own, *found.values()) for each in contents.problems]
     found = {name: contents for name, contents in found.items() if contents.parts}
     splits, taken = splits_of_subfolders(found), {part.split for part in own.parts}
-    whole = Contents(list(own.parts), problems)
+    whole = SourceShards(list(own.parts), problems)
     for name, inner in found.items():
         split, parts = splits[name], inner.parts
         if is_split_word(split) and _is_one_split(parts):

@@ -23,8 +23,8 @@ _MOST_SHARDS = 1_000_000
 
 
 @dataclass
-class Declaration:
-    """Without splits if the folder is not one of TFDS, or if its metadata cannot be used."""
+class TfdsInfo:
+    """What TFDS declares about a folder. It has no splits if there is no usable metadata."""
 
     # Each split's files in reading order, with their numbers of records. Early versions have none.
     splits: dict[str, dict[str, int | None]] = field(default_factory=dict)
@@ -41,6 +41,7 @@ class Declaration:
 
 
 def _counts(dataset: str, split: dict[str, Any]) -> dict[str, int | None]:
+    """Returns the name and the number of records of each file of one split."""
     lengths: list[int | None] = [int(length) for length in split.get("shardLengths", ())]
     lengths = lengths or [None] * min(int(split.get("numShards", 0)), _MOST_SHARDS)
     template = split.get("filepathTemplate") or _DEFAULT_TEMPLATE
@@ -65,7 +66,7 @@ def _counts(dataset: str, split: dict[str, Any]) -> dict[str, int | None]:
 
 
 def _feature_keys(supervised: Any) -> Iterator[str]:
-    """The keys in `supervisedKeys`, however they are nested."""
+    """Yields the keys in `supervisedKeys`, however they are nested."""
     if isinstance(supervised, str):
         yield supervised
     elif isinstance(supervised, dict | list):
@@ -80,7 +81,7 @@ def _unusable(file: Location, error: Exception) -> Problem:
 
 @lru_cache(maxsize=2)
 def _parsed(data: bytes) -> tuple[dict[str, Any], dict[str, dict[str, int | None]]]:
-    """The JSON and its splits. A program may open thousands of shards one by one."""
+    """Returns the JSON and its splits. It is cached, since a program may open shards one by one."""
     info = json.loads(data)
     # Hugging Face gives its file the same name, and keeps its splits in a dict.
     if not isinstance(info, dict) or not isinstance(info.get("splits"), list):
@@ -89,17 +90,17 @@ def _parsed(data: bytes) -> tuple[dict[str, Any], dict[str, dict[str, int | None
     return info, {name: files for name, files in counts.items() if files}
 
 
-def declaration_of(folder: Location) -> Declaration:
+def tfds_info_of(folder: Location) -> TfdsInfo:
     data = (folder / INFO_FILE).read()
     if data is None or data.lstrip().startswith(b"<"):  # some web servers answer any URL
-        return Declaration()
+        return TfdsInfo()
     try:
         info, splits = _parsed(data)
     except _MALFORMED as error:
-        return Declaration(problems=[_unusable(folder / INFO_FILE, error)])
+        return TfdsInfo(problems=[_unusable(folder / INFO_FILE, error)])
     if not info:
-        return Declaration()
-    declaration = Declaration(splits, file_format=str(info.get("fileFormat") or "tfrecord"))
+        return TfdsInfo()
+    declaration = TfdsInfo(splits, file_format=str(info.get("fileFormat") or "tfrecord"))
     try:
         supervised = set(_feature_keys(info.get("supervisedKeys")))
         declaration.schema = declared_schema(folder, supervised, declaration.problems)

@@ -63,7 +63,7 @@ class _Leaf:
 
 
 def _kind_and_content(feature: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """TFDS has written features as {"type", "content"}, and later as protocol buffers."""
+    """Reads a feature in either form: {"type", "content"}, or the later protocol buffers."""
     if "type" in feature or "jsonFeature" in feature:
         name = feature.get("type") or feature["pythonClassName"]
         kind = _LEGACY_KINDS.get(name.rpartition(".")[2], "unknown")
@@ -132,7 +132,7 @@ def _spec(sides: tuple[int, ...], dtype: str) -> Spec:
 
 
 def _specs(leaf: _Leaf) -> Specs:
-    """Follows the example_serializer of TFDS."""
+    """Returns the specs of the keys under which TFDS's example_serializer stores a feature."""
     key, encoded = leaf.key, leaf.encoding != "none"
     if leaf.shape.count(-1) > 1:
         sides = replace(leaf.child("shape"), shape=(len(leaf.shape),), dtype="int64")
@@ -150,7 +150,8 @@ def _specs(leaf: _Leaf) -> Specs:
 
 
 def _main(leaves: list[_Leaf], supervised: Collection[str], usual: str) -> _Leaf | None:
-    """The one that the dataset trains on, else the one of the usual name, else the only one."""
+    """Returns the feature that the dataset trains on, else that of the usual name, else the only
+    one."""
     declared = [leaf for leaf in leaves if leaf.key in supervised]
     chosen = declared if len(declared) == 1 else [leaf for leaf in leaves if leaf.key == usual]
     chosen = chosen or leaves
@@ -193,7 +194,7 @@ def _layout(leaves: list[_Leaf]) -> PictureLayout:
 def declared_schema(
     folder: Location, supervised: Collection[str], problems: list[Problem]
 ) -> Schema:
-    """What all splits of the folder share. It has no specs if a feature is of an unknown class."""
+    """Returns the schema of all the splits. It has no specs if a feature's class is unknown."""
     data = (folder / "features.json").read()
     if data is None:  # TFDS 3 stored only the class names
         classes = _class_names(folder, _Leaf().child("label"), problems)

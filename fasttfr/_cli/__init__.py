@@ -24,7 +24,7 @@ _BAD_DATA, _BAD_USAGE, _SIGNALLED = 1, 2, 128
 
 
 class _Signalled(BaseException):
-    """Not a KeyboardInterrupt, which click would turn into its own message."""
+    """Raised on SIGINT or SIGTERM. click would turn a KeyboardInterrupt into its own message."""
 
 
 def _on_signal(number: int, frame: object) -> NoReturn:
@@ -98,9 +98,8 @@ def main() -> NoReturn:
     try:
         sys.exit(run(sys.argv[1:]))
     except _Signalled as signalled:
-        resumable = sys.argv[1:2] in (["images"], ["rewrite"], ["table"])
-        tell(
-            "\nStopped."
-            + " Finished shards are kept: run the same command again to go on." * resumable
-        )
+        message = "\nStopped."
+        if sys.argv[1:2] in (["images"], ["rewrite"], ["table"]):
+            message += " Finished shards are kept: run the same command again to go on."
+        tell(message)
         os._exit(_SIGNALLED + signalled.args[0])  # without waiting for threads in slow storage

@@ -15,6 +15,7 @@ from .common import (
     json_option,
     label_key_option,
     one_or_many,
+    progress_option,
     shape_option,
     sources_argument,
     split_option,
@@ -30,9 +31,7 @@ from .common import (
 @image_key_option
 @label_key_option
 @shape_option
-@click.option(
-    "--progress/--no-progress", default=None, help="Show a bar; by default on a terminal."
-)
+@progress_option
 @json_option
 def audit(sources: tuple[str, ...], sheet: str | None, as_json: bool, **options: Any) -> int:
     """Find leaks between splits, copies and conflicting labels.

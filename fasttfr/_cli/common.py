@@ -44,29 +44,31 @@ def emit(text: object, data: object, as_json: bool) -> bool:
 
 
 def padded(names: Sequence[str]) -> list[str]:
-    """Escaped, and equally wide on a terminal unless they are very long."""
+    """Returns the names escaped, and equally wide on a terminal unless they are very long."""
     texts = [printable(name) for name in names]
     widths = [
-        sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text) for text in texts
+        sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+        for text in texts
     ]
     widest = min(max(widths, default=0), _WIDEST_COLUMN)
     return [text + " " * (widest - width) for text, width in zip(texts, widths, strict=True)]
 
 
 def one_or_many(sources: Sequence[str]) -> Any:
-    """The shell may have expanded a glob into many arguments."""
+    """Returns one source as it is, or a list, since the shell may have expanded a glob."""
     return sources[0] if len(sources) == 1 else list(sources)
 
 
 def sources_and_output(paths: Sequence[str], name: str) -> tuple[Sequence[str], str]:
-    """Given one path, click itself would call the source missing."""
+    """Splits off the last path, called `name`. Given one path, click would call the source
+    missing."""
     if len(paths) < 2:
         raise click.UsageError(f"Missing argument {name if paths else 'SOURCE'!r}.")
     return paths[:-1], paths[-1]
 
 
 class Sides(click.ParamType):  # type: ignore[type-arg,unused-ignore]
-    """224, 224x160 or 224,160,3."""
+    """A size or a shape, written as 224, 224x160 or 224,160,3."""
 
     name = "HxW"
 
@@ -81,6 +83,9 @@ class Sides(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 
 sources_argument = click.argument("sources", metavar="SOURCE", nargs=-1, required=True)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+progress_option = click.option(
+    "--progress/--no-progress", default=None, help="Show a bar; by default on a terminal."
+)
 split_option = click.option(
     "--split",
     metavar="NAME",

@@ -70,9 +70,8 @@ class _ObjectCounts:
 
     def add(self, record: bytes) -> None:
         # Searching for a word of their keys costs less than decoding a record without objects.
-        if (self._fields.object_classes or b"object" in record) and len(
-            self.counts
-        ) <= _MOST_CLASSES:
+        may_have_objects = self._fields.object_classes or b"object" in record
+        if may_have_objects and len(self.counts) <= _MOST_CLASSES:
             with suppress(FeatureError):
                 row = self._decoder.decode_sequence(record)[0]
                 self.counts.update(RecordObjects(row, self._fields).names())
@@ -113,7 +112,7 @@ def _shared_schema(splits: dict[str, Catalog]) -> Schema:
 
 
 def _compression_notes(splits: dict[str, Catalog]) -> list[str]:
-    """TensorFlow does not detect compression, and takes it for damage."""
+    """Returns comments that name the compression, which TensorFlow would take for damage."""
     firsts = [shard for catalog in splits.values() for shard in catalog.shards[:1]]
     kinds = {shard.following(compression_in) for shard in firsts if shard.can_read_again()}
     return [

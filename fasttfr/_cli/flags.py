@@ -21,7 +21,7 @@ def _word(value: object) -> str:
 
 
 def _declarations(columns: Mapping[str, object]) -> list[str]:
-    """From specs, or from their types as a manifest stores them."""
+    """Spells columns as name:type, from specs or from their types as a manifest stores them."""
     from .._declarations import type_text
     from .._specs import Spec
 
@@ -32,7 +32,7 @@ def _declarations(columns: Mapping[str, object]) -> list[str]:
 
 
 class Flags(Spelling):
-    """An argument for which the command has no flag keeps Python's spelling."""
+    """Spells arguments as one command's flags. Those without a flag keep Python's spelling."""
 
     def __init__(self, command: click.Command) -> None:
         self._options = {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import click
 
 from .._convert.option_table import IMAGES
 from .._dataset.split import META_FOLDER
+from .._file_names import ARCHIVE_ENDINGS, PICTURE_ENDINGS
 from .common import sources_and_output
 from .sharding import JobCommand, named_values, names, number_in, run_job
 
@@ -28,7 +30,7 @@ def _columns(text: str) -> object:
     return specs
 
 
-def _is_class_folder_beside(out: str, source: str, endings: tuple[bytes, ...]) -> bool:
+def _is_class_folder_beside(out: str, source: str) -> bool:
     first, second = Path(source).absolute(), Path(out).absolute()
     if (
         first == second
@@ -38,8 +40,29 @@ def _is_class_folder_beside(out: str, source: str, endings: tuple[bytes, ...]) -
         return False
     is_dataset = (second / META_FOLDER).exists()
     return not is_dataset and any(
-        name.lower().endswith(endings) for name in os.listdir(bytes(second))
+        name.lower().endswith(PICTURE_ENDINGS) for name in os.listdir(bytes(second))
     )
+
+
+def _check_out_is_no_source(sources: Sequence[str], out: str) -> None:
+    """Refuses a forgotten OUT, for which the last match of an unquoted glob would be taken."""
+    name = out.lower().encode(errors="replace")
+    if name.endswith(PICTURE_ENDINGS):
+        raise click.UsageError(f"OUT is missing: the last argument, {out!r}, is an image")
+    if name.endswith((*ARCHIVE_ENDINGS, b".parquet")) and os.path.isfile(out):
+        raise click.UsageError(
+            f"OUT is missing: the last argument, {out!r}, is a file of the source"
+        )
+    if len(sources) > 1 and (folder := next(filter(os.path.isdir, sources), None)):
+        raise click.UsageError(
+            f"SOURCE is several paths, and {folder!r} is a folder; name the one folder that "
+            "holds them all, or quote a glob of the images"
+        )
+    if _is_class_folder_beside(out, sources[0]):
+        raise click.UsageError(
+            f"OUT may be missing: the last argument, {out!r}, is a folder of images beside the "
+            "source; name the folder that holds both, or another OUT"
+        )
 
 
 _PARSERS: dict[str, Any] = {
@@ -74,26 +97,8 @@ def images(paths: tuple[str, ...], **given: Any) -> None:
     interruption, the same command finishes the job.
     """
     from .._convert.report import SkipWarning
-    from .._file_names import ARCHIVE_ENDINGS, PICTURE_ENDINGS
 
     sources, out = sources_and_output(paths, "OUT")
-    if out.lower().encode(errors="replace").endswith(PICTURE_ENDINGS):
-        raise click.UsageError(f"OUT is missing: the last argument, {out!r}, is an image")
-    if out.lower().encode(errors="replace").endswith(
-        (*ARCHIVE_ENDINGS, b".parquet")
-    ) and os.path.isfile(out):
-        raise click.UsageError(
-            f"OUT is missing: the last argument, {out!r}, is a file of the source"
-        )
-    if len(sources) > 1 and (folder := next(filter(os.path.isdir, sources), None)):
-        raise click.UsageError(
-            f"SOURCE is several paths, and {folder!r} is a folder; name the one folder that "
-            "holds them all, or quote a glob of the images"
-        )
-    if _is_class_folder_beside(out, sources[0], PICTURE_ENDINGS):
-        raise click.UsageError(
-            f"OUT may be missing: the last argument, {out!r}, is a folder of images beside the "
-            "source; name the folder that holds both, or another OUT"
-        )
+    _check_out_is_no_source(sources, out)
     warnings.simplefilter("ignore", SkipWarning)
     run_job("write_images", sources, out, given, _PARSERS)

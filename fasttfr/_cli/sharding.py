@@ -14,7 +14,7 @@ import fasttfr
 
 from .._convert.option_table import Integer, OneOf, Option, Options, OrNone
 from .._options import flag
-from .common import Sides, emit, one_or_many
+from .common import Sides, emit, json_option, one_or_many
 
 Parsers = Mapping[str, Callable[[Any], Any]]
 
@@ -77,7 +77,8 @@ def _cluster(address: str | None) -> Iterator[Any]:
 
 
 def _flag_of(option: Option) -> click.Option:
-    """A flag that is not given is None or False, so that the call's own default holds."""
+    """Returns an option's flag. One that is not given is None or False, so the call's default
+    holds."""
     word, more = option.name.replace("_", "-"), dict(_PECULIAR.get(option.name, {}))
     spellings = _SPELLINGS.get(option.name, [f"--{word}"])
     check = option.check.check if isinstance(option.check, OrNone) else option.check
@@ -105,11 +106,9 @@ class JobCommand(click.Command):
         cluster = click.Option(
             ["--scheduler"], metavar="ADDRESS", help="Write on this Dask cluster."
         )
-        as_json = click.Option(
-            ["--json", "as_json"], is_flag=True, help="Print the result as JSON."
-        )
         self._topics["Running"].append(cluster)
-        self.params += [each for flags in self._topics.values() for each in flags] + [as_json]
+        self.params += [each for flags in self._topics.values() for each in flags]
+        json_option(self)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         parameters = inspect.signature(getattr(fasttfr, self._call)).parameters

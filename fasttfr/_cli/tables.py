@@ -11,7 +11,14 @@ from .._catalog.find import SplitChoice
 from .._convert.option_table import REWRITE, TABLE
 from .._messages import printable
 from .._options import counted
-from .common import emit, json_option, one_or_many, sources_and_output, split_option
+from .common import (
+    emit,
+    json_option,
+    one_or_many,
+    progress_option,
+    sources_and_output,
+    split_option,
+)
 from .sharding import JobCommand, names, run_job
 
 
@@ -26,7 +33,7 @@ def _schema(text: str) -> dict[str, Any]:
 
 
 def _refuse_source_as_out(out: str, last_source: str) -> None:
-    """A shell expands a glob into files with one ending, and the last must not be replaced."""
+    """Refuses a forgotten OUT, for which the last match of an unquoted glob would be taken."""
     if os.path.isfile(out) and os.path.splitext(out)[1] == os.path.splitext(last_source)[1]:
         raise click.UsageError(
             f"OUT may be missing: the last argument, {out!r}, is a file like the sources; name a "
@@ -76,9 +83,7 @@ def table(paths: tuple[str, ...], **given: Any) -> None:
 @split_option
 @click.option("--columns", metavar="A,B", help="Only these columns, in this order.")
 @click.option("--overwrite", is_flag=True, help="Replace OUT if it exists.")
-@click.option(
-    "--progress/--no-progress", default=None, help="Show a bar; by default on a terminal."
-)
+@progress_option
 @json_option
 def export(
     paths: tuple[str, ...],

@@ -51,11 +51,12 @@ def verify(
         raise click.UsageError("--image-key and --shape go with --images")
     source, shape = one_or_many(sources), checked_shape(shape)
     result = verify_records(source, split=split, workers=workers)
-    for catalog in find_splits(source, split, None).values() if images else ():
-        found = bad_pictures(catalog, worker_count(workers), image_key, shape)
-        result = replace(
-            result, records=result.records - len(found), problems=result.problems + found
-        )
+    if images:
+        for catalog in find_splits(source, split, None).values():
+            found = bad_pictures(catalog, worker_count(workers), image_key, shape)
+            result = replace(
+                result, records=result.records - len(found), problems=result.problems + found
+            )
     damaged = any(problem.offset is not None for problem in result.problems)
     emit(f"{result}\n{_MEND}" if damaged else result, {"ok": result.ok, **vars(result)}, as_json)
     return 0 if result.ok else 1

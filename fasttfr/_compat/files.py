@@ -64,6 +64,8 @@ class TFRecordOptions:
 
 
 class _InPlace(Writer):
+    """A Writer that writes under the file's final name from the start, as TensorFlow's does."""
+
     _forked = False
 
     def __init__(self, path: PathLike, options: TFRecordOptions) -> None:

@@ -11,7 +11,7 @@ _PACKAGE = "tensorflow"
 
 
 def _add(message: Any, name: str, kind: Any, repeated: bool = False) -> Any:
-    """`kind` is a scalar type or the name of a message."""
+    """Adds a field to a message. `kind` is a scalar type or the name of a message."""
     label = _Field.LABEL_REPEATED if repeated else _Field.LABEL_OPTIONAL
     field = message.field.add(name=name, number=len(message.field) + 1, label=label)
     if isinstance(kind, str):

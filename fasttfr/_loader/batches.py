@@ -85,7 +85,7 @@ def read_images(
         for epoch in passes:
             empty, pictures = True, records.pictures(epoch, wanted=targets.keys)
             with closing(pipeline.steps(pictures, targets, order.seed, epoch, threads)) as steps:
-                del pictures  # or a traceback would keep their buffer
+                del pictures  # A traceback would otherwise keep the shuffle buffer.
                 for step in steps:
                     empty = False
                     yield step.images, step.targets

@@ -14,7 +14,7 @@ from .._skips import UnusableImage
 from .._threads import map_ahead
 from .extras import extra_pictures
 from .fields import ImageFields
-from .frames import RecordFeatures
+from .frame_lists import RecordFeatures
 from .headers import size_of
 from .objects import RecordObjects, bad_objects
 from .recognise import recognise, warn_of_other_frames
@@ -25,6 +25,7 @@ _ROUNDING = 1e-6
 
 
 def _checked_size(item: ImageRecord) -> Size:
+    """Returns the picture's height and width, or raises UnusableImage if it is bad."""
     picture = item.fields.picture(item.row)
     if isinstance(picture, bytes):
         found = probe(picture)
@@ -56,7 +57,7 @@ def _fault(item: ImageRecord) -> str | None:
 
 
 def _check(record: Record, decoder: Decoder, fields: ImageFields) -> Problem | None:
-    """One problem at most, since callers count the bad records by them."""
+    """Returns one problem at most, since callers count the bad records by their problems."""
     try:
         features = RecordFeatures.of(decoder, record.payload)
     except FeatureError:

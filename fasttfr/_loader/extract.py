@@ -5,11 +5,10 @@ from __future__ import annotations
 import itertools
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from .._catalog.find import Source, SplitChoice, find_one
-from .._file_names import PICTURE_ENDINGS
+from .._file_names import PICTURE_ENDINGS, SPELLINGS
 from .._options import checked_int
 from .._pixels.encode import encode_png
 from .._pixels.formats import open_image
@@ -21,12 +20,13 @@ from .._system import fsdecode, legal_name
 from .._threads import map_ahead, worker_count
 from .records import ImageRecord, ImageRecords
 
-_SUFFIXES = {b"\xff\xd8": (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"), b"\x89P": (".png", ".apng")}
+# The formats of `SPELLINGS` whose endings fit a file with this signature, the usual one first.
+_FORMATS = {b"\xff\xd8": ("jpg", "mpo"), b"\x89P": ("png", "apng")}
 _LONGEST_NAME, _DEEPEST_PATH = 230, 8  # bytes, with room for numbers and a suffix
 
 
 def _safe(part: str) -> str:
-    """One visible file name."""
+    """Makes a stored name into one legal file name that is not hidden."""
     part = re.sub(r"[/\\\x00-\x1f\x7f]", "_", part)
     part = "_" + part if part.startswith(".") else part
     encoded = part.encode(errors="surrogateescape")
@@ -36,17 +36,21 @@ def _safe(part: str) -> str:
 
 
 def _suffixes(data: bytes) -> tuple[str, ...]:
-    """Those that fit the content, the usual one first."""
-    if data[:2] in _SUFFIXES:
-        return _SUFFIXES[data[:2]]
-    with suppress(UnusableImage):
-        name = str(open_image(data).format).lower()
-        return {"tiff": (".tif", ".tiff"), "jpeg2000": (".jp2", ".j2k")}.get(name, (f".{name}",))
-    return ()
+    """Returns the endings that fit a file's content, the usual one first."""
+    names: tuple[str, ...] | None = _FORMATS.get(data[:2])
+    if names is None:
+        try:
+            name = str(open_image(data).format).lower()
+        except UnusableImage:
+            return ()
+        names = ("jp2" if name == "jpeg2000" else name,)
+    if names[0] not in SPELLINGS:
+        return (f".{names[0]}",)
+    return tuple(ending.decode() for name in names for ending in SPELLINGS[name])
 
 
 def _file(item: ImageRecord) -> tuple[list[str], str, str, bytes, ImageRecord]:
-    """The folders as stored, a safe stem, the suffix and the bytes."""
+    """Returns a picture's folders as stored, a safe stem, its suffix, its bytes and the item."""
     picture = item.picture()
     data = picture if isinstance(picture, bytes) else encode_png(picture)
     stored = item.fields.file_name(item.row) or ""
@@ -63,7 +67,8 @@ def _file(item: ImageRecord) -> tuple[list[str], str, str, bytes, ImageRecord]:
 
 
 class _Folder:
-    """Never follows a link out of the folder, replaces a file or merges two classes."""
+    """The output folder. Saving never follows a link out of it, replaces a file or merges two
+    classes."""
 
     def __init__(self, root: LocalPath) -> None:
         self._root = root

@@ -20,8 +20,8 @@ from .._records.image_keys import CLASS_MASK, ENCODED
 from .._skips import UnusableImage
 from .fields import EXTRA_ENDING, ImageFields, extra_keys
 from .headers import has_16_bits, has_colours, size_of
-from .moved import padding_shift
-from .records import ImageRecord, Picture
+from .records import ImageRecord, PendingPicture
+from .target_geometry import padding_shift
 from .view import View, transform_of
 
 _LARGEST_DENOMINATOR = 4
@@ -127,7 +127,7 @@ class Extra:
         self._must_be_grey = channels == 1 and view.channels != 1
         self._takes_deeper = self.view.options() == view.beside(canvas, channels, True).options()
 
-    def plain(self, picture: Picture, main_size: Size) -> PlainPicture | None:
+    def plain(self, picture: PendingPicture, main_size: Size) -> PlainPicture | None:
         """Returns the encoded file for the core to try, or None if only Python can load it."""
         row = picture.row()
         files = row.get(self._fields.keys[ENCODED])
@@ -135,13 +135,15 @@ class Extra:
             return None
         return PlainPicture(files[0], picture.record.key, main_size)
 
-    def check_loaded(self, picture: Picture, main_size: Size, shape: tuple[int, int, int]) -> None:
+    def check_loaded(
+        self, picture: PendingPicture, main_size: Size, shape: tuple[int, int, int]
+    ) -> None:
         """Raises unless a picture of this stored shape, which the core has loaded, fits."""
         if self._must_be_grey and shape[2] > 2:
             raise self._not_grey(picture)
         self._check_proportion(picture, shape[:2], main_size)
 
-    def pixels(self, picture: Picture, main_size: Size, filler: BatchFiller) -> NDArray[Any]:
+    def pixels(self, picture: PendingPicture, main_size: Size, filler: BatchFiller) -> NDArray[Any]:
         """Decodes and checks a picture that the core has not loaded."""
         item, decoding = picture.parsed(), self.view.decoding(filler, picture.record.key, main_size)
         try:
@@ -168,7 +170,7 @@ class Extra:
             own = transform_of(filler, main.stored, key, main.stored)
             self.view.roll(image, padding_shift(main, own))
 
-    def _check_proportion(self, picture: Picture, own: Size, main: Size) -> None:
+    def _check_proportion(self, picture: PendingPicture, own: Size, main: Size) -> None:
         size, canvas = self.view.size, self.view.canvas
         if size is None or canvas is None or canvas == size:
             return
@@ -181,12 +183,12 @@ class Extra:
                 f"{arg('size')} out",
             )
 
-    def _not_grey(self, picture: Picture) -> ImageError:
+    def _not_grey(self, picture: PendingPicture) -> ImageError:
         return self._misfit(
             picture,
             "has colours, and those of the first records are grey; save them all in one way, and "
             "write again",
         )
 
-    def _misfit(self, picture: Picture, problem: str) -> ImageError:
+    def _misfit(self, picture: PendingPicture, problem: str) -> ImageError:
         return ImageError(f"{picture.parsed().place()}: its extra picture {self.name!r} {problem}")

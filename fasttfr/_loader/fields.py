@@ -48,6 +48,7 @@ def extra_keys(name: str, renamed: Mapping[str, str]) -> dict[str, str]:
 
 
 def is_encoded(data: bytes) -> bool:
+    """Whether the bytes are an image file, and not raw pixels."""
     if data.startswith(_SIGNATURES):
         return True
     try:
@@ -64,6 +65,8 @@ def decoded_texts(values: Any) -> list[str]:
 
 
 def summary(row: Row) -> str:
+    """Lists a record's features with their sizes, for a message."""
+
     def describe(values: Any) -> str:
         if values is None:
             return "empty"
@@ -72,24 +75,29 @@ def summary(row: Row) -> str:
         return counted(len(values[0]), "byte") if len(values) == 1 else f"{len(values)} strings"
 
     shown = [f"{key!r} ({describe(values)})" for key, values in sorted(row.items())]
+    text = ", ".join(shown[:_FEATURES_LISTED]) or "nothing"
     more = len(shown) - _FEATURES_LISTED
-    return ", ".join(shown[:_FEATURES_LISTED]) + f" and {more} more" * (more > 0) or "nothing"
+    return f"{text} and {more} more" if more > 0 else text
 
 
 def is_channels_first(shape: tuple[int, ...]) -> bool:
-    """Only where the last number cannot be the channels."""
+    """Whether a shape starts with its channels. It does only if its last side is too long for
+    them."""
     return len(shape) == 3 and shape[0] <= _MOST_CHANNELS < shape[2]
 
 
 def stored_order(shape: tuple[int, ...], stated: tuple[int, ...] | None) -> tuple[int, ...]:
-    """The stated shape, if it has the same sides with the channels first."""
+    """Returns the `stated` shape if that is `shape` with the channels first, or else `shape`."""
     if stated and is_channels_first(stated) and shape in (stated[1:], (*stated[1:], stated[0])):
         return stated
     return shape
 
 
 def shape_advice(size: int = 0, sides: tuple[int, ...] | None = None) -> str:
-    """Names no shape, since a size tells neither the sides, nor their order, nor the type."""
+    """Returns advice for raw pixels that fit no known shape.
+
+    It suggests no shape, since a size tells neither the sides, nor their order, nor the type.
+    """
     each, rest = divmod(size, math.prod(sides)) if sides and min(sides) > 0 else (0, 0)
     if sides and each > 1 and not rest:
         kinds = _WIDE_TYPES.get(each) if len(sides) == 3 else None
@@ -107,7 +115,10 @@ def shape_advice(size: int = 0, sides: tuple[int, ...] | None = None) -> str:
 
 
 def levels_of(key: str, values: NDArray[Any]) -> Pixels:
-    """No range is assumed for fractions: 0 to 1, -1 to 1 and standardised values all occur."""
+    """Returns a feature's numbers as uint8, or raises unless all are whole and from 0 to 255.
+
+    Fractions are not scaled, since 0 to 1, -1 to 1 and standardised values all occur.
+    """
     levels: Pixels = np.nan_to_num(values).clip(0, 255).astype(np.uint8)
     if not np.array_equal(values, levels):
         low, high = float(values.min()), float(values.max())
@@ -144,12 +155,13 @@ class ImageFields(Schema):
         return value.decode(errors="surrogateescape") if isinstance(value, bytes) else None
 
     def is_raw(self, row: Row) -> bool | None:
-        """None if only the content can tell."""
+        """Whether the picture is stated to be raw pixels. None means that only its content can
+        tell."""
         stated = self._first(row, FORMAT)
         return _RAW_FORMATS.get(stated.lower()) if isinstance(stated, bytes) else self.raw
 
     def sides(self, row: Row) -> tuple[int, ...] | None:
-        """The height, the width and perhaps the channels of raw pixels, in their stored order."""
+        """Returns the height, the width and perhaps the channels of raw pixels, in stored order."""
         stated = None
         if isinstance(self._first(row, SHAPE), np.integer):
             stated = tuple(self._values(row, SHAPE).tolist())
@@ -178,7 +190,7 @@ class ImageFields(Schema):
         return levels.reshape(*sides[:2], channels)
 
     def raw_pixels(self, row: Row, data: bytes) -> Pixels | None:
-        """The data as pixels, if the record's sides account for them."""
+        """Returns the data as pixels, or None if the record's sides do not account for its size."""
         sides = self.sides(row)
         if sides is None or len(sides) < 2 or min(sides) < 1:
             return None
@@ -197,13 +209,13 @@ class ImageFields(Schema):
         return data
 
     def _could_be_wider(self, row: Row, pixels: Pixels) -> bool:
-        """One channel of uint16 or float32 takes as many bytes as two or four of uint8."""
+        """Whether two or four unstated channels of uint8 could be one of uint16 or float32."""
         if pixels.shape[2] not in (2, 4) or self.raw or self.layout.encoding:
             return False
         return isinstance(self._values(row, ENCODED), list) and len(self.sides(row) or ()) == 2
 
     def picture(self, row: Row) -> bytes | Pixels:
-        """The encoded file, or the raw pixels."""
+        """Returns the encoded file, or the raw pixels."""
         data, raw = self._data(row), self.is_raw(row)
         if raw is False:
             return data
@@ -224,7 +236,7 @@ class ImageFields(Schema):
         raise UnusableImage("wrong_shape", size=size, key=key, shape=self.sides(row), advice=advice)
 
     def label(self, row: Row) -> Any:
-        """One value, an array of several, a multi-hot row, or None."""
+        """Returns one value, an array of several, a multi-hot row, or None."""
         values = self._values(row, LABEL)
         if self.multi_hot and isinstance(values, np.ndarray):
             flags = np.zeros(len(self.classes), np.float32)
@@ -235,7 +247,8 @@ class ImageFields(Schema):
         return np.array(values, object) if isinstance(values, list) else values
 
     def class_name(self, row: Row) -> str | None:
-        """None for a record that may have several."""
+        """Returns the name of the picture's one class. It is None where pictures may have
+        several."""
         if self.multi_hot:
             return None
         label = self.label(row)

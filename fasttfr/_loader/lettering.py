@@ -38,7 +38,7 @@ def _can_draw(font: Any, text: str) -> bool:
 
 
 def _fitted(text: str, font: Any, width: int) -> str:
-    """Shortens in the middle, since long names often differ only at one end."""
+    """Shortens a text to the width. It cuts the middle, since names often differ only at an end."""
     if len(text) <= _MOST_LETTERS and font.getlength(text) <= width:
         return text
     for kept in range(min(len(text) - 1, _MOST_LETTERS), 1, -1):
@@ -49,7 +49,10 @@ def _fitted(text: str, font: Any, width: int) -> str:
 
 
 def lettering_of(captions: set[str], width: int) -> Lettering:
-    """Each caption's text and font. What no font has is escaped, since boxes all look alike."""
+    """Returns the text to draw and the font for each caption.
+
+    Letters that no font has are escaped, since they would all be drawn as the same box.
+    """
     fonts, lettering, escaped = _fonts(), {}, []
     for caption in sorted(captions):
         text = printable(caption)

@@ -22,7 +22,7 @@ from .._records.scan import refuse_pipe
 from .._storage.location import StorageOptions
 from .batches import Batches
 from .pipeline import Pipeline, Threads
-from .records import ImageRecords, Picture
+from .records import ImageRecords, PendingPicture
 from .targets import Targets, checked_target
 from .view import View
 
@@ -172,7 +172,7 @@ class ImageLoader(Resumable):
 
     @cached_property
     def _frames(self) -> int | None:
-        """Their number in all, if the first record has a list of them."""
+        """The number of frames in all the records, or None if the first has a single picture."""
         if all(item.frame is None for item in self._records.first_items(1)):
             return None
         if self._share().world_size > 1:
@@ -184,14 +184,18 @@ class ImageLoader(Resumable):
 
     def _batches_of(self, count: int) -> int:
         batches, rest = divmod(count, self._pipeline.batch_size or 1)
-        return batches + bool(rest and not self._pipeline.drops)
+        return batches + 1 if rest and not self._pipeline.drops else batches
 
     def __len__(self) -> int:
         """The number of batches in a whole epoch of this rank."""
         return self._batches_of(self._frames or self._epochs.span(self._share())[1])
 
     def _ends_last(self) -> bool:
-        """Whether no rank has more batches, which this rank's state would otherwise pass over."""
+        """Whether no other rank has more batches than this one.
+
+        Only then may the state move on to the next epoch with this rank's last batch. Any rank's
+        state resumes all of them, and the others would lose a batch.
+        """
         share = self._share()
         if share.world_size == 1 or self._epochs.even(share):
             return True
@@ -199,7 +203,7 @@ class ImageLoader(Resumable):
 
     @property
     def sampler(self) -> Any:
-        """Has only ``set_epoch``, for loops that call it there, as Lightning's does."""
+        """An object with only ``set_epoch``, for loops that call it there, as Lightning's does."""
         return SimpleNamespace(set_epoch=self.set_epoch)
 
     def _identity(self) -> tuple[str, dict[str, Any]]:
@@ -208,11 +212,13 @@ class ImageLoader(Resumable):
         batching = {"batch_size": pipeline.batch_size, "drop_remainder": pipeline.drops}
         return self._epochs.digest, options | batching | {"target": copy(self._target)}
 
-    def _pictures(self, start: Position) -> Iterator[Picture]:
+    def _pictures(self, start: Position) -> Iterator[PendingPicture]:
         records, wanted = self._records, self._targets.keys
         if self._frames:
             return islice(records.pictures(start.epoch, wanted=wanted), start.done, None)
-        return records.pictures(start.epoch, self._share(), start.done, True, wanted)
+        return records.pictures(
+            start.epoch, self._share(), start.done, one_each=True, wanted=wanted
+        )
 
     def _pass(self, position: Position) -> Batches:
         self._begin(position)
@@ -221,11 +227,12 @@ class ImageLoader(Resumable):
         if threads is None or not threads.are_ours:
             threads = Threads(pipeline.workers)
         steps = pipeline.steps(pictures, self._targets, self._epochs.seed, position.epoch, threads)
-        del pictures  # or a traceback would keep their buffer
+        del pictures  # A traceback would otherwise keep the shuffle buffer.
         with closing(steps):
             for step in steps:
                 self._advance(position, step.pictures)
-                if step.is_last and self._ends_last():  # a loop may never ask for one more
+                if step.is_last and self._ends_last():
+                    # A loop that counts its batches never asks for one beyond the last.
                     self._end(position)
                 yield step.images, step.targets
         self._idle.append(threads)

@@ -36,7 +36,7 @@ BOX_KEYS = (*CORNERS, *_PARALLEL, _TFDS_BOXES, TFDS_OBJECT_LABEL, _TFDS_CROWD)
 
 
 class Keypoints(NamedTuple):
-    """Of all the objects of a record, one after another."""
+    """The keypoints of all the objects of a record, one object after another."""
 
     points: NDArray[np.float64]  # rows of y, x and visibility
     counts: list[int]  # for each object
@@ -53,7 +53,7 @@ def may_have_boxes(schema: Schema) -> bool:
 
 
 class RecordObjects(NamedTuple):
-    """The methods raise UnusableImage for what cannot be read as it is meant."""
+    """The boxes, keypoints and masks of a record. Its methods raise UnusableImage for bad ones."""
 
     row: Row
     fields: ImageFields
@@ -72,27 +72,29 @@ class RecordObjects(NamedTuple):
         return None
 
     def names(self) -> list[str]:
-        """Of the objects' classes, or else their ids; none if the record has neither."""
+        """Returns each object's class name, or else its id as text. It is empty if neither is
+        stored."""
         if isinstance(texts := self._values(OBJECT_TEXT), list) and texts:
             return decoded_texts(texts)
         ids, names = self.labels(), self.fields.class_lists[1].names_by_id
         return [] if ids is None else [names.get(id_, str(id_)) for id_ in ids.tolist()]
 
     def _columns(self) -> dict[str, Any]:
-        """The lists that have a value for each box, the four corners first."""
+        """Returns the lists that have a value for each box, with the four corners first."""
         flat = self._values(_TFDS_BOXES)
         if isinstance(flat, np.ndarray):
             columns = {f"{_TFDS_BOXES}[{n}::4]": flat[n::4] for n in range(4)}
             others: tuple[str, ...] = (TFDS_OBJECT_LABEL, _TFDS_CROWD)
         elif any(self._key(role) in self.row for role in CORNERS):
             columns = {self._key(role): self._values(role) for role in CORNERS}
-            others = _PARALLEL + (INSTANCE_MASKS,) * isinstance(self._values(INSTANCE_MASKS), list)
+            has_mask_files = isinstance(self._values(INSTANCE_MASKS), list)
+            others = (*_PARALLEL, INSTANCE_MASKS) if has_mask_files else _PARALLEL
         else:
             return {}
         return columns | {self._key(r): self._values(r) for r in others if len(self._values(r))}
 
     def boxes(self) -> NDArray[np.float64]:
-        """Rows of ymin, xmin, ymax and xmax, whatever their values."""
+        """Returns rows of ymin, xmin, ymax and xmax, without checking their values."""
         columns = self._columns()
         if len(set(map(len, columns.values()))) > 1:
             lengths = ", ".join(f"{len(values)} in {key!r}" for key, values in columns.items())
@@ -104,12 +106,10 @@ class RecordObjects(NamedTuple):
         return np.array([values for _, values in corners], np.float64).reshape(4, -1).T
 
     def sound_boxes(self, lenient: bool = False) -> NDArray[np.float64]:
-        """If it is lenient, they may be empty or stick out a little."""
+        """Returns the checked boxes. With `lenient`, they may be empty or stick out a little."""
         boxes, slack = self.boxes(), _OVERSHOOT if lenient else _ROUNDING
-        within, in_order = (
-            (boxes >= -slack) & (boxes <= 1 + slack),
-            np.less_equal if lenient else np.less,
-        )
+        within = (boxes >= -slack) & (boxes <= 1 + slack)
+        in_order = np.less_equal if lenient else np.less
         sound = within.all(axis=1) & in_order(boxes[:, :2], boxes[:, 2:]).all(axis=1)
         if not sound.all():
             first = int(np.argmin(sound))
@@ -121,7 +121,7 @@ class RecordObjects(NamedTuple):
         return boxes
 
     def crowds(self, boxes: int) -> NDArray[np.bool_]:
-        """Which of so many boxes, whose lists have been checked, surround a crowd."""
+        """Returns for each of this many boxes whether it surrounds a crowd."""
         for values in (self._values(CROWD), self._values(_TFDS_CROWD)):
             if isinstance(values, np.ndarray) and len(values) == boxes:
                 return np.asarray(values != 0)
@@ -131,9 +131,12 @@ class RecordObjects(NamedTuple):
         return len(self._values(KEYPOINT_X)) > 0
 
     def keypoints(self) -> Keypoints:
-        """Their stored counts are lengths only if they add up. Otherwise they are of the labelled
-        points, and all objects have equally many. Without visibilities, a point that is a number is
-        visible."""
+        """Returns the keypoints, shared out among the boxes.
+
+        The stored counts are the objects' numbers of keypoints only if they add up to all.
+        Otherwise they count the labelled ones, as in COCO, and all objects have equally many. If no
+        visibilities are stored, every point that is a number is visible.
+        """
         boxes = len(self.boxes())
         x, y, visibility, counts, names = map(self._values, KEYPOINT_KEYS)
         if any(isinstance(each, list) and each for each in (y, x, visibility, counts)):
@@ -156,7 +159,7 @@ class RecordObjects(NamedTuple):
         return Keypoints(points, counts, names if is_named else [])
 
     def mask_files(self) -> tuple[bytes | None, list[bytes]]:
-        """Of the classes and of the instances, where they are encoded pictures."""
+        """Returns the class mask and the instance masks, as far as they are encoded pictures."""
         masks, instances = self._values(CLASS_MASK), self._values(INSTANCE_MASKS)
         is_file = isinstance(masks, list) and any(masks) and not self._is_raw_mask()
         is_own = self._key(CLASS_MASK) == self.fields.picture_key
@@ -164,7 +167,7 @@ class RecordObjects(NamedTuple):
         return masks[0] if is_file and not is_own else None, files
 
     def _is_raw_mask(self) -> bool:
-        """DeepLab2 has panoptic ids as int32, which are no classes."""
+        """Whether the mask holds raw panoptic ids, as in DeepLab2. Those are no classes."""
         formats = self._values(CLASS_MASK_FORMAT)
         return isinstance(formats, list) and formats[:1] == [b"raw"]
 
@@ -183,7 +186,7 @@ class RecordObjects(NamedTuple):
             yield _decoded_mask(f"the mask of object {number}", data, size)
 
     def check(self, size: Size) -> None:
-        """For a picture of this size."""
+        """Raises unless the boxes are sound and the masks fit a picture of this size."""
         self.sound_boxes()
         self.class_mask(size)
         for _ in self.instance_masks(size):

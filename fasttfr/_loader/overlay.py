@@ -44,13 +44,13 @@ class Overlay:
 
     @classmethod
     def bare(cls, pixels: Pixels, transform: Transform) -> Overlay:
-        """Of RGB pixels, whose padding it makes clear."""
+        """Makes an overlay without objects from RGB pixels, and makes their padding transparent."""
         alpha = transform.mask(np.full(transform.stored, 255, np.uint8), 0)
         return cls(np.dstack([pixels, alpha]))
 
     @classmethod
     def of(cls, objects: RecordObjects, pixels: Pixels, transform: Transform) -> Overlay:
-        """It shows what it can of faulty objects."""
+        """Makes an overlay of a record's objects. If they are faulty, it shows what it can."""
         overlay = cls.bare(pixels, transform)
         for step in (overlay._add_masks, overlay._add_boxes, overlay._add_keypoints):
             try:
@@ -80,7 +80,7 @@ class Overlay:
         objects.sound_boxes()
 
     def _add_keypoints(self, objects: RecordObjects, transform: Transform) -> None:
-        """Each has the colour of its box."""
+        """Adds the labelled keypoints, each in the colour of its box."""
         found = objects.keypoints()
         places = transform.boxes(np.tile(found.points[:, :2].clip(0, 1), 2))[:, :2]
         owners = np.repeat(np.arange(len(found.counts)), found.counts)
@@ -91,7 +91,7 @@ class Overlay:
                 self.points.append((x, y, visibility > 1, self.boxes[owner][2]))
 
     def draw(self, cell: Image, lettering: Lettering) -> None:
-        """The names come last, so that no line crosses them."""
+        """Draws the boxes and the keypoints, and then the names, so that no line crosses those."""
         from PIL import ImageDraw
 
         pen = ImageDraw.Draw(cell)

@@ -21,8 +21,8 @@ from .._pixels.formats import Size
 from .._skips import UnusableImage
 from .._system import result_of
 from .._threads import Pool, worker_count
-from .records import Picture
-from .targets import Place, Shown, Targets
+from .records import PendingPicture
+from .targets import LoadedPicture, Place, Targets
 from .view import View
 
 _LONGEST_RUN = 16  # pictures a task
@@ -31,21 +31,24 @@ _BATCHES_AHEAD = 2
 
 
 class Threads:
-    """One pass uses them at a time. Those of a parent process are never waited for."""
+    """The reading thread and the decoding threads, which serve one pass at a time.
+
+    A forked process does not have its parent's threads, and never waits for them.
+    """
 
     def __init__(self, workers: int) -> None:
         self.reader, self.decoders = Pool(1), Pool(workers)
         self._process = os.getpid()
 
     def __del__(self) -> None:
-        self.stop(wait=False)  # Ctrl-C may come between their being made and their being used
+        self.stop(wait=False)  # Ctrl-C may come before a pass has taken the threads over.
 
     @property
     def are_ours(self) -> bool:
         return self._process == os.getpid()
 
     def stop(self, wait: bool = True) -> None:
-        # The garbage collector may call this on one of them.
+        # The garbage collector may call this on one of the threads, which cannot wait for itself.
         wait = wait and not threading.current_thread().name.startswith("fasttfr")
         if self.are_ours:
             for pool in (self.reader, self.decoders):
@@ -53,7 +56,7 @@ class Threads:
 
 
 class Step(NamedTuple):
-    """A batch, or one picture if there is no batch size."""
+    """A batch, or one picture if there is no batch size. `pictures` is their number."""
 
     images: NDArray[Any]
     targets: Any
@@ -63,9 +66,9 @@ class Step(NamedTuple):
 
 @dataclass
 class _Batch:
-    """`failure` is what ended the reading."""
+    """A batch that is being filled. `failure` is the error that ended the reading, if one did."""
 
-    pictures: list[Picture] = field(default_factory=list)
+    pictures: list[PendingPicture] = field(default_factory=list)
     # The main pictures and then each extra one: an array if all have one shape, or else a list.
     images: list[Any] = field(default_factory=list)
     targets: list[Any] = field(default_factory=list)
@@ -74,12 +77,13 @@ class _Batch:
 
 
 class _Layer:
-    """The main pictures of one pass, or its extra pictures of one name."""
+    """Puts one kind of picture into the batches of a pass: the main ones, or one name's extras."""
 
     def __init__(self, view: View, seed: int, epoch: int) -> None:
         self.view, self.filler = view, view.filler(seed, epoch)
 
     def room(self, count: int) -> Any:
+        """Returns an array for this many pictures, or a list if their shape is not yet known."""
         view = self.view
         if not view.canvas or not view.channels:
             return [None] * count
@@ -92,7 +96,9 @@ class _Layer:
         self.view.put(self.filler, pixels, images[place])
 
     def stacked(self, images: Any, place: Place) -> NDArray[Any]:
-        for number, image in enumerate(images) if isinstance(images, list) else ():
+        if isinstance(images, np.ndarray):
+            return images
+        for number, image in enumerate(images):
             if image.shape != images[0].shape:
                 what, advice = "sizes", "size=(height, width)"
                 if self.view.size or image.shape[:2] == images[0].shape[:2]:
@@ -121,17 +127,24 @@ class Pipeline:
         batch_size: int | None,
         drop_remainder: bool,
         workers: int | None,
-        on_damaged: Callable[[Picture, UnusableImage], list[Any]] | None = None,
+        on_damaged: Callable[[PendingPicture, UnusableImage], list[Any]] | None = None,
     ) -> None:
         self.view, self.workers, self.on_damaged = view, worker_count(workers), on_damaged
         self.batch_size = None if batch_size is None else checked_int("batch_size", batch_size)
         self.drops = flag("drop_remainder", drop_remainder) and batch_size is not None
 
     def steps(
-        self, pictures: Iterator[Picture], targets: Targets, seed: int, epoch: int, threads: Threads
+        self,
+        pictures: Iterator[PendingPicture],
+        targets: Targets,
+        seed: int,
+        epoch: int,
+        threads: Threads,
     ) -> Generator[Step, None, None]:
-        """The pictures must have the targets' keys. Unless it is read to its end, it stops the
-        threads."""
+        """Yields the batches of one pass. The pictures' rows must have the targets' keys.
+
+        If the pass fails or is closed early, it stops the threads.
+        """
         views = [self.view, *(extra.view for extra in targets.extras)]
         work = _Pass(self, pictures, targets, [_Layer(v, seed, epoch) for v in views], threads)
         del pictures
@@ -143,10 +156,12 @@ class Pipeline:
 
 
 class _Pass:
+    """The state of one pass of a Pipeline."""
+
     def __init__(
         self,
         pipeline: Pipeline,
-        pictures: Iterator[Picture],
+        pictures: Iterator[PendingPicture],
         targets: Targets,
         layers: list[_Layer],
         threads: Threads,
@@ -159,9 +174,12 @@ class _Pass:
         self._stopped = False
 
     def _read(self) -> _Batch:
+        """Reads the next batch's records on the reading thread, and hands them to the decoders."""
         batch = _Batch()
+        if self._stopped:
+            return batch
         try:
-            for picture in () if self._stopped else self._pictures:
+            for picture in self._pictures:
                 batch.pictures.append(picture)
                 if len(batch.pictures) == self._size or self._stopped:
                     break
@@ -181,8 +199,10 @@ class _Pass:
         return batch
 
     def _load(self, batch: _Batch, places: slice) -> list[list[Any]]:
-        """Loads what the core can, in one call for each layer. Gives each layer's stored shapes,
-        with None for a picture that is left."""
+        """Loads the pictures that the core can decode, in one call for each layer.
+
+        Returns each layer's stored shapes, with None for a picture that is left to Python.
+        """
         pictures, (main, *others) = batch.pictures[places], self._layers
         found = [main.filler.load([each.plain for each in pictures], batch.images[0][places])]
         for number, (extra, layer) in enumerate(zip(self._targets.extras, others, strict=True), 1):
@@ -192,7 +212,7 @@ class _Pass:
         return found
 
     def _finish(self, batch: _Batch, place: int, shapes: tuple[Any, ...]) -> list[Any]:
-        """Decodes the record's pictures that are left, and gives its targets."""
+        """Decodes those of a record's pictures that the core has left, and returns its targets."""
         picture, main = batch.pictures[place], self._layers[0]
         stored: Size = shapes[0] and shapes[0][:2]
         if stored is None:
@@ -207,7 +227,7 @@ class _Pass:
                 return self._pipeline.on_damaged(picture, problem)
             main.put(pixels, batch.images[0], place)
             stored = transform.stored
-        shown = Shown(picture, stored, main.filler)
+        shown = LoadedPicture(picture, stored, main.filler)
         for number, extra in enumerate(self._targets.extras, 1):
             layer = self._layers[number]
             if shapes[number]:
@@ -219,7 +239,7 @@ class _Pass:
         return self._targets.of(shown)
 
     def _fill(self, batch: _Batch, places: slice) -> tuple[int, Exception] | None:
-        """Gives the first bad picture's place and error."""
+        """Fills one run of a batch. Returns the place and the error of its first bad picture."""
         for place, shapes in enumerate(zip(*self._load(batch, places), strict=True), places.start):
             if self._stopped:
                 break
@@ -271,7 +291,7 @@ class _Pass:
                 return self._targets.end_pass()
 
     def stop(self, wait: bool) -> None:
-        """An exception's traceback may keep this object, so it lets go of the buffers."""
+        """Ends the pass and lets go of its buffers, since a traceback may keep this object."""
         self._stopped = True
         for layer in self._layers:
             layer.filler.stop()

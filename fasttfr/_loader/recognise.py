@@ -40,7 +40,7 @@ from .fields import (
     stored_order,
     summary,
 )
-from .frames import RecordFeatures, is_filled
+from .frame_lists import RecordFeatures, is_filled
 
 _PICTURE_NAME = re.compile(r"im(age|g)|pixel|raw|data", re.IGNORECASE)
 _SMALLEST_RAW, _LONGEST_TEXT = 48, 4096
@@ -65,7 +65,7 @@ def _is_bytes(values: Any) -> bool:
 
 
 def _is_text(values: Any) -> bool:
-    """Not, say, a mask that is stored as the label."""
+    """Whether a feature is one short text, and not, say, a mask that is stored as the label."""
     return _is_bytes(values) and len(values[0]) <= _LONGEST_TEXT and b"\0" not in values[0]
 
 
@@ -95,6 +95,7 @@ _ROLES = {
 
 
 def _candidates(row: Row, role: str, endings: str, fits: Callable[[Any], bool]) -> list[str]:
+    """Returns the keys whose names and values suit a role. The role's own key beats all others."""
     name = re.compile(rf"(?:.*[/_])?(?:{endings})", re.IGNORECASE)
     keys = [key for key in sorted(row) if name.fullmatch(key) and fits(row[key])]
     return [role] if role in keys else [key for key in keys if "/object/" not in key]
@@ -111,7 +112,10 @@ def _from_names(row: Row, schema: Schema) -> ImageFields:
 
 
 def _from_schema(row: Row, schema: Schema) -> ImageFields:
-    """What the records say wins, since one schema may stand for files of several jobs."""
+    """Takes the roles from a schema, and adds any label that it does not declare as one.
+
+    Where each record states its format or its sides, those count before the schema's layout.
+    """
     stored, layout = schema.keys, schema.layout
     has_sides = HEIGHT in stored and WIDTH in stored
     fields = ImageFields(
@@ -139,7 +143,7 @@ def _require(row: Row, option: str, key: str) -> None:
 
 
 def label_fields(row: Row, schema: Schema, label_key: str | None = None) -> ImageFields:
-    """All but the picture."""
+    """Finds the keys of every role but the picture itself."""
     fields = _from_schema(row, schema) if schema.keys else _from_names(row, schema)
     if label_key is not None and label_key != fields.keys.get(LABEL):
         _require(row, "label_key", label_key)
@@ -170,6 +174,7 @@ def _is_named_picture(row: Row, key: str) -> bool:
 
 
 def _free_keys(row: Row, fields: ImageFields) -> list[str]:
+    """Returns the keys with values that have no role yet and belong to no object."""
     return [
         key
         for key, values in sorted(row.items())
@@ -186,7 +191,7 @@ def _frame_keys(features: RecordFeatures, row: Row, fields: ImageFields) -> list
 
 
 def _picture_key(features: RecordFeatures, row: Row, fields: ImageFields) -> str:
-    """Content counts before names, and one picture before a list of frames."""
+    """Chooses the picture's key. Content counts before names, and one picture before frames."""
     free, frames = _free_keys(row, fields), _frame_keys(features, row, fields)
     single = [key for key in free if _is_bytes(row[key]) and key not in frames]
     keys = (
@@ -232,6 +237,7 @@ def _refuse_float_pictures(fields: ImageFields) -> None:
 
 
 def _take_declared_shape(fields: ImageFields) -> None:
+    """Gives the fields the shape of the picture's spec, if that declares an array."""
     key = fields.keys[ENCODED]
     spec = (fields.specs or {}).get(key)
     if not isinstance(spec, RawFeature | FixedLenFeature) or str(spec.dtype) == "string":
@@ -254,7 +260,7 @@ def _take_declared_shape(fields: ImageFields) -> None:
 
 
 def _add_listed_roles(fields: ImageFields, features: RecordFeatures, row: Row) -> None:
-    """Feature lists give the frames what the context does not: a label, sides or a name."""
+    """Lets feature lists give the frames the roles that the context lacks, such as a label."""
     steps = _from_names({key: row[key] for key in features.lists}, Schema())
     if LABEL in fields.keys or fields.rival_labels:
         steps.keys = {role: key for role, key in steps.keys.items() if role not in (LABEL, TEXT)}
@@ -279,7 +285,8 @@ def recognise(
     label_key: str | None,
     shape: tuple[int, ...] | None,
 ) -> ImageFields:
-    """From the schema, else from one record."""
+    """Returns the keys of all roles: the user's, else the schema's, else those that this record
+    suggests."""
     row = features.sample()
     fields = label_fields(features.context if label_key is None else row, schema, label_key)
     if image_key is None or image_key == fields.keys.get(ENCODED):

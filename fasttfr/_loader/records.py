@@ -1,4 +1,4 @@
-"""The pictures in some records, for all that read them."""
+"""Finds the pictures in a source's records, for the loader, sheets, extracting and audits."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from .._records.renumbering import join_classes
 from .._records.scan import scanning
 from .._skips import TOO_MANY_PIXELS, UnusableImage
 from .fields import SHAPE, ImageFields, Row, is_channels_first, is_encoded
-from .frames import RecordFeatures, is_filled
+from .frame_lists import RecordFeatures, is_filled
 from .objects import RecordObjects
 from .recognise import checked_shape, label_fields, recognise, unclear_label, warn_of_other_frames
 
@@ -36,7 +36,7 @@ _READ_SIZE = 2 << 20  # few, large reads seldom have to wait for the GIL
 
 
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """If `items` fails, the items before the failure come first."""
+    """Yields lists of `size` items. If `items` fails, the items before the failure come first."""
     chunk: list[T] = []
     try:
         for item in items:
@@ -135,7 +135,8 @@ class ImageRecord(NamedTuple):
 
 
 def pictures_in(features: RecordFeatures, fields: ImageFields, record: Record) -> list[ImageRecord]:
-    """At least one, so that a record without a picture is an error for whoever asks for it."""
+    """Returns a record's pictures. A record without any gives one that is an error when it is
+    read."""
     frames = features.frames(fields.keys[ENCODED], fields.frame_keys)
     return [ImageRecord(row, fields, record.path, record.number, frame) for row, frame in frames]
 
@@ -151,8 +152,12 @@ def _decoded_picture(picture: bytes | Pixels, decoding: DecodeOptions) -> tuple[
     return transform.pixels(picture), transform
 
 
-class Picture(NamedTuple):
-    """One that is still to be decoded. If it is `plain`, only its wanted features are parsed."""
+class PendingPicture(NamedTuple):
+    """A picture that is still to be decoded.
+
+    It has either `plain`, which the core has found while parsing only the wanted features, or
+    `item`, which is the whole parsed record.
+    """
 
     record: Record
     fields: ImageFields
@@ -160,10 +165,11 @@ class Picture(NamedTuple):
     item: ImageRecord | None = None
 
     def row(self) -> Row:
-        """It has at least the features that were wanted."""
+        """Returns the record's features, of which at least the wanted ones are there."""
         return self.parsed().row if self.plain is None else self.plain.row
 
     def parsed(self) -> ImageRecord:
+        """Returns the whole record, which it parses now if need be."""
         if self.item is not None:
             return self.item
         features = RecordFeatures.of(Decoder(), self.record.payload)
@@ -171,7 +177,10 @@ class Picture(NamedTuple):
 
 
 def _finder_for(fields: ImageFields, wanted: Sequence[str]) -> PictureFinder:
-    """It leaves raw pixels to Python unless their height, width and channels are plainly given."""
+    """Returns the core's finder for these keys.
+
+    It leaves raw pixels to Python unless their height, width and channels are plainly given.
+    """
     shape, sides = fields.shape, [fields.keys.get(role) for role in (HEIGHT, WIDTH, CHANNELS)]
     if shape is not None or SHAPE in fields.keys:
         is_plain = shape and len(shape) == 3 and not is_channels_first(shape)
@@ -182,7 +191,11 @@ def _finder_for(fields: ImageFields, wanted: Sequence[str]) -> PictureFinder:
 
 
 class ImageRecords:
-    """The keys are recognised in the first record that comes, and a label's in any later one."""
+    """The pictures of a source, epoch by epoch.
+
+    The keys are recognised in the first record that is read. If that has no label, later records
+    are searched for one, so that a mixture of both kinds can be refused.
+    """
 
     def __init__(
         self, epochs: Epochs, image_key: str | None, label_key: str | None, shape: Any
@@ -240,7 +253,7 @@ class ImageRecords:
         return replace(fields, keys=fields.keys | {r: keys[r] for r in (LABEL, TEXT) if r in keys})
 
     def _look_for_other_frames(self, features: RecordFeatures, fields: ImageFields) -> None:
-        """Once for each key, unless the user has chosen one."""
+        """Warns once for each key of frames that is not read, unless the user has chosen a key."""
         known = self._known_keys
         if self._choices[0] is not None or (
             known.issuperset(features.context) and known.issuperset(features.lists)
@@ -273,16 +286,17 @@ class ImageRecords:
         done: int = 0,
         one_each: bool = False,
         wanted: Sequence[str] = (),
-    ) -> Iterator[Picture]:
-        """Several for a record with a list of frames, which `one_each` makes an error.
+    ) -> Iterator[PendingPicture]:
+        """Yields the pictures of one rank's epoch, without the first `done` records.
 
-        A record is parsed whole only if it is unlike those before it. Of the others, only the
-        `wanted` keys or roles are.
+        A record with a list of frames gives several, which `one_each` makes an error. A record is
+        parsed whole only if it is unlike those before it. Of the others, only the `wanted` keys or
+        roles are parsed.
         """
         decoder, fields, finder = Decoder(), None, None
         for record in self.epochs.records(epoch, share, done):
             if fields and finder and (plain := finder.find(record.payload, record.key)):
-                yield Picture(record, fields, plain)
+                yield PendingPicture(record, fields, plain)
                 continue
             features, found = self._parse(decoder, record)
             if finder is None or found is not fields:
@@ -296,13 +310,13 @@ class ImageRecords:
                     f"{record.place()} has {len(items)} frames, but the first record has one "
                     "picture, so an epoch's length is unknown; read these files with read_images"
                 )
-            yield from (Picture(record, found, None, item) for item in items)
+            yield from (PendingPicture(record, found, None, item) for item in items)
 
     def items(self) -> Iterator[ImageRecord]:
-        return map(Picture.parsed, self.pictures())
+        return map(PendingPicture.parsed, self.pictures())
 
     def first_items(self, records: int) -> list[ImageRecord]:
-        """The first picture of each of the first records in the files, whatever the order."""
+        """Returns the first picture of each of the first records, in the order of the files."""
         with closing(Epochs(self.epochs.catalog).records(0, _ALONE)) as stored:
             decoder = Decoder()
             return [

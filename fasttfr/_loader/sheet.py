@@ -10,7 +10,7 @@ from .._catalog.find import Source, SplitChoice, find_one
 from .._errors import DatasetError
 from .._options import checked_int, height_and_width, warn
 from .._pixels.decode import DecodeOptions
-from .._pixels.formats import as_image
+from .._pixels.formats import Size, as_image
 from .._records.epochs import Epochs
 from .._storage.location import StorageOptions
 from .._threads import map_ahead, worker_count
@@ -22,8 +22,16 @@ from .records import ImageRecord, ImageRecords
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_GAP, _CAPTION_HEIGHT = 6, 17
-_PAPER, _INK, _CELL = (255, 255, 255), (30, 30, 30), (238, 238, 238)
+GAP, _CAPTION_HEIGHT = 6, 17
+PAPER, INK, _CELL = (255, 255, 255), (30, 30, 30), (238, 238, 238)
+
+
+def paste_cell(sheet: Image, corner: tuple[int, int], size: Size, picture: Image) -> None:
+    """Draws a grey cell of this height and width at (left, top), with the picture in its middle."""
+    (left, top), (height, width) = corner, size
+    sheet.paste(_CELL, (left, top, left + width, top + height))
+    middle = left + (width - picture.width) // 2, top + (height - picture.height) // 2
+    sheet.paste(picture, middle, picture if picture.mode == "RGBA" else None)
 
 
 def contact_sheet(
@@ -60,7 +68,7 @@ def contact_sheet(
     decoding = DecodeOptions(3, (height, width), "pad")
 
     def wanted() -> Iterator[tuple[ImageRecord, str | None]]:
-        """An extra picture comes with its name."""
+        """Yields each main picture with None, and then each of its extra ones with its name."""
         for item in pictures.items():
             yield item, None
             yield from ((extra, name) for name, extra in extra_pictures(item).items())
@@ -78,22 +86,20 @@ def contact_sheet(
     cells = list(map_ahead(cell, itertools.islice(wanted(), most), workers, 2 * workers))
     if not cells:
         raise DatasetError(f"{pictures.first_path()} has no records, so there is nothing to show")
-    across, down = width + _GAP, height + _CAPTION_HEIGHT + _GAP
-    extent = (_GAP + min(columns, len(cells)) * across, _GAP + -(-len(cells) // columns) * down)
-    sheet = Image.new("RGB", extent, _PAPER)
+    across, down = width + GAP, height + _CAPTION_HEIGHT + GAP
+    extent = (GAP + min(columns, len(cells)) * across, GAP + -(-len(cells) // columns) * down)
+    sheet = Image.new("RGB", extent, PAPER)
     names = {name for overlay, _, _ in cells for _, name, _ in overlay.boxes}
     lettering = lettering_of(names | {caption for _, caption, _ in cells}, width)
     pen = ImageDraw.Draw(sheet)
     for number, (overlay, caption, _) in enumerate(cells):
-        left, top = _GAP + number % columns * across, _GAP + number // columns * down
+        left, top = GAP + number % columns * across, GAP + number // columns * down
         picture = as_image(overlay.pixels).copy()
         overlay.draw(picture, lettering)
-        sheet.paste(_CELL, (left, top, left + width, top + height))
-        sheet.paste(picture, (left, top), picture)
+        paste_cell(sheet, (left, top), (height, width), picture)
         text, font = lettering[caption]
-        pen.text((left + (width - font.getlength(text)) / 2, top + height + 2), text, _INK, font)
-    for overlay, _, item in cells:
-        if overlay.problem is not None:
-            warn(str(item.error(overlay.problem)))
-            break
+        pen.text((left + (width - font.getlength(text)) / 2, top + height + 2), text, INK, font)
+    problems = [item.error(overlay.problem) for overlay, _, item in cells if overlay.problem]
+    if problems:
+        warn(str(problems[0]))
     return sheet

@@ -32,9 +32,9 @@ from .._skips import UnusableImage
 from .._specs import FixedLenFeature, RawFeature, Spec, VarLenFeature, ragged
 from .extras import Extra, extra_fields
 from .fields import EXTRA_ENDING
-from .moved import mask_of, moved_keypoints, objects_of, shown_box
 from .objects import BOX_KEYS, RecordObjects, may_have_boxes
-from .records import ImageRecord, ImageRecords, Picture
+from .records import ImageRecord, ImageRecords, PendingPicture
+from .target_geometry import mask_of, moved_keypoints, objects_of, shown_box
 from .view import View, transform_of
 
 Place = Callable[[int], str]  # names a picture of the batch
@@ -47,10 +47,10 @@ _STORE_A_SCHEMA = (
 )
 
 
-class Shown(NamedTuple):
-    """A picture that has been loaded."""
+class LoadedPicture(NamedTuple):
+    """A picture that has been put into its batch, and its stored size."""
 
-    picture: Picture
+    picture: PendingPicture
     stored: Size
     filler: BatchFiller
 
@@ -62,12 +62,12 @@ class Shown(NamedTuple):
 
 
 class Target(ABC):
-    """Threads share it. `keys` are the keys or roles that it needs in a picture's row."""
+    """One item of `target`. Threads share it. `keys` are the keys or roles that it reads."""
 
     keys: Sequence[str] = ()
 
     @abstractmethod
-    def of(self, shown: Shown) -> Any: ...
+    def of(self, shown: LoadedPicture) -> Any: ...
 
     def stacked(self, values: list[Any], place: Place) -> Any:
         first = values[0]
@@ -87,7 +87,7 @@ class _Label(Target):
     def __init__(self, records: ImageRecords) -> None:
         self._records = records
 
-    def of(self, shown: Shown) -> Any:
+    def of(self, shown: LoadedPicture) -> Any:
         picture, unlabelled = shown.picture, self._records.unlabelled
         fields = picture.fields
         label = fields.label(picture.row())
@@ -104,7 +104,7 @@ class _Index(Target):
     def __init__(self, records: ImageRecords) -> None:
         self._firsts = np.cumsum([0, *records.epochs.counts], dtype=np.int64)
 
-    def of(self, shown: Shown) -> Any:
+    def of(self, shown: LoadedPicture) -> Any:
         record = shown.picture.record
         if isinstance(record, Repeat):
             return np.int64(-1)
@@ -112,7 +112,7 @@ class _Index(Target):
 
 
 class _Window(Target):
-    def of(self, shown: Shown) -> Any:
+    def of(self, shown: LoadedPicture) -> Any:
         transform = shown.transform()
         return {
             "box": np.array(shown_box(transform), np.float32),
@@ -127,19 +127,20 @@ class _Window(Target):
 class _Mask(Target):
     keys = (CLASS_MASK, CLASS_MASK_FORMAT)
 
-    def of(self, shown: Shown) -> Any:
+    def of(self, shown: LoadedPicture) -> Any:
         return mask_of(shown.objects(), shown.transform())
 
 
 class _Objects(Target):
-    """`keypoints` is the least number that each object gets, or None for no such target."""
+    """The target "objects". `keypoints` is the least number of keypoints that each object is padded
+    to, or None if the records have none."""
 
     def __init__(self, keypoints: int | None, has_window: bool) -> None:
         self.keys = (*BOX_KEYS, *((KEYPOINT_X,) if keypoints is None else KEYPOINT_KEYS))
         self._keypoints, self._has_window = keypoints, has_window
         self.has_boxes: set[bool] = set()
 
-    def of(self, shown: Shown) -> Any:
+    def of(self, shown: LoadedPicture) -> Any:
         objects, transform = shown.objects(), shown.transform()
         found, kept = objects_of(objects, transform)
         self.has_boxes.add(bool(len(kept)))
@@ -169,8 +170,9 @@ class _Objects(Target):
         return {key: Ragged(np.concatenate(parts), splits) for key, parts in columns.items()}
 
 
-class Stored(Target):
-    """A feature as it is stored. Its spec is `declared`, or is what the first records suggest."""
+class StoredFeature(Target):
+    """A feature as it is stored. Its spec is `declared`, or else is what the first records
+    suggest."""
 
     def __init__(self, key: str, spec: Spec, declared: bool) -> None:
         self.keys, self._spec, self._declared = (key,), spec, declared
@@ -178,7 +180,7 @@ class Stored(Target):
         self._dtype = object if str(spec.dtype) == "string" else spec.dtype
         self.is_ragged = not isinstance(spec, FixedLenFeature | RawFeature)
 
-    def of(self, shown: Shown) -> Any:
+    def of(self, shown: LoadedPicture) -> Any:
         values = shown.picture.row().get(self.keys[0])
         try:
             if values is not None and dtype_of(values) != self._kind:
@@ -230,16 +232,16 @@ class _Finder:
         sampled = (key for item in self._sample for key, v in item.row.items() if v is not None)
         return self._declared_keys.union(sampled)
 
-    def _stored(self, key: str) -> Stored:
+    def _stored(self, key: str) -> StoredFeature:
         if key in self._declared_keys:
-            return Stored(key, merged_spec(key, self._schemas), self._all_declare)
+            return StoredFeature(key, merged_spec(key, self._schemas), self._all_declare)
         present = [values for item in self._sample if (values := item.row.get(key)) is not None]
         fewest, most = min(map(len, present)), max(map(len, present))
         usage = Usage(dtype_of(present[0]), len(present), fewest, most, scalar=most == 1)
         # The first records are only a sample, so any key of objects is taken to vary in length.
         if "/object/" in key or key.startswith("objects/"):
-            return Stored(key, VarLenFeature(usage.dtype), False)
-        return Stored(key, usage.spec(key, len(self._sample)), False)
+            return StoredFeature(key, VarLenFeature(usage.dtype), False)
+        return StoredFeature(key, usage.spec(key, len(self._sample)), False)
 
     def _objects(self) -> _Objects:
         schema = self._records.schema
@@ -306,7 +308,7 @@ class Targets:
         own = [key for item in self.items.values() for key in item.keys]
         return own + [key for extra in self.extras for key in extra.keys]
 
-    def of(self, shown: Shown) -> list[Any]:
+    def of(self, shown: LoadedPicture) -> list[Any]:
         try:
             return [item.of(shown) for item in self.items.values()]
         except UnusableImage as problem:

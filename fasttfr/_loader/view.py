@@ -25,7 +25,7 @@ _USUAL_AREAS = [0.08, 1.0]
 
 
 def _floats(value: Any) -> list[float]:
-    """Empty for what is not finite numbers."""
+    """Returns the value as a list of finite numbers, or an empty list if it is anything else."""
     try:
         values = np.asarray(value, np.float64).reshape(-1)
     except (TypeError, ValueError):
@@ -36,9 +36,8 @@ def _floats(value: Any) -> list[float]:
 def _per_channel(name: str, value: Any, channels: int | None) -> NDArray[np.float64]:
     values = _floats(value)
     if len(values) not in (1, channels) or (name == "std" and min(values) <= 0):
-        rule = (
-            f"one {'positive ' * (name == 'std')}number, or one for each of the {arg('channels')}"
-        )
+        number = "positive number" if name == "std" else "number"
+        rule = f"one {number}, or one for each of the {arg('channels')}"
         raise ValueError(bad_argument(name, rule, value))
     return np.resize(values, (4, 1))
 
@@ -46,7 +45,7 @@ def _per_channel(name: str, value: Any, channels: int | None) -> NDArray[np.floa
 def _ends(
     kind: np.dtype[Any], value_range: Any, mean: Any, std: Any, channels: int | None
 ) -> NDArray[np.float64]:
-    """[4, 2]: what black and white become in each channel."""
+    """Returns what black and white become in each channel, in the shape [4, 2]."""
     ends = _floats(value_range)
     if kind not in (np.uint8, np.uint16) and kind.kind != "f":
         raise ValueError(f"dtype must be uint8, uint16 or a float type, got {kind}")
@@ -79,7 +78,7 @@ def _areas(random_crop: Any) -> list[float] | None:
 
 
 class View:
-    """Checked, each option by itself and against the others.
+    """The checked options for the size, crop, flip, type and value range of a batch's pictures.
 
     With `strict`, a picture must pass the whole check that write_images makes of a JPEG's scans.
     """
@@ -112,10 +111,8 @@ class View:
         if not (isinstance(fraction, numbers.Real) and 0 < float(fraction) <= 1):
             raise ValueError(bad_argument("crop_fraction", "above 0 and at most 1", fraction))
         self._fraction, self._areas = float(fraction), _areas(random_crop)
-        self._flip, self._channels_first = (
-            flag("flip", flip),
-            flag("channels_first", channels_first),
-        )
+        self._flip = flag("flip", flip)
+        self._channels_first = flag("channels_first", channels_first)
         self.max_pixels = checked_int("max_pixels", max_pixels)
         if self._areas and self._fraction < 1:
             raise ValueError(
@@ -125,7 +122,7 @@ class View:
             raise ValueError("fit, crop_fraction and random_crop need a size; pass size too")
 
     def options(self) -> dict[str, Any]:
-        """Those that a state must share, as JSON gives them back."""
+        """Returns the options that a loaded state must share, as JSON gives them back."""
         ends = self._ends.astype(self._dtype).astype(float).tolist()
         return {
             "size": self.size and list(self.size),
@@ -140,8 +137,11 @@ class View:
         }
 
     def beside(self, canvas: Any, channels: int | None, is_deeper: bool) -> View:
-        """For an extra picture. One with `channels` of its own, or with more bits, is another kind
-        of picture, which the main one's mean and std do not describe."""
+        """Returns the view for an extra picture, which has its own `canvas`.
+
+        One with `channels` of its own, or with more bits, is another kind of picture, so the main
+        one's mean and std are not applied to it.
+        """
         view = copy(self)
         view.canvas, view.channels = canvas, channels or self.channels
         if is_deeper and self._dtype == np.uint8:
@@ -172,7 +172,7 @@ class View:
     def decoding(
         self, filler: BatchFiller, record: int, leader: Size | None = None
     ) -> DecodeOptions:
-        """For a picture that the filler cannot load by itself."""
+        """Returns the options for decoding, in Python, a picture that the filler cannot load."""
         return _Viewing(
             self.channels,
             self.canvas,
@@ -199,13 +199,18 @@ class View:
 def transform_of(
     filler: BatchFiller, stored: Size, record: int, leader: Size | None = None
 ) -> Transform:
-    """`leader` is the stored size of the record's main picture, if this is an extra one."""
+    """Returns the crop and the flip that the filler draws for the record with this key.
+
+    For an extra picture, `leader` is the stored size of the record's main picture.
+    """
     crop, size, canvas, flip = filler.transform(stored, record, leader)
     return Transform(stored, Crop(*crop), size, 1, canvas, flip)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Viewing(DecodeOptions):
+    """Options for decoding whose transform is the loader's, and not one that fits a size."""
+
     moving: Callable[[Size], Transform]
 
     def transform(self, stored: Size, orientation: int = 1) -> Transform:

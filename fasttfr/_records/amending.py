@@ -14,12 +14,11 @@ from .._catalog.contents import Shard
 from .._errors import FeatureError
 from .._native import Decoder, Encoder, Scanner, framed
 from .record import Record, place_of
+from .scan import ANY_RECORD_SIZE
 from .sequences import context_and_lists, encoded, storable
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
-
-_ANY_LENGTH = 2**62  # for records that have passed their file's limit already
 
 
 class Amender:
@@ -41,7 +40,8 @@ class Amender:
         return self._renumbered(payload, place) if self._renumbering else payload
 
     def _renumbered(self, payload: bytes, place: Callable[[], str]) -> bytes:
-        """A negative id that has no name stands for no label, and stays."""
+        """Gives the record its new class ids. A negative id without a name means no label, and
+        stays."""
         context, lists = context_and_lists(self._decoder, payload, place)
         for key, ids in self._renumbering.items():
             if isinstance(values := context.get(key), np.ndarray):
@@ -59,6 +59,7 @@ def amender_of(shard: Shard) -> Amender | None:
 
 
 def amended(records: Iterator[Record], shards: Sequence[Shard]) -> Generator[Record, None, None]:
+    """Yields the records, each changed as its shard requires."""
     amenders = cache(lambda number: amender_of(shards[number]))
     for record in records:
         amend = amenders(record.shard)
@@ -66,6 +67,8 @@ def amended(records: Iterator[Record], shards: Sequence[Shard]) -> Generator[Rec
 
 
 class _AmendedFile(io.RawIOBase):
+    """A file of the amended records of a scanner, which a second scanner can read."""
+
     def __init__(self, scanner: Scanner, amend: Amender) -> None:
         self._scanner, self._amend, self._unread = scanner, amend, memoryview(b"")
 
@@ -84,7 +87,10 @@ class _AmendedFile(io.RawIOBase):
 
 @contextmanager
 def amending(opened: AbstractContextManager[Scanner], shard: Shard) -> Iterator[Scanner]:
-    """A scanner of the shard's amended records, for the readers that parse natively."""
+    """Gives a scanner of the shard's amended records, for the readers that parse natively."""
     with opened as scanner:
-        amend = amender_of(shard)
-        yield Scanner(_AmendedFile(scanner, amend), scanner.path, _ANY_LENGTH) if amend else scanner
+        if amend := amender_of(shard):
+            # The inner scanner has applied the limit on a record's size already.
+            yield Scanner(_AmendedFile(scanner, amend), scanner.path, ANY_RECORD_SIZE)
+        else:
+            yield scanner

@@ -37,7 +37,8 @@ def _raw_numbers(strings: Any, spec: RawFeature) -> Flat:
 
 
 def flat_of(values: Any, counts: Counts, spec: Spec, fills: bool) -> Flat:
-    """From a packed Batch's column, which must fit the spec. `fills` applies its default."""
+    """Checks a packed Batch's column against its spec. With `fills`, blanks get the spec's
+    default."""
     rule = spec._rule()
     if rule.length >= 0:
         wrong = (counts != rule.length) & (rule.required | (counts >= 0))
@@ -55,7 +56,7 @@ def flat_of(values: Any, counts: Counts, spec: Spec, fills: bool) -> Flat:
 
 
 def plain_type(kind: Any) -> Any:
-    """Arrow cannot take from views or look values up in them."""
+    """Returns the type without views, which Arrow cannot take from or look values up in."""
     return {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(str(kind), kind)
 
 
@@ -78,7 +79,7 @@ def _categorical(values: Any, kind: Any, categories: Any) -> Any:
 
 
 def _typed(values: Any, kind: Any, categories: Any = None) -> Any:
-    """`values` are int64, float32, large_binary or a RawFeature's numbers."""
+    """Casts values of int64, float32, large_binary or a RawFeature's type to this Arrow type."""
     if pa.types.is_dictionary(kind):
         return _categorical(values, kind, categories)
     if pa.types.is_null(kind) or values.null_count == len(values):
@@ -94,7 +95,7 @@ def _typed(values: Any, kind: Any, categories: Any = None) -> Any:
 
 
 def _padded(flat: Flat, each_row: int) -> Any:
-    """The items, of which every row must have as many, with nulls in the places of null rows."""
+    """Returns the items with nulls in the places of null rows. Each row must have `each_row`."""
     items, counts = flat
     refuse_first(
         (counts >= 0) & (counts != each_row), lambda row: wrong_count(each_row, counts[row])
@@ -120,7 +121,7 @@ def _lists(flat: Flat, kind: Any) -> Any:
 
 
 class ColumnBuilder:
-    """A key that `flats` lacks is null in all the rows."""
+    """Builds the columns of one batch. A key that `flats` lacks is null in all the rows."""
 
     def __init__(self, flats: Mapping[str, Flat], rows: int) -> None:
         self._flats, self._rows = flats, rows
@@ -129,8 +130,10 @@ class ColumnBuilder:
         return self._flats.get(key) or Flat(pa.nulls(0), np.full(self._rows, -1))
 
     def _items(self, key: str, kind: Any, each_row: int) -> Flat:
-        """The items of a list, which have this type. Unless `each_row` is 0, every row has that
-        many, and so does a null."""
+        """Returns the items of a column of lists, which have the type `kind`.
+
+        Unless `each_row` is 0, every row has that many items, and so does a null.
+        """
         if hasattr(kind, "storage_type"):
             items, counts = self._items(key, kind.storage_type, each_row)
             return Flat(pa.ExtensionArray.from_storage(kind, items), counts)

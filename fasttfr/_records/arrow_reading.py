@@ -12,7 +12,7 @@ from .._catalog.contents import Catalog, Shard
 from .._dataset.schema import Specs
 from .._errors import DatasetError, FeatureError, InvalidValue
 from .._messages import arg
-from .._native import LIST_PREFIX, Batch, Decoder, Scanner, Survey
+from .._native import Batch, Decoder, Scanner, Survey
 from .._options import unknown_column
 from .._specs import RawFeature, VarLenFeature
 from .amending import amending
@@ -23,7 +23,7 @@ from .merging import merged_specs, merged_table
 from .record import place_of
 from .renumbering import join_classes
 from .scan import Opener
-from .sequences import lists_in_columns, shape_lists
+from .sequences import list_name, lists_in_columns, shape_lists
 from .survey import summarise
 
 _BATCH_ROWS, _BATCH_BYTES = 1 << 16, 32 << 20
@@ -31,8 +31,8 @@ _EMPTY_CONTEXT = b"\x0a\x00"  # lets a SequenceExample that has none pass for an
 
 
 def _check_names(wanted: Sequence[str], known: list[str]) -> None:
-    for name in set(wanted).difference(known):
-        raise DatasetError(unknown_column("the source", name, known))
+    if unknown := set(wanted).difference(known):
+        raise DatasetError(unknown_column("the source", min(unknown), known))
 
 
 class _FeatureLists:
@@ -46,7 +46,7 @@ class _FeatureLists:
         self._specs: Specs = {}
         binary = survey.binary_lists
         for key, found in summarise(survey.feature_lists, of_lists=True).items():
-            name = LIST_PREFIX * (key in taken) + key
+            name = list_name(key, taken)
             if wanted is not None and name not in wanted:
                 continue
             if "|" in (found.kind or ""):
@@ -87,8 +87,8 @@ class ArrowReading:
         typed = {each["name"]: each for each in table["columns"]}
         specs = given if stored is None else merged_specs(stored)
         names_others = not {*typed, *(specs or ())}.issuperset(wanted or ())
-        looks = specs is None or (stored and (names_others or starts_with_lists(catalog)))
-        survey = surveyed(catalog.shards, opened) if looks else None
+        needs_survey = specs is None or (stored and (names_others or starts_with_lists(catalog)))
+        survey = surveyed(catalog.shards, opened) if needs_survey else None
         found = {} if survey is None else summarise(survey.features)
         keys = list(found if specs is None else specs)
         covered = {key for each in typed.values() for key in each["keys"]}
@@ -123,16 +123,17 @@ class ArrowReading:
         self.rows = sum(counts) if survey is None else survey.records  # as far as that is known
 
     def _may_be_scalar(self, specs: Specs, key: str) -> bool:
-        """A stored VarLenFeature may stand for single values with blanks."""
+        """Whether a key's stored VarLenFeature may stand for single values with blanks."""
         is_open = isinstance(specs[key], VarLenFeature) and not self._given
         return is_open and not key.startswith("image/object/")
 
     def _needs_a_look(self, specs: Specs, key: str) -> bool:
+        """Whether only a pass over the records can tell the type of a key's column."""
         may_be_text = not isinstance(specs[key], RawFeature) and specs[key].dtype == "string"
         return may_be_text or self._may_be_scalar(specs, key)
 
     def _record_batch(self, batch: Batch, scanner: Scanner, cells: dict[str, list[Any]]) -> Any:
-        """Empties the batch and the cells."""
+        """Returns the rows that were gathered as Arrow, and empties the batch and the cells."""
         rows, key, arrays = batch.rows, "", {}
         flats: dict[str, Flat] = {}
         try:

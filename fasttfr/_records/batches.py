@@ -31,7 +31,7 @@ def filling_from(scanner: Scanner, filler: ParseAhead) -> Iterator[None]:
 
 
 def take_batch(batch: Batch, schema: Specs | None, place: Callable[[int], str]) -> dict[str, Any]:
-    """`place` names a row, for an error."""
+    """Returns the batch's columns, and empties it. `place` names a row in an error."""
     columns: dict[str, Any] = {}
     for key, (values, counts) in batch.take().items():
         try:

@@ -14,7 +14,8 @@ from .._specs import FixedLenSequenceFeature, RawFeature, Spec, VarLenFeature
 
 
 class TypedColumn(NamedTuple):
-    """`keys` are the features that hold it. `categories` are a dictionary's values, in order."""
+    """An Arrow field, the `keys` of the features that hold it, and a dictionary's values in
+    order."""
 
     field: Any
     keys: list[str]
@@ -65,7 +66,10 @@ def column_from_json(stored: dict[str, Any]) -> TypedColumn:
 
 
 def with_room_for(categories: Any, field: Any) -> Any:
-    """Indices that sufficed for each batch or source may not for all. None means too many."""
+    """Widens a dictionary's indices if the categories need that. None stands for very many.
+
+    Indices that sufficed for each batch or source may not suffice for all of them together.
+    """
     kind = field.type
     if not pa.types.is_dictionary(kind) or kind.index_type.bit_width >= 32:
         return field
@@ -82,7 +86,7 @@ def metadata_from_json(table: dict[str, Any]) -> dict[bytes, bytes]:
 
 
 def holds_numbers(spec: Spec) -> bool:
-    """Whether it is a RawFeature of a type that Arrow has."""
+    """Whether the spec is a RawFeature of a type that Arrow has."""
     return isinstance(spec, RawFeature) and spec.dtype.kind in "biuf" and spec.dtype.itemsize <= 8
 
 

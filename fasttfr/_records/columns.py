@@ -35,6 +35,7 @@ Column = FlatColumn | list[Any]
 
 
 def batch_columns(batch: Any, schema: Specs | None) -> tuple[dict[str, Column], int]:
+    """Returns the columns of a dict or a table, and their one number of rows."""
     columns: dict[str, Column] = {}
     lengths = {}
     specs = schema or {}
@@ -69,7 +70,7 @@ def _check_amounts(key: str, column: Column) -> None:
 def as_column(
     key: str, given: Any, spec: Spec | None, place: str = "row {} of the batch"
 ) -> tuple[Column, int]:
-    """The column, and its number of rows. `place` names a row in an error."""
+    """Returns the column and its number of rows. `place` names a row in an error."""
     if hasattr(type(given), "columns") and (library_of(given) or offers_arrow(given)):
         raise FeatureError(
             f"feature {key!r}: expected one column, got a {type(given).__name__}; pass its columns "
@@ -102,7 +103,10 @@ def as_column(
 
 
 def _holds_integers_as_floats(given: Any, spec: Spec | None) -> bool:
-    """Then NaN is a blank, even in those types of pandas that tell it from a null."""
+    """Whether a nullable float column of pandas is declared as integers.
+
+    NaN is then a blank, although such a column tells it from a null.
+    """
     if spec is None or library_of(given) != "pandas" or spec._rule().dtype != "int64":
         return False
     return hasattr(getattr(given, "dtype", None), "numpy_dtype") and given.dtype.kind == "f"
@@ -145,7 +149,7 @@ def _array(array: NDArray[Any]) -> Column:
 
 
 def _rectangular(array: Any) -> NDArray[Any] | None:
-    """An Arrow column as one array, if it has no nulls and its lists are equally long."""
+    """Returns an Arrow column as one array, or None if it has nulls or lists of unequal lengths."""
     import pyarrow as pa
 
     array = _arrow_plain(array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array)
@@ -230,7 +234,8 @@ def _arrow(array: Any, spec: Spec | None) -> Column:
 
 
 def _decimals(array: Any, spec: Spec | None) -> NDArray[Any] | Strings | list[Any]:
-    """Decimals without a fraction are integers, as DuckDB's sums are. Others need a spec."""
+    """Converts decimals as their spec says. Without one, those with no fraction are integers, as
+    DuckDB's sums are, and others are refused."""
     import pyarrow as pa
 
     dtype = spec.dtype if spec else "int64" if array.type.scale == 0 else None
@@ -262,6 +267,7 @@ def _arrow_joined(chunks: Any) -> Any:
 
 
 def _arrow_plain(array: Any) -> Any:
+    """Returns the array without an extension type or a dictionary."""
     import pyarrow as pa
 
     if isinstance(array, pa.ExtensionArray):

@@ -15,7 +15,7 @@ from .._storage.location import StorageOptions
 from .._threads import map_all, worker_count
 from .inference import is_automatic, specs_for
 from .open_files import OpenShards, pinned_offsets
-from .position import digest_of
+from .position import shards_digest
 from .renumbering import join_classes
 from .schema import SchemaLike
 
@@ -66,7 +66,7 @@ class Dataset(OpenShards):
 
     def __repr__(self) -> str:
         """The same in every process, since Grain compares it when it restores a checkpoint."""
-        return f"<fasttfr.Dataset of {counted(len(self), 'record')}, {digest_of(self._shards)}>"
+        return f"<fasttfr.Dataset of {counted(len(self), 'record')}, {shards_digest(self._shards)}>"
 
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))

@@ -1,4 +1,9 @@
-"""Reads one rank's records for an epoch, from its start or from any point of it."""
+"""Reads one rank's records for an epoch, from its start or from any point of it.
+
+The shards are sorted into groups by how they are best read (see lanes.py). A rank takes a span of
+each group, which becomes one or more lanes. The lanes are interleaved in proportion to their
+weights, and if the records are shuffled they then pass through a buffer.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +29,7 @@ from .lanes import (
     Lane,
     OffsetLane,
     RangeLane,
-    Way,
+    ReadMode,
     groups_for_shuffling,
 )
 from .open_files import pinned_offsets
@@ -34,13 +39,13 @@ from .order import (
     buffered_shuffle,
     first_undrawn,
     generator,
-    merged,
+    interleaved,
     pieces_of,
     rank_span,
     record_ranges,
     shard_order,
 )
-from .position import digest_of
+from .position import shards_digest
 from .record import Record
 from .scan import count_quickly, has_offsets
 
@@ -55,7 +60,7 @@ _SMALLEST_PIECE = 500  # records
 
 
 class Share(NamedTuple):
-    """Who reads. A rank's workers get whole batches of `batch_size`."""
+    """Which rank and which DataLoader worker reads. Workers get whole batches of `batch_size`."""
 
     rank: int = 0
     world_size: int = 1
@@ -88,30 +93,36 @@ def checked_order(
 
 
 def _payload_size(item: Record | int) -> int:
-    """A record that is passed over is known only by its size."""
+    """Returns a record's size. A record that was not read comes as its size alone."""
     return item if isinstance(item, int) else len(item.payload)
 
 
 def _numbered(number: int, lane: Lane) -> Iterator[int]:
-    """The lane's number, once for each of its records."""
+    """Yields the lane's number once for each of its records."""
     return (number for _ in lane.sizes())
 
 
 class _Plan(NamedTuple):
-    """The lanes are merged, and then the one that `pads` follows, if there is one."""
+    """One reader's lanes for an epoch. `pads` has the lane of a repeated record, or is empty."""
 
     lanes: list[Lane]
     pads: list[Lane]
     length: float = math.inf  # of all, if they have been counted
 
     def arranged(self, items: list[Iterator[T]]) -> Iterator[T]:
-        """`items` stand for the records of each lane."""
+        """Interleaves the `items`, an iterator for each lane, and puts those of `pads` last."""
         count = len(self.lanes)
-        return chain(merged(items[:count], [lane.weight for lane in self.lanes]), *items[count:])
+        return chain(
+            interleaved(items[:count], [lane.weight for lane in self.lanes]), *items[count:]
+        )
 
 
 class Epochs:
-    """The order is a function of the seed, the epoch and the share, as stored checkpoints need."""
+    """The records of a catalog, epoch by epoch.
+
+    The order is a function of the seed, the epoch and the share alone, so that a saved state can be
+    resumed.
+    """
 
     def __init__(
         self, catalog: Catalog, shuffle: bool | int = False, seed: int = 0, even: str | None = None
@@ -126,24 +137,27 @@ class Epochs:
 
     @cached_property
     def digest(self) -> str:
-        return digest_of(self.catalog.shards)
+        return shards_digest(self.catalog.shards)
 
     @cached_property
     def _groups(self) -> list[Group]:
         if self._shuffle is True and self.catalog.shards:
             return groups_for_shuffling(self.catalog)
-        return [Group(Way.IN_TURN, list(range(len(self.catalog.shards))))]
+        return [Group(ReadMode.IN_TURN, list(range(len(self.catalog.shards))))]
 
     @cached_property
     def _offsets(self) -> list[Offsets]:
-        members = (n for way, own in self._groups if way is Way.BY_OFFSET for n in own)
+        members = (n for mode, own in self._groups if mode is ReadMode.BY_OFFSET for n in own)
         shards = [self.catalog.shards[member] for member in members]
         return map_all(pinned_offsets, shards, worker_count(None))
 
     @cached_property
     def _counts_cheaply(self) -> bool:
-        """If not, one reader goes by the files' sizes, and spares itself a pass for counting."""
-        members = (n for way, own in self._groups if way is Way.SIDE_BY_SIDE for n in own)
+        """Whether it is cheap to count the records of the files that are read side by side.
+
+        If it is not, a single reader weighs its lanes by the files' sizes instead.
+        """
+        members = (n for mode, own in self._groups if mode is ReadMode.SIDE_BY_SIDE for n in own)
         unknown = [each for n in members if (each := self.catalog.shards[n]).entry is None]
         are_local = all(shard.is_local_file() for shard in unknown)
         return are_local and sum(shard.size() for shard in unknown) <= _MOST_INFLATED_AGAIN
@@ -151,37 +165,51 @@ class Epochs:
     @property
     def is_read_in_turn(self) -> bool:
         """Whether a shuffle of the shards and a buffer are all the mixing that is done."""
-        return [group.way for group in self._groups] == [Way.IN_TURN]
+        return [group.mode for group in self._groups] == [ReadMode.IN_TURN]
 
     def prepare(self) -> None:
         """Finds out what every epoch needs, so that forked workers do not each do so."""
         _ = self.counts, self._offsets
 
     def even(self, share: Share) -> str | None:
-        """Training needs as many steps on each rank, and evaluation each record once."""
+        """Returns how ranks get equally many records: "pad", "drop", or None for not at all.
+
+        "auto" pads when shuffling, since training needs as many steps on each rank, while
+        evaluation needs each record once.
+        """
         if self._even == "auto":
             return "pad" if self._shuffle and share.world_size > 1 else None
         return self._even
 
     def options(self, share: Share) -> dict[str, Any]:
-        """All that shapes the order of every rank. `shuffle` is text, since True equals 1."""
+        """Returns all the options that shape the order, for a state.
+
+        `shuffle` is given as text, since True would otherwise equal a buffer of 1.
+        """
         shuffle = str(self._shuffle or False)
         if not self.is_read_in_turn:
-            ways = " and ".join(group.way.value for group in self._groups)
-            shuffle += f", with files read {ways}" + " uncounted" * (not self._counts_cheaply)
+            modes = " and ".join(group.mode.value for group in self._groups)
+            shuffle += f", with files read {modes}"
+            if not self._counts_cheaply:
+                shuffle += " uncounted"
         return {"shuffle": shuffle, "seed": self.seed, **share._asdict(), "even": self.even(share)}
 
     def span(self, share: Share) -> tuple[int, int]:
-        """The rank's first position and its number of records."""
+        """Returns the rank's first position in the epoch, and its number of records."""
         return rank_span(sum(self.counts), share.rank, share.world_size, self.even(share))
 
     def _weight(self, part: RecordRange, is_counted: bool) -> int:
+        """Returns the range's number of records, or its file's size if nothing is counted."""
         if not is_counted:
             return max(self.catalog.shards[part.shard].size(), 1)
         return max(self.counts[part.shard] if part.length is None else part.length, 1)
 
     def _pieces(self, part: RecordRange, wanted: int) -> list[RecordRange]:
-        """A file may be sorted within itself, so it is read at several places if that is cheap."""
+        """Cuts a range into at most `wanted` pieces, if it is cheap to enter its file at several
+        places.
+
+        A file may be sorted within itself, and reading its pieces side by side mixes it.
+        """
         shard, length = self.catalog.shards[part.shard], self._weight(part, True)
         if (pieces := min(wanted, length // _SMALLEST_PIECE)) < 2:
             return [part]
@@ -192,7 +220,8 @@ class Epochs:
         return pieces_of(part, length, pieces)
 
     def _side_by_side(self, ranges: list[RecordRange], is_counted: bool) -> list[list[RecordRange]]:
-        sources = sum(group.way is Way.SIDE_BY_SIDE for group in self._groups)
+        """Deals the ranges out among the lanes that one group may read at once."""
+        sources = sum(group.mode is ReadMode.SIDE_BY_SIDE for group in self._groups)
         lanes = max(AT_ONCE // sources, 4)
         if is_counted and 0 < len(ranges) < lanes:
             ranges = [each for part in ranges for each in self._pieces(part, lanes // len(ranges))]
@@ -201,10 +230,13 @@ class Epochs:
     def _lanes_of(
         self, group: Group, shared: random.Random | None, span: tuple[int, int] | None
     ) -> list[Lane]:
-        """For the records from the first position of `span` up to its second, or for all."""
-        (way, members), shards = group, self.catalog.shards
+        """Returns the lanes of one group, for its records from span[0] up to span[1], or for all.
+
+        `shared` is the generator that all ranks draw the same numbers from, or None for no shuffle.
+        """
+        (mode, members), shards = group, self.catalog.shards
         is_counted = span is not None or (not self.is_read_in_turn and self._counts_cheaply)
-        if shared and way is Way.BY_OFFSET:
+        if shared and mode is ReadMode.BY_OFFSET:
             total = sum(len(each) - 1 for each in self._offsets)
             positions = permutation(total, int(shared.random() * 2**53))[slice(*span or (None,))]
             weight = len(positions) if is_counted else sum(shards[n].size() for n in members)
@@ -219,7 +251,9 @@ class Epochs:
         ranges = [part._replace(shard=members[part.shard]) for part in ranges]
         if self.is_read_in_turn:
             return [RangeLane(shards, ranges, 1, self.read_size)]
-        lanes = self._side_by_side(ranges, is_counted) if way is Way.SIDE_BY_SIDE else [ranges]
+        lanes = (
+            self._side_by_side(ranges, is_counted) if mode is ReadMode.SIDE_BY_SIDE else [ranges]
+        )
         return [
             RangeLane(shards, own, sum(self._weight(p, is_counted) for p in own), self.read_size)
             for own in lanes
@@ -227,7 +261,8 @@ class Epochs:
         ]
 
     def _lanes(self, epoch: int, span: tuple[int, int] | None) -> list[Lane]:
-        """Any span has of each group in proportion to its size."""
+        """Returns the lanes for a span of the epoch, which takes from each group in proportion to
+        the group's size."""
         shared = generator(self.seed, epoch) if self._shuffle else None
         spans: list[Any] = [None] * len(self._groups)
         if span is not None:
@@ -253,8 +288,11 @@ class Epochs:
         return all(isinstance(f, Location) and f.size() and has_offsets(f) for f in files)
 
     def records(self, epoch: int, share: Share, done: int = 0) -> Generator[Record, None, None]:
-        """Without the first `done`. Where shards allow it, those are not even read, unless they
-        come after one that is still in the shuffle buffer."""
+        """Yields one reader's records of an epoch, without the first `done`.
+
+        If the files allow seeking, those are not even read, unless they lie behind a record that is
+        still in the shuffle buffer.
+        """
         shards, records = self.catalog.shards, self._records(epoch, share, done)
         # The order depends on the records' stored sizes, so they are amended last.
         return amended(records, shards) if any(shard.is_amended for shard in shards) else records
@@ -262,11 +300,14 @@ class Epochs:
     def _unread(
         self, plan: _Plan, done: int, first_kept: Callable[[Iterator[int]], int] | None
     ) -> Counter[int]:
-        """How many records at the start of each lane need not be read. With a buffer, `first_kept`
-        finds from their sizes the first record that is still in it."""
+        """Returns how many records at the start of each lane need not be read, by the lane's
+        number.
+
+        With a buffer, `first_kept` finds from the records' sizes the first that is still in it.
+        """
         if not done or not self._can_seek():
             return Counter()
-        if first_kept is None:  # only a buffer is fed by several lanes
+        if first_kept is None:  # Without a buffer, there is only one lane.
             return Counter({0: done})
         lanes = plan.lanes + plan.pads
         passed = first_kept(plan.arranged([lane.sizes() for lane in lanes]))
@@ -278,7 +319,9 @@ class Epochs:
             return
         chance = partial(generator, self.seed, epoch, share.rank, share.worker)
         size = None if self._shuffle is True else self._shuffle
-        has_buffer = self._shuffle and [group.way for group in self._groups] != [Way.BY_OFFSET]
+        has_buffer = self._shuffle and [group.mode for group in self._groups] != [
+            ReadMode.BY_OFFSET
+        ]
         first_kept = partial(first_undrawn, size=size, chance=chance(), drawn=done)
         unread = self._unread(plan, done, first_kept if has_buffer else None)
         with ExitStack() as stack:

@@ -20,7 +20,7 @@ _ARROW_OBJECTS = (dict, datetime.date, datetime.time, datetime.timedelta)
 
 
 def library_of(value: object) -> str:
-    """Tells Arrow, pandas and Polars objects without importing any of them."""
+    """Returns "pyarrow", "pandas" or "polars" for their objects, or "". It imports none of them."""
     kind: type = type(value)
     return _library_of_type(kind)
 
@@ -54,7 +54,8 @@ def distinct(named: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
 
 
 def _named_columns(batch: Any) -> list[tuple[Any, Any]]:
-    """pandas and Polars go column by column, since their object columns have no Arrow type."""
+    """Returns each column with its name. pandas and Polars do not go through Arrow here, since
+    their columns of objects have no Arrow type."""
     if isinstance(batch, Mapping):
         return list(batch.items())
     library = library_of(batch)
@@ -87,7 +88,7 @@ def _named_columns(batch: Any) -> list[tuple[Any, Any]]:
 
 
 def through_arrow(column: Any) -> Any:
-    """The column as pyarrow's if Arrow is how it declares its type, and otherwise as it is."""
+    """Returns the column as pyarrow's if Arrow is how it declares its type, and else as it is."""
     library = library_of(column)
     if library == "pandas":
         # The others hold NumPy arrays or Python objects, and are read as such without pyarrow.
@@ -107,7 +108,7 @@ def through_arrow(column: Any) -> Any:
 
 
 def _first_object(column: Any) -> object:
-    """The first item that is no blank, of a column of Python objects."""
+    """Returns the first item that is no blank, if the column holds Python objects."""
     if getattr(column, "dtype", None) is np.dtype(object) and np.ndim(column) == 1:
         column = column.dropna() if library_of(column) == "pandas" else column
     elif not isinstance(column, list | tuple):
@@ -127,7 +128,7 @@ def _objects_as_arrow(column: Any) -> Any:
 
 
 def feature_columns(key: str, column: Any, spec: Spec | None) -> list[tuple[str, Any]]:
-    """The column, or one for each field of its structs. Python's times become Arrow's."""
+    """Returns the column, or one for each field of its structs. Python's times become Arrow's."""
     if isinstance(spec, RawFeature) or hasattr(type(column), "columns"):
         return [(key, column)]
     try:

@@ -19,7 +19,7 @@ from .._specs import FixedLenFeature, Spec, VarLenFeature
 
 ENCODED, FORMAT, FILENAME = "image/encoded", "image/format", "image/filename"
 HEIGHT, WIDTH, CHANNELS = "image/height", "image/width", "image/channels"
-_COLORSPACE, _SYNSET = "image/colorspace", "image/class/synset"
+_COLORSPACE, SYNSET = "image/colorspace", "image/class/synset"
 SOURCE_ID = "image/source_id"
 CORNERS = tuple(f"image/object/bbox/{name}" for name in ("ymin", "xmin", "ymax", "xmax"))
 AREA, CROWD, DIFFICULT = "image/object/area", "image/object/is_crowd", "image/object/difficult"
@@ -42,13 +42,13 @@ _INTEGER_ENDINGS = ("/height", "/width", "/channels", LABEL)
 _STANDARD = {key: key for key in (*_NATIVE, LABEL, TEXT)}
 _PRESETS = {
     None: _STANDARD,
-    "imagenet": _STANDARD | {_COLORSPACE: _COLORSPACE, _SYNSET: _SYNSET},
+    "imagenet": _STANDARD | {_COLORSPACE: _COLORSPACE, SYNSET: SYNSET},
     "tfds": {ENCODED: "image", LABEL: "label", FILENAME: "file_name"},
 }
 
 
 def picture_keys(name: str) -> dict[str, str]:
-    """The key of each role of an extra picture, which is stored as the main one is."""
+    """Returns the key of each role of an extra picture, which is stored as the main one is."""
     roles = (ENCODED, FORMAT, HEIGHT, WIDTH, CHANNELS)
     return {role: name + role.removeprefix("image") for role in roles}
 
@@ -64,7 +64,8 @@ class RecordKeys:
     def of(
         cls, preset: str | None, keys: Mapping[str, str | None] | None, more: Sequence[str] = ()
     ) -> RecordKeys:
-        """`more` are the keys of the call's objects and further pictures."""
+        """Applies a preset and the user's `keys`. `more` are those of objects and extra
+        pictures."""
         if keys is not None and not isinstance(keys, Mapping):
             raise TypeError(f"keys must be a dict such as {{'{ENCODED}': 'image'}}, got {keys!r}")
         standard = _PRESETS[preset] | {key: key for key in more}
@@ -98,13 +99,14 @@ class RecordKeys:
         return RecordKeys(stored, self.classic)
 
     def of_picture(self, name: str) -> RecordKeys:
-        """The keys of a further picture, in the roles of the main one's."""
+        """Returns the keys of an extra picture, under the roles of the main one's."""
         keys = picture_keys(name).items()
         stored = {role: self.stored[key] for role, key in keys if key in self.stored}
         return RecordKeys(stored, self.classic)
 
     def list_spec(self, key: str) -> Spec:
-        """Of a key of objects or masks. It serves even if a list is empty."""
+        """Returns the spec for a key of objects or masks, which gives even an empty list its
+        kind."""
         return VarLenFeature(_LISTS.get(key, "string"))
 
     def _encoded(self, keys: Sequence[str]) -> list[bytes | None]:
@@ -131,11 +133,11 @@ class RecordKeys:
         return 3 if self.classic else 0
 
     def written(self, labelled: bool, named: bool) -> dict[str, str]:
-        absent = {LABEL: not labelled, TEXT: not named, _SYNSET: not named}
+        absent = {LABEL: not labelled, TEXT: not named, SYNSET: not named}
         return {key: name for key, name in self.stored.items() if not absent.get(key)}
 
     def schema(self, labelled: bool, named: bool, several: bool = False) -> Specs:
-        """With `several`, each image has a list of labels."""
+        """Returns the specs of the keys that are written. With `several`, labels are lists."""
         lists = _LISTS | ({LABEL: "int64", TEXT: "string"} if several else {})
 
         def spec(key: str) -> Spec:
@@ -147,10 +149,11 @@ class RecordKeys:
     def label_entries(
         self, ids: Sequence[int] | None, names: Sequence[str] | None, sets: list[list[int]] | None
     ) -> Strings:
-        """The features that depend only on the label, encoded once for each label or each set."""
+        """Encodes the features that depend only on the label, once for each label or set of
+        them."""
         count = 1 if ids is None else len(ids if sets is None else sets)
         texts = [name.encode(errors="surrogateescape") for name in names or ()]
-        values = {LABEL: np.array(ids or [], np.int64).tolist(), TEXT: texts, _SYNSET: texts}
+        values = {LABEL: np.array(ids or [], np.int64).tolist(), TEXT: texts, SYNSET: texts}
         if sets is not None:
             values = {key: [[each[n] for n in own] for own in sets] for key, each in values.items()}
         values[_COLORSPACE] = [b"RGB"] * count

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import islice
 
 from .._catalog.contents import Catalog, Shard
 from .._dataset.schema import Schema, Specs
@@ -21,7 +20,7 @@ from .survey import FeatureInfo, summarise
 
 
 def inferred_specs(features: Mapping[str, FeatureInfo], records: int) -> Specs:
-    """Keys that are kind-less everywhere are left out."""
+    """Returns the specs that fit these features. Keys that are always kind-less are left out."""
     specs = {}
     for key, feature in features.items():
         if feature.kind is not None:
@@ -40,7 +39,7 @@ def inferred_specs(features: Mapping[str, FeatureInfo], records: int) -> Specs:
 
 
 def surveyed(shards: Sequence[Shard], opened: Opener = scanning) -> Survey:
-    """For shards that will be read again."""
+    """Tallies the features of all the records. It refuses a pipe, which could not be read again."""
 
     def of_one(shard: Shard) -> Survey:
         refuse_pipe(shard)
@@ -58,7 +57,7 @@ def surveyed(shards: Sequence[Shard], opened: Opener = scanning) -> Survey:
 
 
 def stored_schemas(catalog: Catalog) -> Schemas | None:
-    """None unless all the files have declared specs."""
+    """Returns the catalog's schemas, or None unless all the files have declared specs."""
     schemas = catalog.schemas
     stored = {place: each for place, each in schemas.items() if each and each.specs is not None}
     return stored if len(stored) == len(schemas) else None
@@ -71,16 +70,16 @@ def starts_with_lists(catalog: Catalog) -> bool:
         schema = schemas.get(shard.path)
         if schema is not None and not schema.table and not schema.keys:
             with closing(records_of(scanning(shard, on_lost=lambda lost: None))) as records:
-                for record in islice(records, 1):
-                    survey.add(record.payload)
+                if first := next(records, None):
+                    survey.add(first.payload)
     return bool(survey.feature_lists)
 
 
 def schema_of(shards: Sequence[Shard], surveys: bool, workers: int) -> Schema:
-    """The schema of a split that is made of these shards, which must share their class lists.
+    """Returns the schema of a split made of these shards, which must share their class lists.
 
-    With `surveys`, the files without declared specs are read for theirs. They always are beside
-    files that have some, and in partitions.
+    With `surveys`, files without declared specs are read to find theirs. That is also done if other
+    files do declare specs, or if any lies in a partition.
     """
     alike: dict[int, list[Shard]] = {}
     for shard in shards:
@@ -110,7 +109,7 @@ def is_automatic(schema: object) -> bool:
 
 
 def specs_for(schema: object, catalog: Catalog, opened: Opener = scanning) -> Specs | None:
-    """The specs to read these Examples by, from the user's argument."""
+    """Returns the specs to read these Examples by, from the user's `schema` argument."""
     if not is_automatic(schema):
         return example_schema(schema)
     if (stored := stored_schemas(catalog)) is not None:

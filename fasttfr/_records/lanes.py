@@ -12,19 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._catalog.contents import Catalog, Shard
-from .._catalog.listed import ListedFiles
+from .._catalog.from_manifests import ListedFiles
 from .._dataset.index import Offsets
 from .._native import Decoder
 from .._storage.location import Location
 from .._threads import map_all, worker_count
 from .open_files import OpenShards, descriptor_budget
 from .order import RecordRange, without_first
-from .record import Record, records_of
+from .record import FRAMING, Record, records_of
 from .scan import count_quickly, has_offsets, record_offsets, scanning
 
 AT_ONCE = 16  # files; not the number of cores, on which no order may depend
 
-_FRAMING = 16  # bytes of a record beside its payload
 _RUN_BYTES = 2 << 20
 _LONGEST_RUN = 256
 # Announcing a record costs more than reading a small one from the cache. So it is done only for a
@@ -32,14 +31,18 @@ _LONGEST_RUN = 256
 _CACHED_READ, _ANNOUNCED_RUNS = 100e-6, 64  # seconds a record
 
 
-class Way(Enum):
+class ReadMode(Enum):
+    """How a group of shards is read. A state stores these values."""
+
     IN_TURN = "in turn"  # one file after another
     BY_OFFSET = "by offset"
     SIDE_BY_SIDE = "side by side"
 
 
 class Group(NamedTuple):
-    way: Way
+    """The shards, by their numbers in the catalog, that are read in one way."""
+
+    mode: ReadMode
     shards: list[int]
 
 
@@ -53,7 +56,12 @@ def _is_shuffled(catalog: Catalog, shard: Shard) -> bool:
 
 
 def groups_for_shuffling(catalog: Catalog) -> list[Group]:
-    """Each source that is read in order is a group of its own, unless there are very many."""
+    """Sorts the shards into groups, so that reading them mixes the whole source.
+
+    A dataset that was shuffled when it was written is read in turn. Of other shards, all local and
+    uncompressed ones are read by offset, and each dataset's remaining ones side by side. Very many
+    datasets count as one, since each group keeps files open.
+    """
     shards, sources = catalog.shards, dict[object, list[int]]()
     for number, shard in enumerate(shards):
         file = shard.source
@@ -63,7 +71,7 @@ def groups_for_shuffling(catalog: Catalog) -> list[Group]:
     groups, by_offset, streamed = [], [], []
     for own in sources.values() if few else [list(range(len(shards)))]:
         if few and _is_shuffled(catalog, shards[own[0]]):
-            groups.append(Group(Way.IN_TURN, own))
+            groups.append(Group(ReadMode.IN_TURN, own))
             continue
         seeks = map_all(
             lambda n: shards[n].is_local_file() and shards[n].following(has_offsets),
@@ -72,8 +80,10 @@ def groups_for_shuffling(catalog: Catalog) -> list[Group]:
         )
         by_offset += [n for n, can in zip(own, seeks, strict=True) if can]
         streamed.append([n for n, can in zip(own, seeks, strict=True) if not can])
-    groups += [Group(Way.SIDE_BY_SIDE, own) for own in streamed if own]
-    return groups + [Group(Way.BY_OFFSET, by_offset)] * bool(by_offset)
+    groups += [Group(ReadMode.SIDE_BY_SIDE, own) for own in streamed if own]
+    if by_offset:
+        groups.append(Group(ReadMode.BY_OFFSET, by_offset))
+    return groups
 
 
 class Lane(Protocol):
@@ -82,14 +92,16 @@ class Lane(Protocol):
     weight: int
 
     def sizes(self) -> Iterator[int]:
-        """Of the payloads, from the offsets alone."""
+        """Yields the size of each payload, from the offsets alone."""
 
     def records(self, skipped: int) -> Generator[Record, None, None]:
-        """Only uncompressed files can skip any."""
+        """Yields the records after the first `skipped`, which must be 0 for compressed files."""
 
 
 @dataclass
 class RangeLane:
+    """Reads ranges of consecutive records, one range after another."""
+
     shards: Sequence[Shard]
     ranges: list[RecordRange]
     weight: int
@@ -97,7 +109,7 @@ class RangeLane:
 
     def sizes(self) -> Iterator[int]:
         for shard, start, length in self.ranges:
-            sizes = np.diff(record_offsets(self.shards[shard])) - _FRAMING
+            sizes = np.diff(record_offsets(self.shards[shard])) - FRAMING
             yield from sizes[start:][:length].tolist()
 
     def records(self, skipped: int) -> Generator[Record, None, None]:
@@ -111,8 +123,11 @@ class RangeLane:
 
 @dataclass
 class OffsetLane:
-    """`positions` count through the files that have these `offsets`, which are the `members` of
-    the shards."""
+    """Reads records in any order, by their offsets.
+
+    `members` are the numbers of its shards, and `offsets` has those of each member's records.
+    `positions` are the records to read, counted through all the members.
+    """
 
     shards: Sequence[Shard]
     members: list[int]
@@ -121,7 +136,7 @@ class OffsetLane:
     weight: int
 
     def _runs(self, skipped: int, length: int) -> Iterator[tuple[list[int], list[int]]]:
-        """Files, and the records' numbers in those."""
+        """Yields runs of up to `length` records, as their files and their numbers in those."""
         firsts = np.cumsum([0, *(len(each) - 1 for each in self.offsets)])
         for start in range(skipped, len(self.positions), length):
             positions = self.positions[start : start + length]
@@ -131,10 +146,10 @@ class OffsetLane:
     def sizes(self) -> Iterator[int]:
         for run in self._runs(0, _LONGEST_RUN):
             for file, number in zip(*run, strict=True):
-                yield int(self.offsets[file][number + 1] - self.offsets[file][number]) - _FRAMING
+                yield int(self.offsets[file][number + 1] - self.offsets[file][number]) - FRAMING
 
     def _run_length(self) -> int:
-        """A run keeps all its files open."""
+        """Returns how many records to read at once. A run keeps all its files open."""
         size = sum(int(each[-1]) for each in self.offsets)
         fitting = _RUN_BYTES * sum(len(each) - 1 for each in self.offsets) // size
         return max(1, min(fitting, _LONGEST_RUN, descriptor_budget()))

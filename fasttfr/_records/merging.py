@@ -30,7 +30,11 @@ def conflict(key: str, one: str, here: object, other: str, there: object) -> Dat
 
 
 def _agrees(spec: Spec, own: Spec | None, is_inferred: bool) -> bool:
-    """Records alone show neither a shape nor that a length may vary."""
+    """Whether `spec` also reads a source whose own spec is `own`, or which lacks the key.
+
+    An inferred spec need only agree in length, since records show no shape, nor that a length may
+    vary.
+    """
     rule = spec._rule()
     if own is None:
         return not rule.required
@@ -76,7 +80,7 @@ def merged_specs(schemas: Schemas, inferred: Collection[str] = (), warns: bool =
 
 
 def _in_one_order(name: str, columns: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
-    """The column with the one order of categories that fits those of all the sources."""
+    """Returns the column with the one order of categories that fits those of all the sources."""
     from graphlib import CycleError, TopologicalSorter
 
     pyarrow = require_pyarrow("ordered categories")
@@ -109,7 +113,7 @@ def _in_one_order(name: str, columns: Mapping[str, dict[str, Any]]) -> dict[str,
 
 
 def _with_one_type(name: str, columns: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
-    """Each source has its own categories."""
+    """Merges columns of the same type. A dictionary keeps the categories of every source."""
     first = next(iter(columns.values()))
     stored = (one for each in columns.values() for one in (each["arrow"], *each.get("others", ())))
     others = list(dict.fromkeys(stored))[1:]
@@ -127,9 +131,10 @@ def _finest_unit(column: dict[str, Any]) -> list[int]:
 def _merged_column(
     name: str, columns: Mapping[str, dict[str, Any]], untyped: Sequence[str]
 ) -> dict[str, Any] | None:
-    """None if the types differ, but the stored values mean the same under all of them.
+    """Returns the column for all the sources, or None if their types differ harmlessly.
 
-    `untyped` are the places that have the column's features, and no Arrow type for them.
+    It raises if equal stored numbers would mean different times. `untyped` are the places that have
+    the column's features, and no Arrow type for them.
     """
     columns = {at: each for at, each in columns.items() if each["type"] != "null"} or columns
     types = {each["type"]: at for at, each in columns.items()}
@@ -150,7 +155,7 @@ def _merged_column(
 
 
 def merged_table(schemas: Schemas) -> dict[str, Any] | None:
-    """A column keeps its Arrow type if all who have its features give it that one."""
+    """Merges the Arrow types. A column keeps its type if all sources with its features agree."""
     tables = {place: each.table or {"columns": []} for place, each in schemas.items()}
     if all(one == other for one, other in pairwise(tables.values())):
         return next((each.table for each in schemas.values()), None)

@@ -14,17 +14,17 @@ def storage_of(kind: Any) -> Any:
 
 
 def is_list(kind: Any) -> bool:
-    """Of any layout. A map is a list of structs."""
+    """Whether the type is a list of any layout. A map is a list of structs."""
     return hasattr(kind, "value_field") or hasattr(kind, "key_field")
 
 
 def is_text(kind: Any) -> bool:
-    """Or bytes."""
+    """Whether the type is text or bytes, of any layout."""
     return any(word in str(kind).partition("<")[0] for word in ("string", "binary"))
 
 
 def item_type(kind: Any) -> Any:
-    """What is left of a type without its lists, dictionaries and extensions."""
+    """Returns what is left of a type without its lists, dictionaries and extensions."""
     kind = storage_of(kind)
     if is_list(kind):
         return item_type(kind.field(0).type)
@@ -38,7 +38,7 @@ def has_structs(kind: Any) -> bool:
 
 
 def has_uneven_lists(kind: Any, in_list: bool = False) -> bool:
-    """Whether it has lists of any length within lists, which flat values cannot give back."""
+    """Whether the type has lists of any length within lists, which flat values cannot give back."""
     kind = storage_of(kind)
     if is_list(kind):
         is_uneven = in_list and not hasattr(kind, "list_size")
@@ -48,10 +48,10 @@ def has_uneven_lists(kind: Any, in_list: bool = False) -> bool:
 
 
 def leaves(key: str, array: Any, marks_structs: bool = False) -> list[tuple[str, Any]]:
-    """Columns without structs. Those of a list of structs are lists.
+    """Splits an array into columns without structs. The fields of a list of structs become lists.
 
-    A null struct has only null fields. With `marks_structs`, one that has only null fields and is
-    not null itself gets a 1 under its own key.
+    A null struct has only null fields. With `marks_structs`, a struct that has only null fields and
+    is not null itself gets a 1 under its own key.
     """
     import pyarrow as pa
 
@@ -84,12 +84,13 @@ def leaves(key: str, array: Any, marks_structs: bool = False) -> list[tuple[str,
         found += leaves(f"{key}/{field.name}", child, marks_structs)
     if marks_structs and (marked := ~nulls_of([array], len(array))).any():
         marked &= nulls_of(children, len(array))
-        found += [(key, pa.array(marked.astype(np.int64), mask=~marked))] * bool(marked.any())
+        if marked.any():
+            found.append((key, pa.array(marked.astype(np.int64), mask=~marked)))
     return found
 
 
 def nulls_of(columns: list[Any], rows: int) -> Any:
-    """The rows in which all the columns are null."""
+    """Returns a mask of the rows in which all the columns are null."""
     nulls = np.ones(rows, np.bool_)
     for column in columns:
         nulls &= column.is_null().to_numpy(zero_copy_only=False)

@@ -44,7 +44,8 @@ def _close_oldest(keeping: int) -> None:
 
 
 def _open_for_reading(path: str) -> int:
-    """If the process has run out of descriptors, the shards give theirs back."""
+    """Opens a file. If the process has run out of descriptors, the shards give theirs back
+    first."""
     try:
         return open_file(path, os.O_RDONLY)
     except OSError as error:
@@ -55,7 +56,7 @@ def _open_for_reading(path: str) -> int:
 
 
 def pinned_offsets(shard: Shard) -> Offsets:
-    """Offsets fit one version of a file, so from here on it must stay that one."""
+    """Returns the shard's offsets, and notes the file's version, since they fit only that one."""
     if shard.version is None and isinstance(shard.source, Location):
         shard.version = shard.source.version().lasting()
     return record_offsets(shard)
@@ -67,7 +68,8 @@ def _remote_reader(shard: Shard) -> Callable[[int, int], bytes]:
 
 
 class OpenShards(RandomAccess):
-    """It opens each file when it is first read, and checks that it is the one that was found."""
+    """Reads records by number. It opens a file at its first use, and checks that it is
+    unchanged."""
 
     def _prepare(self, shards: list[Shard], offsets: Sequence[Offsets], decoder: Decoder) -> None:
         self._shards = shards

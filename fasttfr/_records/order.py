@@ -24,7 +24,7 @@ class RecordRange(NamedTuple):
 
 
 def generator(*seeds: int) -> random.Random:
-    """Of its methods, only random() is promised to stay the same across Python versions."""
+    """Returns a seeded generator. Use only random(), which no version of Python may change."""
     return random.Random(" ".join(map(str, seeds)))
 
 
@@ -33,7 +33,7 @@ def shard_order(count: int, chance: random.Random | None) -> list[int]:
 
 
 def rank_span(total: int, rank: int, world_size: int, even: str | None) -> tuple[int, int]:
-    """The first position and the length. Padding repeats the record after a rank's last."""
+    """Returns a rank's first position and its length. Padding repeats the record after its last."""
     first = total * rank // world_size
     if even is None:
         return first, total * (rank + 1) // world_size - first
@@ -43,7 +43,8 @@ def rank_span(total: int, rank: int, world_size: int, even: str | None) -> tuple
 def record_ranges(
     counts: Sequence[int], order: Sequence[int], first: int, length: int
 ) -> list[RecordRange]:
-    """The records at these positions, when the shards are laid in a ring in this order."""
+    """Returns `length` records from `first` on, when the shards are laid in a ring in this
+    order."""
     found = []
     first = first % sum(counts) if length else 0
     for shard in [*order, *order]:
@@ -58,7 +59,10 @@ def record_ranges(
 def buffered_shuffle(
     items: Iterable[T], size: int | None, weigh: Callable[[T], int], chance: random.Random
 ) -> Iterator[T]:
-    """A size of None holds BUFFER_RECORDS items, or fewer if they reach BUFFER_BYTES."""
+    """Shuffles the items through a buffer of `size`.
+
+    A size of None holds BUFFER_RECORDS items, or fewer if their weights reach BUFFER_BYTES.
+    """
     buffer: list[T] = []
     weight = 0
 
@@ -81,7 +85,8 @@ def buffered_shuffle(
 def first_undrawn(
     weights: Iterable[int], size: int | None, chance: random.Random, drawn: int
 ) -> int:
-    """The position of the first item that is not among the first that buffered_shuffle draws."""
+    """Returns the position of the first item that buffered_shuffle has not given after `drawn`
+    draws."""
     first, later = 0, set()
     shuffled = buffered_shuffle(enumerate(weights), size, itemgetter(1), chance)
     for position, _ in itertools.islice(shuffled, drawn):
@@ -95,7 +100,7 @@ def first_undrawn(
 def without_first(
     plan: list[RecordRange], count: Callable[[int], int], skipped: int
 ) -> list[RecordRange]:
-    """`count` gives a shard's number of records."""
+    """Returns the ranges without their first `skipped` records. `count` gives a shard's length."""
     for at, part in enumerate(plan):
         if not skipped:
             return plan[at:]
@@ -110,8 +115,10 @@ def without_first(
 
 
 def apportioned(totals: Sequence[int], position: int) -> list[int]:
-    """How many of the first records come from each source, if the sources are evenly mixed. No
-    number falls as the position rises."""
+    """Returns how many of the first `position` records come from each source, in an even mix.
+
+    No source's number falls as the position rises, so consecutive spans never overlap.
+    """
     parts, rest = [], sum(totals)
     for total in totals:
         parts.append(position * total // rest if total else 0)
@@ -126,7 +133,7 @@ def pieces_of(part: RecordRange, length: int, pieces: int) -> list[RecordRange]:
     return [RecordRange(part.shard, part.start + first, own) for first, own in spans]
 
 
-def merged(lanes: Sequence[Iterator[T]], weights: Sequence[int]) -> Iterator[T]:
+def interleaved(lanes: Sequence[Iterator[T]], weights: Sequence[int]) -> Iterator[T]:
     """Takes from each lane at a steady rate, in proportion to its weight."""
     if len(lanes) == 1:
         return lanes[0]

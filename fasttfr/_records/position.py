@@ -24,9 +24,11 @@ class Position:
     done: int = 0  # records or pictures
 
 
-def digest_of(shards: list[Shard]) -> str:
-    """It stays the same when files are moved or copied. Without a manifest, it is of their sizes
-    and of the start of the first."""
+def shards_digest(shards: list[Shard]) -> str:
+    """Returns a digest of the shards that stays the same when they are moved or copied.
+
+    Without a manifest, it covers only the files' sizes and the start of the first.
+    """
 
     def described(shard: Shard) -> object:
         if shard.entry is not None:
@@ -44,11 +46,12 @@ def digest_of(shards: list[Shard]) -> str:
 
 
 def _state_of(position: Position, data: str, options: dict[str, Any]) -> dict[str, Any]:
-    """`options` are as JSON gives them back."""
+    """Returns the state to save. `options` must be as JSON gives them back."""
     return {"version": _VERSION, **vars(position), "data": data, "options": options}
 
 
 def _position_in(state: Mapping[str, Any], data: str, options: dict[str, Any]) -> Position:
+    """Returns a state's position, or raises if it was taken on other data or with other options."""
     expected = _state_of(Position(0), data, options)
     if (
         not isinstance(state, Mapping)
@@ -84,9 +87,10 @@ class Resumable(ABC):
 
     @abstractmethod
     def _identity(self) -> tuple[str, dict[str, Any]]:
-        """A digest of the data, and the options that a state must share."""
+        """Returns a digest of the data, and the options that a state must share."""
 
     def _aim(self, position: Position) -> None:
+        """Makes the next pass start at this position, or a pass that has not read anything yet."""
         # Lightning makes a pass's iterator first, and says only then which epoch it is for.
         if self._waiting is not None:
             self._waiting.epoch, self._waiting.done = position.epoch, position.done
@@ -98,7 +102,7 @@ class Resumable(ABC):
         return self._latest
 
     def _begin(self, position: Position) -> None:
-        """Just before the pass's first record is read."""
+        """Call this just before the pass's first record is read."""
         if self._waiting is position:
             self._waiting, self._next = None, Position(position.epoch + 1)
 

@@ -81,6 +81,8 @@ class Reader:
         self._given_schema = None if is_automatic(schema) else self._schema
 
     def _check_open(self) -> bool:
+        """Raises if the reader is closed. It returns True, so that a loop's condition can call
+        it."""
         if self._closed:
             raise ValueError("this Reader is closed; open a new one")
         return True
@@ -91,7 +93,8 @@ class Reader:
         return map(self._scanning, self._catalog.shards)
 
     def _amended_pass(self) -> Iterator[AbstractContextManager[Scanner]]:
-        if self._check_open() and not self._has_joint_classes:
+        self._check_open()
+        if not self._has_joint_classes:
             join_classes(self._catalog, self._schema, self._scanning)
             self._has_joint_classes = True
         return map(amending, self._pass(), self._catalog.shards)

@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from .._native import Scanner
 
+FRAMING = 16  # bytes that a file holds for each record beside its payload
+_NUMBER_BITS = 40
+
 
 def place_of(path: str, index: int) -> str:
     return f"{path}: record {index}"
@@ -21,11 +24,16 @@ class Record(NamedTuple):
 
     @property
     def key(self) -> int:
-        """Tells it from the other records of its dataset, wherever the files are."""
-        return self.shard << 40 | self.number
+        """A number that tells the record from the others of its source, wherever the files are."""
+        return self.shard << _NUMBER_BITS | self.number
 
     def place(self) -> str:
         return place_of(self.path, self.number)
+
+
+def shard_and_number(key: int) -> tuple[int, int]:
+    """Takes a `Record.key` apart."""
+    return divmod(key, 1 << _NUMBER_BITS)
 
 
 def records_of(

@@ -23,7 +23,8 @@ _ROLES = (LABEL, TEXT), (OBJECT_LABEL, OBJECT_TEXT)  # in the order of Schema.cl
 
 
 def joint_classes(schemas: Iterable[Schema]) -> tuple[ClassList, ClassList]:
-    """The lists of labels and of objects. The first schema keeps its ids, and new names follow."""
+    """Returns the lists of labels and of objects. The first schema keeps its ids, and new names
+    follow."""
     distinct = {id(each): each for each in schemas}.values()
     labels = dict.fromkeys(each.classes for each in distinct if each.classes)
     objects = dict.fromkeys(each.object_classes for each in distinct if each.object_classes)
@@ -36,7 +37,7 @@ def joint_classes(schemas: Iterable[Schema]) -> tuple[ClassList, ClassList]:
 def _stored_names(
     shard: Shard, key: str, text_key: str, opened: Opener
 ) -> Iterator[tuple[int, bytes | None]]:
-    """Each id in the records, with the name beside it. A negative id stands for no label."""
+    """Yields each id in the records with the name beside it. A negative id means no label."""
     decoder = Decoder()
     for record in amended(records_of(opened(shard)), [shard]):
         with suppress(FeatureError):
@@ -49,7 +50,10 @@ def _stored_names(
 
 
 def _with_stored_names(shard: Shard, named: Shard, which: int, opened: Opener) -> Shard:
-    """Beside a shard with this class list, one without it takes the names in its records."""
+    """Gives a shard without a class list one from the names in its records.
+
+    `named` is a shard that has such a list. `which` is 0 for labels, and 1 for objects.
+    """
     own, other, (role, text_role) = shard.schema or Schema(), named.schema, _ROLES[which]
     assert other is not None
     key = other.label_keys[which]
@@ -84,7 +88,8 @@ def _all_named(shards: Sequence[Shard], opened: Opener) -> Sequence[Shard]:
 def with_joint_classes(
     splits: Sequence[Sequence[Shard]], opened: Opener = scanning
 ) -> list[list[Shard]]:
-    """The same shards, each with the joint lists in its schema and the ids that it must change."""
+    """Returns the shards, each with the joint lists in its schema and the ids that it must
+    change."""
     declared = [shard.schema for shards in splits for shard in shards if shard.schema]
     splits = [_all_named(shards, opened) for shards in splits]
     schemas = {id(s.schema): s.schema for shards in splits for s in shards if s.schema}
@@ -111,7 +116,8 @@ def with_joint_classes(
 
 
 def join_classes(catalog: Catalog, specs: Specs | None = None, opened: Opener = scanning) -> None:
-    """For a reader of the catalog's records, unless its `specs` leave the labels out."""
+    """Gives the catalog's shards joint class lists, unless the reader's `specs` leave labels
+    out."""
     schemas = catalog.schemas.values()
     keys = {key for each in schemas if each for key in each.label_keys}
     if len(schemas) > 1 and (specs is None or not keys.isdisjoint(specs)):

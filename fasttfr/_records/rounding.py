@@ -1,4 +1,4 @@
-"""What a table adds to the encoder's refusal of numbers that float32 would change."""
+"""Finds the amounts whose cents float32 would change, and words the advice for rounded numbers."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _SAMPLE = 64
 
 
 def rounding_advice(key: str, option: str, is_scalar: bool) -> str:
-    """`option` is the argument that declares the types of a table's columns."""
+    """Returns the end of the error's message. `option` is the argument that declares types."""
 
     def declared(dtype: str) -> str:
         if is_scalar:
@@ -43,7 +43,8 @@ class Amounts(NamedTuple):
         return Amounts(self.in_cents and later.in_cents, self.loss or later.loss)
 
     def check(self) -> None:
-        """Call this for a whole column, since one value with more decimals shows measurements."""
+        """Raises if cents would be lost. Call it for as much of the column as is known, since one
+        value with more decimals shows that they are measurements."""
         if self.in_cents and self.loss is not None:
             raise self.loss
 
@@ -53,7 +54,7 @@ def _are_in_cents(values: NDArray[np.float64]) -> bool:
 
 
 def amounts_of(values: NDArray[np.float64], key: str, option: str, place: Any) -> Amounts:
-    """`values` has one float a row, and NaN or 0 for a blank. `place` names a row."""
+    """Examines a column with one float a row, and NaN or 0 for a blank. `place` names a row."""
     with np.errstate(over="ignore"):
         if not _are_in_cents(values[:_SAMPLE]) or not _are_in_cents(values):
             return Amounts(False)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Opener = Callable[[Shard], AbstractContextManager[Scanner]]
 
 MAX_RECORD_SIZE = 2 << 30
-# For those who check or copy records: one may pass MAX_RECORD_SIZE if its file is as large.
+# As the limit of `scanning`, this lets a record pass MAX_RECORD_SIZE if its file is as large.
 ANY_RECORD_SIZE = 2**62
 
 _FEW_RECORDS = 100
@@ -57,7 +57,7 @@ class LostRange:
 
 
 class _Peeked(io.RawIOBase):
-    """A stream whose first bytes have been read."""
+    """A stream whose first bytes have been read into `head`, and which gives them again."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self.head = file, b""
@@ -113,6 +113,7 @@ def _codec_problem(head: bytes, path: str) -> CodecProblem | None:
 
 
 def _first_problem(path: str, head: bytes, compression: str | None, advising: bool = True) -> str:
+    """Returns the reason to give if the file does not start with a record."""
     if path.lower().endswith((".tar", ".tar.gz", ".tgz")):  # a tar has no signature at its start
         return (
             "this is not a TFRecord file, and it is named like a tar archive; unpack any shards "
@@ -136,8 +137,11 @@ def scanning(
     start: int = 0,
     count: int | None = None,
 ) -> Iterator[Scanner]:
-    """Scans `count` records from `start`, or all. Leave the block only by reading to the end,
-    or by an exception."""
+    """Gives a scanner of `count` records from `start`, or of all.
+
+    Leave the block only by reading to the end or by an exception, since it then compares what was
+    read with the manifest. With `on_lost`, damage is passed over and reported there.
+    """
     lost = []
 
     def on_skip(first: int, end: int | None, reason: str) -> None:
@@ -200,6 +204,7 @@ def scanning(
 
 
 def _compare(shard: Shard, records: int, crc: int | None = None) -> None:
+    """Raises unless the records that were found are those that were declared."""
     if shard.declared_records not in (None, records):
         problem = (
             f"has {counted(records, 'record')} and {shard.declared_by} says "
@@ -233,7 +238,7 @@ def check_unchanged(shard: Shard, now: FileVersion) -> None:
 
 
 def compression_in(file: Location) -> str | None:
-    """For those who will open the file again."""
+    """Returns the file's compression. It refuses a pipe, since callers open the file again."""
     with file.open_sparingly() as stream:
         if not stream.seekable() and isinstance(file, LocalPath):
             raise DatasetError(f"{file} is a pipe, which can be read only once; save it to a file")
@@ -247,12 +252,12 @@ def refuse_pipe(shard: Shard) -> None:
 
 
 def has_offsets(file: Location) -> bool:
-    """Whether its records can be read by their positions."""
+    """Whether the file's records can be read by their positions."""
     return not compression_in(file) and file.can_seek()
 
 
 def record_offsets(shard: Shard, trust_index: bool = True) -> Offsets:
-    """For an uncompressed file: from its index, else from its headers."""
+    """Returns the offsets of an uncompressed file's records, from its index or else its headers."""
     if not isinstance(shard.source, Location):
         raise TypeError("random access needs a path or URL, not a file object")
     if shard.offsets is not None:
@@ -295,6 +300,7 @@ def record_offsets(shard: Shard, trust_index: bool = True) -> Offsets:
 
 
 def count_checked(shard: Shard, limit: int = MAX_RECORD_SIZE) -> int:
+    """Counts the records by reading and checking all of them."""
     with scanning(shard, limit=limit) as scanner:
         while scanner.skip():
             pass
@@ -302,6 +308,7 @@ def count_checked(shard: Shard, limit: int = MAX_RECORD_SIZE) -> int:
 
 
 def count_quickly(shard: Shard) -> int:
+    """Counts the records by the cheapest means: the manifest, the offsets, or else by reading."""
     if shard.entry is not None:
         return shard.entry.records
     if isinstance(shard.source, Location) and has_offsets(shard.source):

@@ -14,7 +14,7 @@ SchemaLike: TypeAlias = "Mapping[str, Any] | None"
 
 
 def checked_schema(schema: object) -> Specs | None:
-    """TensorFlow's own specs are accepted too."""
+    """Returns the user's schema as our specs. TensorFlow's own specs are accepted too."""
     if schema is None:
         return None
     if not isinstance(schema, Mapping):
@@ -36,7 +36,7 @@ def checked_schema(schema: object) -> Specs | None:
 
 
 def example_schema(schema: object) -> Specs | None:
-    """The schema to read Examples by."""
+    """As `checked_schema`, and refuses the specs that only a feature list can have."""
     checked = checked_schema(schema)
     for key, spec in (checked or {}).items():
         if isinstance(spec, FixedLenSequenceFeature) and not spec.allow_missing:
@@ -70,7 +70,8 @@ class Usage(NamedTuple):
         )
 
     def spec(self, key: str, rows: int) -> Spec:
-        """Objects in a picture vary in number, whatever these rows happen to hold."""
+        """Returns the spec that fits. The keys of objects take any length, whatever these rows
+        hold."""
         constant = self.present >= rows and self.fewest == self.most > 0
         if not constant or key.startswith("image/object/"):
             return VarLenFeature(self.dtype)

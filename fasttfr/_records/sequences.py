@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
 
 from .._dataset.schema import Specs
 from .._errors import FeatureError, InvalidValue
-from .._native import Decoder, Encoder
+from .._native import LIST_PREFIX, Decoder, Encoder
 from .._specs import FixedLenSequenceFeature, Spec, VarLenFeature
 
 Row = dict[str, Any]
@@ -20,15 +20,20 @@ _NO_STRINGS = np.zeros(0, "S1")  # unlike [], it has a kind
 def context_and_lists(
     decoder: Decoder, payload: bytes, place: Callable[[], str]
 ) -> tuple[Row, Row]:
-    """An Example has no lists."""
+    """Decodes either kind of record. An Example's features are a context without lists."""
     try:
         return decoder.decode_sequence(payload, place)
     except FeatureError:
         return decoder.decode(payload, place), {}  # or the error for what is no Example either
 
 
+def list_name(key: str, taken: Container[str]) -> str:
+    """Returns the name of a feature list in a row, with a prefix if a feature has its key."""
+    return LIST_PREFIX + key if key in taken else key
+
+
 def storable(value: Any) -> Any:
-    """A value that was read, as it is written again with the same kind."""
+    """Returns a value that was read in a form that is written again with the same kind."""
     return _NO_STRINGS if type(value) is list and not value else value
 
 
@@ -45,7 +50,7 @@ def lists_in_columns(path: str, advice: str) -> FeatureError:
 
 
 def dtype_of(values: Any) -> str:
-    """Of a feature as it is decoded without a schema."""
+    """Returns the kind of a feature that was decoded without a schema."""
     return "string" if isinstance(values, list) else str(values.dtype)
 
 

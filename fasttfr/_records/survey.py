@@ -70,10 +70,13 @@ class Info:
 def summarise(
     tallies: dict[tuple[str, int], Tally], of_lists: bool = False
 ) -> dict[str, FeatureInfo]:
-    """A kind-less feature counts as absent, but a feature list without values is there."""
+    """Sums up the tallies of each key. A kind-less feature counts as absent, but a feature list
+    without values as present."""
     by_key: dict[str, list[Tally]] = {}
     for (key, _), tally in sorted(tallies.items()):
-        by_key.setdefault(key, []).extend([tally] if tally.dtype or of_lists else [])
+        kinds = by_key.setdefault(key, [])
+        if tally.dtype or of_lists:
+            kinds.append(tally)
     return {
         key: FeatureInfo(
             "|".join(tally.dtype for tally in kinds if tally.dtype) or None,

@@ -14,7 +14,7 @@ from .nested import is_list
 
 
 def microseconds(times: NDArray[Any]) -> NDArray[np.int64]:
-    """From datetime64 or timedelta64. The result is meaningless where they are NaT."""
+    """Converts datetime64 or timedelta64. The result is meaningless where they are NaT."""
     too_far = "expected a time within 290,000 years of 1970"
     try:
         converted = times.astype(f"{times.dtype.kind}8[us]")
@@ -34,7 +34,7 @@ def microseconds(times: NDArray[Any]) -> NDArray[np.int64]:
 
 
 def is_time(kind: Any) -> bool:
-    """Of an Arrow type: a timestamp, a date, a time of day or a duration."""
+    """Whether an Arrow type is a timestamp, a date, a time of day or a duration."""
     from pyarrow import types
 
     return bool(types.is_temporal(kind) and not types.is_interval(kind))
@@ -45,7 +45,8 @@ def _has_times(kind: Any) -> bool:
 
 
 def _lost(value: Any, kind: Any) -> str | None:
-    """What Arrow has dropped or made up in giving a Python object this type."""
+    """Returns the problem, if Arrow drops or makes up anything in giving a Python object this
+    type."""
     if isinstance(value, dict):
         losses = (_lost(value.get(field.name), field.type) for field in kind)
         return next(filter(None, losses), None)
@@ -65,8 +66,10 @@ def _lost(value: Any, kind: Any) -> str | None:
 
 
 def check_python_times(objects: Iterable[Any], kind: Any) -> None:
-    """`kind` is the type that Arrow has inferred for them."""
-    for row, value in enumerate(objects if _has_times(kind) else ()):
+    """Raises if the type `kind`, which Arrow has inferred, changes a time among these objects."""
+    if not _has_times(kind):
+        return
+    for row, value in enumerate(objects):
         if problem := _lost(value, kind):
             raise InvalidValue(problem, "; convert it", position=row)
 
@@ -76,7 +79,7 @@ def _numpy_type(kind: Any) -> str:
 
 
 def arrow_microseconds(array: Any) -> NDArray[np.int64]:
-    """Nulls give 0."""
+    """Converts an Arrow array of times. Nulls give 0."""
     ticks = array.view(f"int{array.type.bit_width}").fill_null(0).to_numpy()
     return microseconds(ticks.astype(np.int64, copy=False).view(_numpy_type(array.type)))
 

@@ -94,7 +94,7 @@ def test_dim_pictures_of_16_bits_are_not_blank():
 
 
 def joined(fingerprints):
-    partition = matching.Partition(len(fingerprints))
+    partition = matching.DisjointSets(len(fingerprints))
     matching.join_copies(partition, fingerprints, np.arange(len(fingerprints)))
     return partition
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._loader.records import Picture
+from .._loader.records import PendingPicture
 from .._pixels.decode import DecodeOptions
 from .._threads import map_all
 from .fingerprints import Floats
@@ -18,13 +18,16 @@ _DIGITS = 4
 
 
 class _Sampled(NamedTuple):
+    """A picture with a random `lot`. Those with the smallest lots form the sample."""
+
     lot: float
     number: int
-    picture: Picture
+    picture: PendingPicture
     variance: Floats  # of its thumbnail
 
 
 def _lost_variance(sampled: _Sampled) -> NDArray[np.float64]:
+    """Returns how much more variance each channel has in the picture than in its thumbnail."""
     pixels, _ = sampled.picture.parsed().decoded(DecodeOptions(3, deep=True))
     levels = pixels.reshape(-1, 3)
     if len(levels) > _SAMPLED_PIXELS:
@@ -34,9 +37,12 @@ def _lost_variance(sampled: _Sampled) -> NDArray[np.float64]:
     return np.asarray(variance - sampled.variance)
 
 
-class Levels:
-    """Thumbnails keep a picture's mean, but lose the variance of its fine detail. A random sample
-    of pictures is decoded whole, to measure how much that is."""
+class MeanAndStd:
+    """Sums up the mean and the variance of pictures from their thumbnails.
+
+    Thumbnails keep a picture's mean, but lose the variance of its fine detail. A random sample of
+    pictures is decoded whole, to measure how much that is.
+    """
 
     def __init__(self) -> None:
         self.count, self._sums, self._squares = 0, np.zeros(3), np.zeros(3)
@@ -44,7 +50,7 @@ class Levels:
         self._chance = np.random.default_rng(0)
         self._is_grey = True
 
-    def add(self, thumbnails: Floats, pictures: list[Picture]) -> None:
+    def add(self, thumbnails: Floats, pictures: list[PendingPicture]) -> None:
         means, variances = thumbnails.mean(axis=(2, 3)), thumbnails.var(axis=(2, 3))
         self._sums += means.sum(axis=0)
         self._squares += (variances + means**2).sum(axis=0)
@@ -56,7 +62,7 @@ class Levels:
         self.count += len(pictures)
 
     def mean_and_std(self, workers: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
-        """For red, green and blue, or one of each if all pictures are grey."""
+        """Returns both for red, green and blue, or one value of each if all pictures are grey."""
         mean = self._sums / self.count
         lost = np.mean(map_all(_lost_variance, self._sample, workers), axis=0)
         std = np.sqrt(np.maximum(self._squares / self.count - mean**2 + lost, 0))

@@ -1,4 +1,4 @@
-"""The one pass over the records, and what it keeps of each picture."""
+"""Reads the records once, and keeps what the audit needs of each picture."""
 
 from __future__ import annotations
 
@@ -13,23 +13,24 @@ import numpy as np
 from .._catalog.contents import Catalog, Shard
 from .._loader.fields import ImageFields, Row
 from .._loader.pipeline import Pipeline, Threads
-from .._loader.records import ImageRecords, Picture
-from .._loader.targets import Place, Shown, Target, Targets
+from .._loader.records import ImageRecords, PendingPicture
+from .._loader.targets import LoadedPicture, Place, Target, Targets
 from .._loader.view import View
 from .._native import content_hash
 from .._pixels.formats import Size
 from .._records.epochs import Epochs
 from .._records.image_keys import ENCODED, FILENAME, LABEL, TEXT
+from .._records.record import shard_and_number
 from .._skips import UnusableImage
 from .fingerprints import LENGTH, SIDE, Fingerprints, Floats, are_blank, fingerprints_of
-from .levels import Levels
+from .mean_std import MeanAndStd
 
 Label = str | tuple[str, ...] | None
 
 _BATCH_SIZE = 64
 
 
-class Keys(NamedTuple):
+class KeyArguments(NamedTuple):
     """The readers' arguments that say where a record has its picture and its label."""
 
     image_key: str | None
@@ -37,8 +38,8 @@ class Keys(NamedTuple):
     shape: tuple[int, ...] | None
 
 
-class Origin(NamedTuple):
-    """Where a picture can be read again. `content` is its record's digest."""
+class RecordPlace(NamedTuple):
+    """Where a picture can be read again. `content` is the hash that it had in the audit."""
 
     shard: Shard
     fields: ImageFields
@@ -47,8 +48,11 @@ class Origin(NamedTuple):
     content: int
 
 
-def digest_of(value: Any) -> int:
-    """Of a picture's feature, as it is decoded with or without a schema. Of frames, the first."""
+def picture_hash(value: Any) -> int:
+    """Hashes a picture's feature, or the first of its frames.
+
+    The hash is the same whether the feature was decoded with a schema or without one.
+    """
     if isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
         value = next(iter(np.ravel(np.array(value, object))), None)
     if isinstance(value, np.ndarray):
@@ -62,7 +66,7 @@ def _label_of(fields: ImageFields, row: Row) -> Label:
 
 
 class _Seen(NamedTuple):
-    picture: Picture
+    picture: PendingPicture
     name: str | None
     label: Label
     content: int
@@ -70,13 +74,13 @@ class _Seen(NamedTuple):
     damage: str | None
 
 
-def _seen(picture: Picture, size: Size, damage: str | None) -> _Seen:
+def _seen(picture: PendingPicture, size: Size, damage: str | None) -> _Seen:
     fields, row = picture.fields, picture.row()
-    name, content = fields.file_name(row) or None, digest_of(row.get(fields.keys[ENCODED]))
+    name, content = fields.file_name(row) or None, picture_hash(row.get(fields.keys[ENCODED]))
     return _Seen(picture, name, _label_of(fields, row), content, size, damage)
 
 
-def _on_damaged(picture: Picture, problem: UnusableImage) -> list[_Seen]:
+def _on_damaged(picture: PendingPicture, problem: UnusableImage) -> list[_Seen]:
     return [_seen(picture, (0, 0), problem.skip.message(False))]
 
 
@@ -85,17 +89,17 @@ class _Notes(Target):
 
     keys = (ENCODED, FILENAME, LABEL, TEXT)
 
-    def of(self, shown: Shown) -> _Seen:
+    def of(self, shown: LoadedPicture) -> _Seen:
         return _seen(shown.picture, shown.stored, None)
 
     def stacked(self, values: list[Any], place: Place) -> list[_Seen]:
         return values
 
 
-class Survey:
+class PictureTable:
     """Columns with a row for each picture, split after split."""
 
-    def __init__(self, keys: Keys, workers: int | None) -> None:
+    def __init__(self, keys: KeyArguments, workers: int | None) -> None:
         self._keys = keys
         self._view = View(
             size=SIDE,
@@ -116,7 +120,7 @@ class Survey:
         self.heights, self.widths = array("q"), array("q")
         self.damaged: dict[int, str] = {}
         self.blank: list[int] = []
-        self.levels = Levels()  # of the largest split
+        self.levels = MeanAndStd()  # of the largest split
         self.largest = ""
         self._fingerprints = bytearray()
         self._record_keys = array("q")
@@ -131,18 +135,18 @@ class Survey:
         return np.frombuffer(self._fingerprints, np.int8).reshape(-1, LENGTH)
 
     def read(self, split: str, catalog: Catalog, on_records: Callable[[int], object]) -> None:
-        """`on_records` is told how many more have been read."""
+        """Adds the pictures of one split. `on_records` gets the number of records in each batch."""
         records = ImageRecords(Epochs(catalog), *self._keys)
         notes, threads = Targets({"notes": _Notes()}, is_single=True), Threads(self.workers)
         pictures = records.pictures(wanted=notes.keys)
-        first, levels, index, last_key = len(self), Levels(), -1, None
+        first, levels, index, last_key = len(self), MeanAndStd(), -1, None
         with closing(self._pipeline.steps(pictures, notes, 0, 0, threads)) as steps:
             for step in steps:
                 before = index
                 self._measure(step.images, step.targets, levels)
                 for seen in step.targets:
-                    index += seen.picture.record.key != last_key  # Frames share a record.
-                    last_key = seen.picture.record.key
+                    if seen.picture.record.key != last_key:  # Frames share a record.
+                        index, last_key = index + 1, seen.picture.record.key
                     self._note(seen, index)
                 self.fields[split] = seen.picture.fields
                 on_records(index - before)
@@ -153,7 +157,7 @@ class Survey:
         if levels.count > self.levels.count:
             self.levels, self.largest = levels, split
 
-    def _measure(self, thumbnails: Floats, batch: list[_Seen], levels: Levels) -> None:
+    def _measure(self, thumbnails: Floats, batch: list[_Seen], levels: MeanAndStd) -> None:
         is_sound = np.array([seen.damage is None for seen in batch])
         self._fingerprints += fingerprints_of(thumbnails).tobytes()
         self.blank += (len(self) + np.flatnonzero(are_blank(thumbnails) & is_sound)).tolist()
@@ -173,9 +177,9 @@ class Survey:
     def split_of(self, row: int) -> str:
         return next(name for name, rows in self.splits.items() if row in rows)
 
-    def origin(self, row: int) -> Origin:
+    def origin(self, row: int) -> RecordPlace:
         split = self.split_of(row)
         rows, shards, fields = self.splits[split], self._shards[split], self.fields[split]
-        shard, record = divmod(self._record_keys[row], 1 << 40)  # as Record.key joins them
+        shard, record = shard_and_number(self._record_keys[row])
         first = bisect_left(self.indexes, self.indexes[row], rows.start, rows.stop)
-        return Origin(shards[shard], fields, record, row - first, self.contents[row])
+        return RecordPlace(shards[shard], fields, record, row - first, self.contents[row])

@@ -16,11 +16,11 @@ from .._series import gaps, series_among
 from .._split_names import splits_of_files, splits_of_folders
 from .._storage.location import Location
 from .._system import fsdecode
-from .contents import Catalog, Contents, Origin, Part, Problem, Shard, leftover, missing
-from .listed import listed_splits
+from .contents import Catalog, Origin, Problem, Shard, SourceShards, SplitPiece, leftover, missing
+from .from_manifests import listed_splits
 from .record_files import EVENT_FILE, has_a_shard, record_files_in
 from .subfolders import with_subfolders
-from .tfds import INFO_FILE, Declaration, declaration_of
+from .tfds import INFO_FILE, TfdsInfo, tfds_info_of
 
 # Where Hadoop, Spark, Beam and TFDS keep the files of a job until it has succeeded.
 _WORK_FOLDER = re.compile(r"_temporary|beam-temp-.*|incomplete\..*|.*\.incomplete\w+")
@@ -35,7 +35,10 @@ def is_work_folder(name: str) -> bool:
 
 
 def left_in(work_folder: Location) -> list[Problem]:
-    """Hadoop moves a job's files out one by one, and only _SUCCESS says that all have come."""
+    """Returns the problem that another tool's work folder stands for, unless it is empty.
+
+    Hadoop moves a job's files out of it one by one, and only _SUCCESS says that all have come.
+    """
     if not any(work_folder.names()):
         return []
     if work_folder.name != "_temporary" or (work_folder.parent / "_SUCCESS").exists():
@@ -45,7 +48,10 @@ def left_in(work_folder: Location) -> list[Problem]:
 
 
 def _unread_records(folders: Iterable[Location]) -> list[Problem]:
-    """Looks into these folders and the nearest below them. A dataset of ours stands by itself."""
+    """Returns a problem if these folders, or the nearest below them, hold record files.
+
+    A dataset with manifests of its own is no part of the source, and is passed over.
+    """
     waiting, seen, deeper = deque(folders), set[object](), _DEEPER_FOLDERS
     while waiting:
         folder = waiting.popleft()
@@ -68,8 +74,9 @@ def _unread_records(folders: Iterable[Location]) -> list[Problem]:
     return []
 
 
-def _by_names(folder: Location, names: Iterable[str], in_job: bool = False) -> Contents:
-    contents = Contents()
+def _by_names(folder: Location, names: Iterable[str], in_job: bool = False) -> SourceShards:
+    """Finds a folder's shards, splits and gaps from the names of its files."""
+    contents = SourceShards()
     files = record_files_in(folder, names, contents.problems)
     splits = splits_of_files(file.name for file in files)
     catalogs = {file.name: Catalog([Shard(file)]) for file in files}
@@ -77,15 +84,18 @@ def _by_names(folder: Location, names: Iterable[str], in_job: bool = False) -> C
     for series in series_among(splits, splits, in_job or is_partition(folder.name)):
         first, absent = gaps(series, splits, splits)
         catalogs[first].problems += [missing(folder / name) for name in absent]
-    contents.parts = [Part(splits[n], each, Origin.FILE_NAME, n) for n, each in catalogs.items()]
+    contents.parts = [
+        SplitPiece(splits[n], each, Origin.FILE_NAME, n) for n, each in catalogs.items()
+    ]
     return contents
 
 
 def _as_declared(
-    folder: Location, names: Collection[str], declared: Declaration, split_named: bool
-) -> Contents:
+    folder: Location, names: Collection[str], declared: TfdsInfo, split_named: bool
+) -> SourceShards:
+    """Finds a folder's shards and splits from the metadata of TFDS."""
     expected = {name for counts in declared.splits.values() for name in counts}
-    present, contents = set(names), Contents()
+    present, contents = set(names), SourceShards()
     for inner in {name.rpartition("/")[0] for name in expected} - {""}:
         present |= {f"{inner}/{name}" for name in (folder / inner).file_names()}
     if present.isdisjoint(expected):
@@ -96,14 +106,16 @@ def _as_declared(
             )
         if (renamed := _by_names(folder, names)).parts:
             reason = "lists none of the record files beside it; restore their names, or remove it"
-            return Contents(renamed.parts, [Problem(str(folder / INFO_FILE), reason)])
+            return SourceShards(renamed.parts, [Problem(str(folder / INFO_FILE), reason)])
     for split, counts in declared.splits.items():
         shards = [declared.shard(folder / name, split, name) for name in counts if name in present]
         absent = [missing(folder / name) for name in counts if name not in present]
-        contents.parts.append(Part(split, Catalog(shards, None, absent), Origin.TFDS))
+        contents.parts.append(SplitPiece(split, Catalog(shards, None, absent), Origin.TFDS))
+    if split_named:
+        return contents
     # TFDS may keep the same records in a second format.
     others = (name for name in names if name not in expected and ".array_record" not in name)
-    for file in () if split_named else record_files_in(folder, others, contents.problems):
+    for file in record_files_in(folder, others, contents.problems):
         reason = f"is not in {INFO_FILE}; move it, or pass {arg('split')} to read what is"
         contents.problems.append(Problem(str(file), reason))
     return contents
@@ -115,20 +127,21 @@ def contents_of(
     depth: int = 0,
     ancestors: tuple[object, ...] = (),
     in_job: bool = False,
-) -> Contents:
-    """It has no parts if the folder holds no record file.
+) -> SourceShards:
+    """Returns all the shards in a folder and its subfolders. There may be none.
 
-    `in_job` says that a folder above has Hadoop's _SUCCESS, which makes all below it one output.
+    `split_named` says that the user has chosen splits, so that stray files do not matter. `in_job`
+    says that a folder above has Hadoop's _SUCCESS, which makes all below it one output.
     """
     if listed := listed_splits(folder, split_named):
-        parts = [Part(name, catalog, Origin.MANIFEST) for name, catalog in listed.items()]
-        return Contents(parts)
+        parts = [SplitPiece(name, catalog, Origin.MANIFEST) for name, catalog in listed.items()]
+        return SourceShards(parts)
     if (identity := folder.identity()) in ancestors:
-        return Contents()
+        return SourceShards()
     names, subfolders = folder.names()
     if ancestors:
         names = [name for name in names if not name.startswith(EVENT_FILE)]
-    declared = declaration_of(folder) if INFO_FILE in names else Declaration()
+    declared = tfds_info_of(folder) if INFO_FILE in names else TfdsInfo()
     own = (
         _as_declared(folder, names, declared, split_named)
         if declared.splits
@@ -148,7 +161,8 @@ def contents_of(
         elif depth < _DEEPEST and (splits[name] or not own.parts):
             found[name] = contents_of(folder / name, split_named, depth + 1, above)
     unread = (folder / name for name in subfolders if name not in found)
-    if own.parts and (depth or ancestors):  # they matter only if this subfolder's split is read
+    if own.parts and (depth or ancestors):
+        # Unread records in a subfolder matter only to those who read that subfolder's split.
         own.parts[0].catalog.problems += _unread_records(unread)
     elif not split_named:
         own.problems += _unread_records(unread)

@@ -20,7 +20,7 @@ from .._errors import DatasetError
 from .._messages import arg
 from .._storage.local import LocalPath
 from .._storage.location import FileVersion, Location
-from .contents import Catalog, Origin, Part, Problem, Shard
+from .contents import Catalog, Origin, Problem, Shard, SplitPiece
 from .record_files import may_be_a_shard
 
 Versions = Mapping[str, FileVersion]
@@ -39,6 +39,8 @@ def _unfinished(split: Split, job: Manifest) -> Problem:
 def _listed(
     file: Location, version: FileVersion | None, entry: ShardEntry, manifest: Manifest
 ) -> Catalog:
+    """Returns a catalog of one listed shard, with a problem if it is missing or has another
+    size."""
     if version is None:
         return Catalog([], manifest, [_with_advice(file, "is missing", manifest)])
     if version.size != entry.size:
@@ -49,7 +51,10 @@ def _listed(
 
 
 def versions_of(folder: Location, names: Collection[str]) -> Versions:
-    """Of these files at least, as far as they exist. One listing of a store beats many requests."""
+    """Returns the versions of at least those of these files that exist.
+
+    A remote folder is listed whole, since one listing costs less than many requests.
+    """
     if len(names) > 1 and not isinstance(folder, LocalPath):
         return folder.versions()
     versions = {}
@@ -62,7 +67,8 @@ def versions_of(folder: Location, names: Collection[str]) -> Versions:
 def _whereabouts(
     split: Split, state: SplitState, versions: Versions
 ) -> list[tuple[Location, FileVersion | None]]:
-    """Where each shard of a finished split is, and its version there if it is anywhere."""
+    """Returns the file of each shard of a finished split, and its version or None if it is
+    missing."""
     names = [entry.name for entry in state.manifest.shards] if state.manifest else []
     if state.commit is None:
         return [(split.folder / name, versions.get(name)) for name in names]
@@ -84,15 +90,16 @@ def _finished(split: Split, state: SplitState, manifest: Manifest, versions: Ver
     places = _whereabouts(split, state, versions)
     for entry, (file, version) in zip(manifest.shards, places, strict=True):
         own = _listed(file, version, entry, manifest)
-        for shard in own.shards if state.commit else ():
-            shard.destination = split.folder / entry.name
+        if state.commit:
+            for shard in own.shards:
+                shard.destination = split.folder / entry.name
         catalog.shards += own.shards
         catalog.problems += own.problems
     return catalog
 
 
 def _starting_like(manifest: Manifest, names: list[str]) -> set[str]:
-    """Those of the sorted names that a job's templates could give, by their start alone."""
+    """Returns those of the sorted names that start as one of the manifest's templates does."""
     found: set[str] = set()
     for template in (manifest.template, *manifest.replaced_templates):
         start = ShardNames(template, manifest.split).start
@@ -101,7 +108,7 @@ def _starting_like(manifest: Manifest, names: list[str]) -> set[str]:
 
 
 def listed_splits(folder: Location, split_named: bool) -> dict[str, Catalog]:
-    """The splits that have a manifest or an unfinished job."""
+    """Returns a catalog for each split that has a manifest or an unfinished job."""
     if not (folder / META_FOLDER).exists():
         return {}
     versions, states = folder.versions(), states_in(folder)
@@ -120,7 +127,7 @@ def listed_splits(folder: Location, split_named: bool) -> dict[str, Catalog]:
         if state.finished:
             catalog = _finished(split, state, manifest, versions)
             problem = "is named like a shard but is not in the manifest; move it out of the folder"
-            if state.commit is None:  # else they are the older shards, which it will remove
+            if state.commit is None:  # During a commit they are the old shards, soon to go.
                 catalog.problems += [Problem(str(folder / name), problem) for name in own]
         else:
             shards = [Shard(folder / name, schema=manifest.schema) for name in own]
@@ -150,12 +157,15 @@ def _manifests_in(folder: Location) -> _Manifests:
 
 @lru_cache(maxsize=2)
 def _remembered(folder: str, version: FileVersion) -> list[tuple[_Manifests, Versions]]:
-    """A place for what was read while the folder of manifests had this version."""
+    """Returns the cache for this version of a folder of manifests: a list that the caller fills."""
     return []
 
 
 def _recent_manifests(folder: Location, names: Collection[str]) -> _Manifests:
-    """A program that opens each local shard by its name should parse their manifest only once."""
+    """Returns a folder's manifests, from a cache if one local file is asked about.
+
+    A program that opens each shard by its name would otherwise parse them once for each.
+    """
     if not isinstance(folder, LocalPath) or len(names) > 1:
         return _manifests_in(folder)
 
@@ -198,8 +208,10 @@ class ListedFiles:
                 self._jobs |= dict.fromkeys(own, (split, state.manifest))
 
     def _see_through(self, split: Split, state: SplitState, manifest: Manifest) -> None:
-        """During a commit, all the files of a split stand for its new shards. Naming only some
-        would mix old and new."""
+        """Notes that the files of a split that is being committed stand for its new shards.
+
+        The source must name all of them, since some are old and some new.
+        """
         own = split.own_files(manifest, {*split.folder.file_names(), *self._names})
         catalog = _finished(split, state, manifest, self._versions)
         if not self._names.issuperset(own):
@@ -218,9 +230,10 @@ class ListedFiles:
         return self._jobs[name][1] if name in self._jobs else None
 
     def catalog(self, file: Location, in_pattern: bool) -> Catalog:
-        """For a file that has a manifest. A file that is named by itself need not be complete.
+        """Returns the catalog of a file that has a manifest.
 
-        In the middle of a commit, the first file of the split stands for all of its new shards.
+        A file that is named by itself need not be complete. In the middle of a commit, the first
+        file of the split stands for all of its new shards.
         """
         name, manifest = file.name, self.manifest_of(file.name)
         assert manifest is not None
@@ -240,15 +253,17 @@ class ListedFiles:
         # Reading it gives the good records first, and says where it is cut.
         return Catalog([Shard(file, declared_records=entry.records, declared_by="its manifest")])
 
-    def lacking(self, present: Collection[str]) -> Iterator[Part]:
-        """A part for each missing shard, and for each unfinished split that has no file yet."""
+    def lacking(self, present: Collection[str]) -> Iterator[SplitPiece]:
+        """Yields a problem for each missing shard, and each unfinished split without a file yet."""
         begun = {split.stem for split, _ in self._jobs.values()}
         for stem, state in self._known.states.items():
             if (manifest := state.manifest) is None or state.commit or stem in begun:
                 continue
             if not state.finished:
                 catalog = Catalog([], None, [_unfinished(Split(self._folder, stem), manifest)])
-                yield Part(manifest.split, catalog, Origin.MANIFEST, manifest.shard_name(0, 0))
+                yield SplitPiece(
+                    manifest.split, catalog, Origin.MANIFEST, manifest.shard_name(0, 0)
+                )
             for entry in (entry for entry in manifest.shards if entry.name not in present):
                 catalog = _listed(self._folder / entry.name, None, entry, manifest)
-                yield Part(manifest.split, catalog, Origin.MANIFEST, entry.name)
+                yield SplitPiece(manifest.split, catalog, Origin.MANIFEST, entry.name)

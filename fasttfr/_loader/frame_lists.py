@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._native import LIST_PREFIX, Decoder
-from .._records.sequences import context_and_lists
+from .._native import Decoder
+from .._records.sequences import context_and_lists, list_name
 from .fields import Row
 
 
@@ -17,6 +17,7 @@ def is_filled(values: Any) -> bool:
 
 
 def _joined(steps: list[Any]) -> Any:
+    """Returns the values of all the steps of a feature list as one feature."""
     filled = [step for step in steps if is_filled(step)]
     if filled and all(isinstance(step, np.ndarray) for step in filled):
         return np.concatenate(filled)
@@ -33,22 +34,22 @@ class RecordFeatures(NamedTuple):
     def of(cls, decoder: Decoder, payload: bytes, place: Callable[[], str] = str) -> RecordFeatures:
         context, lists = context_and_lists(decoder, payload, place)
         if lists:
-            lists = {LIST_PREFIX * (key in context) + key: steps for key, steps in lists.items()}
+            lists = {list_name(key, context): steps for key, steps in lists.items()}
         return cls(context, lists)
 
     def sample(self) -> Row:
-        """The context, with the first step of each list that has values."""
+        """Returns the context, with the first step that has values of each list."""
         if not self.lists:
             return self.context
         steps = {key: next(filter(is_filled, each), None) for key, each in self.lists.items()}
         return self.context | steps
 
     def frames(self, key: str, frame_keys: Iterable[str] = ()) -> list[tuple[Row, int | None]]:
-        """A row for each picture under `key`, with its number unless it is a record's only one.
+        """Returns a row and a frame number for each picture under `key`.
 
-        A feature list with as many steps as the frames' own gives each frame its step, and each of
-        `frame_keys` its value. All else belongs to every frame. A record or a step without a
-        picture gives a row without one.
+        A record's only picture has no number. A feature list with as many steps as that of the
+        frames gives each frame its step, and each of `frame_keys` gives it its value. All else
+        belongs to every frame. A record or a step without a picture gives a row without one.
         """
         steps = self.lists.get(key)
         shared, parallel = self.context, {}

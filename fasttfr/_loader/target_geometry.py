@@ -1,4 +1,4 @@
-"""The targets that follow a picture's crop and flip: its window, mask, objects and extras."""
+"""Moves a picture's window, mask, boxes and keypoints with its crop and flip."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .objects import Keypoints, RecordObjects, bad_objects
 
 
 def _margins(transform: Transform) -> list[int]:
-    """The rows of padding above the picture and the columns left of it, before any flip."""
+    """Returns the rows of padding above the picture and the columns left of it, before any flip."""
     if transform.size == transform.canvas:
         return [0, 0]
     whole = transform._replace(flip=False).boxes(np.array([[0.0, 0.0, 1.0, 1.0]]))
@@ -27,8 +27,10 @@ def _margins(transform: Transform) -> list[int]:
 
 
 def padding_shift(main: Transform, extra: Transform) -> tuple[int, int]:
-    """How far down and right an extra picture must move to lie on the main one. Each is centred to
-    a whole pixel of its own, and those differ in size."""
+    """Returns how far down and right an extra picture must move to lie on the main one.
+
+    Each of the two is centred to a whole pixel of its own, and their pixels differ in size.
+    """
     shifts = []
     for axis, (margin, own) in enumerate(zip(_margins(main), _margins(extra), strict=True)):
         wanted = round(margin * extra.canvas[axis] / main.canvas[axis])
@@ -37,8 +39,10 @@ def padding_shift(main: Transform, extra: Transform) -> tuple[int, int]:
 
 
 def shown_box(transform: Transform) -> list[float]:
-    """What the canvas covers before any flip, in fractions of the stored picture: ymin, xmin, ymax
-    and xmax. Padding reaches beyond 0 and 1."""
+    """Returns the part of the stored picture that the canvas covers, before any flip.
+
+    It is ymin, xmin, ymax and xmax, as fractions. Padding reaches beyond 0 and 1.
+    """
     starts, ends = [], []
     for axis, (stored, size, canvas, margin) in enumerate(
         zip(transform.stored, transform.size, transform.canvas, _margins(transform), strict=True)
@@ -57,8 +61,10 @@ def mask_of(objects: RecordObjects, transform: Transform) -> Any:
 
 
 def objects_of(objects: RecordObjects, transform: Transform) -> tuple[dict[str, Any], Any]:
-    """Boxes are clipped to what is shown, and go if nothing is left of them. The numbers of those
-    that are kept come too."""
+    """Returns the boxes, labels and crowd flags of the objects that are shown, and their numbers.
+
+    Boxes are clipped to the crop, and an object is left out if nothing of its box remains.
+    """
     boxes, labels = objects.sound_boxes(lenient=True), objects.labels()
     if labels is None and len(boxes):
         raise bad_objects(f"its boxes have no ids under {OBJECT_LABEL!r}")
@@ -98,9 +104,10 @@ def _flipped_order(names: list[bytes], count: int, user_swaps: bool) -> list[int
 def moved_keypoints(
     found: Keypoints, transform: Transform, least: int, user_swaps: bool
 ) -> NDArray[np.float32]:
-    """[objects, at least `least`, 3]: y, x and visibility. One that is not shown is all zeros.
+    """Returns y, x and visibility in the shape [objects, at least `least`, 3].
 
-    In a mirror the left eye is the right one, so a flip swaps the keypoints of each such pair.
+    A keypoint that is not shown is all zeros. In a mirror the left eye is the right one, so a flip
+    swaps the keypoints of each such pair.
     """
     box, points = np.array(shown_box(transform)), found.points
     start, extent = np.reshape(transform.crop, (2, 2)) / transform.stored

@@ -11,21 +11,21 @@ from .._catalog.find import Source, SplitChoice, is_list_of_sources
 from .._messages import in_command, safe_text
 from .._options import listed
 from .._storage.location import path_text
-from .findings import Group
-from .survey import Keys
+from .findings import Duplicates
+from .picture_table import KeyArguments
 
 
-class Call(NamedTuple):
-    """The audit's own arguments."""
+class AuditArguments(NamedTuple):
+    """The arguments that the audit was called with."""
 
     source: Source
     split: SplitChoice
-    keys: Keys
+    keys: KeyArguments
     has_storage_options: bool
 
 
 def _fractions(counts: Mapping[str, int]) -> dict[str, float]:
-    """The splits' present shares, as short as they can be while each stays above zero."""
+    """Returns the splits' present shares, with as few digits as keep each above zero."""
     total, largest = sum(counts.values()), max(counts, key=counts.__getitem__)
     digits = max(len(str(total // min(counts.values()))) + 1, 2)
     shares = {name: round(count / total, digits) for name, count in counts.items()}
@@ -34,18 +34,19 @@ def _fractions(counts: Mapping[str, int]) -> dict[str, float]:
 
 
 def _free(name: str) -> str:
-    """A name for a new folder."""
+    """Returns a name for a new folder, with a number after it if the name is taken."""
     names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
     return next(each for each in names if not os.path.lexists(each))
 
 
 def _spelled(name: str, *values: object, **named: str | None) -> str:
+    """Returns the source text of a call. The `named` arguments are source text already."""
     pairs = [f"{key}={text}" for key, text in named.items() if text is not None]
     return f"fasttfr.{name}({', '.join([*map(repr, values), *pairs])})"
 
 
-def _lines(call: Call, counts: Mapping[str, int], chosen: SplitChoice) -> Iterator[str]:
-    """Python that cuts the chosen splits again, or all."""
+def _lines(call: AuditArguments, counts: Mapping[str, int], chosen: SplitChoice) -> Iterator[str]:
+    """Yields the lines of Python that cut the chosen splits again, or all if none is chosen."""
     given: Any = call.source
     is_list = is_list_of_sources(call.source)
     paths = list(map(path_text, given if is_list else [given]))
@@ -72,9 +73,13 @@ def _lines(call: Call, counts: Mapping[str, int], chosen: SplitChoice) -> Iterat
 
 
 def advice(
-    call: Call, counts: Mapping[str, int], leaks: list[Group], unlabelled: list[str]
+    call: AuditArguments, counts: Mapping[str, int], leaks: list[Duplicates], unlabelled: list[str]
 ) -> list[str]:
-    """`counts` are those of the splits. No cut may mix the `unlabelled` ones with the others."""
+    """Returns the lines that tell how to mend the leaks.
+
+    `counts` has each split's number of pictures. The `unlabelled` splits are left out of the new
+    cut, which would mix them with the others.
+    """
     lines, leaking = [], [{member.split for member in group} for group in leaks]
     if apart := [name for name in unlabelled if any(name in each for each in leaking)]:
         lines.append(
