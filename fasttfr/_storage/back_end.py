@@ -20,8 +20,7 @@ from .ranges import etag
 from .readers import FsspecReader, RemoteReader, RequestReader
 
 if TYPE_CHECKING:
-    from asyncio import Semaphore
-    from concurrent.futures import Future
+    from .download_queue import DownloadQueue
 
 T = TypeVar("T")
 
@@ -100,11 +99,11 @@ class BackEnd:
         self.is_web = url.is_web and not self.is_chain
         self.takes_conditions = True  # until the store has refused one
         self._systems: dict[tuple[int, int], Any] = {}  # by process, and by thread or 0
-        self._slots: dict[int, Semaphore] = {}  # by process
+        self._queues: dict[int, DownloadQueue] = {}  # by process
         self._locks: dict[int, threading.RLock] = {}  # by process
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_systems": {}, "_slots": {}, "_locks": {}}
+        return vars(self) | {"_systems": {}, "_queues": {}, "_locks": {}}
 
     @property
     def lock(self) -> threading.RLock:
@@ -163,31 +162,28 @@ class BackEnd:
         return FsspecReader(self, url, version)
 
     @property
-    def download_slots(self) -> Semaphore:
-        """Lets CONNECTIONS downloads run at once. Only the event loop's thread may use it.
+    def downloads(self) -> DownloadQueue:
+        """This process's queue, which runs CONNECTIONS downloads at once.
 
         A bucket's request takes milliseconds to sign, so hundreds at once would stall the event
         loop, and with it the uploads.
         """
-        if (slots := self._slots.get(os.getpid())) is None:
-            import asyncio
+        if (queue := self._queues.get(os.getpid())) is None:
+            from .download_queue import DownloadQueue
 
-            slots = self._slots[os.getpid()] = asyncio.Semaphore(CONNECTIONS)
-        return slots
+            queue = DownloadQueue(self.system.loop, CONNECTIONS)
+            queue = self._queues.setdefault(os.getpid(), queue)
+        return queue
 
     def reading(self) -> AbstractContextManager[object]:
         """Returns the lock to hold while reading, since an archive's members share an open file."""
         return self.lock if self.url.inner else nullcontext()
 
-    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        """Starts the work on the file system's event loop."""
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        """Runs the work on the file system's event loop, and waits. Ctrl-C cancels the work."""
         import asyncio
 
-        return asyncio.run_coroutine_threadsafe(work, self.system.loop)
-
-    def run(self, work: Coroutine[Any, Any, T]) -> T:
-        """Waits for the work's result. Ctrl-C cancels the work."""
-        future = self.start(work)
+        future = asyncio.run_coroutine_threadsafe(work, self.system.loop)
         try:
             return result_of(future)
         finally:

@@ -59,15 +59,11 @@ class RequestReader(RemoteReader):
         assert ranges.version is not None
         return data, ranges.version
 
-    async def _whole_in_turn(self, largest: int) -> Fetched:
-        async with self._back_end.download_slots:
-            return await self._whole(largest)
-
     def read_whole(self, largest: int) -> Fetched:
         return self._back_end.run(self._whole(largest))
 
     def fetch(self, largest: int, pool: Pool) -> Future[Fetched]:
-        return self._back_end.start(self._whole_in_turn(largest))
+        return self._back_end.downloads.submit(partial(self._whole, largest))
 
     def close(self) -> None:
         if self._ranges.is_open:
