@@ -67,6 +67,7 @@ class CopiedRecords(Records):
             plan.job.schema.layout.shapes,
             self._windows.get(plan.job.split, 0),
             self._copier,
+            plan.lists.get(index),
         )
 
     def prepare(self, jobs: Sequence[SplitJob]) -> None:

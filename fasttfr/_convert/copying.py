@@ -45,6 +45,7 @@ class RecordShard:
     shapes: list[list[int]]
     window: int = 0
     copier: Copier | None = None
+    items: Items | None = None  # of pictures that write_images has stored
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -133,9 +134,10 @@ class _Packer:
         self._is_used[extents[:done, 0]] = True
         return start + done
 
-    def describe(self, entry: ShardEntry) -> None:
+    def describe(self, entry: ShardEntry) -> Items | None:
         self._shard.volumes.check_unchanged(np.flatnonzero(self._is_used).tolist())
         entry.fingerprint, entry.shapes = self._shard.fingerprint, self._shard.shapes
+        return self._shard.items
 
     def cancel(self) -> None:
         self._copier.cancel()

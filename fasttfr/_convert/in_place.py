@@ -89,9 +89,11 @@ class InPlace:
 
         Functions cannot be compared, so they are applied again once a call has returned.
         """
-        made = self._made_here()
         made = {
-            key: each for key, each in made.items() if job.options.items() <= each.options.items()
+            key: each
+            for key, each in self._made_here().items()
+            # A split with `totals` has had an append since.
+            if job.options.items() <= each.options.items() and not each.totals
         }
         if not made:
             return []

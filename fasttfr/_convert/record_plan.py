@@ -7,7 +7,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from .._dataset.cut import Cut, Integers
 from .._dataset.folder import OutputFolder
@@ -28,12 +30,15 @@ from .option_table import Options, built, checked, stored
 from .pool import RecordPool
 from .record_cut import GroupBy, record_sides, stored_records
 
+if TYPE_CHECKING:
+    from .origins import Origin
+
 Splits = Mapping[str, tuple[Rows, Schema]]
 
 
 @contextmanager
 def new_pool(output: ShardOptions, run: JobOptions) -> Iterator[RecordPool]:
-    """A failure leaves no empty folder behind."""
+    """Opens a pool and its spool. If the call fails, it removes the empty folders that it made."""
     absent = [each for each in (output.folder / META_FOLDER, output.folder) if not each.exists()]
     try:
         with closing(Spool(run.spool_folder(output.folder), run.executor is not None)) as spool:
@@ -67,7 +72,7 @@ def record_job(
 
 
 def inputs_digest(marks: object) -> str:
-    """`marks` tell a call's records from any others."""
+    """Digests the marks that tell a call's records from any others."""
     return digest([json.dumps(marks).encode()])
 
 
@@ -77,7 +82,10 @@ def _sum_of_hashes(records: Strings) -> int:
 
 
 class RecordPlanner:
-    """Shards are staged, so the folder may hold the pool's files. The splits share `job`."""
+    """Plans splits whose manifests start from `job`, and that may have `origins` by their names.
+
+    Their shards are staged, since the output folder may hold the very files of the pool.
+    """
 
     def __init__(
         self,
@@ -86,14 +94,19 @@ class RecordPlanner:
         folder: OutputFolder,
         output: ShardOptions,
         run: JobOptions,
+        origins: Mapping[str, Origin] | None = None,
     ) -> None:
+        self._origins = origins or {}
         self._records, self._job = CopiedRecords(pool, output, run), job
         self._folder, self._output, self._run = folder, output, run
         fractions = job.options["split"]
         self._cut = Cut(fractions) if isinstance(fractions, dict) else None
 
     def plan(self, splits: Splits, is_named: bool, group_by: GroupBy) -> Plan:
-        """Fractions cut the one entry of `splits`. `is_named` says that the call names them."""
+        """Plans the `splits`, or those into which fractions cut their one entry.
+
+        `is_named` says that the call has named its splits, and so means no others.
+        """
         names = list(self._cut.fractions if self._cut else splits)
         finished = {name: each for name in names if (each := self._folder.finished(name))}
         if self._run.append and finished:
@@ -141,6 +154,12 @@ class RecordPlanner:
             warn(f"split {name!r} gets no record")
         job = self._job_of(name, schema)
         plan = laid_out(self._records, self._folder.split(name), job, rows, self._output)
+        if (origin := self._origins.get(name)) is not None:
+            job.source_options, job.tables = origin.options, origin.tables
+            if origin.items is not None and len(rows):
+                shards = (as_array(plan.shard(i)).astype(np.int64) for i in range(job.shard_count))
+                lists = (origin.items.take(shard - int(rows[0])) for shard in shards)
+                plan = replace(plan, lists=dict(enumerate(lists)))
         job.digest = self._digest(plan)
         if older := self._earlier(name):
             job.release = older.release

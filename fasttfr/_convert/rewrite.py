@@ -23,6 +23,7 @@ from .editing import Editor
 from .gathering import Gatherer
 from .in_place import InPlace
 from .option_table import REWRITE
+from .origins import Origin, origin_of
 from .record_plan import RecordPlanner, inputs_digest, new_pool, record_job
 from .report import Report, conclude
 from .run import run
@@ -31,7 +32,7 @@ Groups = dict[str, list[Catalog]]
 
 
 def _pooled(groups: Groups, is_list: bool) -> Groups:
-    """A list names its files one by one, and so means them all."""
+    """Joins the sources into one split. Only a list, which names each, may mix several."""
     if len(groups) > 1 and not is_list:
         raise DatasetError(
             f"the source has several splits ({listed(groups)}), which would be mixed; choose the "
@@ -134,6 +135,7 @@ def rewrite(
     with new_pool(output, options) as pool:
         gatherer = Gatherer(pool, options.workers)
         splits: dict[str, tuple[Rows, Schema]] = {}
+        origins: dict[str, Origin] = {}
         with showing_bytes(options.progress) as pool.spool.on_bytes:
             for (each, own_parts), files in zip(groups.items(), numbered, strict=True):
                 surveys = edits or (is_list and len(own_parts) > 1)
@@ -143,11 +145,16 @@ def rewrite(
                 if not len(rows):
                     in_place.check_may_be_emptied(each, own_parts)
                 splits[each] = rows, editor.schema() if editor else schema
+                if not (edits or is_cut) and (
+                    origin := origin_of(own_parts, files, options.workers)
+                ):
+                    origins[each] = origin
         for _, schema in splits.values():
             if schema.object_classes and OBJECT_LABEL in schema.keys:
                 check_copied_classes(folder.location, schema.object_classes)
         job.inputs, is_named = inputs_digest(gatherer.marks), split is not None and not is_cut
-        plan = RecordPlanner(pool, job, folder, output, options).plan(splits, is_named, group_by)
+        planner = RecordPlanner(pool, job, folder, output, options, origins)
+        plan = planner.plan(splits, is_named, group_by)
         with in_place.marked(job, options.fsync):
             report = run(in_place.adapted(plan), folder, options)
     return in_place.ended(report, job)

@@ -52,7 +52,7 @@ def items_of(split: Split, manifest: Manifest, index: int) -> Items | None:
         return items
     if not (split.folder / entry.name).exists() or ENCODED not in roles:
         return None
-    options = manifest.options  # Those of a rewrite have neither.
+    options = manifest.record_options
     keys = RecordKeys(options.get("keys", roles), options.get("preset") == "imagenet")
     label_hash, names, found = cache(partial(_label_hash, keys)), [], []
     for record in good_records(split.folder / entry.name):

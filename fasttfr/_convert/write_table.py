@@ -11,7 +11,6 @@ from .._dataset.folder import OutputFolder
 from .._dataset.manifest import Manifest
 from .._dataset.progress import showing_bytes
 from .._dataset.schema import Schema, Specs
-from .._declarations import OneOrBlank
 from .._native import crc32c
 from .._options import require_pyarrow
 from .._records.schema import SchemaLike, example_schema
@@ -28,38 +27,29 @@ if TYPE_CHECKING:
     from .._tables.encoding import Findings, TableEncoder
     from .._tables.table import Table, TableReader
 
-_FLOATS = ("float", "double")
-
 
 def _encoder(
     reader: TableReader, names: list[str] | None, specs: Specs, stored: Manifest | None
 ) -> TableEncoder:
-    """CSV has no types, so its digits are text or floats where the `stored` split has those."""
+    """Returns the table's encoder. `stored` is the split to which the rows are appended, if any."""
     from .._tables.encoding import TableEncoder
 
-    if stored is None or stored.schema.table is None:
+    if stored is None or stored.schema.table is None or not stored.records:
         return TableEncoder(reader, names, specs)
-    types = {column["name"]: column["type"] for column in stored.schema.table["columns"]}
-    if names is None and set(reader.names()) == set(types):
-        names = list(types)  # In the stored order, equal rows give equal bytes.
-    if not reader.delimiter:
-        return TableEncoder(reader, names, specs)
-    own = [name for name in names or reader.names() if name not in specs]
-    specs = specs | {name: OneOrBlank("string") for name in own if types.get(name) == "string"}
-    encoder = TableEncoder(reader, names, specs)
-    whole = (name for name in own if encoder.dtypes.get(name) == "int64")
-    floats = {name: OneOrBlank("float32") for name in whole if types.get(name) in _FLOATS}
-    return TableEncoder(reader, names, specs | floats) if floats else encoder
+    from .appended_table import AppendedTable
+
+    appended = AppendedTable(reader, stored.schema.table)
+    return TableEncoder(appended, names, appended.text_specs(names) | specs)
 
 
 def _last_steps(path: str) -> tuple[str, ...]:
-    """A file's name and its folder's, or a folder's alone."""
+    """Returns the names of a file and its folder, or that of a folder alone."""
     steps = PurePath(path.partition("?")[0] if "://" in path else path).parts[-2:]
     return steps if "." in "".join(steps[-1:]) else steps[-1:]
 
 
 def _fill(pool: RecordPool, encoder: TableEncoder, workers: int) -> list[object]:
-    """Returns what tells these records from any others."""
+    """Encodes the table into the pool. Returns marks that tell its records from any others."""
 
     def spooled(rows: Table) -> tuple[Span, object, Findings]:
         records, findings = encoder.encode(rows)

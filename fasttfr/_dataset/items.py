@@ -36,7 +36,7 @@ CONVERTED = -2
 
 
 def mixed(first: Hashes, second: Hashes | int) -> Hashes:
-    """One hash of two, by SplitMix64's last step. Item lists and cuts depend on its values."""
+    """Mixes two hashes by SplitMix64's last step. Item lists and cuts depend on its values."""
     hashes = first * np.uint64(0x9E3779B97F4A7C15)
     hashes += np.asarray(second, np.uint64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
@@ -47,7 +47,7 @@ def mixed(first: Hashes, second: Hashes | int) -> Hashes:
 
 
 def keys_of(names: Strings) -> Strings:
-    """A name that comes again gets a zero byte and its count, so that it stands for one row."""
+    """Makes names unique: one that comes again gets a zero byte and its count."""
     hashes = np.sort(names.hashes(0))
     if not (hashes[1:] == hashes[:-1]).any():
         return names
@@ -63,7 +63,7 @@ def name_of(key: bytes) -> bytes:
 
 
 def positions_among(known: Hashes, wanted: Hashes) -> NDArray[np.int64]:
-    """Where each wanted hash first is among the known ones, or -1."""
+    """Returns the first position of each wanted hash among the known ones, or -1."""
     if not len(known):
         return np.full(len(wanted), -1, np.int64)
     order = np.argsort(known, kind="stable")
@@ -87,6 +87,9 @@ class Items:
         keys = Strings.join([(b"", part.keys) for part in parts])
         return cls(keys, np.concatenate([np.zeros(0, ITEM), *(part.rows for part in parts)]))
 
+    def take(self, positions: NDArray[np.int64]) -> Items:
+        return Items(self.keys.take(positions), self.rows.take(positions))
+
     def to_bytes(self, entry: ShardEntry) -> bytes:
         return keys_to_bytes(self.keys, {"crc32c": entry.crc32c}, self.rows.view(np.uint8).data)
 
@@ -101,7 +104,7 @@ def keys_to_bytes(keys: Strings, head: dict[str, Any], tail: bytes | memoryview 
 
 
 def read_keys(file: Location) -> tuple[Strings, dict[str, Any], memoryview] | None:
-    """The keys, the head and the tail. None if the file is missing, or a power cut has torn it."""
+    """Returns the keys, the head and the tail, or None if the file is missing or torn."""
     data = file.read() or b""
     checked, start = memoryview(data)[:-4], data.find(b"\n") + 1
     if not 0 < start < len(checked) or crc32c(checked) != int.from_bytes(data[-4:], "little"):
@@ -113,8 +116,9 @@ def read_keys(file: Location) -> tuple[Strings, dict[str, Any], memoryview] | No
 
 
 def read_items(file: Location, entry: ShardEntry) -> Items | None:
-    """None unless the file is whole, and describes this very shard of pictures."""
-    if entry.check is None or (found := read_keys(file)) is None:
+    """Returns None unless the file is whole, and describes this very shard of pictures."""
+    is_of_pictures = entry.has_items or entry.check is not None
+    if not is_of_pictures or (found := read_keys(file)) is None:
         return None
     keys, head, tail = found
     rows = np.frombuffer(tail, ITEM)

@@ -50,9 +50,11 @@ def even_bounds(rows: int, shards: int) -> list[int]:
 class SplitPlan:
     """Shard i has rows[bounds[i]:bounds[i + 1]]. `job` is the manifest, as far as it is known.
 
-    An append plans no rows for the shards of the split that it `extends`. It may have newer item
-    `lists` for some of them. Its job has the stored schema, and `new_specs` are those that the new
-    records are known to have before they are packed.
+    An append plans no rows for the shards of the split that it `extends`. Its job has the stored
+    schema, and `new_specs` are those that the new records are known to have before they are packed.
+
+    `lists` are item lists by shard: an append's newer ones for stored shards, or those that a
+    rewrite hands on.
     """
 
     split: Split

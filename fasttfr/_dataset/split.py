@@ -31,7 +31,7 @@ def index_of(shard: Location) -> Location:
 
 
 class ShardFiles(NamedTuple):
-    """A compressed shard has no index, and one of copied records no item list."""
+    """The files of a shard. A compressed one has no index, and only pictures have an item list."""
 
     shard: Location
     offsets: Location

@@ -57,6 +57,33 @@ def test_csv_takes_the_stored_types():
     assert fasttfr.read_table("out").to_pylist()[2] == {"zip": "10115", "price": 3.0, "note": None}
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ([1.5], 2, 2.0),
+        ([[1.5]], [], []),
+        ([["a"]], [], []),
+        ([[1.5, 2]], [3], [3.0]),
+        (["a", None], None, None),
+        ([{"a": 1.5, "b": "x"}, {"a": 1}], {"a": 2}, {"a": 2.0, "b": None}),
+    ],
+)
+def test_json_takes_the_stored_types(first, second, expected):
+    Path("a.jsonl").write_text("".join(json.dumps({"id": 1, "x": x}) + "\n" for x in first))
+    Path("b.jsonl").write_text(json.dumps({"x": second, "id": 2}))
+    table("a.jsonl")
+    before = fasttfr.read_table("out").schema
+    assert table("b.jsonl").added == 1
+    rows = fasttfr.read_table("out")
+    assert (rows.schema, rows.to_pylist()[-1]) == (before, {"id": 2, "x": expected})
+
+
+@pytest.mark.parametrize("number", [2**24 + 1, 2**60 + 1])
+def test_a_whole_number_that_stored_floats_would_change_is_refused(number):
+    table({"x": [1.5]})
+    assert_refused(lambda: table({"x": [number]}), "column 'x'", error=fasttfr.Error)
+
+
 def test_categories_grow():
     pandas = pytest.importorskip("pandas")
     for kinds in (["a", "b"], ["c", "a"]):
