@@ -21,10 +21,10 @@
 typedef uint64_t crc_state;
 #else
 #define CRC_TARGET FTR_ARM_CRC_TARGET
-#define CRC_8_BYTES FTR_ARM_CRC(d)
-#define CRC_4_BYTES FTR_ARM_CRC(w)
-#define CRC_2_BYTES FTR_ARM_CRC(h)
-#define CRC_1_BYTE FTR_ARM_CRC(b)
+#define CRC_8_BYTES FTR_ARM_CRC(cd)
+#define CRC_4_BYTES FTR_ARM_CRC(cw)
+#define CRC_2_BYTES FTR_ARM_CRC(ch)
+#define CRC_1_BYTE FTR_ARM_CRC(cb)
 typedef uint32_t crc_state;
 #endif
 

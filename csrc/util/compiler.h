@@ -61,11 +61,11 @@ FTR_INLINE uint32_t ftr_saved_registers(void) {
 #elif defined(FTR_ARM) && defined(__clang__)
 /* Before clang 16, <arm_acle.h> hides these unless the whole file targets CRC. */
 #define FTR_ARM_CRC_TARGET FTR_TARGET("crc")
-#define FTR_ARM_CRC(width) __builtin_arm_crc32c##width
+#define FTR_ARM_CRC(form) __builtin_arm_crc32##form
 #elif defined(FTR_ARM)
 #include <arm_acle.h>
 #define FTR_ARM_CRC_TARGET FTR_TARGET("+crc")
-#define FTR_ARM_CRC(width) __crc32c##width
+#define FTR_ARM_CRC(form) __crc32##form
 #endif
 
 #else

@@ -1,5 +1,7 @@
 #include "util/crc32.h"
 
+#include <string.h>
+
 #include "crc32c/portable.h"
 #include "util/cpu.h"
 #include "util/crc32_tables.h"
@@ -28,12 +30,26 @@ PCLMUL_TARGET static uint32_t crc32_by_folding(const uint8_t *data, size_t size)
     uint32_t state = crc_by_slices(crc32_slices, 0, lane, LANE_BYTES);
     return ~crc_by_slices(crc32_slices, state, data + at, size - at);
 }
+#elif defined(FTR_ARM)
+#include "crc32c/kernels.h"
+
+/* A CPU that has the instructions for CRC-32C has these too. */
+FTR_ARM_CRC_TARGET static uint32_t crc32_by_instruction(const uint8_t *data, size_t size) {
+    uint32_t state = UINT32_MAX;
+    for (uint64_t word; size >= sizeof word; data += sizeof word, size -= sizeof word) {
+        memcpy(&word, data, sizeof word);
+        state = FTR_ARM_CRC(d)(state, word);
+    }
+    return ~crc_by_slices(crc32_slices, state, data, size);
+}
 #endif
 
 uint32_t ftr_crc32(const uint8_t *data, size_t size) {
 #if defined(FTR_X86)
     if (size >= ROUND_BYTES && ftr_cpu_has(FTR_SSE42 | FTR_PCLMUL))
         return crc32_by_folding(data, size);
+#elif defined(FTR_ARM)
+    if (ftr_crc32c_armv8_supported()) return crc32_by_instruction(data, size);
 #endif
     return ~crc_by_slices(crc32_slices, UINT32_MAX, data, size);
 }
