@@ -6,10 +6,14 @@ Python and the command spell arguments differently: `overwrite=True` is `--overw
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 
 from ._url import without_secrets as without_secrets
+
+Place = Callable[[int], str]  # says where an item is, as "labels.csv, line 7"
 
 _PLACEHOLDERS = {"classes": "[...]", "shape": "(height, width, channels)"}
 _QUOTED_URL = re.compile(r"""(['"])([\w+.:-]+://(?:\\.|(?!\1).)*)""")  # as repr() writes one
@@ -30,6 +34,17 @@ def _escaped(letter: str) -> str:
 def safe_text(text: str) -> str:
     """For a terminal or a log. `Error`, `refuse` and `warn` apply it themselves."""
     return printable(_QUOTED_URL.sub(lambda url: url[1] + without_secrets(url[2]), text))
+
+
+def chained_places(places: Sequence[Place], counts: Sequence[int]) -> Place:
+    """Places the items of several parts that follow one another. Part n has counts[n] items."""
+    starts = [0, *accumulate(counts)]
+
+    def place(index: int) -> str:
+        part = bisect_right(starts, index) - 1
+        return places[part](index - starts[part])
+
+    return place
 
 
 class Spelling:

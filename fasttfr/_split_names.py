@@ -12,12 +12,19 @@ from ._messages import arg
 from ._options import listed
 from ._series import INDEX_OF_TOTAL
 
-_WORDS = (
-    *("train", "training", "val", "valid", "validate", "validation"),
-    *("test", "testing", "eval", "evaluation", "dev", "holdout"),
-)
+_KINDS = {  # the words that name one split
+    "train": ("train", "training"),
+    "val": ("val", "valid", "validate", "validation"),
+    "test": ("test", "testing"),
+    "eval": ("eval", "evaluation"),
+    "dev": ("dev",),
+    "holdout": ("holdout",),
+}
+_WORDS = {word: kind for kind, words in _KINDS.items() for word in words}
 SPLIT_WORD = "|".join(sorted(_WORDS, key=lambda word: (-len(word), word)))
 
+_WORD = re.compile(SPLIT_WORD)
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _SPLIT_TOKEN = re.compile(rf"(pre|mini)?({SPLIT_WORD})+\d*")
 _ONLY_A_SPLIT = re.compile(rf"(?:(?:pre|mini)?(?:{SPLIT_WORD})[-_]?)+(?:(?:19|20)\d\d)?", re.I)
 _TOKEN = re.compile(r"[^\W\d_]+\d*|\d+")
@@ -165,8 +172,53 @@ def splits_of_folders(names: Collection[str]) -> dict[str, str]:
     }
 
 
+def split_kinds(name: str) -> list[str]:
+    """Gives the splits that a name speaks of, each in one spelling: valid2017 gives ["val"]."""
+    starts = filter(None, map(_SPLIT_TOKEN.match, _tokens(name)))
+    return [_WORDS[word] for start in starts for word in _WORD.findall(start[0])]
+
+
+def are_one_split(first: str, second: str) -> bool:
+    """Valid and val are one split, and so are train and train2017, but not two different years."""
+    years = {*_YEAR.findall(first), *_YEAR.findall(second)}
+    return split_kinds(first) == split_kinds(second) and len(years) < 2
+
+
+def same_split(split: str, others: Collection[str]) -> str | None:
+    """Gives the one of the `others` that means this split, or None unless exactly one does."""
+    if split in others:
+        return split
+    alike = [other for other in others if are_one_split(other, split)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def is_train(split: str) -> bool:
+    return split_kinds(split)[:1] == ["train"]
+
+
+def is_test(split: str) -> bool:
+    """Callers ask this because only a test set usually comes without labels."""
+    return split_kinds(split)[:1] == ["test"]
+
+
+def may_mix(split: object) -> bool:
+    """Tells whether a call's `split` allows it to mix the splits of its source.
+
+    Fractions do, and so does a name such as "all". Whoever passes "train" means that split alone.
+    """
+    return split is not None and not (isinstance(split, str) and is_only_a_split(split))
+
+
+def mixing_argument(name: str = "train") -> str:
+    """Spells the argument that puts all of a source's splits into one of this name."""
+    return arg("split", {name: 1.0})
+
+
 def check_one_split(root: object, names: Iterable[str]) -> None:
-    """For a writer that was given no `split`. The names are paths below `root`."""
+    """Refuses files of several splits, for a call that may not mix them.
+
+    The names are paths below `root`.
+    """
     splits = splits_of_files(names)
     if len(set(splits.values())) < 2:
         return
@@ -176,18 +228,22 @@ def check_one_split(root: object, names: Iterable[str]) -> None:
     problem += "" if other is None else f", beside others such as {other!r}"
     raise DatasetError(
         f"{problem}, which should not be mixed. Write each with its own call, with a glob for its "
-        f"files and {arg('split')}; or pass {arg('split')} to mix them"
+        f"files and {arg('split')}; or to mix them, pass {mixing_argument()}"
     )
 
 
 def check_is_for_train(names: Iterable[str]) -> None:
-    """For an append that was given no `split`. The names are of its files or their one folder."""
+    """Refuses a source named like another split, for a call that would change "train" by default.
+
+    The names are those of the source's files, or of the folders that hold all of them.
+    """
     for name in names:
         is_split = "." in name or is_only_a_split(name)
         split = splits_of_files([name])[name] if is_split else ""
-        if split and not split.startswith("train"):
+        if split and not is_train(split):
             raise DatasetError(
-                f"{name!r} is named like the split {split!r}, but would be added to 'train'; pass "
+                f"{name!r} is named like the split {split!r}, but would be written to 'train', "
+                "which may hold other data; pass "
                 f"{arg('split', split)}, or {arg('split', 'train')} if that is meant"
             )
 
@@ -206,8 +262,8 @@ def has_split_word(name: str) -> bool:
 
 
 def answers_to(wanted: str, split: str, file_name: str) -> bool:
-    """Whether a file is meant by a name that is none of the splits found."""
-    if wanted.lower() in _WORDS:
+    """Tells whether a reader's `wanted` name, which no split has exactly, means this file."""
+    if kind := _WORDS.get(wanted.lower()):
         words = _split_words(_tokens(split.rpartition("/")[2]))
-        return any(re.fullmatch(rf"{wanted.lower()}\d*", word) for word in words)
+        return any(_WORDS.get(word.rstrip("0123456789")) == kind for word in words)
     return re.search(rf"(?<![^\W_]){re.escape(wanted)}(?![^\W_])", file_name, re.I) is not None

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._errors import DatasetError
+from .._messages import Place
 from .._native import OBJECT, Strings
-
-Place = Callable[[int], str]
 
 _WIDEST_FRACTION = 2  # boxes may stick out, but not by the whole picture
 _ONE_PIXEL = 1.05

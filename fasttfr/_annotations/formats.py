@@ -12,7 +12,8 @@ import numpy as np
 
 from .._errors import DatasetError
 from .._labels.matching import NONE, Matcher
-from .._labels.split_files import Part, Splits, parts_by_folder, parts_by_name
+from .._labels.split_files import Part, parts_by_folder, parts_by_name
+from .._labels.split_folders import Splits
 from .._messages import arg
 from .._options import listed
 from .._sources.options import SourceOptions

@@ -8,16 +8,15 @@ import numpy as np
 
 from .._errors import DatasetError
 from .._labels.matching import Matcher
-from .._labels.split_files import Splits, is_test
+from .._labels.split_folders import Splits, chosen_split
 from .._messages import arg
 from .._options import counted, listed, warn
 from .._sources.options import SourceOptions
-from .._split_names import is_only_a_split
+from .._split_names import is_only_a_split, is_test, is_train
 from .._storage.files import Files
 from .._storage.location import Location
 from .._system import fsdecode
 from .._text import END_MARKS, decoded_text
-from .pairing import chosen_split
 from .small_files import each_file, files_in
 
 _FOLDERS = ("Annotations", "SegmentationClass")
@@ -62,7 +61,8 @@ def listed_splits(
     files: Files, task: str, images: Files, split: object, sources: SourceOptions
 ) -> Splits | None:
     """`files` are a tree's annotations or masks, and `task` is Main or Segmentation."""
-    if (folder := _lists_folder(files, task, sources.names_split)) is None:
+    names_split = split is not None or sources.names_split
+    if (folder := _lists_folder(files, task, names_split)) is None:
         return None
     lists = files_in(folder, (b".txt",), sources)
     stems = lists.stems()
@@ -80,7 +80,7 @@ def listed_splits(
     # trainval is train and val once more.
     whole = {name for name in ids if any(own < ids[name] for own in ids.values())}
     whole |= {"trainval"} if "train" in ids else set()
-    training = [name for name in ids if name.lower().startswith("train")]
+    training = list(filter(is_train, ids))
     if training and whole.issuperset(training):  # Without it, nothing is left to train on.
         whole.remove(min(training, key=lambda name: len(ids[name])))
     matcher, splits = Matcher(images), Splits()

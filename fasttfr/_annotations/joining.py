@@ -14,7 +14,9 @@ from .._dataset.task import SkipBudget
 from .._errors import DatasetError
 from .._labels.classes import StoredSplits
 from .._labels.matching import NONE, Matcher
-from .._labels.split_files import Part, Splits, splits_by_folder, splits_of_parts
+from .._labels.pairing import PartIds, join_parts
+from .._labels.split_files import Part, splits_of_parts, wanted_parts
+from .._labels.split_folders import Splits, among_chosen, members_of
 from .._labels.twins import mask_twins
 from .._messages import arg
 from .._native import ANNOTATED_IMAGE
@@ -23,7 +25,7 @@ from .._pixels.masks import MaskReading
 from .._records.image_keys import CLASS_MASK_NAME, DIFFICULT, KEYPOINT_KEYS, KEYPOINT_TEXT
 from .._sources.discover import discover
 from .._sources.options import SourceImages, SourceOptions
-from .._storage.files import Files
+from .._storage.files import Files, Indexes
 from .._storage.location import Location, is_path
 from .._system import fsdecode
 from .._text import tidy
@@ -31,13 +33,13 @@ from .annotations import Annotations, malformed
 from .class_masks import MaskFinder
 from .formats import Found, find_annotations
 from .label_map import class_bytes
-from .legend import legend_beside, read_legend
+from .legend import Legend, legend_beside, read_legend
 from .mask_survey import reading_of
 from .merging import merged
 from .numbering import number_classes, only_of_classes
 from .options import ObjectOptions
-from .pairing import Paired, entries_of, members_of, wanted_parts
 from .pictures import ExtraFinder, Finder, Pictures, among
+from .stored_masks import StoredMasks
 from .targets import WHY_DROPPED, Companion, Objects, Targets, dropped_box
 from .yolo_dataset import read_yolo_dataset
 
@@ -52,7 +54,9 @@ class Joined:
     annotations: Annotations | None = None
     entries: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     pictures: dict[str, Pictures] = field(default_factory=dict)  # by the names of companions
-    mask_reading: MaskReading | None = None
+    legend: Legend | None = None  # the call's mask_values, or else a file beside the masks
+    mask_reading: MaskReading | None = None  # with mask_classes, set by with_mask_reading
+    mask_classes: dict[int, str] = field(default_factory=dict)
     splits: Splits | None = None
     unused: int = 0  # annotations and further pictures that have no image
 
@@ -140,6 +144,13 @@ class Joined:
         names = _keypoint_names(annotations, classes.names, chosen, rows["class"])
         return replace(objects, keypoints=annotations.keypoints[chosen], keypoint_names=names)
 
+    def with_mask_reading(self, options: ObjectOptions, stored: StoredMasks) -> Joined:
+        """Settles what the values of the masks mean."""
+        masks, is_given = self.pictures[CLASS_MASK_NAME], options.mask_values is not None
+        files = masks.files.take(masks.rows[self.chosen])
+        reading, names = reading_of(files, self.legend, is_given, stored)
+        return replace(self, mask_reading=reading, mask_classes=names)
+
     def targets(self, options: ObjectOptions, stored: StoredSplits, folder: Location) -> Targets:
         """`stored` are the splits that the output's `folder` has."""
         companions = (
@@ -191,10 +202,10 @@ def _keypoint_names(
     return names
 
 
-def _check_no_folder_is_bare(images: Files, entries: NDArray[np.int64], title: str) -> None:
+def _check_no_folder_is_bare(images: Files, scope: Indexes, labelled: Indexes, title: str) -> None:
     """YOLO's images need no label file, but a whole folder without one is likely another split."""
     folders, positions = images.names.folders()
-    if len(bare := np.setdiff1d(positions, positions[entries != NONE])):
+    if len(bare := np.setdiff1d(positions[scope], positions[labelled])):
         names = listed([fsdecode(folders[number]) or "." for number in bare], 3)
         raise DatasetError(
             f"{title} has no label file for any image in {names}; check {arg('annotations')}, or "
@@ -205,26 +216,23 @@ def _check_no_folder_is_bare(images: Files, entries: NDArray[np.int64], title: s
 
 def _joined(found: Found, images: Files, title: str, checks_folders: bool = True) -> Joined:
     """Reads each part, and matches its ids among its own images."""
-    parts, read, paired, unused, described = found.parts, [], [], 0, []
-    for part in parts:
-        own = images if len(part.images) == len(images) else images.take(part.images)
-        matcher = Matcher(own)
-        read.append(each := found.read(part.files, matcher))
-        entries, strays = np.full(len(own), NONE), 0
-        if each.images or len(parts) == 1:  # Some tools write a file for an empty split.
-            entries, strays = matcher.join(
-                each.images, each.title, each.image_place, "annotated file"
-            )
-        covers_all = each.covers_all and part.is_sole
-        if covers_all and checks_folders:
-            _check_no_folder_is_bare(own, entries, each.title)
-        paired.append(Paired(entries, len(each.images), each.image_place))
-        described.append(part.images[(entries != NONE) | covers_all])
-        unused += strays + int(np.count_nonzero(each.owners == NONE))
+    parts, read = found.parts, list[Annotations]()
+
+    def ids_of(number: int, matcher: Matcher) -> PartIds:
+        read.append(own := found.read(parts[number].files, matcher))
+        return PartIds(own.images, own.title, own.image_place)
+
+    scopes = [part.images for part in parts]
+    entries, described, unused = join_parts(scopes, images, ids_of, "annotated file")
+    for number, (part, own) in enumerate(zip(parts, read, strict=True)):
+        unused += int(np.count_nonzero(own.owners == NONE))
+        if own.covers_all and part.is_sole:
+            if checks_folders:
+                _check_no_folder_is_bare(images, part.images, described[number], own.title)
+            described[number] = part.images
     chosen = np.zeros(len(images), np.bool_)
     chosen[np.concatenate(described)] = True
     splits = found.listed or splits_of_parts(parts, described, len(images))
-    entries = entries_of(parts, paired, images)
     return Joined(chosen, merged(title, read), entries, splits=splits, unused=unused)
 
 
@@ -256,14 +264,13 @@ def _with_annotations(
     return _joined(files._replace(parts=parts), images, str(location))
 
 
-def _mask_reading(
-    masks: Pictures, chosen: Mask, files: Files | None, values: Any, sources: SourceOptions
-) -> MaskReading:
+def _legend(files: Files | None, values: Any, sources: SourceOptions) -> Legend | None:
     """`files` are the masks if they lie in folders, and `values` is the call's mask_values."""
+    if is_path(values):
+        return read_legend(sources.locate(values))
     if values is not None:
-        return MaskReading(read_legend(sources.locate(values)) if is_path(values) else values)
-    legend = None if files is None else legend_beside(files)
-    return reading_of(masks.files.take(masks.rows[chosen]), legend)
+        return Legend(values, {}, arg("mask_values"))
+    return None if files is None else legend_beside(files)
 
 
 def _finders(
@@ -310,21 +317,16 @@ def _without_companions(found: SourceImages, finders: dict[str, Finder]) -> Sour
     return replace(found, images=images if twins.all() else images.where(~twins))
 
 
-def _in_splits(joined: Joined, found: SourceImages, split: object) -> Joined:
-    """Only images in splits are written, and only splits with images."""
+def _in_splits(joined: Joined) -> Joined:
+    """Where the annotations or masks declare splits, it keeps only the images that are in one."""
     chosen, splits = joined.chosen, joined.splits
-    if splits is None and not found.is_rows:
-        by_folder = splits_by_folder(found.images)
-        others = by_folder.pop("", np.False_)
-        splits = by_folder if len(by_folder) > 1 and not (others & chosen).any() else None
     if splits is None:
         return joined
     if not (chosen := chosen & members_of(splits)).any():
         raise DatasetError(
             f"no image of the splits {listed(splits)} has annotations or a mask; check their lists"
         )
-    splits = {name: own & chosen for name, own in splits.items() if (own & chosen).any()}
-    return replace(joined, chosen=chosen, splits=splits if split is None else None)
+    return replace(joined, chosen=chosen, splits=among_chosen(splits, chosen))
 
 
 def find_annotated(
@@ -361,11 +363,9 @@ def find_annotated(
             )
     for name, finder in finders.items():
         joined = _with_pictures(joined, name, finder, found.images, split)
-    if (masks := joined.pictures.get(CLASS_MASK_NAME)) is not None:
-        files = finders[CLASS_MASK_NAME].files
-        reading = _mask_reading(masks, joined.chosen, files, options.mask_values, sources)
-        joined = replace(joined, mask_reading=reading)
-    joined = _in_splits(joined, found, split)
+    if (masks := finders.get(CLASS_MASK_NAME)) is not None:
+        joined = replace(joined, legend=_legend(masks.files, options.mask_values, sources))
+    joined = _in_splits(joined)
     if options.instance_masks:
         joined.check_outlines()
     return found, joined

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from contextlib import suppress
+from typing import NamedTuple
 
 from .._messages import arg
 from .._pixels.masks import VOID, Colour, MaskValues, voc_colours
@@ -24,6 +25,14 @@ _BACKGROUND = re.compile(r"_*background_*", re.I)
 _IGNORED = re.compile(r"_*(void|ignored?)_*", re.I)
 
 _Entry = tuple[str, int | Colour]
+
+
+class Legend(NamedTuple):
+    """The class index of each colour or level, and the name of each index."""
+
+    values: MaskValues
+    names: dict[int, str]
+    place: str
 
 
 def _fields(line: str) -> list[str]:
@@ -81,9 +90,8 @@ def _entries(file: Location) -> list[_Entry]:
     return entries
 
 
-def read_legend(file: Location) -> MaskValues:
+def _class_indexes(entries: list[_Entry]) -> MaskValues:
     """Colours count from 0, with the background first. Grey levels are indexes if they can be."""
-    entries = _entries(file)
     levels = {value: name for name, value in entries if isinstance(value, int)}
     if levels:
         if max(levels) < VOID or _IGNORED.fullmatch(levels.get(VOID, "")):
@@ -95,6 +103,14 @@ def read_legend(file: Location) -> MaskValues:
     return {void: VOID} | {colour: index for index, (_, colour) in enumerate(entries)}
 
 
+def read_legend(file: Location) -> Legend:
+    entries = _entries(file)
+    values = _class_indexes(entries)
+    names = {values[value]: name for name, value in entries if name and value in values}
+    names.pop(VOID, None)
+    return Legend(values, dict(sorted(names.items())), str(file))
+
+
 def _is_legend(file: Location) -> bool:
     """Roboflow also calls its table of one-hot labels _classes.csv."""
     with suppress(OSError):
@@ -103,8 +119,8 @@ def _is_legend(file: Location) -> bool:
     return False
 
 
-def legend_beside(masks: Files) -> MaskValues | None:
-    """From the nearest legend in or above each folder of masks. They must all agree."""
+def legend_beside(masks: Files) -> Legend | None:
+    """Reads the nearest legend in or above each folder of masks. They must all agree."""
     files: dict[str, Location] = {}
     seen: set[str] = set()
     for name in masks.names.folders()[0]:
@@ -119,12 +135,12 @@ def legend_beside(masks: Files) -> MaskValues | None:
                 files |= {file.absolute: file for file in own}
                 break
             folder = folder.parent
-    legends = [(file, read_legend(file)) for file in files.values()]
-    for file, legend in legends[1:]:
-        if legend != legends[0][1] or set(_entries(file)) != set(_entries(legends[0][0])):
+    legends = list(map(read_legend, files.values()))
+    for legend in legends[1:]:
+        if (legend.values, legend.names) != (legends[0].values, legends[0].names):
             raise malformed(
-                str(file),
-                f"it gives other classes than {legends[0][0]}; choose one, as in "
-                f"{arg('mask_values', str(file))}",
+                legend.place,
+                f"it gives other classes than {legends[0].place}; choose one, as in "
+                f"{arg('mask_values', legend.place)}",
             )
-    return legends[0][1] if legends else None
+    return legends[0] if legends else None

@@ -1,6 +1,7 @@
 """Decides once for a whole set what the values of its masks mean.
 
-A sample decides. The reading that it gives refuses any later mask that contradicts it.
+The masks that the output holds already count first, and then a sample of the call's own. The
+reading that results refuses any later mask that contradicts it.
 """
 
 from __future__ import annotations
@@ -27,6 +28,8 @@ from .._pixels.masks import (
 from .._skips import Skip, UnusableImage
 from .._storage.files import Files, Indexes, spread
 from .._threads import map_all, usable_cpus
+from .legend import Legend
+from .stored_masks import StoredMasks
 from .targets import LARGEST_FILE
 
 _SAMPLE = 64
@@ -77,6 +80,10 @@ class _Survey:
         return self.levels + Counter(in_rgb)
 
     @property
+    def place_of_255(self) -> str:
+        return self.places.get(VOID) or self.places[VOID, VOID, VOID]
+
+    @property
     def is_open(self) -> bool:
         """Whether more masks could change the reading: all were empty, or palettes differ."""
         is_empty = not (self.has_colours or any(self.greys))
@@ -101,23 +108,47 @@ def _check_void(survey: _Survey) -> None:
     others = sorted(greys.keys() - {0, VOID})
     steps = np.linspace(0, VOID, len(others) + 2)[1:-1]
     is_spread = len(others) < VOID // 2 and bool((np.abs(others - steps) <= 1).all())
-    if greys[VOID] and (is_spread or greys[VOID] > sum(greys[level] for level in others)):
+    if is_spread or greys[VOID] > sum(greys[level] for level in others):
         example = {level: index for index, level in enumerate([0, *others[:3], VOID])}
         raise DatasetError(
             f"the masks hold the levels {listed(sorted(greys), 8)}, and 255, as in "
-            f"{survey.places.get(VOID) or survey.places[VOID, VOID, VOID]}, could be a class or "
+            f"{survey.place_of_255}, could be a class or "
             f"void. Give each level its class index, as in {arg('mask_values', example)}; the "
             "index 255 is void"
         )
 
 
-def _inferred(survey: _Survey) -> MaskReading:
+def _is_void_as_stored(survey: _Survey, stored: StoredMasks) -> bool:
+    """Tells whether splits that were written from class indexes settle that 255 is void.
+
+    If they have classes and no void, it refuses masks of only 0 and 255.
+    """
+    if not stored.splits or stored.values is not None:
+        return False
+    if stored.are_own and not stored.run.append:  # A repeated call reads its masks as before.
+        return True
+    indexes = stored.sampled_indexes()
+    if VOID not in indexes and any(indexes) and survey.greys.keys() <= _BINARY.keys():
+        if stored.are_own:  # An append has the options of its split.
+            as_class = "save the masks with its index"
+        else:
+            as_class = f"give its index, as in {arg('mask_values', _BINARY)}"
+        raise DatasetError(
+            f"the masks of {stored.output.folder} were class indexes, so 255, as in "
+            f"{survey.place_of_255}, could be a class or void. If it is void, pass "
+            f"{arg('mask_values', {0: 0, VOID: VOID})}; if it is a class, {as_class}"
+        )
+    return VOID in indexes
+
+
+def _inferred(survey: _Survey, stored: StoredMasks) -> MaskReading:
     greys = survey.greys
     if survey.has_colours:
         return MaskReading(is_voc=True, palette={n: c for c, n in voc_indexes().items()})
-    if greys[VOID] and greys.keys() <= _BINARY.keys():
-        return MaskReading(_BINARY, is_inferred=True)
-    _check_void(survey)
+    if greys[VOID] and not _is_void_as_stored(survey, stored):
+        if greys.keys() <= _BINARY.keys():
+            return MaskReading(_BINARY, is_inferred=True)
+        _check_void(survey)
     if any(map(any, survey.colours)) and survey.colours.keys() <= voc_indexes().keys():
         colour = max(survey.colours)
         choices = ({0: 0, colour[0]: index} for index in (1, voc_indexes()[colour]))
@@ -131,14 +162,34 @@ def _inferred(survey: _Survey) -> MaskReading:
     return MaskReading(palette=survey.by_index or None, has_few_entries=True)
 
 
-def reading_of(masks: Files, legend: MaskValues | None) -> MaskReading:
-    """For a call without mask_values. `legend` is one that lies beside the masks."""
-    survey = _survey(masks)
-    if legend is None:
-        return _inferred(survey)
-    # A legend of colours says nothing of grey masks, unless it has their levels.
-    is_of_colours = all(isinstance(value, tuple) for value in legend)
+def _applies(values: MaskValues, survey: _Survey) -> bool:
+    """A mapping of colours says nothing of grey masks, unless it has their levels."""
+    is_of_colours = all(isinstance(value, tuple) for value in values)
     is_grey = not survey.colours and not survey.by_index
-    if is_of_colours and is_grey and not all((n, n, n) in legend for n in survey.levels):
-        return _inferred(survey)
-    return MaskReading(legend)
+    return not (is_of_colours and is_grey) or all((n, n, n) in values for n in survey.levels)
+
+
+def _given_reading(values: MaskValues, stored: StoredMasks) -> MaskReading:
+    """Levels that stand for themselves are how a split of class indexes was read."""
+    is_of_indexes = stored.are_own and stored.splits and stored.values is None
+    if is_of_indexes and all(value == index for value, index in values.items()):
+        return MaskReading()
+    return MaskReading(values)
+
+
+def reading_of(
+    masks: Files, legend: Legend | None, is_given: bool, stored: StoredMasks
+) -> tuple[MaskReading, dict[int, str]]:
+    """Gives the reading of a call's masks, and the names of its classes as far as they are known.
+
+    `is_given` says that the `legend` is the call's mask_values, and not one beside the masks.
+    """
+    survey = _Survey(masks) if is_given else _survey(masks)
+    if legend is not None and (is_given or _applies(legend.values, survey)):
+        stored.check_names(legend)
+        reading = _given_reading(legend.values, stored)
+        is_as_stored = reading.values == stored.values and (stored.are_own or not legend.names)
+        return reading, stored.names if is_as_stored else legend.names
+    if (values := stored.values) is not None and _applies(values, survey):
+        return MaskReading(values, is_inferred=values == _BINARY), stored.names
+    return _inferred(survey, stored), {}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -11,19 +10,9 @@ from numpy.typing import NDArray
 
 from .._dataset.classes import ClassList
 from .._labels.matching import NONE
-from .._messages import arg
+from .._messages import arg, chained_places
 from .._native import Strings
-from .annotations import Annotations, Place, malformed
-
-
-def _chained(places: Sequence[Place], counts: Sequence[int]) -> Place:
-    starts = [0, *accumulate(counts)]
-
-    def place(index: int) -> str:
-        part = bisect_right(starts, index) - 1
-        return places[part](index - starts[part])
-
-    return place
+from .annotations import Annotations, malformed
 
 
 def _shared_list(parts: Sequence[Annotations]) -> Annotations | None:
@@ -101,8 +90,8 @@ def merged(title: str, parts: Sequence[Annotations]) -> Annotations:
         images=[image for part in parts for image in part.images],
         owners=np.concatenate(owners),
         objects=np.concatenate(objects),
-        place=_chained([part.place for part in parts], list(map(len, objects))),
-        image_place=_chained([part.image_place for part in parts], counts),
+        place=chained_places([part.place for part in parts], list(map(len, objects))),
+        image_place=chained_places([part.image_place for part in parts], counts),
         in_pixels=next(iter(units), True),
         names=names,
         ids=ids,

@@ -40,8 +40,16 @@ def _level_or_colour(key: Any) -> int | Colour:
     raise TypeError(bad_argument("a key of mask_values", rule, key))
 
 
+def parsed_mask_values(values: Mapping[Any, Any]) -> MaskValues:
+    """Checks a mapping that a call gives, or that a manifest stores."""
+    return {
+        _level_or_colour(key): checked_int(f"mask_values[{key!r}]", index, 0, 255)
+        for key, index in values.items()
+    }
+
+
 def _mask_values(values: Any) -> Any:
-    """A mapping, a legend's path, or None."""
+    """Checks the argument, and gives a mapping, a legend's path, or None."""
     if isinstance(values, str) and _PAIRS.fullmatch(values):
         values = {pair.split("=")[0]: int(pair.split("=")[1]) for pair in values.split(",")}
     if values is None or is_path(values):
@@ -49,10 +57,7 @@ def _mask_values(values: Any) -> Any:
     if not isinstance(values, Mapping) or not values:
         rule = "a dict from grey levels or colours to class indexes, or a legend's path"
         raise TypeError(bad_argument("mask_values", rule, values))
-    return {
-        _level_or_colour(key): checked_int(f"mask_values[{key!r}]", index, 0, 255)
-        for key, index in values.items()
-    }
+    return parsed_mask_values(values)
 
 
 def stored_mask_values(values: MaskValues | None) -> dict[str, int] | None:

@@ -16,7 +16,9 @@ from .._errors import DatasetError
 from .._file_names import PICTURE_ENDINGS
 from .._labels.columns import call_for_image
 from .._labels.matching import NONE, SEVERAL, Matcher
-from .._labels.split_files import Splits, parts_by_folder, splits_of_parts
+from .._labels.pairing import PartIds, join_parts
+from .._labels.split_files import parts_by_folder, splits_of_parts, wanted_parts
+from .._labels.split_folders import Splits
 from .._messages import arg, safe_text
 from .._pixels.arrays import is_pillow_image
 from .._sources.options import SourceImages, SourceOptions
@@ -24,7 +26,6 @@ from .._storage.files import Files
 from .._storage.location import is_path, path_text
 from .._system import fsdecode
 from .._text import tidy
-from .pairing import Paired, entries_of, wanted_parts
 from .small_files import files_in, is_collection
 
 
@@ -125,14 +126,14 @@ class Finder(ABC):
             return self._in_lookup(images, wanted)
         return self._in_files(self.files, images, split)
 
-    def _ids(self, files: Files, images: Files, matcher: Matcher) -> list[str]:
+    def _ids(self, files: Files, matcher: Matcher) -> list[str]:
         """a_mask.png is that of a.jpg, unless more images are named so themselves. Where names
         recur, scene/sharp/1.png is that of scene/blurred/1.png."""
         stems = files.stems()
         plain = list(map(self._without_suffix, stems))
         if plain != stems:
             stems = min(stems, plain, key=lambda ids: matcher.images_of(ids)[0].count(NONE))
-        folder = _last_folder(files) and _last_folder(images)
+        folder = _last_folder(files) and _last_folder(matcher.images)
         if not folder or SEVERAL not in matcher.images_of(stems)[0]:
             return stems
         paths = (stem.split("/") for stem in stems)
@@ -140,19 +141,18 @@ class Finder(ABC):
 
     def _in_files(self, files: Files, images: Files, split: object) -> Pictures:
         """Each file belongs to the image with its stem, in its own split."""
-        title, paired, unused = str(files.root), list[Paired](), 0
+        title = str(files.root)
         is_root = self._sources.locate(self._given).is_folder()
         parts = wanted_parts(parts_by_folder(files, images), images, split, title, is_root)
-        for part in parts:
-            matcher = Matcher(own := images.take(part.images))
-            ids = self._ids(part.files, own, matcher)
-            rows, strays = matcher.join(ids, title, part.files.place, self.noun)
-            paired.append(Paired(rows, len(part.files), part.files.place))
-            unused += strays
-        entries = entries_of(parts, paired, images)
+
+        def ids_of(number: int, matcher: Matcher) -> PartIds:
+            own = parts[number].files
+            return PartIds(self._ids(own, matcher), title, own.place)
+
+        scopes = [part.images for part in parts]
+        entries, named, unused = join_parts(scopes, images, ids_of, self.noun)
         numbers = {name: number for number, name in enumerate(files.names)}
         order = np.array([*(numbers[name] for part in parts for name in part.files.names), NONE])
-        named = [part.images[own.entries != NONE] for part, own in zip(parts, paired, strict=True)]
         splits = splits_of_parts(parts, named, len(images))
         return Pictures(files.prepared(), order[entries], unused, splits)
 

@@ -8,14 +8,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._file_names import PICTURE_ENDINGS
-from .._labels.split_files import is_test
+from .._labels.split_folders import Splits
 from .._messages import arg
 from .._options import counted, listed, warn
 from .._sources.options import SourceImages, SourceOptions
-from .._split_names import is_only_a_split
+from .._split_names import is_only_a_split, is_test, same_split
 from .._storage.files import Files
 from .._storage.location import Location, is_url, locate
 from .._storage.walk import walk
@@ -110,12 +109,12 @@ def _chosen_splits(file: Location, settings: dict[str, Any], split: object) -> d
         raise malformed(str(file), "it names no images under `train`, `val` or `test`; add them")
     if not isinstance(split, str):
         return splits
-    if split not in splits:
+    if (name := same_split(split, splits)) is None:
         raise malformed(
             str(file),
             f"it has no split {split!r}; leave {arg('split')} out, or choose from {listed(splits)}",
         )
-    return {split: splits[split]}
+    return {name: splits[name]}
 
 
 def _stem(name: bytes) -> bytes:
@@ -150,7 +149,7 @@ def _label_files(
     return paths, ids, strays
 
 
-def _check_splits(file: Location, splits: dict[str, NDArray[np.bool_]], labelled: Any) -> None:
+def _check_splits(file: Location, splits: Splits, labelled: Any) -> None:
     if shared := int((np.sum(list(splits.values()), axis=0) > 1).sum()):
         warn(f"{file} has {counted(shared, 'image')} in several splits, and each split gets them")
     for name, members in splits.items():
@@ -166,7 +165,7 @@ def _check_splits(file: Location, splits: dict[str, NDArray[np.bool_]], labelled
 
 def read_yolo_dataset(
     file: Location, split: object, with_outlines: bool, sources: SourceOptions
-) -> tuple[SourceImages, Annotations, dict[str, NDArray[np.bool_]]]:
+) -> tuple[SourceImages, Annotations, Splits]:
     """With each split's images. A `split` that is a name chooses that one."""
     settings = read_yaml(file)
     root = settings["path"] if isinstance(settings.get("path"), str) else ""

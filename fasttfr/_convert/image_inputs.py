@@ -13,12 +13,13 @@ from .._dataset.naming import split_name
 from .._dataset.progress import showing_bytes
 from .._dataset.split import SplitState
 from .._labels.classes import StoredSplits
-from .._labels.folders import FolderTree
-from .._labels.labeller import Destination, Splits, label_images
+from .._labels.labeller import Destination, label_images
+from .._labels.split_folders import Splits, chosen_split, source_splits
 from .._labels.twins import check_no_mask_twins
 from .._messages import arg
 from .._sources.discover import discover
 from .._sources.options import SourceImages, SourceOptions
+from .._split_names import may_mix
 from .._storage.archive_path import Archives
 from .._storage.location import is_path, locate
 from .._storage.spool import Spool
@@ -28,8 +29,6 @@ from .options import Options
 
 if TYPE_CHECKING:
     from .._annotations.joining import Joined
-    from .._labels.split_files import Part
-    from .._storage.files import Files
 
 
 class Given(NamedTuple):
@@ -39,29 +38,35 @@ class Given(NamedTuple):
     table: Any  # its location or frame, or the files of each split
     joined: Joined | None
     chosen: NDArray[np.bool_]  # all images, unless annotations or masks choose some
-    splits: Splits | None = None  # those that the source declares or shows
-    tree: FolderTree | None = None  # the images' folders, if they were searched for splits
+    splits: Splits | None = None  # the source's own, unless the call mixes them
 
 
-def _with_source_splits(given: Given, options: Options) -> Given:
-    """The splits that annotations or masks declare, or that the top folders are named like."""
+def _splits_by_folder(given: Given, options: Options, split: str | None) -> Splits | None:
+    """Gives the splits that the source's folders are named like."""
+    found, labels = given.found, options.labels
+    if found.label_column and not options.sidecars:  # The paths of rows are only names.
+        return None
+    if split is not None and found.ordered:  # A list has just the images that its split is to get.
+        return None
+    classes, out = labels.classes or (), options.output.location
+    return source_splits(found, given.chosen, classes, labels.labels == "folder", out, not split)
+
+
+def _with_source_splits(given: Given, options: Options, split: Any) -> Given:
+    """Takes the source's own splits, or of those the one that `split` names."""
     if given.joined is not None and given.joined.splits is not None:
-        return given._replace(splits=given.joined.splits)
-    if given.found.label_column and not options.sidecars:  # The paths of rows are only names.
+        # Annotations or masks declare these, and have been read only for a split that is named.
+        return given._replace(splits=given.joined.splits) if split is None else given
+    if may_mix(split) or not (splits := _splits_by_folder(given, options, split)):
         return given
-    labels = options.labels
-    tree = FolderTree(given.found, given.chosen, labels.classes or (), options.output.location)
-    return given._replace(splits=tree.splits(are_labels=labels.labels == "folder"), tree=tree)
-
-
-def _of_named_split(images: Files, parts: list[Part], split: object, title: object) -> Any:
-    """Where each split has its own table, a `split` that names one of them chooses its images."""
-    from .._annotations.pairing import chosen_split
-    from .._labels.split_files import splits_by_folder
-
-    splits = splits_by_folder(images) if any(part.split for part in parts) else {}
-    name = chosen_split(split, splits, title)
-    return splits[name] if name else True
+    if split is None:
+        return given._replace(splits=splits)
+    if len(splits) == 1:  # The annotations describe one folder, which may get any name.
+        name = min(splits)
+    else:
+        name = chosen_split(split, splits, given.found.images.root) or split
+    renamed = {split if each == name else each: own for each, own in splits.items()}
+    return given._replace(chosen=splits[name], splits=renamed)
 
 
 def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> Given:
@@ -70,6 +75,8 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
     archives = Archives(spool, options.sidecars)
     if options.sidecars and labels.table is not None:
         raise ValueError(f"{arg('sidecars')} makes the table, so leave {arg('table')} out")
+    is_list = split is not None and not is_path(source)
+    is_mixed = is_list or may_mix(split) or labels.split_column is not None
     sources = SourceOptions(
         options.output.folder,
         job.workers,
@@ -80,7 +87,7 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
         labels.used_columns,
         labels.table_problem(),
         takes_label_column=labels.labels == "auto",
-        names_split=split is not None or labels.split_column is not None,
+        names_split=is_mixed,
         keeps_png=recipe.native.png and not recipe.decoding.size,
         linked_columns=options.objects.columns,
     )
@@ -105,16 +112,22 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
 
                 table = tables_of_splits(table, found.images, sources) or table
     archives.forget()
-    if joined is not None:
-        joined.check_losses(job.max_skipped, job.raises)
     chosen = np.ones(len(found.images), np.bool_) if joined is None else joined.chosen
     chosen[list(found.null_rows)] = False
-    if is_path(labels.table) and isinstance(table, list):
-        chosen &= _of_named_split(found.images, table, split, labels.table)
     given = Given(found, table, joined, chosen)
-    if not sources.names_split and (given := _with_source_splits(given, options)).splits:
+    if labels.split_column is None:
+        given = _with_source_splits(given, options, split)
+    if split is None and given.splits:
         options.output.take_splits(list(given.splits))
-    return given
+    if is_path(labels.table) and isinstance(table, list) and np.array_equal(given.chosen, chosen):
+        from .._labels.split_files import check_no_split_lacks_files
+
+        check_no_split_lacks_files(table, found.images, labels.table)
+    if joined is not None:
+        splits = (given.splits or joined.splits) if split is None else None
+        joined = replace(joined, chosen=given.chosen, splits=splits)
+        joined.check_losses(job.max_skipped, job.raises)
+    return given._replace(joined=joined)
 
 
 def labelled(
@@ -122,14 +135,20 @@ def labelled(
 ) -> ImageRecords:
     """`own` are the folder's splits that the call writes, and `neighbours` the others."""
     found, joined, output = given.found, given.joined, options.output
+    if joined is not None and options.objects.class_masks is not None:
+        from .._annotations.stored_masks import StoredMasks
+
+        masks = StoredMasks.of(own, neighbours, output, options.run)
+        joined = joined.with_mask_reading(options.objects, masks)
+    options = options.settled_by(joined)
     single_file, for_tfds = output.file_name is not None, options.preset == "tfds"
     stored = StoredSplits.of(
         own.values(), neighbours, options.stored(), single_file, options.run.overwrite
     )
     check_split = presets.check_tfds_split if for_tfds else split_name
-    destination = Destination(output.location, stored, options.keys, check_split)
+    destination = Destination(stored, options.keys, check_split)
     labelling = label_images(
-        found, given.chosen, given.splits, given.tree, given.table, options.labels, destination
+        found, given.chosen, given.splits, given.table, options.labels, destination
     )
     if for_tfds:
         presets.check_tfds_labels(labelling.labels, found.images)

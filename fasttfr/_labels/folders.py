@@ -1,4 +1,4 @@
-"""Reads a source's folders as splits and as classes, and refuses a layout with two readings."""
+"""Reads a source's folders as classes, and refuses a layout with two readings."""
 
 from __future__ import annotations
 
@@ -7,42 +7,41 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dataset.naming import names_one_file
 from .._errors import DatasetError
-from .._messages import arg, arg_value, in_command
+from .._messages import arg
 from .._options import listed, warn
 from .._sources.options import SourceImages
-from .._split_names import (
-    check_one_split,
-    is_only_a_split,
-    shared_length,
-    splits_of_folders,
-)
-from .._storage.location import Location
-from .._system import fsdecode
+from .._split_names import shared_length
 from .._text import tidy
 from .layout_names import layout_names, named_like_splits, numbered_parts
+from .split_folders import Steps, folder_steps, split_steps
 
-_Folders = dict[int, tuple[str, ...]]  # the steps of each folder's path, by its number
+_Folders = dict[int, Steps]  # the path of each folder, by its number
 
 _THUMBNAILS = "@eaDir"  # Synology's NAS keeps previews of each picture there.
 
 
-def _call(source: Location, out: Location, split: str) -> str:
-    if names_one_file(out.name):
-        out = out.parent / f"{split}-{out.name}"
-    words = [arg_value(str(source)), arg_value(str(out)), arg("split", split)]
-    if in_command():
-        return f"fasttfr images {' '.join(words)}"
-    return f"fasttfr.write_images({', '.join(words)})"
-
-
 def _within_splits(folders: _Folders) -> _Folders:
-    """The folders below their splits, without the splits that have none. train/train is one."""
-    plain = {path[0] for path in folders.values() if path[1:2] != path[:1]}
-    rests = {n: path[1 if path[0] in plain else 2 :] for n, path in folders.items()}
-    nested = {folders[n][0] for n, rest in rests.items() if rest}
-    return {n: rest for n, rest in rests.items() if folders[n][0] in nested}
+    """Takes the split's folder out of each path, and leaves out the splits that have no others.
+
+    A doubled folder, as in train/train/cat, counts as one. Paths stay as they are unless all are
+    in splits, which lists of images may give instead.
+    """
+    found = zip(folders, split_steps(list(folders.values()), 0), strict=True)
+    steps = {number: step for number, step in found if step}
+    if len(steps) < len(folders):
+        return folders
+    single = {
+        split
+        for number, (split, depth) in steps.items()
+        if folders[number][depth + 1 : depth + 2] != folders[number][depth : depth + 1]
+    }
+    rests = {}
+    for number, (split, depth) in steps.items():
+        end = depth + (1 if split in single else 2)
+        rests[number] = folders[number][:depth] + folders[number][end:]
+    nested = {steps[number].split for number, rest in rests.items() if rest}
+    return {number: rest for number, rest in rests.items() if steps[number].split in nested}
 
 
 class FolderTree:
@@ -53,63 +52,34 @@ class FolderTree:
     """
 
     def __init__(
-        self, found: SourceImages, chosen: NDArray[np.bool_], known: Collection[str], out: Location
+        self, found: SourceImages, chosen: NDArray[np.bool_], known: Collection[str]
     ) -> None:
-        self._images, self._known, self._out = found.images, known, out
-        self._chosen = chosen.copy()
-        names, self.positions = found.images.names.folders()
-        self._count = len(names)
+        self._images, self._known = found.images, known
+        paths, self.positions = folder_steps(found.images)
+        self._count = len(paths)
         used = np.flatnonzero(np.bincount(self.positions[chosen])).tolist()
-        self._paths = {n: tuple(filter(None, fsdecode(names[n]).split("/"))) for n in used}
-        self._parts = parts = numbered_parts(found.archive_stems.difference(known))
+        self._paths = {number: paths[number] for number in used}
+        parts = numbered_parts(found.archive_stems.difference(known))
         plain = {n: tuple(s for s in path if s not in parts) for n, path in self._paths.items()}
         distinct = set(plain.values())
         depth = shared_length(distinct) if len(distinct) > 1 else -1
         self._wrapper = min(distinct, default=())[:depth]
         self._folders = {n: path[len(self._wrapper) :] for n, path in plain.items()}
-        self._tops = sorted({path[0] if path else "" for path in self._folders.values()})
-        self._splits = named_like_splits([top for top in self._tops if top not in known])
-
-    def is_of(self, chosen: NDArray[np.bool_], known: Collection[str]) -> bool:
-        return set(known) == set(self._known) and np.array_equal(chosen, self._chosen)
 
     def _image_in(self, folder: int) -> str:
         return self._images.place(int(np.argmax(self.positions == folder)))
 
-    def _mixed_splits(self) -> DatasetError:
-        root = self._images.root
-        for step in self._wrapper:
-            root /= step
-        names = splits_of_folders(self._splits)
-        return DatasetError(
-            f"the folders {listed(self._splits)} look like splits, which should not be mixed. "
-            f"Write each with its own call (or to mix them, pass {arg('split')}, and any "
-            f"{arg('labels')} but {arg_value('auto')}):",
-            *(f"    {_call(root / top, self._out, names[top] or top)}" for top in self._splits),
-        )
-
-    def splits(self, are_labels: bool) -> dict[str, NDArray[np.bool_]] | None:
-        """For a call that names no split. It refuses splits that it cannot keep apart.
-
-        `are_labels` says that the call takes each image's own folder as its class.
-        """
-        if are_labels and all(len(path) < 2 for path in self._folders.values()):
-            return None
-        if len(self._splits) < 2:
-            paths = self._paths.values() if self._parts else ()
-            parts = {p[: n + 1] for p in paths for n, step in enumerate(p) if step in self._parts}
-            check_one_split(self._images.root, map("/".join, parts))
-            return None
-        is_plain = self._splits == self._tops and all(map(is_only_a_split, self._tops))
-        if not is_plain or names_one_file(self._out.name):
-            raise self._mixed_splits()
-        members = {top: np.zeros(self._count, np.bool_) for top in self._tops}
-        for number, path in self._folders.items():
-            members[path[0]][number] = True
-        return {top: folders[self.positions] for top, folders in members.items()}
+    def _check_no_splits_are_classes(self) -> None:
+        tops = {path[0] for path in self._folders.values() if path}.difference(self._known)
+        if len(splits := named_like_splits(sorted(tops))) > 1:
+            raise DatasetError(
+                f"the folders {listed(splits)} look like splits, which this call would mix. To "
+                f"keep them apart, leave {arg('split')} out; to mix them, pass "
+                f"{arg('labels', 'folder')} or {arg('labels', None)}"
+            )
 
     def _labelled(self, in_splits: bool) -> _Folders:
-        """The folders that give labels, from below their splits. No NAS has made any of them."""
+        """Gives the folders that can be labels, without splits. It refuses a NAS's previews."""
         for number, path in self._paths.items():
             if _THUMBNAILS in path:
                 pattern = "*/" * path.index(_THUMBNAILS) + "*.jpg"
@@ -117,23 +87,22 @@ class FolderTree:
                     f"{self._image_in(number)!r} is a preview that a NAS has made; choose the "
                     f"pictures with a glob, such as {str(self._images.root / pattern)!r}"
                 )
-        are_splits = in_splits and self._splits == self._tops  # Lists may give the splits instead.
-        return _within_splits(self._folders) if are_splits else self._folders
+        return _within_splits(self._folders) if in_splits else self._folders
 
     def own_names(self, in_splits: bool) -> list[str | None]:
-        """Each folder's name. A split that holds no folders has no classes."""
+        """Gives each folder's name, and None for a split that holds no folders."""
         names: list[str | None] = [None] * self._count
         for number in self._labelled(in_splits):
             names[number] = (self._images.root.name, *self._paths[number])[-1]
         return names
 
     def classes(self, in_splits: bool, has_masks: bool) -> list[str | None] | None:
-        """Each folder's class where the call does not say, or None if there are no labels.
+        """Gives each folder's class under labels="auto", or None if there are no labels.
 
         Images that have masks need no labels, so a folder such as images/ is no doubt for them.
         """
-        if len(self._splits) > 1 and not in_splits:
-            raise self._mixed_splits()
+        if not in_splits:
+            self._check_no_splits_are_classes()
         folders, root = self._labelled(in_splits), self._images.root
         known = set(map(tidy, self._known))
         names = {n: (root.name, *self._wrapper, *path)[-1] for n, path in folders.items()}

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from numpy.typing import NDArray
 from .._dataset.schema import Specs
 from .._declarations import declare_one
 from .._errors import DatasetError
-from .._messages import arg, arg_value
+from .._messages import arg, arg_value, chained_places
 from .._native import Strings
 from .._options import warn
 from .._skips import Skip
@@ -29,6 +27,7 @@ from .label_column import check_no_missing_marks, column_labels, one_hot_labels
 from .matching import NONE, Matcher
 from .numbering import positions_of
 from .options import LabelOptions
+from .pairing import PartIds, join_parts
 from .split_files import Part, parts_by_name
 
 _TABLES = (b".csv", b".tsv", b".jsonl", b".json", b".parquet")
@@ -169,18 +168,16 @@ def tables_of_splits(
 
 
 def _concatenated(tables: list[Table], blanks: int) -> Table:
-    """With so many blank rows at the end."""
-    first, starts = tables[0], [0, *accumulate(table.size for table in tables)]
+    """Makes one table of several, and adds `blanks` empty rows at its end."""
+    first = tables[0]
     if len(tables) == 1 and not blanks:
         return first
     for table in tables:
         if table.delimiter != first.delimiter:
             raise DatasetError(f"{table.name} and {first.name} differ in format; save them alike")
 
-    def place(row: int) -> str:
-        which = bisect_right(starts, row) - 1
-        return tables[which].place(row - starts[which]) if which < len(tables) else first.name
-
+    sizes = [*(table.size for table in tables), blanks]
+    place = chained_places([*(table.place for table in tables), lambda row: first.name], sizes)
     blank = "" if first.delimiter else None
     columns: dict[str, list[Any]] = {name: [] for table in tables for name in table.columns}
     for name, cells in columns.items():
@@ -188,7 +185,7 @@ def _concatenated(tables: list[Table], blanks: int) -> Table:
             for table in tables:
                 cells += table.columns.get(name) or [blank] * table.size
             cells += [blank] * blanks
-    return Table(first.name, columns, starts[-1] + blanks, place, first.delimiter)
+    return Table(first.name, columns, sum(sizes), place, first.delimiter)
 
 
 def join_table(source: Any, options: LabelOptions, images: ImageRows) -> LabelTable:
@@ -196,10 +193,9 @@ def join_table(source: Any, options: LabelOptions, images: ImageRows) -> LabelTa
     from .._tables.opening import open_table
 
     everything = np.arange(len(images.images))
-    scopes, matchers, sources = [everything], [images.matcher], [source]
+    scopes, sources = [everything], [source]
     if isinstance(source, list):
         scopes = [part.images for part in source]
-        matchers = [Matcher(images.images.take(scope)) for scope in scopes]
         sources = [list(map(part.files.location, range(len(part.files)))) for part in source]
     label_column, one_hot = options.label_column, options.one_hot_candidates
     named = [options.split_column, options.id_column, options.group_column]
@@ -221,11 +217,9 @@ def join_table(source: Any, options: LabelOptions, images: ImageRows) -> LabelTa
         may_be_id = options.id_column is None and reader.may_hold_ids(name)
         return options.stores_all_columns or tidy(name) in names or may_be_id
 
+    tables = [each.read(is_used) for each in readers]
     # A split that has no table gets blank rows, and so no labels.
-    tables, bare = (
-        [each.read(is_used) for each in readers],
-        np.setdiff1d(everything, np.hstack(scopes)),
-    )
+    bare = np.setdiff1d(everything, np.hstack(scopes))
     table = _concatenated(tables, len(bare))
     for name in filter(None, [None if one_hot else label_column, *wanted]):
         table.column(name)
@@ -235,16 +229,17 @@ def join_table(source: Any, options: LabelOptions, images: ImageRows) -> LabelTa
             f"of {table.name}; rename that column, and then pass the one that you mean"
         )
     used = list(map(tidy, [*one_hot, *filter(None, [label_column, options.split_column])]))
-    rows, start = np.full(len(everything), NONE, np.int64), 0
-    for own, scope, matcher in zip(tables, scopes, matchers, strict=True):
-        id_column = own.column(options.id_column or matcher.id_column(own, used))
-        found, unused = matcher.join(own.texts(id_column), own.name, own.place)
-        named_images, found = scope[found != NONE], found[found != NONE] + start
-        for at in np.flatnonzero(rows[named_images] != NONE)[:1]:
-            places = f"{table.place(rows[named_images[at]])} and {table.place(found[at])}"
-            raise DatasetError(f"{places} name the same image; choose the tables by a glob")
-        rows[named_images], start = found, start + own.size
-        images.unused_rows += unused
-    rows[bare] = np.arange(start, table.size)
+    id_columns: list[str] = []
+
+    def ids_of(number: int, matcher: Matcher) -> PartIds:
+        own = tables[number]
+        id_columns.append(own.column(options.id_column or matcher.id_column(own, used)))
+        return PartIds(own.texts(id_columns[-1]), own.name, own.place)
+
+    rows, _, unused = join_parts(scopes, images.images, ids_of, "row", images.matcher)
+    images.unused_rows += unused
+    rows[bare] = np.arange(table.size - len(bare), table.size)
     images.leave_out(rows == NONE, Skip.of("no_row"))
-    return LabelTable(table, rows, images, options, label_column, (), id_column, reader.unnamed)
+    return LabelTable(
+        table, rows, images, options, label_column, (), id_columns[-1], reader.unnamed
+    )

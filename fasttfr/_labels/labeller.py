@@ -19,7 +19,6 @@ from .._options import warn
 from .._records.image_keys import LABEL, RecordKeys
 from .._skips import Skip
 from .._sources.options import SourceImages
-from .._storage.location import Location
 from .._text import text_of, tidy
 from .classes import ClassChoice, StoredSplits, check_chosen
 from .columns import ImageRows
@@ -34,12 +33,11 @@ from .numbering import (
     positions_of,
 )
 from .options import LabelOptions, Lookup
+from .split_folders import Splits, among_chosen, members_of
 
 if TYPE_CHECKING:
     from .features import ExtraFeatures
     from .label_table import LabelTable
-
-Splits = dict[str, NDArray[np.bool_]]
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,6 @@ class Labelling:
 class Destination:
     """What labelling must know of the output."""
 
-    out: Location
     stored: StoredSplits
     keys: RecordKeys
     check_split: Callable[[str], object]  # raises ValueError for a name that it cannot have
@@ -129,8 +126,7 @@ def _labels(
     table: LabelTable | None,
     options: LabelOptions,
     destination: Destination,
-    in_splits: bool,
-    tree: FolderTree | None,
+    splits: Splits | None,
 ) -> Labels | None:
     if (labels := options.labels) is None:
         return None
@@ -148,8 +144,9 @@ def _labels(
     elif table and table.label_column is not None:
         declared, values = table.class_names, table.labels(table.label_column, choice.known)
     elif labels == "folder" or not found.is_rows:  # The names of rows have no real folders.
-        if tree is None or not tree.is_of(rows.chosen, choice.known):
-            tree = FolderTree(found, rows.chosen, choice.known, destination.out)
+        # A call that writes one of the source's splits numbers the classes of all of them.
+        tree = FolderTree(found, members_of(splits) if splits else rows.chosen, choice.known)
+        in_splits = splits is not None
         names: list[Any] | None = (
             tree.own_names(in_splits)
             if labels == "folder"
@@ -206,16 +203,19 @@ def label_images(
     found: SourceImages,
     chosen: NDArray[np.bool_],
     splits: Splits | None,
-    tree: FolderTree | None,
     table_source: Any,
     options: LabelOptions,
     destination: Destination,
 ) -> Labelling:
-    """`splits` are the source's own, and `tree` is its folders if they have been read already.
-    `table_source` is what `options.table` names."""
+    """Labels the `chosen` images.
+
+    `splits` are the source's own, with those that the call does not write. `table_source` is what
+    `options.table` names.
+    """
     rows = ImageRows(found.images, chosen)
     table = _table(found, table_source, options, rows)
-    labels = _labels(found, rows, table, options, destination, splits is not None, tree)
+    labels = _labels(found, rows, table, options, destination, splits)
+    splits = splits and among_chosen(splits, chosen)
     unlabelled: set[str] = set()
     if labels is None:
         labels = Labels(np.zeros(len(chosen), np.int32), ClassList(offset=options.label_offset))

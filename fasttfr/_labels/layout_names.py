@@ -18,6 +18,7 @@ _PARTS = (
 )
 # Words may also be run together, as in jpegimages and trainset.
 _LAYOUT_WORD = re.compile(rf"(?:(?:(?:mini)?(?:{SPLIT_WORD})|{_CONTAINERS}|{_PARTS})(?:e?s)?)+")
+_ANY_SPLIT_WORD = re.compile(SPLIT_WORD, re.I)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
 _YEAR = re.compile(r"(?<![0-9])(?:19|20)[0-9]{2}$")
 _PADDED = re.compile(r"0[0-9]+")
@@ -43,7 +44,7 @@ def _is_layout(words: list[str]) -> bool:
 def named_like_splits(names: Collection[str]) -> list[str]:
     """cars_train beside cars_test is a split, but "bullet train" beside "test tube" is a class."""
     by_rest = defaultdict[tuple[str, ...], dict[str, tuple[str, ...]]](dict)
-    for name in names:
+    for name in filter(_ANY_SPLIT_WORD.search, names):
         words = _words(name)
         if split := tuple(filter(is_split_word, words)):
             by_rest[tuple(w for w in words if not _LAYOUT_WORD.fullmatch(w))][name] = split

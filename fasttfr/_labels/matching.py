@@ -18,6 +18,7 @@ from .._errors import DatasetError
 from .._file_names import PICTURE_ENDINGS
 from .._messages import arg
 from .._options import counted, listed, warn
+from .._split_names import are_one_split
 from .._storage.files import Files
 from .._storage.location import is_path, path_text
 from .._system import fsdecode
@@ -70,7 +71,7 @@ class Matcher:
     """An id is a relative path or any tail of the full path, with or without its extension."""
 
     def __init__(self, source: Files) -> None:
-        self._source, self._aliases = source, source.aliases()
+        self.images, self._aliases = source, source.aliases()
         data = source.names.data
         joined = np.insert(np.frombuffer(data, np.uint8), source.names.offsets[1:-1], 0).tobytes()
         self._paths = _split_normalised(fsdecode(joined))
@@ -157,16 +158,13 @@ class Matcher:
         path = self._root + self._paths[image]
         theirs, ours = (set(each.lower().split("/")[-3:-1]) for each in (f"{folder}/", path))
         splits = set(named_like_splits(theirs ^ ours))
-        # val and valid are one split, and so are train and train2017.
         is_other = any(
-            not (one.startswith(other) or other.startswith(one))
-            for one in splits & theirs
-            for other in splits & ours
+            not are_one_split(one, other) for one in splits & theirs for other in splits & ours
         )
-        if not self._source.is_remote and not folder.startswith("//"):
+        if not self.images.is_remote and not folder.startswith("//"):
             beside = os.path.join(self._root, os.pardir, id_)
             own = {os.path.realpath(each) for each in (id_, beside) if os.path.isfile(each)}
-            location = self._source.location(image)
+            location = self.images.location(image)
             is_other |= bool(own) and os.path.realpath(location.absolute) not in own
         return is_other
 
@@ -227,7 +225,7 @@ class Matcher:
                 if self._is_of_others(ids[row], folder, int(images[row])):
                     raise DatasetError(
                         f"the id {ids[row]!r} in {name} fits "
-                        f"{self._source.place(int(images[row]))!r} only without its folders, which "
+                        f"{self.images.place(int(images[row]))!r} only without its folders, which "
                         "are those of other images. Pass those as the source; or if these are "
                         "meant, remove the folders from the ids"
                     )

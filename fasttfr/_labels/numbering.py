@@ -14,15 +14,13 @@ from numpy.typing import NDArray
 
 from .._dataset.classes import ClassList, composed
 from .._errors import DatasetError
-from .._messages import arg, in_command
+from .._messages import Place, arg, in_command
 from .._options import listed
 from .._system import fsdecode
 from .classes import ClassChoice
 
 UNLABELLED = -1
 _MOST_CLASSES = 100_000
-
-Place = Callable[[int], str]
 
 
 @dataclass(frozen=True)

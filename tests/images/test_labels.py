@@ -169,8 +169,8 @@ def test_a_bad_label_names_its_image(write, label, message):
     [
         "Train2014 Extra2014",
         "val_2017",
-        "training_set test_set",
-        "cars_train cars_test",
+        "training_set test_set single_prediction",
+        "cars_train cars_test cars_new",
         "JPEGImages SegmentationClass",
         "imgs",
         "cat dog test",

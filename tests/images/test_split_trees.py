@@ -60,10 +60,23 @@ def test_what_is_said_beats_the_folders_names(write):
     paths = "train/1.jpg test/1.jpg"
     assert write(paths, "a", classes=["train", "test"]).splits == {"train": 2}
     assert write(paths, "b", labels="folder").classes == ["test", "train"]
-    assert write(paths, "c", labels=None, split="train").splits == {"train": 2}
-    for options in ({"split": "train"}, {"out": "one.tfrecord"}):
+    assert write(paths, "c", labels=None, split={"train": 1.0}).splits == {"train": 2}
+    for options in ({"split": "all"}, {"out": "one.tfrecord"}):
         with pytest.raises(fasttfr.DatasetError, match="look like splits"):
             write(paths, **options)
+
+
+@pytest.mark.parametrize("labels", ["auto", "folder"])
+def test_a_class_named_train_hides_no_split(write, labels):
+    paths = "train/train/a.jpg train/car/b.jpg val/train/c.jpg"
+    report = write(paths, labels=labels, classes=["car", "train"])
+    assert (report.splits, report.class_counts) == ({"train": 2, "val": 1}, {"car": 1, "train": 2})
+
+
+def test_deep_folders_that_are_named_like_splits_by_chance(write):
+    paths = "vehicle/train/a.jpg vehicle/car/b.jpg paper/test/c.jpg"
+    assert write(paths, "a", labels="folder").splits == {"train": 3}
+    assert write(paths, "b", labels="folder", split="train").splits == {"train": 3}
 
 
 TREE = "train/cat/a.jpg train/dog/b.jpg test/dog/c.jpg"
@@ -96,19 +109,59 @@ def test_splits_in_a_wrapping_folder_stay_apart(write, way):
     assert report.splits == {"test": 1, "train": 2}
 
 
-def test_splits_with_longer_names_are_not_mixed(write, way, tmp_path):
-    with pytest.raises(fasttfr.DatasetError, match=r"cars_test', .*split='test'\)"):
-        write(" ".join(f"cars_{path}" for path in TREE.split()), **way)
-    assert not (tmp_path / "out").exists()
+OTHER_TREES = {
+    "longer names": "cars_train/cat/a.jpg cars_train/dog/b.jpg cars_test/dog/c.jpg",
+    "below the classes": "cat/train/a.jpg dog/train/b.jpg dog/test/c.jpg",
+    "wrapped in test": "test/train/cat/a.jpg test/train/dog/b.jpg test/test/dog/c.jpg",
+}
 
 
-@pytest.mark.parametrize(("more", "out"), [("", "one.tfrecord"), (" more/cat/d.jpg", "out")])
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("tree", OTHER_TREES)
+def test_splits_in_other_places(write, way, tree):
+    assert write(OTHER_TREES[tree], **way).splits == {"test": 1, "train": 2}
+    report = write(OTHER_TREES[tree], "plain")
+    assert (report.splits, report.class_counts) == ({"test": 1, "train": 2}, {"cat": 1, "dog": 2})
+
+
+def names_in(report):
+    return sorted(map(name_of, rows(report)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_split_of_the_source_is_chosen_by_its_name(write, way, tmp_path):
+    assert names_in(write(TREE, split="train", **way)) == ["train/cat/a.jpg", "train/dog/b.jpg"]
+    report = write(TREE, "one.tfrecord", split="testing", **way)
+    assert [name_of(row) for row in rows(report)] == ["test/dog/c.jpg"]
+    with pytest.raises(fasttfr.DatasetError, match=r"no split 'val'.*split=\{'val': 1.0\}"):
+        write(TREE, "other", split="val", **way)
+    assert write(TREE, "other", split={"val": 1.0}, **way).splits == {"val": 3}
+
+
+def test_splits_that_are_chosen_one_by_one_share_their_classes(write, tmp_path):
+    assert [row[LABEL] for row in rows(write(TREE, split="test"))] == [1]
+    assert write(TREE, split="train").class_counts == {"cat": 1, "dog": 1}
+    assert fasttfr.info(tmp_path / "out").splits == {"test": 1, "train": 2}
+
+
+def test_a_list_has_the_images_of_its_split(tmp_path):
+    paths = sorted(photos(tmp_path / "in", *TREE.split()).glob("*/*/*.jpg"))
+    report = fasttfr.write_images(paths, tmp_path / "out", labels="folder", split="train")
+    assert report.splits == {"train": 3}
+
+
+@pytest.mark.parametrize(
+    ("more", "out", "split"),
+    [("", "one.tfrecord", None), (" more/cat/d.jpg", "out", None), (" more/d.jpg", "out", "train")],
+)
 @pytest.mark.filterwarnings("ignore")
-def test_where_they_cannot_only_split_mixes_them(write, way, tmp_path, more, out):
-    with pytest.raises(fasttfr.DatasetError, match=r"'test', 'train' look like.*pass split"):
-        write(TREE + more, out, **way)
+def test_where_they_cannot_only_split_mixes_them(write, way, tmp_path, more, out, split):
+    advice = r"'test', 'train' look like.*pass split=\{'train': 1.0\}"
+    with pytest.raises(fasttfr.DatasetError, match=advice):
+        write(TREE + more, out, split=split, **way)
     assert not (tmp_path / out).exists()
-    assert write(TREE + more, out, split="all", **way).splits["all"] >= 3
+    assert write(TREE + more, out, split={"train": 1.0}, **way).splits["train"] >= 3
+    assert write(TREE + more, "all", split="all", **way).splits["all"] >= 3
 
 
 @pytest.mark.parametrize("other", ["val", "eval", "dev", "holdout", "sample_submission"])
@@ -124,6 +177,10 @@ def test_parts_of_every_kind_are_refused_alike(tmp_path, kind, other):
     source = save_files(tmp_path / "in", {f"{n}-000000.{kind}": data for n in ("train", other)})
     with pytest.raises(fasttfr.DatasetError, match=r"named like the splits.*its own call"):
         convert(source, tmp_path / "out", **options)
+    if kind != "csv":
+        with pytest.raises(fasttfr.DatasetError, match="named like the splits"):
+            convert(source, tmp_path / "out", split="train", **options)
+    assert convert(source, tmp_path / "one", split={"train": 1.0}, **options).splits == {"train": 2}
     for name in ("train", other):
         convert(source / f"{name}-*", tmp_path / "out", split=name, **options)
     assert fasttfr.info(tmp_path / "out").splits == {"train": 1, other: 1}

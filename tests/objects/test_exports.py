@@ -160,6 +160,51 @@ def test_the_images_of_one_split_take_their_own_files(layout):
     assert list(by_split(report).values()) == [WANTED["valid"]]
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("wrapper", ["test", "val", "train"])
+def test_a_wrapping_folder_that_is_named_like_a_split(layout, wrapper):
+    Path("outer").mkdir()
+    root = Path(export(layout)).rename(f"outer/{wrapper}")
+    for number, (source, files) in enumerate([("outer", "outer"), (root, root), (root, "outer")]):
+        assert by_split(fasttfr.write_images(source, f"out{number}", annotations=files)) == WANTED
+
+
+def test_one_folder_of_images_in_a_wrapping_folder_named_test():
+    save_pictures("test/images")
+    Path("test/lists").mkdir()
+    for split, name in (("train", "a.jpg"), ("test", "b.v2.jpg")):
+        save_coco(coco_of({name: BOXES[name]}), f"test/lists/{split}.json")
+    report = fasttfr.write_images("test/images", "out", annotations="test/lists")
+    assert report.splits == {"train": 1, "test": 1}
+
+
+def test_split_chooses_among_the_images_of_one_file():
+    boxes = {f"{split}/a.jpg": SPLITS[split]["a.jpg"] for split in SPLITS}
+    for split in SPLITS:
+        save_pictures(f"set/{split}", ["a.jpg"])
+    save_coco(coco_of(boxes), "all.json")
+    report = fasttfr.write_images("set", "out", annotations="all.json", split="train")
+    assert list(records(report)) == ["train/a.jpg"]
+
+
+def test_a_yolo_dataset_decides_what_its_splits_hold():
+    text = "train: [train/images, test/images]\nval: valid/images\nnames: [cat, dog]"
+    Path(export(roboflow_yolo), "data.yaml").write_text(text)
+    assert fasttfr.write_images("export/data.yaml", "out", split="train").splits == {"train": 5}
+    report = fasttfr.write_images("export/data.yaml", "out", split="validation")
+    assert by_split(report) == {"validation": WANTED["valid"]}
+
+
+def test_only_a_test_split_may_lack_its_table():
+    for split in ("train", "val"):
+        save_pictures(f"set/{split}", ["a.jpg"])
+    save_files("set/train", {"metadata.csv": b"file_name,kind\na.jpg,cat"})
+    options = {"table": "set", "labels": "kind"}
+    with pytest.raises(DatasetError, match=r"no file for the images of split 'val'.*split='train'"):
+        fasttfr.write_images("set", "out", **options)
+    assert fasttfr.write_images("set", "out", split="train", **options).splits == {"train": 1}
+
+
 def test_split_chooses_one_of_the_tables():
     for split in ("train", "test"):
         table = f"file_name,kind\na.jpg,{split}er".encode()

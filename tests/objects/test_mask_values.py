@@ -137,12 +137,69 @@ def test_masks_beyond_the_sample(odd):
     assert not list(Path("mixed").glob("*.tfrecord"))
 
 
-def test_an_append_keeps_the_reading_of_the_set(write):
-    write(masks={"a": stripes(1, 2, 3)})
-    new = {"masks": {"b.v2": stripes(0, 255, 0)}, "append": True}
-    with pytest.raises((FileExistsError, DatasetError), match="mask_values"):
-        fasttfr.write_images("images", "out0", **new)
+def add(mask, **options):
+    """Writes b.v2.jpg into the first folder, and gives the classes of its mask."""
+    options = options if options.get("append") else {"split": "val", **options}
+    report = fasttfr.write_images("images", "out0", masks={"b.v2": mask}, **options)
+    row = records(report, options.get("split", "train"))["b.v2.jpg"]
+    return mask_of(row[CLASS_MASK][0])[0, :24:8].tolist()
+
+
+@pytest.mark.parametrize("append", [False, True])
+@pytest.mark.parametrize(
+    ("first", "values", "second", "wanted"),
+    [
+        (stripes(0, 255, 1, 2), None, stripes(0, 255, 0), [0, 255, 0]),
+        (stripes(0, 255, 1, 2), None, stripes(0, 1, 255), [0, 1, 255]),
+        (stripes(0, 255), None, stripes(0), [0, 0, 0]),
+        (stripes(0, 90, 255), {0: 0, 90: 1, 255: 2}, stripes(0, 255), [0, 2, 2]),
+        (stripes(BLACK, RED), {BLACK: 0, RED: 4}, stripes(RED, BLACK), [4, 0, 0]),
+    ],
+    ids=["void", "mostly void", "empty", "levels", "colours"],
+)
+def test_a_later_call_keeps_the_reading_of_the_set(write, first, values, second, wanted, append):
+    write(masks={"a": first}, mask_values=values)
+    assert add(second, append=append) == wanted
+    assert add(second, append=append) == wanted and fasttfr.verify("out0").ok
+
+
+@pytest.mark.parametrize("append", [False, True])
+def test_255_after_indexes_without_void(write, append):
+    write(masks={"a": stripes(0, 1)})
+    with pytest.raises(DatasetError, match=r"class or void.*mask_values=\{0: 0, 255: 255\}"):
+        add(stripes(0, 255), append=append)
     assert fasttfr.count("out0") == 1
+    assert add(stripes(0, 255), append=append, mask_values={0: 0, 255: 255}) == [0, 255, 255]
+
+
+def test_the_masks_of_a_remote_folder_count_too(write, tmp_path):
+    pytest.importorskip("fsspec")
+    out = f"memory://{tmp_path.name}/out"
+    fasttfr.write_images("images", out, masks={"a": stripes(0, 255, 1, 2)}, compression="gzip")
+    fasttfr.write_images("images", out, masks={"a": stripes(0, 255)}, split="val")
+    [row] = fasttfr.Reader(out, split="val")
+    assert np.unique(mask_of(row[CLASS_MASK][0])).tolist() == [0, 255]
+
+
+def test_padding_is_no_sign_of_void(write):
+    write(masks={"a": stripes(0, 1)}, resize=64, fit="pad")
+    with pytest.raises(DatasetError, match=r"class or void.*mask_values=\{0: 0, 255: 1\}"):
+        add(stripes(0, 255))
+    assert add(stripes(0, 255), mask_values={0: 0, 255: 1}) == [0, 1, 1]
+
+
+def test_indexes_after_masks_of_0_and_255(write):
+    write(masks={"a": stripes(0, 255)})
+    with pytest.raises(DatasetError, match="others hold only 0 and 255; pass mask_values"):
+        add(stripes(255, 1, 2))
+
+
+def test_empty_masks_and_replaced_ones_decide_nothing(write):
+    write(masks={"a": stripes(0)})
+    assert add(stripes(0, 255)) == [0, 1, 1]
+    write(masks={"a": stripes(0, 255)})
+    report = fasttfr.write_images("images", "out1", masks={"a": stripes(255, 1, 2)}, overwrite=True)
+    assert classes_in(report) == [[255, 1, 2]]
 
 
 def test_another_legend_is_another_job(write):
