@@ -23,7 +23,7 @@ class Error(Exception):
     __module__ = "fasttfr"
 
     def __init__(self, *lines: object) -> None:
-        """A line break within a line is a user's text, and is escaped."""
+        """Each argument is one line. A line break within it is a user's text, and is escaped."""
         if lines and _TRACEBACK in str(lines[0]):  # PyTorch rebuilds a worker's error from that
             lines = tuple(str(lines[0]).split("\n"))
         super().__init__(*(safe_text(str(line)) for line in lines))
@@ -133,7 +133,7 @@ class InvalidValue(Exception):
 
 
 class FloatAmongIntegers(InvalidValue):
-    """If nothing has fixed the kind yet, the encoder starts again with floats."""
+    """A float follows integers. If the key's kind is open, the encoder starts again with floats."""
 
 
 class RoundedValue(InvalidValue):
@@ -150,7 +150,7 @@ class RoundedValue(InvalidValue):
 
 
 class UnevenLists(InvalidValue):
-    """A feature is flat, so nothing would tell where each of these lists ends."""
+    """The lists within a list differ in length, which a flat feature could not tell."""
 
     def __init__(self, length: int, other: int, row: int = 0) -> None:
         super().__init__(
@@ -162,8 +162,10 @@ class UnevenLists(InvalidValue):
 
 
 def misfit_of(error: FeatureError) -> tuple[str, InvalidValue]:
-    """The key and the value's fault, for a caller who knows a better place. Raises the error again
-    if it is not about one value."""
+    """Gives the key and the fault of an error's value, for a caller that knows a better place.
+
+    It raises the error again if that is not about one value.
+    """
     if error._misfit is None:
         raise error
     return error._misfit

@@ -32,7 +32,7 @@ def _escaped(letter: str) -> str:
 
 
 def safe_text(text: str) -> str:
-    """For a terminal or a log. `Error`, `refuse` and `warn` apply it themselves."""
+    """Makes text safe for a terminal or a log. `Error`, `refuse` and `warn` do so themselves."""
     return printable(_QUOTED_URL.sub(lambda url: url[1] + without_secrets(url[2]), text))
 
 
@@ -65,7 +65,7 @@ PYTHON = _spelling = Spelling()
 
 @contextmanager
 def spelled_as(spelling: Spelling) -> Iterator[None]:
-    """For the whole process, since any of a command's threads may raise."""
+    """Sets the spelling for the whole process, since any of a command's threads may raise."""
     global _spelling
     before, _spelling = _spelling, spelling
     try:
@@ -79,7 +79,7 @@ def in_command() -> bool:
 
 
 def arg(name: str, *value: object, spelling: Spelling | None = None) -> str:
-    """An argument as its reader would write it, so never call this while a module loads.
+    """Spells an argument for Python or for the command. Never call it while a module loads.
 
     arg("resize")             resize            --resize
     arg("split", "train")     split='train'     --split train
@@ -90,5 +90,5 @@ def arg(name: str, *value: object, spelling: Spelling | None = None) -> str:
 
 
 def arg_value(value: object) -> str:
-    """A further value for the argument that was just named."""
+    """Spells a further value for the argument that was just named."""
     return _spelling.value(value)

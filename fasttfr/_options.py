@@ -20,17 +20,17 @@ _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
 
 def bad_argument(name: str, rule: str, value: object) -> str:
-    """`name` is an argument's, or a phrase for a part of it."""
+    """Words the refusal of a value. `name` is an argument, or a phrase for a part of one."""
     return safe_text(f"{arg(name)} must be {rule}, got {value!r}")
 
 
 def refuse(message: str) -> NoReturn:
-    """For arguments that do not fit each other."""
+    """Raises ValueError, for arguments that do not fit each other."""
     raise ValueError(safe_text(message))
 
 
 def choice(name: str, value: T, allowed: Collection[Any]) -> T:
-    """Also takes an option as a NumPy value or an enum, but not True for 1."""
+    """Gives the `allowed` option equal to the value. A NumPy value does, but not True for 1."""
     for option in allowed:
         kind = numbers.Integral if type(option) is int else type(option)
         same_kind = isinstance(value, kind) and isinstance(value, bool) == isinstance(option, bool)
@@ -132,12 +132,13 @@ def suggestion(name: str, known: Collection[str]) -> str:
 
 
 def unknown_column(table: str, name: str, known: Collection[str], hint: str = "") -> str:
-    """Without a `hint`, it suggests a similar name."""
+    """Words the refusal of a column's name. Without a `hint`, it suggests a similar name."""
     hint = hint or suggestion(name, known)
     return f"{table} has no column {name!r}{hint}; it has {listed(known, 20)}"
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warns at the first line of the stack that is outside this package."""
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):

@@ -37,7 +37,10 @@ _Spans = dict[str, list[tuple[int, int]]]  # where the numbers of each name stan
 
 
 def _by_counter(spans: _Spans, place: int = 0) -> Iterator[list[_Numbered]]:
-    """Of names that differ only in numbers, the first number that tells them apart counts them."""
+    """Groups names that differ only in numbers into series.
+
+    The first number that tells all the names of a group apart is their counter.
+    """
     if place == len(next(iter(spans.values()))):
         return
     groups: dict[str, _Spans] = {}
@@ -52,7 +55,10 @@ def _by_counter(spans: _Spans, place: int = 0) -> Iterator[list[_Numbered]]:
 
 
 def _counted_indexes(files: list[_Numbered]) -> range:
-    """Without a total, only numbers that plainly count make a series: not ids, years or sizes."""
+    """Gives the indexes that a series without a total should have.
+
+    The range is empty unless the numbers plainly count, so ids, years and sizes make no series.
+    """
     present = {file.number for file in files}
     low, high, first = min(present), max(present), files[0]
     width, after = first.end - first.start, without_codec(first.name)[first.end :]
@@ -65,9 +71,10 @@ def _counted_indexes(files: list[_Numbered]) -> range:
 
 
 def totals_of(names: Iterable[str]) -> dict[str, int]:
-    """The total of each name that states one. A series that appends have extended has its last.
+    """Gives the number of shards for each name with "-of-N".
 
-    In such a series, every index under a higher total lies past the total before it.
+    A series that appends have extended has several totals, and the last counts for all its names.
+    It is known by this: every index under a higher total lies past the total before it.
     """
     series: dict[tuple[str, str], dict[int, dict[str, int]]] = {}
     for name in names:
@@ -85,7 +92,7 @@ def totals_of(names: Iterable[str]) -> dict[str, int]:
 
 
 def _series(names: Sequence[str], with_total_only: bool) -> Iterator[tuple[list[_Numbered], range]]:
-    """The files of each series, and the indexes that it should have."""
+    """Yields the files of each series, and the indexes that it should have."""
     with_total: dict[tuple[str, str, int], list[_Numbered]] = {}
     by_shape: dict[str, _Spans] = {}
     totals = totals_of(names)
@@ -102,7 +109,7 @@ def _series(names: Sequence[str], with_total_only: bool) -> Iterator[tuple[list[
             by_shape.setdefault(plain[:begin] + _NUMBER.sub("/", plain[begin:]), {})[name] = spans
     for (_, _, total), files in with_total.items():
         present = {file.number for file in files}
-        first = int(0 not in present and total in present)  # some tools count from 1
+        first = 1 if 0 not in present and total in present else 0  # Some tools count from 1.
         yield files, range(first, first + total)
     for group in by_shape.values():
         yield from ((files, _counted_indexes(files)) for files in _by_counter(group))
@@ -111,7 +118,7 @@ def _series(names: Sequence[str], with_total_only: bool) -> Iterator[tuple[list[
 def series_among(
     names: Iterable[str], chosen: Collection[str], with_total_only: bool = False
 ) -> Iterator[list[str]]:
-    """All the names of each series that has a chosen file and lacks another."""
+    """Yields all the names of each series that has a chosen file and lacks another."""
     for files, indexes in _series(sorted(names), with_total_only):
         present, indexes = {file.number: file for file in files}, indexes[:_LONGEST_SERIES]
         if all(i in present for i in indexes) or not any(file.name in chosen for file in files):
@@ -129,7 +136,7 @@ def series_among(
 def gaps(
     series: Sequence[str], present: Collection[str], chosen: Collection[str]
 ) -> tuple[str, list[str]]:
-    """The first chosen file of a series, and the files that it lacks.
+    """Gives the first chosen file of a series, and the files that it lacks.
 
     If some present files are not chosen, only the gaps between the chosen ones count.
     """
@@ -143,7 +150,7 @@ def gaps(
 
 
 def names_of_spec(name: str) -> re.Pattern[str] | None:
-    """For name@3.gz, what matches name-00000-of-00003.gz and so on. None for other names."""
+    """Gives the pattern of name-00000-of-00003.gz and so on for name@3.gz, or else None."""
     match = _SPEC.fullmatch(name)
     if match is None:
         return None

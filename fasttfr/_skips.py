@@ -9,7 +9,7 @@ from ._messages import PYTHON, Spelling, arg, safe_text
 MISSING, NO_DECODER, TOO_MANY_PIXELS = "missing", "no_decoder", "too_many_pixels"
 
 _AGAIN, _REPLACE = "copy or download it again", "remove or replace it"
-_ARGUMENTS: list[tuple[Any, ...]] = [  # that the advice names
+_ARGUMENTS: list[tuple[Any, ...]] = [  # the arguments that the advice below names
     ("max_file_size",),
     ("max_pixels",),
     ("overwrite", True),
@@ -121,7 +121,7 @@ class Skip(NamedTuple):
 
     @property
     def stored_message(self) -> str:
-        """The same from a program and from the command."""
+        """The message for a manifest, which is the same from a program and from the command."""
         return self.message(spelling=PYTHON)
 
 

@@ -57,7 +57,7 @@ def _shape(shape: Any) -> tuple[int, ...]:
 
 
 def _default(value: Any, dtype: str, count: int) -> NDArray[Any]:
-    """A default obeys the rules of written values, so it takes the same way."""
+    """Checks a default value by encoding it, so that it obeys the rules of written values."""
     try:
         schema = {"default_value": FixedLenFeature([count], dtype)}
         row = Decoder().decode(Encoder(schema).encode({"default_value": value}))
@@ -97,14 +97,14 @@ class Spec(ABC):
 
     @abstractmethod
     def _arguments(self) -> dict[str, Any]:
-        """Arguments that make an equal spec."""
+        """Gives the arguments that make an equal spec."""
 
     @abstractmethod
     def _rule(self) -> Rule: ...
 
     @abstractmethod
     def _finish(self, values: Any) -> Any:
-        """One row's value, from its flat values or None."""
+        """Makes one row's value from its flat values or None."""
 
     @abstractmethod
     def _finish_batch(self, values: NDArray[Any], counts: Counts) -> Any: ...
@@ -288,7 +288,7 @@ class RawFeature(Spec):
         return Rule("string", 1, required=True, to_bytes=self._to_bytes)
 
     def _cast(self, value: Any, shape: tuple[int, ...]) -> NDArray[np.uint8]:
-        """Floats may round to a narrower float; nothing else may change."""
+        """Casts a value. A float may round to a narrower float, and nothing else may change."""
         try:
             given = np.asarray(value)
             narrowed = given.dtype == np.float64 and self.dtype.kind in "iu"

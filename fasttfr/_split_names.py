@@ -49,7 +49,10 @@ def _tokens(text: str) -> Stem:
 
 
 def counted_with_letters(names: Iterable[str]) -> dict[str, str]:
-    """Such as train_a beside train_9, or trainaB beside train00, each with 0 for its counter."""
+    """Finds names whose shards are counted with letters, as train_a beside train_9 is.
+
+    It maps each to the same name with 0 in the place of its counter.
+    """
     groups: dict[tuple[str, int], list[re.Match[str]]] = {}
     for match in filter(None, map(_SHORT_SUFFIX.match, names)):
         groups.setdefault((match["start"], len(match["suffix"])), []).append(match)
@@ -63,12 +66,16 @@ def counted_with_letters(names: Iterable[str]) -> dict[str, str]:
 
 
 def without_hashes(name: str) -> tuple[str, tuple[str, ...]]:
-    """The rest of the name, and its hashes and UUIDs."""
+    """Takes the hashes and UUIDs out of a name, and gives the rest and them."""
     return _HASH.sub("", name), tuple(match[0] for match in _HASH.finditer(name))
 
 
 def stems_of(names: Collection[str]) -> dict[str, Stem]:
-    """Numbers count shards, unless a name has "-of-" for that or they are all years."""
+    """Gives the words of each file's name, without its extension and its shard number.
+
+    Any number counts as a shard's, unless the name has "-of-" for that, or it is a year in all the
+    names that are otherwise alike.
+    """
     lettered = counted_with_letters(names)
     plain = {
         name: _HASH.sub("", _EXTENSION.sub("_", without_codec(lettered.get(name, name))))
@@ -88,19 +95,19 @@ def stems_of(names: Collection[str]) -> dict[str, Stem]:
 
 
 def _split_words(tokens: Stem) -> list[str]:
-    """Neighbours make one, as in "test_dev"."""
+    """Picks out the split words. Adjacent ones are joined, as in "test_dev"."""
     runs = itertools.groupby(tokens, is_split_word)
     return ["_".join(run) for is_split, run in runs if is_split]
 
 
 def shared_length(stems: Iterable[Sequence[str]]) -> int:
-    """How many words they all start with."""
+    """Counts the words that all the stems start with."""
     places = zip(*stems, strict=False)
     return len(list(itertools.takewhile(lambda words: len(set(words)) == 1, places)))
 
 
 def _differences(stems: Collection[Stem]) -> dict[Stem, Stem]:
-    """Each stem without the words that all start or end with, and never empty for that."""
+    """Takes off the words that all the stems start or end with, but leaves each at least one."""
     spare = max(min(map(len, stems), default=0) - 1, 0) if len(stems) > 1 else 0
     start = min(shared_length(stems), spare)
     end = min(shared_length([stem[::-1] for stem in stems]), spare - start)
@@ -108,7 +115,11 @@ def _differences(stems: Collection[Stem]) -> dict[Stem, Stem]:
 
 
 def _without_dataset_names(stems: Collection[Stem]) -> dict[Stem, Stem]:
-    """A start that goes on with different split words is a dataset's name, whatever it holds."""
+    """Takes off a start that several stems share before different split words.
+
+    That start is the dataset's name, even if it has a split word itself, as in train_delays_test
+    beside train_delays_val.
+    """
     by_first: dict[Stem, list[Stem]] = {}
     for stem in stems:
         by_first.setdefault(stem[:1], []).append(stem)
@@ -122,7 +133,7 @@ def _without_dataset_names(stems: Collection[Stem]) -> dict[Stem, Stem]:
 
 
 def _glued_words(stems: Iterable[Stem]) -> dict[Stem, str]:
-    """A word inside a longer one counts if names differ in nothing else: mytrain, mytest."""
+    """Finds split words inside longer ones, where names differ in nothing else: mytrain, mytest."""
     by_rest: dict[tuple[str, str], dict[Stem, str]] = {}
     for stem in stems:
         if match := re.search(SPLIT_WORD, "_".join(stem)):
@@ -133,6 +144,7 @@ def _glued_words(stems: Iterable[Stem]) -> dict[Stem, str]:
 
 
 def _splits_of(stems: Collection[Stem]) -> dict[Stem, str]:
+    """Gives each stem's split, from the words in which the stems differ, or "" if it has none."""
     own = _differences(stems)
     rests = _without_dataset_names(set(own.values()))
     splits = {}
@@ -142,7 +154,7 @@ def _splits_of(stems: Collection[Stem]) -> dict[Stem, str]:
         splits[stem] = "_".join(own[stem] if len(words) > 1 else words)
     splits |= _glued_words(stem for stem in stems if not splits[stem])
     if len(stems) == 1 or not any(splits.values()):
-        # A dataset's own name, which may hold such a word too, comes before its split's.
+        # The last split word counts, since an earlier one may be part of the dataset's name.
         return {stem: ["", *_split_words(stem)][-1] for stem in stems}
     # Beside a plain "train", "train_extra" is a set of its own.
     plain = {split for stem, split in splits.items() if own[stem] == _tokens(split) and split}
@@ -152,14 +164,14 @@ def _splits_of(stems: Collection[Stem]) -> dict[Stem, str]:
 
 
 def splits_of_files(names: Iterable[str]) -> dict[str, str]:
-    """The split of each file of one folder, or "" if its name gives none."""
+    """Gives the split of each file of one folder, or "" if its name has none."""
     stems = stems_of(list(names))
     splits = _splits_of(set(stems.values()))
     return {name: splits[stem] for name, stem in stems.items()}
 
 
 def splits_of_folders(names: Collection[str]) -> dict[str, str]:
-    """The same for subfolders. Two never share a split: they keep their own names then."""
+    """Gives the split of each subfolder, or "". Two that would share one keep their own names."""
     stems = {name: _tokens(name) for name in names}
     splits = _splits_of(set(stems.values()))
     holders: dict[str, list[str]] = {}
@@ -179,7 +191,7 @@ def split_kinds(name: str) -> list[str]:
 
 
 def are_one_split(first: str, second: str) -> bool:
-    """Valid and val are one split, and so are train and train2017, but not two different years."""
+    """Is true of valid and val, and of train and train2017, but not of two different years."""
     years = {*_YEAR.findall(first), *_YEAR.findall(second)}
     return split_kinds(first) == split_kinds(second) and len(years) < 2
 
@@ -197,7 +209,7 @@ def is_train(split: str) -> bool:
 
 
 def is_test(split: str) -> bool:
-    """Callers ask this because only a test set usually comes without labels."""
+    """Tells a test set, which is the only split that usually comes without labels."""
     return split_kinds(split)[:1] == ["test"]
 
 
@@ -249,7 +261,7 @@ def check_is_for_train(names: Iterable[str]) -> None:
 
 
 def is_only_a_split(name: str) -> bool:
-    """As val, test-dev and train2017 are. "bullet train" and test1 might be classes."""
+    """Is true of val, test-dev and train2017. "bullet train" and test1 might be classes."""
     return _ONLY_A_SPLIT.fullmatch(name) is not None
 
 

@@ -23,7 +23,7 @@ def decoded(data: bytes) -> str:
 
 
 def not_text(place: object, error: UnicodeDecodeError, advice: str, lines: int = 0) -> DatasetError:
-    """`lines` is the number of lines before the bytes that the error holds."""
+    """Makes the refusal of undecodable text. `lines` come before the bytes that the error holds."""
     line = lines + error.object.count(b"\n", 0, error.start) + 1
     return DatasetError(f"{place}, line {line}: the text is not UTF-8 or UTF-16; {advice}")
 

@@ -26,7 +26,7 @@ R = TypeVar("R")
 
 _SPARE_DESCRIPTORS = 32
 _DESCRIPTORS_PER_WORKER = 5  # an image, and two shards that each hold the source folder
-_LAST_SECONDS = 1.0  # that an ending process waits for work, since its server may hang
+_LAST_SECONDS = 1.0  # how long an exiting process waits for work, whose server may hang
 
 
 def _words(path: str) -> list[str]:
@@ -60,7 +60,7 @@ def usable_cpus() -> int:
 
 
 def seconds_queued(thread_id: int) -> float | None:
-    """How long a thread has waited for a core in all. None once it has ended, and off Linux."""
+    """Gives a thread's total wait for a core, or None once it has ended, and outside Linux."""
     words = _words(f"/proc/self/task/{thread_id}/schedstat")
     return int(words[1]) / 1e9 if len(words) > 1 else None
 
@@ -106,14 +106,14 @@ after_fork(CORES.reset)
 
 
 def worker_count(workers: int | None) -> int:
-    """The user's choice or the usable CPUs, but no more than there are descriptors for."""
+    """Gives `workers` or the usable CPUs, but no more than there are file descriptors for."""
     wanted = usable_cpus() if workers is None else checked_int("workers", workers)
     affordable = (descriptor_limit() - _SPARE_DESCRIPTORS) // _DESCRIPTORS_PER_WORKER
     return max(1, min(wanted, affordable))
 
 
 class Pool:
-    """As ThreadPoolExecutor, whose threads the interpreter would wait for however long they hang.
+    """A ThreadPoolExecutor whose hanging threads do not keep the interpreter from exiting.
 
     One thread at a time submits work.
     """
@@ -157,7 +157,7 @@ class Pool:
                 future.set_exception(error)
 
     def close(self, seconds: float | None) -> None:
-        """Drops the work that has not begun, and waits so long for the rest."""
+        """Drops the work that has not begun, and waits up to `seconds` for the rest."""
         self._is_closed = True
         self._work.put(None)
         deadline = time.monotonic() + (seconds or 0)
@@ -177,7 +177,10 @@ def _close_pools() -> None:
 
 
 def clear_up(action: Callable[[], object]) -> None:
-    """For requests that follow a failure. After Ctrl-C they get only a moment, and no error."""
+    """Runs an action that cleans up after a failure.
+
+    After Ctrl-C it gets only a moment, and its errors are ignored.
+    """
     if isinstance(sys.exc_info()[1], Exception | GeneratorExit | None):
         action()
         return

@@ -34,7 +34,7 @@ def is_turned(angle: object) -> bool:
 
 
 def rotated_box(place: str, marker: str) -> DatasetError:
-    """`marker` is what states the rotation in the file."""
+    """Makes the refusal of a rotated box. `marker` is what states the rotation in the file."""
     return malformed(
         place,
         f"the box is rotated by {marker}, and records hold only upright boxes; give the upright "
@@ -43,7 +43,7 @@ def rotated_box(place: str, marker: str) -> DatasetError:
 
 
 def object_rows(boxes: ArrayLike, classes: ArrayLike) -> NDArray[np.void]:
-    """`boxes` are xmin, ymin, xmax and ymax, as files have them. No area is stated."""
+    """Makes OBJECT rows without an area. `boxes` are xmin, ymin, xmax and ymax, as in files."""
     rows = np.zeros(np.size(classes), OBJECT)
     rows["box"] = np.reshape(boxes, (-1, 4))[:, [1, 0, 3, 2]]
     rows["class"], rows["area"] = classes, -1
@@ -51,7 +51,7 @@ def object_rows(boxes: ArrayLike, classes: ArrayLike) -> NDArray[np.void]:
 
 
 def stated_sizes(sides: ArrayLike) -> NDArray[np.uint32]:
-    """Pairs of height and width. One that no picture can have says nothing, and becomes zeros."""
+    """Checks pairs of height and width, and gives zeros for one that no picture can have."""
     pairs = np.asarray(sides, np.float64).reshape(-1, 2)
     possible = ((pairs >= 1) & (pairs < _LARGEST_SIDE)).all(axis=1, keepdims=True)
     return np.where(possible, pairs, 0).round().astype(np.uint32)
@@ -62,7 +62,7 @@ class Annotations:
     """Object i is on images[owners[i]], and its class is a position in `names`."""
 
     title: str
-    images: Sequence[str]  # ids, as a table's are
+    images: Sequence[str]  # their ids, which a Matcher takes
     owners: NDArray[np.int64]  # -1 for an image that is not among them
     objects: NDArray[np.void]  # of the type OBJECT
     place: Place  # of an object
@@ -71,7 +71,7 @@ class Annotations:
     names: list[str]
     ids: list[int] | None = None  # of the names, if the files declare any
     by_position: bool = False  # the files only number their classes, from 0
-    may_count_from_1: bool = False  # nothing but custom says that they do so
+    may_count_from_1: bool = False  # the numbers might start at 1 instead
     sizes: NDArray[np.uint32] | None = None
     source_ids: NDArray[np.int64] | None = None
     has_difficult: bool = False
@@ -81,7 +81,7 @@ class Annotations:
     covers_all: bool = False  # an image that is not mentioned has no objects
 
     def take(self, rows: NDArray[np.int64]) -> Annotations:
-        """With only these objects."""
+        """Keeps only these objects."""
         return replace(
             self,
             owners=self.owners[rows],
@@ -97,7 +97,8 @@ class Annotations:
         is_odd = ~np.isin(points[..., 2], (0, 1, 2)) | ~np.isfinite(points).all(axis=2)
         reach = np.where(points[..., 2:] > 0, np.abs(points[..., :2]), 0)
         is_odd |= (reach > _WIDEST_FRACTION).any(axis=2) & (not self.in_pixels)
-        for index, point in np.argwhere(is_odd)[:1].tolist():
+        if is_odd.any():
+            index, point = np.argwhere(is_odd)[0].tolist()
             raise malformed(
                 self.place(index),
                 f"its keypoint {point} is {points[index, point].tolist()}, where x and y in the "
@@ -105,7 +106,7 @@ class Annotations:
             )
 
     def check_units(self, advice: str) -> None:
-        """`advice` says how this format gives the other unit."""
+        """Refuses boxes that seem to be in the other unit. `advice` says how to convert them."""
         boxes = self.objects["box"]
         if not np.isfinite(boxes).all():
             first = int(np.argmin(np.isfinite(boxes).all(axis=1)))

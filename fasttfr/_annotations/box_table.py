@@ -47,7 +47,7 @@ _LAYOUTS = [
     (_EITHER, (("x",), ("y",), _WIDTH, _HEIGHT)),
 ]
 _WHOLE_BOX = ("bbox", "box", "bndbox", "boundingbox")
-# In the order in which they are preferred.
+# The names of a column of images, the most telling first.
 _IMAGES = (
     r"(image|img)?(file)?path",
     r"(image|img)?file(name)?",
@@ -106,13 +106,13 @@ class _Columns:
         return next((key for key in found if key not in but), None)
 
     def coordinate(self, names: Sequence[str]) -> list[str]:
-        """Beside box_width, a plain width is the picture's."""
+        """Finds the columns with one of these names. Beside box_width, width is the picture's."""
         found = [key for key, match in self.coordinates.items() if match["name"] in names]
         marked = [key for key in found if self.plain[key] not in names]
         return marked or [key for key in found if self.plain[key] in ("w", "h")] or found
 
     def _check_one_size(self, box: list[str]) -> None:
-        """Beside another pair such as bw and bh, a plain width and height may be the picture's."""
+        """Refuses a width and height that may be the picture's, as beside bw and bh."""
         if self.plain[box[2]] not in _WIDTH:
             return
         for name, plain in self.plain.items():
@@ -127,7 +127,7 @@ class _Columns:
                 raise self.unclear("the boxes' size", advice)
 
     def box(self) -> tuple[str | None, list[str]]:
-        """The layout that the names give, and their four columns, or one that has all four."""
+        """Gives the layout that the names show with its four columns, or None with one column."""
         if self.coordinate(("x3", "y3")):
             advice = "replace a polygon's corners with its xmin, ymin, xmax and ymax"
             raise self.unclear("the boxes", advice)
@@ -150,7 +150,7 @@ class _Columns:
         )
 
     def unit(self, box: list[str]) -> str | None:
-        """The one that the names of these columns end in."""
+        """Gives the unit that the names of these columns end in, if any."""
         units = ("fraction", "pixels")
         return next((u for u in units for name in box if self.coordinates[name][u]), None)
 
@@ -162,7 +162,7 @@ class _Columns:
         raise self.unclear("the images", "name their column filename, or pass it as id_column")
 
     def numbers(self, name: str) -> NDArray[np.float64]:
-        """A blank is NaN."""
+        """Reads a column of numbers, with NaN for a blank."""
         column = self.table.cells(name)._replace(option="")
         values = looked_at(column).read(column) if column.delimiter else column.cells
         try:
@@ -177,7 +177,7 @@ class _Columns:
             ) from None
 
     def boxes(self, box: list[str]) -> NDArray[np.float64]:
-        """Four numbers for each row, which are NaN if it has no box."""
+        """Gives four numbers for each row, which are NaN if it has no box."""
         if len(box) > 1:
             return np.column_stack([self.numbers(name) for name in box])
         column = self.table.cells(box[0])
@@ -194,7 +194,7 @@ class _Columns:
         return numbers
 
     def flags(self, name: str) -> list[bool]:
-        """Open Images has -1 for unknown."""
+        """Reads a column of yes and no. Open Images' -1 for unknown counts as no."""
         texts, known = self.table.texts(name), _YES | _NO
         for row, text in enumerate(texts):
             if text not in BLANKS and text.lower() not in known:
@@ -207,7 +207,11 @@ class _Columns:
 def _classes(
     columns: _Columns, image: str, rows: list[int], given: list[str] | None
 ) -> tuple[list[str], NDArray[np.int64], list[int] | None, bool]:
-    """The names, each row's position among them, any ids, and whether there are only those."""
+    """Reads the classes of the `rows`.
+
+    It gives the names, each row's position among them, the ids if the table has any, and whether it
+    has only ids.
+    """
     table = columns.table
     texts = {
         name: list(map(table.texts(name).__getitem__, rows))
@@ -267,7 +271,7 @@ def _check_upright(columns: _Columns, rows: list[int]) -> None:
 def _box_format(
     columns: _Columns, named: str | None, box: list[str], given: str | None
 ) -> tuple[str, str]:
-    """The layout and the unit. `named` is the layout that the columns' names give."""
+    """Settles the layout and the unit. `named` is the layout that the columns' names give."""
     title, unit = columns.table.name, columns.unit(box) if len(box) > 1 else None
     if given is not None:
         layout, _, given_unit = given.partition("_")
@@ -320,7 +324,7 @@ def _sizes(columns: _Columns, box: list[str], owners: NDArray[np.int64]) -> Any:
 
 
 def _check_not_percentages(columns: _Columns, layout: str, annotations: Annotations) -> None:
-    """Percentages of the sides would pass for pixels near the top left corner."""
+    """Refuses what may be percentages, which would pass for pixels near the top left corner."""
     corners, sizes = annotations.objects["box"], annotations.sizes
     if not len(corners) or corners.max() > _MOST_PERCENT:
         return
@@ -358,7 +362,7 @@ def read_box_table(source: Any, id_column: str | None, options: ObjectOptions) -
 
 
 def read_box_column(found: SourceImages, name: str, options: ObjectOptions) -> Annotations:
-    """Of the source's own rows. Image i is entry i of the result."""
+    """Reads a column of the source's own rows. Image i is entry i of the result."""
     assert found.table is not None
     table = table_of_objects(found.table, name, {_ROW: range(found.table.size)})
     for key, names in found.class_names.items():
@@ -369,7 +373,7 @@ def read_box_column(found: SourceImages, name: str, options: ObjectOptions) -> A
 
 
 def _with_names(table: Table, column: str, names: Sequence[str]) -> Table:
-    """The table's one column of classes holds these names in place of their numbers."""
+    """Puts these names in the place of a column's numbers, and drops other columns of classes."""
     by_number = {None: None} | dict(enumerate(names))
     for row, cell in enumerate(table.columns[column]):
         if cell not in by_number:
@@ -384,7 +388,7 @@ def _with_names(table: Table, column: str, names: Sequence[str]) -> Table:
 def _read_boxes(
     table: Table, id_column: str | None, options: ObjectOptions, declared: Sequence[str] = ()
 ) -> Annotations:
-    """`declared` are all the classes, in the order of their ids, if the source lists them."""
+    """Reads a table of boxes. `declared` are the classes that the source lists, in id order."""
     columns, classes = _Columns(table), options.classes
     named, box = columns.box()
     layout, unit = _box_format(columns, named, box, options.box_format)
@@ -426,7 +430,8 @@ def _read_boxes(
     )
     is_marked = len(box) > 1 and columns.unit(box) is not None
     other = arg("box_format", f"{layout}_fraction" if annotations.in_pixels else layout)
-    annotations.check_units(f"if all are, {'rename the columns and ' * is_marked}pass {other}")
+    renaming = "rename the columns and " if is_marked else ""
+    annotations.check_units(f"if all are, {renaming}pass {other}")
     if annotations.in_pixels and not (is_marked or options.box_format):
         _check_not_percentages(columns, layout, annotations)
     return annotations

@@ -15,7 +15,7 @@ from .._labels.twins import named_like_masks, without_mask_suffix
 from .._pixels.arrays import is_pillow_image
 from .._pixels.masks import BadMask, checked_indexes
 from .._storage.files import Files
-from .image_sets import listed_splits
+from .image_sets import voc_splits
 from .pictures import Finder, Pictures
 
 _OF_INSTANCES = re.compile(rb"(^|/)SegmentationObject/")
@@ -34,7 +34,7 @@ class MaskFinder(Finder):
         return without_mask_suffix(stem)
 
     def _storable(self, value: Any, place: str) -> Any:
-        """With 8 bits. What the values mean is decided for all masks at once."""
+        """Gives a mask as a PNG or 8-bit pixels. What its values mean is decided later."""
         if is_pillow_image(value) and value.mode in _PNG_MODES:
             value.save(file := io.BytesIO(), "PNG", compress_level=1, exif=b"")
             return file.getvalue()
@@ -48,5 +48,5 @@ class MaskFinder(Finder):
 
     def _in_files(self, files: Files, images: Files, split: object) -> Pictures:
         pictures = super()._in_files(files, images, split)
-        listed = listed_splits(files, "Segmentation", images, split, self._sources)
+        listed = voc_splits(files, "Segmentation", images, split, self._sources)
         return replace(pictures, splits=listed or pictures.splits)

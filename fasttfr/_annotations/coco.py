@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 from .._native import Strings
 from .._options import listed
 from .._storage.location import Location
-from .._text import decoded_text, text_of
+from .._text import text_of
 from .annotations import Annotations, is_turned, malformed, object_rows, rotated_box, stated_sizes
+from .small_files import text_in
 
 T = TypeVar("T")
 
@@ -63,7 +64,7 @@ class _Document(msgspec.Struct):
 
 
 def _floats(values: list[Any]) -> NDArray[np.float64]:
-    """A null is NaN."""
+    """Converts numbers, with NaN for a null."""
     return np.array(values, np.float64).reshape(len(values))
 
 
@@ -74,7 +75,7 @@ def _boxes(values: list[Any]) -> NDArray[np.float64]:
 
 
 def _keypoints(values: list[Any]) -> NDArray[np.float64] | None:
-    """Shorter lists are padded with points that are not labelled."""
+    """Gives [object, point, 3], with shorter lists padded by points that are not labelled."""
     if not any(values):
         return None
     if any(each and (type(each) is not list or len(each) % 3) for each in values):
@@ -92,7 +93,7 @@ def _lists_of_names(values: list[Any]) -> list[list[str]]:
 
 
 def _ids(values: list[Any]) -> list[Any]:
-    """Some tools write one id as 7 here, and as "7" or 7.0 there."""
+    """Brings ids into one form, since some tools write 7 here, and "7" or 7.0 there."""
     if not set(map(type, values)) - {int}:
         return values
     if set(map(type, values)) - {int, float, str}:
@@ -138,13 +139,13 @@ class _Section:
 
     def numbering(self, ids: list[Any]) -> dict[Any, int]:
         numbers = dict(zip(ids, range(len(ids)), strict=True))
-        for index, id_ in enumerate(ids) if len(numbers) < len(ids) else ():
-            if numbers[id_] != index:
-                raise malformed(
-                    self.place(index),
-                    f"its id {id_!r} is that of item {numbers[id_]} too; give each its own",
-                )
-        return numbers
+        if len(numbers) == len(ids):
+            return numbers
+        index, id_ = next((index, id_) for index, id_ in enumerate(ids) if numbers[id_] != index)
+        raise malformed(
+            self.place(index),
+            f"its id {id_!r} is that of item {numbers[id_]} too; give each its own",
+        )
 
 
 def _place(title: str, section: str, index: int) -> str:
@@ -161,8 +162,7 @@ def _parsed(text: str, kind: type[T]) -> T:
 
 
 def _document(file: Location) -> _Document:
-    with file.open() as opened:
-        text = decoded_text(str(file), opened.read())
+    text = text_in(file)
     try:
         return _parsed(text, _Document)
     except msgspec.ValidationError as error:
@@ -184,7 +184,7 @@ def _outline(item: _Object) -> Any:
 
 
 def _check_upright(objects: _Section) -> None:
-    """CVAT's bbox is the box before it is turned."""
+    """Refuses a box that CVAT has rotated, whose bbox is the one before the rotation."""
     for index, attributes in enumerate(map(attrgetter("attributes"), objects.items)):
         if isinstance(attributes, dict) and is_turned(angle := attributes.get("rotation", 0)):
             raise rotated_box(objects.place(index), f"its attribute 'rotation' of {angle}")
@@ -204,7 +204,7 @@ def _check_box_modes(objects: _Section) -> None:
 def _without_parent(
     categories: _Section, names: list[str], classes: NDArray[np.int64]
 ) -> list[str]:
-    """Roboflow's category 0 only groups the others, so it gets no name, and then no id."""
+    """Blanks the name of Roboflow's category 0, which only groups the others and gets no id."""
     parents = [text_of(item.supercategory) for item in categories.items]
     for position, (item, name) in enumerate(zip(categories.items, names, strict=True)):
         is_parent = text_of(item.id) == "0" and name in parents[:position] + parents[position + 1 :]

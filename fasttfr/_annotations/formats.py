@@ -12,7 +12,7 @@ import numpy as np
 
 from .._errors import DatasetError
 from .._labels.matching import NONE, Matcher
-from .._labels.split_files import Part, parts_by_folder, parts_by_name
+from .._labels.split_files import SplitFiles, parts_by_folder, parts_by_name
 from .._labels.split_folders import Splits
 from .._messages import arg
 from .._options import listed
@@ -24,7 +24,7 @@ from .._storage.location import Location
 from .._system import fsdecode
 from .._text import open_text
 from .annotations import Annotations, malformed, unread_format
-from .image_sets import listed_splits
+from .image_sets import voc_splits
 from .options import ObjectOptions
 from .small_files import files_in, is_collection
 from .voc import read_voc
@@ -51,11 +51,11 @@ _LAST_LABELS = re.compile(r"(.*/|)labels/(.*)")
 _NOTES = re.compile(r"(.*/)?(readme|license)[^/]*|(.*/)?default|(.*/)?ImageSets/.*", re.I)
 
 
-class Found(NamedTuple):
-    """Each part is read by itself."""
+class AnnotationFiles(NamedTuple):
+    """The files of each split, and the function that reads those of one."""
 
     read: Reader
-    parts: list[Part]
+    parts: list[SplitFiles]
     listed: Splits | None = None  # by the tree's own lists of images
     is_root: bool = False  # A folder stands for all that is in it, as a glob does not.
 
@@ -70,7 +70,7 @@ def _json_kind(file: Location) -> str:
 
 
 def _yolo_ids(files: Files, matcher: Matcher) -> tuple[list[str], list[int]]:
-    """Each file's id and its image. labels/a.txt may be that of images/a.jpg."""
+    """Gives each file's id and its image. labels/a.txt may be that of images/a.jpg."""
     ids = files.stems()
     for number, image in enumerate(matcher.exact_images_of(ids)):
         if image == NONE:
@@ -79,7 +79,7 @@ def _yolo_ids(files: Files, matcher: Matcher) -> tuple[list[str], list[int]]:
 
 
 def _label_files(text: Files, images: Files) -> tuple[Files, Files]:
-    """The text files that may be YOLO's labels, and those that name its classes."""
+    """Gives the text files that may be YOLO's labels, and those that name its classes."""
     is_list = [fsdecode(name).rpartition("/")[2] in NAME_FILES for name in text.names]
     stems = text.stems()
     names = [stem.rpartition("/")[2] for stem in stems]
@@ -103,7 +103,7 @@ def _names_any(text: Files, images: Files) -> bool:
     return any(image != NONE for image in _yolo_ids(text, Matcher(images))[1])
 
 
-class _Finder:
+class _FormatFinder:
     def __init__(
         self, location: Location, images: Files, options: ObjectOptions, id_column: str | None
     ) -> None:
@@ -137,14 +137,14 @@ class _Finder:
 
         return read_box_table(files.location(0), self._id_column, self._options)
 
-    def _checked(self, found: Found) -> Found:
+    def _checked(self, found: AnnotationFiles) -> AnnotationFiles:
         if self._options.box_format is not None and found.read != self._table:
             raise ValueError(
                 f"{arg('box_format')} describes a table, and {self._title} is none; leave it out"
             )
         return found
 
-    def in_file(self) -> Found:
+    def in_file(self) -> AnnotationFiles:
         file = self._location
         if not file.exists():
             if isinstance(file, ArchivePath):
@@ -162,13 +162,19 @@ class _Finder:
             raise unread_format(str(file), kind)
         readers: dict[str, Reader] = {_TABLE: self._table, _LABELME: self._labelme}
         read = self._voc if ending == "xml" else readers.get(kind, self._coco)
-        return self._checked(Found(read, [Part("", file.alone(), np.arange(len(self._images)))]))
+        return self._checked(
+            AnnotationFiles(read, [SplitFiles("", file.alone(), np.arange(len(self._images)))])
+        )
 
-    def _one_each(self, files: Files, is_root: bool) -> list[Part]:
-        """For files that each describe many images. A folder may hold several for other tasks."""
+    def _one_each(self, files: Files, is_root: bool) -> list[SplitFiles]:
+        """Makes a part of each file that describes many images, such as COCO's.
+
+        In a dataset's root, it refuses several for the same images, since they may be for other
+        tasks.
+        """
         parts = parts_by_name(files, self._images)
-        for part in parts if is_root else ():
-            if len(part.files) > len(part.files.names.folders()[0]):
+        for part in parts:
+            if is_root and len(part.files) > len(part.files.names.folders()[0]):
                 paths = list(map(part.files.place, range(len(part.files))))
                 raise malformed(
                     self._title,
@@ -181,20 +187,21 @@ class _Finder:
             for index in range(len(part.files))
         ]
 
-    def _of_whole_sets(self, files: Files, is_root: bool) -> Found | None:
-        """COCO's files, or else tables. It refuses the formats that it knows and does not read."""
+    def _of_whole_sets(self, files: Files, is_root: bool) -> AnnotationFiles | None:
+        """Finds COCO's files, or else tables. It refuses formats that are known and not read."""
         json = files.ending_with(_JSON)
         kinds = np.array([_json_kind(json.location(index)) for index in range(len(json))], str)
         if (kinds == _COCO).any():
-            return Found(self._coco, self._one_each(json.where(kinds == _COCO), is_root))
-        for index in np.flatnonzero(np.isin(kinds, (_LABEL_STUDIO, _CREATE_ML))).tolist():
-            raise unread_format(json.place(index), str(kinds[index]))
+            return AnnotationFiles(self._coco, self._one_each(json.where(kinds == _COCO), is_root))
+        if (is_unread := np.isin(kinds, (_LABEL_STUDIO, _CREATE_ML))).any():
+            first = int(np.argmax(is_unread))
+            raise unread_format(json.place(first), str(kinds[first]))
         for tables in (files.ending_with(_TABLES), json.where(kinds == _TABLE)):
             if len(tables):
-                return Found(self._table, self._one_each(tables, is_root))
+                return AnnotationFiles(self._table, self._one_each(tables, is_root))
         return None
 
-    def in_collection(self, split: object, sources: SourceOptions) -> Found:
+    def in_collection(self, split: object, sources: SourceOptions) -> AnnotationFiles:
         files = files_in(self._location, _XML + _TEXT + _JSON + _TABLES, sources)
         images, is_root = self._images, self._location.is_folder()
         xml, json = files.ending_with(_XML), files.ending_with(_JSON)
@@ -220,8 +227,8 @@ class _Finder:
             raise DatasetError(
                 f"{self._title} has no COCO, VOC, YOLO or LabelMe file, and no table; check it"
             )
-        splits = listed_splits(own, "Main", images, split, sources) if own is xml else None
-        return self._checked(Found(read, parts_by_folder(own, images), splits, is_root))
+        splits = voc_splits(own, "Main", images, split, sources) if own is xml else None
+        return self._checked(AnnotationFiles(read, parts_by_folder(own, images), splits, is_root))
 
 
 def find_annotations(
@@ -231,7 +238,7 @@ def find_annotations(
     id_column: str | None,
     split: object,
     sources: SourceOptions,
-) -> Found:
-    """`id_column` is for tables."""
-    finder = _Finder(location, images, options, id_column)
+) -> AnnotationFiles:
+    """Finds the files that `annotations` names, and their format. `id_column` is for tables."""
+    finder = _FormatFinder(location, images, options, id_column)
     return finder.in_collection(split, sources) if is_collection(location) else finder.in_file()

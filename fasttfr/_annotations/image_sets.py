@@ -23,8 +23,11 @@ _FOLDERS = ("Annotations", "SegmentationClass")
 
 
 def _lists_folder(files: Files, task: str, names_split: bool) -> Location | None:
-    """The nearest beside or above the files, within the root that the call names. For a call that
-    names no split, it may also lie beside that root, as it does beside Annotations."""
+    """Finds the folder ImageSets/`task` that is nearest beside or above the files.
+
+    It lies within the root that the call names. For a call that names no split, it may also lie
+    beside that root, as it does beside Annotations.
+    """
     found: dict[str, Location] = {}
     for name in files.names.folders()[0]:
         steps = list(filter(None, fsdecode(name).split("/")))
@@ -52,15 +55,18 @@ def _ids(place: str, data: bytes) -> set[str]:
 
 
 def _is_of_a_class(stem: str, stems: list[str]) -> bool:
-    """As dog_train is, beside train."""
+    """Tells a list for one class, as dog_train is beside train."""
     ends_in_another = any(stem.endswith(f"_{other}") for other in stems)
     return ends_in_another and not is_only_a_split(stem)
 
 
-def listed_splits(
+def voc_splits(
     files: Files, task: str, images: Files, split: object, sources: SourceOptions
 ) -> Splits | None:
-    """`files` are a tree's annotations or masks, and `task` is Main or Segmentation."""
+    """Gives the splits that a VOC tree lists, or None if it has no lists.
+
+    `files` are the tree's annotations or masks, and `task` is Main or Segmentation.
+    """
     names_split = split is not None or sources.names_split
     if (folder := _lists_folder(files, task, names_split)) is None:
         return None
@@ -90,7 +96,7 @@ def listed_splits(
         members[found[found >= 0]] = True
         if lacking := int((found < 0).sum()):
             warn(f"{folder / name}.txt lists {counted(lacking, 'image')} that the source lacks")
-        for other in (other for other in splits if (splits[other] & members).any()):
+        if other := next((each for each in splits if (splits[each] & members).any()), None):
             image = images.place(int(np.argmax(splits[other] & members)))
             raise DatasetError(
                 f"{folder} lists {image!r} in both {other!r} and {name!r}; correct the lists, or "

@@ -1,4 +1,4 @@
-"""Joins annotations and further pictures to their images, and decides which images they choose."""
+"""Holds the annotations and pictures that have been paired with images, and checks them."""
 
 from __future__ import annotations
 
@@ -13,42 +13,33 @@ from numpy.typing import NDArray
 from .._dataset.task import SkipBudget
 from .._errors import DatasetError
 from .._labels.classes import StoredSplits
-from .._labels.matching import NONE, Matcher
-from .._labels.pairing import PartIds, join_parts
-from .._labels.split_files import Part, splits_of_parts, wanted_parts
-from .._labels.split_folders import Splits, among_chosen, members_of
-from .._labels.twins import mask_twins
+from .._labels.matching import NONE
+from .._labels.split_folders import Splits
 from .._messages import arg
 from .._native import ANNOTATED_IMAGE
-from .._options import counted, listed, warn
+from .._options import counted, warn
 from .._pixels.masks import MaskReading
 from .._records.image_keys import CLASS_MASK_NAME, DIFFICULT, KEYPOINT_KEYS, KEYPOINT_TEXT
-from .._sources.discover import discover
-from .._sources.options import SourceImages, SourceOptions
-from .._storage.files import Files, Indexes
-from .._storage.location import Location, is_path
-from .._system import fsdecode
-from .._text import tidy
+from .._storage.location import Location
 from .annotations import Annotations, malformed
-from .class_masks import MaskFinder
-from .formats import Found, find_annotations
 from .label_map import class_bytes
-from .legend import Legend, legend_beside, read_legend
+from .legend import Legend
 from .mask_survey import reading_of
-from .merging import merged
-from .numbering import number_classes, only_of_classes
+from .numbering import number_classes
 from .options import ObjectOptions
-from .pictures import ExtraFinder, Finder, Pictures, among
+from .pictures import Pictures
 from .stored_masks import StoredMasks
 from .targets import WHY_DROPPED, Companion, Objects, Targets, dropped_box
-from .yolo_dataset import read_yolo_dataset
 
 Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
 class Joined:
-    """Each array has an item for each image. `entries` are places in `annotations.images`."""
+    """The images' annotations, masks and extra pictures.
+
+    Each array has an item for each image. `entries` are positions in `annotations.images`.
+    """
 
     chosen: Mask
     annotations: Annotations | None = None
@@ -62,16 +53,18 @@ class Joined:
 
     @property
     def absent_keys(self) -> list[str]:
-        """Those that the records get only if the annotations have them."""
+        """The keys that the records do not get, because the annotations lack them."""
         if (annotations := self.annotations) is None:
             return []
-        absent = [DIFFICULT] * (not annotations.has_difficult)
+        absent = [] if annotations.has_difficult else [DIFFICULT]
         if annotations.keypoints is None:
-            return [*absent, *KEYPOINT_KEYS]
-        return absent + [KEYPOINT_TEXT] * (not annotations.keypoint_names)
+            absent += KEYPOINT_KEYS
+        elif not annotations.keypoint_names:
+            absent.append(KEYPOINT_TEXT)
+        return absent
 
     def _written(self) -> tuple[NDArray[np.int64], Mask]:
-        """Each object's image, and whether that is one to write."""
+        """Gives each object's image, and whether that image is written."""
         assert self.annotations is not None
         images = np.full(len(self.annotations.images) + 1, NONE, np.int64)
         mentioned = np.flatnonzero((self.entries != NONE) & self.chosen)
@@ -152,7 +145,7 @@ class Joined:
         return replace(self, mask_reading=reading, mask_classes=names)
 
     def targets(self, options: ObjectOptions, stored: StoredSplits, folder: Location) -> Targets:
-        """`stored` are the splits that the output's `folder` has."""
+        """Numbers the classes, and gives what the packer stores. `stored` are `folder`'s splits."""
         companions = (
             Companion(
                 name,
@@ -164,7 +157,7 @@ class Joined:
         return Targets(self._objects(options, stored, folder), tuple(companions))
 
     def check_outlines(self) -> None:
-        """A mask that was made up from a box would pass for a real one."""
+        """Refuses objects without an outline, since a mask made from a box would pass for real."""
         annotations = self.annotations
         assert annotations is not None
         if annotations.outlines is None:
@@ -189,7 +182,10 @@ class Joined:
 def _keypoint_names(
     annotations: Annotations, classes: Sequence[str], rows: NDArray[np.int64], positions: Any
 ) -> list[list[bytes]] | None:
-    """For each class, which the call may have renamed. `positions` are those of the `rows`."""
+    """Gives the points' names for each of the `classes`, which the call may have renamed.
+
+    `positions` are the classes of the objects at `rows`.
+    """
     if not annotations.keypoint_names or annotations.keypoints is None:
         return None
     count = annotations.keypoints.shape[1]
@@ -200,172 +196,3 @@ def _keypoint_names(
         own = annotations.keypoint_names.get(name, [])[:count]
         names[position][: len(own)] = map(class_bytes, own)
     return names
-
-
-def _check_no_folder_is_bare(images: Files, scope: Indexes, labelled: Indexes, title: str) -> None:
-    """YOLO's images need no label file, but a whole folder without one is likely another split."""
-    folders, positions = images.names.folders()
-    if len(bare := np.setdiff1d(positions[scope], positions[labelled])):
-        names = listed([fsdecode(folders[number]) or "." for number in bare], 3)
-        raise DatasetError(
-            f"{title} has no label file for any image in {names}; check {arg('annotations')}, or "
-            "leave those images out of the source. If they have no objects, give one of them an "
-            "empty label file"
-        )
-
-
-def _joined(found: Found, images: Files, title: str, checks_folders: bool = True) -> Joined:
-    """Reads each part, and matches its ids among its own images."""
-    parts, read = found.parts, list[Annotations]()
-
-    def ids_of(number: int, matcher: Matcher) -> PartIds:
-        read.append(own := found.read(parts[number].files, matcher))
-        return PartIds(own.images, own.title, own.image_place)
-
-    scopes = [part.images for part in parts]
-    entries, described, unused = join_parts(scopes, images, ids_of, "annotated file")
-    for number, (part, own) in enumerate(zip(parts, read, strict=True)):
-        unused += int(np.count_nonzero(own.owners == NONE))
-        if own.covers_all and part.is_sole:
-            if checks_folders:
-                _check_no_folder_is_bare(images, part.images, described[number], own.title)
-            described[number] = part.images
-    chosen = np.zeros(len(images), np.bool_)
-    chosen[np.concatenate(described)] = True
-    splits = found.listed or splits_of_parts(parts, described, len(images))
-    return Joined(chosen, merged(title, read), entries, splits=splits, unused=unused)
-
-
-def _whole(annotations: Annotations, images: Files) -> Found:
-    """For annotations that have been read already."""
-    return Found(lambda files, matcher: annotations, [Part("", images, np.arange(len(images)))])
-
-
-def _with_annotations(
-    found: SourceImages,
-    options: ObjectOptions,
-    split: object,
-    id_column: str | None,
-    sources: SourceOptions,
-) -> Joined:
-    given, images = options.annotations, found.images
-    if isinstance(given, str) and found.table is not None and tidy(given) in found.table.columns:
-        from .box_table import read_box_column
-
-        annotations = read_box_column(found, tidy(given), options)
-        return Joined(np.ones(len(images), np.bool_), annotations, np.arange(len(images)))
-    if not is_path(given):
-        from .box_table import read_box_table
-
-        return _joined(_whole(read_box_table(given, id_column, options), images), images, "")
-    location = sources.locate(given)
-    files = find_annotations(location, images, options, id_column, split, sources)
-    parts = wanted_parts(files.parts, images, split, str(location), files.is_root)
-    return _joined(files._replace(parts=parts), images, str(location))
-
-
-def _legend(files: Files | None, values: Any, sources: SourceOptions) -> Legend | None:
-    """`files` are the masks if they lie in folders, and `values` is the call's mask_values."""
-    if is_path(values):
-        return read_legend(sources.locate(values))
-    if values is not None:
-        return Legend(values, {}, arg("mask_values"))
-    return None if files is None else legend_beside(files)
-
-
-def _finders(
-    found: SourceImages, options: ObjectOptions, sources: SourceOptions
-) -> dict[str, Finder]:
-    finders: dict[str, Finder] = {}
-    if options.class_masks is not None:
-        finders[CLASS_MASK_NAME] = MaskFinder(options.class_masks, found, sources)
-    for name, given in options.extra_images.items():
-        finders[name] = ExtraFinder(name, given, found, sources)
-    return finders
-
-
-def _with_pictures(
-    joined: Joined, name: str, finder: Finder, images: Files, split: object
-) -> Joined:
-    pictures = finder.find(images, joined.chosen, split)
-    chosen = joined.chosen & (pictures.rows != NONE)
-    if not chosen.any():
-        others = "annotations" if joined.annotations else "other pictures"
-        raise DatasetError(
-            f"no image has both its {others} and its {finder.noun}; check {arg(finder.argument)}"
-        )
-    # The lists of a VOC tree count before the folders of extra pictures.
-    is_mask = name == CLASS_MASK_NAME
-    return replace(
-        joined,
-        chosen=chosen,
-        pictures=joined.pictures | {name: pictures},
-        splits=(pictures.splits or joined.splits) if is_mask else joined.splits or pictures.splits,
-        unused=joined.unused + pictures.unused,
-    )
-
-
-def _without_companions(found: SourceImages, finders: dict[str, Finder]) -> SourceImages:
-    """A dataset's root holds its masks and extra pictures too."""
-    if found.table is not None or found.ordered or found.is_rows:
-        return found
-    images = found.images
-    for finder in finders.values():
-        if finder.files is not None and not (is_own := among(images, finder.files)).all():
-            images = images.where(~is_own)
-    twins = among(images, found.images.where(mask_twins(found.images)))
-    return replace(found, images=images if twins.all() else images.where(~twins))
-
-
-def _in_splits(joined: Joined) -> Joined:
-    """Where the annotations or masks declare splits, it keeps only the images that are in one."""
-    chosen, splits = joined.chosen, joined.splits
-    if splits is None:
-        return joined
-    if not (chosen := chosen & members_of(splits)).any():
-        raise DatasetError(
-            f"no image of the splits {listed(splits)} has annotations or a mask; check their lists"
-        )
-    return replace(joined, chosen=chosen, splits=among_chosen(splits, chosen))
-
-
-def find_annotated(
-    source: Any,
-    options: ObjectOptions,
-    split: object,
-    id_column: str | None,
-    sources: SourceOptions,
-) -> tuple[SourceImages, Joined]:
-    """The images of a call that has annotations or further pictures, with those."""
-    if options.is_dataset:
-        sources.check_without_columns()
-        file = sources.locate(source)
-        found, labels, splits = read_yolo_dataset(file, split, options.instance_masks, sources)
-        finders = _finders(found, options, sources)
-        joined = _joined(_whole(labels, found.images), found.images, "", checks_folders=False)
-        joined = replace(joined, splits=splits)
-    else:
-        found = discover(source, sources)
-        finders = _finders(found, options, sources)
-        found = _without_companions(found, finders)
-        joined = Joined(np.ones(len(found.images), np.bool_))
-        if options.annotations is not None:
-            joined = _with_annotations(found, options, split, id_column, sources)
-    if (annotations := joined.annotations) is not None:
-        if not len(annotations.objects):
-            warn(
-                f"{annotations.title} has no objects, so no record gets any; check that it is the "
-                "one meant"
-            )
-        elif options.other_classes == "drop":
-            joined = replace(
-                joined, annotations=only_of_classes(annotations, options.classes or [])
-            )
-    for name, finder in finders.items():
-        joined = _with_pictures(joined, name, finder, found.images, split)
-    if (masks := finders.get(CLASS_MASK_NAME)) is not None:
-        joined = replace(joined, legend=_legend(masks.files, options.mask_values, sources))
-    joined = _in_splits(joined)
-    if options.instance_masks:
-        joined.check_outlines()
-    return found, joined

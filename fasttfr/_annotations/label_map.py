@@ -21,7 +21,7 @@ _TOKEN = re.compile(
 
 
 def class_bytes(name: str) -> bytes:
-    """JSON can hold half of a surrogate pair, which UTF-8 cannot."""
+    """Encodes a name. Half of a surrogate pair, which JSON can hold, is escaped."""
     return name.encode(errors="backslashreplace")
 
 
@@ -40,7 +40,7 @@ def _unquoted(value: bytes) -> str:
 
 
 def _items(text: bytes) -> Iterator[dict[bytes, bytes]]:
-    """The fields of each item, without those of the messages in it, such as keypoints."""
+    """Yields the fields of each item, without those of the messages in it, such as keypoints."""
     depth, fields = 0, dict[bytes, bytes]()
     for token in _TOKEN.finditer(text):
         depth += {b"{": 1, b"}": -1}.get(token["brace"], 0)
@@ -52,12 +52,12 @@ def _items(text: bytes) -> Iterator[dict[bytes, bytes]]:
 
 
 def _is_users(text: bytes) -> bool:
-    """A power cut may have left only the start of ours, or zeros."""
+    """Tells whether a user wrote the file. A power cut may leave ours cut short, or as zeros."""
     return not _HEADER.startswith(text[: len(_HEADER)].rstrip(b"\0"))
 
 
 def _parsed(text: bytes, names: Collection[str]) -> ClassList:
-    """An item goes by its display name, as COCO's do, unless its name is among `names`."""
+    """Reads a label map. An item goes by its display name, unless its name is among `names`."""
     by_id, known = {}, set(names)
     for fields in _items(text):
         name, shown = (_unquoted(fields.get(key, b"")) for key in (b"name", b"display_name"))
@@ -67,7 +67,7 @@ def _parsed(text: bytes, names: Collection[str]) -> ClassList:
 
 
 def users_label_map(folder: Location, names: Collection[str]) -> ClassList | None:
-    """The classes of a label map that the user has put into the output's folder."""
+    """Reads a label map that the user has put into the output's folder, if there is one."""
     text = (folder / _FILE).read() or b""
     return _parsed(text, names) if _is_users(text) else None
 
@@ -91,14 +91,14 @@ def check_label_map(folder: Location, label_map: ClassList, classes: ClassList) 
 
 
 def check_copied_classes(folder: Location, classes: ClassList) -> None:
-    """For records that keep their ids, whatever a label map of the user's says."""
+    """Refuses a user's label map that contradicts records whose ids cannot change."""
     label_map = users_label_map(folder, classes.names)
     if label_map is not None and (difference := _difference(folder, label_map, classes)):
         raise DatasetError(f"{difference}; correct or remove that file")
 
 
 def write_label_map(store: SplitStore, classes: ClassList, others: Mapping[str, Manifest]) -> None:
-    """One that the user has written stays. Another split may have added classes to the list."""
+    """Writes the label map, with any classes that `others` have added. A user's own stays."""
     folder = store.split.folder
     present = (folder / _FILE).read() or b""
     if _is_users(present):

@@ -43,7 +43,7 @@ def _document(place: str, data: bytes) -> _Document:
 
 
 def _corners(place: str, shape: _Shape) -> NDArray[np.float64]:
-    """Of the polygon that the shape covers. That of a painted mask is its box."""
+    """Gives the corners of the polygon that a shape covers. A painted mask gives its box."""
     kind, points = shape.shape_type or "polygon", np.array(shape.points, np.float64).reshape(-1, 2)
     if kind == "polygon" and len(points):
         return points
@@ -64,7 +64,7 @@ def _corners(place: str, shape: _Shape) -> NDArray[np.float64]:
 
 
 def _instances(shapes: list[_Shape]) -> list[list[int]]:
-    """Shapes with one label and one group_id are the pieces of one object."""
+    """Groups the shapes into objects. Those with one label and one group_id are one object."""
     groups: dict[Any, list[int]] = {}
     for number, shape in enumerate(shapes):
         key = number if shape.group_id is None else (shape.label, shape.group_id)

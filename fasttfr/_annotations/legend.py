@@ -12,8 +12,9 @@ from .._pixels.masks import VOID, Colour, MaskValues, voc_colours
 from .._storage.files import Files
 from .._storage.location import Location
 from .._system import fsdecode
-from .._text import END_MARKS, decoded_text, tidy
+from .._text import END_MARKS, tidy
 from .annotations import malformed
+from .small_files import text_in
 
 _NAMES = ("labelmap.txt", "label_colors.txt", "class_dict.csv", "_classes.csv")
 _FOLDERS_UP = 3  # the masks' own, and those above it as from masks/train
@@ -42,13 +43,13 @@ def _fields(line: str) -> list[str]:
 
 
 def _channel_order(header: list[str]) -> list[int]:
-    """Where red, green and blue are among the three numbers of a row."""
+    """Gives the positions of red, green and blue among the three numbers of a row."""
     letters = [name[0].lower() for name in header if _CHANNEL.fullmatch(name)]
     return list(map(letters.index, "rgb")) if sorted(letters) == ["b", "g", "r"] else [0, 1, 2]
 
 
 def _entry(line: str, position: int, order: list[int]) -> _Entry | None:
-    """CVAT leaves out a colour that is Pascal VOC's for that position."""
+    """Parses a line, or gives None. CVAT leaves out a colour that is VOC's for its `position`."""
     if match := _CVAT.fullmatch(line):
         colour = match.groups()[1:] if match[2] else voc_colours()[position % 256]
         return tidy(match[1]), (int(colour[0]), int(colour[1]), int(colour[2]))
@@ -63,8 +64,7 @@ def _entry(line: str, position: int, order: list[int]) -> _Entry | None:
 
 
 def _entries(file: Location) -> list[_Entry]:
-    with file.open() as opened:
-        lines = decoded_text(str(file), opened.read()).rstrip(END_MARKS).splitlines()
+    lines = text_in(file).rstrip(END_MARKS).splitlines()
     entries, order = list[_Entry](), _channel_order([])
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line.strip(",;") or line.startswith("#"):
@@ -91,7 +91,7 @@ def _entries(file: Location) -> list[_Entry]:
 
 
 def _class_indexes(entries: list[_Entry]) -> MaskValues:
-    """Colours count from 0, with the background first. Grey levels are indexes if they can be."""
+    """Numbers colours from 0, with the background first. Grey levels stay if they can."""
     levels = {value: name for name, value in entries if isinstance(value, int)}
     if levels:
         if max(levels) < VOID or _IGNORED.fullmatch(levels.get(VOID, "")):
@@ -112,7 +112,7 @@ def read_legend(file: Location) -> Legend:
 
 
 def _is_legend(file: Location) -> bool:
-    """Roboflow also calls its table of one-hot labels _classes.csv."""
+    """Tells whether a legend is there. Roboflow's one-hot labels are in a _classes.csv too."""
     with suppress(OSError):
         is_named = file.name != "_classes.csv"
         return file.exists() and (is_named or b"pixel" in file.head(80).replace(b"\0", b"").lower())

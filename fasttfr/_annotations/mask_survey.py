@@ -47,7 +47,7 @@ class _Survey:
         self.places: dict[int | Colour, str] = {}  # where each value was first seen
 
     def _pixels(self, index: int) -> MaskPixels | None:
-        """The packer reports a mask that cannot be used."""
+        """Gives None for a mask that cannot be used, which the packer reports."""
         with suppress(BadMask, UnusableImage, FileNotFoundError):
             if not isinstance(data := self._masks.contents(index, LARGEST_FILE), Skip):
                 return mask_pixels(open_image(data), data).summary()
@@ -75,7 +75,7 @@ class _Survey:
 
     @property
     def greys(self) -> Counter[int]:
-        """Of grey and palette files, and of RGB files if those are all grey."""
+        """The pixels of each level in grey and palette files, and in RGB files if all are grey."""
         in_rgb = {} if self.has_colours else {red: n for (red, _, _), n in self.colours.items()}
         return self.levels + Counter(in_rgb)
 
@@ -103,7 +103,11 @@ def _survey(masks: Files) -> _Survey:
 
 
 def _check_void(survey: _Survey) -> None:
-    """255 is void only as the lesser part of what is marked, and beside small indexes."""
+    """Refuses a 255 that may be a class.
+
+    It is void only if it is the lesser part of what is marked, and the other levels are not spread
+    evenly up to it.
+    """
     greys = survey.greys
     others = sorted(greys.keys() - {0, VOID})
     steps = np.linspace(0, VOID, len(others) + 2)[1:-1]
@@ -163,14 +167,14 @@ def _inferred(survey: _Survey, stored: StoredMasks) -> MaskReading:
 
 
 def _applies(values: MaskValues, survey: _Survey) -> bool:
-    """A mapping of colours says nothing of grey masks, unless it has their levels."""
+    """Tells whether a mapping is for these masks. One of colours is not for grey indexes."""
     is_of_colours = all(isinstance(value, tuple) for value in values)
     is_grey = not survey.colours and not survey.by_index
     return not (is_of_colours and is_grey) or all((n, n, n) in values for n in survey.levels)
 
 
 def _given_reading(values: MaskValues, stored: StoredMasks) -> MaskReading:
-    """Levels that stand for themselves are how a split of class indexes was read."""
+    """Reads masks by `values`. Levels that map to themselves fit a split of class indexes."""
     is_of_indexes = stored.are_own and stored.splits and stored.values is None
     if is_of_indexes and all(value == index for value, index in values.items()):
         return MaskReading()

@@ -16,7 +16,7 @@ from .annotations import Annotations, malformed
 
 
 def _shared_list(parts: Sequence[Annotations]) -> Annotations | None:
-    """A part whose list of classes serves all the others as it is."""
+    """Finds a part whose list of classes serves all the others as it is."""
     longest = max(parts, key=lambda part: len(part.names))
     if all(part.by_position for part in parts):
         fits = all(part.names == longest.names[: len(part.names)] for part in parts)
@@ -26,7 +26,7 @@ def _shared_list(parts: Sequence[Annotations]) -> Annotations | None:
 
 
 def _united_list(parts: Sequence[Annotations]) -> tuple[list[str], list[int] | None]:
-    """Classes are known by their names. Each keeps the first id that it has, if that is free."""
+    """Unites the parts' classes by name. Each keeps the first id that it has, if that is free."""
     for part in parts:
         if part.by_position and (part.objects["class"] >= len(part.names)).any():
             raise malformed(
@@ -56,7 +56,7 @@ def _keypoints(parts: Sequence[Annotations]) -> NDArray[np.float64] | None:
 
 
 def merged(title: str, parts: Sequence[Annotations]) -> Annotations:
-    """The images and the objects of each part follow those of the part before it."""
+    """Joins the parts. The images and objects of each follow those of the part before it."""
     if len(parts) == 1:
         return parts[0]
     if len(units := {part.in_pixels: part for part in parts if len(part.objects)}) > 1:

@@ -28,7 +28,7 @@ def _first_of(annotations: Annotations, position: int, among: NDArray[np.bool_] 
 
 
 def _names_by_position(annotations: Annotations, used: list[int], given: list[str]) -> list[str]:
-    """`classes` names the numbers, unless it has the declared names in another order."""
+    """Names numbered classes. The `given` names do, unless they only reorder the declared ones."""
     names = annotations.names
     places = {name.casefold(): n for n, name in enumerate(given)}
     reorders = names != given and any(
@@ -54,7 +54,10 @@ def _names_by_position(annotations: Annotations, used: list[int], given: list[st
 
 
 def _declared(annotations: Annotations, names: list[str], used: list[int]) -> ClassList | None:
-    """The files' ids, from 1. An unused class goes if it is the background or its name is taken."""
+    """Gives the classes with the files' ids, moved to start at 1, or None if there are no ids.
+
+    An unused class is left out if it is the background, or if its name is taken.
+    """
     if annotations.ids is None and not annotations.by_position:
         return None
     ids, numbering, in_use = annotations.ids or range(len(names)), dict[str, int](), set(used)
@@ -70,7 +73,7 @@ def _declared(annotations: Annotations, names: list[str], used: list[int]) -> Cl
         if position in in_use or (name and (is_class or annotations.by_position)):
             numbering.setdefault(name, id_)
     classes = ClassList.of(dict(sorted(numbering.items(), key=lambda pair: pair[1])))
-    return classes.with_offset(int(annotations.ids is None or 0 in classes.ids))
+    return classes.with_offset(1 if annotations.ids is None or 0 in classes.ids else 0)
 
 
 def _check_counted_from_0(title: str, used: list[int], classes: list[str]) -> None:
@@ -84,7 +87,7 @@ def _check_counted_from_0(title: str, used: list[int], classes: list[str]) -> No
 
 
 def only_of_classes(annotations: Annotations, classes: list[str]) -> Annotations:
-    """Without the objects of other classes. Numbers that have no names are places in `classes`."""
+    """Drops the objects of other classes. Numbers without names are positions in `classes`."""
     given, column = list(map(tidy, classes)), annotations.objects["class"]
     if not (names := annotations.names):
         return annotations.take(np.flatnonzero(column < len(given)))
@@ -102,7 +105,7 @@ def number_classes(
     stored: StoredSplits,
     folder: Location,
 ) -> tuple[ClassList, NDArray[np.int32]]:
-    """The classes, and for the objects that are `written`, their positions among those."""
+    """Gives the classes, and for each object that is `written` its position among them."""
     column, given = annotations.objects["class"], list(map(tidy, options.classes or ()))
     used, needed = np.unique(column).tolist(), np.unique(column[written]).tolist()
     names = annotations.names

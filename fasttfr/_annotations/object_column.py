@@ -28,7 +28,7 @@ def _is_list(value: Any) -> bool:
 
 
 def _objects(cell: Any, place: str) -> list[Mapping[str, Any]]:
-    """A cell is a list of dicts, or a dict of lists."""
+    """Gives the objects of a cell, which is a list of dicts or a dict of lists."""
     if cell is None or (isinstance(cell, float) and cell != cell):
         return []
     if _is_list(cell) and all(isinstance(item, Mapping) for item in cell):
@@ -46,7 +46,7 @@ def _objects(cell: Any, place: str) -> list[Mapping[str, Any]]:
 
 
 def table_of_objects(table: Table, name: str, per_image: Mapping[str, Sequence[Any]]) -> Table:
-    """A row for each object, and one for each image that has none.
+    """Makes a row for each object, and one for each image that has none.
 
     Each row also gets its image's cells of the `per_image` columns.
     """

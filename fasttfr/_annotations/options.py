@@ -61,7 +61,7 @@ def _mask_values(values: Any) -> Any:
 
 
 def stored_mask_values(values: MaskValues | None) -> dict[str, int] | None:
-    """In a form that fits JSON, and that mask_values takes again."""
+    """Gives the mapping in a form that fits JSON, and that mask_values takes again."""
     texts = {
         str(key) if isinstance(key, int) else f"#{bytes(key).hex()}": index
         for key, index in (values or {}).items()
@@ -70,7 +70,7 @@ def stored_mask_values(values: MaskValues | None) -> dict[str, int] | None:
 
 
 def _extra_images(given: Any) -> dict[str, Any]:
-    """Sorted by name, so that the records do not depend on the order of a dict."""
+    """Checks the argument, and sorts it, so that records do not depend on a dict's order."""
     if given is None:
         return {}
     if not isinstance(given, Mapping):
@@ -98,7 +98,10 @@ def _is_yolo_dataset(source: Any) -> bool:
 
 
 class ObjectOptions:
-    """If there are boxes, `classes` and `label_offset` are theirs, and not the images' labels'."""
+    """The arguments about boxes and further pictures, checked against each other.
+
+    If there are boxes, `classes` and `label_offset` apply to them, and not to the images' labels.
+    """
 
     def __init__(
         self,
@@ -132,11 +135,10 @@ class ObjectOptions:
             self.annotations = collected(annotations)
         if not (self.class_masks is None or is_path(masks) or is_lookup(masks)):
             raise TypeError(bad_argument("masks", "a folder, a dict, a function or True", masks))
-        self.classes = self.label_offset = None
+        self.label_offset = label_offset if self.has_boxes else None
+        self.classes = None
         if self.has_boxes and classes is not None:
             self.classes = distinct_names("classes", classes)
-        if self.has_boxes and label_offset is not None:
-            self.label_offset = checked_int("label_offset", label_offset, -(2**31), 2**31)
 
         if self.is_dataset and annotations is not None:
             raise ValueError(
@@ -186,8 +188,11 @@ class ObjectOptions:
 
     @property
     def keys(self) -> list[str]:
-        """Those that the records may get."""
-        keys = [*OBJECT_KEYS, *KEYPOINT_KEYS] * self.has_boxes
-        keys += [INSTANCE_MASKS] * self.instance_masks
+        """The keys that the records may get."""
+        keys = [*OBJECT_KEYS, *KEYPOINT_KEYS] if self.has_boxes else []
+        if self.instance_masks:
+            keys.append(INSTANCE_MASKS)
         keys += [key for name in self.extra_images for key in picture_keys(name).values()]
-        return keys + [CLASS_MASK, CLASS_MASK_FORMAT] * (self.class_masks is not None)
+        if self.class_masks is not None:
+            keys += [CLASS_MASK, CLASS_MASK_FORMAT]
+        return keys

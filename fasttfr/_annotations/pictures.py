@@ -45,7 +45,7 @@ def paths_of(files: Files) -> list[str]:
 
 
 def among(files: Files, others: Files) -> NDArray[np.bool_]:
-    """Which of the files are also among the others."""
+    """Tells which of the files are also among the others."""
     roots = [each.root.absolute.rstrip("/") + "/" for each in (files, others)]
     if not len(others) or not max(roots).startswith(min(roots)):
         return np.zeros(len(files), np.bool_)
@@ -54,7 +54,7 @@ def among(files: Files, others: Files) -> NDArray[np.bool_]:
 
 
 def _last_folder(files: Files) -> str | None:
-    """The name that the files' own folders share, if there are several of those."""
+    """Gives the name that the files' own folders share, if there are several folders."""
     folders = files.names.folders()[0]
     names = {fsdecode(folder).rpartition("/")[2] for folder in folders}
     return names.pop() if len(names) == 1 < len(folders) else None
@@ -65,7 +65,10 @@ def _is_path(value: Any) -> bool:
 
 
 class Finder(ABC):
-    """`given` is the call's value for these pictures. A folder or a glob gives `files`."""
+    """Finds one kind of further picture.
+
+    `given` is the call's argument for them. If it is a folder or a glob, `files` are those in it.
+    """
 
     argument: str
     noun: str
@@ -78,14 +81,14 @@ class Finder(ABC):
 
     @abstractmethod
     def _named_so(self, files: Files) -> NDArray[np.bool_]:
-        """Which files of a tree that has the images too are named like pictures of this kind."""
+        """Tells which files are named like this kind, in a tree that has the images too."""
 
     @abstractmethod
     def _without_suffix(self, stem: str) -> str: ...
 
     @abstractmethod
     def _storable(self, value: Any, place: str) -> Any:
-        """A file's bytes or pixels, for a Pillow image or an array."""
+        """Turns a Pillow image or an array into a file's bytes, or into pixels."""
 
     def _listed(self) -> Files:
         location = self._sources.locate(self._given)
@@ -99,7 +102,7 @@ class Finder(ABC):
         return files
 
     def _apart_from(self, images: Files, files: Files) -> Files:
-        """One tree may hold both."""
+        """Takes the images out of the `files`, since one tree may hold both."""
         if not (is_image := among(files, images)).any():
             return files
         if (named := self._named_so(files)).any() and not named.all():
@@ -118,7 +121,7 @@ class Finder(ABC):
         )
 
     def find(self, images: Files, wanted: NDArray[np.bool_], split: object) -> Pictures:
-        """A lookup is asked only for the `wanted` images."""
+        """Finds each image's picture. A lookup is asked only for the `wanted` images."""
         if (column := self._column) is not None:
             rows = np.where(column.present, np.arange(len(column.files)), NONE)
             return Pictures(column.files, rows)
@@ -127,8 +130,11 @@ class Finder(ABC):
         return self._in_files(self.files, images, split)
 
     def _ids(self, files: Files, matcher: Matcher) -> list[str]:
-        """a_mask.png is that of a.jpg, unless more images are named so themselves. Where names
-        recur, scene/sharp/1.png is that of scene/blurred/1.png."""
+        """Gives for each file the id of its image.
+
+        a_mask.png belongs to a.jpg, unless more images have that suffix themselves. Where names
+        recur, scene/sharp/1.png belongs to scene/blurred/1.png.
+        """
         stems = files.stems()
         plain = list(map(self._without_suffix, stems))
         if plain != stems:
@@ -173,7 +179,7 @@ class Finder(ABC):
         return self._storable(value, place)
 
     def _in_lookup(self, images: Files, wanted: NDArray[np.bool_]) -> Pictures:
-        """Those that are in memory go to the spool, so that a function is called once for each."""
+        """Asks a mapping or function once for each image, and spools pictures in memory."""
         lookup, rows, unused = self._given, np.full(len(images), NONE, np.int64), 0
         if is_mapping := isinstance(lookup, Mapping):
             values, unused = Matcher(images).join_mapping(lookup, self.argument, self.noun)
@@ -204,7 +210,7 @@ class Finder(ABC):
 
 
 class ExtraFinder(Finder):
-    """In a tree that has the images too, those of `name` are name/a.png or a_name.png."""
+    """Finds extra pictures. Among the images, those of `name` are name/a.png or a_name.png."""
 
     argument = "extra_images"
 

@@ -11,8 +11,15 @@ from .._sources.options import SourceOptions
 from .._storage.files import DOWNLOADS_AT_ONCE, Files
 from .._storage.find import Form, form_of
 from .._storage.location import Location
+from .._text import decoded_text
 from .._threads import map_ahead
 from .targets import LARGEST_FILE
+
+
+def text_in(file: Location) -> str:
+    """Reads a whole text file, in UTF-8, -16 or -32."""
+    with file.open() as opened:
+        return decoded_text(str(file), opened.read())
 
 
 def is_collection(location: Location) -> bool:
@@ -20,7 +27,7 @@ def is_collection(location: Location) -> bool:
 
 
 def files_in(location: Location, endings: tuple[bytes, ...], options: SourceOptions) -> Files:
-    """Of a folder at any depth, or of a glob. Links may give two classes the same files."""
+    """Lists a folder at any depth, or a glob. A file that links reach twice is listed twice."""
     return options.find(location, endings, once=False).files.ending_with(endings)
 
 
@@ -35,12 +42,12 @@ def ids_by_stem(files: Files, stated_names: Sequence[str], matcher: Matcher) -> 
     named = matcher.exact_images_of([stated_names[n] for n in lost])
     for number, image in zip(lost, named, strict=True):
         if image != NONE:  # If the other ids fit only without their folders, so must this one.
-            ids[number] = f"{folders[number]}/" * is_cut + stated_names[number]
+            ids[number] = (f"{folders[number]}/" if is_cut else "") + stated_names[number]
     return ids
 
 
 def each_file(files: Files) -> Iterator[tuple[str, bytes]]:
-    """Each one's place and bytes."""
+    """Yields each file's place and bytes."""
 
     def read(index: int) -> tuple[str, bytes]:
         data = files.contents(index, LARGEST_FILE)

@@ -32,7 +32,7 @@ _DECLARATION = re.compile(rb"<\?xml[^>]*encoding=.([-\w]+)[^>]*>")
 
 
 def _decoded(data: bytes) -> bytes | str:
-    """Expat knows no encoding of several bytes but UTF-8 and UTF-16."""
+    """Decodes a file that declares its encoding, since Expat lacks those such as GBK."""
     if match := _DECLARATION.match(data):
         with suppress(LookupError, ValueError):
             return data[match.end() :].decode(match[1].decode())
@@ -81,7 +81,7 @@ def _number(place: str, element: ElementTree.Element | None, tag: str, default: 
 
 
 def _check_upright(place: str, element: ElementTree.Element) -> None:
-    """roLabelImg writes a <robndbox>. CVAT's <bndbox> is the box before it is turned."""
+    """Refuses a rotated box: roLabelImg's <robndbox>, or one with CVAT's attribute."""
     if element.find("robndbox") is not None:
         raise rotated_box(place, "its <robndbox>")
     for attribute in element.findall("attributes/attribute"):
@@ -90,7 +90,7 @@ def _check_upright(place: str, element: ElementTree.Element) -> None:
 
 
 def _object(place: str, element: ElementTree.Element) -> tuple[str, list[float], int]:
-    """Its own name and box, and not those of its parts."""
+    """Gives an object's name, box and difficult flag, and not those of its parts."""
     _check_upright(place, element)
     name, boxes = tidy(_text(element, "name")), element.findall("bndbox")
     if not name or len(boxes) != 1:

@@ -24,7 +24,7 @@ _KITTI_FIELDS = (15, 16)  # without and with a score
 
 
 def _row(place: str, line: str, keypoint_numbers: int) -> tuple[int, list[float], list[float]]:
-    """The class, the box's corners, and any polygon or pose."""
+    """Parses a row into its class, its box's corners, and any polygon or pose."""
     try:
         index, *numbers = map(float, line.split())
     except ValueError:
@@ -67,7 +67,7 @@ def _row(place: str, line: str, keypoint_numbers: int) -> tuple[int, list[float]
 
 
 def _keypoints(poses: list[list[float]], shape: tuple[int, ...]) -> NDArray[np.float64]:
-    """Without a flag, a point is not labelled if it is negative or at the origin."""
+    """Gives [object, point, 3]. A point without a flag is unlabelled if negative or at (0, 0)."""
     points = np.zeros((len(poses), shape[0], 3))
     for row, pose in zip(points, poses, strict=True):
         if pose:
@@ -84,7 +84,7 @@ def read_yolo(
     class_list: YoloClasses,
     with_outlines: bool,
 ) -> Annotations:
-    """The first of `ids` name the images of the `files`. Any others are of files that have none."""
+    """Reads the `files`. Their ids come first in `ids`, before those of files without an image."""
     owners, lines, classes, boxes, outlines = list[int](), list[int](), [], [], []
     shape, poses = class_list.keypoint_shape, list[list[float]]()
     polygon_ends: dict[bool, str] = {}  # the first place where one ends in a whole number, or not
@@ -94,7 +94,7 @@ def read_yolo(
             if not row.strip():
                 continue
             row_place = f"{place}, line {line}"
-            index, box, polygon = _row(row_place, row, math.prod(shape or [0]))
+            index, box, polygon = _row(row_place, row, math.prod(shape) if shape else 0)
             if shape:
                 poses.append(polygon)
                 polygon = []

@@ -19,8 +19,8 @@ from .._storage.files import Files
 from .._storage.location import Location, is_url, locate
 from .._storage.walk import walk
 from .._system import fsdecode
-from .._text import decoded_text
 from .annotations import Annotations, malformed
+from .small_files import text_in
 from .yolo import read_yolo
 from .yolo_names import declared_classes, read_yaml
 
@@ -40,7 +40,10 @@ def _below(folder: Location, path: str, sources: SourceOptions) -> Location:
 
 
 def _candidates(file: Location, root: str, entry: str, sources: SourceOptions) -> list[Location]:
-    """`path` is often of its author's machine, and Roboflow writes ../train for ./train."""
+    """Lists where an entry may lie.
+
+    The file's `path` is often of its author's machine, and Roboflow writes ../train for ./train.
+    """
     roots = [_below(file.parent, root, sources), file.parent]
     if root and not is_url(file.absolute):
         roots.insert(1, _below(locate("."), root, sources))
@@ -68,19 +71,19 @@ def _located(file: Location, root: str, key: str, entry: str, sources: SourceOpt
 
 
 def _image_paths(entry: Location, sources: SourceOptions) -> Iterator[str]:
-    """Of a folder, or of a text file that lists them."""
+    """Yields the images of a folder, or of a text file that lists them."""
     if entry.is_folder():
         names = sources.find(entry, PICTURE_ENDINGS).files.names
         return (str(entry / fsdecode(name)) for name in names)
-    with entry.open() as file:
-        lines = decoded_text(str(entry), file.read()).splitlines()
+    lines = text_in(entry).splitlines()
     return _listed_paths(entry, list(filter(None, map(str.strip, lines))), sources)
 
 
 def _listed_paths(file: Location, lines: list[str], sources: SourceOptions) -> Iterator[str]:
-    """They start at the list, at the working folder as in Ultralytics, or in CVAT with data/.
+    """Resolves the lines of a list of images.
 
-    The first line that names a file in any of these ways decides for all.
+    They start at the list's folder, at the working folder as in Ultralytics, or with data/ as in
+    CVAT. The first line that names a file in one of these ways decides for all.
     """
     starts = [(file.parent, ""), (file.parent, "data/")]
     if not is_url(file.absolute):
@@ -124,7 +127,7 @@ def _stem(name: bytes) -> bytes:
 def _label_files(
     images: Files, whole_folders: bool, sources: SourceOptions
 ) -> tuple[list[str], list[str], list[str]]:
-    """Their paths, the names of their images, and the paths of those that have no image."""
+    """Gives the label files' paths, their images' names, and the paths of those without one."""
     folders, positions = images.names.folders()
     root = sources.archives.through(locate(str(images.root / "*"), sources.storage_options)).parent
     label_folders = []
@@ -166,7 +169,7 @@ def _check_splits(file: Location, splits: Splits, labelled: Any) -> None:
 def read_yolo_dataset(
     file: Location, split: object, with_outlines: bool, sources: SourceOptions
 ) -> tuple[SourceImages, Annotations, Splits]:
-    """With each split's images. A `split` that is a name chooses that one."""
+    """Gives the images, their boxes and the splits. A `split` that is a name chooses that one."""
     settings = read_yaml(file)
     root = settings["path"] if isinstance(settings.get("path"), str) else ""
     chosen = _chosen_splits(file, settings, split)

@@ -15,8 +15,9 @@ from .._storage.files import Files
 from .._storage.location import Location
 from .._storage.walk import walk
 from .._system import fsdecode
-from .._text import END_MARKS, decoded_text, tidy
+from .._text import END_MARKS, tidy
 from .annotations import malformed
+from .small_files import text_in
 
 NAME_FILES = (
     "data.yaml",
@@ -38,17 +39,12 @@ class YoloClasses(NamedTuple):
     keypoint_names: dict[str, list[str]] | None = None  # by the class's name
 
 
-def _text_in(file: Location) -> str:
-    with file.open() as opened:
-        return decoded_text(str(file), opened.read())
-
-
 def read_yaml(file: Location) -> dict[str, Any]:
-    """Every value is text, so that classes named `no` and `007` stay what they are."""
+    """Reads every value as text, so that classes named `no` and `007` stay what they are."""
     import yaml
 
     try:
-        settings = yaml.load(_text_in(file), yaml.BaseLoader)
+        settings = yaml.load(text_in(file), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         place = f"{file}, line {mark.line + 1}" if mark else str(file)
@@ -101,14 +97,12 @@ def _without_numbers(lines: list[str]) -> list[str]:
     return list(filter(None, names)) if counts_lines else lines
 
 
-def read_class_names(file: Location, strict: bool = True) -> list[str]:
-    """Reads a name a line, as in classes.txt, or the `names` of a YAML file.
+def _names_in_lines(file: Location, strict: bool) -> list[str]:
+    """Reads a name a line, as in classes.txt.
 
     A line such as `# classes` is a comment. Unless `strict`, one such as `#1` is a name.
     """
-    if file.name.endswith((".yaml", ".yml")):
-        return declared_classes(file, read_yaml(file)).names
-    lines = list(map(tidy, _text_in(file).rstrip(END_MARKS).rstrip().splitlines()))
+    lines = list(map(tidy, text_in(file).rstrip(END_MARKS).rstrip().splitlines()))
     names = [line for line in lines if not _COMMENT.fullmatch(line)]
     if len(names) < len(lines):  # Any other blank line is a number that has no class.
         names = list(dropwhile(lambda name: not name, names))
@@ -125,11 +119,11 @@ def read_class_names(file: Location, strict: bool = True) -> list[str]:
 def _class_list_in(file: Location, is_overruled: bool) -> YoloClasses:
     if file.name.endswith((".yaml", ".yml")):
         return declared_classes(file, read_yaml(file))
-    return YoloClasses(read_class_names(file, strict=not is_overruled))
+    return YoloClasses(_names_in_lines(file, strict=not is_overruled))
 
 
 def _nearer_list(folders: list[Location]) -> tuple[Location, YoloClasses] | None:
-    """The first YAML file that names classes or describes poses, whatever it is called."""
+    """Finds the first YAML file that names classes or describes poses, whatever it is called."""
     for folder in folders:
         with suppress(OSError):  # A web server may list no folders.
             for name in walk(folder, ["*.y*ml"]).files.names:
@@ -142,7 +136,7 @@ def _nearer_list(folders: list[Location]) -> tuple[Location, YoloClasses] | None
 
 
 def _list_above(labels: Files, is_overruled: bool) -> YoloClasses:
-    """The nearest, from the folder that holds all the labels up to two above their root."""
+    """Finds the nearest list of classes, from the labels' folder up to two above their root."""
     common = posixpath.commonpath(list(map(posixpath.dirname, labels.names)) or [b""])
     shared = common.split(b"/") if common else []
     folder = labels.root
@@ -177,8 +171,9 @@ def _list_above(labels: Files, is_overruled: bool) -> YoloClasses:
 
 
 def class_list_of(labels: Files, lists: Files, is_overruled: bool) -> YoloClasses:
-    """`lists` are the files of names that lie among the labels, as each batch's classes.txt does.
+    """Finds the names of the labels' classes.
 
+    `lists` are the files of names that lie among the labels, as each batch's classes.txt does.
     `is_overruled` says that the call gives `classes`, which settle what is in doubt.
     """
     classes = _list_above(labels, is_overruled)
@@ -188,7 +183,7 @@ def class_list_of(labels: Files, lists: Files, is_overruled: bool) -> YoloClasse
         # A list that is above all the labels has been read, and one above none is not theirs.
         if {(folder + b"/").startswith(start) for folder in folders} != {True, False}:
             continue
-        own = read_class_names(file := lists.location(index), strict=not is_overruled)
+        own = _class_list_in(file := lists.location(index), is_overruled).names
         # A tool that adds classes as it goes leaves shorter lists in the earlier batches.
         shorter, longer = sorted([classes.names, own], key=len)
         if longer[: len(shorter)] != shorter:

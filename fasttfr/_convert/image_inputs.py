@@ -94,7 +94,7 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
     with showing_bytes(job.progress) as spool.on_bytes:
         table, joined = labels.table, None
         if options.objects.any:
-            from .._annotations.joining import find_annotated
+            from .._annotations.finding import find_annotated
 
             id_column = labels.id_column if table is None else None
             found, joined = find_annotated(source, options.objects, split, id_column, sources)

@@ -36,7 +36,7 @@ def _check_spellings(old: Sequence[str], new: Sequence[str]) -> None:
 
 
 def check_chosen(given: Sequence[str], present: Collection[str], title: str) -> None:
-    """Where other classes are dropped, a misspelt name would lose a whole class."""
+    """Refuses `classes` that look misspelt, since dropping the others would lose a whole class."""
     lacking = [name for name in given if name not in present]
     others = {name.casefold() for name in present if name not in given}
     for name in lacking:
@@ -66,7 +66,7 @@ class StoredSplits:
         single_file: bool,
         overwrite: bool,
     ) -> StoredSplits:
-        """Finished splits count, or else an unfinished job that has these stored `options`."""
+        """Takes the finished `own` splits, or else a job that began with these `options`."""
         finished = [each.manifest for each in own if each.finished and each.manifest]
         begun = [job for each in own for job in each.manifests if job.options == options]
         manifests = finished or begun
@@ -81,9 +81,10 @@ class StoredSplits:
 
 
 class ClassChoice:
-    """`given` and `offset` are the call's arguments, and None where it leaves them out.
+    """Chooses the list of classes, from the call's arguments and the splits that are stored.
 
-    `list_of` gives a split's classes of this kind, or None if its records have no such ids.
+    `given` and `offset` are the arguments, and None where the call leaves them out. `list_of` gives
+    a split's classes of this kind, or None if its records have no such ids.
     """
 
     def __init__(
@@ -129,7 +130,7 @@ class ClassChoice:
         return self.given or [*own, *self.names_of_others]
 
     def _other_list(self, names: Collection[str]) -> ClassList | None:
-        """Of the related splits, the one that has most of the names, and then most classes."""
+        """Gives the list of the related split that has most of the names, and then most classes."""
         siblings = self.siblings
         related = (
             each for stem, each in self._others.items() if stem in siblings or each.count_of(names)
@@ -144,11 +145,13 @@ class ClassChoice:
     def choose(
         self, used: Collection[str], declared: ClassList | None, unused: Collection[str] = ()
     ) -> ClassList:
-        """The first that applies: the given list, the call's own splits', another split's, the
-        one that the source declares, or the `used` names in their default order.
+        """Gives the list of classes for the `used` names.
 
-        Only the call's own list grows, so the result may lack a name. Labels without names get
-        an empty list, which holds their offset. `unused` names, of images that the call does not
+        It is the first of these that exists: the given list, that of the call's own splits, that of
+        another split, the one that the source declares, or the names in their default order.
+
+        Only the call's own list grows, so the result may lack a name. Labels without names get an
+        empty list, which holds their offset. `unused` names, of images that the call does not
         write, join only a list that is new or grows.
         """
         names = self.given or used or (declared.names if declared else unused)
@@ -172,7 +175,7 @@ class ClassChoice:
         return base.extended(new)
 
     def unknown(self, place: str, name: str, classes: ClassList) -> DatasetError:
-        """For a name that the chosen `classes` lack."""
+        """Makes the refusal of a name that the chosen `classes` lack."""
         stems = [stem for stem, each in self._others.items() if each.names == classes.names]
         whose = f" of split {stems[0]!r}" if stems and not self.given else ""
         return DatasetError(

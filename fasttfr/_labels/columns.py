@@ -46,21 +46,22 @@ class ImageRows:
         return Matcher(self.images)
 
     def leave_out(self, images: NDArray[np.bool_], skip: Skip) -> None:
-        """An image keeps its first reason."""
+        """Skips these images. One that is skipped already keeps its first reason."""
         self.left_out |= dict.fromkeys(np.flatnonzero(images & self.usable).tolist(), skip)
         self.usable &= ~images
 
     def drop(self, images: NDArray[np.bool_]) -> None:
-        """As the call asks, so they are no skips."""
+        """Leaves out images that the call does not want, which are no skips."""
         self.chosen &= ~(images & self.usable)
         self.usable &= ~images
 
     def column(
         self, lookup: Lookup, name: str, copy: Callable[[Any, int], Any] | None = None
     ) -> list[Any]:
-        """None where there is no value. A function is called only for the usable images.
+        """Gives each image's value, or None. A function is called only for the usable images.
 
-        `copy` takes each of its results with the image, since it may fill one buffer again.
+        `copy` gets each of its results and the image's index, since the function may fill one
+        buffer again and again.
         """
         if isinstance(lookup, Mapping):
             values, unused = self.matcher.join_mapping(lookup, name)

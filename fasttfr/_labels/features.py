@@ -75,7 +75,7 @@ class ExtraFeatures:
 
     @property
     def keys(self) -> Collection[str]:
-        """Those of the user's features that the sample has shown."""
+        """The keys of the user's features that the sample has shown."""
         return self._kinds
 
     @property
@@ -83,7 +83,7 @@ class ExtraFeatures:
         return b"" if self._from_table is None else self._from_table.data
 
     def learn_kinds(self, sample: Iterable[int], remember: bool) -> None:
-        """Also sets `digest`, which tells this call's features from another's."""
+        """Fixes each key's kind from a sample, and sets the features' `digest`."""
         hashed = hashlib.sha256()
         for index in sample:
             row = self._row(index)
@@ -99,7 +99,7 @@ class ExtraFeatures:
         self.digest = hashed.hexdigest()[:32]
 
     def _snapshot(self, index: int, row: dict[str, Any]) -> dict[str, Any]:
-        """The user's function may fill the same buffer again for the next image.
+        """Copies a row, since the user's function may fill the same buffer for the next image.
 
         Encoding and decoding copies every type that the encoder takes.
         """
@@ -127,7 +127,7 @@ class ExtraFeatures:
     def _encode(
         self, index: int, row: dict[str, Any], kinds: Specs | None, entries_only: bool = True
     ) -> tuple[bytes, dict[str, Usage]]:
-        # With this row's keys alone, since all the images together may have very many.
+        # The encoder gets this row's keys alone, since all the images may have very many.
         encoder = Encoder(kinds and {key: kinds[key] for key in row if key in kinds})
         try:
             check_free(row, self._taken, "features")

@@ -67,7 +67,7 @@ def _check_one_label(column: Column, names: set[str], known: Collection[str]) ->
 
 
 def check_no_missing_marks(column: Column, known: Collection[str], noun: str, advice: str) -> None:
-    """NA may be a blank, or North America. The cells are text."""
+    """Refuses text cells such as NA, which may be a blank or North America."""
     if marks := MISSING_MARKS.intersection(column.cells).difference(known):
         raise DatasetError(
             f"{column.place(column.cells.index(min(marks)))}: {min(marks)!r} could be a {noun} or "
@@ -118,7 +118,7 @@ def column_labels(
 
 
 def _flag(text: str) -> bool | None:
-    """NumPy saves a 1 as 1.000e+00."""
+    """Reads a one-hot cell, or gives None. NumPy saves a 1 as 1.000e+00."""
     try:
         return _ONE_HOT.get(float(text.replace(",", ".")))
     except ValueError:
@@ -126,7 +126,7 @@ def _flag(text: str) -> bool | None:
 
 
 def one_hot_labels(table: Table, columns: list[str], rows: list[int]) -> list[Any]:
-    """For each of these rows, the columns in which it has a 1; None for the other rows."""
+    """Gives for each of these rows the columns in which it has a 1, and None for other rows."""
     flags = []
     for name in columns:
         texts = table.texts(name)
@@ -145,7 +145,7 @@ def one_hot_labels(table: Table, columns: list[str], rows: list[int]) -> list[An
 
 
 def divided(value: Any, separator: str) -> Any:
-    """A text as the labels in it. Numerals are ids."""
+    """Divides a text into its labels, of which numerals are ids."""
     if not isinstance(value, str):
         return value
     names = map(tidy, split_names(value, separator.strip() or None))

@@ -28,7 +28,7 @@ from .matching import NONE, Matcher
 from .numbering import positions_of
 from .options import LabelOptions
 from .pairing import PartIds, join_parts
-from .split_files import Part, parts_by_name
+from .split_files import SplitFiles, parts_by_name
 
 _TABLES = (b".csv", b".tsv", b".jsonl", b".json", b".parquet")
 _OF_A_FOLDER = (b"metadata.csv", b"metadata.jsonl", b"metadata.parquet", b"_classes.csv")
@@ -43,7 +43,7 @@ class LabelTable:
     images: ImageRows
     options: LabelOptions
     label_column: str | None
-    class_names: Sequence[str] = ()  # that the source declares for the label column
+    class_names: Sequence[str] = ()  # those that the source declares for the label column
     id_column: str = ""
     unnamed_columns: Collection[str] = ()
 
@@ -57,7 +57,10 @@ class LabelTable:
         return self._by_image(self.table.texts(column))
 
     def one_hot_columns(self, is_ordered: bool) -> list[str]:
-        """A list may instead hold a label for each image, and a column's name a comma."""
+        """Gives the one-hot columns that `labels` names, if that is what it does.
+
+        A list may instead hold a label for each image, and one column's name may hold a comma.
+        """
         columns, names = self.table.columns, self.options.one_hot_candidates
         if not names or tidy(self.label_column or ",") in columns:
             return []
@@ -70,7 +73,7 @@ class LabelTable:
         return self._by_image(one_hot_labels(self.table, columns, self._used_rows()))
 
     def labels(self, column: str, known: Collection[str]) -> list[Any] | None:
-        """None if the source declares that no row has a label, as Hugging Face does with -1."""
+        """Gives each image's label, or None if all are -1, which is Hugging Face's "no label"."""
         if self.class_names:
             ids = [None if cell == -1 else cell for cell in self.table.cells(column).cells]
             if any(each is not None for each in ids):
@@ -88,7 +91,7 @@ class LabelTable:
     def splits(
         self, column: str, check_name: Callable[[str], object]
     ) -> dict[str, NDArray[np.bool_]]:
-        """`check_name` raises ValueError for a name that a split cannot have."""
+        """Divides the images by a column. `check_name` raises ValueError for a bad split name."""
         table, texts = self.table, self.table.texts(column)
         if tidy(column) not in self.options.column_specs:
             cells = table.cells(column)._replace(cells=texts).take(self._used_rows())
@@ -115,7 +118,7 @@ class LabelTable:
         return splits
 
     def features(self, taken: Specs) -> tuple[Strings, Specs]:
-        """Each image's encoded columns, and their specs. `taken` are the records' other keys."""
+        """Gives each image's encoded columns and their specs. `taken` are the other keys."""
         from .table_features import table_features
 
         table, options = self.table, self.options
@@ -148,8 +151,11 @@ def own_table(found: SourceImages, options: LabelOptions, images: ImageRows) -> 
 
 def tables_of_splits(
     location: Location, images: Files, sources: SourceOptions
-) -> list[Part] | None:
-    """None unless the location is a dataset's root or a glob, whose tables lie among the images."""
+) -> list[SplitFiles] | None:
+    """Finds each split's table in a dataset's root or a glob.
+
+    It gives None if the location is one table, even one of several parts.
+    """
     if (form := form_of(location)) not in (Form.FOLDER, Form.PATTERN):
         return None
     files = sources.find(location, _TABLES).files.ending_with(_TABLES)
@@ -189,7 +195,10 @@ def _concatenated(tables: list[Table], blanks: int) -> Table:
 
 
 def join_table(source: Any, options: LabelOptions, images: ImageRows) -> LabelTable:
-    """`source` is the location or the frame that `options.table` names, or each split's files."""
+    """Reads the call's table, and finds each image's row.
+
+    `source` is the location or the frame that `options.table` names, or each split's files.
+    """
     from .._tables.opening import open_table
 
     everything = np.arange(len(images.images))

@@ -48,7 +48,7 @@ class Labelling:
     schema: Specs  # of all but the user's own features
     extras: ExtraFeatures | None
     splits: Splits | None
-    unlabelled_splits: set[str]  # beside some that have labels
+    unlabelled_splits: set[str]  # the splits without labels, where others have them
     groups: tuple[Strings, NDArray[np.int64]] | None  # their names, and each image's position
     left_out: dict[int, Skip]
     unannotated: NDArray[np.int64]
@@ -100,7 +100,7 @@ def _of_classes(
     classes: list[str],
     rows: ImageRows,
 ) -> list[Any]:
-    """Without the labels of other classes. An image that loses its one label is dropped."""
+    """Takes the labels of other classes out, and drops an image that loses its only label."""
     given, names = list(map(tidy, classes)), declared or classes
 
     def name_of(label: Any) -> str:
@@ -170,7 +170,7 @@ def _labels(
 
 
 def _unlabelled_splits(labels: Labels, splits: Splits, rows: ImageRows) -> Collection[str]:
-    """A test set often has no labels, and its images are then no skips."""
+    """Finds the splits without any label, such as a test set, whose images are then no skips."""
     names = [
         name
         for name, members in splits.items()

@@ -36,13 +36,16 @@ def _words(name: str) -> list[str]:
 
 
 def _is_layout(words: list[str]) -> bool:
-    """A single letter beside such words numbers a part, as in part_a."""
+    """Tells whether all words are layout words. A single letter is a counter, as in part_a."""
     longer = [word for word in words if len(word) > 1]
     return bool(longer) and all(map(_LAYOUT_WORD.fullmatch, longer))
 
 
 def named_like_splits(names: Collection[str]) -> list[str]:
-    """cars_train beside cars_test is a split, but "bullet train" beside "test tube" is a class."""
+    """Picks the folders that are named like splits.
+
+    cars_train beside cars_test is a split, but "bullet train" beside "test tube" is a class.
+    """
     by_rest = defaultdict[tuple[str, ...], dict[str, tuple[str, ...]]](dict)
     for name in filter(_ANY_SPLIT_WORD.search, names):
         words = _words(name)
@@ -53,7 +56,7 @@ def named_like_splits(names: Collection[str]) -> list[str]:
 
 
 def layout_names(names: Collection[str]) -> list[str]:
-    """Those of the sibling folders that are named like splits, stores of images or parts."""
+    """Picks the sibling folders that are named like splits, stores of images or parts."""
     if all(map(str.isdecimal, names)):
         return sorted(names) if any(map(_PADDED.fullmatch, names)) else []
     words = {name: _words(name) for name in sorted(names)}
@@ -70,7 +73,7 @@ def layout_names(names: Collection[str]) -> list[str]:
 
 
 def numbered_parts(stems: Collection[str]) -> set[str]:
-    """Those of the archives' stems that only number the parts of a dataset."""
+    """Picks the archives' stems that only number the parts of a dataset."""
     series = defaultdict(list)
     for stem in stems:
         if _DIGITS.search(stem) and not is_only_a_split(stem):

@@ -45,7 +45,7 @@ def _normalised(ids: Sequence[str]) -> list[str]:
 
 
 def _split_normalised(joined: str) -> list[str]:
-    """Of paths with a NUL between them."""
+    """Divides paths that have a NUL between them, and brings each into one form."""
     text = unicodedata.normalize("NFC", "\0" + joined).replace("\\", "/")
     if "\0." in text:
         text = _LEADING_DOTS.sub("\0", text)
@@ -68,7 +68,10 @@ def _is_image_name(text: str) -> bool:
 
 
 class Matcher:
-    """An id is a relative path or any tail of the full path, with or without its extension."""
+    """Finds the images that ids name.
+
+    An id is a relative path or any tail of the full path, with or without its extension.
+    """
 
     def __init__(self, source: Files) -> None:
         self.images, self._aliases = source, source.aliases()
@@ -83,7 +86,7 @@ class Matcher:
         return _EXTENSION.sub("", "\0".join(self._paths) + "\0").split("\0")[:-1]
 
     def _keys(self, depth: int, stems: bool) -> list[str]:
-        """The last `depth` parts of each full path; 0 for the relative path."""
+        """Gives the last `depth` parts of each full path, or for a depth of 0 the relative path."""
         paths = self._stems if stems else self._paths
         if depth < 2:
             return [path.rpartition("/")[2] for path in paths] if depth else paths
@@ -123,21 +126,21 @@ class Matcher:
         return _normalised([aliases.get(each, each) for each in ids] if aliases else ids)
 
     def exact_images_of(self, ids: Sequence[str]) -> list[int]:
-        """Each id's image, NONE or SEVERAL."""
+        """Gives each id's image, NONE or SEVERAL."""
         return self._look_up(self._as_paths(ids))
 
     def images_of(self, ids: Sequence[str]) -> tuple[list[int], bool]:
-        """Each id's image, NONE or SEVERAL, and whether the ids' folders had to be cut off."""
+        """Gives each id's image, NONE or SEVERAL, and whether the ids' folders were cut off."""
         ids = self._as_paths(ids)
         images, cut = self._look_up(ids), False
-        # Only if nothing matches, or the rows for test/1.jpg would go to train/1.jpg.
+        # Folders are cut off only if nothing matches, so that test/1.jpg is not train/1.jpg.
         while max(images, default=0) == NONE == min(images) and any("/" in each for each in ids):
             ids, cut = [each.partition("/")[2] for each in ids], True
             images = self._look_up(ids)
         return images, cut
 
     def names_an_image(self, text: str) -> bool:
-        """The image need not be among this call's."""
+        """Tells whether a text is an image's name, even of one that the call does not have."""
         return _is_image_name(text) or self.images_of([text])[0] != [NONE]
 
     def _candidates(self, id_: str) -> list[str]:
@@ -154,7 +157,11 @@ class Matcher:
             id_ = id_.partition("/")[2]
 
     def _is_of_others(self, id_: str, folder: str, image: int) -> bool:
-        """An id's folders may be those of another machine, but not those of other images."""
+        """Tells whether an id that fits `image` only without its `folder` means another image.
+
+        It does if the folder is another split's, or if the id's own path exists. Any other folder
+        may be one on the machine that the ids were written on.
+        """
         path = self._root + self._paths[image]
         theirs, ours = (set(each.lower().split("/")[-3:-1]) for each in (f"{folder}/", path))
         splits = set(named_like_splits(theirs ^ ours))
@@ -169,7 +176,7 @@ class Matcher:
         return is_other
 
     def _add_moved(self, ids: Sequence[str], images: NDArray[np.int64]) -> None:
-        """Where only some file names have a stale folder, all of that folder's fit free images."""
+        """Fills in `images` for ids with a stale folder, if all in that folder fit free images."""
         lost = np.flatnonzero(images == NONE).tolist()
         by_folder: dict[str, dict[int, str]] = {}
         for row, path in zip(lost, self._as_paths([ids[row] for row in lost]), strict=True):
@@ -185,7 +192,7 @@ class Matcher:
     def join(
         self, ids: Sequence[str], name: str, place: Callable[[int], str], noun: str = "row"
     ) -> tuple[NDArray[np.int64], int]:
-        """Each image's row or NONE, and the number of rows without an image."""
+        """Gives each image's row or NONE, and the number of rows without an image."""
         found, cut = self.images_of(ids)
         images = np.array(found, np.int64)
         if (images >= 0).any():
@@ -241,13 +248,13 @@ class Matcher:
     def join_mapping(
         self, mapping: Mapping[Any, Any], name: str, noun: str = "row"
     ) -> tuple[list[Any], int]:
-        """Each image's value or None, and the number of keys without an image."""
+        """Gives each image's value or None, and the number of keys without an image."""
         ids = [path_text(key).strip() if is_path(key) else str(key) for key in mapping]
         rows, unused = self.join(ids, name, lambda row: f"{name}[{ids[row]!r}]", noun)
         return list(map([*mapping.values(), None].__getitem__, rows.tolist())), unused
 
     def _best_column(self, table: Table, names: list[str], step: int) -> str | None:
-        """Judged by every `step`-th row."""
+        """Gives the column that names most images in every `step`-th row, or None."""
         thinned = {name: table.columns[name][::step] for name in names}
         sample = replace(table, columns=thinned)
         texts = {name: sample.texts(name) for name in names}
@@ -286,7 +293,7 @@ class Matcher:
         return best
 
     def id_column(self, table: Table, other_uses: Sequence[str]) -> str:
-        """The one column whose values name the images."""
+        """Finds the one column whose values name the images."""
         names = [name for name, cells in table.columns.items() if cells and name not in other_uses]
         for step in sorted({table.size // _SAMPLE_ROWS + 1, 1}, reverse=True):
             if (best := self._best_column(table, names, step)) is not None:

@@ -38,7 +38,7 @@ class Labels:
 
     @property
     def names(self) -> list[str] | None:
-        """None unless the records hold the names of their classes."""
+        """The class names, or None if the records hold none."""
         return list(self.classes.names) if self.classes or self.sets is not None else None
 
     def counts(self, images: NDArray[np.int64]) -> dict[Any, int]:
@@ -53,7 +53,7 @@ class Labels:
 
 
 def label_value(value: Any, place: Callable[[], str]) -> str | int | None:
-    """A class name, an id, or None for no label."""
+    """Checks one label, and gives a class name, an id, or None for no label."""
     if isinstance(value, str | bytes):
         return composed(str(fsdecode(value))) or None
     if value is None or (isinstance(value, float | np.floating) and value != value):
@@ -70,13 +70,13 @@ def label_value(value: Any, place: Callable[[], str]) -> str | int | None:
 
 
 def positions_of(values: Sequence[Any]) -> tuple[list[Any], NDArray[np.int64]]:
-    """The distinct values as they come, and each one's position among them."""
+    """Gives the distinct values in the order in which they come, and each value's position."""
     numbering = {value: number for number, value in enumerate(dict.fromkeys(values))}
     return list(numbering), np.fromiter(map(numbering.__getitem__, values), np.int64, len(values))
 
 
 def as_tuple(value: Any) -> Any:
-    """A list, set or array of labels. Anything else stays as it is."""
+    """Turns a list, set or array of labels into a tuple, and leaves anything else as it is."""
     value = value.tolist() if isinstance(value, np.ndarray) else value
     if isinstance(value, set | frozenset):
         return tuple(sorted(value, key=str))
@@ -84,7 +84,7 @@ def as_tuple(value: Any) -> Any:
 
 
 def distinct_labels(values: Sequence[Any], place: Place) -> tuple[list[Any], NDArray[np.int64]]:
-    """As positions_of, with several labels as a tuple."""
+    """Works as positions_of does, and gives the several labels of one image as a tuple."""
     with suppress(TypeError):
         distinct, positions = positions_of(values)
         return list(map(as_tuple, distinct)), positions
@@ -97,7 +97,10 @@ def distinct_labels(values: Sequence[Any], place: Place) -> tuple[list[Any], NDA
 
 
 def _check_numerals(ids: dict[str, int], has_names: bool, choice: ClassChoice) -> None:
-    """The label 1 is an id in a split without names, and a name in one of numbered folders."""
+    """Refuses a numeral that would have another id here than in another split.
+
+    The label 1 is an id in a split without names, and a name in a split of numbered folders.
+    """
     for stem, other in choice.siblings.items():
         if bool(other) == has_names:
             continue
@@ -122,8 +125,8 @@ def _numbered(
             f"{min(names)!r} and {place(labels.index(integers[0]))} has {integers[0]}"
         )
     indexed = ClassList.counted(declared or choice.given or ())  # Integers are positions in it.
-    for label in integers if indexed else ():
-        if not 0 <= label < len(indexed):
+    for label in integers:
+        if indexed and not 0 <= label < len(indexed):
             raise DatasetError(
                 f"{place(labels.index(label))} has the label {label}, which is not among the "
                 f"classes: {listed(indexed.names)} (integer labels are ids, from 0). Fix the "
@@ -150,7 +153,7 @@ def _numbered(
 
 
 def _check_not_one_hot(sets: list[Any], place: Place) -> None:
-    """A one-hot row would pass for the ids 0 and 1."""
+    """Refuses one-hot rows, which would pass for the ids 0 and 1."""
     filled = [each for each in sets if each is not None]
     always_both = len(filled) > 1 and all(set(each) == {0, 1} for each in filled)
     for number, each in enumerate(sets):
@@ -162,7 +165,7 @@ def _check_not_one_hot(sets: list[Any], place: Place) -> None:
 
 
 def _names_for_ids(ids: list[int], choice: ClassChoice) -> Sequence[str]:
-    """A multi-hot row needs the whole list of classes, so ids are named by their numerals."""
+    """Names classes that have only ids, since a multi-hot row needs the whole list of them."""
     if not all(map(str.isdecimal, names := choice.names_of_others)):
         return names
     is_dense = min(ids) >= 0 and max(ids) < _MOST_CLASSES
@@ -203,7 +206,10 @@ def number_labels(
     choice: ClassChoice,
     place: Place,
 ) -> Labels:
-    """Image i has values[positions[i]]. `declared` are the classes that the source lists."""
+    """Numbers the labels, of which image i has values[positions[i]].
+
+    `declared` are the classes that the source lists.
+    """
 
     def user_of(number: int) -> str:
         return place(int(np.argmax(positions == number)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._dataset.schema import Specs
 from .._messages import arg, arg_value
-from .._options import bad_argument, checked_int, distinct_names
+from .._options import bad_argument, distinct_names
 from .._records.schema import example_schema
 from .._storage.location import is_path
 from .._text import tidy
@@ -30,7 +30,7 @@ def _columns(value: object) -> str | list[str]:
 
 
 def _column_specs(value: object) -> Specs:
-    """The declared types. A column that is mapped to None has none."""
+    """Gives the types that `columns` declares. A column that is mapped to None has none."""
     specs: Specs = {}
     for name, spec in value.items() if isinstance(value, Mapping) else ():
         try:
@@ -43,7 +43,7 @@ def _column_specs(value: object) -> Specs:
 
 
 def _labels(value: Any) -> str | Lookup | list[Any] | None:
-    """A sequence becomes a list. A column of single labels, as Keras has them, is one too."""
+    """Checks `labels`, and makes a list of a sequence, even of shape [n, 1] as in Keras."""
     if value is None or isinstance(value, str) or is_lookup(value):
         return cast("str | Lookup | None", value)
     if isinstance(value, bytes | set | frozenset) or not isinstance(value, Iterable):
@@ -67,7 +67,7 @@ def _labels(value: Any) -> str | Lookup | list[Any] | None:
 
 
 class LabelOptions:
-    """Checked, each by itself and against the others."""
+    """The arguments about labels and features, each checked by itself and against the others."""
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class LabelOptions:
         has_boxes: bool,
         has_masks: bool,
     ) -> None:
-        """With boxes, "auto" means no labels, and `classes` and `label_offset` are not ours."""
+        """With boxes, "auto" means no labels, and the boxes take `classes` and `label_offset`."""
         self.labels: str | Lookup | list[Any] | None = _labels(labels)
         automatic, self.has_boxes = self.labels == "auto", has_boxes
         if has_boxes:
@@ -99,9 +99,9 @@ class LabelOptions:
         self.id_column, self.split_column = id_column, split_column
         self.columns, self.column_specs = _columns(columns), _column_specs(columns)
         self.classes = None if classes is None else distinct_names("classes", classes)
-        self.label_offset = int(preset == "imagenet")
+        self.label_offset = 1 if preset == "imagenet" else 0
         if label_offset is not None:
-            self.label_offset = checked_int("label_offset", label_offset, -(2**31), 2**31)
+            self.label_offset = label_offset
         # Without a preset or the argument, the offset comes from the splits that are stored.
         self.fixed_offset = None if label_offset is None and not preset else self.label_offset
         self._check_types()
@@ -127,7 +127,7 @@ class LabelOptions:
 
     @property
     def stores_all_columns(self) -> bool:
-        """Beside declared types, "all" is a name without one."""
+        """In a mapping of declared types, the key "all" without a type also asks for all."""
         declared = self.column_specs
         return self.columns == "all" or (
             bool(declared) and "all" in set(self.columns) - set(declared)
@@ -149,7 +149,7 @@ class LabelOptions:
 
     @property
     def one_hot_candidates(self) -> list[str]:
-        """The names that are one-hot columns if the table has them, and else something else."""
+        """The names in `labels`, which are one-hot columns if the table has them all."""
         names = self.labels.split(",") if isinstance(self.labels, str) else self.labels
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
             return []
@@ -175,7 +175,7 @@ class LabelOptions:
 
     @property
     def used_columns(self) -> list[str] | None:
-        """Of the source's own columns; None stands for all."""
+        """The source's own columns that the call uses, or None for all of them."""
         if self.table is not None:
             return []
         named = [self.label_column, self.split_column, self.group_column, *self.named_columns]
@@ -186,7 +186,10 @@ class LabelOptions:
         )
 
     def table_problem(self) -> str | None:
-        """Why the source must have columns of its own. Raises if not even those would do."""
+        """Words the refusal for a source without columns, or gives None if it needs none.
+
+        It raises ValueError if the source's own columns would not do either.
+        """
         if self.table is not None:
             return None
         needs_table = f"names columns of a table; pass {arg('table')} too"

@@ -25,7 +25,7 @@ from .split_folders import CVAT_DEFAULT, Splits, chosen_split, folder_steps, spl
 _STEPS_ABOVE = 2  # the folders above a root that may name its split, as in valid/images
 
 
-class Part(NamedTuple):
+class SplitFiles(NamedTuple):
     """Some files, and the images that their ids may name. `split` is empty if they are in none."""
 
     split: str
@@ -92,7 +92,7 @@ def _check_not_of_other_splits(files: Files, images: Files) -> None:
         )
 
 
-def _by_split(files: Files, of_files: Splits, images: Files) -> list[Part]:
+def _by_split(files: Files, of_files: Splits, images: Files) -> list[SplitFiles]:
     """Gives each of the splits `of_files` its images. Without splits, one part has everything."""
     everything = np.arange(len(images))
     of_files, of_images = _or_wrapping_split(of_files, files), splits_by_folder(images)
@@ -100,29 +100,31 @@ def _by_split(files: Files, of_files: Splits, images: Files) -> list[Part]:
     _check_not_of_other_splits(files, images)
     has_splits = len(set(of_images) - {""}) > 1
     if len(named) < (1 if has_splits else 2):
-        return [Part("", files, everything)]
+        return [SplitFiles("", files, everything)]
     if not has_splits and (own := _split_of_all(images, files, named)):
-        return [Part("", files.where(of_files[own]), everything)]
+        return [SplitFiles("", files.where(of_files[own]), everything)]
     parts = []
     for split, members in of_files.items():
         if (match := same_split(split, of_images)) is not None:
-            parts.append(Part(match, files.where(members), np.flatnonzero(of_images[match])))
+            parts.append(SplitFiles(match, files.where(members), np.flatnonzero(of_images[match])))
         elif "" in of_images:
-            parts.append(Part(split, files.where(members), np.flatnonzero(of_images[""]), False))
+            parts.append(
+                SplitFiles(split, files.where(members), np.flatnonzero(of_images[""]), False)
+            )
         else:
             warn(
                 f"the source has no folder of images for {files.place(int(np.argmax(members)))}, "
                 f"so {counted(int(members.sum()), 'file')} of that split will not be used"
             )
-    return parts or [Part("", files, everything)]
+    return parts or [SplitFiles("", files, everything)]
 
 
-def parts_by_folder(files: Files, images: Files) -> list[Part]:
+def parts_by_folder(files: Files, images: Files) -> list[SplitFiles]:
     """Divides files that each describe one image, such as masks, among the images' splits."""
     return _by_split(files, splits_by_folder(files), images)
 
 
-def _by_own_folder(part: Part, images: Files) -> list[Part]:
+def _by_own_folder(part: SplitFiles, images: Files) -> list[SplitFiles]:
     """Divides a part further, since a file that lies among images or above them describes those."""
     paths, positions = folder_steps(images)
     root = images.root.absolute.rstrip("/")
@@ -139,16 +141,18 @@ def _by_own_folder(part: Part, images: Files) -> list[Part]:
     return parts
 
 
-def parts_by_name(files: Files, images: Files) -> list[Part]:
+def parts_by_name(files: Files, images: Files) -> list[SplitFiles]:
     """Divides files that each describe many images, such as tables, among the images' splits."""
     parts = _by_split(files, _splits_by_name(files), images)
     return [each for part in parts for each in _by_own_folder(part, images)]
 
 
-def check_no_split_lacks_files(parts: Sequence[Part], images: Files, title: object) -> None:
+def check_no_split_lacks_files(parts: Sequence[SplitFiles], images: Files, title: object) -> None:
     """Refuses a dataset that has files for only some of its splits. A test set needs none."""
     names = {part.split for part in parts}
-    for name in splits_by_folder(images) if any(names) else ():
+    if not any(names):
+        return
+    for name in splits_by_folder(images):
         if name and name not in names and not is_test(name):
             raise DatasetError(
                 f"{title} has no file for the images of split {name!r}; add them, or write each "
@@ -157,8 +161,8 @@ def check_no_split_lacks_files(parts: Sequence[Part], images: Files, title: obje
 
 
 def wanted_parts(
-    parts: list[Part], images: Files, split: object, title: str, is_root: bool
-) -> list[Part]:
+    parts: list[SplitFiles], images: Files, split: object, title: str, is_root: bool
+) -> list[SplitFiles]:
     """Gives the parts of the split that the call's `split` names, or else all of them."""
     if chosen := chosen_split(split, {part.split for part in parts}, title):
         return [part for part in parts if part.split == chosen]
@@ -167,7 +171,9 @@ def wanted_parts(
     return parts
 
 
-def splits_of_parts(parts: Sequence[Part], chosen: Sequence[Indexes], count: int) -> Splits | None:
+def splits_of_parts(
+    parts: Sequence[SplitFiles], chosen: Sequence[Indexes], count: int
+) -> Splits | None:
     """Unites the `chosen` images of each part by split. Gives None if a part is in no split."""
     if not all(part.split for part in parts):
         return None

@@ -28,7 +28,7 @@ def _stored_spec(spec: Spec, values: list[Any]) -> Spec:
 
 
 def _field_names(cells: Sequence[Any]) -> dict[str, None] | None:
-    """Gives None unless the cells are structs, or lists of structs."""
+    """Gives the fields of cells that are structs or lists of structs, and otherwise None."""
     kinds = set(map(type, cells)) - {type(None)}
     if kinds == {list}:
         return _field_names([item for cell in cells if cell for item in cell])
@@ -42,7 +42,7 @@ def _field(cell: Any, key: str) -> Any:
 
 
 def _leaves(name: str, cells: Sequence[Any]) -> Iterator[tuple[str, list[Any]]]:
-    """A struct's fields are the features `a/b`."""
+    """Yields a column's features. The field b of a struct a is the feature `a/b`."""
     keys = _field_names(cells)
     if keys is None:
         yield name, list(cells)

@@ -49,7 +49,7 @@ def named_like_masks(files: Files) -> NDArray[np.bool_]:
 
 
 def _twins_by_suffix(files: Files) -> NDArray[np.bool_]:
-    """One face_mask.jpg beside face.jpg among many pictures is chance."""
+    """Finds files such as a_mask.png, if at least half of the other pictures have one."""
     found = _with_suffix(files)
     if found.any():
         others = set(files.where(~found).stems())
@@ -59,7 +59,10 @@ def _twins_by_suffix(files: Files) -> NDArray[np.bool_]:
 
 
 def _twins_by_folder(files: Files) -> NDArray[np.bool_]:
-    """mask/1.jpg beside no_mask/1.jpg are classes, so the twins must lie in a folder of images."""
+    """Finds files in a folder of masks that are named as those in a folder of images are.
+
+    Any other folder does not count, since mask/1.jpg beside no_mask/1.jpg are classes.
+    """
 
     def names(chosen: NDArray[np.bool_]) -> list[str]:
         stems = files.where(chosen).stems()
@@ -75,7 +78,7 @@ def _twins_by_folder(files: Files) -> NDArray[np.bool_]:
 
 
 def mask_twins(files: Files) -> NDArray[np.bool_]:
-    """Which files are named like the masks of others among them."""
+    """Tells which files are named like the masks of others among them."""
     return _twins_by_suffix(files) | _twins_by_folder(files)
 
 
