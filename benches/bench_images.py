@@ -11,8 +11,6 @@ import probes
 import pytest
 from harness import CORES, Contestant
 
-LEVEL = 0.97  # two runs of one program differ by about as much
-
 
 def ours(pattern, out, workers=CORES, **options):
     return Contestant("ours.write_images", pattern=pattern, out=out, workers=workers, **options)
@@ -20,12 +18,6 @@ def ours(pattern, out, workers=CORES, **options):
 
 def unchecked(pattern, out, workers=CORES, **options):
     return ours(pattern, out, workers, check="structure", **options)
-
-
-def release_2(pattern, out, **options):
-    packages = peers.release_2()
-    assert packages, "release 2 could not be built; it needs the repository's history"
-    return ours(pattern, out, packages=packages, **options)
 
 
 def test_photographs(race, out):
@@ -36,7 +28,6 @@ def test_photographs(race, out):
         "fasttfr, 16 workers": (many := ours(pattern, out, 16)),
         "fasttfr, 16 workers forced to start": (crowd := ours(pattern, out, 16, crowded=True)),
         "structure only": (quick := unchecked(pattern, out)),
-        "structure only, release 2": (older := release_2(pattern, out, check="structure")),
         "copy loop": (loop := Contestant("limits.copy_loop", **where)),
         "tuned tf.io": (tuned := Contestant("tf_write.images", CORES, **where)),
         "tutorial script": (tutorial := Contestant("tf_write.tutorial", count=400, **where)),
@@ -49,7 +40,6 @@ def test_photographs(race, out):
     race.note("structure only, against the copy loop", quick.over(loop), floor=0.85, goal=0.95)
     race.note("structure only, against tuned tf.io", quick.over(tuned), floor=1.8)
     race.note("structure only, against the tutorial script", quick.over(tutorial), floor=30)
-    race.note("structure only, against release 2", quick.over(older), floor=LEVEL, goal=1)
     memory = probes.in_new_process(probes.conversion_memory, pattern, out, workers=16)
     race.note("peak memory, 16 workers", memory, "MB", 150, ceiling=True)
 
@@ -68,21 +58,24 @@ def test_checking_against_decoding(race, out):
 
 
 SLOWER_KINDS = {
-    "Progressive JPEGs": (inputs.progressive, {}, 3, 5),
-    "PNGs": (inputs.pngs, {}, 3, 5),
-    "PNGs to 224 x 224 raw": (inputs.pngs, {"resize": 224, "encoding": "raw"}, 2.2, 3),
+    "Progressive JPEGs": (inputs.progressive, {}, {"check_ratio": 8}),
+    "PNGs": (inputs.pngs, {}, {"check_ratio": 1}),
+    "PNGs to 224 x 224 raw": (
+        inputs.pngs,
+        {"resize": 224, "encoding": "raw"},
+        {"side": 224, "raw": True, "opencv": True},
+    ),
 }
 
 
 @pytest.mark.parametrize("kind", SLOWER_KINDS)
 def test_slower_kinds(race, out, kind):
-    make, options, floor, goal = SLOWER_KINDS[kind]
-    contestants = {
-        "fasttfr": ours(make(500), out, **options),
-        "release 2": release_2(make(500), out, check="decode", **options),
-    }
+    make, options, theirs = SLOWER_KINDS[kind]
+    script = Contestant("tf_write.images", CORES, pattern=make(500), out=out, **theirs)
+    peer = "OpenCV and tf.io" if "opencv" in theirs else "tf.io, decoding"
+    contestants = {"fasttfr": ours(make(500), out, **options), peer: script}
     race.run(kind, "images/s", 500, contestants)
-    note_against(race, contestants, {"release 2": floor}, {"release 2": goal})
+    note_against(race, contestants, {peer: 1})
 
 
 def test_a_second_worker(race, out):
@@ -120,7 +113,6 @@ def test_small_jpegs(race, out, tmp_path):
         "fasttfr, 16 workers": (many := ours(pattern, out, 16)),
         "fasttfr, with a table": (joined := ours(pattern, out, table=table, labels="label")),
         "structure only": (quick := unchecked(pattern, out)),
-        "structure only, release 2": (older := release_2(pattern, out, check="structure")),
         "copy loop": (loop := Contestant("limits.copy_loop", **where)),
         "copy loop, shuffled": (mixed := Contestant("limits.copy_loop", shuffled=True, **where)),
         "tuned tf.io": (tuned := Contestant("tf_write.images", CORES, **where)),
@@ -130,18 +122,8 @@ def test_small_jpegs(race, out, tmp_path):
     race.note("structure only, against the copy loop", quick.over(loop), floor=0.55, goal=0.8)
     race.note("structure only, against that in shuffled order", quick.over(mixed))
     race.note("structure only, against tuned tf.io", quick.over(tuned), floor=5)
-    race.note("structure only, against release 2", quick.over(older), floor=LEVEL, goal=1)
     race.note("16 workers against 2", many.over(plain), floor=0.9)
     race.note("with a table of 100,000 rows against without", joined.over(plain), floor=0.5)
-
-
-def beside_release_1(pattern, out, **options):
-    packages = peers.release_1()
-    assert packages, "release 1 could not be built; it needs the repository's history"
-    return {
-        "fasttfr": ours(pattern, out, **options),
-        "release 1": ours(pattern, out, packages=packages, **options),
-    }
 
 
 def note_against(race, contestants, floors, goals=None):
@@ -156,7 +138,8 @@ def test_resize_to_raw(race, out):
     script = partial(
         Contestant, "tf_write.images", CORES, pattern=pattern, out=out, side=224, raw=True
     )
-    contestants = beside_release_1(pattern, out, resize=224, encoding="raw") | {
+    contestants = {
+        "fasttfr": ours(pattern, out, resize=224, encoding="raw"),
         "libjpeg-turbo alone": Contestant("limits.decode", pattern=pattern),
         "Pillow and tf.io": script(),
         "OpenCV and tf.io": script(opencv=True),
@@ -165,30 +148,36 @@ def test_resize_to_raw(race, out):
         contestants["Pillow-SIMD and tf.io"] = script(packages=packages)
     race.run("Photographs to 224 x 224 raw", "images/s", 1000, contestants)
     floors = {
-        "release 1": 1.8,
         "libjpeg-turbo alone": None,
         "Pillow and tf.io": 3.3,
         "OpenCV and tf.io": 1.8,
         "Pillow-SIMD and tf.io": 1.8,
     }
-    note_against(race, contestants, floors, {"release 1": 2.2})
+    note_against(race, contestants, floors)
 
 
 def test_resize_to_jpeg(race, out):
-    contestants = beside_release_1(inputs.photographs(1000), out, resize=256, fit="shorter")
-    race.run("Photographs to a shorter side of 256, JPEG", "images/s", 1000, contestants)
-    note_against(race, contestants, {"release 1": 1.4})
+    pattern = inputs.photographs(1000)
+    contestants = {
+        "fasttfr": ours(pattern, out, resize=256),
+        "Pillow and tf.io": Contestant(
+            "tf_write.images", CORES, pattern=pattern, out=out, side=256
+        ),
+    }
+    race.run("Photographs to 256 x 256 JPEG", "images/s", 1000, contestants)
+    note_against(race, contestants, {"Pillow and tf.io": 2})
 
 
 def test_camera_files(race, out):
     pattern = inputs.camera_files(100)
     script = partial(Contestant, "tf_write.images", CORES, pattern=pattern, out=out, side=512)
-    contestants = beside_release_1(pattern, out, resize=512) | {
+    contestants = {
+        "fasttfr": ours(pattern, out, resize=512),
         "Pillow and tf.io": script(),
         "the same with draft()": script(draft=True),
     }
     race.run("12 megapixels to 512 x 512 JPEG", "images/s", 100, contestants, rounds=3)
-    floors = {"release 1": 1.4, "Pillow and tf.io": 3, "the same with draft()": None}
+    floors = {"Pillow and tf.io": 3, "the same with draft()": None}
     note_against(race, contestants, floors)
 
 
@@ -217,10 +206,6 @@ def test_serial_share(race, out, path):
 
 
 def test_planning(race, out):
-    where = {"name": "ours.plan", "pattern": inputs.thumbnails(100_000), "out": out}
-    contestants = {
-        "fasttfr": Contestant(**where),
-        "release 1": Contestant(**where, packages=peers.release_1()),
-    }
-    race.run("Listing and planning 100,000 JPEGs", "images/s", 100_000, contestants, 15, brief=True)
-    note_against(race, contestants, {"release 1": 2})
+    planner = Contestant("ours.plan", pattern=inputs.thumbnails(100_000), out=out)
+    work = "Listing and planning 100,000 JPEGs"
+    race.run(work, "images/s", 100_000, {"fasttfr": planner}, 15, brief=True)

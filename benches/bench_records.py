@@ -7,7 +7,6 @@ import sys
 import time
 
 import inputs
-import peers
 import probes
 from harness import CORES, Contestant, empty
 
@@ -108,14 +107,10 @@ def test_read_batches(race, out):
     source = small_file(out, 1_000_000)
     contestants = {
         "fasttfr": (fast := Contestant("ours.read_batches", source=source)),
-        "release 1": (
-            older := Contestant("ours.read_batches", packages=peers.release_1(), source=source)
-        ),
         "tf.data": (peer := Contestant("tf_read.batches", source=source)),
     }
     race.run("Read small rows in batches of 4096", "rows/s", 1_000_000, contestants)
     race.note("against tf.data", fast.over(peer), floor=8, goal=15)
-    race.note("against release 1", fast.over(older), floor=1.5)
 
 
 def test_large_records(race, out):

@@ -46,16 +46,21 @@ def test_from_a_zip(race, out):
     race.note("against only inflating", fast.over(limit), floor=0.7)
 
 
-def test_from_parquet(race, out):
-    source = inputs.as_parquet(inputs.photographs(10_000))
+@pytest.mark.parametrize("compressed", [True, False], ids=["snappy", "uncompressed"])
+def test_from_parquet(race, out, compressed):
+    source = inputs.as_parquet(inputs.photographs(10_000), compressed)
+    peer = {"source": source, "out": out}
     contestants = {
         "fasttfr": (fast := ours(source, out, labels="label")),
-        "pyarrow and tuned tf.io": (
-            script := Contestant("tf_write.from_parquet", CORES, source=source, out=out)
+        "pyarrow and tuned tf.io": (script := Contestant("tf_write.from_parquet", CORES, **peer)),
+        "the same, shuffling": (
+            shuffling := Contestant("tf_write.from_parquet", CORES, shuffle=True, **peer)
         ),
     }
-    race.run("10,000 photographs from Parquet", "images/s", 10_000, contestants, rounds=5)
+    title = f"10,000 photographs from Parquet, {'under Snappy' if compressed else 'uncompressed'}"
+    race.run(title, "images/s", 10_000, contestants, rounds=5)
     race.note("against pyarrow and tuned tf.io", fast.over(script), floor=1.3)
+    race.note("against the same, shuffling", fast.over(shuffling))
 
 
 def test_memory_for_a_million_members(race, out):

@@ -5,7 +5,6 @@ import sys
 import tempfile
 
 import inputs
-import peers
 import probes
 import pyarrow
 import pytest
@@ -77,8 +76,8 @@ def test_parquet_to_shards(race, out, folder):
     )
 
 
-@pytest.mark.parametrize(("ending", "floor"), [("csv", 0.67), ("jsonl", 0.9)])
-def test_text_to_shards(race, out, folder, ending, floor):
+@pytest.mark.parametrize("ending", ["csv", "jsonl"])
+def test_text_to_shards(race, out, folder, ending):
     rows, columns = 300_000, inputs.small_columns(300_000)
     table = pyarrow.table({name: columns[name] for name in ("id", "score", "name")})
     fasttfr.write_table(table, f"{folder}/shards")
@@ -86,15 +85,10 @@ def test_text_to_shards(race, out, folder, ending, floor):
     subprocess.run(
         [sys.executable, "-m", "fasttfr", "export", f"{folder}/shards", source], check=True
     )
-    where = {"name": "ours.write_table", "source": source, "out": out}
-    contestants = {
-        "fasttfr": (now := Contestant(**where)),
-        "release 2": (older := Contestant(**where, packages=peers.release_2())),
-    }
+    contestants = {"fasttfr": Contestant("ours.write_table", source=source, out=out)}
     race.run(
         f"{ending.upper()} of 3 small columns to shards", "rows/s", rows, contestants, rounds=5
     )
-    race.note("against release 2", now.over(older), floor=floor)
 
 
 def test_many_shards_into_many(race, out, folder):

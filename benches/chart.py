@@ -17,7 +17,7 @@ PANELS = {
         "tf.io, decoding an eighth",
         "tf.io, decoding",
     ),
-    "Progressive JPEGs": ("fasttfr", "release 2"),
+    "Progressive JPEGs": ("fasttfr", "tf.io, decoding"),
     "Photographs to 224 x 224 raw": (
         "fasttfr",
         "Pillow-SIMD and tf.io",

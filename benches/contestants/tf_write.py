@@ -72,7 +72,7 @@ Picture = tuple[bytes, int, int, int]  # what is stored, and its height, width a
 
 def _by_pillow(side: int, raw: bool, draft: bool) -> Callable[[bytes], Picture]:
     def convert(data: bytes) -> Picture:
-        image: Image.Image = Image.open(io.BytesIO(data), formats=["JPEG"])
+        image: Image.Image = Image.open(io.BytesIO(data), formats=["JPEG", "PNG"])
         if not side:
             return data, image.height, image.width, len(image.mode)
         if draft:
@@ -112,7 +112,10 @@ def _checked_by_decoding(ratio: int) -> Callable[[bytes], Picture]:
     fastest = {"dct_method": "INTEGER_FAST", "fancy_upscaling": False}
 
     def convert(data: bytes) -> Picture:
-        tf.io.decode_jpeg(data, ratio=ratio, **fastest)
+        if data.startswith(b"\x89PNG"):
+            tf.io.decode_png(data)
+        else:
+            tf.io.decode_jpeg(data, ratio=ratio, **fastest)
         return unchecked(data)
 
     return convert
