@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -10,19 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._dataset.classes import ClassList
+from .._dataset.items import Hashes, mixed
 from .._errors import DatasetError
 from .._messages import arg
-from .._native import Strings
+from .._native import Strings, content_hash
 from .._storage.files import Files, Indexes
 from .label_map import class_bytes
 
 if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
-
     from .._pixels.masks import MaskReading
 
 LARGEST_FILE = 1 << 30  # of annotations or a mask
-# As in ftr_object_outcome. Manifests store the words.
+# What became of a box, numbered as in C's ftr_object_outcome. Manifests store the words.
 CLIPPED, MUCH_CLIPPED = 1, 5
 CUT_BOXES = "cut_boxes"  # those that are much clipped, among a shard's losses
 DROPPED = {2: "empty", 3: "outside", 4: "cropped"}
@@ -57,7 +56,7 @@ class Objects:
         return Strings.of(list(map(class_bytes, self.classes.names)))
 
     def rows_of(self, images: Indexes) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Which rows these images have, and where each one's start among those."""
+        """Returns the rows that these images have, and where each image's begin among them."""
         counts = self.splits[images + 1] - self.splits[images]
         splits = np.concatenate([np.zeros(1, np.int64), np.cumsum(counts)])
         return np.repeat(self.splits[images] - splits[:-1], counts) + np.arange(splits[-1]), splits
@@ -74,8 +73,31 @@ class Objects:
             keypoints=None if self.keypoints is None else self.keypoints[rows],
         )
 
+    def hashes(self) -> Hashes:
+        """Hashes each image's objects. A stored record is reused while its hash stays the same, so
+        every field that shapes a record counts here, except for the image's id.
+
+        The classes that an image lacks do not count, so that new ones can be added.
+        """
+        ids = np.array(list(self.classes.ids), np.int64).view(np.uint64)
+        classes = mixed(self.class_names.hashes(0), ids)
+        if self.keypoint_names is not None:
+            names = Strings.of([b"\0".join(own) for own in self.keypoint_names])
+            classes = mixed(classes, names.hashes(0))
+        boxes = self.rows.copy()
+        boxes["class"] = 0
+        sizes = np.ascontiguousarray(self.images["size"]).view(np.uint64)[:, 0]
+        hashes = mixed(sizes, int(self.in_pixels))
+        for array in (boxes, classes[self.rows["class"]], self.keypoints):
+            if array is not None:
+                row_size = array.itemsize * math.prod(array.shape[1:])
+                hashes = mixed(hashes, Strings(array.tobytes(), self.splits * row_size).hashes(0))
+        if (outlines := self.outlines) is not None:
+            hashes = mixed(hashes, Strings(outlines.data, outlines.offsets[self.splits]).hashes(0))
+        return hashes
+
     def counts(self, images: Indexes, dropped: list[tuple[int, int, str]]) -> dict[str, int]:
-        """Of each class on these images, without the objects that were dropped."""
+        """Counts each class's objects on these images, without those that were dropped."""
         lost = [self.splits[image] + position for image, position, _ in dropped]
         kept = np.setdiff1d(self.rows_of(images)[0], lost, assume_unique=True)
         counts = np.bincount(self.rows["class"][kept], minlength=len(self.classes))
@@ -98,7 +120,7 @@ class Companion:
 
 @dataclass(frozen=True)
 class Targets:
-    """Either may be absent. A mask is the first of the companions."""
+    """The objects and the further pictures of some images. A mask is the first companion."""
 
     objects: Objects | None
     companions: tuple[Companion, ...] = ()
@@ -111,7 +133,7 @@ class Targets:
 
     @property
     def needs_python(self) -> bool:
-        """C moves only boxes and extra pictures."""
+        """Whether there are masks or keypoints, since C moves only boxes and extra pictures."""
         objects = self.objects
         if objects is not None and (objects.outlines is not None or objects.keypoints is not None):
             return True
@@ -122,11 +144,14 @@ class Targets:
         taken = (replace(each, files=each.files.take(images)) for each in self.companions)
         return Targets(objects, tuple(taken))
 
-    def described(self) -> Iterator[ReadableBuffer]:
-        """All that shapes the records, but for the content of the companions' files."""
-        if (objects := self.objects) is not None:
-            yield repr((objects.in_pixels, objects.classes.ids_by_name)).encode()
-            yield from (each.view(np.uint8).data for each in (objects.images, objects.rows))
-            yield objects.splits.data
-            yield b"" if objects.outlines is None else objects.outlines.data
-        yield from (each.files.names.data for each in self.companions)
+    def hashes(self, count: int) -> Hashes:
+        """Hashes what each of the `count` images gets from its targets.
+
+        It leaves out the companions' files and the image's id, which an item has by themselves.
+        """
+        hashes = np.zeros(count, np.uint64) if self.objects is None else self.objects.hashes()
+        for each in self.companions:
+            if each.mask_reading is not None and each.mask_reading.values:
+                meaning = sorted(map(repr, each.mask_reading.values.items()))
+                hashes = mixed(hashes, content_hash(repr(meaning).encode()))
+        return hashes

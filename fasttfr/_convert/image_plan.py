@@ -26,15 +26,16 @@ from .._storage.files import Indexes, spread
 from .._system import fsdecode
 from .image_cut import image_sides, name_hashes
 from .image_records import ImageRecords
+from .image_upgrade import digest_parts, is_cut_by_name
 from .stored_items import StoredItems, is_nameless, items_of
 
 _COMPARED = 32  # pictures of another split, to see whether it was made from this source
 
 
 class ImagePlanner:
-    """Without overwrite, the plan is the one that the folder's splits have, if the images fit it.
+    """Plans the splits of write_images. `own` are those of them that the folder has already.
 
-    `own` are those splits.
+    Without overwrite, it keeps the plan that those have, as long as the images fit it.
     """
 
     def __init__(
@@ -73,7 +74,7 @@ class ImagePlanner:
             check_is_for_train([images.root.name, *fsdecode(shared).split("/")])
 
     def _declared(self, rows: Indexes) -> dict[str, Indexes]:
-        """Each split's share of these images, where no fractions cut them."""
+        """Returns each split's share of these images, for a call without fractions."""
         if (declared := self._records.labelling.splits) is None:
             return {self._split_names[0]: rows}
         return {name: rows[members[rows]] for name, members in declared.items()}
@@ -84,13 +85,12 @@ class ImagePlanner:
         return Cut(fractions) if isinstance(fractions, dict) else None
 
     def _members(self) -> dict[str, Indexes]:
-        """Each split's images, in the order of the source."""
+        """Returns each split's images, in the order of the source."""
         records, cut, usable = self._records, self._cut, self._records.usable
         if cut is None:
             return self._declared(usable)
-        finished = [state.manifest for state in self._begun.values() if state.finished]
-        if any(each and each.release < RELEASE and not each.totals for each in finished):
-            # Releases 1 and 2 cut by name alone, and could leave a class out of the largest split.
+        finished = [s.manifest for s in self._begun.values() if s.finished and s.manifest]
+        if is_cut_by_name(finished):
             labels = records.labelling.labels.positions[usable]
             sides = cut.sides(name_hashes(records, usable), labels)
         else:
@@ -116,6 +116,8 @@ class ImagePlanner:
             sides = image_sides(self._cut, records, additions.rows, additions.stored, appends=True)
             members = {name: additions.rows[part] for name, part in self._cut.parts(sides).items()}
 
+        additions.number(members, self._cut is not None)
+
         def digest_of(plan: SplitPlan) -> str:
             """An extended split keeps its own `inputs`, so the new names are digested too."""
             if plan.extends is None:
@@ -140,7 +142,11 @@ class ImagePlanner:
         return splits
 
     def _stored_plan(self) -> list[SplitPlan]:
-        """Empty if there is none that the images fit, or none that a new plan could differ from."""
+        """Returns the plan of an earlier call, or no splits if a new one is to be made.
+
+        That is so if the images do not fit it, if it has no shards to keep, or if a new plan is
+        bound to be the same.
+        """
         begun = {Split(self._folder.location, stem): state for stem, state in self._begun.items()}
         jobs = [state.manifest for state in begun.values() if state.manifest]
         if not any(state.finished for state in begun.values()) and (
@@ -167,7 +173,7 @@ class ImagePlanner:
         return self._options.output.split_names if declared is None else list(declared)
 
     def _job(self, name: str) -> Manifest:
-        """The manifest, as far as it is known before the shards are planned."""
+        """Returns a split's manifest, as far as it is known before the shards are planned."""
         records, options, labelling = self._records, self._options, self._records.labelling
         labels, specs = labelling.labels, labelling.schema
         if name in labelling.unlabelled_splits:
@@ -201,8 +207,15 @@ class ImagePlanner:
             records.labelling.labels.positions.data,
             records.label_entries.data,
             b"" if extras is None else extras.table_bytes,
-            *(() if records.targets is None else records.targets.described()),
         ]
+        if (targets := records.targets) is not None and job.release < RELEASE:
+            parts += digest_parts(targets)
+        elif targets is not None:
+            parts += [targets.hashes(len(records.images)).data, records.source_ids.tobytes()]
+            parts += [each.files.names.data for each in targets.companions]
+            parts.append(
+                repr(job.schema.object_classes and job.schema.object_classes.ids_by_name).encode()
+            )
         return digest(parts)
 
     def _is_made_from_source(self, stem: str, stored: Manifest) -> bool:

@@ -83,6 +83,13 @@ class ImageRecords(Records):
         return groups[0].hashes(0)[groups[1]]
 
     @cached_property
+    def source_ids(self) -> NDArray[np.int64]:
+        """The id that each record gets, which a planner may change. All are 0 without boxes."""
+        if self.objects is None:
+            return np.zeros(len(self.images), np.int64)
+        return self.objects.images["source_id"]
+
+    @cached_property
     def _key_hashes(self) -> Hashes:
         return self.keys.hashes(0)[: len(self.images)]
 

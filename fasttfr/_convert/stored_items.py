@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
@@ -12,16 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._dataset.inspection import good_records
-from .._dataset.items import CONVERTED, ITEM, Items, mixed, name_of, positions_among
+from .._dataset.items import CONVERTED, ITEM, Items, name_of
 from .._dataset.manifest import Manifest
 from .._dataset.split import Split
 from .._native import Strings, content_hash
 from .._records.examples import decode_example
-from .._records.image_keys import ENCODED, FILENAME, LABEL, TEXT, RecordKeys
+from .._records.image_keys import ENCODED, FILENAME, LABEL, SOURCE_ID, TEXT, RecordKeys
 from .._storage.files import Indexes
-from .._system import fsencode
 from .._threads import map_all
-from .skip_list import listed_skips
+from .image_upgrade import rows_by_base_name, skipped_names
 
 if TYPE_CHECKING:
     from .image_records import ImageRecords
@@ -30,7 +27,7 @@ _DIGITS = [b"%d" % digit for digit in range(10)]
 
 
 def is_nameless(keys: Strings) -> NDArray[np.bool_]:
-    """Rows and arrays are known only by their numbers, and some records store no name."""
+    """Tells which keys are empty or mere numbers, as those of rows and arrays are."""
     nameless: NDArray[np.bool_] = keys.ends_with(_DIGITS) | (np.diff(keys.offsets) == 0)
     for item in np.flatnonzero(nameless).tolist():
         nameless[item] = (name_of(keys[item]) or b"0").isdigit()
@@ -38,6 +35,7 @@ def is_nameless(keys: Strings) -> NDArray[np.bool_]:
 
 
 def _label_hash(keys: RecordKeys, ids: tuple[int, ...] | None, names: tuple[bytes, ...]) -> int:
+    """Returns the hash that the label of a stored record would have in an item list."""
     texts = [name.decode(errors="surrogateescape") for name in names] or None
     if ids and TEXT not in keys.stored:
         texts = [""] * len(ids)
@@ -46,7 +44,10 @@ def _label_hash(keys: RecordKeys, ids: tuple[int, ...] | None, names: tuple[byte
 
 
 def items_of(split: Split, manifest: Manifest, index: int) -> Items | None:
-    """A shard's list, or else what its records tell. None if those are not all there."""
+    """Returns a shard's item list, or else makes one of what its records tell.
+
+    Returns None if the shard has no list and is missing or damaged.
+    """
     entry, roles = manifest.shards[index], manifest.schema.keys
     if (items := split.items(index, entry, False)) is not None:
         return items
@@ -62,31 +63,18 @@ def items_of(split: Split, manifest: Manifest, index: int) -> Items | None:
         names.append((values.get(FILENAME) or [b""])[0])
         texts = tuple(values.get(TEXT) or ())
         label = label_hash(None if ids is None else tuple(ids.tolist()), texts)
-        found.append((len(picture), content_hash(picture), label))
+        source_id = (values.get(SOURCE_ID) or [b"0"])[0]
+        found.append((len(picture), content_hash(picture), label, int(source_id)))
     if len(names) != entry.records:
         return None
     rows = np.zeros(entry.planned, ITEM)
     rows["stored"], rows["version"] = True, CONVERTED if entry.converted else 0
-    for (item, _), name in zip(entry.skipped, _skipped_names(split, manifest, index), strict=True):
+    for (item, _), name in zip(entry.skipped, skipped_names(split, manifest, index), strict=True):
         names.insert(item, name)
         rows["stored"][item] = False
-    for at, column in enumerate(("size", "content", "label")):
+    for at, column in enumerate(("size", "content", "label", "source_id")):
         rows[column][rows["stored"]] = np.array([each[at] for each in found], ITEM[column])
     return Items(Strings.of(names), rows)
-
-
-def _skipped_names(split: Split, manifest: Manifest, index: int) -> list[bytes]:
-    """The skip list does not say which shard had a file, so any with the same reason serves."""
-    if not manifest.shards[index].skipped:
-        return []
-    names: dict[str, list[bytes]] = defaultdict(list)
-    for path, reason in listed_skips(split):
-        names[reason.partition(";")[0]].append(fsencode(path))
-    reasons = [
-        [skip.stored_message.partition(";")[0] for _, skip in each.skipped]
-        for each in manifest.shards[: index + 1]
-    ]
-    return [[(names[each] or [b""]).pop() for each in own] for own in reasons][index]
 
 
 class StoredItems:
@@ -113,22 +101,18 @@ class StoredItems:
         self.items = Items.joined([own for own in lists if own is not None])
 
     def shards(self) -> Iterator[tuple[Split, int, slice]]:
-        """Each with its index, and its place among the items."""
+        """Yields each shard's split, its index there, and its place among the items."""
         start = 0
         for split, index, size in self._shards:
             yield split, index, slice(start, start := start + size)
 
     @cached_property
     def rows(self) -> Indexes:
-        """The source's row under each item's name, or -1."""
+        """The source's row that has each item's name, or -1."""
         keys, items = self.items.keys, self.items.rows
         rows = self._records.rows_of(keys)
-        # The records of the ImageNet preset have no folders in their names.
-        bare = np.flatnonzero((rows < 0) & (items["features"] == 0))
-        if len(bare) and self._records.options.keys.base_names:
-            names = Strings.of(list(map(posixpath.basename, self._records.images.names)))
-            known = mixed(names.hashes(0), self._records.label_hashes)
-            wanted = mixed(keys.take(bare).hashes(0), items["label"][bare])
-            rows[bare] = positions_among(known, wanted)
+        from_records = np.flatnonzero((rows < 0) & (items["features"] == 0))
+        if len(from_records) and self._records.options.keys.base_names:
+            rows[from_records] = rows_by_base_name(self._records, self.items.take(from_records))
         rows[is_nameless(keys)] = -1
         return rows

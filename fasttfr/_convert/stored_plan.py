@@ -19,10 +19,11 @@ from .stored_items import items_of
 def _shards(
     split: Split, stored: Manifest, finished: bool, inputs: str | None
 ) -> list[Items] | None:
-    """The items of each shard. Those of an unfinished job have keys alone."""
+    """Returns each shard's items, or None if any are unknown. An unfinished job has only keys."""
     if finished:
         skips = (skip for each in stored.shards for _, skip in each.skipped)
-        # Without its lists, a split whose files are those of the source is planned anew.
+        # A split without lists is planned anew, unless files vanished while it was written: then
+        # only its records tell the plan.
         reads = stored.inputs != inputs and any(skip.code == MISSING for skip in skips)
         lists = [
             items_of(split, stored, index) if reads else split.items(index, entry, False)
@@ -52,8 +53,11 @@ def _is_divided_as_asked(records: ImageRecords, splits: list[SplitPlan]) -> bool
 def stored_plan(
     records: ImageRecords, begun: Mapping[Split, SplitState], job_of: Callable[[str], Manifest]
 ) -> list[SplitPlan]:
-    """Returns no splits unless the plan lists every usable image, and no file that the source has
-    lost has a finished record. `job_of` gives the call's manifest for a split's name."""
+    """Returns the plan of the `begun` splits, or no splits if the source no longer fits it.
+
+    It fits if the plan lists every usable image, and if no file that has left the source has a
+    finished record. `job_of` gives the call's manifest for a split's name.
+    """
     jobs, layouts = [], []
     for split, state in begun.items():
         assert state.manifest is not None
@@ -74,9 +78,14 @@ def stored_plan(
     ):
         return []
     rows[gone] = records.add_gone(items.keys.take(gone))
-    splits = []
+    splits, rest = [], rows
     for split, job, layout in zip(begun, jobs, layouts, strict=True):
         bounds = [0, *accumulate(len(shard.keys) for shard in layout)]
-        splits.append(SplitPlan(split, job, rows[: bounds[-1]], bounds))
-        rows = rows[bounds[-1] :]
-    return splits if _is_divided_as_asked(records, splits) else []
+        splits.append(SplitPlan(split, job, rest[: bounds[-1]], bounds))
+        rest = rest[bounds[-1] :]
+    if not _is_divided_as_asked(records, splits):
+        return []
+    if any(job.totals for job in jobs):  # An append may have numbered its records anew.
+        is_stored = items.rows["stored"]
+        records.source_ids[rows[is_stored]] = items.rows["source_id"][is_stored]
+    return splits

@@ -15,13 +15,11 @@ from .._annotations.targets import (
     CUT_BOXES,
     DROPPED,
     MUCH_CLIPPED,
-    Objects,
     Targets,
 )
-from .._dataset.items import Hashes, mixed
 from .._dataset.manifest import ShardEntry
 from .._errors import DatasetError
-from .._native import Encoder, ObjectColumns, Packer, Run, Strings
+from .._native import Encoder, ObjectColumns, Packer, Run
 from .._pixels.encode import encode_mask
 from .._pixels.masks import BadMask, instance_mask
 from .._pixels.transform import Transform, oriented, turned_back
@@ -30,28 +28,6 @@ from .._skips import Skip, UnusableImage
 from .companions import Followed, Leader, OpenCompanion
 from .keypoints import keypoint_features
 from .recipe import Recipe
-
-
-def object_hashes(objects: Objects) -> Hashes:
-    """One for each image, which does not depend on the classes that it lacks."""
-    ids = np.array(list(objects.classes.ids), np.int64).view(np.uint64)
-    classes = mixed(objects.class_names.hashes(0), ids)[objects.rows["class"]]
-    boxes = objects.rows.copy()
-    boxes["class"] = 0
-    hashes = np.full(len(objects.images), objects.in_pixels, np.uint64)
-    one_each = np.arange(len(hashes) + 1)
-    for array, splits in (
-        (objects.images, one_each),
-        (boxes, objects.splits),
-        (classes, objects.splits),
-    ):
-        hashes = mixed(hashes, Strings(array.tobytes(), splits * array.itemsize).hashes(0))
-    if (outlines := objects.outlines) is not None:
-        hashes = mixed(hashes, Strings(outlines.data, outlines.offsets[objects.splits]).hashes(0))
-    if (points := objects.keypoints) is not None:
-        row_size = points.shape[1] * points.shape[2] * points.itemsize
-        hashes = mixed(hashes, Strings(points.tobytes(), objects.splits * row_size).hashes(0))
-    return hashes
 
 
 class TargetPacker:

@@ -17,7 +17,8 @@ from .manifest import ShardEntry
 
 Hashes = NDArray[np.uint64]
 
-# `size` and `version` are the input's stamp. A hash of 0 is unknown.
+# `size` and `version` are the input's stamp. A hash of 0 is unknown. `features` covers all else
+# that shapes the record, and `source_id` is the id that a record with boxes has.
 ITEM = np.dtype(
     [
         ("size", "<i8"),
@@ -27,6 +28,7 @@ ITEM = np.dtype(
         ("label", "<u8"),
         ("features", "<u8"),
         ("group", "<u8"),
+        ("source_id", "<i8"),
         ("stored", "?"),
     ]
 )

@@ -294,3 +294,15 @@ def test_the_command():
     add("cat", [50])
     assert "pass --append to add what is new" in command("images", "photos", "out").err
     assert command("images", "photos", "out", "--append").out.startswith("Added 1 image to out in")
+
+
+def test_groups_that_no_list_keeps_are_asked_for():
+    options = {"split": CUT, "group_by": lambda path: int(path.stem) % 4}
+    append(**options)
+    for file in Path("out/_fasttfr").glob("*.items"):
+        file.unlink()
+    add("cat", range(200, 204), "new")
+    add("dog", range(204, 208), "new")
+    assert_refused(lambda: append("new", **options), "with the stored images in the source too")
+    assert (append(**options).added, append("new", **options).added) == (0, 8)
+    assert len({(int(Path(name).stem) % 4, own[0]) for name, own in stored("out").items()}) == 4

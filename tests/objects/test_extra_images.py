@@ -240,7 +240,7 @@ def test_a_repeat_and_an_append_notice_a_changed_one():
     assert write().resumed == 2
     save_files("sharp", {"1.jpg": jpeg(50)})
     for options in ({}, {"append": True}):
-        with pytest.raises(FileExistsError, match=r"1\.jpg has other content"):
+        with pytest.raises(FileExistsError, match=r"1\.jpg has another mask or extra picture"):
             write(**options)
     assert stored(write(overwrite=True)) == files | {"1.jpg": jpeg(50)}
     with pytest.raises(FileExistsError, match="extra_images"):

@@ -16,8 +16,18 @@ import fasttfr
 from fasttfr._native import content_hash
 
 pytestmark = pytest.mark.filterwarnings("ignore:skipped")
-COLUMNS = ["size", "version", "content", "mask", "label", "features", "group", "stored"]
-ITEM = np.dtype({"names": COLUMNS, "formats": ["<i8"] * 2 + ["<u8"] * 5 + ["?"]})
+COLUMNS = [
+    "size",
+    "version",
+    "content",
+    "mask",
+    "label",
+    "features",
+    "group",
+    "source_id",
+    "stored",
+]
+ITEM = np.dtype({"names": COLUMNS, "formats": ["<i8"] * 2 + ["<u8"] * 5 + ["<i8", "?"]})
 
 
 def write(photos, out, **options):
@@ -78,7 +88,7 @@ def test_masks_are_known_by_content_too(photos, out, tmp_path):
     before = inodes(out)
     assert (write(photos, out, masks=masks).resumed, inodes(out)) == (1, before)
     save_files(masks, {"cat/a.png": png_of(np.zeros((8, 8), np.uint8))})
-    with pytest.raises(FileExistsError, match=r"a\.jpg has other content"):
+    with pytest.raises(FileExistsError, match=r"a\.jpg has another mask"):
         write(photos, out, masks=masks)
 
 
