@@ -15,7 +15,7 @@ from .._file_names import ARCHIVE_ENDINGS, archive_stem
 from .._native import Strings
 from .._system import fsdecode
 from .samples import distinct_samples
-from .unpacking import MOST_NESTING, Entries, Unpacker
+from .unpacking import MOST_NESTING, ArchiveEntries, Unpacker
 from .volumes import (
     BARE,
     BROKEN_LINK,
@@ -31,9 +31,11 @@ from .volumes import (
 _MOST_LINKS, _LONGEST_TARGET = 40, 4096  # as Linux has them
 
 
-def _accept_utf8_names(entries: Entries) -> None:
-    """Some tools on Windows write UTF-8 without its flag. A short name in a code page may be valid
-    UTF-8 by chance, so all the names stay marked unless all are valid."""
+def _accept_utf8_names(entries: ArchiveEntries) -> None:
+    """Clears the marks of names in a code page, if all those names are valid UTF-8.
+
+    Some tools on Windows write UTF-8 without its flag. One short name may be valid by chance.
+    """
     marks = entries.members["dos_name"]
     with suppress(UnicodeDecodeError):
         for name in entries.names.take(np.flatnonzero(marks)):
@@ -50,10 +52,11 @@ class Node(NamedTuple):
 
 
 class Archive:
-    """Of entries with one name, the last counts, unless they are of different samples.
+    """The files and folders of one archive.
 
-    Links lead to its own members or nowhere. An archive inside it is a folder named by its stem,
-    unless something else has that name.
+    Of entries with one name, the last counts, unless they are of different samples. Links lead to
+    its own members or nowhere. An archive inside it is a folder named by its stem, unless something
+    else has that name.
     """
 
     def __init__(self, unpacker: Unpacker, member: Member, place: str, depth: int = 1) -> None:
@@ -66,13 +69,10 @@ class Archive:
         self._follow_hard_links(order)
         if unpacker.holds_samples:
             self._rename_samples(order)
-        counts = ~self._names.repeats() & (self._members["kind"] != FOLDER)
-        counts &= np.diff(self._names.offsets) > 0
-        if not counts.all():
-            self._names, self._members = (
-                self._names.take(np.flatnonzero(counts)),
-                self._members[counts],
-            )
+        kept = ~self._names.repeats() & (self._members["kind"] != FOLDER)
+        kept &= np.diff(self._names.offsets) > 0
+        if not kept.all():
+            self._names, self._members = self._names.take(np.flatnonzero(kept)), self._members[kept]
         self._index_folders()
         self._inner: dict[bytes, Archive] = {}
         self._stems: dict[bytes, dict[bytes, bytes]] = {}
@@ -82,7 +82,7 @@ class Archive:
         return Node(self, b"")
 
     def _follow_hard_links(self, order: NDArray[np.int64]) -> None:
-        """A hard link has the bytes that its target had at that point of the tar."""
+        """Gives each hard link the bytes that its target had at that point of the tar."""
         names, members = self._names, self._members
         links = np.flatnonzero(members["kind"] == HARD_LINK)
         for link in links[np.argsort(order[links])].tolist():
@@ -142,7 +142,7 @@ class Archive:
         return self.read(name, link) if link.size <= _LONGEST_TARGET else b""
 
     def find(self, path: bytes) -> Node | None:
-        """Follows links, but does not go into an archive inside this one."""
+        """Returns what is at the path. It follows links, but enters no archive inside this one."""
         folder, waiting, links = b"", path.split(b"/")[::-1], 0
         while waiting:
             part = waiting.pop()
@@ -164,7 +164,7 @@ class Archive:
         return Node(self, folder)
 
     def child(self, folder: bytes, name: bytes) -> Node | None:
-        """An archive inside is the folder at its root, under its own name or under its stem."""
+        """Returns a folder's entry. An inner archive's name or stem gives that archive's root."""
         path = folder + b"/" + name
         node = self.find(path)
         if node is None and (found := self._archives_in(folder).get(name)):
@@ -175,7 +175,7 @@ class Archive:
         return node
 
     def _archives_in(self, folder: bytes, files: Strings | None = None) -> dict[bytes, bytes]:
-        """The names of the archives among a folder's files, by their stems."""
+        """Returns the names of the archives among a folder's files, by their stems."""
         if folder not in self._stems:
             names = self._base_names(folder) if files is None else files
             archives = list(names.take(np.flatnonzero(names.ends_with(ARCHIVE_ENDINGS, True))))
@@ -206,16 +206,17 @@ class Archive:
         return self._inner[name]
 
     def _base_names(self, folder: bytes) -> Strings:
-        return self._names.take(self._files.get(folder, [])).tails(len(folder) + bool(folder))
+        start = len(folder) + 1 if folder else 0
+        return self._names.take(self._files.get(folder, [])).tails(start)
 
     def _members_in(self, folder: bytes) -> MemberArray:
-        """A view where they are in one piece, as those of a folder without subfolders are."""
+        """Returns the members of a folder's files, without a copy if they lie in one piece."""
         files = self._files.get(folder, np.zeros(0, np.intp))
         in_one_piece = len(files) and files[-1] - files[0] == len(files) - 1
         return self._members[files[0] : files[-1] + 1] if in_one_piece else self._members[files]
 
     def list(self, folder: bytes) -> tuple[Strings, Strings, MemberArray]:
-        """The names of a folder's files and of its folders, both sorted, and the files' members."""
+        """Returns the sorted names of a folder's files and folders, and the files' members."""
         files, members = self._base_names(folder), self._members_in(folder)
         folders, archives = set(self._subfolders.get(folder, ())), self._archives_in(folder, files)
         are_files = np.ones(len(files), np.bool_)

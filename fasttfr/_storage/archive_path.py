@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class ArchivePath(Location):
-    """It can be listed and read, but not written or pickled.
+    """A file or folder in an archive. It can be listed and read, but not written or pickled.
 
     The archive itself is a folder, whose `name` is its stem.
     """
@@ -169,7 +169,7 @@ class Archives:
         return ArchivePath(self, file.shown, fsdecode(stem), file)
 
     def through(self, location: Location) -> Location:
-        """The path within an archive if it goes on through one, and else the location itself."""
+        """Returns an ArchivePath if the path goes on through an archive, or else the location."""
         inner, outer = [location.name], location.parent
         while any(archive_stem(fsencode(part)) for part in outer.absolute.split("/")):
             if archive_stem(fsencode(outer.name)) and outer.exists():

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 from .._file_names import UNREAD_CODECS
 from .._messages import arg
 from .._native import walk_frames
+from .pieces import PieceReader
 
 HEAD_SIZE = 12  # enough to tell the compression
 
@@ -103,18 +104,10 @@ def zlib_stream(data: memoryview) -> bytes:
     return b"".join([HEADERS["zlib"], blocks, LAST_BLOCK, struct.pack(">I", checksum)])
 
 
-class Inflater:
+class Inflater(PieceReader):
     """Reads every member to the true end. A cut, a bad checksum or junk is StreamDamage."""
 
     def __init__(self, file: BinaryIO, kind: str) -> None:
         from .inflation import Inflation
 
-        self._chunks = Inflation(file, kind, _WINDOW_BITS[kind]).chunks()
-        self._chunk = memoryview(b"")
-
-    def readinto(self, buffer: memoryview) -> int:
-        if not self._chunk:
-            self._chunk = memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(self._chunk))
-        buffer[:size], self._chunk = self._chunk[:size], self._chunk[size:]
-        return size
+        super().__init__(Inflation(file, kind, _WINDOW_BITS[kind]).chunks())

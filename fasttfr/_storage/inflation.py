@@ -26,7 +26,7 @@ def _fastest_inflater(kind: str) -> Any:
 
 
 class Inflation:
-    """One pass through a file, from where it stands."""
+    """Inflates a file once, from its current position."""
 
     def __init__(self, file: BinaryIO, kind: str, window_bits: int) -> None:
         self._file, self._kind, self._window_bits = file, kind, window_bits
@@ -55,6 +55,7 @@ class Inflation:
             raise StreamDamage(problem) from None
 
     def _inputs(self, bytewise_from: int | None) -> Iterator[bytes]:
+        """Yields the file in blocks, and from about `bytewise_from` on a byte at a time."""
         self._consumed = 0
         while data := self._file.read(_INPUT_SIZE):
             self._consumed += len(data)
@@ -64,7 +65,7 @@ class Inflation:
                 yield from (data[i : i + 1] for i in range(len(data)))
 
     def _inflate(self, library: Any, inputs: Iterator[bytes]) -> Iterator[bytes]:
-        """Yields no empty chunk."""
+        """Yields the inflated bytes of each member in turn."""
         data, members = next(inputs, b""), 0
         while data:
             stream, produced = library.decompressobj(self._window_bits), False

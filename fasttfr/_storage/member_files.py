@@ -13,9 +13,17 @@ from .._native import Source
 from .._skips import Skip
 from .._system import fsdecode
 from .._threads import map_all
-from .files import DOWNLOADS_AT_ONCE, Access, Files, NativeFiles, PythonFiles, Stamps, too_large
+from .files import (
+    DOWNLOADS_AT_ONCE,
+    Access,
+    Files,
+    NativeFiles,
+    OpenFiles,
+    PythonFiles,
+    Stamps,
+    too_large,
+)
 from .local import LocalPath
-from .url_files import download_count
 from .volumes import (
     BROKEN_LINK,
     FILE,
@@ -28,6 +36,7 @@ from .volumes import (
     check_members,
 )
 
+_BYTES_AT_ONCE = 8 << 20  # of the remote members that are downloaded together
 _SKIPS = {
     SPECIAL: "special_file",
     SPARSE: "sparse_member",
@@ -93,28 +102,31 @@ class MemberAccess(Access):
         return _NativeMembers(files, self.volumes, used)
 
 
-class _NativeMembers(NativeFiles):
+class _OpenMembers(OpenFiles):
+    """`used` are the numbers of the volumes that hold the members."""
+
     def __init__(self, files: Files, volumes: Volumes, used: list[int]) -> None:
         self._files, self._volumes, self._used, self.stamps = files, volumes, used, files.stamps()
+
+    def confirm(self) -> None:
+        self._volumes.check_unchanged(self._used)
+
+
+class _NativeMembers(_OpenMembers, NativeFiles):
+    def __init__(self, files: Files, volumes: Volumes, used: list[int]) -> None:
+        super().__init__(files, volumes, used)
         self.source = Source.of_members(files.names, _members(files), *volumes.for_core(used))
 
     def instead(self, index: int, error: int, largest: int) -> bytes | Skip:
         """Python reads the member again, and decides whether it is damaged or only odd."""
         return self._files.contents(index, largest)
 
-    def confirm(self) -> None:
-        self._volumes.check_unchanged(self._used)
 
-
-class _RemoteMembers(PythonFiles):
+class _RemoteMembers(_OpenMembers, PythonFiles):
     remote = True
 
-    def __init__(self, files: Files, volumes: Volumes, used: list[int]) -> None:
-        self._files, self._volumes, self._used, self.stamps = files, volumes, used, files.stamps()
-
-    def confirm(self) -> None:
-        self._volumes.check_unchanged(self._used)
-
     def read(self, start: int, stop: int, largest: int) -> Iterator[bytes | Skip]:
-        indexes = range(start, start + download_count(self.stamps[start:stop, 0]))
+        sizes = self.stamps[start:stop, 0][:DOWNLOADS_AT_ONCE]
+        count = max(1, int(np.searchsorted(np.cumsum(sizes), _BYTES_AT_ONCE)))
+        indexes = range(start, start + count)
         return iter(map_all(lambda i: self._files.contents(i, largest), indexes, DOWNLOADS_AT_ONCE))

@@ -2,97 +2,48 @@
 
 from __future__ import annotations
 
-import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 from .._errors import DatasetError
 from .._native import Strings, is_tar_header, list_archive
 from .._options import size_text, warn
+from .decompression import decompressing
 from .location import Location
+from .pieces import PieceReader
 from .spool import Spool, SpoolFile
 from .volumes import BARE, FILE, Member, MemberArray, Volumes, damaged
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 MOST_NESTING = 4
 # Everything that is spooled, or walked again as an archive inside an archive, counts.
 _FREE_EXPANSION, _EXPANSION_RATIO = 256 << 20, 100
 
-_STEP, _INPUT_STEP = 4 << 20, 8 << 10
+_STEP = 4 << 20
 _HEAD = 512
-_COMPRESSED = re.compile(rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh[1-9]1AY&SY)|(?P<xz>\xfd7zXZ\0)")
+_COMPRESSED = re.compile(rb"(?P<gz>\x1f\x8b\x08)|(?P<bz2>BZh[1-9]1AY&SY)|(?P<xz>\xfd7zXZ\0)")
 
 
-class Entries(NamedTuple):
-    """An archive's entries as they come."""
+class ArchiveEntries(NamedTuple):
+    """An archive's entries, in its own order."""
 
     members: MemberArray
     names: Strings
     targets: Strings  # of a tar's links
 
 
-class _Stream(io.RawIOBase):
-    def __init__(self, pieces: Iterator[bytes]) -> None:
-        self._pieces, self._rest = pieces, memoryview(b"")
-        self.offset = 0
-        self.failure: BaseException | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: WriteableBuffer) -> int:
-        try:
-            self._rest = self._rest or memoryview(next(filter(None, self._pieces), b""))
-        except BaseException as error:
-            self.failure = error
-            raise
-        target = memoryview(buffer)
-        size = min(len(target), len(self._rest))
-        target[:size], self._rest = self._rest[:size], self._rest[size:]
-        self.offset += size
-        return size
-
-
-def _streams(file: _Stream, new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
-    """Zeros may follow each stream. bz2.open and lzma.open would also pass over a damaged one."""
-    data = b""
-    while data := data or file.read(_INPUT_STEP):
-        if not (data := data.lstrip(b"\0")):
-            continue
-        decompressor = new_decompressor()
-        while not decompressor.eof:
-            if decompressor.needs_input and not (data := data or file.read(_INPUT_STEP)):
-                raise EOFError
-            yield decompressor.decompress(data, _STEP)
-            data = b""
-        data = decompressor.unused_data
-
-
 def _decompressed(pieces: Iterator[bytes], codec: str, place: str) -> Iterator[bytes]:
-    import bz2
-    import lzma
-
-    from isal import igzip, igzip_lib
-
-    stream = _Stream(pieces)
-    openers: dict[str, Callable[[Any], Any]] = {
-        "gzip": igzip.open,
-        "bz2": lambda raw: io.BufferedReader(_Stream(_streams(raw, bz2.BZ2Decompressor))),
-        "xz": lambda raw: io.BufferedReader(_Stream(_streams(raw, lzma.LZMADecompressor))),
-    }
+    source = PieceReader(pieces)
     try:
-        with openers[codec](stream) as file:
+        with decompressing(source, codec) as file:
             yield from iter(partial(file.read, _STEP), b"")
-    except (EOFError, OSError, lzma.LZMAError, igzip_lib.IsalError) as error:  # type: ignore[misc,unused-ignore]
-        if error is stream.failure:
+    except (EOFError, OSError) as error:
+        if error is source.failure:  # The storage has failed, and not the archive.
             raise
         cut = isinstance(error, EOFError)
         problem = "it is cut short" if cut else f"it cannot be decompressed ({error})"
-        raise damaged(place, problem, stream.offset) from None
+        raise damaged(place, problem, source.offset) from None
 
 
 def _not_an_archive(place: str, head: bytes) -> DatasetError:
@@ -113,6 +64,7 @@ class Unpacker:
         self._allowed, self._expanded = _FREE_EXPANSION, 0
 
     def whole_file(self, location: Location) -> Member:
+        """Returns the file as one member. It is spooled if its server sends no ranges."""
         volume = self.volumes.add(location)
         size = self.volumes[volume].version.size
         if not location.can_seek():
@@ -129,6 +81,7 @@ class Unpacker:
         return self.volumes.add_spool(file, mark)
 
     def expand(self, size: int, place: str) -> None:
+        """Counts bytes towards the limit, and raises once they pass it."""
         self._expanded += size
         if self._expanded > self._allowed:
             raise DatasetError(
@@ -153,8 +106,8 @@ class Unpacker:
         volume = self.volumes.add_spool(file, self.volumes[member.volume].mark)
         return Member(start, file.size - start, file.size - start, 0, volume, BARE, FILE, False)
 
-    def list(self, member: Member, place: str) -> Entries:
-        """The content says which kind of archive it is, whatever the name does."""
+    def list(self, member: Member, place: str) -> ArchiveEntries:
+        """Lists an archive. Its content, and not its name, says which kind it is."""
         volumes = self.volumes
         if member.method != BARE:
             member = self._spooled(member, place)
@@ -179,7 +132,7 @@ class Unpacker:
                 error.filename = place
             raise
         if problem:
-            raise damaged(place, problem + " once it is decompressed" * bool(codec), at)
+            raise damaged(place, f"{problem} once it is decompressed" if codec else problem, at)
         if at:
             warn(
                 f"{place} seems to end at offset {at}, but goes on, as tars do that were joined or "
@@ -188,9 +141,9 @@ class Unpacker:
             )
         members = members.copy()
         members["volume"] = member.volume
-        return Entries(members, names, targets)
+        return ArchiveEntries(members, names, targets)
 
 
 def _is_tar(head: bytes) -> bool:
-    """An empty tar is all zeros."""
-    return is_tar_header(head) or head[:_HEAD] == bytes(_HEAD)
+    is_empty_tar = head[:_HEAD] == bytes(_HEAD)
+    return is_tar_header(head) or is_empty_tar

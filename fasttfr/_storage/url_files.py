@@ -34,14 +34,9 @@ if TYPE_CHECKING:
     from .readers import Fetched
     from .remote import RemotePath
 
-_DOWNLOAD_BYTES, _SAMPLE_BYTES = 8 << 20, 128
+_SAMPLE_BYTES = 128
 _MOST_AHEAD, _BYTES_AHEAD = 512, 16 << 20  # so that the others go on while one file is slow
 _THREADS = 8  # for back ends without an event loop, which may need a connection for each
-
-
-def download_count(sizes: NDArray[np.int64]) -> int:
-    """How many files of these sizes to download together."""
-    return max(1, int(np.searchsorted(np.cumsum(sizes[:DOWNLOADS_AT_ONCE]), _DOWNLOAD_BYTES)))
 
 
 def linked_files(links: Sequence[RemotePath]) -> Files:
@@ -116,8 +111,7 @@ class UrlAccess(Access):
 
 
 class _Downloader(PythonFiles):
-    """Keeps downloads under way ahead of the readers, who take each file once, in about
-    their order."""
+    """Downloads ahead of the readers, who take each file once and in about the files' order."""
 
     remote = True
 
@@ -127,7 +121,8 @@ class _Downloader(PythonFiles):
         # Each download that nobody has taken yet, with the bytes that it is thought to have.
         self._ahead: dict[int, tuple[Future[Fetched] | None, int]] = {}
         self._next = self._bytes_ahead = self._count = 0
-        self._bytes = _BYTES_AHEAD // DOWNLOADS_AT_ONCE  # of the files so far, and one guess
+        # The bytes so far give the mean size of a file. They start with a guess at one.
+        self._bytes = _BYTES_AHEAD // DOWNLOADS_AT_ONCE
 
     def _start(self, index: int, largest: int) -> tuple[Future[Fetched] | None, int]:
         if (size := int(self.stamps[index, 0])) > largest:
@@ -148,7 +143,7 @@ class _Downloader(PythonFiles):
             return download
 
     def _failure(self, index: int, error: Exception) -> Skip:
-        """A dead link to the web is a skip. Elsewhere only a missing file is, and others raise."""
+        """Returns the skip for a missing file or a dead link to the web, and else raises."""
         file, self.stamps[index] = _file(self._files, index), -1
         if file.back_end.is_web and status_of(error) not in (404, 410):
             from .web import is_dead_link

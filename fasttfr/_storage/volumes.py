@@ -25,7 +25,7 @@ from .spool import SpoolFile
 MemberArray = NDArray[np.void]  # of the type MEMBER
 Place = Callable[[], str]  # names a member, if there is an error
 
-# As in ftr_member, and two more for members that stand for nothing.
+# The kinds of C's ftr_member, and two more for members that have no bytes.
 FILE, FOLDER, HARD_LINK, SYMBOLIC_LINK, SPECIAL, SPARSE, BROKEN_LINK, NO_BYTES = range(8)
 STORED, DEFLATED, ENCRYPTED, BARE = 0, 8, 0xFFFE, 0xFFFF
 
@@ -85,7 +85,7 @@ def check_members(members: MemberArray, place: Callable[[int], str]) -> None:
 
 @dataclass
 class Volume:
-    """`mark` changes whenever the bytes of its members may have.
+    """A file that holds members. `mark` changes whenever the bytes of its members may have.
 
     A spool's `location` is None if only this process can read it.
     """
@@ -109,7 +109,10 @@ def _close_all(descriptors: dict[int, int]) -> None:
 
 
 class Volumes:
-    """Threads may share it. It keeps some files open for as long as it lives, and pickles."""
+    """A call's volumes, by number.
+
+    Threads may share it, and it pickles. It keeps some files open for as long as it lives.
+    """
 
     def __init__(self, volumes: list[Volume] | None = None) -> None:
         self._volumes = volumes or []
@@ -127,7 +130,7 @@ class Volumes:
         _close_all(self._held)
 
     def take(self, numbers: list[int]) -> Volumes:
-        """These volumes, numbered from 0, for another process. The spool must be a shared one."""
+        """Returns these volumes, numbered from 0, for another process. Any spool must be shared."""
         current = self._current()
         return Volumes([current[number] for number in numbers])
 
@@ -138,7 +141,7 @@ class Volumes:
             return len(self._volumes) - 1
 
     def add_spool(self, file: SpoolFile, mark: int) -> int:
-        """One file may be added several times, for parts of it with different marks."""
+        """Returns the new volume's number. A file is added once for each mark of its members."""
         with self._lock:
             self._volumes.append(Volume(file.path, file.version(), mark, is_spool=True))
             self._spools[len(self._volumes) - 1] = file
@@ -151,7 +154,7 @@ class Volumes:
         return self._volumes[number]
 
     def _current(self) -> list[Volume]:
-        """A spool may have grown since it was added."""
+        """Returns the volumes with fresh versions, since a spool may have grown."""
         versions = {file: file.version() for file in set(self._spools.values())}
         for number, file in self._spools.items():
             self._volumes[number].version = versions[file]
@@ -185,7 +188,7 @@ class Volumes:
         return descriptor
 
     def descriptor(self, number: int) -> int:
-        """Of a local volume, or -1 if too many are open already."""
+        """Returns a local volume's descriptor, or -1 if too many are open already."""
         if number not in self._held:
             with self._lock:
                 if number in self._spools:
@@ -195,7 +198,7 @@ class Volumes:
         return self._held.get(number, -1)
 
     def for_core(self, numbers: list[int]) -> tuple[Strings, NDArray[np.int64]]:
-        """Each volume's path, and its size, time and descriptor. Only these local ones are set."""
+        """Returns each volume's path, and its size, time and descriptor. Only `numbers` are set."""
         paths, rows = [b""] * len(self._volumes), np.full((len(self._volumes), 3), -1, np.int64)
         for number in numbers:
             volume = self._volumes[number]
@@ -204,7 +207,7 @@ class Volumes:
         return Strings.of(paths), rows
 
     def check_unchanged(self, numbers: list[int]) -> None:
-        """A file that is held open may still have been written to."""
+        """Raises if one of these volumes has been written to while it was held open."""
         for number in numbers:
             if number in self._held:
                 self._volumes[number].check(version_of(os.fstat(self._held[number])))
@@ -226,7 +229,7 @@ class Volumes:
         return data
 
     def pieces(self, member: Member, place: Place, step: int) -> Iterator[bytes]:
-        """A member's bytes, up to `step` at a time. A zip's are checked by the end."""
+        """Yields a member's bytes, up to `step` at a time. A zip's checksum is compared last."""
         if member.method == BARE:
             for done in range(0, member.size, step):
                 yield self.read_at(
@@ -253,7 +256,7 @@ class Volumes:
         return damaged(place(), problem, member.offset)
 
     def _packed(self, member: Member, place: Place, step: int) -> Iterator[memoryview]:
-        """The first read takes the local header too, which spares a request."""
+        """Yields the bytes as stored. Its first read takes the header too, to spare a request."""
         wanted = _USUAL_HEADER + min(step, member.packed_size)
         first = self.read_up_to(member.volume, member.offset, wanted)
         if not (start := zip_data_offset(first)):
