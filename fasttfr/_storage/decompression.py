@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from .pieces import PieceReader
@@ -51,7 +52,8 @@ def _xz(file: Any) -> Iterator[bytes]:
     import lzma
 
     try:
-        yield from _streams(file, lzma.LZMADecompressor)
+        # The older format that is otherwise taken too has no signature, so zeros would pass for it.
+        yield from _streams(file, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ))
     except lzma.LZMAError as error:
         raise OSError(str(error)) from None
 

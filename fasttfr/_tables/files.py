@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import bz2
-import gzip
 import io
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -20,7 +17,8 @@ from .._file_names import NULL_PARTITION, archive_stem, is_partition, without_co
 from .._options import listed, require_pyarrow, warn
 from .._records.scan import compression_in
 from .._split_names import check_one_split
-from .._storage.files import Files
+from .._storage.decompression import CODECS, decompressing
+from .._storage.files import Files, common_folder
 from .._storage.find import Form, Match, check_no_part_is_missing, find_files
 from .._storage.local import LocalPath
 from .._storage.location import Location
@@ -31,11 +29,7 @@ from .numerals import INTEGER
 PARQUET, JSON, DELIMITED = "Parquet", "JSON", "CSV"
 HIDDEN = "._"  # Spark and Hadoop keep their own files under names that begin with either.
 
-_CODECS: dict[str, Any] = {
-    "gz": gzip.open,
-    "bz2": bz2.open,
-    "zst": lambda raw: require_pyarrow("tables under zstd").input_stream(raw, "zstd"),
-}
+_ZSTD = "zst"
 _FORMATS = {
     **dict.fromkeys(("parquet", "pq"), PARQUET),
     **dict.fromkeys(("jsonl", "ndjson", "json"), JSON),
@@ -55,19 +49,29 @@ class TableFile:
         return str(self.location)
 
     @property
-    def _codec(self) -> Any:
-        return _CODECS.get(self.location.name.lower().rpartition(".")[2])
+    def _codec(self) -> str:
+        last = self.location.name.lower().rpartition(".")[2]
+        return last if last in CODECS or last == _ZSTD else ""
 
     @property
     def ending(self) -> str:
-        return ["", "", *self.location.name.lower().split(".")[1:]][-2 if self._codec else -1]
+        """The name's last ending before that of any codec, in lower case and without its dot."""
+        endings = self.location.name.lower().split(".")[1:]
+        if self._codec:
+            endings = endings[:-1]
+        return endings[-1] if endings else ""
+
+    def _decompressed(self, raw: Any) -> Any:
+        if self._codec == _ZSTD:
+            return require_pyarrow("tables under zstd").input_stream(raw, "zstd")
+        return decompressing(raw, self._codec) if self._codec else raw
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
         with self.location.open_repeatedly() as raw:
             try:
-                yield self._codec(raw) if self._codec else raw
-            except (OSError, EOFError, zlib.error) as error:
+                yield self._decompressed(raw)
+            except (OSError, EOFError) as error:
                 if getattr(error, "errno", None) or isinstance(error, StorageError):
                     raise
                 raise OSError(
@@ -118,13 +122,14 @@ def _check_no_log(match: Match) -> None:
 
 def _partitions(name: str) -> dict[str, str]:
     pairs = (step.partition("=") for step in name.split("/")[:-1] if is_partition(step))
-    return {unquote(key): unquote(text) * (text != NULL_PARTITION) for key, _, text in pairs}
+    return {unquote(key): "" if text == NULL_PARTITION else unquote(text) for key, _, text in pairs}
 
 
 def parts_of(match: Match, may_mix: bool) -> list[TableFile]:
     """Checks that the files make one whole table. `may_mix` allows those of several splits."""
     files, names = match.files, list(map(fsdecode, match.files.names))
-    check_one_split(files.root, () if may_mix else names)
+    if not may_mix:
+        check_one_split(files.root, names)
     if match.form is Form.NAMED:
         return [TableFile(files.location(index)) for index in range(len(files))]
     _check_no_log(match)
@@ -140,7 +145,7 @@ def _is_table(file: TableFile) -> bool:
     inner = fsdecode(archive_stem(fsencode(name)) or b"") or without_codec(name)
     if "." in inner and inner.lower().rpartition(".")[2] in _FORMATS:
         raise DatasetError(
-            f"{file} is a table packed with something other than gzip, bzip2 or zstd; unpack "
+            f"{file} is a table packed with something other than gzip, bzip2, xz or zstd; unpack "
             "it, or choose the other files by a glob"
         )
     return False
@@ -166,3 +171,10 @@ def table_files(location: Location, may_mix: bool) -> list[TableFile]:
     if not len(match.files):
         raise FileNotFoundError(f"{location.absolute} has no CSV, TSV, JSON Lines or Parquet file")
     return parts_of(match, may_mix)
+
+
+def check_are_one_split(files: Sequence[TableFile]) -> None:
+    """Refuses files that are named like several splits, below the folder that they share."""
+    paths = [file.location.absolute for file in files]
+    folder = common_folder(paths)
+    check_one_split(folder.rstrip("/") or folder, [path[len(folder) :] for path in paths])

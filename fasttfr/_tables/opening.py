@@ -9,7 +9,7 @@ from .._errors import DatasetError
 from .._records.frames import is_pandas
 from .._storage.location import Location, StorageOptions, is_path, locate
 from .delimited import CsvReader
-from .files import JSON, PARQUET, table_files
+from .files import JSON, PARQUET, check_are_one_split, table_files
 from .frames import ArrowReader, PandasReader, is_frame
 from .json_rows import JsonReader
 from .parquet import ParquetReader
@@ -48,6 +48,9 @@ def open_table(
         path if isinstance(path, Location) else locate(path, storage_options) for path in paths
     )
     files = [file for location in locations for file in table_files(location, may_mix)]
+    # A list of Locations comes from a caller that has divided its files by split already.
+    if len(paths) > 1 and not may_mix and any(map(is_path, paths)):
+        check_are_one_split(files)
     formats = {file.format: file for file in reversed(files)}
     if len(formats) > 1:
         (this, one), (that, other), *_ = formats.items()

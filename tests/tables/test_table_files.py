@@ -1,9 +1,11 @@
 """write_table from CSV, TSV, JSON Lines and Parquet as people save them."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
 import random
 import re
 import warnings
@@ -65,6 +67,35 @@ def test_compressed_text():
     assert written(gzip.compress(b"a\tb\nx,y\t2\n"), "t.tsv.gz")["a"].to_pylist() == ["x,y"]
     with pytest.raises(OSError, match=r"t\.csv\.gz cannot be read"):
         written(gzip.compress(b"a\n1\n")[:-9], "t.csv.gz")
+
+
+COMPRESSORS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zst": lambda data: pa.compress(data, "zstd", asbytes=True),
+}
+
+
+@pytest.mark.parametrize("codec", COMPRESSORS)
+def test_a_later_stream_is_read_whole_or_refused(codec):
+    """pbzip2 and pigz write several streams."""
+    name, (first, second) = f"t.csv.{codec}", map(COMPRESSORS[codec], (b"a\n1\n", b"2\n3\n"))
+    assert written(first + second, name)["a"].to_pylist() == [1, 2, 3]
+    damaged = [b"?" + second[1:], second[:1], second[:-3]]
+    if codec != "zst":  # pyarrow writes it without a checksum
+        middle = len(second) // 2
+        damaged.append(second[:middle] + bytes([second[middle] ^ 1]) + second[middle + 1 :])
+    for later in damaged:
+        with pytest.raises(OSError, match=f"{re.escape(name)} cannot be read"):
+            written(first + later, name)
+
+
+@pytest.mark.parametrize("codec", COMPRESSORS)
+def test_a_compressed_part_of_only_zeros_is_refused(codec):
+    save_files("d", {f"0.csv.{codec}": COMPRESSORS[codec](b"a\n1\n"), f"1.csv.{codec}": bytes(64)})
+    with pytest.raises(OSError, match=rf"1\.csv\.{codec} cannot be read"):
+        write_table("d", "out")
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -213,8 +244,8 @@ def test_parquet_files_that_disagree_show_the_declaration():
 
 
 def test_files_of_a_folder_are_not_left_out_in_silence():
-    save_files("d", {"0.csv": b"a\n1\n", "1.csv.xz": b"\xfd7zXZ"})
-    with pytest.raises(DatasetError, match=r"1\.csv\.xz is a table packed with"):
+    save_files("d", {"0.csv": b"a\n1\n", "1.csv.lz4": b"\x04\x22\x4d\x18"})
+    with pytest.raises(DatasetError, match=r"1\.csv\.lz4 is a table packed with"):
         write_table("d", "out")
     assert write_table("d/*.csv", "out").records == 1
 
@@ -240,6 +271,25 @@ def test_several_text_files():
     save_files("e", {"train.csv": b"a\n1\n", "test.csv": b"a\n2\n"})
     with pytest.raises(DatasetError, match="named like the splits"):
         write_table("e", "both")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [["train.csv", "val.csv"], ["d/train", "d/val"], ["d/train/*.csv", Path("d/val/0.csv")]],
+    ids=["files", "folders", "a glob and a file"],
+)
+def test_a_list_of_several_splits_is_mixed_only_on_request(source):
+    save_files(".", {"train.csv": b"a\n1\n", "d/train/0.csv": b"a\n1\n"})
+    save_files(".", {"val.csv": b"a\n2\n", "d/val/0.csv": b"a\n2\n"})
+    with pytest.raises(DatasetError, match="named like the splits"):
+        write_table(source, "out")
+    assert not Path("out").exists()
+    assert write_table(source, "out", split="all").splits == {"all": 2}
+
+
+def test_a_list_of_one_split_needs_no_name():
+    save_files("test", {"a/train-0.csv": b"a\n1\n", "a/train-1.csv": b"a\n2\n"})
+    assert write_table(["test/a/train-0.csv", "test/a/train-1.csv"], "out").splits == {"train": 2}
 
 
 def test_sharding_arguments_and_workers(many_cores):
