@@ -17,35 +17,26 @@ from .._records.image_keys import (
     KEYPOINT_Y,
 )
 
-_UNDONE_BY = {6: 8, 8: 6}
 _SLACK = 1  # pixels by which a point may miss the picture or the crop, and is put on its edge
-
-
-def _moved(points: NDArray[np.float64], transform: Transform) -> NDArray[np.float64]:
-    """Rows of y and x, each moved as a box without a size."""
-    return transform.boxes(np.hstack([points, points]))[:, :2]
-
-
-def _within(points: NDArray[np.float64], start: Any, size: Any) -> NDArray[np.bool_]:
-    inside = (points >= np.subtract(start, _SLACK)) & (points <= np.add(start, size) + _SLACK)
-    return np.asarray(inside.all(axis=1))
 
 
 def keypoint_features(
     objects: Objects, rows: NDArray[np.int64], transform: Transform, described: int
 ) -> dict[str, Any]:
-    """Of these objects, which describe the stored picture turned by the orientation `described`.
+    """Returns the features for the keypoints of the objects in `rows`.
+
+    Their coordinates are those of the stored picture once it is turned by the EXIF orientation
+    `described`.
 
     A point that is not labelled, or is no longer in the picture, is at 0 with a visibility of 0.
     """
     assert objects.keypoints is not None
     stated, size = objects.keypoints[rows], oriented(transform.stored, described)
     points = stated[..., 1::-1].reshape(-1, 2) / (size if objects.in_pixels else 1)
-    shown = (stated[..., 2].ravel() > 0) & _within(points * size, 0, size)
-    back = Transform.fitting(size, _UNDONE_BY.get(described, described), None, "stretch")
-    points = _moved(points, back)
-    shown &= _within(points * transform.stored, transform.crop[:2], transform.crop[2:])
-    y, x = (_moved(points, transform) * shown[:, None]).astype(np.float32).T
+    points, is_in_picture = Transform.undoing(size, described).points(points, _SLACK)
+    points, is_in_crop = transform.points(points, _SLACK)
+    shown = (stated[..., 2].ravel() > 0) & is_in_picture & is_in_crop
+    y, x = (points * shown[:, None]).astype(np.float32).T
     visibility = stated[..., 2].astype(np.int64) * shown.reshape(stated.shape[:2])
     features = {
         KEYPOINT_X: x,

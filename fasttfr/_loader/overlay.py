@@ -82,7 +82,7 @@ class Overlay:
     def _add_keypoints(self, objects: RecordObjects, transform: Transform) -> None:
         """Adds the labelled keypoints, each in the colour of its box."""
         found = objects.keypoints()
-        places = transform.boxes(np.tile(found.points[:, :2].clip(0, 1), 2))[:, :2]
+        places, _ = transform.points(found.points[:, :2])
         owners = np.repeat(np.arange(len(found.counts)), found.counts)
         for (y, x), visibility, owner in zip(
             (places * transform.canvas).tolist(), found.points[:, 2], owners, strict=True

@@ -17,6 +17,8 @@ from .._skips import UnusableImage
 from .mirroring import mirroring_of
 from .objects import Keypoints, RecordObjects, bad_objects
 
+_ROUNDING = 1e-6  # of a side, by which float32 may put a point outside the crop
+
 
 def _margins(transform: Transform) -> list[int]:
     """Returns the rows of padding above the picture and the columns left of it, before any flip."""
@@ -109,12 +111,9 @@ def moved_keypoints(
     A keypoint that is not shown is all zeros. In a mirror the left eye is the right one, so a flip
     swaps the keypoints of each such pair.
     """
-    box, points = np.array(shown_box(transform)), found.points
-    start, extent = np.reshape(transform.crop, (2, 2)) / transform.stored
-    is_inside = (abs(points[:, :2] - start - extent / 2) <= extent / 2 + 1e-6).all(axis=1)
-    moved = np.column_stack([(points[:, :2] - box[:2]) / (box[2:] - box[:2]), points[:, 2]])
-    if transform.flip:
-        moved[:, 1] = 1 - moved[:, 1]
+    points = found.points
+    places, is_inside = transform.points(points[:, :2], _ROUNDING * max(transform.stored))
+    moved = np.column_stack([places, points[:, 2]])
     moved[~is_inside | (points[:, 2] <= 0)] = 0
     padded = np.zeros((len(found.counts), max([least, *found.counts]), 3), np.float32)
     first = 0

@@ -52,6 +52,11 @@ class Transform(NamedTuple):
         crop, size, canvas = fitted(stored, orientation, target, fit)
         return cls(stored, Crop(*crop), size, orientation, canvas)
 
+    @classmethod
+    def undoing(cls, turned: Size, orientation: int) -> Transform:
+        """Turns a picture of the size `turned` back from this EXIF orientation."""
+        return cls.fitting(turned, _UNDONE_BY.get(orientation, orientation), None, "stretch")
+
     @property
     def moves_objects(self) -> bool:
         """Whether a place that is given as fractions of the picture's sides changes."""
@@ -95,6 +100,19 @@ class Transform(NamedTuple):
         the result. What the crop cuts off is clipped, so a box outside it becomes empty."""
         return moved_boxes(boxes, self)
 
+    def points(
+        self, points: NDArray[np.float64], slack: float = 0
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Moves rows of y and x as `boxes` moves corners, and tells which lie within the crop.
+
+        A point outside is put on the crop's edge, and counts as inside if it missed by at most
+        `slack` stored pixels.
+        """
+        start, end = np.array(self.crop[:2]), np.add(self.crop[:2], self.crop[2:])
+        pixels = points * self.stored
+        is_inside = ((pixels >= start - slack) & (pixels <= end + slack)).all(axis=1)
+        return self.boxes(np.hstack([points, points]))[:, :2], np.asarray(is_inside)
+
     def _placed(self, array: NDArray[Any], padding: int) -> NDArray[Any]:
         stays = self.orientation == 1 and not self.flip and self.canvas == self.size
         return array if stays else placed(array, self, padding)
@@ -102,10 +120,7 @@ class Transform(NamedTuple):
 
 def turned_back(pixels: Pixels, orientation: int) -> Pixels:
     """Undoes an EXIF orientation. It also takes a mask, which has no axis for channels."""
-    undoing = _UNDONE_BY.get(orientation, orientation)
-    return Transform.fitting((pixels.shape[0], pixels.shape[1]), undoing, None, "stretch").pixels(
-        pixels
-    )
+    return Transform.undoing((pixels.shape[0], pixels.shape[1]), orientation).pixels(pixels)
 
 
 def oriented(size: Size, orientation: int) -> Size:
