@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dataset.manifest import Manifest
+from .._dataset.manifest import RELEASE, Manifest
 from .._dataset.naming import split_name
 from .._dataset.progress import showing_bytes
-from .._dataset.split import SplitState
+from .._dataset.split import Split, SplitState
 from .._labels.classes import StoredSplits
 from .._labels.labeller import Destination, label_images
 from .._labels.split_folders import Splits, chosen_split, source_splits
@@ -52,31 +52,47 @@ def _splits_by_folder(given: Given, options: Options, split: str | None) -> Spli
     return source_splits(found, given.chosen, classes, labels.labels == "folder", out, not split)
 
 
-def _with_source_splits(given: Given, options: Options, split: Any) -> Given:
+def _with_source_splits(given: Given, options: Options, split: str | None) -> Given:
     """Takes the source's own splits, or of those the one that `split` names."""
     if given.joined is not None and given.joined.splits is not None:
-        # Annotations or masks declare these, and have been read only for a split that is named.
+        # Annotations or masks declare these, and have chosen the one that the call names.
         return given._replace(splits=given.joined.splits) if split is None else given
-    if may_mix(split) or not (splits := _splits_by_folder(given, options, split)):
+    if not (splits := _splits_by_folder(given, options, split)):
         return given
     if split is None:
         return given._replace(splits=splits)
     if len(splits) == 1:  # The annotations describe one folder, which may get any name.
         name = min(splits)
-    else:
-        name = chosen_split(split, splits, given.found.images.root) or split
+    elif not (name := chosen_split(split, splits, given.found.images.root) or ""):
+        return given
     renamed = {split if each == name else each: own for each, own in splits.items()}
     return given._replace(chosen=splits[name], splits=renamed)
 
 
-def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> Given:
-    """A call that names no split takes the source's own, which `options.output` is told."""
+def _is_mixing(options: Options, split: object) -> bool:
+    """Tells whether the call sets the source's own splits aside.
+
+    Under releases 1 and 2 any `split` did, so a call that repeats one of theirs still does.
+    """
+    if may_mix(split) or options.labels.split_column is not None:
+        return True
+    output, job = options.output, options.run
+    if not isinstance(split, str) or job.overwrite or job.append:
+        return False
+    state = Split(output.folder, output.file_name or split).state(damaged_ok=True)
+    return state.finished and state.manifest is not None and state.manifest.release < RELEASE
+
+
+def find_inputs(source: Any, options: Options, spool: Spool, split: Any) -> Given:
+    """Finds the images that the call writes, with their table, annotations and splits.
+
+    A call that names no split takes the source's own, and gives their names to `options.output`.
+    """
     labels, job, recipe = options.labels, options.run, options.recipe
     archives = Archives(spool, options.sidecars)
     if options.sidecars and labels.table is not None:
         raise ValueError(f"{arg('sidecars')} makes the table, so leave {arg('table')} out")
-    is_list = split is not None and not is_path(source)
-    is_mixed = is_list or may_mix(split) or labels.split_column is not None
+    is_mixing = _is_mixing(options, split)
     sources = SourceOptions(
         options.output.folder,
         job.workers,
@@ -87,7 +103,7 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
         labels.used_columns,
         labels.table_problem(),
         takes_label_column=labels.labels == "auto",
-        names_split=is_mixed,
+        names_split=is_mixing or (split is not None and not is_path(source)),
         keeps_png=recipe.native.png and not recipe.decoding.size,
         linked_columns=options.objects.columns,
     )
@@ -115,11 +131,11 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
     chosen = np.ones(len(found.images), np.bool_) if joined is None else joined.chosen
     chosen[list(found.null_rows)] = False
     given = Given(found, table, joined, chosen)
-    if labels.split_column is None:
+    if not is_mixing:
         given = _with_source_splits(given, options, split)
     if split is None and given.splits:
         options.output.take_splits(list(given.splits))
-    if is_path(labels.table) and isinstance(table, list) and np.array_equal(given.chosen, chosen):
+    if is_path(labels.table) and isinstance(table, list) and (split is None or is_mixing):
         from .._labels.split_files import check_no_split_lacks_files
 
         check_no_split_lacks_files(table, found.images, labels.table)
@@ -133,7 +149,10 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: object) -> G
 def labelled(
     given: Given, options: Options, neighbours: dict[str, Manifest], own: dict[str, SplitState]
 ) -> ImageRecords:
-    """`own` are the folder's splits that the call writes, and `neighbours` the others."""
+    """Labels the images, and numbers their classes so that they fit the output's folder.
+
+    `own` are the folder's splits that the call writes, and `neighbours` the others.
+    """
     found, joined, output = given.found, given.joined, options.output
     if joined is not None and options.objects.class_masks is not None:
         from .._annotations.stored_masks import StoredMasks

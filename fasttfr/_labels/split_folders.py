@@ -20,6 +20,7 @@ from .._split_names import (
     mixing_argument,
     same_split,
     shared_length,
+    split_kinds,
     splits_of_folders,
 )
 from .._storage.files import Files, Indexes
@@ -101,13 +102,17 @@ def among_chosen(splits: Splits, chosen: NDArray[np.bool_]) -> Splits:
 def chosen_split(split: object, names: Collection[str], title: object) -> str | None:
     """Gives the one of a dataset's splits that the call's `split` means.
 
-    Gives None if `split` mixes them, as fractions do, and a name that is no usual split's.
+    Gives None if `split` mixes them, as fractions do, and a name that is no usual split's, and
+    trainval where there are just train and val.
     """
     if not isinstance(split, str) or not any(names):
         return None
     if split not in names and not is_only_a_split(split):
         return None
     if (name := same_split(split, names)) is None:
+        kinds = {kind for each in names for kind in split_kinds(each) or [each]}
+        if len(kinds) > 1 and kinds == set(split_kinds(split)):
+            return None
         raise DatasetError(
             f"{title} has no split {split!r}; choose from {listed(sorted(filter(None, names)))}, "
             f"or to mix them, pass {mixing_argument(split)}"

@@ -1,6 +1,7 @@
 """A tree whose top folders are named like splits becomes those splits."""
 
 import io
+import json
 import sys
 
 import pytest
@@ -142,6 +143,24 @@ def test_splits_that_are_chosen_one_by_one_share_their_classes(write, tmp_path):
     assert [row[LABEL] for row in rows(write(TREE, split="test"))] == [1]
     assert write(TREE, split="train").class_counts == {"cat": 1, "dog": 1}
     assert fasttfr.info(tmp_path / "out").splits == {"test": 1, "train": 2}
+
+
+def test_trainval_mixes_train_and_val_but_no_test_set(write):
+    paths = "train/cat/a.jpg val/cat/b.jpg"
+    assert write(paths, labels="folder", split="trainval").splits == {"trainval": 2}
+    with pytest.raises(fasttfr.DatasetError, match="no split 'trainval'"):
+        write(f"{paths} test/cat/c.jpg", "other", labels="folder", split="trainval")
+
+
+def test_a_split_that_release_2_mixed_stays_until_it_is_overwritten(tmp_path):
+    source, out = photos(tmp_path / "in", *TREE.split()), tmp_path / "out"
+    options = {"labels": "folder", "split": "train"}
+    fasttfr.write_images(sorted(source.glob("*/*/*.jpg")), out, **options)
+    manifest = json.loads((file := out / "_fasttfr/train.json").read_text())
+    file.write_text(json.dumps(manifest | {"release": 2}))
+    report = fasttfr.write_images(source, out, **options)
+    assert (report.splits, report.resumed) == ({"train": 3}, 1)
+    assert fasttfr.write_images(source, out, overwrite=True, **options).splits == {"train": 2}
 
 
 def test_a_list_has_the_images_of_its_split(tmp_path):
