@@ -20,7 +20,7 @@ from .._storage.files import NativeFiles
 from .recipe import Recipe
 
 
-class Leader(NamedTuple):
+class MainPicture(NamedTuple):
     """A main picture. `tag` is its EXIF orientation, whether or not the transform applies it."""
 
     transform: Transform
@@ -28,7 +28,7 @@ class Leader(NamedTuple):
     upright: bool
 
     def described(self, code: str, stated: Size) -> int:
-        """The orientation in which annotations or a mask of this size describe the picture."""
+        """Returns the orientation in which annotations or a mask of this size see the picture."""
         stored = self.transform.stored
         described = described_orientation(stated, stored, self.tag, self.upright)
         if not described:
@@ -37,7 +37,7 @@ class Leader(NamedTuple):
         return described
 
 
-class Followed(NamedTuple):
+class AddedEntries(NamedTuple):
     """What some further pictures add to a record."""
 
     entries: bytes = b""
@@ -46,7 +46,10 @@ class Followed(NamedTuple):
 
 
 class OpenCompanion:
-    """Threads may share it if they read different files. C reads them too, through `column`."""
+    """The open files of one companion, which C reads too, through `column`.
+
+    Threads may share it if they read different files.
+    """
 
     def __init__(self, companion: Companion, keys: RecordKeys, recipe: Recipe) -> None:
         self._companion, self._recipe = companion, recipe
@@ -59,7 +62,7 @@ class OpenCompanion:
 
     @property
     def hashes(self) -> Hashes:
-        """Of the files that have been read."""
+        """The content hashes of the files that have been read."""
         return self.column.contents
 
     def _file(self, index: int, stop: int) -> bytes | Skip:
@@ -73,23 +76,23 @@ class OpenCompanion:
         return self._downloaded.pop(index)
 
     def read(self, index: int, stop: int) -> bytes | Skip:
-        """The files up to `stop` will be read next, so they may be downloaded with it."""
+        """Reads a file. Those up to `stop` will be read next, so they may be downloaded with it."""
         file = self._file(index, stop)
         self.hashes[index] = 0 if isinstance(file, Skip) else content_hash(file)
         return file
 
     def mask(
-        self, index: int, file: bytes | Skip, leader: Leader, owner: str
+        self, index: int, file: bytes | Skip, main: MainPicture, owner: str
     ) -> bytes | memoryview:
-        """A PNG of class indexes. `owner` is the place of the main picture."""
+        """Returns a mask as a PNG of class indexes. `owner` is the place of the main picture."""
         assert self._companion.mask_reading is not None
         try:
             image = open_image(data := _bytes_of(file))
             size = (image.height, image.width)
             # A mask with its picture's tag has been stored as that has.
-            has_its_tag = image.format != "TIFF" and 1 != leader.tag == orientation_of(image)
-            is_twin = has_its_tag and size == leader.transform.stored
-            described = 1 if is_twin else leader.described("mask_size", size)
+            has_its_tag = image.format != "TIFF" and 1 != main.tag == orientation_of(image)
+            is_twin = has_its_tag and size == main.transform.stored
+            described = 1 if is_twin else main.described("mask_size", size)
             indexes = self._companion.mask_reading.indexes(mask_pixels(image, data))
         except BadMask as problem:
             place = f"{self._companion.files.place(index)}, the mask of {owner}"
@@ -98,28 +101,30 @@ class OpenCompanion:
             if problem.skip.code == "mask_size":
                 raise
             raise UnusableImage("bad_mask", problem=str(problem.skip.message(False))) from None
-        return encode_mask(leader.transform.mask(turned_back(indexes, described), VOID))
+        return encode_mask(main.transform.mask(turned_back(indexes, described), VOID))
 
-    def picture(self, file: bytes | Skip, leader: Leader, native: Packer, checks: bool) -> Followed:
-        """Without `checks`, the scan of a picture that keeps its bytes is not read."""
+    def picture(
+        self, file: bytes | Skip, main: MainPicture, native: Packer, checks: bool
+    ) -> AddedEntries:
+        """Converts an extra picture. Without `checks`, the scan of one that is kept is not read."""
         with naming_extra(self._companion.name):
-            return self._followed(_bytes_of(file), leader, native, checks)
+            return self._followed(_bytes_of(file), main, native, checks)
 
-    def _followed(self, data: bytes, leader: Leader, native: Packer, checks: bool) -> Followed:
+    def _followed(
+        self, data: bytes, main: MainPicture, native: Packer, checks: bool
+    ) -> AddedEntries:
         recipe, image = self._recipe, probe(data)
-        following = Following(
-            **vars(recipe.decoding), leader=leader.transform, leader_tag=leader.tag
-        )
+        following = Following(**vars(recipe.decoding), leader=main.transform, leader_tag=main.tag)
         if native.keeps(image, at_own_size=True):
             own = following.transform((image.height, image.width), image.orientation)
             if not (own.resamples or own.orientation > 1 or following.pads):
                 if checks:
                     recipe.check_kept(data, image)
-                return Followed(self.column.entries(data, image))
+                return AddedEntries(self.column.entries(data, image))
         picture = replace(recipe, decoding=following).decode(data, image)
         pixels = following.padded(picture.pixels, picture.transform)
-        encoded = recipe.encode(pixels, 1 if leader.upright else leader.tag, picture.lossy)
-        return Followed(self.column.entries(*encoded), True, picture.losses)
+        encoded = recipe.encode(pixels, 1 if main.upright else main.tag, picture.lossy)
+        return AddedEntries(self.column.entries(*encoded), True, picture.losses)
 
 
 def _bytes_of(file: bytes | Skip) -> bytes:

@@ -14,8 +14,8 @@ from .._dataset.resume import SplitJob
 from .._dataset.source import digest
 from .._native import Copier, Run, Strings
 from .._threads import map_all, usable_cpus
-from .copying import RecordShard, copier_of, gather
 from .pool import RecordPool
+from .record_shard import RecordShard, copier_of, gather
 from .regrouping import regroup, window_for
 
 T = TypeVar("T")
@@ -82,7 +82,7 @@ class CopiedRecords(Records):
         self._copier = copier_of(self._pool.volumes)
 
     def _regroup_if_worthwhile(self, jobs: Sequence[SplitJob], size: int) -> None:
-        """It takes all the records, so it pays only if this process writes most of the shards."""
+        """Regroups small records if this process writes most of the shards, since it copies all."""
         pool, orders = self._pool, [as_array(job.plan.rows) for job in jobs]
         window = window_for(sum(map(len, orders)), size)
         missing = sum(len(job.missing) for job in jobs)

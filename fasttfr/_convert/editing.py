@@ -27,7 +27,7 @@ def _fits(spec: Spec, usage: Usage, rows: int) -> bool:
 
 
 def _feature_lists(result: Mapping[str, Any], row: Row, lists: Row) -> dict[str, str]:
-    """The keys of a transform's result that are feature lists, each with the key to store.
+    """Maps those keys of a transform's result that are feature lists to the keys to store.
 
     A list stays one under its own key, and where it is only renamed.
     """
@@ -63,7 +63,7 @@ class Editor:
         return self._transform is None
 
     def edited(self, record: Record) -> bytes | None:
-        """None for a record that is left out."""
+        """Returns the record's new bytes, or None if it is left out."""
         row = self._typed.decode(record.payload, record.place)
         if self._where is not None and not self._where(row):
             return None
@@ -84,7 +84,10 @@ class Editor:
             raise FeatureError(f"{record.place()}, transformed, {error}") from None
 
     def _features(self, result: Mapping[str, Any], given: Row, stored: Row) -> Row:
-        """What the transform has only passed on stays as it was stored, absent or empty too."""
+        """Returns the features to encode.
+
+        What the transform has only passed on stays as it was stored, even if absent or empty.
+        """
         features: Row = {}
         self._changed.update(given.keys() ^ result.keys())
         for key, value in result.items():
@@ -106,7 +109,8 @@ class Editor:
         return features
 
     def schema(self) -> Schema:
-        """Of the edited records: what the transform has changed loses its type or class names."""
+        """Returns the edited records' schema, in which what has changed has no type or class
+        names."""
         old, changed, rows = self._schema, self._changed, self._encoder.rows
         if not rows:
             return old

@@ -19,7 +19,7 @@ _MANY = 0.25
 
 
 def record_size(records: ImageRecords) -> float:
-    """The mean bytes of a record, before compression."""
+    """Estimates the mean bytes of a record, before compression."""
     recipe, extras = records.options.recipe, records.labelling.extras
     size, channels = recipe.decoding.size, recipe.decoding.channels
     if not len(records.usable):

@@ -35,7 +35,7 @@ _FRAMING = 16
 
 
 def identity_of(shard: Shard) -> str | None:
-    """Changes with a file's records, and is the same on every machine. None for a file object."""
+    """Returns a digest of a file's records that is the same on every machine, if it has one."""
     if shard.entry is not None:
         facts: object = shard.entry.records, shard.entry.size, shard.entry.crc32c
     elif isinstance(shard.source, Location):
@@ -52,7 +52,7 @@ class _Gathered(NamedTuple):
 
 
 class Gatherer:
-    """`marks` tell the records that have been gathered from any others."""
+    """Fills a pool from files. `marks` tell the gathered records from any others."""
 
     def __init__(self, pool: RecordPool, workers: int) -> None:
         self._pool, self._workers = pool, workers
@@ -101,7 +101,8 @@ class Gatherer:
         return _Gathered(Span.of_sizes(volume, start, [sizes]), (digest([sizes]), crc))
 
     def gather(self, shards: Sequence[Shard], editor: Editor | None) -> Rows:
-        """The user's functions run on this thread, in the order of the records."""
+        """Adds the files' records and returns their rows. An editor runs in order, on this
+        thread."""
 
         def find(shard: Shard) -> _Gathered:
             if editor or shard.is_amended:

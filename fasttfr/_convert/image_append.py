@@ -158,10 +158,10 @@ class Additions:
         shared = np.flatnonzero(self._items["stored"] & np.isin(contents, own[own != 0]))
         for item in shared.tolist():
             by_content[int(contents[item])].append(item)
-        is_anonymous, lacks_name = is_nameless(keys), is_nameless(records.keys.take(rows))
+        is_anonymous, lacks_name = is_nameless(keys), is_nameless(records.item_keys.take(rows))
         twins, undecided = np.full(len(rows), _NONE, np.int64), []
         for at in np.flatnonzero(np.isin(own, contents[shared])).tolist():
-            name, alike = _base_name(records.keys[rows[at]]), by_content[int(own[at])]
+            name, alike = _base_name(records.item_keys[rows[at]]), by_content[int(own[at])]
             fitting = (
                 item
                 for item in alike
@@ -194,7 +194,7 @@ class Additions:
         Names start at the source, which may be a subfolder of the one that was stored. The `twins`
         that were found by content show the folders that the names have lost.
         """
-        own, stored = self._records.keys, self.stored.items.keys
+        own, stored = self._records.item_keys, self.stored.items.keys
         has_twin = twins != _NONE
         pairs = zip(own.take(rows[has_twin]), stored.take(twins[has_twin]), strict=True)
         found = np.full(len(rows), _NONE, np.int64)
@@ -214,7 +214,7 @@ class Additions:
         records.left_out = {
             row: skip
             for row, skip in records.left_out.items()
-            if row in unknown and as_cell(fsdecode(name_of(records.keys[row]))) not in listed
+            if row in unknown and as_cell(fsdecode(name_of(records.item_keys[row]))) not in listed
         }
 
     def number(self, members: Mapping[str, Indexes], is_cut: bool) -> None:
@@ -239,7 +239,9 @@ class Additions:
                 keys = self.stored.items.keys.take(np.arange(place.start, place.stop))
                 if self._records.options.keys.base_names:  # The list gains the folders.
                     pairs = zip(self.stored.rows[place].tolist(), keys, strict=True)
-                    keys = Strings.of([self._records.keys[n] if n >= 0 else k for n, k in pairs])
+                    keys = Strings.of(
+                        [self._records.item_keys[n] if n >= 0 else k for n, k in pairs]
+                    )
                 yield index, Items(keys, self._items[place])
 
     def _has_list(self, split: Split, index: int) -> bool:

@@ -50,14 +50,19 @@ class ImagePacker:
             names = shard.images.names
             source = reader.source if isinstance(reader, NativeFiles) else Source(names)
             self._native = Packer(
-                shard.keys, shard.recipe.native, source, shard.label_entries, shard.labels
+                shard.feature_keys, shard.recipe.native, source, shard.label_entries, shard.labels
             )
             self._targets = None
             if shard.targets is not None:
                 from .target_packer import TargetPacker
 
                 self._targets = TargetPacker(
-                    shard.targets, shard.keys, self._native, shard.recipe, self._place, opened
+                    shard.targets,
+                    shard.feature_keys,
+                    self._native,
+                    shard.recipe,
+                    self._place,
+                    opened,
                 )
             self._opened = opened.pop_all()
         self._companions = [] if self._targets is None else self._targets.companions
@@ -89,8 +94,8 @@ class ImagePacker:
 
     def begin_run(self, run: Run, start: int, stop: int) -> None:
         encoded, has_objects = None, False
-        if self._shard.extras is not None:
-            encoded, usages = self._shard.extras(start, stop)
+        if self._shard.features is not None:
+            encoded, usages = self._shard.features(start, stop)
             self._extra_hashes[start:stop] = encoded.hashes(0)
             has_objects = _mentions_targets(encoded.data)
             if has_objects and self._recipe.decoding.size and _OF_PIXELS.search(encoded.data):
@@ -100,7 +105,7 @@ class ImagePacker:
         run.set_extras(encoded, start, has_objects)
 
     def _note_sizes(self, extras: Strings, start: int) -> None:
-        """The user's own areas and masks are stored as given, so they must suit the new size."""
+        """Notes the sizes of the user's own masks, and refuses areas, since neither is resized."""
         for index, entries in enumerate(extras, start):
             features = decode_example(_as_example(entries))
             features = {key: values for key, values in features.items() if values is not None}
@@ -137,7 +142,8 @@ class ImagePacker:
     def _add(
         self, run: Run, index: int, stop: int, found: bytes | tuple[Pixels, int] | Skip
     ) -> None:
-        """`found` is a file, a JPEG's pixels with their orientation, or why there is neither."""
+        """Packs or skips an image. `found` is its file, a JPEG's pixels and orientation, or a
+        skip."""
         try:
             files = [each.read(index, stop) for each in self._companions]
             if isinstance(found, bytes):
@@ -152,7 +158,7 @@ class ImagePacker:
         self._on_skip(self._place(index), found)
 
     def _pack_bytes(self, run: Run, index: int, data: bytes, files: Sequence[bytes | Skip]) -> None:
-        """`files` are those of the image's companions."""
+        """Packs an image from its file's bytes. `files` are those of its companions."""
         recipe, image = self._recipe, probe(data)
         kept = self._native.keeps(image)
         if not self._native.contents[index]:  # it is set if C has read the file

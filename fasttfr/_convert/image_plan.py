@@ -122,7 +122,7 @@ class ImagePlanner:
             """An extended split keeps its own `inputs`, so the new names are digested too."""
             if plan.extends is None:
                 return self._digest(plan)
-            keys = records.keys.take(plan.rows)
+            keys = records.item_keys.take(plan.rows)
             return digest([self._digest(plan).encode(), keys.data, keys.offsets.data])
 
         # The specs of the user's features are known only once they are packed.
@@ -130,7 +130,7 @@ class ImagePlanner:
         return [replace(each, lists=dict(additions.new_lists(each.split))) for each in splits]
 
     def _new_plan(self) -> list[SplitPlan]:
-        """A repeated call keeps its shard counts, even if changed files would move the estimate."""
+        """Plans anew. A repeated call keeps its shard counts, even if the estimate has moved."""
         splits = []
         for name, rows in self._members().items():
             split, job, count = self._folder.split(name), self._job(name), None

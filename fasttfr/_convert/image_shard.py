@@ -43,10 +43,10 @@ class ImageShard:
     item_keys: Strings
     label_entries: Strings
     labels: NDArray[np.int32]  # each image's place in `label_entries`
-    extras: Callable[[int, int], Entries] | None  # for the images from start to stop
+    features: Callable[[int, int], Entries] | None  # for the images from start to stop
     calls_user: bool
     recipe: Recipe
-    keys: RecordKeys
+    feature_keys: RecordKeys
     options_digest: str
     targets: Targets | None
     groups: Hashes
@@ -83,9 +83,9 @@ class ImageShard:
         extras = np.zeros(len(self), np.uint64)
         step = _AT_ONCE if self.calls_user else max(len(self), 1)
         for start in range(0, len(self), step):
-            if self.extras is not None:
+            if self.features is not None:
                 stop = min(start + step, len(self))
-                extras[start:stop] = self.extras(start, stop).encoded.hashes(0)
+                extras[start:stop] = self.features(start, stop).encoded.hashes(0)
         return self.images.stamps(), self.companion_stamps(), extras
 
     @property
@@ -206,7 +206,7 @@ class ImageShard:
             self,
             label_entries=self.label_entries.take(used),
             labels=labels.astype(np.int32),
-            extras=self.extras and partial(_stored_entries, self.extras(0, len(self))),
+            features=self.features and partial(_stored_entries, self.features(0, len(self))),
             calls_user=False,
         )
 

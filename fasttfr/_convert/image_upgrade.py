@@ -50,7 +50,7 @@ def digest_parts(targets: Targets) -> Iterator[ReadableBuffer]:
 
 def fingerprint(shard: ImageShard, stamps: Stamps, companions: list[Stamps], extras: Hashes) -> str:
     """Returns the digest of a shard's sources that they stored in place of an item list."""
-    names, extras = shard.images.names, extras[: len(shard) if shard.extras else 0]
+    names, extras = shard.images.names, extras[: len(shard) if shard.features else 0]
     arrays = (names.offsets, stamps, shard.label_hashes, extras)
     parts: list[Any] = [shard.options_digest.encode(), names.data, *(each.data for each in arrays)]
     if shard.targets is not None:

@@ -39,7 +39,7 @@ def _are_of_one_call(one: Manifest, other: Manifest) -> bool:
 
 
 def _places_of(shard: Shard) -> Iterator[Location]:
-    """The file as it was named, and then where it leads if it is a link."""
+    """Yields the file as it was named, and then where it leads if it is a link."""
     if isinstance(file := shard.source, Location):
         yield file
     if isinstance(file, LocalPath) and (target := file.resolved()) is not file:
@@ -47,7 +47,7 @@ def _places_of(shard: Shard) -> Iterator[Location]:
 
 
 class InPlace:
-    """A call none of whose sources lie in the folder passes every step unchanged.
+    """Checks and adapts a rewrite. It does nothing unless some sources lie in the output folder.
 
     With `edits`, the user's functions choose or change the records.
     """
@@ -71,21 +71,25 @@ class InPlace:
                         break
 
     def _made_here(self) -> dict[int, Manifest]:
-        """The sources that an earlier call in place has made, by their ids."""
+        """Maps the `id` of each source that an earlier rewrite in place has made to its
+        manifest."""
         return {id(shard): each for shard, _, each in self._inside if each and each.merged}
 
     def _held(self) -> set[str]:
-        """The files whose records the earlier calls have merged into the sources."""
+        """Returns the identities of the files that earlier calls have merged into the sources."""
         manifests = {id(each): each for each in self._made_here().values()}
         return {identity for each in manifests.values() for identity in each.merged or ()}
 
     def merged(self) -> list[str] | None:
-        """What lets later calls see that these files have been merged."""
+        """Returns the identities of the merged files, by which later calls know them."""
         own = set(filter(None, map(identity_of, self._all)))
         return sorted(own if self._edits else own | self._held()) if self._inside else None
 
     def earlier_result(self, job: Manifest) -> list[Manifest]:
-        """The splits of this very call, if the sources are only those and files that they hold.
+        """Returns the splits that this very call has written before, or none if it has work to do.
+
+        The call is a repeat if its sources are only those splits and files that were merged into
+        them.
 
         Functions cannot be compared, so they are applied again once a call has returned.
         """
@@ -129,7 +133,7 @@ class InPlace:
             raise
 
     def ended(self, report: Report, job: Manifest) -> Report:
-        """The very last step of a call."""
+        """Removes the marker of a finished call. This must be the call's very last step."""
         if self._edits and self._inside and report.finished:
             self._marker(job).remove()
         return report
@@ -140,7 +144,7 @@ class InPlace:
         return {} if self._output.file_name else {n: m for n, m in own.items() if n not in but}
 
     def _foreign_files(self) -> list[str]:
-        """Those of the sources that no manifest lists."""
+        """Returns the names of the sources in the folder that no manifest lists."""
         foreign = (each for each in self._inside if not (each.manifest and each.manifest.digest))
         names = [each.file.name for each in foreign if each.file is each.shard.source]
         return [] if self._output.file_name else names
@@ -171,7 +175,7 @@ class InPlace:
             )
 
     def _check_all_are_read(self, splits: Collection[str]) -> None:
-        """A call that replaces its own sources may replace no file that it does not read."""
+        """Refuses a call that would replace its sources and also a file that it does not read."""
         output = self._output
         present, replaced = output.folder.file_names(), set[str]()
         for name in splits:
@@ -188,7 +192,7 @@ class InPlace:
             )
 
     def adapted(self, plan: Plan) -> Plan:
-        """In place, a call removes exactly what it has read."""
+        """Returns a plan that removes exactly the files and splits that the call has read."""
         if not self._inside:
             return plan
         jobs, foreign = [each.job for each in plan.splits], set(self._foreign_files())
@@ -199,7 +203,7 @@ class InPlace:
         return replace(plan, removed=removed, builds_on_stored=True)
 
     def check_may_be_emptied(self, split: str, parts: Sequence[Catalog]) -> None:
-        """For a split that keeps none of the records of these parts."""
+        """Refuses to empty a split in place. The call keeps none of the records of these parts."""
         output, own = self._output, {id(shard) for part in parts for shard in part.shards}
         for shard, file, _ in self._inside:
             in_place = id(shard) in own and output.file_name in (None, file.name)

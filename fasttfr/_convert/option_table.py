@@ -98,7 +98,7 @@ def _name_or_fractions(name: str, value: object) -> object:
 
 
 def _names_or_fractions(name: str, value: object) -> object:
-    """The catalog checks the names."""
+    """Checks the fractions, if it has any. The catalog checks the names."""
     if isinstance(value, Mapping):
         return checked_fractions(value)
     return sorted(value) if isinstance(value, set | frozenset) else value
@@ -117,7 +117,10 @@ def _word_or_given(value: object) -> object:
 
 
 class Stored(IntEnum):
-    """A repeated call must share the stored options, so a new one is stored only if it is used."""
+    """When a manifest stores an option.
+
+    A repeated call must share the stored options, so one that is new in a release is IF_USED.
+    """
 
     NEVER = 0
     IF_USED = 1
@@ -126,7 +129,10 @@ class Stored(IntEnum):
 
 
 class Option(NamedTuple):
-    """Without `help` it has no flag. A manifest holds `form(value)` under `key` or the name."""
+    """A row of the table.
+
+    Without `help` the option has no flag. A manifest holds `form(value)` under `key` or the name.
+    """
 
     name: str
     check: Check = _as_given
@@ -357,7 +363,7 @@ def _rows(options: Options) -> list[Option]:
 
 
 def checked(options: Options, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """From the `locals()` with which a call begins."""
+    """Checks each option in the `locals()` with which a call begins, and returns their values."""
     return {each.name: each.check(each.name, arguments[each.name]) for each in _rows(options)}
 
 
@@ -370,7 +376,7 @@ def built(kind: Callable[..., T], values: Mapping[str, Any], *first: Any, **more
 def stored(
     options: Options, values: Mapping[str, Any], least: Stored = Stored.IF_USED
 ) -> dict[str, Any]:
-    """As a manifest holds them."""
+    """Returns the options as a manifest holds them."""
     rows = (each for each in _rows(options) if each.stored >= least)
     forms = ((each, each.form(values[each.name])) for each in rows)
     used = {each.key or each.name: form for each, form in forms if form or each.stored > IF_USED}

@@ -52,7 +52,7 @@ class OutputOptions(ShardOptions):
         self._check_splits()
 
     def take_splits(self, names: list[str]) -> None:
-        """For a source that has splits of its own, such as its top folders."""
+        """Adopts the splits that the source has of its own, such as its top folders."""
         self.split = names
         self._check_splits()
 
@@ -108,7 +108,7 @@ class Options:
         check_groups_are_cut(self.labels.group_by, self.output.split)
 
     def settled_by(self, joined: Joined | None) -> Options:
-        """With what only the annotations and the masks themselves tell."""
+        """Returns the options with what only the annotations and the masks themselves tell."""
         if joined is None:
             return self
         values = stored_mask_values(joined.mask_reading.values if joined.mask_reading else None)
@@ -118,7 +118,7 @@ class Options:
         return self.run.spool_folder(None if self.run.dry_run else self.output.folder)
 
     def _stored_columns(self) -> object:
-        """The names alone, unless a type is declared."""
+        """Returns the columns' names, with their types if any is declared."""
         names, specs = self.labels.columns, self.labels.column_specs
         if not specs:
             return names
@@ -128,7 +128,7 @@ class Options:
         return {name: types.get(tidy(name)) for name in names}
 
     def stored(self, least: Stored = Stored.IF_USED) -> dict[str, Any]:
-        """The options that a repeated call must share, as other options have settled them."""
+        """Returns the options that a repeated call must share, as others have settled them."""
         labels, objects = self.labels, self.objects
         numbering = objects if objects.has_boxes else labels
         settled = self.output.settled() | {

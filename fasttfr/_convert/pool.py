@@ -36,7 +36,7 @@ class Span(NamedTuple):
 
 
 def chained(parts: list[Rows]) -> Rows:
-    """The parts must have been added one after the other."""
+    """Joins the rows of parts that were added to the pool one after the other."""
     if all(isinstance(part, range) for part in parts):
         start = next((int(part[0]) for part in parts if len(part)), 0)
         return range(start, start + sum(map(len, parts)))
@@ -44,14 +44,17 @@ def chained(parts: list[Rows]) -> Rows:
 
 
 class RecordPool:
-    """Records are numbered as they are added, which one thread does. Any thread may spool."""
+    """The places of a job's records, which are numbered as one thread adds them.
+
+    Any thread may spool.
+    """
 
     def __init__(self, spool: Spool) -> None:
         self.volumes, self.spool, self._own = Volumes(), spool, threading.local()
         self.forget()
 
     def forget(self) -> None:
-        """Numbering starts again, and a copy made before still knows the old records."""
+        """Drops all records. A copy of the pool that was made before still knows them."""
         self._positions = np.zeros(1, np.int64)  # as if all the spans were one file
         self._spans: list[tuple[int, int, int]] = []  # first record, volume, and shift
         self._table: NDArray[np.int64] | None = None
@@ -60,14 +63,14 @@ class RecordPool:
         return len(self._positions) - 1
 
     def spool_file(self) -> tuple[int, SpoolFile]:
-        """This thread's, since the kernel would serialise the writes to one, and its volume."""
+        """Returns this thread's spool file and its volume, since writes to one file take turns."""
         if not hasattr(self._own, "file"):
             self._own.file = self.spool.new_file()
             self._own.volume = self.volumes.add_spool(self._own.file, 0)
         return self._own.volume, self._own.file
 
     def spooled(self, pieces: Iterable[ReadableBuffer]) -> Span:
-        """Each piece is whole records, with their framing."""
+        """Writes pieces of whole, framed records to the spool."""
         volume, file = self.spool_file()
         start, sizes = file.size, []
         for piece in pieces:

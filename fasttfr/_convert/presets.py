@@ -25,7 +25,7 @@ _FILE_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 
 
 def _name_and_version(folder: Location) -> tuple[str, str]:
-    """TFDS lays datasets out as name/1.0.0, and wants names in snake case."""
+    """Derives them from the folder: TFDS lays datasets out as snake_case_name/1.0.0."""
     version = "1.0.0"
     if _VERSION.fullmatch(folder.name):
         folder, version = folder.parent, folder.name

@@ -71,7 +71,8 @@ class Recipe:
         max_file_size: int,
         preset: str | None,
     ) -> Recipe:
-        """From the options of write_images, each of which has been checked by itself."""
+        """Makes the recipe from options that have each been checked, and checks their
+        combination."""
         if resize is None and fit != "stretch":
             refuse(f"{arg('fit', fit)} needs a size; pass {arg('resize')} too")
         if resize is not None and resize[0] != resize[1] and fit in ("shorter", "longer"):
@@ -130,7 +131,7 @@ class Recipe:
         )
 
     def is_small(self, found: Probe) -> bool:
-        """Before and after resizing. The size of a format other than JPEG or PNG is not known."""
+        """Whether a picture is small before and after resizing. Only JPEG and PNG tell in time."""
         target = math.prod(self.decoding.size or ())
         return 0 < found.height * found.width <= _SMALL_PICTURE and target <= _SMALL_PICTURE
 
@@ -149,7 +150,7 @@ class Recipe:
         return decode(data, self.decoding, found)
 
     def encode(self, pixels: Pixels, orientation: int, lossy: bool) -> Encoded:
-        """`orientation` is still to be applied, and `lossy` is of the source."""
+        """Encodes pixels whose `orientation` is still to be applied. `lossy` is of their source."""
         encoding = self.encoding
         alpha = pixels.shape[2] in (2, 4)
         if encoding == "original":

@@ -129,7 +129,7 @@ class RecordPlanner:
         return Plan(self._records, plans, removed, stages=True)
 
     def _earlier(self, name: str) -> Manifest | None:
-        """The split, if an earlier release finished it with these options and it has to stay."""
+        """Returns the split if an earlier release finished it with these options, and it stays."""
         older = None if self._run.overwrite else self._folder.finished(name)
         if older is None or older.release >= RELEASE:
             return None

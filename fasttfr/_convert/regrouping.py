@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from .._native import Run, group_by_chunk
 from .._threads import map_ahead, usable_cpus
-from .copying import copier_of, gather
 from .pool import RecordPool, Span
+from .record_shard import copier_of, gather
 
 _SMALL_RECORD = 2048
 _GOOD_READ = 64 << 10
@@ -27,7 +27,7 @@ _LEAST_WINDOW, _MOST_WINDOW = 4 << 20, 32 << 20
 
 
 def window_for(records: int, size: int) -> int:
-    """A power of two, or 0 for records that are large enough to be read one by one."""
+    """Returns how many records to read together: a power of two, or 0 for large ones."""
     if not records or size > records * _SMALL_RECORD:
         return 0
     window = min(max(math.isqrt(size * _GOOD_READ), _LEAST_WINDOW), _MOST_WINDOW)
@@ -35,7 +35,10 @@ def window_for(records: int, size: int) -> int:
 
 
 def regroup(pool: RecordPool, orders: Sequence[NDArray[Any]], window: int, workers: int) -> None:
-    """The pool keeps only the records of these orders, whose numbers are changed in place."""
+    """Copies the records to the spool, in chunks that are sorted by these `orders`.
+
+    The pool keeps only those records, and their numbers are changed in place.
+    """
     old, own = copy(pool), threading.local()
     copier = copier_of(pool.volumes)
     pool.forget()

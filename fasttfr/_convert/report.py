@@ -7,12 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .._annotations.label_map import write_label_map
 from .._dataset.folder import OutputFolder
 from .._dataset.manifest import Manifest
 from .._dataset.options import JobOptions
-from .._dataset.schema import OBJECT_LABEL
-from .._dataset.store import SplitStore
 from .._errors import Error
 from .._messages import printable
 from .._options import counted, size_text
@@ -21,7 +18,7 @@ _LISTED = 5
 
 
 class SkipWarning(UserWarning):
-    """Its own class, so that the command line, whose summary says the same, can mute it."""
+    """Warns of skips. The command line mutes it, since its summary says the same."""
 
 
 class Skipped(NamedTuple):
@@ -138,7 +135,8 @@ class Report:
         if len(self.splits) > 1:
             lines.append(f"  splits: {_tally(self.splits)}")
         if not self.class_counts:
-            lines += ["  no labels"] * self._of_images
+            if self._of_images:
+                lines.append("  no labels")
         elif not self._appends:
             lines.append(f"  classes: {_tally(self.class_counts)}")
         elif self.added:
@@ -171,7 +169,7 @@ class Report:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        """In a notebook: the summary and a contact sheet."""
+        """Returns the summary and a contact sheet, for a notebook."""
         import base64
         import html
         import io
@@ -191,21 +189,14 @@ class Report:
         return f'{page}<img alt="The first images" src="{source}">'
 
 
-def conclude(
+def make_report(
     folder: OutputFolder,
     run: JobOptions,
     manifests: Sequence[Manifest],
     finished: bool,
     **fields: Any,
 ) -> Report:
-    """Writes the label map of finished splits, and sums the call up."""
-    for each in manifests if finished else ():
-        if each.schema.object_classes is not None and OBJECT_LABEL in each.schema.keys:
-            store = SplitStore(folder.split(each.split), run.fsync)
-            write_label_map(
-                store, each.schema.object_classes, folder.latest_but([store.split.stem])
-            )
-            break
+    """Sums up a call whose splits have these manifests."""
     entries = [entry for each in manifests for entry in each.shards]
     names = (list(own.names) for each in manifests for own in each.schema.class_lists)
     fields.setdefault("classes", next(filter(None, names), None))

@@ -25,8 +25,8 @@ from .in_place import InPlace
 from .option_table import REWRITE
 from .origins import Origin, origin_of
 from .record_plan import RecordPlanner, inputs_digest, new_pool, record_job
-from .report import Report, conclude
-from .run import run
+from .report import Report, make_report
+from .run import run, store_label_map
 
 Groups = dict[str, list[Catalog]]
 
@@ -119,8 +119,11 @@ def rewrite(
     groups = find_parts(source, None if is_cut else choice, storage_options)
     in_place = InPlace(folder, output, [part for each in groups.values() for part in each], edits)
     if earlier := in_place.earlier_result(job):
+        store_label_map(folder, earlier, options.fsync)
         count = sum(each.shard_count for each in earlier)
-        return in_place.ended(conclude(folder, options, earlier, True, resumed=count), earlier[0])
+        return in_place.ended(
+            make_report(folder, options, earlier, True, resumed=count), earlier[0]
+        )
     groups = _named(_pooled(groups, is_list) if is_cut or output.file_name else groups)
     if len(groups) > 1:
         output.check_several_splits()

@@ -6,37 +6,49 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
+from .._annotations.label_map import write_label_map
 from .._dataset.appending import check_specs_fit
-from .._dataset.dispatch import entries_of
+from .._dataset.dispatch import run_tasks
 from .._dataset.folder import OutputFolder
 from .._dataset.manifest import Commit, Manifest, ShardEntry
 from .._dataset.options import JobOptions
 from .._dataset.plan import Plan, SplitPlan
 from .._dataset.resume import SplitJob
+from .._dataset.schema import OBJECT_LABEL
+from .._dataset.store import SplitStore
 from .._dataset.task import SkipBudget
 from .._dataset.transaction import Ending, SplitTransaction, commit_together
 from .._errors import CorruptRecordError
 from .._options import counted, warn
 from .._records.schema import Usage, join_usages
 from .._skips import Skip
-from .report import Report, Skipped, SkipWarning, conclude
+from .report import Report, Skipped, SkipWarning, make_report
 from .skip_list import is_whole, skip_list
 
 _FINAL = (CorruptRecordError, FileExistsError)  # the same call would meet them again
 
 
 def run(plan: Plan, folder: OutputFolder, options: JobOptions) -> Report:
-    """The last step of write_images, rewrite and write_table."""
-    job = _Job(plan, folder, options)
+    """Carries a plan out and reports. It is the last step of all three writing functions."""
+    call = _Call(plan, folder, options)
     if options.dry_run:
-        job.rehearse()
+        call.rehearse()
     else:
-        job.check()
-        job.carry_out()
-    return job.report()
+        call.check()
+        call.carry_out()
+    return call.report()
 
 
-class _Job:
+def store_label_map(folder: OutputFolder, finished: Iterable[Manifest], fsync: bool | None) -> None:
+    """Writes the folder's label map, if one of the call's finished splits has boxes."""
+    for each in finished:
+        if (classes := each.schema.object_classes) is not None and OBJECT_LABEL in each.schema.keys:
+            store = SplitStore(folder.split(each.split), fsync)
+            write_label_map(store, classes, folder.latest_but([store.split.stem]))
+            return
+
+
+class _Call:
     """The splits of one call, which share its workers, its limit on skips and its commit."""
 
     def __init__(self, plan: Plan, folder: OutputFolder, options: JobOptions) -> None:
@@ -61,7 +73,7 @@ class _Job:
             self._budget.spend(self._records.place(row), skip)
 
     def _left_out(self, split: SplitJob) -> list[tuple[int, Skip]]:
-        """The rows that belong to no split are listed with the first."""
+        """Returns the skips of rows that belong to no split, which are listed with the first."""
         return list(self._records.left_out.items()) if split is self._splits[0] else []
 
     def _skips(self, split: SplitJob) -> list[tuple[int, Skip]]:
@@ -84,7 +96,7 @@ class _Job:
             self._folder.check_classes(split.plan.job, states)
 
     def rehearse(self) -> None:
-        """For a dry run: fills in the shards as they are planned, and writes nothing."""
+        """Fills in a dry run's shards as they are planned, and writes nothing."""
         try:
             self.check()
         except FileExistsError as error:
@@ -96,7 +108,7 @@ class _Job:
                 split.entries[index] = ShardEntry(name, len(rows), round(size), 0)
 
     def carry_out(self) -> None:
-        """Releases the splits however it ends."""
+        """Claims, writes and commits the splits, and releases them however it ends."""
         try:
             try:
                 self._claim()
@@ -118,16 +130,16 @@ class _Job:
             split.transaction.release()
 
     def _intact(self, split: SplitJob) -> Manifest | None:
-        """The stored split, if the call has nothing to do for it."""
+        """Returns the stored split, if the call has nothing to do for it."""
         if (stored := split.intact) is None or (self._plan.removed and self._options.overwrite):
             return None
-        if self._records.keys is None or split.plan.extends:
+        if self._records.item_keys is None or split.plan.extends:
             return stored
         skips = len(self._left_out(split)) + sum(len(each.skipped) for each in stored.shards)
         return stored if is_whole(split.plan.split.skip_list.read() or b"", skips) else None
 
     def _claim(self) -> None:
-        """Records may move between the splits of a call, so they are staged and synced alike."""
+        """Claims the splits. Records may move between them, so all are staged and synced alike."""
         intact = {split: self._intact(split) for split in self._splits}
         pending = [split.transaction for split in self._splits if intact[split] is None]
         staging = [each for each in pending if self._plan.stages or each.would_stage()]
@@ -150,7 +162,7 @@ class _Job:
         total = sum(len(split.plan.shard(index)) for split in self._splits for index in split.own)
         left = sum(len(split.plan.shard(index)) for split, index in missing)
         tasks = [partial(split.task, index) for split, index in missing]
-        entries = entries_of(tasks, self._records, self._options, self._budget, left, total)
+        entries = run_tasks(tasks, self._records, self._options, self._budget, left, total)
         for (split, index), entry in zip(missing, entries, strict=True):
             split.add(index, entry)
 
@@ -173,7 +185,7 @@ class _Job:
 
     def _outcome(self, split: SplitJob) -> Commit:
         """Returns the split's commit. The schema gains the user's features, which packing shows."""
-        manifest, keys, plan = split.result(), self._records.keys, split.plan
+        manifest, keys, plan = split.result(), self._records.item_keys, split.plan
         written = manifest.shards[manifest.kept :]
         usages: dict[str, Usage] = {}
         for shard in written:
@@ -194,7 +206,7 @@ class _Job:
         return max(split.result().records - (0 if is_replaced or not stored else stored.records), 0)
 
     def _replaced(self) -> int:
-        """The number of stored records that give way to the call's."""
+        """Counts the stored records that give way to the call's."""
         if not self._options.overwrite:
             return 0
         written = (each.plan.job.split for each in self._splits if each.intact is None)
@@ -204,21 +216,24 @@ class _Job:
     def report(self) -> Report:
         splits, place = self._splits, self._records.place
         skips = dict(skip for split in splits for skip in self._skips(split))
-        report = conclude(
+        manifests, finished = [each.result() for each in splits], all(s.finished for s in splits)
+        if finished:
+            store_label_map(self._folder, manifests, self._options.fsync)
+        report = make_report(
             self._folder,
             self._options,
-            [split.result() for split in splits],
+            manifests,
             added=sum(map(self._added, splits)),
             _replaced=self._replaced(),
             _appends=any(split.plan.extends for split in splits),
             resumed=sum(len(split.reused) for split in splits),
-            finished=all(split.finished for split in splits),
+            finished=finished,
             skipped=[Skipped(place(row), skips[row].message()) for row in sorted(skips)],
-            **self._records.conclude(splits, self._folder),
+            **self._records.report_fields(splits, self._folder),
         )
         if report.skipped and not self._options.dry_run:
-            finished = [each for each in splits if each.finished and self._skips(each)]
-            lists = ["report.skipped", *(str(each.plan.split.skip_list) for each in finished)]
+            listing = [each for each in splits if each.finished and self._skips(each)]
+            lists = ["report.skipped", *(str(each.plan.split.skip_list) for each in listing)]
             warn(
                 f"skipped {counted(len(skips), self._records.unit)}, such as {report.skipped[0]}. "
                 f"See {' and '.join(lists)}",

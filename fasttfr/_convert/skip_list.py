@@ -18,24 +18,24 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def as_cell(text: str) -> str:
-    """Text that a spreadsheet will not run."""
+    """Escapes text so that a spreadsheet will not run it."""
     text = printable(text)
     return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def is_whole(stored: bytes, skips: int) -> bool:
-    """A power cut may have torn it. No cell holds a line break."""
+    """Whether a stored list has a line for each skip, since a power cut may have torn it."""
     return stored.count(b"\n") == 1 + skips
 
 
 def listed_skips(split: Split) -> list[tuple[str, str]]:
-    """The cells of the stored list."""
+    """Returns the path and the reason in each row of the stored list."""
     text = (split.skip_list.read() or b"").decode(errors="replace").replace("\0", "")
     return [(row[0], row[1]) for row in csv.reader(io.StringIO(text)) if len(row) == 2][1:]
 
 
 def skip_list(plan: SplitPlan, keys: Strings, skips: Iterable[tuple[int, Skip]]) -> str:
-    """An append keeps the earlier rows, but for those of the files that it has tried again."""
+    """Returns the list's text. An append keeps the earlier rows of files that it did not try."""
 
     def path(row: int) -> str:
         return as_cell(fsdecode(name_of(keys[row])))

@@ -25,13 +25,16 @@ from .._pixels.masks import BadMask, instance_mask
 from .._pixels.transform import Transform, oriented, turned_back
 from .._records.image_keys import CLASS_MASK, CLASS_MASK_FORMAT, INSTANCE_MASKS, RecordKeys
 from .._skips import Skip, UnusableImage
-from .companions import Followed, Leader, OpenCompanion
+from .companions import AddedEntries, MainPicture, OpenCompanion
 from .keypoints import keypoint_features
 from .recipe import Recipe
 
 
 class TargetPacker:
-    """Threads may share it. C adds the boxes and extra pictures of the images that it packs."""
+    """Packs what C cannot: masks, keypoints, and the targets of converted pictures.
+
+    C adds the boxes and extra pictures of the images that it packs. Threads may share it.
+    """
 
     def __init__(
         self,
@@ -42,7 +45,7 @@ class TargetPacker:
         place: Callable[[int], str],
         opened: ExitStack,
     ) -> None:
-        """`opened` gets the files that are to be closed."""
+        """Opens the companions' files, which `opened` closes."""
         self._objects, self._keys, self._columns = targets.objects, keys, None
         self._native, self._upright, self._place = native, recipe.decoding.upright, place
         self.companions: list[OpenCompanion] = []
@@ -70,13 +73,13 @@ class TargetPacker:
         transform: Transform,
         tag: int,
         checks: bool,
-    ) -> Followed:
+    ) -> AddedEntries:
         """Gives the run an image's boxes, and returns all else. `files` are its companions'."""
-        leader = Leader(transform, tag, self._upright)
+        main = MainPicture(transform, tag, self._upright)
         features: dict[str, Any] = {}
         if self._objects is not None:
             stated = tuple(self._objects.images["size"][index].tolist())
-            described = leader.described("stated_size", stated)
+            described = main.described("stated_size", stated)
             if not self._native.place_objects(run, index, transform, described):
                 raise UnusableImage("large_record")
             if self._objects.outlines is not None:
@@ -87,11 +90,11 @@ class TargetPacker:
         pictures = []
         for companion, file in zip(self.companions, files, strict=True):
             if companion.is_mask:
-                features[CLASS_MASK] = companion.mask(index, file, leader, self._place(index))
+                features[CLASS_MASK] = companion.mask(index, file, main, self._place(index))
                 features[CLASS_MASK_FORMAT] = b"png"
             else:
-                pictures.append(companion.picture(file, leader, self._native, checks))
-        return Followed(
+                pictures.append(companion.picture(file, main, self._native, checks))
+        return AddedEntries(
             b"".join([self._entries(features), *(each.entries for each in pictures)]),
             any(each.converted for each in pictures),
             tuple(code for each in pictures for code in each.losses),
@@ -104,7 +107,7 @@ class TargetPacker:
         return Encoder(specs).encode(row, entries_only=True) if row else b""
 
     def _kept_rows(self, index: int) -> NDArray[np.int64]:
-        """Those of an image's objects that were not dropped."""
+        """Returns the rows of an image's objects that were not dropped."""
         assert self._objects is not None and self._columns is not None
         rows, outcomes = range(*self._objects.splits[index : index + 2]), self._columns.outcomes
         return np.array([row for row in rows if outcomes[row] not in DROPPED], np.int64)
@@ -124,7 +127,10 @@ class TargetPacker:
         return masks
 
     def describe(self, entry: ShardEntry, written: Any, positions: Any) -> None:
-        """`written` says which images have records, and `positions` are theirs in the plan."""
+        """Adds the clipped and dropped boxes to the shard's entry.
+
+        `written` says which images have records, and `positions` are theirs in the plan.
+        """
         if self._objects is None or self._columns is None:
             return
         splits = self._objects.splits

@@ -18,7 +18,7 @@ _Identity = tuple[str, int]
 
 
 def composed(name: str) -> str:
-    """The spelling by which names are compared, since macOS decomposes accents."""
+    """Returns the spelling by which names are compared, since macOS decomposes accents."""
     return unicodedata.normalize("NFC", name)
 
 
@@ -59,7 +59,7 @@ class ClassList:
 
     @property
     def ids_by_name(self) -> dict[str, int]:
-        """With the names as they are spelled. `id_of` takes any spelling."""
+        """The ids by the names as they are spelled here. `id_of` takes any spelling."""
         return dict(zip(self.names, self.ids, strict=True))
 
     def __len__(self) -> int:
@@ -69,26 +69,28 @@ class ClassList:
         return self._ids.get((composed(name), 0))
 
     def count_of(self, names: Iterable[str]) -> int:
-        """How many of these names are classes."""
+        """Counts those of the names that are classes."""
         return sum(self.id_of(name) is not None for name in names)
 
     def ids_in(self, other: ClassList) -> list[int | None]:
-        """The id that `other` gives each of these classes."""
+        """Returns the id that `other` gives each of these classes."""
         return list(map(other._ids.get, self._ids))
 
     def with_offset(self, offset: int) -> ClassList:
-        """Every id moves by as much as the offset does."""
+        """Returns the list with every id moved by as much as the offset is."""
         return ClassList(self.names, tuple(id_ + offset - self.offset for id_ in self.ids), offset)
 
     def extended(self, names: Collection[str]) -> ClassList:
-        """The old classes keep their ids, and the new names follow the highest one."""
+        """Returns the list with the new names added, whose ids follow the highest one."""
         pairs = zip(names, _identities(names), strict=True)
         new = [name for name, identity in pairs if identity not in self._ids]
         added = ClassList.counted(new, max(self.ids, default=self.offset - 1) + 1)
         return replace(self, names=self.names + added.names, ids=self.ids + added.ids)
 
     def joined(self, other: ClassList) -> ClassList:
-        """As `extended`, but a new class keeps its own id if that is free, which may leave gaps."""
+        """Returns the list with the other's new classes, which keep their own ids where those are
+        free.
+        """
         names, highest = dict(self.names_by_id), max(self.ids, default=0)
         for name, (identity, id_) in zip(other.names, other._ids.items(), strict=True):
             if identity not in self._ids:
@@ -97,13 +99,13 @@ class ClassList:
         return replace(self, names=tuple(names.values()), ids=tuple(names))
 
     def renumbering(self, target: ClassList) -> dict[int, int]:
-        """The id that `target` gives each of these ids' classes. It is empty if none changes."""
+        """Maps each id to the one that `target` gives its class, or returns {} if none changes."""
         ids = {id_: target._ids[identity] for identity, id_ in self._ids.items()}
         return ids if any(old != new for old, new in ids.items()) else {}
 
 
 def class_conflict(manifests: Collection[Manifest]) -> str | None:
-    """How these splits of one folder number their classes differently, if they do.
+    """Says how these splits of one folder number their classes differently, if they do.
 
     Datasets of one file may be unrelated, so they only have to agree on the names they share.
     """

@@ -68,7 +68,7 @@ def _removals(
 
 
 def _decide(commits: Sequence[tuple[SplitStore, Commit]]) -> None:
-    """All the splits change when the first one's commit is stored, which is therefore last."""
+    """Stores the commits. All splits change with the first one's, so that is stored last."""
     (leader, decision), *others = commits
     for store, commit in others:
         following = replace(commit, leader=leader.split.stem)
@@ -79,12 +79,15 @@ def _decide(commits: Sequence[tuple[SplitStore, Commit]]) -> None:
 
 
 def stored_commit(split: Split) -> Commit | None:
-    """None for a damaged one too, which only a new job's commit can replace."""
+    """Returns the split's commit, or None if it has none or a damaged one."""
     return split.state(damaged_ok=True).commit if (split.staging / COMMIT_FILE).exists() else None
 
 
 def carry_out_stored(store: SplitStore) -> None:
-    """Of the store's split and of all that change with it. The leader's commit goes last."""
+    """Carries out the commits of the store's split and of all that change with it.
+
+    The leader's commit goes last.
+    """
     if (commit := stored_commit(store.split)) is None:
         return
     folder = store.split.folder

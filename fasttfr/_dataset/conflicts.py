@@ -19,8 +19,8 @@ def split_title(split: Split, job: Manifest) -> str:
     return f"split {split.stem!r} of {split.folder}"
 
 
-def _refuse_replacing(problem: str, could_add: str = "") -> NoReturn:
-    """`could_add` says what an append would add."""
+def _refuse(problem: str, could_add: str = "") -> NoReturn:
+    """Refuses to replace stored data. `could_add` says what an append would add instead."""
     append = f"{arg('append', True)} to add {could_add} to it, or " if could_add else ""
     raise FileExistsError(
         safe_text(
@@ -30,11 +30,14 @@ def _refuse_replacing(problem: str, could_add: str = "") -> NoReturn:
     )
 
 
-def refuse(split: Split, job: Manifest, history: str, could_append: bool = False) -> NoReturn:
-    writer = job.options.get("writer")
-    could_append &= not job.single_file and writer != "rewrite"
-    could_add = "every row of this table" if writer else "what is new"
-    _refuse_replacing(f"{split_title(split, job)} was {history}", could_add * could_append)
+def refuse_replacing(
+    split: Split, job: Manifest, history: str, could_append: bool = False
+) -> NoReturn:
+    """Refuses to replace a split that "was `history`", and offers an append if one `could` do."""
+    writer, could_add = job.options.get("writer"), ""
+    if could_append and not job.single_file and writer != "rewrite":
+        could_add = "every row of this table" if writer else "what is new"
+    _refuse(f"{split_title(split, job)} was {history}", could_add)
 
 
 def refuse_other_records(split: Split, job: Manifest, shard: str) -> NoReturn:
@@ -43,7 +46,7 @@ def refuse_other_records(split: Split, job: Manifest, shard: str) -> NoReturn:
         if job.options.get("writer") or not job.inputs
         else "other pictures, labels or features"
     )
-    refuse(
+    refuse_replacing(
         split,
         job,
         f"written from {what}, so that this call would change {shard}",
@@ -63,7 +66,7 @@ def _check_orientation(split: Split, job: Manifest, older: Manifest) -> None:
 
 
 def _as_argument(name: str, value: object) -> tuple[str, object]:
-    """Two options are stored under other names than the arguments that set them."""
+    """Returns a stored option as the argument that sets it. Two have other names."""
     if name == "upright":
         return "orientation", "upright" if value else "stored"
     if name == "size":
@@ -85,6 +88,7 @@ def writer_of(manifest: Manifest) -> str:
 
 
 def history_of(older: Manifest, job: Manifest, verb: str) -> str:
+    """Says how the older split differs from the job, as in "written with seed=1, not 2"."""
     if writer_of(older) != writer_of(job):
         return f"{verb} by {writer_of(older)}"
     for name in ("annotations", "masks"):  # the defaults of several other options follow these
@@ -105,10 +109,10 @@ def history_of(older: Manifest, job: Manifest, verb: str) -> str:
 
 
 def _check_repair(split: Split, job: Manifest, present: Collection[str]) -> None:
-    """Only files with the job's names are compared, so a split under other names would be lost."""
+    """Refuses a repair that would lose shards under other names, which it does not compare."""
     was_finished = split.manifest_file.exists() and not job.single_file
     if was_finished and not split.own_files(job, present) and split.unclaimed(present):
-        _refuse_replacing(
+        _refuse(
             f"{split.manifest_file} is damaged, and the files that it may have listed have other "
             "names than this call's shards"
         )
@@ -117,7 +121,7 @@ def _check_repair(split: Split, job: Manifest, present: Collection[str]) -> None
 def check_replacing(
     split: Split, job: Manifest, state: SplitState, present: Collection[str]
 ) -> None:
-    """For a call without overwrite: raises if it would replace what is not its own.
+    """Raises if a call without overwrite would replace what is not its own.
 
     List the `present` files before reading the state, since a job is stored before its shards.
     The records of a repeated call, or beside a damaged manifest, are compared later.
@@ -132,18 +136,18 @@ def check_replacing(
         return
     if older is not None and (state.finished or split.own_files(older, present)):
         if not job.inputs:
-            _refuse_replacing(
+            _refuse(
                 f"{split.folder} has a split {split.stem!r} already", "" if older.inputs else "rows"
             )
         _check_orientation(split, job, older)
         history = history_of(older, job, "written" if state.finished else "begun")
-        refuse(split, job, history, state.finished and job.options == older.options)
+        refuse_replacing(split, job, history, state.finished and job.options == older.options)
     if files := split.own_files(job, present):
-        _refuse_replacing(f"{split.folder / files[0]} exists already")
+        _refuse(f"{split.folder / files[0]} exists already")
 
 
 def _planned_names(job: Manifest) -> list[str]:
-    """Where a name holds the number of records, or shards are not counted yet, just examples."""
+    """Returns the job's shard names, or examples where their numbers are not known yet."""
     if job.shards:
         return [shard.name for shard in job.shards]
     return [job.shard_name(i, 1) for i in range(max(job.shard_count, 1))]

@@ -12,7 +12,7 @@ from .schedule import Scheduler
 from .task import ShardTask, SkipBudget
 
 
-def entries_of(
+def run_tasks(
     tasks: Sequence[Callable[[], ShardTask]],
     records: Records,
     run: JobOptions,
@@ -20,7 +20,10 @@ def entries_of(
     left: int,
     total: int,
 ) -> list[ShardEntry]:
-    """The tasks have `left` items between them, of the `total` that the progress shows."""
+    """Writes the tasks' shards, and returns their entries.
+
+    The tasks have `left` items between them, of the `total` that the progress shows.
+    """
     with showing(run.progress, total, total - left, f"{records.unit}s") as report:
         if run.executor is None:
             return Scheduler(tasks, min(run.workers, max(left, 1)), budget).run(report)

@@ -48,7 +48,7 @@ class WriteShard:
 
 @contextmanager
 def _explaining_losses() -> Iterator[None]:
-    """Executors have their own exceptions for a dead worker or scheduler."""
+    """Turns the executors' own exceptions for a dead worker or scheduler into an OSError."""
     try:
         yield
     except Exception as error:

@@ -26,7 +26,10 @@ def _class_lists(state: SplitState | None) -> object:
 
 
 class OutputFolder:
-    """The `states` of a folder's splits when a call begins, once their commits are carried out."""
+    """A call's output folder, with the `states` that its splits had when the call began.
+
+    Commits that were cut short are carried out first.
+    """
 
     def __init__(self, output: ShardOptions, run: JobOptions) -> None:
         self.location, self._file_name = output.folder, output.file_name
@@ -45,13 +48,17 @@ class OutputFolder:
         return state.manifest if state and state.finished else None
 
     def holding_sides(self, options: Mapping[str, Any]) -> dict[Split, Manifest | None]:
-        """Maps the splits of a call's fractions to their manifests, or to None unless the same cut
-        made them."""
+        """Maps each split of a call's fractions to its manifest, if its records must keep their
+        side.
+
+        That is so if a cut with the same fractions and seed made it. The other splits map to None.
+        """
         stored = {self.split(name): self.finished(name) for name in options["split"]}
         return {s: m if m and m.cut == cut_of(options) else None for s, m in stored.items()}
 
     def latest_but(self, stems: Collection[str]) -> dict[str, Manifest]:
-        """The other splits. One that is being replaced counts as what it will be."""
+        """Returns the manifests of the other splits. One that is being replaced gives its new
+        one."""
         others = {stem: state.latest for stem, state in self.states.items() if stem not in stems}
         return {stem: manifest for stem, manifest in others.items() if manifest is not None}
 
@@ -62,8 +69,10 @@ class OutputFolder:
         is_named: bool,
         shares_source: Callable[[str, Manifest], bool],
     ) -> dict[str, Manifest]:
-        """The other splits that the call removes: those that share records with the written ones,
-        and those left over from the division that it replaces.
+        """Returns the other splits that the call removes.
+
+        They are those that share records with the `written` ones, and those left over from the
+        division that the call replaces.
 
         `is_named` says that the call names its splits, so that it means no others.
         """
@@ -78,7 +87,8 @@ class OutputFolder:
                 goes = bool(siblings) and not is_named
                 may_share = bool(siblings) or not is_named
             else:
-                # A source that has lost all its splits but one is known by that one.
+                # If the source has only one of its splits left, the call writes just that one. The
+                # others go if its pictures show that it is the same source.
                 older = ((name, self.finished(name)) for name in siblings)
                 is_same = (each and shares_source(name, each) for name, each in older)
                 goes = bool(siblings) and not (is_named or cuts) and (divides or any(is_same))
@@ -88,7 +98,7 @@ class OutputFolder:
         return replaced
 
     def _division_of(self, stored: Manifest) -> set[str]:
-        """The splits among which the call that wrote this one divided its source."""
+        """Returns the splits among which the call that wrote this one divided its source."""
         if stored.options.get("split_column"):
             states = self.states.items()
             return {

@@ -26,7 +26,7 @@ Offsets = NDArray[np.int64]  # each record's start, then the last one's end
 
 
 class _GrowingOffsets:
-    """Starts with room for the records that are expected, since growing may take a copy."""
+    """Collects offsets. It starts with room for those expected, since growing may take a copy."""
 
     def __init__(self, file_size: int, expected: int) -> None:
         most = file_size // _SMALLEST_RECORD
@@ -46,7 +46,7 @@ class _GrowingOffsets:
 
 
 def _opened_index(index: Location, size: int) -> BinaryIO:
-    """A shard's index is small, and downloading it whole takes one request instead of two."""
+    """Opens an index. A small remote one is downloaded whole, in one request instead of two."""
     if isinstance(index, RemotePath) and size <= _LARGEST_SHARD:
         return io.BytesIO(index.read() or b"")
     return index.open()
@@ -63,7 +63,7 @@ def _parsed_offsets(stream: BinaryIO, size: int, expected: int) -> Offsets | Non
 
 
 def stored_offsets(file: Location, size: int, expected: int = 0) -> Offsets | None:
-    """From an index that describes the whole file; any other is passed over."""
+    """Reads a file's offsets from an index that describes all of it, or returns None."""
     for index in (index_of(file), file.parent / f"{file.name}.idx"):
         try:
             with _opened_index(index, size) as stream:
@@ -80,7 +80,10 @@ def _local_read_size(offsets: _GrowingOffsets) -> int:
 
 
 def _remote_read_size(offsets: _GrowingOffsets) -> int:
-    """A header alone. But a request for each small record costs far more than their bytes do."""
+    """Returns how much to read next: one header, unless the records are small.
+
+    A request for each small record costs far more than their bytes do.
+    """
     is_large = offsets.end >= _WORTH_A_REQUEST * offsets.records
     return _HEADER_SIZE if is_large else min(max(offsets.end, _SMALL_READ), BLOCK_SIZE)
 

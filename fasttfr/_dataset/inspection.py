@@ -26,7 +26,10 @@ def _tail(file: Location) -> bytes:
 
 
 def is_torn(shard: Location, index: Location | None, size: int) -> bool:
-    """For a shard of the right size. A power cut leaves files short, or with zeros at the end."""
+    """Whether a power cut has damaged a shard of the right size, or its index.
+
+    It leaves files short, or with zeros at the end.
+    """
     if not size:
         return False
     try:
@@ -38,7 +41,7 @@ def is_torn(shard: Location, index: Location | None, size: int) -> bool:
 
 
 def good_records(file: Location) -> Iterator[bytes]:
-    """Wherever they lie between damage."""
+    """Yields the file's undamaged records, and passes over any damage between them."""
     with file.open() as stream:
         head = b""
         while len(head) < HEAD_SIZE and (more := stream.read(HEAD_SIZE - len(head))):
@@ -56,7 +59,7 @@ def _record_hashes(files: Iterable[Location]) -> NDArray[np.int64]:
 
 
 def losing_records(split: Split, commit: Commit, stored: Manifest | None) -> Location | None:
-    """A file that the commit would replace or remove, though its shards lack one of its records.
+    """Returns a file with a record that the commit would lose, or None.
 
     Only files that `stored`, the present manifest, does not show to stay the same are read.
     """

@@ -19,11 +19,11 @@ RELEASE = 3
 
 
 class DamagedManifest(DatasetError):
-    """It is no JSON, or not the JSON that its version has."""
+    """A manifest is not JSON, or not the JSON that its version has."""
 
 
 def _known_fields(kind: type, stored: dict[str, Any]) -> dict[str, Any]:
-    """Later releases may add fields without a new format version."""
+    """Leaves out unknown fields, which later releases may add without a new format version."""
     return {item.name: stored[item.name] for item in fields(kind) if item.name in stored}
 
 
@@ -148,7 +148,7 @@ class Manifest:
         return self.source_options or self.options
 
     def shard_name(self, index: int, records: int) -> str:
-        """It keeps the total that the split had when the shard was added."""
+        """Returns a shard's name, which keeps the total that the split had when it was added."""
         total = next((total for total in self.totals if index < total), self.shard_count)
         return self.names.name(index, total, records)
 
@@ -161,7 +161,8 @@ class Manifest:
         return self.options | free == older.options | free
 
     def to_bytes(self, **more: Any) -> bytes:
-        """One line a field and a shard: readable, and quick for thousands of shards."""
+        """Returns JSON with a line for each field and shard, which is readable and quick to
+        make."""
         head: dict[str, Any] = {"format_version": FORMAT_VERSION, "records": self.records}
         head |= vars(self) | self.schema.to_json() | more
         del head["shards"]
@@ -199,7 +200,7 @@ def read_manifest(location: Location) -> Manifest | None:
 
 
 def read_commit(location: Location) -> Commit | None:
-    """A commit is stored as its manifest with further fields."""
+    """Reads a commit, which is stored as its manifest with further fields."""
     data = location.read()
     if data is None:
         return None

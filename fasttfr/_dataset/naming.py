@@ -32,7 +32,7 @@ def split_name(name: object) -> str:
 
 
 def literal(name: str) -> str:
-    """The template that gives just this name."""
+    """Returns the template that gives just this name."""
     return name.replace("{", "{{").replace("}", "}}")
 
 
@@ -95,7 +95,7 @@ class ShardNames:
         return text + (self.split if field == "split" and not spec else "")
 
     def among(self, names: Iterable[str]) -> list[str]:
-        """Those of the names that the template could give."""
+        """Returns those of the names that the template could give."""
         # Most templates differ in their start, and then no pattern has to be compiled.
         start = self.start
         names = [name for name in names if name.startswith(start)]
@@ -113,7 +113,10 @@ class ShardNames:
 
 
 def named_by(templates: Iterable[str], split: str, names: Iterable[str]) -> set[str]:
-    """Those of the names that one of the templates could give. Thousands may be plain names."""
+    """Returns those of the names that one of the templates could give.
+
+    Thousands of the templates may be plain names, which need no pattern.
+    """
     names, found = set(names), set[str]()
     for template in templates:
         if template_fields(template):

@@ -119,14 +119,17 @@ class ShardOptions:
             refuse(f"{arg('name')} must hold {{split}} for several splits, got {self._name!r}")
 
     def shard_count(self, wanted: int, records: int) -> int:
-        """No shard is empty, unless it is the only one, which lets a glob find the split."""
+        """Returns the number of shards to write.
+
+        No shard is empty, unless it is the only one, which lets a glob find the split.
+        """
         count = max(min(wanted, records), 1)
         if count > 1 and "index" not in template_fields(self.template):
             refuse(f"{arg('name')} must hold {{index}} for {count} shards, got {self.template!r}")
         return count
 
     def settled(self) -> dict[str, Any]:
-        """The options that depend on others."""
+        """Returns the values of the options that depend on others."""
         return {"name": self.template, "shards": self.shards, "compression": self.compression}
 
 
@@ -159,7 +162,7 @@ class JobOptions:
         return self.on_error == "raise"
 
     def spool_folder(self, out: Location | None) -> LocalPath:
-        """`out` is the folder that the job writes, if it writes one."""
+        """Returns the folder for the spool. `out` is the folder that the job writes, if any."""
         if self.scratch is not None:
             return self.scratch
         return out / META_FOLDER if isinstance(out, LocalPath) else LocalPath(tempfile.gettempdir())

@@ -32,7 +32,7 @@ def as_array(rows: Rows) -> NDArray[np.integer[Any]]:
 
 
 def shuffled(rows: Rows, seed: int) -> Rows:
-    """In four bytes a row, if they fit. The rows must be in rising order."""
+    """Shuffles rising rows, into four bytes each if they fit."""
     order: NDArray[Any] = permutation(len(rows), seed)
     order = order.astype(np.uint32) if not len(rows) or rows[-1] < 2**32 else order
     if not isinstance(rows, range):
@@ -42,7 +42,7 @@ def shuffled(rows: Rows, seed: int) -> Rows:
 
 
 def even_bounds(rows: int, shards: int) -> list[int]:
-    """Where each shard starts, and the last one ends. Their sizes differ by at most one row."""
+    """Returns where each shard starts and the last ends. Sizes differ by at most one row."""
     return [rows * index // max(shards, 1) for index in range(shards + 1)]
 
 
@@ -74,7 +74,7 @@ class Records(ABC):
 
     unit: str  # what users call one
     has_heavy_tasks = False  # so an executor gets them a few at a time
-    keys: Strings | None = None  # if each row is an input with a name, and can be skipped
+    item_keys: Strings | None = None  # if each row is an input with a name, and can be skipped
     left_out: Mapping[int, Skip] = {}  # the rows that are skipped before they reach a plan
 
     @abstractmethod
@@ -82,20 +82,20 @@ class Records(ABC):
 
     @abstractmethod
     def size(self, rows: Rows) -> float:
-        """Of these records in bytes, before compression. It may be an estimate."""
+        """Returns or estimates the size of these records in bytes, before compression."""
 
     def place(self, row: int) -> str:
         """Names a row for the user."""
         return f"{self.unit} {row}"
 
     def prepare(self, jobs: Sequence[SplitJob]) -> None:  # noqa: B027
-        """Comes once the splits are claimed, and before their missing shards are written."""
+        """Is called once the splits are claimed, and before their missing shards are written."""
 
     def approve(self, jobs: Sequence[SplitJob], is_complete: bool) -> None:  # noqa: B027
         """Raises if what was written is not to be published. A complete job commits next."""
 
-    def conclude(self, jobs: Sequence[SplitJob], folder: OutputFolder) -> dict[str, Any]:
-        """Comes last, and returns further fields of the report."""
+    def report_fields(self, jobs: Sequence[SplitJob], folder: OutputFolder) -> dict[str, Any]:
+        """Is called last, and returns further fields of the report."""
         return {}
 
 

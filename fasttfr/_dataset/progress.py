@@ -1,4 +1,4 @@
-"""A bar, the user's callback, or nothing."""
+"""Shows a job's progress as a bar, or tells it to the user's callback."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ from .._options import warn
 from .._skips import Skip
 from .._storage.location import Location
 from .._threads import map_all
-from .conflicts import refuse, refuse_other_records, split_title
+from .conflicts import refuse_other_records, refuse_replacing, split_title
 from .manifest import Manifest, ShardEntry
 from .options import JobOptions
 from .plan import Records, SplitPlan
@@ -45,7 +45,11 @@ class SplitJob:
         self._predecessors: dict[int, Predecessor] = {}
 
     def _source(self, index: int) -> ShardSource:
-        """Stored records keep their depth of check, since another could turn them into skips."""
+        """Returns a shard's source.
+
+        That of a finished shard keeps its depth of check, since another could turn records into
+        skips.
+        """
         source = self._records.shard(self.plan, index)
         return source.checked_as(self._stored[index]) if self._stored else source
 
@@ -74,7 +78,8 @@ class SplitJob:
         return {index: each for index, each in zip(indexes, receipts, strict=True) if each}
 
     def _in_place(self, among: Collection[int]) -> dict[int, Receipt]:
-        """What the manifest, or else the receipts, say of the shards under the split's names."""
+        """Returns receipts for the shards under the split's names, from its manifest if it has
+        one."""
         state = self.transaction.state()
         if state.manifest is None or not state.finished:
             return self._receipts(self._split.work, among)
@@ -97,7 +102,8 @@ class SplitJob:
             if entry.planned != len(self.plan.shard(index)):
                 refuse_other_records(self._split, job, entry.name)
         self._stored = stored.shards
-        # A part with another plan could finish the split alone, so it answers for all shards.
+        # If the plan differs from the stored one, no other part need agree before this one commits.
+        # So it compares all the shards, and not only its own.
         self._refuse_changes(
             _listed(stored, self.own if stored.digest == job.digest else self._all)
         )
@@ -107,11 +113,12 @@ class SplitJob:
         for each in self._compared(stored).values():
             if each.change:
                 history = f"written from other pictures, labels or features ({each.change})"
-                refuse(self._split, self.plan.job, history)
+                refuse_replacing(self._split, self.plan.job, history)
 
     @cached_property
     def intact(self) -> Manifest | None:
-        """The split, if it was finished when first asked and needs none of the own shards."""
+        """The split's manifest, if this job has finished it and none of the own shards has
+        changed."""
         job, state = self.plan.job, self.transaction.state()
         manifest = state.manifest
         if manifest is None or not state.finished or state.commit or manifest.digest != job.digest:
@@ -127,11 +134,11 @@ class SplitJob:
         self.transaction.tidy_finished()
         self._reuse(_listed(manifest, self.own), [self._split.manifest_file, self._split.skip_list])
 
-    def claim(self, check: NeighbourCheck, companions: Collection[str]) -> None:
+    def claim(self, check: NeighbourCheck, sibling_splits: Collection[str]) -> None:
         """Claims the split, and takes over those of the own shards that are still right."""
-        transaction, keys = self.transaction, self._records.keys
+        transaction, keys = self.transaction, self._records.item_keys
         planned = None if keys is None else lambda: keys.take(self.plan.rows)
-        transaction.claim(planned, check, companions)
+        transaction.claim(planned, check, sibling_splits)
         seen = self._receipts(transaction.work, self.own)
         in_place = transaction.complete_shards(self._in_place(self.own))
         kept = self._reusable(in_place)
@@ -145,7 +152,7 @@ class SplitJob:
             self._predecessors = self._replaced(in_place)
 
     def _replaced(self, in_place: Mapping[int, Receipt]) -> dict[int, Predecessor]:
-        """The shards whose records must survive the writing of the missing ones."""
+        """Returns the shards whose records must survive the writing of the missing ones."""
         if not self._stored:
             return {
                 index: Predecessor(each.entry)
@@ -168,7 +175,10 @@ class SplitJob:
         self.transaction.replace_receipts(changes, self._run.workers)
 
     def _reuse(self, shards: Mapping[int, Receipt], more: Iterable[Location]) -> None:
-        """New stamps are stored, so that the next call need not read those inputs again."""
+        """Notes the shards as reused, and syncs them and `more` files if the call syncs.
+
+        Their inputs' new stamps are stored, so that the next call need not read those again.
+        """
         self.reused = set(shards)
         for index, each in self._compared(shards).items():
             if each.restamped is not None and self._run.part is None:
@@ -176,10 +186,8 @@ class SplitJob:
         if (stored := self.plan.extends) is not None:
             for index, items in self.plan.lists.items() if self._run.part is None else ():
                 self.transaction.restamp(index, Receipt(stored.shards[index], ""), items)
-            shards = {
-                **shards,
-                **_listed(stored, range(len(stored.shards) * bool(self._run.fsync))),
-            }
+            if self._run.fsync:
+                shards = {**shards, **_listed(stored, range(len(stored.shards)))}
         files = (
             self._split.files_of(i, each.entry.name, each.staged) for i, each in shards.items()
         )
@@ -194,13 +202,13 @@ class SplitJob:
         return ShardTask(self.transaction, index, source, self._predecessors.get(index))
 
     def add(self, index: int, entry: ShardEntry) -> None:
-        """For a shard that its task has packed."""
+        """Notes a shard that its task has packed."""
         self.entries[index] = entry
         if index in self._predecessors and self._predecessors[index].stays_for(entry):
             self.reused.add(index)
 
     def skips_in(self, shards: Iterable[int]) -> list[tuple[int, Skip]]:
-        """Each with its row."""
+        """Returns the skips of these shards, each with its row."""
         return [
             (int(self.plan.shard(index)[item]), skip)
             for index in shards
@@ -258,7 +266,7 @@ class SplitJob:
             )
 
     def _may_be_complete(self, others: set[int]) -> bool:
-        """Spares most parts of a job array from reading every receipt."""
+        """Whether the other shards may be done. It spares most parts from reading every receipt."""
         return (
             others <= set(self._split.work.receipt_indexes()) or self._split.manifest_file.exists()
         )
@@ -270,7 +278,7 @@ class SplitJob:
         return replace(job, shards=shards + [self.entries[i] for i in sorted(self.entries)])
 
     def end(self, is_finished: bool) -> None:
-        """An unfinished part reports only its own shards."""
+        """Notes how the call has ended. An unfinished part reports only its own shards."""
         self.finished = is_finished
         if not is_finished:
             self.entries = {index: self.entries[index] for index in self.own}

@@ -53,7 +53,7 @@ class _Shard:
         return self.packer.is_native and self.size * record_size <= _LARGEST_ROTATED
 
     def need(self) -> tuple[bool, float]:
-        """How much it wants one more worker."""
+        """Ranks the open shards by how much they need one more worker."""
         return not self.workers, (self.size - self.claimed) / (self.workers + 1)
 
     def run_length(self, record_size: float) -> int:
@@ -140,7 +140,7 @@ class Scheduler:
             report(self._done)
 
     def _queueing(self) -> float:
-        """The seconds that workers have waited for a core since the last call."""
+        """Returns the seconds that workers have waited for a core since the last call."""
         total = 0.0
         for thread, before in self._queued.copy().items():
             self._queued[thread] = seconds_queued(thread) or before
@@ -148,7 +148,10 @@ class Scheduler:
         return total
 
     def _add_workers(self, computing: float, queueing: float) -> None:
-        """From the mean numbers of workers that had a core, and that waited for one."""
+        """Starts further workers if the present ones wait for storage.
+
+        The arguments are the mean numbers of workers that had a core, and that waited for one.
+        """
         busy = computing / self._cores
         if busy >= _BUSY or CORES.taken >= self._cores:
             return
@@ -209,7 +212,7 @@ class Scheduler:
             self._leave()
 
     def _wait_for(self, condition: Callable[[], object]) -> None:
-        """Call with the lock held."""
+        """Waits until the condition holds, or raises if the job has failed. Hold the lock."""
         self._held_up += 1
         self._changed.wait_for(lambda: self._failure is not None or condition())
         self._held_up -= 1

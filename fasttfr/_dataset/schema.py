@@ -79,7 +79,7 @@ class PictureLayout:
 
     @classmethod
     def shared(cls, layouts: Sequence[PictureLayout]) -> PictureLayout:
-        """What holds for the records of all these."""
+        """Returns what holds for the records of all these layouts."""
         options = layouts[0].options() if layouts else {}
         for layout in layouts:
             options = {name: v for name, v in options.items() if getattr(layout, name) == v}
@@ -116,14 +116,14 @@ class Schema:
         return self.classes, self.object_classes or ClassList()
 
     def without_names(self, keys: Iterable[str]) -> Schema:
-        """For records whose ids under these keys have changed."""
+        """Returns the schema for records whose ids under these keys have changed."""
         schema, (label, object_label), keys = self, self.label_keys, set(keys)
         if label in keys:
             schema = replace(schema, classes=ClassList(offset=self.classes.offset), multi_hot=False)
         return replace(schema, object_classes=None) if object_label in keys else schema
 
     def to_json(self) -> dict[str, Any]:
-        """The fields of a manifest."""
+        """Returns the fields in which a manifest stores the schema."""
         objects = self.object_classes
         return {
             "schema": None if self.specs is None else specs_to_json(self.specs),

@@ -60,11 +60,11 @@ class ShardFile:
         self.pending.flush()
 
     def explain(self, error: OSError) -> OSError:
-        """For an error of a native write to `direct`."""
+        """Returns the error of a native write to `direct`, with the shard's name."""
         return write_error(error, self._target)
 
     def finish(self, record_sizes: NDArray[np.int64]) -> ShardEntry:
-        """A size of 0 stands for no record."""
+        """Ends the file and returns its entry. A record size of 0 stands for a skipped item."""
         if self._deflater is None:
             self.index = index_lines(record_sizes, 0)
         else:

@@ -43,10 +43,10 @@ class ShardPacker(Protocol):
 
     @property
     def record_sizes(self) -> NDArray[np.int64]:
-        """One for each item: 0 until it is packed, and if it is skipped."""
+        """The size of each item's record, which is 0 until it is packed, and if it is skipped."""
 
     def begin_run(self, run: Run, start: int, stop: int) -> None:
-        """Comes before `pack` for the items from `start` to `stop`."""
+        """Is called before `pack`, for the items from `start` to `stop`."""
 
     def pack(self, run: Run, start: int, stop: int, output: Output | None, limit: int) -> int:
         """Packs some items, up to about `limit` bytes in `run`, and returns the next item.
@@ -73,16 +73,16 @@ class ShardSource(Protocol):
         """Names the item at a position in the shard's plan."""
 
     def compare(self, entry: ShardEntry, items: Items | None) -> Comparison:
-        """With a stored shard and its item list. It packs nothing."""
+        """Compares the items with a stored shard and its item list, without packing any."""
 
     def is_checked(self, entry: ShardEntry) -> bool:
         """Whether that shard's items were checked at least as deeply as these would be."""
 
     def checked_as(self, entry: ShardEntry) -> ShardSource:
-        """The same items, to be checked as deeply as that shard's were."""
+        """Returns the same items, to be checked as deeply as that shard's were."""
 
     def portable(self) -> ShardSource:
-        """A copy that pickles, and holds only what this shard needs."""
+        """Returns a copy that pickles, and holds only what this shard needs."""
 
     def open(self, on_skip: Callable[[str, Skip], None]) -> ShardPacker:
-        """`on_skip` gets each skipped item's place and reason, and may raise to end the job."""
+        """Returns the packer. `on_skip` gets each skip's place and reason, and may end the job."""

@@ -119,12 +119,13 @@ class Split:
 
     @property
     def work(self) -> WorkFolder:
-        """Of a job that writes its shards under their names, where there is nothing to lose."""
+        """The folder of a job that has nothing to replace, and so writes shards under their
+        names."""
         return WorkFolder(self.meta / (self.stem + _WORK))
 
     @property
     def staging(self) -> WorkFolder:
-        """Of a job that replaces something. It holds the new shards too."""
+        """The folder of a job that replaces something. It holds the new shards too."""
         return WorkFolder(self.meta / (self.stem + _STAGING))
 
     @property
@@ -136,7 +137,7 @@ class Split:
         return self.meta / f"{self.stem}.skipped.csv"
 
     def staged_files(self, index: int) -> ShardFiles:
-        """No glob for shards matches them."""
+        """Returns the files of a staged shard, which no glob for shards matches."""
         endings = ("", INDEX_ENDING, ITEMS_ENDING)
         return ShardFiles(*(self.staging / f"{index}.shard{ending}" for ending in endings))
 
@@ -153,7 +154,7 @@ class Split:
         return read_items(self.files_of(index, entry.name, staged).items, entry)
 
     def state(self, damaged_ok: bool = False, has_folders: bool = True) -> SplitState:
-        """`has_folders` is False if a listing has just shown neither work nor staging folder."""
+        """Reads the split's state. Pass `has_folders=False` if a listing has just shown no job."""
         try:
             return self._state(has_folders)
         except DamagedManifest:
@@ -200,15 +201,15 @@ class Split:
     def neighbours(
         self, but: Collection[str] = (), damaged_ok: bool = True
     ) -> dict[str, SplitState]:
-        """The other splits in the folder."""
+        """Returns the states of the other splits in the folder."""
         return recent_states_in(self.folder, damaged_ok, but=[self.stem, *but])
 
     def own_files(self, job: Manifest, present: Iterable[str]) -> list[str]:
-        """Which of these files bear the names of this job, or of the ones that it replaces."""
+        """Returns those of the files that have this job's names, or those of one it replaces."""
         return self.unclaimed(named_by([job.template, *job.replaced_templates], job.split, present))
 
     def unclaimed(self, names: Collection[str]) -> list[str]:
-        """Which of these files belong to no other split."""
+        """Returns those of the files that belong to no other split."""
         for state in self.neighbours().values() if names else ():
             for other in state.manifests:
                 names = set(names).difference(other.names.among(names))
@@ -222,7 +223,7 @@ class Split:
 
 
 def _stems(folder: Location) -> tuple[set[str], set[str]]:
-    """The splits that have a work or staging folder, and those that have a manifest."""
+    """Returns the splits that have a work or staging folder, and those with a manifest."""
     meta = folder / META_FOLDER
     # A job's folder goes only once its manifest is there, so folders are listed first.
     busy = {name.rpartition(".")[0] for name in meta.folders() if name.endswith((_WORK, _STAGING))}
@@ -230,7 +231,7 @@ def _stems(folder: Location) -> tuple[set[str], set[str]]:
 
 
 def states_in(folder: Location) -> dict[str, SplitState]:
-    """The state of each split in a folder, by its stem."""
+    """Returns the state of each split in a folder, by its stem."""
     busy, done = _stems(folder)
     return {stem: Split(folder, stem).state(False, stem in busy) for stem in sorted(busy | done)}
 

@@ -20,7 +20,7 @@ _ATTEMPTS = 5
 
 
 def _move(source: Location, target: Location) -> None:
-    """A file that is gone has been moved, by an earlier attempt or another part."""
+    """Moves a file, unless an earlier attempt or another part has done so."""
     try:
         source.move(target)
     except OSError:
@@ -40,7 +40,7 @@ class SplitStore:
         self.temporaries = Temporaries(split.meta, split.stem)
 
     def for_split(self, split: Split, fsync: bool | None) -> SplitStore:
-        """For another split of the same commit. Its temporary files count as this store's."""
+        """Returns a store for another split of the commit, which shares the temporary files."""
         store = SplitStore(split, fsync)
         store.temporaries = self.temporaries
         return store
@@ -49,7 +49,7 @@ class SplitStore:
         file.write(data, fsync=bool(self.fsync), temporary=self.temporaries.new())
 
     def write_beside(self, file: Location, data: bytes) -> None:
-        """For a file that describes the whole folder, and that may replace an earlier call's."""
+        """Writes a file that describes the whole folder, and may replace an earlier call's."""
         file.write(data, fsync=self.fsync, temporary=self.temporaries.new())
 
     def sync(self, files: Iterable[Location]) -> None:
@@ -74,7 +74,10 @@ class SplitStore:
         self.sync([*staged, *named, self.split.staging / COMMIT_FILE])
 
     def write_work(self, file: Location, data: bytes) -> None:
-        """Makes the file's folder if need be: without locks, another part may just remove it."""
+        """Writes a file of an unfinished job, and makes its folder if need be.
+
+        Without locks, another part may remove that folder at any moment.
+        """
         for _ in range(_ATTEMPTS - 1):
             with suppress(FileNotFoundError):
                 return self.write(file, data)
@@ -86,7 +89,10 @@ class SplitStore:
         map_all(action, items, self.split.folder.requests_at_once)
 
     def clear(self, folder: WorkFolder, keep: Collection[str] = ()) -> None:
-        """The job and the commit go last, so that a crash leaves nothing unexplained."""
+        """Removes a work folder.
+
+        The job and the commit go last, so that a crash leaves nothing unexplained.
+        """
         names, last = set(folder.path.file_names()).difference(keep), (JOB_FILE, COMMIT_FILE)
         self._for_each(lambda name: (folder / name).remove(), sorted(names.difference(last)))
         for name in filter(names.__contains__, last):
@@ -94,7 +100,7 @@ class SplitStore:
         folder.path.remove_empty_folder()
 
     def clear_finished_work(self) -> None:
-        """Without permission to delete, the files stay. Beside a manifest they mean nothing."""
+        """Removes the work folder if that is allowed. Beside a manifest, its files mean nothing."""
         with suppress(PermissionError):
             self.clear(self.split.work)
 

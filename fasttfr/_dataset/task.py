@@ -11,7 +11,7 @@ from .._errors import ImageError
 from .._messages import arg
 from .._options import counted
 from .._skips import MISSING, Skip
-from .conflicts import refuse, refuse_other_records
+from .conflicts import refuse_other_records, refuse_replacing
 from .manifest import ShardEntry
 from .shard_file import ShardFile
 from .source import ShardSource
@@ -44,7 +44,7 @@ class ShardTask(NamedTuple):
         return self.transaction.create_shard(self.number, len(self.source), threads)
 
     def publish(self, file: ShardFile, entry: ShardEntry) -> None:
-        """A stored file with the same records stays, so that a fresh copy takes no room."""
+        """Publishes the shard, unless a stored one has the same records and can stay."""
         entry.name = self.transaction.job.shard_name(self.number, entry.records)
         if (before := self.predecessor) is not None:
             self._check_nothing_is_lost(before, entry)
@@ -54,7 +54,10 @@ class ShardTask(NamedTuple):
         return self.transaction.publish(self.number, file, entry)
 
     def _check_nothing_is_lost(self, before: Predecessor, entry: ShardEntry) -> None:
-        """An unfinished job may lose the files that are gone."""
+        """Refuses a shard that lacks a record of its predecessor.
+
+        Only an unfinished job may lose those of the files that are gone.
+        """
         split, job, skipped = (
             self.transaction.split,
             self.transaction.job,
@@ -63,10 +66,21 @@ class ShardTask(NamedTuple):
         for item, skip in entry.skipped:
             if item not in skipped and (before.is_finished or skip.code != MISSING):
                 file = f"{self.source.place(item)} ({skip.message(advising=False)})"
-                refuse(split, job, f"written from files that can no longer be used, such as {file}")
+                refuse_replacing(
+                    split, job, f"written from files that can no longer be used, such as {file}"
+                )
         has_more = entry.records > before.entry.records  # the commit looks for the others in it
         if before.is_finished and not has_more and entry.content != before.entry.content:
             refuse_other_records(split, job, before.entry.name)
+
+
+def skip_limit(total: int, max_skipped: int | float | None) -> int:
+    """Returns how many of `total` things a call may go without."""
+    if max_skipped is None:
+        return min(total - 1, max(_DEFAULT_COUNT, total // _DEFAULT_FRACTION))
+    if isinstance(max_skipped, float):
+        return math.floor(Fraction(repr(max_skipped)) * total)
+    return max_skipped
 
 
 class SkipBudget:
@@ -75,12 +89,7 @@ class SkipBudget:
     def __init__(self, total: int, max_skipped: int | float | None, raises: bool) -> None:
         self._arguments = (total, max_skipped, raises)
         self._total, self._raises = total, raises
-        if max_skipped is None:
-            self.limit = min(total - 1, max(_DEFAULT_COUNT, total // _DEFAULT_FRACTION))
-        elif isinstance(max_skipped, float):
-            self.limit = math.floor(Fraction(repr(max_skipped)) * total)
-        else:
-            self.limit = max_skipped
+        self.limit = skip_limit(total, max_skipped)
         self._count = 0
         self._examples: list[str] = []
         self._lock = threading.Lock()

@@ -98,7 +98,10 @@ class SplitTransaction:
         return self.split.staging if self.staged else self.split.work
 
     def state(self) -> SplitState:
-        """A job may repair a damaged split, but only with overwrite a replacement's torn commit."""
+        """Reads the split's state, and lets a damaged one pass for repair.
+
+        The torn commit of a replacement can be repaired only with overwrite.
+        """
         state = self.split.state(damaged_ok=True)
         if state.damaged and not self.overwrite and self.split.has_sound_manifest():
             return self.split.state()
@@ -109,7 +112,7 @@ class SplitTransaction:
         return self._must_stage(self.state(), present)
 
     def sync_by_default(self) -> None:
-        """From now on, unless the user has turned syncing off."""
+        """Syncs all further writes, unless the user has turned syncing off."""
         self.store.fsync = self.store.fsync is not False
 
     def check(self, others: Iterable[tuple[str, Manifest]]) -> None:
@@ -123,17 +126,20 @@ class SplitTransaction:
         self,
         keys: PlannedKeys | None = None,
         check: NeighbourCheck | None = None,
-        companions: Collection[str] = (),
+        sibling_splits: Collection[str] = (),
     ) -> None:
         """Begins the job or joins it. `check` may object to the splits that are there by now.
 
-        `companions` are the other splits of the same call, which the caller has checked.
+        `sibling_splits` are the other splits of the same call, which the caller has checked.
         """
         self.split.meta.make_folder(bool(self.store.fsync))
-        self.lock.in_turn(lambda: self._claim(keys, check, companions))
+        self.lock.in_turn(lambda: self._claim(keys, check, sibling_splits))
 
     def _claim(
-        self, keys: PlannedKeys | None, check: NeighbourCheck | None, companions: Collection[str]
+        self,
+        keys: PlannedKeys | None,
+        check: NeighbourCheck | None,
+        sibling_splits: Collection[str],
     ) -> None:
         split, alone = self.split, self.lock.alone()
         carry_out_stored(self.store)
@@ -159,7 +165,7 @@ class SplitTransaction:
         try:
             # A damaged split's names and classes are unknown, so only a repair may go on beside it.
             repairs = state.damaged or bool(state.manifest and self.job.repeats(state.manifest))
-            neighbours = split.neighbours(but=companions, damaged_ok=repairs)
+            neighbours = split.neighbours(but=sibling_splits, damaged_ok=repairs)
             others = [(stem, each) for stem in neighbours for each in neighbours[stem].manifests]
             check_names(split, self.job, others)
             if check is not None:
@@ -209,7 +215,7 @@ class SplitTransaction:
         )
 
     def _store_job(self, file: Location, keys: PlannedKeys | None) -> None:
-        """With its planned keys, a new split can keep its shards when some inputs vanish."""
+        """Stores the job, and the planned keys with which it can go on if some inputs vanish."""
         self.work.path.make_folder(bool(self.store.fsync))
         if keys is not None and not self.staged:
             self.store.write_work(self.work / PLAN_FILE, keys_to_bytes(keys(), {}))
@@ -226,7 +232,7 @@ class SplitTransaction:
 
     @classmethod
     def from_ticket(cls, ticket: Ticket) -> SplitTransaction:
-        """Call `join`, and not `claim`."""
+        """Returns the transaction for another process, which calls `join` and not `claim`."""
         transaction = cls(ticket.split, ticket.job, fsync=ticket.fsync)
         transaction.staged = ticket.staged
         return transaction
@@ -243,7 +249,7 @@ class SplitTransaction:
         return self.finished_elsewhere({})
 
     def finished_elsewhere(self, entries: Mapping[int, ShardEntry]) -> list[ShardEntry] | None:
-        """None while the job goes on, or all shards if another call has finished it with these.
+        """Returns None while the job goes on, or all shards if another call has finished it alike.
 
         Raises if another job has taken the split over.
         """
@@ -255,7 +261,7 @@ class SplitTransaction:
         return shards
 
     def _finished_shards(self) -> list[ShardEntry] | None:
-        """None unless the split is finished, and by a run of this job."""
+        """Returns the split's shards if a run of this job has finished it, and else None."""
         state = self.state()
         manifest = state.manifest if state.finished else None
         return (
@@ -263,7 +269,7 @@ class SplitTransaction:
         )
 
     def _is_current(self) -> bool:
-        """False once the job has been finished by another call, or another job has taken over."""
+        """Whether the job goes on: no other call has finished it, and no other job taken over."""
         split, job = self.split, self.work.job()
         if job is None or job.identity != self.job.identity or stored_commit(split):
             return False
@@ -278,7 +284,7 @@ class SplitTransaction:
         )
 
     def create_shard(self, index: int, records: int, threads: int) -> ShardFile:
-        """`records` is the number that is planned, and `threads` are for compression."""
+        """Opens a shard's file for so many planned `records`, with `threads` for compression."""
         target = self.split.folder / self.job.shard_name(index, records)
         file = self.split.staged_files(index).shard if self.staged else target
         pending = file.if_unchanged().create(
@@ -338,7 +344,7 @@ class SplitTransaction:
             file.discard()
 
     def _write(self, file: Location, data: bytes) -> None:
-        """Raises FileExistsError rather than replace a file of a job that has taken over."""
+        """Writes a file, or raises FileExistsError if it is that of a job that has taken over."""
         write = self.store.write_work if file.parent.key == self.work.path.key else self.store.write
         try:
             write(file.if_absent(), data)
@@ -349,7 +355,7 @@ class SplitTransaction:
             write(file, data)
 
     def _store_shard(self, file: ShardFile, files: ShardFiles) -> None:
-        """At no moment may a shard lie beside the index of another."""
+        """Stores a shard and its index, so that no shard ever lies beside the index of another."""
         if file.index is None or (files.shard.exists() and files.offsets.read() != file.index):
             if files.offsets.exists() and self._is_current():
                 files.offsets.remove()
@@ -379,7 +385,7 @@ class SplitTransaction:
     def replace_receipts(
         self, changes: Mapping[int, tuple[Receipt | None, Receipt]], workers: int
     ) -> None:
-        """Each change is the receipt that was seen and its successor. A newer one stays."""
+        """Replaces each receipt that was seen by its successor, unless it has changed since."""
 
         def change(index: int) -> None:
             if self.work.receipt(index) == changes[index][0]:
@@ -391,7 +397,7 @@ class SplitTransaction:
             )
 
     def complete_shards(self, receipts: Mapping[int, Receipt]) -> dict[int, Receipt]:
-        """Those of the receipts whose files are there, with the right sizes and ends."""
+        """Returns those of the receipts whose files are there, with the right sizes and ends."""
         if not receipts:
             return {}
         split = self.split
@@ -412,13 +418,13 @@ class SplitTransaction:
         return {index: each for index, each in receipts.items() if is_complete(index, each)}
 
     def check_kept_are_whole(self, stored: Manifest) -> None:
-        """For an append to that split."""
+        """Refuses an append to that split if one of its shards is missing or torn."""
         listed = {index: Receipt(entry, stored.digest) for index, entry in enumerate(stored.shards)}
-        for index in sorted(listed.keys() - self.complete_shards(listed).keys()):
-            refuse_incomplete(self.split.folder / stored.shards[index].name)
+        if lacking := listed.keys() - self.complete_shards(listed).keys():
+            refuse_incomplete(self.split.folder / stored.shards[min(lacking)].name)
 
     def take_over_shards(self) -> list[ShardEntry]:
-        """The job's whole shards up to the first gap, for a writer whose rows come in order."""
+        """Returns the job's whole shards up to the first gap, and drops the receipts after it."""
         receipts = {index: self.work.receipt(index) for index in self.work.receipt_indexes()}
         own = {i: each for i, each in receipts.items() if each and each.counts_for(self.job)}
         complete = self.complete_shards(own)
@@ -428,7 +434,7 @@ class SplitTransaction:
         return [complete[index].entry for index in range(count)]
 
     def prepare_commit(self, commit: Commit, own: Collection[int], workers: int) -> Commit | bool:
-        """The commit to store, or else whether the split is finished already."""
+        """Returns the commit to store, or else whether the split is finished already."""
         shards = commit.manifest.shards
         written = range(self.job.kept, len(shards))
         found = map_all(self.work.receipt, written, workers)
@@ -489,7 +495,7 @@ class SplitTransaction:
             raise self.taken_over()
 
     def tidy(self) -> None:
-        """For a finished split: ends its commit, and removes what nobody needs any more."""
+        """Ends a finished split's commit, and removes what nobody needs any more."""
         carry_out_stored(self.store)
         self.store.clear_finished_work()
         if not (self.split.staging / JOB_FILE).exists():
@@ -522,7 +528,7 @@ class SplitTransaction:
             clear_up(withdraw)
 
     def _remove_late_shards(self) -> None:
-        """Those that landed beside the shards of a job that had taken over, and has finished."""
+        """Removes this job's shards that landed after another job had taken over and finished."""
         state = self.state()
         if self._published and not self.staged and state.finished and state.manifest is not None:
             late = set(self._published) - {each.name for each in state.manifest.shards}
@@ -546,5 +552,5 @@ class SplitTransaction:
             self.store.clear(self.work, keep=[COMMIT_FILE])  # a damaged one still warns readers
 
     def release(self) -> None:
-        """May be repeated."""
+        """Releases the split's lock. It may be called again."""
         self.lock.release()

@@ -24,7 +24,7 @@ def fill_in_checks(manifest: Manifest) -> None:
 
 
 def earlier_options(finished: Iterable[Manifest]) -> dict[str, Any]:
-    """What a call must count among its options for its digests to be those of these splits.
+    """Returns what a call must count among its options for its digests to be these splits'.
 
     The orientation makes no difference to splits that hold no picture with a turning tag.
     """
@@ -54,7 +54,7 @@ def with_stored_doubles(table: dict[str, Any], stored: dict[str, Any]) -> dict[s
 def cut_by_position(
     count: int, fractions: Mapping[str, float], seed: int
 ) -> dict[str, NDArray[np.int64]]:
-    """Each split's positions among so many records, as rewrite and write_table chose them."""
+    """Returns each split's positions among the records, as rewrite and write_table cut them."""
     ends = np.rint(np.cumsum(list(fractions.values()))[:-1] * count).astype(np.int64)
     parts = np.split(permutation(count, seed ^ (2**64 - 1)), ends)
     return {name: np.sort(part) for name, part in zip(fractions, parts, strict=True)}

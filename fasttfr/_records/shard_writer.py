@@ -118,7 +118,7 @@ class ShardWriter(BaseWriter):
             raise
 
     def _continuing(self, split: Split, job: Manifest, fsync: bool | None) -> Manifest:
-        """The job of an append. After a crash, that is the job that was cut short."""
+        """Returns the job of an append. After a crash, that is the job that was cut short."""
         if split.state().commit:
             finish_commit(split, fsync)
         state = split.state()
@@ -183,7 +183,7 @@ class ShardWriter(BaseWriter):
         return schema if schema or not self._opaque else None
 
     def _final_specs(self) -> Specs | None:
-        """The shards from before a crash are read for theirs."""
+        """Returns the specs of the whole split. Shards from before a crash are read for theirs."""
         if self._stored is not None and self._stored.records:
             return self._stored.schema.specs
         specs, folder = self._specs(), self._transaction.split.folder
@@ -201,7 +201,7 @@ class ShardWriter(BaseWriter):
         return merged_specs({"its shards": found, "the new rows": Schema(specs)}, ["its shards"])
 
     def _publish(self) -> None:
-        """Rows cannot be written again as files can, so a refusal at the end keeps them."""
+        """Commits. If the system refuses, the shards are kept, since rows come only once."""
         try:
             self._commit()
         except OSError as error:

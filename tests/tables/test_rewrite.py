@@ -79,7 +79,7 @@ def test_the_bytes_do_not_depend_on_the_workers(many_cores, shuffle):
 def small_windows(monkeypatch):
     for name in ("_LEAST_WINDOW", "_MOST_WINDOW"):
         monkeypatch.setattr(f"fasttfr._convert.regrouping.{name}", 4096)
-    monkeypatch.setattr("fasttfr._convert.copying._LARGEST_WINDOW", 8192)
+    monkeypatch.setattr("fasttfr._convert.record_shard._LARGEST_WINDOW", 8192)
 
 
 @pytest.mark.parametrize("split", [None, {"train": 0.7, "test": 0.3}])

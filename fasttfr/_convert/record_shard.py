@@ -32,7 +32,7 @@ def copier_of(volumes: Volumes) -> Copier:
 
 @dataclass(frozen=True)
 class RecordShard:
-    """A ShardSource. `shapes` are those of the records' raw pixels, for its entry.
+    """The ShardSource of copied records. `shapes` are those of their raw pixels, for its entry.
 
     With a `window`, that many records are read together, in the order in which they lie. The shards
     of one process share a `copier`, since making one takes time for each volume.
@@ -85,7 +85,7 @@ class _Listed:
 
 
 def _explain(volume: Volume, error: int) -> NoReturn:
-    """Reading the file from its start tells the first damaged record, and what is wrong with it."""
+    """Raises the error of a failed copy. A damaged file is read anew to find the bad record."""
     if error == errno.ENOMEM:
         raise MemoryError
     if error == errno.ESTALE:

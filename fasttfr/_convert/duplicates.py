@@ -34,7 +34,7 @@ def contents_of(
     largest: int,
     workers: int,
 ) -> Hashes:
-    """The content hash of each row's file if another may equal it, and otherwise 0.
+    """Returns the content hash of each row's file if another may equal it, and otherwise 0.
 
     The others are those of the `rows` and the `stored` items. A file is not read if it has the
     stamp of its namesake among these, which is -1 for none.

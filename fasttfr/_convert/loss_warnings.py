@@ -19,8 +19,8 @@ _LOSSES = {
 }
 
 
-def losses_of(jobs: Sequence[SplitJob], code: str) -> tuple[int, int]:
-    """How many there are of this kind, and the row of the first.
+def count_losses(jobs: Sequence[SplitJob], code: str) -> tuple[int, int]:
+    """Returns the number of losses of this kind, and the row of the first.
 
     From the shards' entries, so it covers those of earlier calls and of other processes.
     """
@@ -37,7 +37,7 @@ def _counted(jobs: Sequence[SplitJob], place: Callable[[int], str]) -> list[str]
     parts = []
     deep = f"{arg('encoding', 'original')} or {arg_value('png')}"
     for code, template in _LOSSES.items():
-        count, first = losses_of(jobs, code)
+        count, first = count_losses(jobs, code)
         if count:
             images = counted(count, "image")
             parts.append(template.format(images=images, example=place(first), deep_options=deep))
@@ -47,7 +47,7 @@ def _counted(jobs: Sequence[SplitJob], place: Callable[[int], str]) -> list[str]
 def warn_of_outcome(
     jobs: Sequence[SplitJob], recipe: Recipe, place: Callable[[int], str], boxes: list[Skipped]
 ) -> None:
-    """`boxes` were dropped through a fault of their annotations."""
+    """Warns of losses, uneven shapes, an unused quality, and `boxes` that were faulty."""
     if parts := _counted(jobs, place):
         warn(
             f"in conversion, {'; '.join(parts)}. To store such files whole, write their bytes with "
