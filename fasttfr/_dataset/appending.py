@@ -41,8 +41,12 @@ def _binding(manifest: Manifest, other: Manifest) -> Manifest:
     """Returns the manifest with only the options that an append must share with the `other`.
 
     Classes and the types of columns are left out, since they are compared as part of the schema.
+    So is the layout of the shards once a rewrite has replaced it.
     """
-    options = {n: v for n, v in manifest.record_options.items() if n not in ("classes", "check")}
+    free = ["classes", "check"]
+    if manifest.source_options or other.source_options:
+        free += ["name", "shards", "shard_size", "shuffle"]
+    options = {name: value for name, value in manifest.record_options.items() if name not in free}
     options.setdefault("compression", manifest.compression)
     if isinstance(columns := options.get("columns"), dict):
         options["columns"] = list(columns)

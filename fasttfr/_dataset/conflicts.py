@@ -141,7 +141,9 @@ def check_replacing(
             )
         _check_orientation(split, job, older)
         history = history_of(older, job, "written" if state.finished else "begun")
-        refuse_replacing(split, job, history, state.finished and job.options == older.options)
+        refuse_replacing(
+            split, job, history, state.finished and job.options == older.record_options
+        )
     if files := split.own_files(job, present):
         _refuse(f"{split.folder / files[0]} exists already")
 

@@ -80,6 +80,17 @@ def test_no_table_is_added_twice():
     assert sorted(ids(Reader("out", "auto", split=list(CUT)))) == list(range(60))
 
 
+@pytest.mark.parametrize(("first", "options"), [("a.tfrecord", {}), ("b", {"name": "x"})])
+def test_what_takes_no_shards_is_rewritten_first(first, options):
+    write_images("photos", first, **options)
+    add("cat", [50])
+    with pytest.raises(ValueError, match="first rewrite it into a folder"):
+        write_images("photos", first, append=True, **options)
+    rewrite(first, "out")
+    assert_refused(lambda: write_images("photos", "out"), "written by rewrite")
+    assert write_images("photos", "out", append=True).added == 1
+
+
 def test_filtered_records_are_merged_instead():
     write_images("photos", "out")
     shuffle(where=lambda row: row["image/filename"] != b"cat/0.jpg")
