@@ -131,11 +131,15 @@ class Additions:
         self._update(items, now)
 
     def _check_groups_are_known(self) -> None:
-        """Refuses if new images might belong to the group of a stored one, which is unknown."""
-        lacks_group = self._items["stored"] & (self._items["group"] == 0)
-        if self._records.labelling.groups is not None and len(self.rows) and lacks_group.any():
+        """Refuses to place new images by group before any call has shown the stored ones' groups.
+
+        After such a call, the only groups that stay unknown are those of deleted pictures.
+        """
+        stored = np.flatnonzero(self._items["stored"])
+        are_unknown = len(stored) and not self._items["group"][stored].any()
+        if self._records.labelling.groups is not None and len(self.rows) and are_unknown:
             self._refuse(
-                int(lacks_group.argmax()),
+                stored[0],
                 f"written without keeping the groups of {arg('group_by')}, which new images follow",
                 "append once with the stored images in the source too",
             )
