@@ -29,9 +29,11 @@ def discover(source: Any, options: SourceOptions) -> SourceImages:
     if is_path(source):
         return _of_files(options.locate(source), options)
     if not isinstance(source, _PLAIN_COLLECTIONS):
-        from .memory import in_memory, is_collection
+        from .hugging_face import refuse_dataset_dict
+        from .memory import in_memory, is_table_or_array
 
-        if is_collection(source):
+        refuse_dataset_dict(source)
+        if is_table_or_array(source):
             return in_memory(source, options)
     if not isinstance(source, Iterable):
         raise TypeError(

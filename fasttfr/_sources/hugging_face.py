@@ -28,7 +28,10 @@ def is_image(feature: Any) -> bool:
 
 
 def _class_labels(path: str, feature: Any, depth: int) -> Iterator[tuple[str, list[str]]]:
-    """A list is declared as [item], or with its item under "feature". A struct has no type."""
+    """Yields the path and the names of each ClassLabel within a feature.
+
+    A list is declared as [item], or with its item under "feature". A struct has no type.
+    """
     if isinstance(feature, list) and feature:
         feature = {"_type": "List", "feature": feature[0]}
     if not isinstance(feature, dict) or depth > DEEPEST_NESTING:

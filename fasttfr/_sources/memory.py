@@ -15,12 +15,14 @@ from .._native import MEMBER, crc32c
 from .._options import require_pyarrow
 from .._pixels.arrays import is_pillow_image, pixels_of
 from .._pixels.encode import encode_png
-from .._records.frames import is_pandas
+from .._records.frames import index_names, is_pandas
 from .._skips import UnusableImage
 from .._storage.files import Files
 from .._storage.location import is_path
-from .._tables.frames import storable
+from .._tables.arrow_batches import storable
+from .._tables.frames import polars_object_columns
 from .._tables.opening import open_table
+from .._text import tidy
 from .._threads import map_ahead, usable_cpus
 from . import hugging_face
 from .options import SourceImages, SourceOptions
@@ -53,9 +55,8 @@ def _has_arrow_rows(source: Any) -> bool:
     return has_names and (hasattr(source, "__arrow_c_stream__") or hasattr(source, "to_batches"))
 
 
-def is_collection(source: Any) -> bool:
-    """Whether it is a table or an array, and so no list of paths, whatever iterating it gives."""
-    hugging_face.refuse_dataset_dict(source)
+def is_table_or_array(source: Any) -> bool:
+    """Such a source is no list of paths, whatever iterating over it gives."""
     is_table = is_pandas(source) or hugging_face.has_stored_rows(source) or _has_arrow_rows(source)
     return is_table or _is_array(source)
 
@@ -67,13 +68,15 @@ def _is_picture(value: Any) -> bool:
 
 
 def in_memory(source: Any, options: SourceOptions, original: Any = None) -> SourceImages:
-    """`source` is a collection, or an iterator over `original`."""
+    """Spools the pictures. `source` is a table, an array, or an iterator over `original`."""
     if isinstance(original, set | frozenset):
         raise TypeError("a set of pictures has no lasting order; pass a list")
     if is_pandas(source):
         return _of_pandas(source, options)
     if hugging_face.has_stored_rows(source):
         return _of_arrow(*hugging_face.stored_rows(source), options)
+    if polars_object_columns(source):
+        return _of_dicts(source.iter_rows(named=True), options)
     if _has_arrow_rows(source):
         pyarrow = require_pyarrow(f"rows of type {type(source).__name__}")
         if hasattr(source, "to_batches"):
@@ -183,7 +186,7 @@ def _spool_rows(
 
 
 def _of_dicts(rows: Iterator[Any], options: SourceOptions) -> SourceImages:
-    """The first rows show the columns. A key that a later row lacks is a blank."""
+    """Spools rows that are dicts. The first ones show the columns. A missing key is a blank."""
 
     def checked(row: Any, number: int) -> Mapping[str, Any]:
         if not isinstance(row, Mapping):
@@ -233,6 +236,10 @@ def _table_cell(cell: Any) -> Any:
 
 
 def _of_pandas(frame: Any, options: SourceOptions) -> SourceImages:
+    """A named index is a column too, if the call names it."""
+    levels = [name for name in index_names(frame) if tidy(str(name)) in (options.columns or ())]
+    if levels:
+        frame = frame.reset_index(levels)
     if not frame.columns.is_unique:
         name = frame.columns[frame.columns.duplicated()][0]
         raise DatasetError(f"the source has several columns named {name!r}; rename or drop one")

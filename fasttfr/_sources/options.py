@@ -54,7 +54,7 @@ class SourceOptions:
             raise ValueError(self.without_columns)
 
     def locate(self, path: PathLike) -> Location:
-        """An archive is a folder, and the path may go on through one."""
+        """Locates a path. An archive counts as a folder, and the path may go on through one."""
         location = self.archives.through(locate(path, self.storage_options))
         is_archive = archive_stem(fsencode(location.name)) and not isinstance(location, ArchivePath)
         if is_archive and location.exists() and not location.is_folder():

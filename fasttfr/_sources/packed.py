@@ -69,7 +69,8 @@ def in_archives(match: Match, options: SourceOptions) -> tuple[Files, Files | No
             from .sidecars import images_and_sidecars
 
             found, beside = images_and_sidecars(found, options)
-            others += [(stem + b"/", beside)] if len(found) else []
+            if len(found):
+                others.append((stem + b"/", beside))
         images.append((stem + b"/", found))
         options.archives.forget()
     access = MemberAccess(options.archives.volumes, archives)
@@ -128,15 +129,16 @@ def _two_readings(pictures: Files, packed: Files) -> DatasetError:
 
 
 def one_kind(files: Files) -> Files:
-    """A folder stands for its pictures, or else its archives, or else its Parquet files."""
+    """Gives a folder's pictures, or else its archives, or else its Parquet files."""
     pictures = files.ending_with(PICTURE_ENDINGS)
     if not len(pictures) and not isinstance(files.root, ArchivePath):
         archives = files.ending_with(ANY_ARCHIVE_ENDINGS)
         return archives if len(archives) else files
     packed = files.ending_with(ANY_ARCHIVE_ENDINGS + PARQUET_ENDINGS)
     # A Parquet file is opened only if it would otherwise be the cause of a refusal.
-    if _are_strays(packed, pictures) or _are_strays(
-        packed := _without_label_tables(packed), pictures
-    ):
+    if _are_strays(packed, pictures):
+        return pictures
+    packed = _without_label_tables(packed)
+    if _are_strays(packed, pictures):
         return pictures
     raise _two_readings(pictures, packed)

@@ -47,7 +47,7 @@ class Origins(NamedTuple):
 def _image_column(
     place: str, columns: Sequence[str], pictures: Sequence[str], options: SourceOptions
 ) -> str:
-    """`pictures` are the columns that can hold them."""
+    """Chooses the column of the main pictures among `pictures`, which all can hold some."""
     chosen = options.image_column
     if chosen in pictures or (chosen is None and len(pictures) == 1):
         return chosen or pictures[0]
@@ -111,7 +111,7 @@ def row_columns(
     options: SourceOptions,
     features: Mapping[str, Any] | None = None,
 ) -> RowColumns:
-    """`pictures` are the columns that can hold them. `features` are Hugging Face's."""
+    """Decides which columns to read. `pictures` can hold some; `features` are Hugging Face's."""
     features = {name: each for name, each in (features or {}).items() if name in columns}
     candidates = pictures
     if options.image_column is None:
@@ -185,7 +185,7 @@ def images_of_rows(
     origins: Origins,
     options: SourceOptions,
 ) -> SourceImages:
-    """`pictures` are in the order of `used.pictures`."""
+    """Joins the columns that were read. `pictures` are in the order of `used.pictures`."""
     main, title = pictures[0], origins.title
     size, null_rows = len(main.paths), main.null_rows()
     if not size:

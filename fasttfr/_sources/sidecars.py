@@ -135,7 +135,7 @@ def _cells(column: str, data: bytes) -> dict[str, Any]:
 
 
 def _flat(value: Any) -> Any:
-    """What is nested stays JSON, since a Feature is one flat list."""
+    """Gives a nested value as JSON text, which is how datasets have always stored it."""
     items = value if isinstance(value, list) else ()
     nested = isinstance(value, dict) or any(isinstance(each, dict | list) for each in items)
     return json.dumps(value, ensure_ascii=False) if nested else value
@@ -173,7 +173,7 @@ def _picture_column(others: Files, owners: list[_Sidecar], column: str, size: in
 
 
 def with_sidecars(found: SourceImages, others: Files, options: SourceOptions) -> SourceImages:
-    """Only the files that the call's columns need are read."""
+    """Adds the table of sidecars to the images. Only the files that the call needs are read."""
     images, owners = found.images, _sidecars(found.images, others)
     if not owners:
         example = images.place(0).rpartition(".")[0] + ".txt"

@@ -47,7 +47,7 @@ def spread(indexes: Indexes, count: int) -> Indexes:
 
 
 def common_folder(paths: list[str]) -> str:
-    """With its last slash. os.path.commonpath would merge the slashes of a URL."""
+    """Returns the shared folder with its last slash. os.path.commonpath would spoil a URL."""
     common = os.path.commonprefix(paths)  # noqa: RUF071 - cut at a / below
     return common[: common.rfind("/") + 1]
 
@@ -57,7 +57,7 @@ def too_large(size: int, limit: int) -> Skip:
 
 
 class OpenFiles:
-    """Threads may share it if they read different files."""
+    """Files that are being read. Threads may share it if they read different files."""
 
     stamps: Stamps  # a row is right once its file has been read
 
@@ -65,7 +65,7 @@ class OpenFiles:
         """Raises if what has been read may be of another version than its stamps say."""
 
     def close(self) -> None:
-        """May be repeated."""
+        """Frees what it holds. It may be called again."""
 
 
 class NativeFiles(OpenFiles, ABC):
@@ -75,7 +75,10 @@ class NativeFiles(OpenFiles, ABC):
 
     @abstractmethod
     def instead(self, index: int, error: int, largest: int) -> bytes | Skip:
-        """For a file that C could not read, with this errno. Raises as PythonFiles.read does."""
+        """Returns the bytes or the skip of a file that C failed to read with this errno.
+
+        It raises as PythonFiles.read does.
+        """
 
 
 class PythonFiles(OpenFiles, ABC):
@@ -85,7 +88,7 @@ class PythonFiles(OpenFiles, ABC):
 
     @abstractmethod
     def read(self, start: int, stop: int, largest: int) -> Iterator[bytes | Skip]:
-        """Some of these files, from `start` on and at least one. None is larger than `largest`.
+        """Yields one or more of the files from `start` on. One over `largest` bytes is a skip.
 
         Raises if the storage is to blame, since the file would then be lost for no reason.
         """
@@ -94,7 +97,7 @@ class PythonFiles(OpenFiles, ABC):
 class Access(ABC):
     """A way of reading files. Its methods are those of Files, which describes them."""
 
-    can_vanish = True  # one by one, as the members of an archive cannot
+    can_vanish = True  # whether a single file can be deleted, which an archive's member cannot
 
     def prepared(self, files: Files) -> Files:
         return files
@@ -149,7 +152,7 @@ class _OpenFolder(NativeFiles):
         self.source = Source.of_folder(files.names, self.descriptor, self.stamps)
 
     def skip_for(self, index: int, error: int) -> Skip:
-        """Raises for an errno that is no fault of the file."""
+        """Returns the skip for an errno, and raises for one that is no fault of the file."""
         if error not in _FAULTS_OF_A_FILE:
             raise OSError(
                 error,
@@ -188,7 +191,7 @@ class Files:
 
     @staticmethod
     def gather(root: Location, folders: Sequence[tuple[bytes, Files]]) -> Files:
-        """The listings of several folders, each under its prefix, in sorted order."""
+        """Joins the listings of several folders, each under its prefix, in sorted order."""
         folders = sorted(folders, key=lambda folder: folder[0])
         whole = Files(root, Strings.join([(prefix, files.names) for prefix, files in folders]))
         if details := [files.details for _, files in folders if files.details is not None]:
@@ -215,7 +218,7 @@ class Files:
         return self if chosen.all() else self.take(np.flatnonzero(chosen))
 
     def ending_with(self, endings: tuple[bytes, ...]) -> Files:
-        """Letter case does not count."""
+        """Returns the files with one of these endings, in any letter case."""
         return self.where(self.names.ends_with(endings, True))
 
     def stems(self) -> list[str]:
@@ -223,7 +226,7 @@ class Files:
         return [fsdecode(name.rpartition(b".")[0]) for name in self.names]
 
     def prepared(self) -> Files:
-        """For a job, which pickles them. Raises for members that cannot be read or named.
+        """Returns the files in a form that pickles. Raises for members that cannot be read.
 
         Afterwards, a root within an archive is only a name, and keeps no listing alive.
         """
@@ -257,7 +260,7 @@ class Files:
         return self.access.can_vanish and not (self.root / fsdecode(name)).exists()
 
     def stamps(self) -> Stamps:
-        """What reading would give as the stamps. It opens no file."""
+        """Returns the stamps that reading would give, without opening a file."""
         return self.access.stamps(self)
 
     def contents(self, index: int, largest: int) -> bytes | Skip:
@@ -268,14 +271,14 @@ class Files:
         return self.access.open(self)
 
     def sample_hashes(self) -> NDArray[np.uint64]:
-        """Of a few bytes of each file, which tell files of one size apart without a download.
+        """Hashes a few bytes of each file, to tell files of one size apart without a download.
 
-        They are 0 where that fails, or would be no cheaper than reading the file.
+        A hash is 0 where that fails, or would be no cheaper than reading the file.
         """
         return self.access.sample_hashes(self)
 
     def content_hashes(self, largest: int) -> NDArray[np.uint64]:
-        """Reads every file. One that would be skipped unread gets 0."""
+        """Reads and hashes every file. One that would be skipped unread gets 0."""
 
         def hash_of(file: bytes | Skip) -> int:
             return 0 if isinstance(file, Skip) else content_hash(file)

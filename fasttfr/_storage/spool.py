@@ -42,13 +42,13 @@ def _scratch_error(number: int, folder: LocalPath, problem: str) -> OSError:
 
 
 class SpoolFile:
-    """One thread appends to it. `path` is None if the file has no name."""
+    """A scratch file to which one thread appends. `path` is None if it has no name."""
 
     def __init__(self, spool: Spool, file: io.FileIO, path: LocalPath | None) -> None:
         self._spool, self.file, self.path, self.size = spool, file, path, 0
 
     def write(self, data: ReadableBuffer) -> int:
-        """Returns the offset at which the data starts."""
+        """Appends the data, and returns the offset at which it starts."""
         view, start = memoryview(data).cast("B"), self.size
         self.size += len(view)
         try:
@@ -75,10 +75,10 @@ class SpoolFile:
 
 
 class Spool:
-    """Its files have no names, so that they go with the process however it ends.
+    """One call's scratch files, in a folder that is made when it is first needed.
 
-    If they are `shared` with other processes they need names, and a later call removes those that
-    a killed one left. The folder is made when it is first needed.
+    They have no names, so that they go with the process however it ends. If they are `shared` with
+    other processes they need names, and a later call removes those that a killed one left.
     """
 
     def __init__(self, folder: LocalPath, shared: bool) -> None:
@@ -138,7 +138,7 @@ class Spool:
             return self._files[-1]
 
     def close(self) -> None:
-        """Also removes the folders that it made, if nothing else is in them."""
+        """Removes the files, and the folders that it made if nothing else is in them."""
         files, self._files = self._files, []
         # Freeing a gigabyte's pages takes the kernel a tenth of a second.
         is_large = sum(each.size for each in files) > _LARGE

@@ -88,7 +88,7 @@ class Shapes:
         return declare_one(self._name, dtype, has_blanks, self._option)
 
     def refusal(self, shape: str, problem: str, *readings: str) -> DatasetError:
-        """Each reading is a declaration and what it gives."""
+        """Makes the error for a cell. Each reading is a declaration, and what that would give."""
         advice = f", or pass {', or '.join(readings)}" if self._option else ""
         return DatasetError(f"{self.cell(shape)} {problem}{advice}")
 
@@ -158,7 +158,7 @@ class InferredCells:
             )
 
     def warn_of_units(self) -> None:
-        """Amounts such as $12 or 4.5 kg stay text, which whoever stores them may not expect."""
+        """Warns that amounts such as $12 or 4.5 kg are stored as text."""
         matches = [_WITH_UNIT.fullmatch(shape) for shape in self._words]
         units = {match and (match[1] or match[2]).strip() for match in matches}
         if len(units) == 1 and None not in units and not self._numbers:
@@ -219,7 +219,7 @@ class InferredCells:
         return self._reading[0]
 
     def read(self, column: Column) -> list[Any]:
-        """Gives None for a blank."""
+        """Gives the cells' values, with None for a blank."""
         (kind, mark), cells = self._reading, column.cells
         if kind is None or kind is str:
             return [cell or None for cell in cells] if "" in self._shapes.counts else list(cells)

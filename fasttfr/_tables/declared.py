@@ -110,7 +110,7 @@ class DeclaredCells:
         return match is not None and delimiter != "," and (delimiter == ";" or bool(match[1]))
 
     def _parsed(self, text: str) -> Decimal:
-        """Exact, so that 9007199254740993.0 keeps its last digit."""
+        """Parses a number exactly, so that 9007199254740993.0 keeps its last digit."""
         text = text.strip().translate(NARROW)
         if is_number(text, self._point) or text.lower() == "nan":
             try:
@@ -151,7 +151,7 @@ class DeclaredCells:
         return text_of(item)
 
     def _value(self, cell: Any) -> Any:
-        """Raises InvalidValue for a cell that does not fit."""
+        """Gives one cell's value. Raises InvalidValue if it does not fit the spec."""
         rule = self._rule
         if self._is_blank(cell):
             return None
@@ -170,7 +170,7 @@ class DeclaredCells:
         return items[0] if self._scalar else items
 
     def read(self, column: Column) -> list[Any]:
-        """Gives None for a blank."""
+        """Gives the cells' values, with None for a blank."""
         self._delimiter = column.delimiter
         required = self._rule.required and not isinstance(self._spec, OneOrBlank)
         values: list[Any] = []

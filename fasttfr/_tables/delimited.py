@@ -31,7 +31,7 @@ _AS_UTF_8 = f"save it as CSV (UTF-8), or {AS_FRAME}"
 
 @contextmanager
 def _long_cells() -> Iterator[None]:
-    """A mask in run-length code can pass the csv module's limit, which is process-wide."""
+    """Lifts the csv module's process-wide limit on cells, which a run-length mask can pass."""
     limit = csv.field_size_limit(_LONGEST_CELL)
     try:
         yield
@@ -161,11 +161,13 @@ class _CsvFile:
         return set(map(len, rows)) == {len(header)} and all(map(any, rows)) and header not in rows
 
     def batches(self, is_chosen: Chooser) -> Iterator[Table]:
-        """The cells keep the spaces that follow them."""
+        """Yields the chosen columns, whose cells still have any spaces at their ends."""
         chosen = {name: place for place, name in enumerate(self.names) if is_chosen(name)}
         shared = {key: cell for key, cell in self.file.partitions.items() if is_chosen(key)}
         rows: list[list[str]] = []
-        for batch in filter(all, self._rows()):
+        for batch in self._rows():
+            if not batch[0]:
+                continue
             is_first, (rows, numbers) = not rows, batch
             if is_first and self._may_be_notes and set(map(str.strip, rows[0])) <= {"-", ""}:
                 raise self._refusal(numbers[0], "this row could be units or blanks", "delete it")
@@ -213,7 +215,7 @@ class CsvReader(TableReader):
         return list(dict.fromkeys(chain(own, partitions)))
 
     def _batches(self, is_chosen: Chooser, exact: Collection[str] = ()) -> Iterator[Table]:
-        """The cells of the `exact` columns stay as they are."""
+        """Yields all the files' batches, with tidied cells except in the `exact` columns."""
         names = list(filter(is_chosen, self.names()))
         for each in self._files:
             for batch in each.batches(is_chosen):

@@ -23,9 +23,9 @@ from .._records.rounding import Amounts, amounts_of, rounding_advice
 from .._records.schema import Usage, join_usages, usages_of
 from .._records.times import is_time
 from .._specs import FixedLenFeature, InferredFeature, RawFeature, Spec, VarLenFeature
+from .arrow_batches import arrow_cells
 from .cells import Column
 from .declared import declared_values
-from .frames import arrow_cells
 from .table import Table, TableReader
 
 _MOST_CATEGORIES = 100_000

@@ -188,12 +188,6 @@ def export_table(
                     yield batch
                     report(rows := rows + len(batch))
 
-    file = target.create()
-    try:
+    with target.create().publishing() as file:
         write(_Sink(file), reading, batches())
-        file.finish()
-        file.publish()
-    except BaseException:
-        file.discard()
-        raise
     return rows

@@ -40,7 +40,7 @@ _TABLE_LOGS = ("_delta_log", ".hoodie")
 
 @dataclass(eq=False)
 class TableFile:
-    """`partitions` are the cells that folders such as year=2024 give all of its rows."""
+    """One file of a table. `partitions` are the cells that folders like year=2024 give its rows."""
 
     location: Location
     partitions: dict[str, str] = field(default_factory=dict)
@@ -110,7 +110,7 @@ def partition_columns(files: Sequence[TableFile]) -> dict[str, list[Any]]:
 
 
 def _check_no_log(match: Match) -> None:
-    """Delta and Hudi keep the files of old versions, and only their logs tell which those are."""
+    """Refuses a Delta or Hudi table, where only the log tells old files from current ones."""
     for parent, slash, name in (folder.rpartition("/") for folder in match.hidden_folders):
         start, root = fsencode(parent + slash), match.files.root
         if name in _TABLE_LOGS and any(file.startswith(start) for file in match.files.names):

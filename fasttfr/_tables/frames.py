@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import datetime
-import decimal
-import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -15,136 +12,32 @@ from .._dataset.schema import Specs
 from .._errors import DatasetError, InvalidValue
 from .._native.arrow_import import offers_arrow
 from .._options import require_pyarrow
-from .._records.frames import index_names, is_pandas
+from .._records.frames import index_names, is_pandas, library_of
 from .._records.times import check_python_times
+from .arrow_batches import (
+    CONVERTED_TYPES,
+    are_widened_integers,
+    arrow_cells,
+    as_integers,
+    check_depth,
+    metadata_of,
+    pandas_floats,
+    pieces,
+    python_batch,
+    storable,
+)
+from .arrow_batches import common_type as common_type
 from .table import (
-    DEEPEST_NESTING,
     Chooser,
     Table,
     TableReader,
+    are_too_deep,
     check_distinct,
-    is_too_deep,
     rows_from,
     too_deep,
 )
 
-_BATCH_BYTES, _MOST_ROWS = 2 << 20, 1 << 16
 _NAME = "the table"
-_CONVERTED = (datetime.date, datetime.time, decimal.Decimal, uuid.UUID, list, dict)
-
-
-def storable(cell: Any, depth: int = 0) -> Any:
-    """Turns times and UUIDs into text and decimals into numbers, at any depth, for a feature."""
-    if isinstance(cell, list | dict) and depth > DEEPEST_NESTING:
-        raise too_deep(_NAME)
-    if isinstance(cell, list):
-        is_plain = {int, float, str}.issuperset(map(type, cell))
-        return list(cell) if is_plain else [storable(item, depth + 1) for item in cell]
-    if isinstance(cell, dict):
-        return {key: storable(item, depth + 1) for key, item in cell.items()}
-    if isinstance(cell, datetime.date | datetime.time):
-        return cell.isoformat()
-    if isinstance(cell, decimal.Decimal):
-        # Databases give their wide integers as decimals without a fraction.
-        return int(cell) if cell.as_tuple().exponent == 0 else float(cell)
-    return str(cell) if isinstance(cell, uuid.UUID) else cell
-
-
-def arrow_cells(table: str, name: str, column: Any) -> list[Any]:
-    from pyarrow import types
-
-    kind = column.type
-    while hasattr(kind, "value_type"):
-        kind = kind.value_type
-    try:
-        cells: list[Any] = column.to_pylist()
-    except (OverflowError, ValueError) as error:
-        raise DatasetError(
-            f"{table}, column {name!r}: Python cannot hold its values ({error}); cast it"
-        ) from error
-    as_stored = types.is_integer(kind) or types.is_floating(kind) or types.is_string(kind)
-    return cells if as_stored else list(map(storable, cells))
-
-
-def python_batch(batch: Table) -> Table:
-    """Turns the batch's Arrow arrays into lists, in place."""
-    batch.columns = {n: arrow_cells(batch.name, n, array) for n, array in batch.columns.items()}
-    return batch
-
-
-def common_type(types: list[Any]) -> Any:
-    """Gives the narrowest Arrow type that holds them all, or None."""
-    import pyarrow as pa
-
-    schemas = [pa.schema({"": kind}) for kind in types]
-    try:
-        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-    except pa.ArrowException:
-        return None
-
-
-def check_depth(table: str, field: Any) -> None:
-    level = [field.type]
-    for _ in range(DEEPEST_NESTING + 1):
-        level = [kind.field(n).type for kind in level for n in range(kind.num_fields)]
-    if level:
-        raise too_deep(f"{table}, column {field.name!r}")
-
-
-def batch_rows(size: int, rows: int) -> int:
-    return max(1, min(_MOST_ROWS, _BATCH_BYTES * rows // max(size, 1)))
-
-
-def pieces(batch: Any) -> Iterator[Any]:
-    """Cuts an Arrow batch into slices of a bounded size."""
-    import pyarrow as pa
-
-    try:
-        size = batch.nbytes
-    except pa.ArrowTypeError:  # Older pyarrow cannot measure views, which Polars' strings are.
-        size = batch.get_total_buffer_size()
-    step = batch_rows(size, batch.num_rows)
-    return (batch.slice(start, step) for start in range(0, batch.num_rows, step))
-
-
-def pandas_floats(schema: Any) -> set[str]:
-    """Gives the columns that pandas held as NumPy's float64, which has no blank integer."""
-    described = (schema.pandas_metadata or {}).get("columns", ())
-    names = {each.get("field_name") for each in described if each.get("numpy_type") == "float64"}
-    return {field.name for field in schema if field.name in names and field.type == "float64"}
-
-
-def are_widened_integers(parts: Iterable[Any]) -> bool:
-    """Whether a column of floats, given in parts, has only whole ones beside some blanks."""
-    has_blanks = has_numbers = False
-    for part in map(np.asarray, parts):
-        numbers = part[~np.isnan(part)]
-        if not ((numbers == np.floor(numbers)) & (abs(numbers) < 2**53)).all():
-            return False
-        has_blanks |= len(numbers) < len(part)
-        has_numbers |= len(numbers) > 0
-    return has_blanks and has_numbers
-
-
-def as_integers(array: Any) -> Any:
-    import pyarrow as pa
-
-    floats = np.asarray(array, np.float64)
-    return pa.array(np.nan_to_num(floats).astype(np.int64), mask=np.isnan(floats))
-
-
-def named_ranges(schema: Any) -> dict[str, range]:
-    """pandas keeps an index of evenly spaced integers, such as ids, only in the metadata."""
-    return {
-        str(each["name"]): range(each["start"], each["stop"], each["step"])
-        for each in (schema.pandas_metadata or {}).get("index_columns", ())
-        if isinstance(each, dict) and each.get("name") not in (None, *schema.names)
-    }
-
-
-def metadata_of(schema: Any) -> Any:
-    """The metadata to store. None if it has a named range, which shuffled rows would not fit."""
-    return None if named_ranges(schema) else schema.metadata
 
 
 def _holds_objects(column: Any) -> bool:
@@ -161,9 +54,9 @@ def _check_objects(name: object, column: Any, kind: Any) -> None:
 
 
 def _check_first_depth(name: object, column: Any) -> None:
-    """Arrow recurses into Python's values before their type can be checked."""
+    """Checks the first cell's nesting, since Arrow recurses before a type can be checked."""
     cells = column if _holds_objects(column) else ()
-    if is_too_deep(next((cell for cell in cells if cell is not None), None)):
+    if are_too_deep([next((cell for cell in cells if cell is not None), None)]):
         raise too_deep(f"{_NAME}, column {name!r}")
 
 
@@ -210,14 +103,19 @@ def is_frame(source: Any) -> bool:
     return is_pandas(source) or offers_arrow(source) or isinstance(source, Mapping)
 
 
+def polars_object_columns(source: Any) -> list[str]:
+    """Names a Polars frame's columns of Python objects, of which Arrow would get the addresses."""
+    if library_of(source) != "polars" or not hasattr(source, "get_columns"):
+        return []
+    return [name for name, dtype in source.schema.items() if str(dtype) == "Object"]
+
+
 def _arrow_of(source: Any) -> Any:
     """Gives an Arrow table, or a stream of batches."""
-    if type(source).__module__.startswith("polars.") and hasattr(source, "columns"):
-        for name, dtype in source.schema.items():
-            if str(dtype) == "Object":  # Polars would hand Arrow the objects' addresses.
-                raise DatasetError(
-                    f"{_NAME}, column {name!r}: it holds Python objects; convert or drop it"
-                )
+    if objects := polars_object_columns(source):
+        raise DatasetError(
+            f"{_NAME}, column {objects[0]!r}: it holds Python objects; convert or drop it"
+        )
     pa = require_pyarrow(f"tables of type {type(source).__name__}")
     if isinstance(source, pa.Table | pa.RecordBatchReader):
         return source
@@ -288,19 +186,19 @@ class ArrowReader(TableReader):
 
 
 def _pandas_cells(name: str, series: Any) -> list[Any]:
-    """Does without Arrow, which pandas does not require and which refuses mixed objects."""
+    """Gives the cells without Arrow, which may not be installed, and refuses mixed objects."""
     if hasattr(series.dtype, "pyarrow_dtype"):
         return arrow_cells(_NAME, name, series.array.__arrow_array__())
     if str(series.dtype) == "float64" and are_widened_integers([series]):
         series = series.astype("Int64")
     cells = series.astype(object).where(series.notna(), None).tolist()
-    if any(issubclass(kind, _CONVERTED) for kind in set(map(type, cells))):
+    if any(issubclass(kind, CONVERTED_TYPES) for kind in set(map(type, cells))):
         return list(map(storable, cells))
     return list(cells)
 
 
 class PandasReader(TableReader):
-    """An index that has a name or holds text may hold the ids, so it is a column too."""
+    """Reads a pandas frame. An index with a name or of text may hold ids, so it is a column."""
 
     name = _NAME
 

@@ -23,7 +23,7 @@ _GAPS = re.compile(r"(?<=\S)[ \t]+(?=\S+\s*$)"), re.compile(r"(?<=\S)[ \t]+(?=\S
 _YEAR = re.compile(r"(19|20)[0-9][0-9]")
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
     delimiter: str
     header: list[str]  # A file without a header has empty names.
     start: int  # the number of lines before the rows
@@ -79,14 +79,15 @@ def _is_title(row: _Row, following: _Row) -> bool:
 
 def _without_header(
     lines: list[str], delimiter: str, rows: list[_Row], is_id: Callable[[str], bool]
-) -> Layout | None:
+) -> CsvLayout | None:
+    """Gives the layout of a file whose first row names an image, and None for any other."""
     first = rows[0].cells
     if is_id(first[0]) or any("." in cell and is_id(cell) for cell in first[1:]):
-        return Layout(delimiter, [""] * len(first), 0)
+        return CsvLayout(delimiter, [""] * len(first), 0)
     for gap in _GAPS:
         id_, *label = gap.split(lines[rows[0].end - 1].strip(), 1)
         if label and is_id(tidy(id_)):
-            return Layout("\t", ["", ""], 0, gap=gap)
+            return CsvLayout("\t", ["", ""], 0, gap=gap)
     return None
 
 
@@ -116,9 +117,10 @@ def layout_of(
     names: Collection[str],
     delimiter: str | None,
     is_id: Callable[[str], bool] | None,
-) -> Layout:
-    """A row that holds some of the `names` is the header. A file that begins with an id has none.
+) -> CsvLayout:
+    """Works out a file's delimiter and header from its first lines.
 
+    A row that holds some of the `names` is the header. A file that begins with an id has none.
     Otherwise the header is the first row that is no title.
     """
     lines = [line.rstrip(END_MARKS) for line in lines]
@@ -127,8 +129,8 @@ def layout_of(
     tried = {each: _filled_rows(lines, each) for each in delimiter or _DELIMITERS}
     best = max(tried, key=lambda each: _fit(tried[each], names))
     if not (rows := tried[best]):
-        return Layout(best, [], 0)
-    # A title may be one of the names, but it does not fill a row.
+        return CsvLayout(best, [], 0)
+    # Of rows with equally many of the names, one with a lone cell loses, since it may be a title.
     ranks = [(sum(cell in names for cell in row.cells), not row.is_lone) for row in rows]
     if not ranks[0][0] and is_id and (layout := _without_header(lines, best, rows, is_id)):
         return layout
@@ -139,7 +141,7 @@ def layout_of(
         best = delimiter or ","
         rows, top = _filled_rows(lines, best), top or 0
     header, has_numbers = rows[top], _has_names_above_numbers(rows[top:])
-    layout = Layout(best, header.cells, header.end, top, has_numbers=has_numbers)
+    layout = CsvLayout(best, header.cells, header.end, top, has_numbers=has_numbers)
     if is_id is None and not any(cell in names for cell in header.cells):
         _check_is_header(file, rows[top:])
     return layout
@@ -153,6 +155,7 @@ def _are_headings(numbers: list[str]) -> bool:
 
 
 def _check_is_header(file: str, rows: list[_Row]) -> None:
+    """Refuses a first row that looks like data or a comment."""
     names, below = rows[0].cells, [row.cells for row in rows[1:] if row.cells != rows[0].cells]
     numbers = list(filter(is_number, names))
     doubted = () if _has_names_above_numbers(rows) else below

@@ -16,16 +16,15 @@ from .._dataset.schema import Specs
 from .._declarations import declare_list, declare_one
 from .._errors import DatasetError
 from .._text import END_MARKS
+from .arrow_batches import common_type
 from .cells import Column, Place
 from .declared import DeclaredCells
 from .files import TableFile, partition_columns
-from .frames import common_type
 from .table import (
-    DEEPEST_NESTING,
     Chooser,
     Table,
     TableReader,
-    is_too_deep,
+    are_too_deep,
     no_rows,
     on_lines,
     rows_from,
@@ -38,7 +37,7 @@ _FORMS = "a table has one object on each line, or is one list of objects"
 
 
 def _parsed(file: TableFile, line: int, text: str) -> Any:
-    """`line` is the one on which the text starts."""
+    """Decodes JSON text that starts on this line of the file."""
     try:
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:
@@ -74,14 +73,9 @@ def _values(file: TableFile) -> Iterator[tuple[list[Any], Place]]:
 
 
 def _check_depth(name: str, cells: list[Any], place: Place) -> None:
-    level = cells
-    for _ in range(DEEPEST_NESTING + 1):
-        if {dict, list}.isdisjoint(map(type, level)):
-            return
-        nested = (c.values() if type(c) is dict else c for c in level if type(c) in (dict, list))
-        level = list(chain.from_iterable(nested))
-    row = next(row for row, cell in enumerate(cells) if is_too_deep(cell))
-    raise too_deep(f"{place(row)}, column {name!r}")
+    if are_too_deep(cells):
+        row = next(row for row, cell in enumerate(cells) if are_too_deep([cell]))
+        raise too_deep(f"{place(row)}, column {name!r}")
 
 
 def _hides_booleans(kind: Any, cells: list[Any]) -> bool:
@@ -96,7 +90,7 @@ def _hides_booleans(kind: Any, cells: list[Any]) -> bool:
 
 
 def _array(cells: list[Any], kind: Any = None) -> Any:
-    """Gives None if Arrow refuses the cells."""
+    """Gives the cells as an Arrow array, or None if Arrow refuses them."""
     import pyarrow as pa
 
     try:
@@ -106,7 +100,7 @@ def _array(cells: list[Any], kind: Any = None) -> Any:
 
 
 def _joined_type(kind: Any, cells: list[Any]) -> Any:
-    """Gives None if no one type holds them all."""
+    """Gives the type that holds both `kind` and the cells, or None if there is none."""
     own = _array(cells)
     is_mixed = own is None or _hides_booleans(own.type, cells)
     return None if is_mixed else common_type([kind, own.type])

@@ -17,7 +17,7 @@ _QUOTED_LIST = re.compile(rf"[\[({{]\s*(?:{_QUOTED}[\s,]*)+[\])}}]")
 
 
 def split_numbers(text: str) -> list[str]:
-    """Brackets are dropped at any depth, since a feature is flat."""
+    """Gives the texts of the listed numbers. All brackets are dropped, since a feature is flat."""
     inside = text.translate(_BRACKETS).strip().removesuffix(",").rstrip()
     return _BETWEEN_NUMBERS.split(inside) if inside else []
 
@@ -40,7 +40,7 @@ def _unquoted(item: str) -> str:
 
 
 def split_names(text: str, separator: str | None) -> list[str]:
-    """Also reads lists as Python, NumPy and JSON print them."""
+    """Gives the listed names. It also reads lists as Python, NumPy and JSON print them."""
     text = text.strip()
     if _QUOTED_LIST.fullmatch(text):
         try:

@@ -14,8 +14,7 @@ from .._storage.local import LocalPath
 from .._storage.location import Location
 from .._storage.transfers import Download
 from .._threads import map_all
-from .files import TableFile, partition_columns
-from .frames import (
+from .arrow_batches import (
     are_widened_integers,
     as_integers,
     batch_rows,
@@ -27,6 +26,7 @@ from .frames import (
     pieces,
     python_batch,
 )
+from .files import TableFile, partition_columns
 from .table import Chooser, Table, TableReader, check_distinct, rows_from
 
 _READ_BYTES = 1 << 20
@@ -39,7 +39,7 @@ def damaged_parquet(name: str, error: object) -> DatasetError:
 
 @contextmanager
 def opened_parquet(file: Location, metadata: Any = None, in_order: bool = False) -> Iterator[Any]:
-    """A remote file is downloaded ahead only if it will be read `in_order`."""
+    """Opens the file with pyarrow. A remote one is downloaded ahead only if read `in_order`."""
     import pyarrow
     from pyarrow import parquet
 

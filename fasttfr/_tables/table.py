@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 from .._dataset.schema import Specs
@@ -19,6 +19,7 @@ from .cells import Column, Place, looked_at
 Chooser = Callable[[str], bool]  # whether the column of this name is read
 
 DEEPEST_NESTING = 32
+_NESTED = (dict, list, tuple)
 
 
 @dataclass
@@ -142,13 +143,13 @@ def too_deep(place: str) -> DatasetError:
     )
 
 
-def is_too_deep(value: Any) -> bool:
-    """Whether a Python value is nested too deep. One that holds itself is."""
-    level = [value]
+def are_too_deep(values: list[Any]) -> bool:
+    """Whether any of these Python values is nested too deep. One that holds itself is."""
+    level = values
     for _ in range(DEEPEST_NESTING + 1):
-        nested = {id(each): each for each in level if isinstance(each, dict | list | tuple)}
-        if not nested:
+        if not any(issubclass(kind, _NESTED) for kind in set(map(type, level))):
             return False
+        nested = {id(each): each for each in level if isinstance(each, _NESTED)}
         inner = (each.values() if isinstance(each, dict) else each for each in nested.values())
-        level = [item for items in inner for item in items]
+        level = list(chain.from_iterable(inner))
     return True

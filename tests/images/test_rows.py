@@ -325,3 +325,20 @@ def test_parquet_beside_a_picture_is_refused_only_if_it_can_hold_pictures():
     with pytest.raises(DatasetError, match=r"1 loose picture, and 1 file.*\*\.parquet'"):
         fasttfr.write_images("in", "rows", labels=None)
     assert fasttfr.write_images("in/**/*.parquet", "rows", labels="kind").records == COUNT
+
+
+def test_the_call_may_name_the_index_of_a_frame():
+    frame = pytest.importorskip("pandas").DataFrame(COLUMNS).set_index(["kind", "age"])
+    fasttfr.write_images(frame, "indexed", labels="kind", columns=["age"])
+    fasttfr.write_images(frame.reset_index(), "flat", labels="kind", columns=["age"])
+    assert shard_bytes("indexed") == shard_bytes("flat")
+
+
+def test_a_polars_frame_with_python_objects():
+    polars = pytest.importorskip("polars")
+    image = pytest.importorskip("PIL.Image")
+    pictures = [image.new("L", (2, 2), level) for level in (7, 9)]
+    frame = polars.DataFrame({"photo": polars.Series(pictures, dtype=polars.Object), "n": [1, 2]})
+    report = fasttfr.write_images(frame, "out", labels=None, columns="all")
+    found = {row["n"]: pixels_of(row).max() for row in rows(report)}
+    assert found == {1: 7, 2: 9}
