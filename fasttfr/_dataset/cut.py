@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from .._errors import DatasetError
 from .._messages import arg
 from .._options import counted
+from .disjoint_sets import DisjointSets
 from .items import Hashes, positions_among
-from .partition import Partition
 
 Integers = NDArray[np.integer[Any]]
 FREE = -1
@@ -40,9 +40,9 @@ def joined_by_content(groups: Hashes, contents: Hashes) -> Hashes:
     A merged group takes the lowest of its hashes.
     """
     distinct, numbers = np.unique(groups, return_inverse=True)
-    partition, is_known = Partition(len(distinct)), contents != 0
-    partition.join_equal(numbers[is_known], contents[is_known])
-    return distinct[partition.leaders[numbers]]
+    sets, is_known = DisjointSets(len(distinct)), contents != 0
+    sets.join_equal(numbers[is_known], contents[is_known])
+    return distinct[sets.leaders[numbers]]
 
 
 def _is_among(hashes: Hashes, others: Hashes) -> NDArray[np.bool_]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 Rows = NDArray[np.intp]
 
 
-class Partition:
+class DisjointSets:
     """Rows that are joined into groups. `leaders` has the lowest row of each row's group."""
 
     def __init__(self, count: int) -> None:
