@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dataset.task import SkipBudget
+from .._dataset.task import skip_limit
 from .._errors import DatasetError
 from .._labels.classes import StoredSplits
 from .._labels.matching import NONE
@@ -87,7 +87,7 @@ class Joined:
                 f"{title} has {counted(strays, 'object')} of images that it does not list, such "
                 f"as {first}"
             )
-            if strays > SkipBudget(len(boxes), max_skipped, False).limit:
+            if strays > skip_limit(len(boxes), max_skipped):
                 raise DatasetError(
                     f"{problem}; list those images, or pass {arg('max_skipped', strays)} to go on "
                     "without them"
@@ -97,7 +97,7 @@ class Joined:
         bare = np.flatnonzero((self.entries == NONE) & self.chosen & annotations.covers_all)
         unpaired = np.setdiff1d(np.arange(len(annotations.images)), self.entries)
         count = min(len(bare), len(unpaired))
-        limit = SkipBudget(len(self.chosen), max_skipped, False).limit
+        limit = skip_limit(len(self.chosen), max_skipped)
         if max_skipped is None:  # In a small set, ten files may be most of them.
             limit = min(limit, len(annotations.images) - len(unpaired))
         if count > limit:

@@ -53,7 +53,7 @@ class StoredMasks(NamedTuple):
     @property
     def values(self) -> MaskValues | None:
         """The mapping that the masks were read with, or None if they held class indexes."""
-        values = self.splits[0].options.get("mask_values") if self.splits else None
+        values = self.splits[0].record_options.get("mask_values") if self.splits else None
         return parsed_mask_values(values) if values else None
 
     @property
@@ -95,9 +95,11 @@ class StoredMasks(NamedTuple):
             with suppress(Error, OSError, BadMask, UnusableImage):
                 for data in islice(self._masks(split), _SAMPLE):
                     own.update(np.unique(decode_mask(open_image(data), data)[0]).tolist())
-            found |= own - {VOID} if split.options.get("fit") == "pad" else own
+            found |= own - {VOID} if split.record_options.get("fit") == "pad" else own
         return found
 
 
 def _names_in(split: Manifest) -> dict[int, str]:
-    return {int(index): name for index, name in split.options.get("mask_classes", {}).items()}
+    return {
+        int(index): name for index, name in split.record_options.get("mask_classes", {}).items()
+    }

@@ -181,6 +181,12 @@ def test_the_masks_of_a_remote_folder_count_too(write, tmp_path):
     assert np.unique(mask_of(row[CLASS_MASK][0])).tolist() == [0, 255]
 
 
+def test_a_rewrite_in_place_keeps_the_reading(write):
+    write(masks={"a": stripes(0, 255)})
+    fasttfr.rewrite("out0", "out0", shuffle=True, overwrite=True)
+    assert add(stripes(255, 0), append=True) == [1, 0, 0]
+
+
 def test_padding_is_no_sign_of_void(write):
     write(masks={"a": stripes(0, 1)}, resize=64, fit="pad")
     with pytest.raises(DatasetError, match=r"class or void.*mask_values=\{0: 0, 255: 1\}"):
