@@ -63,6 +63,13 @@ class StoredMasks(NamedTuple):
 
     def check_names(self, legend: Legend) -> None:
         """Refuses a legend that gives an index to another class, or a class another index."""
+        if self.are_own:  # An append has the mask_values of its split.
+            advice = "Number and colour the classes as that split's legend does"
+        else:
+            advice = (
+                "Give each colour or level the index that its class has there, with a mapping as "
+                f"{arg('mask_values')}"
+            )
         for split in self.splits:
             stored = _names_in(split)
             indexes = {name.casefold(): index for index, name in stored.items()}
@@ -76,8 +83,7 @@ class StoredMasks(NamedTuple):
                 raise malformed(
                     legend.place,
                     f"its class {index} is {name!r}, but in split {split.split!r} of "
-                    f"{self.output.folder}, {conflict}. Give each colour or level the index that "
-                    f"its class has there, with a mapping as {arg('mask_values')}",
+                    f"{self.output.folder}, {conflict}. {advice}",
                 )
 
     def _masks(self, split: Manifest) -> Iterator[bytes]:
