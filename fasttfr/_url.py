@@ -28,17 +28,22 @@ def unquoted_path(path: str) -> str:
 
 
 def _before(marks: str, text: str) -> str:
-    return re.split(marks, text, maxsplit=1)[0]
+    """Returns the text up to the first of these letters."""
+    for mark in marks:
+        text = text.partition(mark)[0]
+    return text
 
 
 def _login_of(text: str) -> str:
     """Takes the text after ://, and returns the user and password with their @, if it has any."""
-    authority = _before("[/?#]", text)
+    if "@" not in text:
+        return ""
+    authority = _before("/?#", text)
     onward = text[len(authority) :]
     try:
         parts = urlsplit("//" + authority)
         is_plain = parts.port is not None or not authority.endswith(":")
-        is_plain = is_plain and not (parts.password and "@" in (_before("[?#]", onward) or onward))
+        is_plain = is_plain and not (parts.password and "@" in (_before("?#", onward) or onward))
     except ValueError:
         is_plain = authority.startswith("arn:")  # an access point of S3
     if not is_plain and "@" in onward:
@@ -69,7 +74,7 @@ class Url(NamedTuple):
         protocol = protocols.rpartition("::")[2].lower()
         if protocol in WEB:
             login = _login_of(onward := onward.strip())
-            end = len(_before("[?#]", onward))
+            end = len(_before("?#", onward))
             return cls(protocols.lower() + "://", login, onward[len(login) : end], onward[end:])
         path, mark, inner = onward.partition("::")
         if mark and protocol not in OBJECT_STORES:  # their keys may hold ::

@@ -85,7 +85,7 @@ class RemotePath(Location):
 
         It is for a source that is opened several times, and its streams refuse any other version.
         """
-        path = copy(self)
+        path = self.at(self.url)
         path._is_pinned, path._pin = True, version
         return path
 
