@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dataset.manifest import RELEASE, Manifest
+from .._dataset.folder import mixes_splits
+from .._dataset.manifest import Manifest
 from .._dataset.naming import split_name
 from .._dataset.progress import showing_bytes
-from .._dataset.split import Split, SplitState
+from .._dataset.split import SplitState
 from .._labels.classes import StoredSplits
 from .._labels.labeller import Destination, label_images
 from .._labels.split_folders import Splits, chosen_split, source_splits
@@ -19,7 +20,6 @@ from .._labels.twins import check_no_mask_twins
 from .._messages import arg
 from .._sources.discover import discover
 from .._sources.options import SourceImages, SourceOptions
-from .._split_names import may_mix
 from .._storage.archive_path import Archives
 from .._storage.location import is_path, locate
 from .._storage.spool import Spool
@@ -69,20 +69,6 @@ def _with_source_splits(given: Given, options: Options, split: str | None) -> Gi
     return given._replace(chosen=splits[name], splits=renamed)
 
 
-def _is_mixing(options: Options, split: object) -> bool:
-    """Tells whether the call sets the source's own splits aside.
-
-    Under releases 1 and 2 any `split` did, so a call that repeats one of theirs still does.
-    """
-    if may_mix(split) or options.labels.split_column is not None:
-        return True
-    output, job = options.output, options.run
-    if not isinstance(split, str) or job.overwrite or job.append:
-        return False
-    state = Split(output.folder, output.file_name or split).state(damaged_ok=True)
-    return state.finished and state.manifest is not None and state.manifest.release < RELEASE
-
-
 def find_inputs(source: Any, options: Options, spool: Spool, split: Any) -> Given:
     """Finds the images that the call writes, with their table, annotations and splits.
 
@@ -92,7 +78,7 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: Any) -> Give
     archives = Archives(spool, options.sidecars)
     if options.sidecars and labels.table is not None:
         raise ValueError(f"{arg('sidecars')} makes the table, so leave {arg('table')} out")
-    is_mixing = _is_mixing(options, split)
+    is_mixing = labels.split_column is not None or mixes_splits(split, options.output, job)
     sources = SourceOptions(
         options.output.folder,
         job.workers,

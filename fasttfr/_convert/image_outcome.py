@@ -187,7 +187,8 @@ class ImageOutcome:
             "converted": sum(entry.converted for entry in entries),
             "rotated": sum(entry.rotated for entry in entries),
             "unused_rows": self._records.labelling.unused_rows,
-            "unannotated": len(self._records.labelling.unannotated),
+            "unannotated": len(self._records.labelling.unannotated)
+            - self._records.labelling.of_other_splits,
             "clipped": sum(entry.clipped for entry in entries),
             "dropped": dropped,
             "known": self._records.known,

@@ -20,6 +20,7 @@ from .._dataset.plan import Plan, SplitPlan, as_array, laid_out
 from .._dataset.schema import Schema
 from .._dataset.source import digest
 from .._dataset.split import Split, SplitState
+from .._errors import DatasetError
 from .._labels.numbering import Labels
 from .._split_names import check_is_for_train
 from .._storage.files import Indexes, spread
@@ -53,7 +54,7 @@ class ImagePlanner:
 
     def plan(self) -> Plan:
         stored = [state for state in self._own.values() if state.manifest]
-        if self._options.run.append and not self._options.output.is_named:
+        if not self._options.output.is_named:
             self._check_is_for_train()
         if self._options.run.append and stored and all(state.finished for state in stored):
             return Plan(self._records, self._appended(), stages=True, builds_on_stored=True)
@@ -68,10 +69,20 @@ class ImagePlanner:
         return Plan(self._records, splits, removed, stages=self._records.targets is not None)
 
     def _check_is_for_train(self) -> None:
-        if self._cut is None and self._records.labelling.splits is None:
-            images = self._records.images
-            shared = posixpath.commonpath(images.names.folders()[0])
+        """Refuses a source such as data/val that would join or replace another "train"."""
+        if self._cut is not None or self._records.labelling.splits is not None:
+            return
+        stored = None if self._options.output.file_name else self._folder.finished("train")
+        if stored is None and not self._options.run.append:
+            return
+        images = self._records.images
+        shared = posixpath.commonpath(images.names.folders()[0])
+        try:
             check_is_for_train([images.root.name, *fsdecode(shared).split("/")])
+        except DatasetError:
+            is_same = stored is not None and self._is_made_from_source("train", stored)
+            if self._options.run.append or not is_same:
+                raise
 
     def _declared(self, rows: Indexes) -> dict[str, Indexes]:
         """Returns each split's share of these images, for a call without fractions."""

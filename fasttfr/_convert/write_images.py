@@ -180,7 +180,6 @@ def write_images(
     options = Options.of(source, out, locals())
     with closing(Spool(options.spool_folder(), shared=executor is not None)) as spool:
         given = find_inputs(source, options, spool, split)
-        options = options.settled_by(given.joined)
         try:
             return _convert(given, options)
         except ClassesTaken:  # this time, the plan takes the other split's classes

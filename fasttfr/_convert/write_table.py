@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from .._dataset.folder import OutputFolder
+from .._dataset.folder import OutputFolder, mixes_splits
 from .._dataset.manifest import Manifest
 from .._dataset.progress import showing_bytes
 from .._dataset.schema import Schema, Specs
@@ -114,10 +114,13 @@ def write_table(
 
     names, specs = job.options["columns"], example_schema(schema) or {}
     used = {*(names or ()), *specs}
-    reader = open_table(source, used, may_mix=split is not None, storage_options=storage_options)
-    if append and split is None:
-        paths = filter(is_path, source if isinstance(source, list | tuple) else [source])
-        check_is_for_train(step for path in paths for step in _last_steps(path_text(path)))
+    is_list = isinstance(source, list | tuple)
+    may_mix = (is_list and split is not None) or mixes_splits(split, output, options)
+    reader = open_table(source, used, may_mix=may_mix, storage_options=storage_options)
+    paths = filter(is_path, source if is_list else [source]) if split is None else ()
+    steps = [step for path in paths for step in _last_steps(path_text(path))]
+    if append:
+        check_is_for_train(steps)
     folder = OutputFolder(output, options)
     only = split if isinstance(split, str) else "train"
     stored = map(folder.finished, split if isinstance(split, Mapping) else [only]) if append else ()
@@ -125,6 +128,9 @@ def write_table(
     with new_pool(output, options) as pool:
         with showing_bytes(options.progress) as pool.spool.on_bytes:
             job.inputs = inputs_digest(_fill(pool, encoder, min(options.workers, usable_cpus())))
+        older = None if output.file_name else folder.finished("train")
+        if older is not None and older.inputs != job.inputs:
+            check_is_for_train(steps)
         splits = {only: (range(len(pool)), Schema(encoder.schema(), encoder.types()))}
         plan = RecordPlanner(pool, job, folder, output, options).plan(
             splits, isinstance(split, str), group_by

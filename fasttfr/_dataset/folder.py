@@ -8,9 +8,10 @@ from typing import Any
 from .._errors import DatasetError
 from .._messages import arg, safe_text
 from .._options import listed
+from .._split_names import may_mix
 from .classes import class_conflict
 from .commit import finish_commit
-from .manifest import Manifest, cut_of
+from .manifest import RELEASE, Manifest, cut_of
 from .options import JobOptions, ShardOptions
 from .split import Split, SplitState, recent_states_in
 from .transaction import Neighbours
@@ -23,6 +24,17 @@ class ClassesTaken(DatasetError):
 def _class_lists(state: SplitState | None) -> object:
     latest = state and state.latest
     return latest and latest.schema.class_lists
+
+
+def mixes_splits(split: object, output: ShardOptions, run: JobOptions) -> bool:
+    """Tells whether a call's `split` may mix the splits of its source.
+
+    Under releases 1 and 2 any `split` did, so a call that repeats one of theirs still may.
+    """
+    if not isinstance(split, str) or may_mix(split) or run.overwrite or run.append:
+        return may_mix(split)
+    state = Split(output.folder, output.file_name or split).state(damaged_ok=True)
+    return state.finished and state.manifest is not None and state.manifest.release < RELEASE
 
 
 class OutputFolder:

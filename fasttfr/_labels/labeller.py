@@ -51,7 +51,8 @@ class Labelling:
     unlabelled_splits: set[str]  # the splits without labels, where others have them
     groups: tuple[Strings, NDArray[np.int64]] | None  # their names, and each image's position
     left_out: dict[int, Skip]
-    unannotated: NDArray[np.int64]
+    unannotated: NDArray[np.int64]  # all the images that the call does not choose
+    of_other_splits: int  # how many of those lie in a split that it does not write
     unused_rows: int
 
 
@@ -215,6 +216,7 @@ def label_images(
     rows = ImageRows(found.images, chosen)
     table = _table(found, table_source, options, rows)
     labels = _labels(found, rows, table, options, destination, splits)
+    of_other_splits = int(np.count_nonzero(members_of(splits) & ~chosen)) if splits else 0
     splits = splits and among_chosen(splits, chosen)
     unlabelled: set[str] = set()
     if labels is None:
@@ -255,5 +257,6 @@ def label_images(
         groups=groups,
         left_out=rows.left_out,
         unannotated=np.flatnonzero(~rows.chosen),
+        of_other_splits=of_other_splits,
         unused_rows=rows.unused_rows,
     )

@@ -133,6 +133,7 @@ def names_in(report):
 def test_a_split_of_the_source_is_chosen_by_its_name(write, way, tmp_path):
     assert names_in(write(TREE, split="train", **way)) == ["train/cat/a.jpg", "train/dog/b.jpg"]
     report = write(TREE, "one.tfrecord", split="testing", **way)
+    assert report.unannotated == 0
     assert [name_of(row) for row in rows(report)] == ["test/dog/c.jpg"]
     with pytest.raises(fasttfr.DatasetError, match=r"no split 'val'.*split=\{'val': 1.0\}"):
         write(TREE, "other", split="val", **way)
@@ -161,6 +162,34 @@ def test_a_split_that_release_2_mixed_stays_until_it_is_overwritten(tmp_path):
     report = fasttfr.write_images(source, out, **options)
     assert (report.splits, report.resumed) == ({"train": 3}, 1)
     assert fasttfr.write_images(source, out, overwrite=True, **options).splits == {"train": 2}
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_lone_val_folder_does_not_replace_the_training_set(tmp_path, overwrite):
+    files = {"train/cat/1.jpg": jpeg(), "val/cat/1.jpg": jpeg() + b"\0"}
+    source, out = save_files(tmp_path / "in", files), tmp_path / "out"
+    fasttfr.write_images(source / "train", out)
+    with pytest.raises(fasttfr.DatasetError, match="pass split='val'"):
+        fasttfr.write_images(source / "val", out, overwrite=overwrite)
+    fasttfr.write_images(source / "val", out, split="val")
+    assert fasttfr.info(out).splits == {"train": 1, "val": 1}
+    for _ in range(2):
+        alone = fasttfr.write_images(source / "val", tmp_path / "alone", overwrite=overwrite)
+        assert alone.splits == {"train": 1}
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_lone_val_table_does_not_replace_the_training_set(tmp_path, overwrite):
+    pytest.importorskip("pyarrow")
+    source = save_files(tmp_path / "in", {"train.csv": b"x\n1\n2\n", "val.csv": b"x\n3\n"})
+    fasttfr.write_table(source / "train.csv", out := tmp_path / "out")
+    with pytest.raises(fasttfr.DatasetError, match="pass split='val'"):
+        fasttfr.write_table(source / "val.csv", out, overwrite=overwrite)
+    fasttfr.write_table(source / "val.csv", out, split="val")
+    assert fasttfr.info(out).splits == {"train": 2, "val": 1}
+    for _ in range(2):
+        alone = fasttfr.write_table(source / "val.csv", tmp_path / "alone", overwrite=overwrite)
+        assert alone.splits == {"train": 1}
 
 
 def test_a_list_has_the_images_of_its_split(tmp_path):
@@ -196,9 +225,8 @@ def test_parts_of_every_kind_are_refused_alike(tmp_path, kind, other):
     source = save_files(tmp_path / "in", {f"{n}-000000.{kind}": data for n in ("train", other)})
     with pytest.raises(fasttfr.DatasetError, match=r"named like the splits.*its own call"):
         convert(source, tmp_path / "out", **options)
-    if kind != "csv":
-        with pytest.raises(fasttfr.DatasetError, match="named like the splits"):
-            convert(source, tmp_path / "out", split="train", **options)
+    with pytest.raises(fasttfr.DatasetError, match="named like the splits"):
+        convert(source, tmp_path / "out", split="train", **options)
     assert convert(source, tmp_path / "one", split={"train": 1.0}, **options).splits == {"train": 2}
     for name in ("train", other):
         convert(source / f"{name}-*", tmp_path / "out", split=name, **options)

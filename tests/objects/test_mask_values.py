@@ -187,6 +187,20 @@ def test_a_rewrite_in_place_keeps_the_reading(write):
     assert add(stripes(255, 0), append=True) == [1, 0, 0]
 
 
+@pytest.mark.parametrize("append", [False, True])
+def test_a_legend_must_name_the_classes_as_the_stored_one_does(write, append):
+    Path("first.txt").write_text("background:0,0,0::\npipe:240,30,90::\nvalve:20,200,250::")
+    Path("second.txt").write_text("background:0,0,0::\nvalve:240,30,90::\npipe:20,200,250::")
+    mask = stripes(BLACK, RED, BLUE)
+    write(masks={"a": mask}, mask_values="first.txt")
+    with pytest.raises(DatasetError, match=r"second.txt: its class 1 is 'valve'.*1 is 'pipe'"):
+        add(mask, mask_values="second.txt", append=append)
+    if append:
+        assert add(mask, mask_values="first.txt", append=True) == [0, 1, 2]
+    else:
+        assert add(mask, mask_values={BLACK: 0, RED: 2, BLUE: 1}) == [0, 2, 1]
+
+
 def test_padding_is_no_sign_of_void(write):
     write(masks={"a": stripes(0, 1)}, resize=64, fit="pad")
     with pytest.raises(DatasetError, match=r"class or void.*mask_values=\{0: 0, 255: 1\}"):
