@@ -92,6 +92,7 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: Any) -> Give
         names_split=is_mixing or (split is not None and not is_path(source)),
         keeps_png=recipe.native.png and not recipe.decoding.size,
         linked_columns=options.objects.columns,
+        mask_column=masks if isinstance(masks := options.objects.class_masks, str) else None,
     )
     with showing_bytes(job.progress) as spool.on_bytes:
         table, joined = labels.table, None

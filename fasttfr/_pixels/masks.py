@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._errors import DatasetError
 from .._messages import arg
+from .arrays import is_pillow_image
 from .formats import Size, is_lossy
 from .loading import blaming_file, load_whole
 
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
 Indexes = NDArray[np.uint8]  # [height, width]
 Colour = tuple[int, ...]  # red, green and blue
 MaskValues = Mapping[int | Colour, int]  # the class index of each grey level or colour
+
+_PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 
 VOID = 255
 
@@ -59,6 +64,20 @@ def checked_indexes(values: NDArray[Any]) -> Indexes:
             f"it holds {value}, but class indexes are whole, from 0 to 255; renumber them"
         )
     return indexes
+
+
+def storable_mask(value: Any, place: str) -> bytes | Indexes:
+    """Gives a Pillow image or an array as a PNG or 8-bit pixels, with its values as they are."""
+    if is_pillow_image(value) and value.mode in _PNG_MODES:
+        value.save(file := io.BytesIO(), "PNG", compress_level=1, exif=b"")
+        return file.getvalue()
+    values = np.asarray(value)
+    if values.dtype == np.uint8 and values.shape[2:] == (3,):
+        return values
+    try:
+        return checked_indexes(values)
+    except BadMask as problem:
+        raise DatasetError(f"the mask of {place}: {problem}") from None
 
 
 @functools.cache

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -15,6 +14,7 @@ from .._native import MEMBER, crc32c
 from .._options import require_pyarrow
 from .._pixels.arrays import is_pillow_image, pixels_of
 from .._pixels.encode import encode_png
+from .._pixels.masks import storable_mask
 from .._records.frames import index_names, is_pandas
 from .._skips import UnusableImage
 from .._storage.files import Files
@@ -97,7 +97,7 @@ def in_memory(source: Any, options: SourceOptions, original: Any = None) -> Sour
 
 def spooled_pictures(pictures: Iterable[Any], name: str, options: SourceOptions) -> Files:
     origins = Origins([name], [0], "item")
-    (spooled,) = _spool_rows(([each] for each in pictures), 1, origins, options)
+    (spooled,) = _spool_rows(([each] for each in pictures), [""], origins, options)
     return images_of_rows([spooled], {}, RowColumns([""], []), origins, options).images
 
 
@@ -136,27 +136,21 @@ def _picture_and_path(picture: Any, place: str) -> tuple[Any, str | None]:
         raise ImageError(f"{place}: {problem.skip.message()}") from None
 
 
-def _with_values_kept(picture: Any) -> Any:
-    """A picture beside the main one may be a mask, whose values must not turn into colours."""
-    if is_pillow_image(picture) and picture.mode in ("P", "1"):
-        picture.save(file := io.BytesIO(), "PNG")
-        return file.getvalue()
-    if _is_array(picture) and (array := np.asarray(picture)).dtype == np.bool_:
-        return array.astype(np.uint8)
-    return picture
-
-
 def _spool_rows(
-    rows: Iterable[Sequence[Any]], width: int, origins: Origins, options: SourceOptions
+    rows: Iterable[Sequence[Any]], names: list[str], origins: Origins, options: SourceOptions
 ) -> list[RowPictures]:
-    """Each row has `width` pictures, the main one first. Gives their columns."""
+    """Each row has a picture for each of `names`, the main one first. Gives their columns."""
+    width = len(names)
+    masks = {name for name in names[1:] if tidy(str(name)) == tidy(options.mask_column or "")}
     paths: list[str | None] = []
     quick = width == 1 and not options.keeps_png
 
     def chunks() -> Iterator[list[Any]]:
         chunk, size = [], 0
-        for row, (main, *further) in enumerate(rows):
-            for picture in (main, *map(_with_values_kept, further)):
+        for row, pictures in enumerate(rows):
+            for name, picture in zip(names, pictures, strict=True):
+                if name in masks and (is_pillow_image(picture) or _is_array(picture)):
+                    picture = storable_mask(picture, origins.place(row))
                 taken, path = _picture_and_path(picture, origins.place(row))
                 paths.append(str(path) if path else None)
                 chunk.append(taken)
@@ -218,7 +212,7 @@ def _of_dicts(rows: Iterator[Any], options: SourceOptions) -> SourceImages:
                 column.append(_table_cell(row.get(key)))
             yield [row.get(key) for key in used.pictures]
 
-    spooled = _spool_rows(pictures_of_rows(), len(used.pictures), _ROWS, options)
+    spooled = _spool_rows(pictures_of_rows(), used.pictures, _ROWS, options)
     return images_of_rows(spooled, cells, used, _ROWS, options)
 
 
@@ -249,7 +243,7 @@ def _of_pandas(frame: Any, options: SourceOptions) -> SourceImages:
     used = row_columns(_NAME, names, pictures, options)
     frame = frame.set_axis(names, axis=1)
     cells = [frame[name].astype(object).where(frame[name].notna(), None) for name in used.pictures]
-    spooled = _spool_rows(zip(*cells, strict=True), len(cells), _ROWS, options)
+    spooled = _spool_rows(zip(*cells, strict=True), used.pictures, _ROWS, options)
     columns = read_columns(open_table(frame.reset_index(drop=True)), used.others, len(frame))
     return images_of_rows(spooled, columns, used, _ROWS, options)
 
@@ -268,7 +262,7 @@ def _of_arrow(schema: Any, batches: Iterable[Any], options: SourceOptions) -> So
                 cells = (batch.column(name).slice(start, 16).to_pylist() for name in used.pictures)
                 yield from zip(*cells, strict=True)
 
-    spooled = _spool_rows(rows(), len(used.pictures), _ROWS, options)
+    spooled = _spool_rows(rows(), used.pictures, _ROWS, options)
     table = pyarrow.concat_tables(others) if others else {}
     columns = read_columns(open_table(table), used.others, len(spooled[0].paths))
     return images_of_rows(spooled, columns, used, _ROWS, options)

@@ -47,6 +47,7 @@ class SourceOptions:
     names_split: bool  # The call says where images go, so files of several splits may be mixed.
     keeps_png: bool  # PNGs are stored as they are, so pixels in memory are worth compressing well.
     linked_columns: Collection[str] = ()
+    mask_column: str | None = None  # the one of them that `masks` names
 
     def check_without_columns(self) -> None:
         """Call it for a source without columns, before any long work. Raises if they are needed."""

@@ -242,3 +242,22 @@ def test_another_legend_is_another_job(write):
 )
 def test_arguments(refuse, options, error, words):
     refuse(None, words, error, **{"masks": save_masks(stripes(0, 1))} | options)
+
+
+@pytest.mark.parametrize("kind", ["float32", "bool", "int64", "uint16", "P", "1", "I"])
+def test_a_mask_in_a_row_is_read_as_one_from_a_function(tmp_path, kind):
+    indexes = np.asarray(stripes(0, 1, 0))
+    if kind in ("P", "I"):
+        mask = Image.fromarray(indexes).convert(kind)
+    else:
+        mask = Image.fromarray(indexes > 0) if kind == "1" else indexes.astype(kind)
+    picture = encoded(stripes(RED), "PNG")
+    by_function = fasttfr.write_images([picture], tmp_path / "a", masks=lambda path: mask)
+    in_row = fasttfr.write_images([{"image": picture, "m": mask}], tmp_path / "b", masks="m")
+    assert classes_in(in_row) == classes_in(by_function) == [[0, 1, 0]]
+
+
+def test_a_mask_of_fractions_in_a_row_is_refused_as_a_mask(tmp_path):
+    row = {"image": encoded(stripes(RED), "PNG"), "m": np.full((HEIGHT, WIDTH), 0.5)}
+    with pytest.raises(DatasetError, match=r"mask of the source, row 0: it holds 0\.5"):
+        fasttfr.write_images([row], tmp_path / "out", masks="m")
