@@ -10,7 +10,8 @@ from harness import CORES, Contestant
 
 import fasttfr
 from fasttfr._audit.fingerprints import LENGTH
-from fasttfr._audit.matching import DisjointSets, join_copies
+from fasttfr._audit.matching import join_copies
+from fasttfr._dataset.disjoint_sets import DisjointSets
 
 COUNT = 3000
 

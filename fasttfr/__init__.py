@@ -63,10 +63,10 @@ if _TYPE_CHECKING:
     from ._ragged import Ragged
     from ._records.dataset import Dataset
     from ._records.examples import decode_example, encode_example
+    from ._records.info import count, info
     from ._records.reader import Reader
     from ._records.shard_writer import ShardWriter
     from ._records.stream import Stream
-    from ._records.survey import count, info
     from ._records.verify import verify
     from ._records.writer import Writer
     from ._specs import FixedLenFeature, FixedLenSequenceFeature, RawFeature, VarLenFeature
@@ -93,7 +93,7 @@ else:
             "VarLenFeature",
         ],
         "._records.stream": ["Stream"],
-        "._records.survey": ["count", "info"],
+        "._records.info": ["count", "info"],
         "._records.verify": ["verify"],
         "._records.writer": ["Writer"],
         "._convert.rewrite": ["rewrite"],

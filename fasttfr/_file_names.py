@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 _PICTURE_FORMATS = (
     "jpg,jpeg,jpe,jfif,pjpeg png apng mpo gif bmp,dib webp tif,tiff avif heic,heif jxl "
     "jp2,j2k,jpx,jpf pbm pgm ppm pnm tga pcx ico qoi psd dds sgi"
@@ -39,6 +41,7 @@ UNREAD_CODECS = {
 _CODECS = {"gz", "gzip", "zlib", "zz", "z", "deflate", *UNREAD_CODECS}
 
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+PARTITION_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # Other values, such as 007, are text.
 
 
 def archive_stem(name: bytes) -> bytes | None:

@@ -1,20 +1,25 @@
-"""What errors and warnings need beyond an f-string: safe text, and the names of arguments.
+"""What errors and warnings need beyond an f-string: safe text, counts, lists and arguments.
 
 Python and the command spell arguments differently: `overwrite=True` is `--overwrite`.
 """
 
 from __future__ import annotations
 
+import os
 import re
+import sys
+import warnings
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
+from types import FrameType
 
 from ._url import without_secrets as without_secrets
 
 Place = Callable[[int], str]  # says where an item is, as "labels.csv, line 7"
 
+_PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 _PLACEHOLDERS = {"classes": "[...]", "shape": "(height, width, channels)"}
 _QUOTED_URL = re.compile(r"""(['"])([\w+.:-]+://(?:\\.|(?!\1).)*)""")  # as repr() writes one
 
@@ -92,3 +97,43 @@ def arg(name: str, *value: object, spelling: Spelling | None = None) -> str:
 def arg_value(value: object) -> str:
     """Spells a further value for the argument that was just named."""
     return _spelling.value(value)
+
+
+def size_text(size: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 1000:
+            return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
+        size /= 1000
+    return f"{size:.1f} TB"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(items: Collection[object], most: int = 8) -> str:
+    shown = [repr(item) for item, _ in zip(items, range(most), strict=False)]
+    return ", ".join(shown) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def suggestion(name: str, known: Collection[str]) -> str:
+    import difflib
+
+    spellings = {each.casefold(): each for each in known}
+    close = difflib.get_close_matches(name.casefold(), list(spellings), 1)
+    return f" (did you mean {spellings[close[0]]!r}?)" if close else ""
+
+
+def unknown_column(table: str, name: str, known: Collection[str], hint: str = "") -> str:
+    """Words the refusal of a column's name. Without a `hint`, it suggests a similar name."""
+    hint = hint or suggestion(name, known)
+    return f"{table} has no column {name!r}{hint}; it has {listed(known, 20)}"
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warns at the first line of the stack that is outside this package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(safe_text(message), category, stacklevel=level)

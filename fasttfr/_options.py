@@ -1,14 +1,11 @@
-"""Checks of users' options, and warnings that point at the user's line."""
+"""Checks of users' options."""
 
 from __future__ import annotations
 
 import numbers
 import os
 import re
-import sys
-import warnings
 from collections.abc import Collection, Iterable, Mapping
-from types import FrameType
 from typing import Any, NoReturn, TypeVar, cast
 
 from ._messages import arg, safe_text
@@ -16,7 +13,6 @@ from ._messages import arg, safe_text
 T = TypeVar("T")
 
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
-_PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
 
 def bad_argument(name: str, rule: str, value: object) -> str:
@@ -104,43 +100,3 @@ def height_and_width(name: str, value: object) -> tuple[int, int]:
     if len(sides) != 2:
         raise ValueError(bad_argument(name, "one integer or (height, width)", value))
     return checked_int(name, sides[0], 1, 65500), checked_int(name, sides[1], 1, 65500)
-
-
-def size_text(size: float) -> str:
-    for unit in ("bytes", "kB", "MB", "GB"):
-        if size < 1000:
-            return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
-        size /= 1000
-    return f"{size:.1f} TB"
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def listed(items: Collection[object], most: int = 8) -> str:
-    shown = [repr(item) for item, _ in zip(items, range(most), strict=False)]
-    return ", ".join(shown) + (f" and {len(items) - most:,} more" if len(items) > most else "")
-
-
-def suggestion(name: str, known: Collection[str]) -> str:
-    import difflib
-
-    spellings = {each.casefold(): each for each in known}
-    close = difflib.get_close_matches(name.casefold(), list(spellings), 1)
-    return f" (did you mean {spellings[close[0]]!r}?)" if close else ""
-
-
-def unknown_column(table: str, name: str, known: Collection[str], hint: str = "") -> str:
-    """Words the refusal of a column's name. Without a `hint`, it suggests a similar name."""
-    hint = hint or suggestion(name, known)
-    return f"{table} has no column {name!r}{hint}; it has {listed(known, 20)}"
-
-
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warns at the first line of the stack that is outside this package."""
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(safe_text(message), category, stacklevel=level)

@@ -9,13 +9,18 @@ from ._messages import PYTHON, Spelling, arg, safe_text
 MISSING, NO_DECODER, TOO_MANY_PIXELS = "missing", "no_decoder", "too_many_pixels"
 
 _AGAIN, _REPLACE = "copy or download it again", "remove or replace it"
-_ARGUMENTS: list[tuple[Any, ...]] = [  # the arguments that the advice below names
-    ("max_file_size",),
-    ("max_pixels",),
-    ("overwrite", True),
-    ("resize",),
-    ("table",),
-]
+_UNNAMED_BAND = "it has a band that its file calls neither colour nor alpha"
+_ARGUMENTS: dict[str, tuple[Any, ...]] = {  # the arguments that the advice below names
+    "as_jpeg": ("encoding", "jpeg"),
+    "as_raw": ("encoding", "raw"),
+    "four_channels": ("channels", 4),
+    "max_file_size": ("max_file_size",),
+    "max_pixels": ("max_pixels",),
+    "overwrite": ("overwrite", True),
+    "resize": ("resize",),
+    "table": ("table",),
+    "three_channels": ("channels", 3),
+}
 # Manifests store the codes and the names of their facts, so neither may change.
 _PROBLEM_AND_ADVICE = {
     MISSING: ("the file is missing", "restore it, or plan without it with {overwrite}"),
@@ -66,6 +71,15 @@ _PROBLEM_AND_ADVICE = {
     NO_DECODER: ("{format} needs a decoder", "pip install {package}, and it is converted"),
     "pages": ("it is a stack of pages", "save each page as a file"),
     "bands": ("it has {bands} bands", "save up to four of them as a picture"),
+    "unnamed_band": (_UNNAMED_BAND, "pass {three_channels} to drop it"),
+    "unnamed_alpha": (
+        _UNNAMED_BAND,
+        "pass {three_channels} to drop it, or {four_channels} to keep it as alpha",
+    ),
+    "deep": (
+        "only 8 of the {bits} bits of this {format} can be decoded",
+        "save it as a 16-bit PNG, or pass {as_jpeg} or {as_raw} for 8 bits",
+    ),
     "no_pixels": ("the picture has no pixels", _REPLACE),
     "wide_samples": ("32-bit or signed samples have no agreed range", "save it with 8 or 16 bits"),
     "text": ("not an image but text, such as a web page or an error message", "download it again"),
@@ -115,7 +129,7 @@ class Skip(NamedTuple):
 
     def message(self, advising: bool = True, spelling: Spelling | None = None) -> str:
         problem, advice = _PROBLEM_AND_ADVICE[self.code]
-        named = {name: arg(name, *value, spelling=spelling) for name, *value in _ARGUMENTS}
+        named = {name: arg(*each, spelling=spelling) for name, each in _ARGUMENTS.items()}
         template = f"{problem}; {advice}" if advice and advising else problem
         return safe_text(template.format_map(named | self.facts))
 

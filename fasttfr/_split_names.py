@@ -8,8 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from ._errors import DatasetError
 from ._file_names import without_codec
-from ._messages import arg
-from ._options import listed
+from ._messages import arg, listed
 from ._series import INDEX_OF_TOTAL
 
 _KINDS = {  # the words that name one split

@@ -13,8 +13,8 @@ try:
 except ImportError as error:
     raise ImportError("fasttfr.tensorflow needs TensorFlow: pip install tensorflow") from error
 
-from ._catalog.contents import Catalog, Shard
 from ._catalog.find import Source, SplitChoice, find_one
+from ._catalog.shards import Catalog, Shard
 from ._errors import DatasetError
 from ._loader.loader import ImageLoader
 from ._loader.records import chunks
@@ -24,12 +24,12 @@ from ._options import checked_int, seed_of
 from ._ragged import Ragged
 from ._records.epochs import Epochs, Share, checked_shuffle
 from ._records.inference import inferred_specs, starts_with_lists, stored_schemas
+from ._records.info import count_split, describe
 from ._records.lanes import AT_ONCE
 from ._records.merging import merged_specs
 from ._records.order import BUFFER_BYTES, BUFFER_RECORDS
 from ._records.renumbering import join_classes
 from ._records.scan import check_unchanged, compression_in
-from ._records.survey import count_split, describe
 from ._records.tf_specs import as_tensorflow_spec
 from ._specs import RawFeature, VarLenFeature
 from ._storage.location import Location, is_path, is_url, path_text

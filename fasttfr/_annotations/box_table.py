@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 from .._errors import DatasetError
 from .._labels.label_column import check_no_missing_marks
 from .._labels.numbering import positions_of
-from .._messages import arg
-from .._options import listed
+from .._messages import arg, listed
 from .._sources.options import SourceImages
 from .._tables.cells import looked_at
-from .._tables.lists import split_numbers
+from .._tables.lists import parse_numbers
 from .._tables.numerals import BLANKS, INTEGER, is_number
 from .._tables.opening import open_table
 from .._tables.table import Table
@@ -184,7 +183,7 @@ class _Columns:
         numbers = np.full((self.table.size, 4), np.nan)
         for row, cell in enumerate(column.cells):
             if isinstance(cell, str):
-                cell = [] if cell in BLANKS else split_numbers(cell)
+                cell = [] if cell in BLANKS else parse_numbers(cell)
             try:
                 if cell is not None and len(cell):
                     numbers[row] = np.array(cell, np.float64).reshape(4)

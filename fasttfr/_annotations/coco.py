@@ -14,8 +14,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from .._messages import listed
 from .._native import Strings
-from .._options import listed
 from .._storage.location import Location
 from .._text import text_of
 from .annotations import Annotations, is_turned, malformed, object_rows, rotated_box, stated_sizes

@@ -13,8 +13,7 @@ from .._labels.pairing import PartIds, join_parts
 from .._labels.split_files import SplitFiles, splits_of_parts, wanted_parts
 from .._labels.split_folders import among_chosen, members_of
 from .._labels.twins import mask_twins
-from .._messages import arg
-from .._options import listed, warn
+from .._messages import arg, listed, warn
 from .._records.image_keys import CLASS_MASK_NAME
 from .._sources.discover import discover
 from .._sources.options import SourceImages, SourceOptions
@@ -25,7 +24,7 @@ from .._text import tidy
 from .annotations import Annotations
 from .class_masks import MaskFinder
 from .formats import AnnotationFiles, find_annotations
-from .joining import Joined
+from .joining import JoinedAnnotations
 from .legend import Legend, legend_beside, read_legend
 from .merging import merged
 from .numbering import only_of_classes
@@ -48,7 +47,7 @@ def _check_no_folder_is_bare(images: Files, scope: Indexes, labelled: Indexes, t
 
 def _joined(
     found: AnnotationFiles, images: Files, title: str, checks_folders: bool = True
-) -> Joined:
+) -> JoinedAnnotations:
     """Reads each part, and matches its ids among its own images."""
     parts, read = found.parts, list[Annotations]()
 
@@ -67,7 +66,7 @@ def _joined(
     chosen = np.zeros(len(images), np.bool_)
     chosen[np.concatenate(described)] = True
     splits = found.listed or splits_of_parts(parts, described, len(images))
-    return Joined(chosen, merged(title, read), entries, splits=splits, unused=unused)
+    return JoinedAnnotations(chosen, merged(title, read), entries, splits=splits, unused=unused)
 
 
 def _whole(annotations: Annotations, images: Files) -> AnnotationFiles:
@@ -83,13 +82,15 @@ def _with_annotations(
     split: object,
     id_column: str | None,
     sources: SourceOptions,
-) -> Joined:
+) -> JoinedAnnotations:
     given, images = options.annotations, found.images
     if isinstance(given, str) and found.table is not None and tidy(given) in found.table.columns:
         from .box_table import read_box_column
 
         annotations = read_box_column(found, tidy(given), options)
-        return Joined(np.ones(len(images), np.bool_), annotations, np.arange(len(images)))
+        return JoinedAnnotations(
+            np.ones(len(images), np.bool_), annotations, np.arange(len(images))
+        )
     if not is_path(given):
         from .box_table import read_box_table
 
@@ -121,8 +122,8 @@ def _finders(
 
 
 def _with_pictures(
-    joined: Joined, name: str, finder: Finder, images: Files, split: object
-) -> Joined:
+    joined: JoinedAnnotations, name: str, finder: Finder, images: Files, split: object
+) -> JoinedAnnotations:
     pictures = finder.find(images, joined.chosen, split)
     chosen = joined.chosen & (pictures.rows != NONE)
     if not chosen.any():
@@ -153,7 +154,7 @@ def _without_companions(found: SourceImages, finders: dict[str, Finder]) -> Sour
     return replace(found, images=images if twins.all() else images.where(~twins))
 
 
-def _in_splits(joined: Joined) -> Joined:
+def _in_splits(joined: JoinedAnnotations) -> JoinedAnnotations:
     """Keeps only the images that are in a split, if the annotations or masks declare any."""
     chosen, splits = joined.chosen, joined.splits
     if splits is None:
@@ -171,7 +172,7 @@ def find_annotated(
     split: object,
     id_column: str | None,
     sources: SourceOptions,
-) -> tuple[SourceImages, Joined]:
+) -> tuple[SourceImages, JoinedAnnotations]:
     """Finds the images of a call that has annotations or further pictures, and pairs them."""
     if options.is_dataset:
         sources.check_without_columns()
@@ -184,7 +185,7 @@ def find_annotated(
         found = discover(source, sources)
         finders = _finders(found, options, sources)
         found = _without_companions(found, finders)
-        joined = Joined(np.ones(len(found.images), np.bool_))
+        joined = JoinedAnnotations(np.ones(len(found.images), np.bool_))
         if options.annotations is not None:
             joined = _with_annotations(found, options, split, id_column, sources)
     if (annotations := joined.annotations) is not None:

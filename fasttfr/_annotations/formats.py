@@ -14,12 +14,11 @@ from .._errors import DatasetError
 from .._labels.matching import NONE, Matcher
 from .._labels.split_files import SplitFiles, parts_by_folder, parts_by_name
 from .._labels.split_folders import Splits
-from .._messages import arg
-from .._options import listed
+from .._messages import arg, listed
 from .._sources.options import SourceOptions
 from .._split_names import is_only_a_split
 from .._storage.archive_path import ArchivePath
-from .._storage.files import Files, spread
+from .._storage.files import Files, even_sample
 from .._storage.location import Location
 from .._system import fsdecode
 from .._text import open_text
@@ -206,7 +205,7 @@ class _FormatFinder:
         images, is_root = self._images, self._location.is_folder()
         xml, json = files.ending_with(_XML), files.ending_with(_JSON)
         text, lists = _label_files(files.ending_with(_TEXT), images)
-        sample = map(json.location, spread(np.arange(len(json)), _SNIFFED).tolist())
+        sample = map(json.location, even_sample(np.arange(len(json)), _SNIFFED).tolist())
         kinds: list[tuple[str, Reader, Files, bool]] = [
             ("VOC", self._voc, xml, bool(len(xml))),
             ("LabelMe", self._labelme, json, _LABELME in map(_json_kind, sample)),

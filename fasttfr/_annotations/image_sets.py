@@ -9,8 +9,7 @@ import numpy as np
 from .._errors import DatasetError
 from .._labels.matching import Matcher
 from .._labels.split_folders import Splits, chosen_split
-from .._messages import arg
-from .._options import counted, listed, warn
+from .._messages import arg, counted, listed, warn
 from .._sources.options import SourceOptions
 from .._split_names import is_only_a_split, is_test, is_train
 from .._storage.files import Files

@@ -15,13 +15,13 @@ from .._errors import DatasetError
 from .._labels.classes import StoredSplits
 from .._labels.matching import NONE
 from .._labels.split_folders import Splits
-from .._messages import arg
+from .._messages import arg, counted, warn
 from .._native import ANNOTATED_IMAGE
-from .._options import counted, warn
 from .._pixels.masks import MaskReading
 from .._records.image_keys import CLASS_MASK_NAME, DIFFICULT, KEYPOINT_KEYS, KEYPOINT_TEXT
 from .._storage.location import Location
 from .annotations import Annotations, malformed
+from .attachments import WHY_DROPPED, Attachments, Companion, Objects, dropped_box
 from .label_map import class_bytes
 from .legend import Legend
 from .mask_survey import reading_of
@@ -29,13 +29,12 @@ from .numbering import number_classes
 from .options import ObjectOptions
 from .pictures import Pictures
 from .stored_masks import StoredMasks
-from .targets import WHY_DROPPED, Companion, Objects, Targets, dropped_box
 
 Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Joined:
+class JoinedAnnotations:
     """The images' annotations, masks and extra pictures.
 
     Each array has an item for each image. `entries` are positions in `annotations.images`.
@@ -137,14 +136,16 @@ class Joined:
         names = _keypoint_names(annotations, classes.names, chosen, rows["class"])
         return replace(objects, keypoints=annotations.keypoints[chosen], keypoint_names=names)
 
-    def with_mask_reading(self, options: ObjectOptions, stored: StoredMasks) -> Joined:
+    def with_mask_reading(self, options: ObjectOptions, stored: StoredMasks) -> JoinedAnnotations:
         """Settles what the values of the masks mean."""
         masks, is_given = self.pictures[CLASS_MASK_NAME], options.mask_values is not None
         files = masks.files.take(masks.rows[self.chosen])
         reading, names = reading_of(files, self.legend, is_given, stored)
         return replace(self, mask_reading=reading, mask_classes=names)
 
-    def targets(self, options: ObjectOptions, stored: StoredSplits, folder: Location) -> Targets:
+    def targets(
+        self, options: ObjectOptions, stored: StoredSplits, folder: Location
+    ) -> Attachments:
         """Numbers the classes, and gives what the packer stores. `stored` are `folder`'s splits."""
         companions = (
             Companion(
@@ -154,7 +155,7 @@ class Joined:
             )
             for name, found in self.pictures.items()
         )
-        return Targets(self._objects(options, stored, folder), tuple(companions))
+        return Attachments(self._objects(options, stored, folder), tuple(companions))
 
     def check_outlines(self) -> None:
         """Refuses objects without an outline, since a mask made from a box would pass for real."""

@@ -9,8 +9,7 @@ from .._dataset.classes import ClassList
 from .._dataset.manifest import Manifest
 from .._dataset.store import SplitStore
 from .._errors import DatasetError
-from .._messages import arg
-from .._options import warn
+from .._messages import arg, warn
 from .._storage.location import Location
 
 _FILE, _HEADER = "label_map.pbtxt", b"# Written by fasttfr, which replaces it.\n"

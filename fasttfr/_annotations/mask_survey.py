@@ -12,8 +12,7 @@ from contextlib import suppress
 import numpy as np
 
 from .._errors import DatasetError
-from .._messages import arg
-from .._options import listed
+from .._messages import arg, listed
 from .._pixels.formats import open_image
 from .._pixels.masks import (
     VOID,
@@ -26,11 +25,11 @@ from .._pixels.masks import (
     voc_indexes,
 )
 from .._skips import Skip, UnusableImage
-from .._storage.files import Files, Indexes, spread
+from .._storage.files import Files, Indexes, even_sample
 from .._threads import map_all, usable_cpus
+from .attachments import LARGEST_FILE
 from .legend import Legend
 from .stored_masks import StoredMasks
-from .targets import LARGEST_FILE
 
 _SAMPLE = 64
 _BINARY: MaskValues = {0: 0, VOID: 1}
@@ -92,7 +91,7 @@ class _Survey:
 
 def _survey(masks: Files) -> _Survey:
     survey, everything = _Survey(masks), np.arange(len(masks))
-    sample = spread(everything, _SAMPLE)
+    sample = even_sample(everything, _SAMPLE)
     survey.add(sample)
     rest = np.setdiff1d(everything, sample)
     for start in range(0, len(rest), _SAMPLE):

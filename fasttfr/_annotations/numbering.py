@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from .._dataset.classes import ClassList
 from .._dataset.manifest import Manifest
 from .._labels.classes import ClassChoice, StoredSplits, check_chosen
-from .._messages import arg
-from .._options import listed, warn
+from .._messages import arg, listed, warn
 from .._storage.location import Location
 from .._text import tidy
 from .annotations import Annotations, malformed

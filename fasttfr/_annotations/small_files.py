@@ -9,11 +9,11 @@ from .._labels.matching import NONE, Matcher
 from .._skips import Skip
 from .._sources.options import SourceOptions
 from .._storage.files import DOWNLOADS_AT_ONCE, Files
-from .._storage.find import Form, form_of
+from .._storage.find import SourceKind, form_of
 from .._storage.location import Location
 from .._text import decoded_text
 from .._threads import map_ahead
-from .targets import LARGEST_FILE
+from .attachments import LARGEST_FILE
 
 
 def text_in(file: Location) -> str:
@@ -23,7 +23,7 @@ def text_in(file: Location) -> str:
 
 
 def is_collection(location: Location) -> bool:
-    return form_of(location) in (Form.FOLDER, Form.PATTERN)
+    return form_of(location) in (SourceKind.FOLDER, SourceKind.PATTERN)
 
 
 def files_in(location: Location, endings: tuple[bytes, ...], options: SourceOptions) -> Files:

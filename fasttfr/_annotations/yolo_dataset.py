@@ -11,8 +11,7 @@ import numpy as np
 
 from .._file_names import PICTURE_ENDINGS
 from .._labels.split_folders import Splits
-from .._messages import arg
-from .._options import counted, listed, warn
+from .._messages import arg, counted, listed, warn
 from .._sources.options import SourceImages, SourceOptions
 from .._split_names import is_only_a_split, is_test, same_split
 from .._storage.files import Files

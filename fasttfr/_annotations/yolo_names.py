@@ -9,8 +9,7 @@ from itertools import dropwhile
 from typing import Any, NamedTuple
 
 from .._errors import DatasetError
-from .._messages import arg
-from .._options import listed
+from .._messages import arg, listed
 from .._storage.files import Files
 from .._storage.location import Location
 from .._storage.walk import walk

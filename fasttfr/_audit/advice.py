@@ -8,8 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .._catalog.find import Source, SplitChoice, is_list_of_sources
-from .._messages import in_command, safe_text
-from .._options import listed
+from .._messages import in_command, listed, safe_text
 from .._storage.location import path_text
 from .findings import Duplicates
 from .picture_table import KeyArguments

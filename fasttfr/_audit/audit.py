@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from .._catalog.contents import Catalog, Shard
 from .._catalog.find import (
     Source,
     SplitChoice,
@@ -16,16 +15,19 @@ from .._catalog.find import (
     is_list_of_sources,
     with_unnamed_as_other,
 )
+from .._catalog.shards import Catalog, Shard
+from .._dataset.disjoint_sets import DisjointSets
 from .._dataset.progress import Callback, showing, shows_bar
 from .._errors import DatasetError
-from .._options import bad_argument, counted
+from .._messages import counted
+from .._options import bad_argument
 from .._records.scan import count_quickly
 from .._storage.location import StorageOptions
 from .._threads import map_all
 from .advice import AuditArguments, advice
 from .findings import AuditedPicture, AuditReport, Damaged, Duplicates
 from .groups import Groups
-from .matching import DisjointSets, join_copies
+from .matching import join_copies
 from .picture_table import KeyArguments, PictureTable
 
 _QUANTILES = {"min": 0, "5%": 0.05, "median": 0.5, "95%": 0.95, "max": 1}

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from .._errors import Error
-from .._messages import printable
-from .._options import counted
+from .._messages import counted, printable
 from .groups import Groups
 from .picture_table import Label, RecordPlace
 

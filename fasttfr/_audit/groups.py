@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from .._dataset.disjoint_sets import DisjointSets
 from .._records.image_keys import ENCODED, SYNSET
-from .matching import DisjointSets
 from .picture_table import PictureTable, picture_hash
 
 

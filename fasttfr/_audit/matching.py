@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from .._dataset.disjoint_sets import DisjointSets
 from .fingerprints import HASH_BITS, Fingerprints, are_copies, hashes_of
 
 Rows = NDArray[np.intp]
@@ -21,32 +22,6 @@ _BAND_BYTES, _NEIGHBOURS = 5, 4
 _MOST_DIFFERENT_BITS = 56  # The faintest copies differ by 26 on average, and strangers by 128.
 _PAIRS_AT_ONCE = 8192
 _HALF = HASH_BITS // 16  # in bytes
-
-
-class DisjointSets:
-    """Rows that are joined into groups. `leaders` has the lowest row of each row's group."""
-
-    def __init__(self, count: int) -> None:
-        self.leaders: Rows = np.arange(count)
-
-    def join(self, first: Rows, second: Rows) -> None:
-        """Joins the group of each row of `first` with that of the same row of `second`."""
-        while (apart := self.leaders[first] != self.leaders[second]).any():
-            first, second = self.leaders[first[apart]], self.leaders[second[apart]]
-            np.minimum.at(self.leaders, np.maximum(first, second), np.minimum(first, second))
-            while not np.array_equal(above := self.leaders[self.leaders], self.leaders):
-                self.leaders = above
-
-    def join_equal(self, rows: Rows, values: NDArray[np.generic]) -> None:
-        """Joins those of the rows whose values are equal."""
-        _, firsts, places = np.unique(values, return_index=True, return_inverse=True)
-        self.join(rows, rows[firsts[places]])
-
-    def groups(self) -> list[Rows]:
-        """Returns the groups of more than one row, in the order of their leaders."""
-        rows = np.flatnonzero(np.bincount(self.leaders)[self.leaders] > 1)
-        rows = rows[np.argsort(self.leaders[rows], kind="stable")]
-        return np.split(rows, np.flatnonzero(np.diff(self.leaders[rows])) + 1) if len(rows) else []
 
 
 def _band(hashes: NDArray[np.uint8], places: Rows) -> NDArray[np.uint64]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._catalog.contents import Catalog, Shard
+from .._catalog.shards import Catalog, Shard
 from .._loader.fields import ImageFields, Row
 from .._loader.pipeline import Pipeline, Threads
 from .._loader.records import ImageRecords, PendingPicture

@@ -6,7 +6,7 @@ import io
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .._catalog.contents import Shard
+from .._catalog.shards import Shard
 from .._errors import DatasetError
 from .._loader.frame_lists import RecordFeatures
 from .._loader.lettering import lettering_of

@@ -9,18 +9,18 @@ from typing import IO, Any, TypeAlias, TypeVar, cast
 
 from .._dataset.split import META_FOLDER
 from .._errors import DatasetError
-from .._messages import arg
-from .._options import bad_argument, listed
+from .._messages import arg, listed
+from .._options import bad_argument
 from .._split_names import answers_to
-from .._storage.find import Form, form_of
+from .._storage.find import SourceKind, form_of
 from .._storage.location import Location, PathLike, StorageOptions, is_path, is_web_url, locate
 from .._storage.walk import Listings
-from .contents import Catalog, Origin, Problem, Shard, SplitPiece, by_folder
 from .from_folders import contents_of, is_work_folder, left_in
 from .from_manifests import Versions, versions_of
 from .from_patterns import MatchedFiles, contents_of_named, expanded, no_record_file
 from .record_files import record_files_among
 from .separate_sets import separate_sets, twin_files
+from .shards import Catalog, Origin, Problem, Shard, SplitPiece, by_folder
 from .subfolders import partitions_of
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class _SourceItem:
     """
 
     name: str
-    form: Form
+    form: SourceKind
     parts: list[SplitPiece]
     root: str = ""
 
@@ -62,11 +62,11 @@ def find_together(source: Source, split: SplitChoice, storage_options: StorageOp
     wanted = _split_names(split)
     items, problems = _find(source, wanted, storage_options)
     for item in items:
-        if wanted is None and item.form is not Form.NAMED:
+        if wanted is None and item.form is not SourceKind.NAMED:
             _check_one_split(item)
         _check_one_series(item)
     parts = [part for item in items for part in item.parts]
-    if wanted is not None and all(item.form is not Form.FOLDER for item in items):
+    if wanted is not None and all(item.form is not SourceKind.FOLDER for item in items):
         parts.sort(key=lambda part: wanted.index(part.split))
     return _catalog(parts, problems)
 
@@ -83,7 +83,7 @@ def find_splits(
     items, problems = _find(source, wanted, storage_options)
     parts = [part for item in items for part in item.parts]
     groups = _by_split(parts)
-    if wanted is None and (is_list_of_sources(source) or items[0].form is Form.NAMED):
+    if wanted is None and (is_list_of_sources(source) or items[0].form is SourceKind.NAMED):
         is_declared = len(groups) == 1 and parts[0].origin is not Origin.FILE_NAME
         groups = groups if is_declared else {"": parts}
     return {
@@ -157,7 +157,7 @@ def _find(
     name, problems = str(source) if not isinstance(source, list) else "", list[Problem]()
     if hasattr(source, "read"):
         part = SplitPiece("", Catalog([Shard(cast("IO[bytes]", source))]), Origin.FOLDER)
-        items = [_SourceItem(name, Form.NAMED, [part])]
+        items = [_SourceItem(name, SourceKind.NAMED, [part])]
     elif isinstance(source, bytes) and b"\0" in source:
         raise TypeError("source is a file's content, not a path; wrap it in io.BytesIO")
     elif is_path(source) or isinstance(source, Iterable):
@@ -189,18 +189,18 @@ def _items(
     if not locations:
         raise FileNotFoundError("the list of files to read is empty")
     forms, listings = {each: form_of(each) for each in locations}, Listings()
-    files = [each for each in locations if forms[each] is Form.NAMED]
+    files = [each for each in locations if forms[each] is SourceKind.NAMED]
     if len(locations) > 1:
         files = record_files_among(files, problems, one_by_one=True)
     named = {each: MatchedFiles(each.parent, [each]) for each in files}
-    patterns = (each for each in locations if forms[each] in (Form.PATTERN, None))
+    patterns = (each for each in locations if forms[each] in (SourceKind.PATTERN, None))
     named |= {each: expanded(each, split_named, listings) for each in patterns}
     found = dict(zip(named, contents_of_named(list(named.values()), listings), strict=True))
     for location in locations:
-        form = forms[location] or Form.PATTERN  # as name@N is
+        form = forms[location] or SourceKind.PATTERN  # as name@N is
         if location in named:
             contents, root = found[location], named[location].root
-        elif form is Form.NAMED:
+        elif form is SourceKind.NAMED:
             continue
         elif is_work_folder(location.name) and len(locations) > 1:
             problems += left_in(location)
@@ -245,12 +245,12 @@ def _choose(source: str, items: list[_SourceItem], wanted: list[str], merging: b
     Each folder must have all of those splits, while the files and globs need only have them
     together. Files without a split are kept beside a folder, and in a merge.
     """
-    has_folder = any(item.form is Form.FOLDER for item in items)
+    has_folder = any(item.form is SourceKind.FOLDER for item in items)
     has_splits = any(part.split for item in items for part in item.parts)
     loose = []
     for item in items:
         is_unnamed = not any(part.split for part in item.parts)
-        is_loose = item.form is not Form.FOLDER
+        is_loose = item.form is not SourceKind.FOLDER
         if is_unnamed and merging and (len(wanted) == 1 or (is_loose and has_splits)):
             continue
         if not is_loose:
@@ -315,7 +315,7 @@ def _neighbours(item: _SourceItem) -> Iterator[tuple[list[SplitPiece], list[Shar
 
 def _note_copies(item: _SourceItem) -> None:
     """Adds a problem if a folder or a pattern seems to hold the same records twice."""
-    if item.form is Form.NAMED:
+    if item.form is SourceKind.NAMED:
         return
     for parts, shards in _neighbours(item):
         paths = {shard.name: shard.path for shard in shards}
@@ -329,7 +329,7 @@ def _note_copies(item: _SourceItem) -> None:
 
 def _check_one_series(item: _SourceItem) -> None:
     """Refuses a folder in which the files of one split look like several sets."""
-    if item.form is not Form.FOLDER:
+    if item.form is not SourceKind.FOLDER:
         return
     for parts, shards in _neighbours(item):
         split = parts[0].split if parts[0].origin is Origin.FILE_NAME else ""

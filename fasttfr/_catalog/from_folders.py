@@ -16,9 +16,9 @@ from .._series import gaps, series_among
 from .._split_names import splits_of_files, splits_of_folders
 from .._storage.location import Location
 from .._system import fsdecode
-from .contents import Catalog, Origin, Problem, Shard, SourceShards, SplitPiece, leftover, missing
 from .from_manifests import listed_splits
 from .record_files import EVENT_FILE, has_a_shard, record_files_in
+from .shards import Catalog, Origin, Problem, Shard, SourceShards, SplitPiece, leftover, missing
 from .subfolders import with_subfolders
 from .tfds import INFO_FILE, TfdsInfo, tfds_info_of
 

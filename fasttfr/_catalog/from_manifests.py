@@ -20,8 +20,8 @@ from .._errors import DatasetError
 from .._messages import arg
 from .._storage.local import LocalPath
 from .._storage.location import FileVersion, Location
-from .contents import Catalog, Origin, Problem, Shard, SplitPiece
 from .record_files import may_be_a_shard
+from .shards import Catalog, Origin, Problem, Shard, SplitPiece
 
 Versions = Mapping[str, FileVersion]
 

@@ -19,10 +19,10 @@ from .._storage.find import find_files
 from .._storage.location import Location
 from .._storage.walk import MAGIC, Listings, walk
 from .._system import fsdecode
-from .contents import Catalog, Origin, Shard, SourceShards, SplitPiece, by_folder, missing
 from .from_folders import contents_of, is_work_folder, left_in
 from .from_manifests import ListedFiles
 from .record_files import is_picture, record_files_among
+from .shards import Catalog, Origin, Shard, SourceShards, SplitPiece, by_folder, missing
 from .subfolders import splits_of_paths, with_subfolders
 from .tfds import TfdsInfo, tfds_info_of
 

@@ -16,7 +16,7 @@ from .._storage.compression import detect, holds_records, unreadable_codec
 from .._storage.local import LocalPath
 from .._storage.location import Location
 from .._threads import map_all
-from .contents import Problem, leftover
+from .shards import Problem, leftover
 
 EVENT_FILE = "events.out.tfevents."  # TensorBoard's logs are TFRecords too
 

@@ -7,13 +7,12 @@ import re
 from collections.abc import Collection, Mapping
 from urllib.parse import unquote, unquote_to_bytes
 
-from .._file_names import NULL_PARTITION, is_partition
+from .._file_names import NULL_PARTITION, PARTITION_INTEGER, is_partition
 from .._split_names import has_split_word, is_split_word, shared_length, splits_of_folders
 from .._system import fsencode
-from .contents import Origin, SourceShards, SplitPiece
+from .shards import Origin, SourceShards, SplitPiece
 
 _SPLIT_KEY = re.compile(r"(.*_)?split|(sub)?set", re.I)
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def _names_splits(key: str, values: Collection[str]) -> bool:
@@ -48,7 +47,7 @@ def partitions_of(roots: Mapping[str, str]) -> dict[str, dict[str, int | bytes]]
         for key, text in texts[folder].items():
             values.setdefault(key, set()).add(text)
     is_integer = {
-        key: all(map(_INTEGER.fullmatch, own))
+        key: all(map(PARTITION_INTEGER.fullmatch, own))
         for key, own in values.items()
         if not _names_splits(key, own)
     }

@@ -11,7 +11,7 @@ from typing import Any
 
 from .._dataset.schema import Schema
 from .._storage.location import Location
-from .contents import Problem, Shard
+from .shards import Problem, Shard
 from .tfds_features import declared_schema
 
 INFO_FILE = "dataset_info.json"

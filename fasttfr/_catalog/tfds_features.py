@@ -11,7 +11,7 @@ from .._dataset.classes import ClassList
 from .._dataset.schema import LABEL, TFDS_OBJECT_LABEL, PictureLayout, Schema, Specs
 from .._specs import FixedLenFeature, FixedLenSequenceFeature, RawFeature, Spec, VarLenFeature
 from .._storage.location import Location
-from .contents import Problem
+from .shards import Problem
 
 _TENSORS = ("tensor", "audio", "boundingBox")
 _LEGACY_KINDS = {
@@ -176,7 +176,7 @@ def _class_names(folder: Location, label: _Leaf, problems: list[Problem]) -> Cla
         )
         problems.append(Problem(str(file), problem))
         return ClassList()
-    return ClassList.counted(names)
+    return ClassList.numbered(names)
 
 
 def _layout(leaves: list[_Leaf]) -> PictureLayout:

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import click
 
-from .._catalog.contents import Catalog
 from .._catalog.find import SplitChoice, find_splits
+from .._catalog.shards import Catalog
 from .._dataset.schema import Schema
 from .._errors import DatasetError, FeatureError
 from .._loader.fields import ImageFields
@@ -17,9 +17,9 @@ from .._loader.objects import RecordObjects
 from .._loader.recognise import label_fields, unclear_label
 from .._native import Decoder
 from .._records.inference import inferred_specs
+from .._records.info import Info, count_split, describe
 from .._records.merging import schema_for_pictures
 from .._records.scan import compression_in
-from .._records.survey import Info, count_split, describe
 from .._records.tf_specs import spec_source
 from .common import (
     emit,

@@ -8,12 +8,11 @@ from typing import cast
 import click
 import numpy as np
 
-from .._catalog.contents import Shard
 from .._catalog.find import find_splits
+from .._catalog.shards import Shard
 from .._dataset.split import index_of
-from .._messages import printable
+from .._messages import counted, printable
 from .._native import index_lines
-from .._options import counted
 from .._records.scan import record_offsets
 from .._storage.location import Location, locate
 from .common import emit, json_option

@@ -9,8 +9,7 @@ import click
 
 from .._loader.extract import extract_images
 from .._loader.sheet import contact_sheet
-from .._messages import printable
-from .._options import counted
+from .._messages import counted, printable
 from .._storage.location import locate
 from .common import (
     Sides,

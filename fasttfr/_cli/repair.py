@@ -11,8 +11,7 @@ import click
 
 from .._catalog.find import SplitChoice, find_together
 from .._errors import DatasetError
-from .._messages import arg, printable
-from .._options import counted
+from .._messages import arg, counted, printable
 from .._records.reader import Reader
 from .._records.scan import LostRange
 from .._records.writer import Writer

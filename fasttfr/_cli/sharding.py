@@ -12,7 +12,7 @@ import click
 
 import fasttfr
 
-from .._convert.option_table import Integer, OneOf, Option, Options, OrNone
+from .._convert.option_table import Integer, OneOf, Option, OptionTable, OrNone
 from .._options import flag
 from .common import Sides, emit, json_option, one_or_many
 
@@ -97,7 +97,7 @@ def _flag_of(option: Option) -> click.Option:
 class JobCommand(click.Command):
     """A command for the public function named `call`, with the flags of its `options`."""
 
-    def __init__(self, *arguments: Any, call: str, options: Options, **more: Any) -> None:
+    def __init__(self, *arguments: Any, call: str, options: OptionTable, **more: Any) -> None:
         super().__init__(*arguments, **more)
         self._call = call
         self._topics = {

@@ -9,8 +9,7 @@ import click
 
 from .._catalog.find import SplitChoice
 from .._convert.option_table import REWRITE, TABLE
-from .._messages import printable
-from .._options import counted
+from .._messages import counted, printable
 from .common import (
     emit,
     json_option,

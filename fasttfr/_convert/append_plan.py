@@ -14,7 +14,7 @@ from .._dataset.naming import template_fields
 from .._dataset.options import ShardOptions
 from .._dataset.plan import Records, Rows, SplitPlan, even_bounds, laid_out, shuffled
 from .._dataset.schema import Schema
-from .._dataset.source import digest
+from .._dataset.shard_source import digest
 from .._dataset.split import Split
 from .._dataset.upgrade import with_stored_doubles
 from .._messages import arg, safe_text

@@ -15,7 +15,7 @@ from .._dataset.schema import Specs
 from .._declarations import OneOrBlank
 from .._errors import DatasetError
 from .._records.column_types import column_from_json
-from .._tables.frames import common_type
+from .._tables.arrow_batches import common_type
 from .._tables.table import Chooser, Table, TableReader
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._annotations.targets import LARGEST_FILE, Companion
+from .._annotations.attachments import LARGEST_FILE, Companion
 from .._dataset.items import Hashes
 from .._errors import DatasetError
 from .._native import CompanionColumn, Packer, Source, content_hash, described_orientation, probe
@@ -69,7 +69,11 @@ class OpenCompanion:
         reader = self.reader
         if isinstance(reader, NativeFiles):
             file = reader.source.read(index, self._largest)
-            return reader.instead(index, file, self._largest) if isinstance(file, int) else file
+            return (
+                reader.read_failed_file(index, file, self._largest)
+                if isinstance(file, int)
+                else file
+            )
         if index not in self._downloaded:
             files = reader.read(index, stop if reader.remote else index + 1, self._largest)
             self._downloaded.update(list(enumerate(files, index)))

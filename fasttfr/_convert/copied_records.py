@@ -11,7 +11,7 @@ from .._dataset.options import JobOptions, ShardOptions
 from .._dataset.plan import Records, Rows, SplitPlan, as_array
 from .._dataset.progress import showing_bytes
 from .._dataset.resume import SplitJob
-from .._dataset.source import digest
+from .._dataset.shard_source import digest
 from .._native import Copier, Run, Strings
 from .._threads import map_all, usable_cpus
 from .pool import RecordPool

@@ -10,8 +10,8 @@ import numpy as np
 
 from .._dataset.schema import PictureLayout, Schema
 from .._errors import FeatureError
+from .._messages import warn
 from .._native import LIST_PREFIX, Decoder, Encoder
-from .._options import warn
 from .._records.image_keys import ENCODED
 from .._records.record import Record
 from .._records.schema import Usage, usages_of

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from .._catalog.contents import Shard
+from .._catalog.shards import Shard
 from .._dataset.plan import Rows
-from .._dataset.source import digest
+from .._dataset.shard_source import digest
 from .._native import crc32c
 from .._records.amending import amended
-from .._records.record import records_of
+from .._records.record import FRAMING, records_of
 from .._records.scan import (
     ANY_RECORD_SIZE,
     check_unchanged,
@@ -30,8 +30,6 @@ from .._storage.location import Location
 from .._threads import map_ahead
 from .editing import Editor
 from .pool import RecordPool, Span, chained
-
-_FRAMING = 16
 
 
 def identity_of(shard: Shard) -> str | None:
@@ -94,7 +92,7 @@ class Gatherer:
             for record in amended(records, [shard]) if changes else records:
                 if (payload := editor.edited(record) if editor else record.payload) is not None:
                     writer.write(payload)
-                    sizes.append(len(payload) + _FRAMING)
+                    sizes.append(len(payload) + FRAMING)
                     crc = crc32c(payload, crc)
                 if self._stopped.is_set():
                     break

@@ -18,7 +18,7 @@ from .._native import Strings
 from .._storage.files import Indexes
 from .._system import fsdecode
 from .._threads import map_all
-from .image_records import ImageRecords
+from .image_records import PlannedImages
 from .skip_list import as_cell, listed_skips
 from .stored_items import StoredItems, is_nameless
 
@@ -42,7 +42,7 @@ class Additions:
     content. Then every pair is compared, and any difference refuses the append.
     """
 
-    def __init__(self, records: ImageRecords, splits: Mapping[Split, Manifest | None]) -> None:
+    def __init__(self, records: PlannedImages, splits: Mapping[Split, Manifest | None]) -> None:
         self._records, self._splits = records, list(splits.items())
         self.stored = stored = StoredItems(records, splits)
         if stored.unread:

@@ -7,17 +7,17 @@ import numpy as np
 from .._dataset.cut import Cut, Integers, Marks, joined_by_content
 from .._dataset.items import Hashes, positions_among
 from .._storage.files import Indexes
-from .image_records import ImageRecords
+from .image_records import PlannedImages
 from .stored_items import StoredItems
 
 
-def name_hashes(records: ImageRecords, rows: Indexes) -> Hashes:
+def name_hashes(records: PlannedImages, rows: Indexes) -> Hashes:
     """Hashes each image's group, or else its name, with the call's seed."""
     names, groups = records.labelling.groups or (records.images.names, slice(None))
     return names.hashes(records.options.output.seed)[groups][rows]
 
 
-def _classes_of(records: ImageRecords, labels: Integers) -> tuple[Integers, Integers]:
+def _classes_of(records: PlannedImages, labels: Integers) -> tuple[Integers, Integers]:
     """Pairs each place among these labels with each class that the label has."""
     sets = records.labelling.labels.sets
     if sets is None:
@@ -28,7 +28,7 @@ def _classes_of(records: ImageRecords, labels: Integers) -> tuple[Integers, Inte
 
 
 def image_sides(
-    cut: Cut, records: ImageRecords, rows: Indexes, stored: StoredItems, appends: bool
+    cut: Cut, records: PlannedImages, rows: Indexes, stored: StoredItems, appends: bool
 ) -> Integers:
     """Returns the side of each of these rows, whose contents must have been hashed.
 

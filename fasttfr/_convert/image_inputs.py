@@ -24,24 +24,26 @@ from .._storage.archive_path import Archives
 from .._storage.location import is_path, locate
 from .._storage.spool import Spool
 from . import presets
-from .image_records import ImageRecords
-from .options import Options
+from .image_records import PlannedImages
+from .options import ImageOptions
 
 if TYPE_CHECKING:
-    from .._annotations.joining import Joined
+    from .._annotations.joining import JoinedAnnotations
 
 
-class Given(NamedTuple):
+class ImageInputs(NamedTuple):
     """The images of a call with their table and annotations, before they get labels."""
 
     found: SourceImages
     table: Any  # its location or frame, or the files of each split
-    joined: Joined | None
+    joined: JoinedAnnotations | None
     chosen: NDArray[np.bool_]  # all images, unless annotations or masks choose some
     splits: Splits | None = None  # the source's own, unless the call mixes them
 
 
-def _splits_by_folder(given: Given, options: Options, split: str | None) -> Splits | None:
+def _splits_by_folder(
+    given: ImageInputs, options: ImageOptions, split: str | None
+) -> Splits | None:
     """Gives the splits that the source's folders are named like."""
     found, labels = given.found, options.labels
     if found.label_column and not options.sidecars:  # The paths of rows are only names.
@@ -52,7 +54,9 @@ def _splits_by_folder(given: Given, options: Options, split: str | None) -> Spli
     return source_splits(found, given.chosen, classes, labels.labels == "folder", out, not split)
 
 
-def _with_source_splits(given: Given, options: Options, split: str | None) -> Given:
+def _with_source_splits(
+    given: ImageInputs, options: ImageOptions, split: str | None
+) -> ImageInputs:
     """Takes the source's own splits, or of those the one that `split` names."""
     if given.joined is not None and given.joined.splits is not None:
         # Annotations or masks declare these, and have chosen the one that the call names.
@@ -69,7 +73,7 @@ def _with_source_splits(given: Given, options: Options, split: str | None) -> Gi
     return given._replace(chosen=splits[name], splits=renamed)
 
 
-def find_inputs(source: Any, options: Options, spool: Spool, split: Any) -> Given:
+def find_inputs(source: Any, options: ImageOptions, spool: Spool, split: Any) -> ImageInputs:
     """Finds the images that the call writes, with their table, annotations and splits.
 
     A call that names no split takes the source's own, and gives their names to `options.output`.
@@ -117,7 +121,7 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: Any) -> Give
     archives.forget()
     chosen = np.ones(len(found.images), np.bool_) if joined is None else joined.chosen
     chosen[list(found.null_rows)] = False
-    given = Given(found, table, joined, chosen)
+    given = ImageInputs(found, table, joined, chosen)
     if not is_mixing:
         given = _with_source_splits(given, options, split)
     if split is None and given.splits:
@@ -134,8 +138,11 @@ def find_inputs(source: Any, options: Options, spool: Spool, split: Any) -> Give
 
 
 def labelled(
-    given: Given, options: Options, neighbours: dict[str, Manifest], own: dict[str, SplitState]
-) -> ImageRecords:
+    given: ImageInputs,
+    options: ImageOptions,
+    neighbours: dict[str, Manifest],
+    own: dict[str, SplitState],
+) -> PlannedImages:
     """Labels the images, and numbers their classes so that they fit the output's folder.
 
     `own` are the folder's splits that the call writes, and `neighbours` the others.
@@ -159,7 +166,7 @@ def labelled(
     if for_tfds:
         presets.check_tfds_labels(labelling.labels, found.images)
     if joined is None:
-        return ImageRecords(found.images, labelling, options, None)
+        return PlannedImages(found.images, labelling, options, None)
     labelling = replace(labelling, unused_rows=labelling.unused_rows + joined.unused)
     targets = joined.targets(options.objects, stored, output.folder)
-    return ImageRecords(found.images, labelling, options, targets)
+    return PlannedImages(found.images, labelling, options, targets)

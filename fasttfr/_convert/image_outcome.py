@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._annotations.targets import CUT_BOXES, dropped_box
+from .._annotations.attachments import CUT_BOXES, dropped_box
 from .._dataset.folder import OutputFolder
 from .._dataset.items import ITEM, Hashes
 from .._dataset.manifest import Manifest
@@ -25,7 +25,7 @@ from .loss_warnings import count_losses, warn_of_outcome
 from .report import Skipped
 
 if TYPE_CHECKING:
-    from .image_records import ImageRecords
+    from .image_records import PlannedImages
 
 Box = tuple[int, int, str]  # its image, its position among that image's objects, and why it went
 
@@ -33,7 +33,7 @@ Box = tuple[int, int, str]  # its image, its position among that image's objects
 class ImageOutcome:
     """What has become of the `records` in the shards that the `jobs` have so far."""
 
-    def __init__(self, records: ImageRecords, jobs: Sequence[SplitJob]) -> None:
+    def __init__(self, records: PlannedImages, jobs: Sequence[SplitJob]) -> None:
         self._records, self._jobs = records, jobs
 
     def _dropped_boxes(self) -> list[Box]:

@@ -54,9 +54,9 @@ class ImagePacker:
             )
             self._targets = None
             if shard.targets is not None:
-                from .target_packer import TargetPacker
+                from .attachment_packer import AttachmentPacker
 
-                self._targets = TargetPacker(
+                self._targets = AttachmentPacker(
                     shard.targets,
                     shard.feature_keys,
                     self._native,
@@ -128,7 +128,7 @@ class ImagePacker:
             start, left = self._native.pack_files(run, start, stop, output, limit)
             if left is None:
                 return start
-            found = reader.instead(start, left, largest) if isinstance(left, int) else left
+            found = reader.read_failed_file(start, left, largest) if isinstance(left, int) else left
             self._add(run, start, stop, found)
             return start + 1
         while start < stop and len(run) < limit and not self._cancelled:

@@ -18,15 +18,15 @@ from .._dataset.items import CONVERTED
 from .._dataset.manifest import RELEASE, Manifest
 from .._dataset.plan import Plan, SplitPlan, as_array, laid_out
 from .._dataset.schema import Schema
-from .._dataset.source import digest
+from .._dataset.shard_source import digest
 from .._dataset.split import Split, SplitState
 from .._errors import DatasetError
 from .._labels.numbering import Labels
 from .._split_names import check_is_for_train
-from .._storage.files import Indexes, spread
+from .._storage.files import Indexes, even_sample
 from .._system import fsdecode
 from .image_cut import image_sides, name_hashes
-from .image_records import ImageRecords
+from .image_records import PlannedImages
 from .image_upgrade import digest_parts, is_cut_by_name
 from .stored_items import StoredItems, is_nameless, items_of
 
@@ -40,7 +40,7 @@ class ImagePlanner:
     """
 
     def __init__(
-        self, records: ImageRecords, folder: OutputFolder, own: dict[str, SplitState]
+        self, records: PlannedImages, folder: OutputFolder, own: dict[str, SplitState]
     ) -> None:
         self._records, self._folder, self._options = records, folder, records.options
         self._stored_options, names = records.options.stored(), records.images.names
@@ -236,7 +236,7 @@ class ImagePlanner:
             return False
         if (items := items_of(split, stored, 0)) is None:
             return False
-        sample = spread(np.flatnonzero(items.rows["stored"]), _COMPARED)
+        sample = even_sample(np.flatnonzero(items.rows["stored"]), _COMPARED)
         rows = self._records.rows_of(items.keys.take(sample))
         present, old = self._records.images.take(rows[rows >= 0]), items.rows[sample[rows >= 0]]
         same = present.content_hashes(self._options.recipe.max_file_size) == old["content"]

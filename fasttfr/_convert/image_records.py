@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._annotations.targets import Targets
+from .._annotations.attachments import Attachments
 from .._dataset.folder import OutputFolder
 from .._dataset.items import Hashes, keys_of, name_of, positions_among
 from .._dataset.plan import Records, Rows, SplitPlan, as_array
 from .._dataset.resume import SplitJob
-from .._dataset.source import digest
+from .._dataset.shard_source import digest
 from .._labels.labeller import Labelling
 from .._native import Run, Strings
 from .._storage.files import Files, Indexes
@@ -28,14 +28,14 @@ from .estimate import record_size
 from .image_outcome import ImageOutcome
 from .image_shard import ImageShard
 from .option_table import Stored
-from .options import Options
+from .options import ImageOptions
 from .stored_items import StoredItems
 
 if TYPE_CHECKING:
     from .._labels.features import Entries
 
 
-class ImageRecords(Records):
+class PlannedImages(Records):
     """The images of a call, one to a row, with all that their records get.
 
     The rows past those of `images` stand for files that are gone since their job began.
@@ -45,7 +45,11 @@ class ImageRecords(Records):
     item_keys: Strings
 
     def __init__(
-        self, images: Files, labelling: Labelling, options: Options, targets: Targets | None
+        self,
+        images: Files,
+        labelling: Labelling,
+        options: ImageOptions,
+        targets: Attachments | None,
     ) -> None:
         self.images, self.labelling, self.options = images, labelling, options
         self.targets, self.objects = targets, None if targets is None else targets.objects

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from .._annotations.targets import LARGEST_FILE, Targets
+from .._annotations.attachments import LARGEST_FILE, Attachments
 from .._dataset.items import CONVERTED, ITEM, Hashes, Items, mixed
 from .._dataset.manifest import ShardEntry
-from .._dataset.source import Comparison
+from .._dataset.shard_source import Comparison
 from .._native import Strings
 from .._pixels.formats import can_be_decoded_now
 from .._records.image_keys import RecordKeys
@@ -48,7 +48,7 @@ class ImageShard:
     recipe: Recipe
     feature_keys: RecordKeys
     options_digest: str
-    targets: Targets | None
+    targets: Attachments | None
     groups: Hashes
     gone: Mapping[int, str] = field(default_factory=dict)
     # The items to check in full, if a finished shard holds the others and checked their structure.

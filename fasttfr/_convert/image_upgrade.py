@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._annotations.targets import Targets
+from .._annotations.attachments import Attachments
 from .._dataset.items import Hashes, Items, mixed, positions_among
 from .._dataset.manifest import RELEASE, Manifest
-from .._dataset.source import digest
+from .._dataset.shard_source import digest
 from .._dataset.split import Split
 from .._native import Strings
 from .._storage.files import Indexes, Stamps
@@ -22,7 +22,7 @@ from .skip_list import listed_skips
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-    from .image_records import ImageRecords
+    from .image_records import PlannedImages
     from .image_shard import ImageShard
 
 
@@ -34,7 +34,7 @@ def is_cut_by_name(finished: Iterable[Manifest]) -> bool:
     return any(each.release < RELEASE and not each.totals for each in finished)
 
 
-def digest_parts(targets: Targets) -> Iterator[ReadableBuffer]:
+def digest_parts(targets: Attachments) -> Iterator[ReadableBuffer]:
     """Yields what those releases digested of boxes and masks."""
     if (objects := targets.objects) is not None:
         yield repr((objects.in_pixels, objects.classes.ids_by_name)).encode()
@@ -75,7 +75,7 @@ def skipped_names(split: Split, manifest: Manifest, index: int) -> list[bytes]:
     return taken
 
 
-def rows_by_base_name(records: ImageRecords, items: Items) -> Indexes:
+def rows_by_base_name(records: PlannedImages, items: Items) -> Indexes:
     """Finds the source's row of each item by its base name and label, or gives -1.
 
     The items were read from records of the ImageNet preset, which stores no folders in the names.

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._catalog.contents import Catalog, Shard
+from .._catalog.shards import Catalog, Shard
 from .._catalog.tfds import INFO_FILE
 from .._dataset.folder import OutputFolder
 from .._dataset.manifest import Manifest
@@ -16,8 +16,7 @@ from .._dataset.options import ShardOptions
 from .._dataset.plan import Plan
 from .._dataset.split import META_FOLDER, recent_states_in
 from .._errors import DatasetError
-from .._messages import arg, safe_text
-from .._options import listed
+from .._messages import arg, listed, safe_text
 from .._records.record import records_of
 from .._records.scan import ANY_RECORD_SIZE, scanning
 from .._storage.local import LocalPath

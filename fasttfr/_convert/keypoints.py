@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._annotations.targets import Objects
+from .._annotations.attachments import Objects
 from .._pixels.transform import Transform, oriented
 from .._records.image_keys import (
     KEYPOINT_COUNT,

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from .._dataset.resume import SplitJob
-from .._messages import arg, arg_value
-from .._options import counted, warn
+from .._messages import arg, arg_value, counted, warn
 from .._pixels.losses import BANDS, DEPTH, PAGES
 from .recipe import DEFAULT_QUALITY, Recipe
 from .report import Skipped, SkipWarning

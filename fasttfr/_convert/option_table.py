@@ -143,7 +143,7 @@ class Option(NamedTuple):
     form: Callable[[Any], Any] = lambda value: value
 
 
-Options = Mapping[str, Sequence[Option]]  # by the headings of a command's help
+OptionTable = Mapping[str, Sequence[Option]]  # by the headings of a command's help
 
 _, IF_USED, ALWAYS, SHAPING = Stored
 _FRACTIONS = "or fractions: train=0.9,validation=0.1."
@@ -190,7 +190,7 @@ _SPLIT = Option(
     "split", OrNone(_name_or_fractions), f"This set's name, {_FRACTIONS}", "NAME", ALWAYS
 )
 
-REWRITE: Options = {
+REWRITE: OptionTable = {
     "Records": [
         _SPLIT._replace(check=_names_or_fractions, help=f"One split instead of all, {_FRACTIONS}"),
         _GROUP_BY._replace(help="A feature whose groups each stay in one split."),
@@ -200,7 +200,7 @@ REWRITE: Options = {
     "Shards": _SHARDS,
     "Running": [_OVERWRITE, _WORKERS, *_RUNNING],
 }
-TABLE: Options = {
+TABLE: OptionTable = {
     "Rows": [
         Option("schema", _as_given, "Declares types: 'zip:string,box:float32[]'.", "A:TYPE"),
         Option("columns", OrNone(_column_names), "Only these, in this order.", "A,B", ALWAYS),
@@ -210,7 +210,7 @@ TABLE: Options = {
     "Shards": _SHARDS,
     "Running": [_APPEND, _OVERWRITE, _WORKERS, *_RUNNING],
 }
-IMAGES: Options = {
+IMAGES: OptionTable = {
     "Most used": [
         Option(
             "labels",
@@ -358,11 +358,11 @@ IMAGES: Options = {
 }
 
 
-def _rows(options: Options) -> list[Option]:
+def _rows(options: OptionTable) -> list[Option]:
     return [option for topic in options.values() for option in topic]
 
 
-def checked(options: Options, arguments: Mapping[str, Any]) -> dict[str, Any]:
+def checked(options: OptionTable, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Checks each option in the `locals()` with which a call begins, and returns their values."""
     return {each.name: each.check(each.name, arguments[each.name]) for each in _rows(options)}
 
@@ -374,7 +374,7 @@ def built(kind: Callable[..., T], values: Mapping[str, Any], *first: Any, **more
 
 
 def stored(
-    options: Options, values: Mapping[str, Any], least: Stored = Stored.IF_USED
+    options: OptionTable, values: Mapping[str, Any], least: Stored = Stored.IF_USED
 ) -> dict[str, Any]:
     """Returns the options as a manifest holds them."""
     rows = (each for each in _rows(options) if each.stored >= least)

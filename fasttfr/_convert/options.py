@@ -21,7 +21,7 @@ from .option_table import IMAGES, Stored, built, checked, stored
 from .recipe import Recipe
 
 if TYPE_CHECKING:
-    from .._annotations.joining import Joined
+    from .._annotations.joining import JoinedAnnotations
 
 
 def _default_name(out: Location, values: Mapping[str, Any]) -> str:
@@ -68,7 +68,7 @@ class OutputOptions(ShardOptions):
 
 
 @dataclass(frozen=True)
-class Options:
+class ImageOptions:
     """All the arguments of write_images but the source. `values` has each as it was checked."""
 
     values: Mapping[str, Any]
@@ -86,7 +86,7 @@ class Options:
     mask_classes: dict[str, str] = field(default_factory=dict)  # a legend's name for each index
 
     @classmethod
-    def of(cls, source: object, out: PathLike, arguments: Mapping[str, Any]) -> Options:
+    def of(cls, source: object, out: PathLike, arguments: Mapping[str, Any]) -> ImageOptions:
         values = checked(IMAGES, arguments)
         objects, preset = built(ObjectOptions, values, source), values["preset"]
         if values["orientation"] is None:
@@ -108,7 +108,7 @@ class Options:
     def __post_init__(self) -> None:
         check_groups_are_cut(self.labels.group_by, self.output.split)
 
-    def settled_by(self, joined: Joined | None) -> Options:
+    def settled_by(self, joined: JoinedAnnotations | None) -> ImageOptions:
         """Returns the options with what only the annotations and the masks themselves tell."""
         if joined is None:
             return self

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._catalog.contents import Catalog, Shard
+from .._catalog.shards import Catalog, Shard
 from .._dataset.items import Items
 from .._dataset.manifest import Manifest
 from .._dataset.split import Split

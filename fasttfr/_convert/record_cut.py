@@ -16,9 +16,8 @@ from .._dataset.plan import Rows
 from .._dataset.schema import LABEL, Schema
 from .._dataset.split import Split
 from .._errors import DatasetError
-from .._messages import arg
+from .._messages import arg, listed
 from .._native import Decoder, Strings, content_hash
-from .._options import listed
 from .._records.image_keys import ENCODED
 from .._threads import map_all
 from .copied_records import CopiedRecords

@@ -17,16 +17,16 @@ from .._dataset.manifest import RELEASE, Manifest
 from .._dataset.options import JobOptions, ShardOptions, check_groups_are_cut
 from .._dataset.plan import Plan, Rows, SplitPlan, as_array, laid_out
 from .._dataset.schema import Schema
-from .._dataset.source import digest
+from .._dataset.shard_source import digest
 from .._dataset.split import META_FOLDER
 from .._dataset.upgrade import cut_by_position
+from .._messages import warn
 from .._native import Strings
-from .._options import warn
 from .._storage.location import PathLike, locate
 from .._storage.spool import Spool
 from .append_plan import AppendPlanner
 from .copied_records import CopiedRecords
-from .option_table import Options, built, checked, stored
+from .option_table import OptionTable, built, checked, stored
 from .pool import RecordPool
 from .record_cut import GroupBy, record_sides, stored_records
 
@@ -53,7 +53,7 @@ def new_pool(output: ShardOptions, run: JobOptions) -> Iterator[RecordPool]:
 
 
 def record_job(
-    writer: str, table: Options, out: PathLike, arguments: Mapping[str, Any]
+    writer: str, table: OptionTable, out: PathLike, arguments: Mapping[str, Any]
 ) -> tuple[Manifest, ShardOptions, JobOptions]:
     """Checks a call's options. The manifest has what those of all its splits share."""
     values = checked(table, arguments)

@@ -10,11 +10,11 @@ from typing import NoReturn
 
 import numpy as np
 
-from .._catalog.contents import Shard
+from .._catalog.shards import Shard
 from .._dataset.items import Items
 from .._dataset.manifest import ShardEntry
 from .._dataset.plan import Rows
-from .._dataset.source import Comparison
+from .._dataset.shard_source import Comparison
 from .._errors import DatasetError
 from .._native import Copier, Output, Run
 from .._records.scan import ANY_RECORD_SIZE, count_checked

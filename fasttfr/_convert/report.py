@@ -11,8 +11,7 @@ from .._dataset.folder import OutputFolder
 from .._dataset.manifest import Manifest
 from .._dataset.options import JobOptions
 from .._errors import Error
-from .._messages import printable
-from .._options import counted, size_text
+from .._messages import counted, printable, size_text
 
 _LISTED = 5
 

@@ -6,16 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._annotations.label_map import check_copied_classes
-from .._catalog.contents import Catalog
 from .._catalog.find import Source, find_parts, is_list_of_sources
+from .._catalog.shards import Catalog
 from .._dataset.folder import OutputFolder
 from .._dataset.naming import split_name
 from .._dataset.plan import Rows
 from .._dataset.progress import showing_bytes
 from .._dataset.schema import OBJECT_LABEL, Schema
 from .._errors import DatasetError
-from .._messages import arg
-from .._options import listed
+from .._messages import arg, listed
 from .._records.inference import schema_of
 from .._records.renumbering import with_joint_classes
 from .._storage.location import PathLike, StorageOptions

@@ -19,7 +19,7 @@ from .._dataset.store import SplitStore
 from .._dataset.task import SkipBudget
 from .._dataset.transaction import Ending, SplitTransaction, commit_together
 from .._errors import CorruptRecordError
-from .._options import counted, warn
+from .._messages import counted, warn
 from .._records.schema import Usage, join_usages
 from .._skips import Skip
 from .report import Report, Skipped, SkipWarning, make_report

@@ -21,7 +21,7 @@ from .._threads import map_all
 from .image_upgrade import rows_by_base_name, skipped_names
 
 if TYPE_CHECKING:
-    from .image_records import ImageRecords
+    from .image_records import PlannedImages
 
 _DIGITS = [b"%d" % digit for digit in range(10)]
 
@@ -84,7 +84,7 @@ class StoredItems:
     `unread` has the shards that have neither a list nor all their records.
     """
 
-    def __init__(self, records: ImageRecords, splits: Mapping[Split, Manifest | None]) -> None:
+    def __init__(self, records: PlannedImages, splits: Mapping[Split, Manifest | None]) -> None:
         self._records = records
         shards = [
             (side, split, manifest, index)

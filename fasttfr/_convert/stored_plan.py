@@ -12,7 +12,7 @@ from .._dataset.manifest import Manifest
 from .._dataset.plan import SplitPlan, as_array, even_bounds
 from .._dataset.split import PLAN_FILE, Split, SplitState
 from .._skips import MISSING
-from .image_records import ImageRecords
+from .image_records import PlannedImages
 from .stored_items import items_of
 
 
@@ -36,7 +36,7 @@ def _shards(
     return [Items.of_keys(planned[0].take(np.arange(*each))) for each in bounds]
 
 
-def _is_divided_as_asked(records: ImageRecords, splits: list[SplitPlan]) -> bool:
+def _is_divided_as_asked(records: PlannedImages, splits: list[SplitPlan]) -> bool:
     """Whether the splits, the groups and the order that the source declares are kept."""
     labelling, groups = records.labelling, []
     for each in splits:
@@ -51,7 +51,7 @@ def _is_divided_as_asked(records: ImageRecords, splits: list[SplitPlan]) -> bool
 
 
 def stored_plan(
-    records: ImageRecords, begun: Mapping[Split, SplitState], job_of: Callable[[str], Manifest]
+    records: PlannedImages, begun: Mapping[Split, SplitState], job_of: Callable[[str], Manifest]
 ) -> list[SplitPlan]:
     """Returns the plan of the `begun` splits, or no splits if the source no longer fits it.
 

@@ -13,9 +13,9 @@ from .._dataset.upgrade import earlier_options
 from .._pixels.decode import MAX_PIXELS
 from .._storage.location import PathLike, StorageOptions
 from .._storage.spool import Spool
-from .image_inputs import Given, find_inputs, labelled
+from .image_inputs import ImageInputs, find_inputs, labelled
 from .image_plan import ImagePlanner
-from .options import Options
+from .options import ImageOptions
 from .recipe import DEFAULT_QUALITY
 from .report import Report
 from .run import run
@@ -177,7 +177,7 @@ def write_images(
         executor: A Dask ``Client`` or a ``concurrent.futures.Executor`` to write the shards.
         storage_options: Passed to fsspec for URLs.
     """
-    options = Options.of(source, out, locals())
+    options = ImageOptions.of(source, out, locals())
     with closing(Spool(options.spool_folder(), shared=executor is not None)) as spool:
         given = find_inputs(source, options, spool, split)
         try:
@@ -186,7 +186,7 @@ def write_images(
             return _convert(given, options)
 
 
-def _is_own(stem: str, state: SplitState, options: Options) -> bool:
+def _is_own(stem: str, state: SplitState, options: ImageOptions) -> bool:
     """Whether the call writes this split. Those that a table names are known by their options."""
     output = options.output
     if options.labels.split_column is not None:
@@ -194,7 +194,7 @@ def _is_own(stem: str, state: SplitState, options: Options) -> bool:
     return stem == output.file_name if output.file_name else stem in output.split_names
 
 
-def _convert(given: Given, options: Options) -> Report:
+def _convert(given: ImageInputs, options: ImageOptions) -> Report:
     folder = OutputFolder(options.output, options.run)
     own = {stem: state for stem, state in folder.states.items() if _is_own(stem, state, options)}
     if not options.run.overwrite:

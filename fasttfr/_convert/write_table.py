@@ -24,7 +24,7 @@ from .report import Report
 from .run import run
 
 if TYPE_CHECKING:
-    from .._tables.encoding import Findings, TableEncoder
+    from .._tables.encoding import BatchStats, TableEncoder
     from .._tables.table import Table, TableReader
 
 
@@ -51,7 +51,7 @@ def _last_steps(path: str) -> tuple[str, ...]:
 def _fill(pool: RecordPool, encoder: TableEncoder, workers: int) -> list[object]:
     """Encodes the table into the pool. Returns marks that tell its records from any others."""
 
-    def spooled(rows: Table) -> tuple[Span, object, Findings]:
+    def spooled(rows: Table) -> tuple[Span, object, BatchStats]:
         records, findings = encoder.encode(rows)
         return pool.spooled([records]), (len(records), crc32c(records)), findings
 

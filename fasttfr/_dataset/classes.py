@@ -41,7 +41,7 @@ class ClassList:
     offset: int = 0
 
     @classmethod
-    def counted(cls, names: Iterable[str], offset: int = 0) -> ClassList:
+    def numbered(cls, names: Iterable[str], offset: int = 0) -> ClassList:
         names = tuple(names)
         return cls(names, tuple(range(offset, offset + len(names))), offset)
 
@@ -84,7 +84,7 @@ class ClassList:
         """Returns the list with the new names added, whose ids follow the highest one."""
         pairs = zip(names, _identities(names), strict=True)
         new = [name for name, identity in pairs if identity not in self._ids]
-        added = ClassList.counted(new, max(self.ids, default=self.offset - 1) + 1)
+        added = ClassList.numbered(new, max(self.ids, default=self.offset - 1) + 1)
         return replace(self, names=self.names + added.names, ids=self.ids + added.ids)
 
     def joined(self, other: ClassList) -> ClassList:

@@ -14,8 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DatasetError
-from .._messages import arg
-from .._options import counted
+from .._messages import arg, counted
 from .disjoint_sets import DisjointSets
 from .items import Hashes, positions_among
 

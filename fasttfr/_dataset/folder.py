@@ -6,8 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from .._errors import DatasetError
-from .._messages import arg, safe_text
-from .._options import listed
+from .._messages import arg, listed, safe_text
 from .._split_names import may_mix
 from .classes import class_conflict
 from .commit import finish_commit

@@ -17,7 +17,7 @@ from .items import Items
 from .manifest import Manifest
 from .options import ShardOptions
 from .schema import Specs
-from .source import ShardSource
+from .shard_source import ShardSource
 from .split import Split
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
-from .._options import warn
+from .._messages import warn
 from .._skips import Skip
 from .._storage.location import Location
 from .._threads import map_all
@@ -15,7 +15,7 @@ from .conflicts import refuse_other_records, refuse_replacing, split_title
 from .manifest import Manifest, ShardEntry
 from .options import JobOptions
 from .plan import Records, SplitPlan
-from .source import Comparison, ShardSource
+from .shard_source import Comparison, ShardSource
 from .split import Receipt, WorkFolder
 from .task import Predecessor, ShardTask
 from .transaction import NeighbourCheck, SplitTransaction

@@ -142,7 +142,7 @@ class Schema:
         schema = cls(
             None if specs is None else specs_from_json(specs),
             manifest.get("table"),
-            ClassList.counted(manifest.get("classes") or (), manifest.get("label_offset", 0)),
+            ClassList.numbered(manifest.get("classes") or (), manifest.get("label_offset", 0)),
             None if objects is None else ClassList.of(objects),
             manifest.get("image_keys") or {},
             PictureLayout(

@@ -8,13 +8,12 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from .._errors import ImageError
-from .._messages import arg
-from .._options import counted
+from .._messages import arg, counted
 from .._skips import MISSING, Skip
 from .conflicts import refuse_other_records, refuse_replacing
 from .manifest import ShardEntry
 from .shard_file import ShardFile
-from .source import ShardSource
+from .shard_source import ShardSource
 from .transaction import SplitTransaction
 
 _DEFAULT_COUNT, _DEFAULT_FRACTION = 10, 10

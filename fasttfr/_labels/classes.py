@@ -11,8 +11,7 @@ from .._dataset.classes import ClassList, class_conflict
 from .._dataset.manifest import Manifest
 from .._dataset.split import SplitState
 from .._errors import DatasetError
-from .._messages import arg
-from .._options import listed, suggestion
+from .._messages import arg, listed, suggestion
 
 
 def in_default_order(names: Collection[str]) -> list[str]:
@@ -158,7 +157,7 @@ class ClassChoice:
         own, other = self._own, self._other_list(names)
         kept = None if self.stored.overwrite else own
         if self.given or not names:
-            return ClassList.counted(names, self._offset_after(other if kept is None else kept))
+            return ClassList.numbered(names, self._offset_after(other if kept is None else kept))
         if kept and kept.count_of(used) == len(used):
             return kept.with_offset(self._offset_after(kept))
         if own and (own.count_of(names) or self.stored.is_repeat):

@@ -17,7 +17,7 @@ from .._native import Encoder, Strings
 from .._records.examples import decode_example
 from .._records.schema import Usage, join_usages, usages_of
 from .._specs import InferredFeature
-from .._storage.files import Files, spread
+from .._storage.files import Files, even_sample
 from .columns import ImageRows, call_for_image
 
 _FEATURE_SAMPLE = 32
@@ -182,5 +182,5 @@ def extra_features(
             return None  # The packer reports the missing file.
 
     extras = ExtraFeatures(images, from_table, features_of, taken)
-    extras.learn_kinds(spread(usable, _FEATURE_SAMPLE).tolist(), remember=True)
+    extras.learn_kinds(even_sample(usable, _FEATURE_SAMPLE).tolist(), remember=True)
     return extras

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DatasetError
-from .._messages import arg
-from .._options import listed, warn
+from .._messages import arg, listed, warn
 from .._sources.options import SourceImages
 from .._split_names import shared_length
 from .._text import tidy

@@ -14,7 +14,7 @@ from .._messages import arg
 from .._specs import FixedLenFeature, Spec
 from .._tables.cells import Column, looked_at
 from .._tables.declared import declared_values
-from .._tables.lists import is_bracketed, separator_of, split_names, split_numbers
+from .._tables.lists import is_bracketed, parse_names, parse_numbers, separator_of
 from .._tables.numerals import BLANKS, INTEGER, is_number, is_whole_float
 from .._tables.table import Table, inferred_values
 from .._text import MISSING_MARKS, text_of, tidy
@@ -28,7 +28,7 @@ def _several_labels(names: set[str], known: Collection[str]) -> tuple[str, list[
     words = {name: _JOINERS.split(name) for name in names}
     combinations = Counter(map(frozenset, set(map(tuple, words.values()))))
     are_combined = len(combinations) > len({word for each in words.values() for word in each})
-    listed = {name: split_names(name, ",") for name in names}
+    listed = {name: parse_names(name, ",") for name in names}
     uses = Counter(item for items in listed.values() for item in set(items))
     separator = separator_of(names)
     for name in sorted(names.difference(known), key=lambda name: (len(words[name]) < 2, name)):
@@ -37,7 +37,7 @@ def _several_labels(names: set[str], known: Collection[str]) -> tuple[str, list[
         # "tench, Tinca tinca" is one name, as long as no other cell has a part of it.
         has_commas = len(items) > 1 and (", " not in name or any(uses[item] > 1 for item in items))
         if "|" in name or ";" in name or is_list or has_commas:
-            return name, split_names(name, separator)
+            return name, parse_names(name, separator)
         if len(parts) > 1 and (
             are_combined
             or combinations[frozenset(parts)] > 1
@@ -53,7 +53,7 @@ def _check_one_label(column: Column, names: set[str], known: Collection[str]) ->
     if (several := _several_labels(names, known)) is None:
         return
     text, labels = several
-    has_blanks, are_ids = "" in column.cells, all(map(INTEGER.fullmatch, split_numbers(text)))
+    has_blanks, are_ids = "" in column.cells, all(map(INTEGER.fullmatch, parse_numbers(text)))
     one = f"{declare_one(column.name, 'string', has_blanks)} or {arg('classes', ...)} for one class"
     if is_number(text) and are_ids:
         one += f", or {declare_one(column.name, 'int64', has_blanks)} for one id"
@@ -148,5 +148,5 @@ def divided(value: Any, separator: str) -> Any:
     """Divides a text into its labels, of which numerals are ids."""
     if not isinstance(value, str):
         return value
-    names = map(tidy, split_names(value, separator.strip() or None))
+    names = map(tidy, parse_names(value, separator.strip() or None))
     return tuple(int(name) if INTEGER.fullmatch(name) else name for name in names)

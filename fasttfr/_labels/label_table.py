@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 from .._dataset.schema import Specs
 from .._declarations import declare_one
 from .._errors import DatasetError
-from .._messages import arg, arg_value, chained_places
+from .._messages import arg, arg_value, chained_places, warn
 from .._native import Strings
-from .._options import warn
 from .._skips import Skip
 from .._sources.options import SourceImages, SourceOptions
 from .._storage.files import Files
-from .._storage.find import Form, form_of
+from .._storage.find import SourceKind, form_of
 from .._storage.location import Location
 from .._tables.table import Table
 from .._text import tidy
@@ -156,17 +155,17 @@ def tables_of_splits(
 
     It gives None if the location is one table, even one of several parts.
     """
-    if (form := form_of(location)) not in (Form.FOLDER, Form.PATTERN):
+    if (form := form_of(location)) not in (SourceKind.FOLDER, SourceKind.PATTERN):
         return None
     files = sources.find(location, _TABLES).files.ending_with(_TABLES)
     known = files.ending_with(_OF_A_FOLDER)
-    if form is Form.FOLDER and len(known):
+    if form is SourceKind.FOLDER and len(known):
         files = known
     parts = parts_by_name(files, images) if len(files) else []
     is_divided = any(
         len(part.images) < len(images) or len(part.files) < len(files) for part in parts
     )
-    is_among_images = form is Form.FOLDER and files.root.absolute == images.root.absolute
+    is_among_images = form is SourceKind.FOLDER and files.root.absolute == images.root.absolute
     is_sole = all(part.is_sole for part in parts)
     return (
         parts if parts and is_sole and (is_divided or is_among_images or files is known) else None

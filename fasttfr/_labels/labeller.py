@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from .._dataset.classes import ClassList
 from .._dataset.manifest import Manifest
 from .._dataset.schema import Specs
+from .._messages import warn
 from .._native import Strings
-from .._options import warn
 from .._records.image_keys import LABEL, RecordKeys
 from .._skips import Skip
 from .._sources.options import SourceImages

@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 
 from .._errors import DatasetError
 from .._file_names import PICTURE_ENDINGS
-from .._messages import arg
-from .._options import counted, listed, warn
+from .._messages import arg, counted, listed, warn
 from .._split_names import are_one_split
 from .._storage.files import Files
 from .._storage.location import is_path, path_text

@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 
 from .._dataset.classes import ClassList, composed
 from .._errors import DatasetError
-from .._messages import Place, arg, in_command
-from .._options import listed
+from .._messages import Place, arg, in_command, listed
 from .._system import fsdecode
 from .classes import ClassChoice
 
@@ -124,7 +123,7 @@ def _numbered(
             f"labels must be all names or all ids, but {place(labels.index(min(names)))} has "
             f"{min(names)!r} and {place(labels.index(integers[0]))} has {integers[0]}"
         )
-    indexed = ClassList.counted(declared or choice.given or ())  # Integers are positions in it.
+    indexed = ClassList.numbered(declared or choice.given or ())  # Integers are positions in it.
     for label in integers:
         if indexed and not 0 <= label < len(indexed):
             raise DatasetError(
@@ -134,7 +133,7 @@ def _numbered(
             )
     used = names or {indexed.names[label] for label in integers if indexed}
     chosen = choice.choose(used, indexed)
-    classes, offset = ClassList.counted(chosen.names, chosen.offset), chosen.offset
+    classes, offset = ClassList.numbered(chosen.names, chosen.offset), chosen.offset
     if classes:
         ids, by_index = list(classes.ids), indexed.ids_in(classes)
         found = {name: classes.id_of(name) for name in names} | {n: by_index[n] for n in integers}

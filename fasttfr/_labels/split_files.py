@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._errors import DatasetError
-from .._messages import arg
-from .._options import counted, warn
+from .._messages import arg, counted, warn
 from .._split_names import (
     is_only_a_split,
     is_test,

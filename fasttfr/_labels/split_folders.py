@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from .._dataset.naming import names_one_file
 from .._errors import DatasetError
-from .._messages import arg, arg_value, in_command
-from .._options import listed
+from .._messages import arg, arg_value, in_command, listed
 from .._sources.options import SourceImages
 from .._split_names import (
     check_one_split,

@@ -11,7 +11,7 @@ from .._dataset.schema import Specs
 from .._declarations import OneOrBlank, declare_list
 from .._errors import FeatureError, RoundedValue, UnevenLists, misfit_of
 from .._native import Encoder, Strings
-from .._records.frames import distinct
+from .._records.data_frames import distinct
 from .._records.rounding import amounts_of, rounding_advice
 from .._records.schema import usages_of
 from .._specs import FixedLenFeature, Spec, VarLenFeature

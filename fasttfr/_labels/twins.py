@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DatasetError
-from .._messages import arg
-from .._options import counted
+from .._messages import arg, counted
 from .._storage.files import Files
 from .._system import fsdecode
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._catalog.contents import Catalog, Problem
+from .._catalog.shards import Catalog, Problem
 from .._errors import FeatureError
 from .._native import Decoder, probe
 from .._pixels.beside import naming_extra

@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._dataset.schema import Schema
-from .._messages import arg
+from .._messages import arg, counted
 from .._native import probe
-from .._options import counted
 from .._pixels.formats import Pixels, open_image
 from .._records.image_keys import (
     CHANNELS,

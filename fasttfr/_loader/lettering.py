@@ -5,8 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
-from .._messages import printable
-from .._options import listed, warn
+from .._messages import listed, printable, warn
 
 Lettering = dict[str, tuple[str, Any]]
 

@@ -12,8 +12,8 @@ import numpy as np
 from .._dataset.classes import ClassList
 from .._dataset.schema import Schema
 from .._errors import DatasetError
-from .._messages import arg
-from .._options import checked_int, listed, suggestion, warn
+from .._messages import arg, listed, suggestion, warn
+from .._options import checked_int
 from .._records.image_keys import (
     CHANNELS,
     CLASS_MASK,

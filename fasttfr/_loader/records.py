@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
-from .._catalog.contents import Shard
+from .._catalog.shards import Shard
 from .._errors import DatasetError, FeatureError, ImageError
 from .._messages import arg, printable
 from .._native import Decoder, PictureFinder, PlainPicture, with_channels

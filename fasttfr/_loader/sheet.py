@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from .._catalog.find import Source, SplitChoice, find_one
 from .._errors import DatasetError
-from .._options import checked_int, height_and_width, warn
+from .._messages import warn
+from .._options import checked_int, height_and_width
 from .._pixels.decode import DecodeOptions
 from .._pixels.formats import Size, as_image
 from .._records.epochs import Epochs

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DatasetError
-from .._messages import arg
-from .._options import listed
+from .._messages import arg, listed
 from .._pixels.masks import VOID
 from .._pixels.transform import Transform
 from .._records.image_keys import CLASS_MASK, OBJECT_LABEL

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._errors import DatasetError, FeatureError, InvalidValue
-from .._messages import arg
+from .._messages import arg, listed, suggestion, warn
 from .._native import BatchFiller
-from .._options import bad_argument, distinct_names, listed, suggestion, warn
+from .._options import bad_argument, distinct_names
 from .._pixels.formats import Size
 from .._pixels.transform import Transform
 from .._ragged import Ragged

@@ -22,7 +22,7 @@ from .formats import (
 )
 from .jpeg import check_scans, decode_jpeg, is_lossless, without_metadata
 from .loading import blaming_file, load_whole
-from .losses import BANDS, DEPTH, PAGES, band_refusal, depth_refusal, losses_of, refuse_stack
+from .losses import BANDS, DEPTH, PAGES, losses_of, refuse_stack, sample_bits
 from .png import check_png, decode_png
 from .tiff import has_unspecified_band, with_band_as_alpha
 from .transform import Transform, turned_back
@@ -101,9 +101,9 @@ def _chosen_losses(
     """Refuses a picture that would lose levels or a band, unless the options ask for that."""
     losses = losses_of(image, data, 16 if deep else 8)
     if DEPTH in losses and options.deep:
-        raise depth_refusal(image, data)
+        raise UnusableImage("deep", bits=sample_bits(image, data), format=image.format)
     if BANDS in losses and not (options.channels or options.opaque):
-        raise band_refusal(image)
+        raise UnusableImage("unnamed_alpha" if has_unspecified_band(image) else "unnamed_band")
     return losses
 
 

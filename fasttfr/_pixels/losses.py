@@ -6,7 +6,6 @@ import itertools
 import re
 from typing import TYPE_CHECKING
 
-from .._messages import PYTHON, arg
 from .._native import describe_png
 from .._skips import UnusableImage
 from .formats import open_image
@@ -158,21 +157,3 @@ def losses_of(image: Image, data: bytes, bits: int) -> tuple[str, ...]:
         PAGES: _is_animation(image, data),
     }
     return tuple(code for code, lost in found.items() if lost)
-
-
-def depth_refusal(image: Image, data: bytes) -> UnusableImage:
-    return UnusableImage(
-        "structure",
-        finding=f"only 8 of the {sample_bits(image, data)} bits of this {image.format} can be "
-        f"decoded; save it as a 16-bit PNG, or pass {arg('encoding', 'jpeg', spelling=PYTHON)} or "
-        f"{arg('encoding', 'raw', spelling=PYTHON)} for 8 bits",
-    )
-
-
-def band_refusal(image: Image) -> UnusableImage:
-    advice = f"pass {arg('channels', 3, spelling=PYTHON)} to drop it"
-    if has_unspecified_band(image):
-        advice += f", or {arg('channels', 4, spelling=PYTHON)} to keep it as alpha"
-    return UnusableImage(
-        "structure", finding=f"it has a band that its file calls neither colour nor alpha; {advice}"
-    )

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._catalog.contents import Shard
+from .._catalog.shards import Shard
 from .._errors import FeatureError
 from .._native import Decoder, Encoder, Scanner, framed
+from .._storage.pieces import PieceReader
 from .record import Record, place_of
 from .scan import ANY_RECORD_SIZE
 from .sequences import context_and_lists, encoded, storable
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 
 class Amender:
@@ -66,23 +62,11 @@ def amended(records: Iterator[Record], shards: Sequence[Shard]) -> Generator[Rec
         yield record._replace(payload=amend(record.payload, record.place)) if amend else record
 
 
-class _AmendedFile(io.RawIOBase):
-    """A file of the amended records of a scanner, which a second scanner can read."""
-
-    def __init__(self, scanner: Scanner, amend: Amender) -> None:
-        self._scanner, self._amend, self._unread = scanner, amend, memoryview(b"")
-
-    def readinto(self, buffer: WriteableBuffer) -> int:
-        scanner = self._scanner
-        if not self._unread and (payloads := scanner.records()):
-            numbered = enumerate(payloads, scanner.index - len(payloads))
-            self._unread = framed(
-                [self._amend(each, partial(place_of, scanner.path, n)) for n, each in numbered]
-            )
-        view = memoryview(buffer)
-        taken, self._unread = self._unread[: len(view)], self._unread[len(view) :]
-        view[: len(taken)] = taken
-        return len(taken)
+def _amended_records(scanner: Scanner, amend: Amender) -> Iterator[memoryview]:
+    """Gives a scanner's records amended and framed again, for a second scanner to read."""
+    while payloads := scanner.records():
+        numbered = enumerate(payloads, scanner.index - len(payloads))
+        yield framed([amend(each, partial(place_of, scanner.path, n)) for n, each in numbered])
 
 
 @contextmanager
@@ -91,6 +75,7 @@ def amending(opened: AbstractContextManager[Scanner], shard: Shard) -> Iterator[
     with opened as scanner:
         if amend := amender_of(shard):
             # The inner scanner has applied the limit on a record's size already.
-            yield Scanner(_AmendedFile(scanner, amend), scanner.path, ANY_RECORD_SIZE)
+            amended = PieceReader(_amended_records(scanner, amend))
+            yield Scanner(amended, scanner.path, ANY_RECORD_SIZE)
         else:
             yield scanner

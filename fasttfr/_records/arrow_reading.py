@@ -8,23 +8,22 @@ from typing import Any
 
 import pyarrow as pa
 
-from .._catalog.contents import Catalog, Shard
+from .._catalog.shards import Catalog, Shard
 from .._dataset.schema import Specs
 from .._errors import DatasetError, FeatureError, InvalidValue
-from .._messages import arg
+from .._messages import arg, unknown_column
 from .._native import Batch, Decoder, Scanner, Survey
-from .._options import unknown_column
 from .._specs import RawFeature, VarLenFeature
 from .amending import amending
 from .arrow_columns import ColumnBuilder, Flat, flat_of
 from .column_types import TypedColumn, column_from_json, metadata_from_json, type_of_spec
 from .inference import inferred_specs, starts_with_lists, stored_schemas, surveyed
+from .info import summarise
 from .merging import merged_specs, merged_table
 from .record import place_of
 from .renumbering import join_classes
 from .scan import Opener
 from .sequences import list_name, lists_in_columns, shape_lists
-from .survey import summarise
 
 _BATCH_ROWS, _BATCH_BYTES = 1 << 16, 32 << 20
 _EMPTY_CONTEXT = b"\x0a\x00"  # lets a SequenceExample that has none pass for an Example

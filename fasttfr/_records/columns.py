@@ -15,7 +15,7 @@ from .._native import Strings
 from .._native.arrow_import import offers_arrow
 from .._ragged import Ragged
 from .._specs import RawFeature, Spec
-from .frames import distinct, distinct_columns, feature_columns, library_of, through_arrow
+from .data_frames import distinct, distinct_columns, feature_columns, library_of, through_arrow
 from .nested import is_list, is_text
 from .rounding import amounts_of
 from .times import arrow_microseconds, is_time, microseconds

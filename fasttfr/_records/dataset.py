@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
-from .._catalog.contents import Shard
 from .._catalog.find import Source, SplitChoice, find_one
+from .._catalog.shards import Shard
 from .._dataset.index import Offsets
 from .._dataset.schema import Specs
+from .._messages import counted
 from .._native import Decoder
-from .._options import counted
 from .._storage.location import StorageOptions
 from .._threads import map_all, worker_count
 from .inference import is_automatic, specs_for

@@ -16,7 +16,7 @@ from functools import cached_property, partial
 from itertools import chain, islice, starmap
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from .._catalog.contents import Catalog
+from .._catalog.shards import Catalog
 from .._dataset.index import Offsets
 from .._native import permutation
 from .._options import checked_int, choice, seed_of

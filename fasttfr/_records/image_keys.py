@@ -12,9 +12,8 @@ from .._dataset.schema import OBJECT_LABEL as OBJECT_LABEL
 from .._dataset.schema import OBJECT_TEXT as OBJECT_TEXT
 from .._dataset.schema import TEXT as TEXT
 from .._dataset.schema import Specs
-from .._messages import arg, arg_value
+from .._messages import arg, arg_value, listed, suggestion
 from .._native import Encoder, Strings
-from .._options import listed, suggestion
 from .._specs import FixedLenFeature, Spec, VarLenFeature
 
 ENCODED, FORMAT, FILENAME = "image/encoded", "image/format", "image/filename"

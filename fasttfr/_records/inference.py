@@ -6,17 +6,17 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from .._catalog.contents import Catalog, Shard
+from .._catalog.shards import Catalog, Shard
 from .._dataset.schema import Schema, Specs
 from .._errors import DatasetError, FeatureError
 from .._native import Survey
 from .._threads import map_ahead, map_all, worker_count
 from .amending import amending
+from .info import FeatureInfo, summarise
 from .merging import Schemas, merged_schema, merged_specs
 from .record import records_of
 from .scan import Opener, refuse_pipe, scanning
 from .schema import Usage, example_schema
-from .survey import FeatureInfo, summarise
 
 
 def inferred_specs(features: Mapping[str, FeatureInfo], records: int) -> Specs:

@@ -11,8 +11,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .._catalog.contents import Catalog, Shard
 from .._catalog.from_manifests import ListedFiles
+from .._catalog.shards import Catalog, Shard
 from .._dataset.index import Offsets
 from .._native import Decoder
 from .._storage.location import Location

@@ -12,7 +12,8 @@ from typing import Any
 from .._dataset.classes import ClassList
 from .._dataset.schema import LABEL, PictureLayout, Schema, Specs
 from .._errors import DatasetError
-from .._options import listed, require_pyarrow, warn
+from .._messages import listed, warn
+from .._options import require_pyarrow
 from .._specs import RawFeature, Spec, VarLenFeature
 
 Schemas = Mapping[str, Schema]  # each under the path of a file that it describes

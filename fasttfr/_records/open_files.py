@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from .._catalog.contents import Shard
+from .._catalog.shards import Shard
 from .._dataset.index import Offsets
 from .._native import Decoder, Descriptor, RandomAccess
 from .._storage.local import version_of

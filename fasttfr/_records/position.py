@@ -9,7 +9,7 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
-from .._catalog.contents import Shard
+from .._catalog.shards import Shard
 from .._options import checked_int
 from .._storage.location import Location
 from .._threads import map_all, worker_count

@@ -9,11 +9,12 @@ from itertools import chain
 from types import TracebackType
 from typing import Any, Literal
 
-from .._catalog.contents import Shard
 from .._catalog.find import Source, SplitChoice, find_one
+from .._catalog.shards import Shard
 from .._errors import CorruptRecordError
+from .._messages import warn
 from .._native import Decoder, Scanner
-from .._options import byte_size, checked_int, choice, flag, require_pyarrow, warn
+from .._options import byte_size, checked_int, choice, flag, require_pyarrow
 from .._storage.compression import compression_of
 from .._storage.location import StorageOptions
 from .amending import amending

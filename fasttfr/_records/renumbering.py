@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from .._catalog.contents import Catalog, Shard
+from .._catalog.shards import Catalog, Shard
 from .._dataset.classes import ClassList
 from .._dataset.schema import LABEL, OBJECT_LABEL, OBJECT_TEXT, TEXT, Schema, Specs
 from .._errors import DatasetError, FeatureError

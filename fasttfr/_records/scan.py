@@ -10,11 +10,11 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any, BinaryIO, cast
 
-from .._catalog.contents import Shard
+from .._catalog.shards import Shard
 from .._dataset.index import Offsets, scanned_offsets, stored_offsets
 from .._errors import CorruptRecordError, DatasetError
+from .._messages import counted, warn
 from .._native import Scanner
-from .._options import counted, warn
 from .._storage.compression import HEAD_SIZE, Inflater, detect, holds_records, unreadable_codec
 from .._storage.local import LocalPath, version_of
 from .._storage.location import FileVersion, Location

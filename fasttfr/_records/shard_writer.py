@@ -189,7 +189,7 @@ class ShardWriter(BaseWriter):
         specs, folder = self._specs(), self._transaction.split.folder
         if not self._first or (specs is None and self._encoder.rows):
             return specs
-        from .._catalog.contents import Shard
+        from .._catalog.shards import Shard
         from .inference import schema_of
 
         older = [Shard(folder / entry.name) for entry in self._entries[: self._first]]

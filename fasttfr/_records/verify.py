@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._catalog.contents import Problem, Shard
 from .._catalog.find import Source, SplitChoice, find_splits
+from .._catalog.shards import Problem, Shard
 from .._dataset.classes import class_conflict
 from .._errors import DatasetError
-from .._messages import safe_text
-from .._options import counted
+from .._messages import counted, safe_text
 from .._storage.location import StorageOptions
 from .._threads import map_all, worker_count
 from .scan import ANY_RECORD_SIZE, CodecProblem, LostRange, scanning

@@ -9,17 +9,18 @@ import weakref
 from collections.abc import Mapping
 from typing import IO, TYPE_CHECKING, Any
 
+from .._messages import counted
 from .._native import Sink
 from .._native.arrow_import import offers_arrow
-from .._options import counted, optional_flag
+from .._options import optional_flag
 from .._storage.compression import compression_of
 from .._storage.deflater import Deflater
 from .._storage.location import Location, PathLike, PendingFile, StorageOptions, is_path, locate
 from .._system import after_fork
 from .._threads import usable_cpus
 from .columns import as_column, batch_columns
+from .data_frames import distinct_columns
 from .examples import as_dict
-from .frames import distinct_columns
 from .schema import SchemaLike, checked_schema
 
 if TYPE_CHECKING:

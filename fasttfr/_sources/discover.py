@@ -17,7 +17,7 @@ from .._file_names import (
 from .._messages import arg
 from .._storage.archive_path import ArchivePath
 from .._storage.files import Files
-from .._storage.find import Form, Match
+from .._storage.find import FoundFiles, SourceKind
 from .._storage.location import Location, is_path, path_text
 from .._system import fsdecode, fsencode
 from .options import SOURCE_ENDINGS, SourceImages, SourceOptions
@@ -71,7 +71,7 @@ def _of_files(
         options.check_without_columns()
     stems, others = set[str](), None
     if _are_all(files, ANY_ARCHIVE_ENDINGS):
-        from .packed import in_archives
+        from .archives import in_archives
 
         images, others, stems = in_archives(match, options)
     elif options.sidecars:
@@ -104,12 +104,12 @@ def _are_all(files: Files, endings: tuple[bytes, ...]) -> bool:
     return bool(files.names.ends_with(endings, True).all())
 
 
-def _matched(source: Location | list[str], options: SourceOptions) -> Match:
+def _matched(source: Location | list[str], options: SourceOptions) -> FoundFiles:
     """The files that the source stands for. Raises if there are none."""
     match = options.find(source, SOURCE_ENDINGS)
-    if isinstance(source, list) or match.form is Form.NAMED:
+    if isinstance(source, list) or match.form is SourceKind.NAMED:
         return match
-    root, is_folder = match.files.root, match.form is Form.FOLDER
+    root, is_folder = match.files.root, match.form is SourceKind.FOLDER
     files = _of_folder(match.files) if is_folder else _without_output(match.files, options.out)
     if len(files):
         return match._replace(files=files)
@@ -127,7 +127,7 @@ def _matched(source: Location | list[str], options: SourceOptions) -> Match:
 def _of_folder(files: Files) -> Files:
     if files.names.ends_with(PICTURE_ENDINGS, True).all():
         return files
-    from .packed import one_kind
+    from .archives import one_kind
 
     return one_kind(files)
 

@@ -15,7 +15,7 @@ from .._options import require_pyarrow
 from .._pixels.arrays import is_pillow_image, pixels_of
 from .._pixels.encode import encode_png
 from .._pixels.masks import storable_mask
-from .._records.frames import index_names, is_pandas
+from .._records.data_frames import index_names, is_pandas
 from .._skips import UnusableImage
 from .._storage.files import Files
 from .._storage.location import is_path

@@ -13,7 +13,7 @@ from .._file_names import ANY_ARCHIVE_ENDINGS, PARQUET_ENDINGS, PICTURE_ENDINGS,
 from .._skips import Skip
 from .._storage.archive_path import ArchivePath, Archives
 from .._storage.files import Files
-from .._storage.find import Match, find_files
+from .._storage.find import FoundFiles, find_files
 from .._storage.location import Location, PathLike, StorageOptions, locate
 from .._system import fsencode
 
@@ -69,7 +69,7 @@ class SourceOptions:
         *,
         hidden: str = ".",
         once: bool = True,
-    ) -> Match:
+    ) -> FoundFiles:
         """Calls find_files with the call's threads, archives and credentials."""
         return find_files(
             source,

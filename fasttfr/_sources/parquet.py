@@ -10,7 +10,7 @@ import numpy as np
 from .._errors import DatasetError
 from .._file_names import PARQUET_ENDINGS
 from .._options import require_pyarrow
-from .._storage.find import Form, Match
+from .._storage.find import FoundFiles, SourceKind
 from .._storage.location import Location
 from .._system import fsdecode
 from .._tables.files import HIDDEN, parts_of
@@ -52,14 +52,16 @@ def may_hold_pictures(file: Location) -> bool:
         return True
 
 
-def _as_table(source: Location | list[str], match: Match, options: SourceOptions) -> Match:
+def _as_table(
+    source: Location | list[str], match: FoundFiles, options: SourceOptions
+) -> FoundFiles:
     """Searches a folder or a glob again by the rule for tables, which hides names with a _ too."""
-    if match.form is Form.NAMED:
+    if match.form is SourceKind.NAMED:
         return match
     try:
         again = options.find(source, PARQUET_ENDINGS, hidden=HIDDEN)
     except FileNotFoundError:
-        again = Match(match.form, match.files.take(np.arange(0)))
+        again = FoundFiles(match.form, match.files.take(np.arange(0)))
     if not len(files := again.files.ending_with(PARQUET_ENDINGS)):
         raise FileNotFoundError(
             f"{files.root} has Parquet files only under names that begin with _, such as "
@@ -69,7 +71,7 @@ def _as_table(source: Location | list[str], match: Match, options: SourceOptions
 
 
 def parquet_rows(
-    source: Location | list[str], match: Match, options: SourceOptions
+    source: Location | list[str], match: FoundFiles, options: SourceOptions
 ) -> SourceImages:
     """A row without a path is named by its number, after its file's stem if there are several."""
     match = _as_table(source, match, options)

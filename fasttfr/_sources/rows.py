@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._errors import DatasetError
-from .._messages import arg, arg_value, safe_text, without_secrets
+from .._messages import arg, arg_value, listed, safe_text, without_secrets
 from .._native import MEMBER, Strings
-from .._options import listed
 from .._storage.files import Files
 from .._storage.local import LocalPath
 from .._storage.member_files import MemberAccess

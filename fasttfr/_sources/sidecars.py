@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from .._errors import DatasetError
 from .._file_names import PICTURE_ENDINGS
-from .._messages import arg
-from .._options import listed
+from .._messages import arg, listed
 from .._skips import Skip
 from .._storage.files import DOWNLOADS_AT_ONCE, Files
-from .._storage.samples import sample_key
 from .._storage.walk import walk
+from .._storage.webdataset_keys import sample_key
 from .._system import fsdecode, fsencode
 from .._tables.numerals import INTEGER
 from .._tables.table import Table

@@ -14,7 +14,6 @@ from .._errors import DatasetError
 from .._file_names import ARCHIVE_ENDINGS, archive_stem
 from .._native import Strings
 from .._system import fsdecode
-from .samples import distinct_samples
 from .unpacking import MOST_NESTING, ArchiveEntries, Unpacker
 from .volumes import (
     BARE,
@@ -27,6 +26,7 @@ from .volumes import (
     MemberArray,
     check_members,
 )
+from .webdataset_keys import distinct_samples
 
 _MOST_LINKS, _LONGEST_TARGET = 40, 4096  # as Linux has them
 

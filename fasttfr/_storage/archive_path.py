@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
 import numpy as np
 
 from .._file_names import archive_stem
+from .._messages import listed
 from .._native import MEMBER, Strings
-from .._options import listed
 from .._system import fsdecode, fsencode
 from .files import Files
 from .location import Location

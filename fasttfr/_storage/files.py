@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._messages import size_text
 from .._native import Source, Strings, content_hash, stamp_files
-from .._options import size_text
 from .._skips import MISSING, Skip
 from .._system import fsdecode, native, open_file
 from .._url import is_url
@@ -37,7 +37,7 @@ _FAULTS_OF_A_FILE = {
 }
 
 
-def spread(indexes: Indexes, count: int) -> Indexes:
+def even_sample(indexes: Indexes, count: int) -> Indexes:
     """At most `count` of them, the same every time, at uneven steps that follow no period."""
     if len(indexes) <= count:
         return indexes
@@ -74,7 +74,7 @@ class NativeFiles(OpenFiles, ABC):
     source: Source
 
     @abstractmethod
-    def instead(self, index: int, error: int, largest: int) -> bytes | Skip:
+    def read_failed_file(self, index: int, error: int, largest: int) -> bytes | Skip:
         """Returns the bytes or the skip of a file that C failed to read with this errno.
 
         It raises as PythonFiles.read does.
@@ -162,7 +162,7 @@ class _OpenFolder(NativeFiles):
             ) from None
         return Skip.of(_FAULTS_OF_A_FILE[error])
 
-    def instead(self, index: int, error: int, largest: int) -> Skip:
+    def read_failed_file(self, index: int, error: int, largest: int) -> Skip:
         if error == errno.EFBIG:
             return too_large(self.stamps[index, 0], largest)
         return self.skip_for(index, error)
@@ -287,7 +287,9 @@ class Files:
             if isinstance(reader, NativeFiles):
                 hashes, errors = reader.source.content_hashes(largest)
                 for index in np.flatnonzero(errors).tolist():
-                    hashes[index] = hash_of(reader.instead(index, int(errors[index]), largest))
+                    hashes[index] = hash_of(
+                        reader.read_failed_file(index, int(errors[index]), largest)
+                    )
                 return hashes
             found: list[int] = []
             while len(found) < len(self):

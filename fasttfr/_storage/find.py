@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .._errors import DatasetError
 from .._file_names import archive_stem
-from .._options import listed
+from .._messages import listed
 from .._series import gaps, series_among
 from .._system import fsdecode, fsencode
 from .archive_path import ArchivePath, Archives
@@ -21,29 +21,29 @@ from .walk import MAGIC, Listings, walk
 _EVERYTHING = ["**", "*"]
 
 
-class Form(Enum):
+class SourceKind(Enum):
     FOLDER = auto()
     PATTERN = auto()
     NAMED = auto()  # The user has named each file, so none is added or missed.
 
 
-class Match(NamedTuple):
+class FoundFiles(NamedTuple):
     """What a source names. The folders are paths below the root of the files."""
 
-    form: Form
+    form: SourceKind
     files: Files
     folders: Sequence[str] = ()  # which a pattern matches
     hidden_folders: Sequence[str] = ()  # which were passed over, if `_` hides names too
     inside: Sequence[str] = ()  # the rest of a pattern that goes on into each of the files
 
 
-def form_of(location: Location) -> Form | None:
+def form_of(location: Location) -> SourceKind | None:
     """Returns None for a plain name that does not exist. What exists as written is no pattern."""
     if location.is_folder():
-        return Form.FOLDER
+        return SourceKind.FOLDER
     if location.exists():
-        return Form.NAMED
-    return Form.PATTERN if MAGIC.search(location.shown) else None
+        return SourceKind.NAMED
+    return SourceKind.PATTERN if MAGIC.search(location.shown) else None
 
 
 def find_files(
@@ -56,7 +56,7 @@ def find_files(
     listings: Listings | None = None,
     archives: Archives | None = None,
     storage_options: StorageOptions = None,
-) -> Match:
+) -> FoundFiles:
     """Returns the files that the source names, and raises if it names nothing.
 
     A list keeps its order, and all else comes sorted.
@@ -67,29 +67,29 @@ def find_files(
     With `archives`, a list or a pattern may go on through archives.
     """
     if isinstance(source, list):
-        from .listed import listed_files
+        from .file_lists import listed_files
 
-        return Match(Form.NAMED, listed_files(source, archives, storage_options))
+        return FoundFiles(SourceKind.NAMED, listed_files(source, archives, storage_options))
     form = form_of(source)
     if form is None:
         raise _not_found(source)
-    if form is Form.NAMED:
-        return Match(form, source.alone())
+    if form is SourceKind.NAMED:
+        return FoundFiles(form, source.alone())
     in_archive = isinstance(source, ArchivePath)
     # Listing an archive may open others, which only one thread can do.
     search = partial(
         walk, workers=1 if in_archive else workers, hidden=hidden, once=once, listings=listings
     )
-    if form is Form.FOLDER:
-        return Match(form, *search(source, _EVERYTHING, endings))
+    if form is SourceKind.FOLDER:
+        return FoundFiles(form, *search(source, _EVERYTHING, endings))
     root, parts = _split_pattern(source)
     if in_archive and archive_stem(fsencode(source.shown)):  # Inner archives are folders.
-        return Match(Form.FOLDER, *search(root, parts + _EVERYTHING, endings))
+        return FoundFiles(SourceKind.FOLDER, *search(root, parts + _EVERYTHING, endings))
     if archives and not in_archive:
         for end, part in enumerate(parts[:-1], 1):
             if archive_stem(fsencode(part)) and len(matched := search(root, parts[:end]).files):
-                return Match(form, matched, inside=parts[end:])
-    match = Match(form, *search(root, parts))
+                return FoundFiles(form, matched, inside=parts[end:])
+    match = FoundFiles(form, *search(root, parts))
     if not len(match.files) and not match.folders:
         raise FileNotFoundError(f"no file matches {source.absolute!r}; {_advice(root, parts)}")
     return match._replace(folders=()) if parts[-2:] == _EVERYTHING else match

@@ -117,7 +117,7 @@ class _NativeMembers(_OpenMembers, NativeFiles):
         super().__init__(files, volumes, used)
         self.source = Source.of_members(files.names, _members(files), *volumes.for_core(used))
 
-    def instead(self, index: int, error: int, largest: int) -> bytes | Skip:
+    def read_failed_file(self, index: int, error: int, largest: int) -> bytes | Skip:
         """Python reads the member again, and decides whether it is damaged or only odd."""
         return self._files.contents(index, largest)
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 class PieceReader(io.RawIOBase):
     """A read gives bytes of only one piece. `failure` is any error of the iterator."""
 
-    def __init__(self, pieces: Iterator[bytes]) -> None:
+    def __init__(self, pieces: Iterator[bytes | memoryview]) -> None:
         self._pieces, self._rest = filter(None, pieces), memoryview(b"")
         self.offset = 0
         self.failure: BaseException | None = None

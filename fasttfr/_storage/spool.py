@@ -12,9 +12,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from .._messages import arg, safe_text
+from .._messages import arg, safe_text, size_text
 from .._native import Output, Run
-from .._options import size_text
 from .._system import nameless_file, open_file
 from .._threads import map_all, usable_cpus
 from .local import LocalPath, version_of

@@ -8,8 +8,8 @@ from functools import partial
 from typing import NamedTuple
 
 from .._errors import DatasetError
+from .._messages import size_text, warn
 from .._native import Strings, is_tar_header, list_archive
-from .._options import size_text, warn
 from .decompression import decompressing
 from .location import Location
 from .pieces import PieceReader

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 
+from .._messages import warn
 from .._native import crc32c
-from .._options import warn
 from .._threads import clear_up
 from .base import Location, PendingFile
 from .failures import explaining_errors, status_of

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from .._declarations import declare_list, declare_one
 from .._errors import DatasetError
-from .._options import warn
-from .lists import split_numbers
+from .._messages import warn
+from .lists import parse_numbers
 from .numerals import BLANKS, INTEGER, NARROW, decimal_marks, either_mark, is_number, plain
 
 Place = Callable[[int], str]
@@ -93,7 +93,7 @@ class Shapes:
         return DatasetError(f"{self.cell(shape)} {problem}{advice}")
 
     def other_readings(self, shape: str) -> list[str]:
-        readings, items = [], split_numbers(self.text(shape))
+        readings, items = [], parse_numbers(self.text(shape))
         if len(items) > 1:
             dtype = "float32" if any("." in each for each in self.counts) else "int64"
             as_list = declare_list(self._name, dtype, self._option)

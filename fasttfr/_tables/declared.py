@@ -15,12 +15,11 @@ import numpy as np
 
 from .._declarations import OneOrBlank, declare_list, declare_one, type_text
 from .._errors import DatasetError, InvalidValue
-from .._messages import arg
-from .._options import counted
+from .._messages import arg, counted
 from .._specs import FixedLenFeature, RawFeature, Spec
 from .._text import text_of
 from .cells import Column, Shapes
-from .lists import SEPARATORS, separator_of, split_names, split_numbers
+from .lists import SEPARATORS, parse_names, parse_numbers, separator_of
 from .numerals import BLANKS, NARROW, decimal_marks, either_mark, is_number, plain
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
@@ -93,13 +92,13 @@ class DeclaredCells:
         if self._scalar:
             return [text]
         if self._dtype == "string":
-            return split_names(text, separator_of(self._separators))
+            return parse_names(text, separator_of(self._separators))
         if self._dtype == "float32" and self._has_decimal_commas(text.strip(" [](){}")):
             raise InvalidValue(
                 "its commas could be decimal marks or separators; write decimal points, and one "
                 "kind of separator"
             )
-        return split_numbers(text)
+        return parse_numbers(text)
 
     def _has_decimal_commas(self, text: str) -> bool:
         """Whether the commas in a list such as `1,5 2,5` may be decimal marks.

@@ -13,7 +13,7 @@ from typing import Any
 
 from .._dataset.schema import Specs
 from .._errors import DatasetError
-from .._options import counted, listed, warn
+from .._messages import counted, listed, warn
 from .._text import END_MARKS, not_text, tidy
 from .cells import Column, InferredCells
 from .declared import DeclaredCells

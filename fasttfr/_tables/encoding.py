@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from .._dataset.schema import Specs
 from .._declarations import OneOrBlank, declare_list
 from .._errors import DatasetError, FeatureError, InvalidValue, RoundedValue, misfit_of
+from .._messages import unknown_column
 from .._native import Encoder, Tally
-from .._options import unknown_column
 from .._records.arrow_columns import plain_type
 from .._records.column_types import TypedColumn, table_to_json, type_of_spec, with_room_for
 from .._records.columns import as_column
-from .._records.frames import distinct
+from .._records.data_frames import distinct
 from .._records.nested import has_uneven_lists, is_list, is_text, item_type, leaves, storage_of
 from .._records.rounding import Amounts, amounts_of, rounding_advice
 from .._records.schema import Usage, join_usages, usages_of
@@ -99,7 +99,7 @@ def _narrowed(kind: Any) -> Any:
     return (pa.list_ if layout == "list" else getattr(pa, layout))(narrow[0])
 
 
-class Findings(NamedTuple):
+class BatchStats(NamedTuple):
     """What a batch held under each key."""
 
     tallies: dict[str, Tally]
@@ -171,7 +171,7 @@ class TableEncoder:
         column = Column(key, arrow_cells(rows.name, key, array), "", rows.place, "schema")
         return declared_values(column, spec)
 
-    def encode(self, rows: Table) -> tuple[memoryview, Findings]:
+    def encode(self, rows: Table) -> tuple[memoryview, BatchStats]:
         columns = {name: rows.columns[name] for name in self._names}
         parts = distinct(
             leaf
@@ -195,9 +195,9 @@ class TableEncoder:
             for key, earlier in list(self._amounts.items())
             if earlier.in_cents
         }
-        return records, Findings(encoder.tallies(), amounts)
+        return records, BatchStats(encoder.tallies(), amounts)
 
-    def note(self, findings: Findings) -> None:
+    def note(self, findings: BatchStats) -> None:
         join_usages(self._usages, usages_of(findings.tallies))
         for key, amounts in findings.amounts.items():
             self._amounts[key] = self._amounts[key].followed_by(amounts)

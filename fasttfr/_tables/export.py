@@ -18,8 +18,7 @@ import pyarrow.parquet
 
 from .._catalog.find import Source, SplitChoice, find_one
 from .._dataset.progress import showing
-from .._messages import arg, safe_text
-from .._options import counted, warn
+from .._messages import arg, counted, safe_text, warn
 from .._records.arrow_reading import ArrowReading
 from .._records.nested import is_list, is_text, item_type, leaves, storage_of
 from .._records.scan import scanning

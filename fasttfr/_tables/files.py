@@ -13,18 +13,24 @@ from urllib.parse import unquote
 import numpy as np
 
 from .._errors import DatasetError, StorageError
-from .._file_names import NULL_PARTITION, archive_stem, is_partition, without_codec
-from .._options import listed, require_pyarrow, warn
+from .._file_names import (
+    NULL_PARTITION,
+    PARTITION_INTEGER,
+    archive_stem,
+    is_partition,
+    without_codec,
+)
+from .._messages import listed, warn
+from .._options import require_pyarrow
 from .._records.scan import compression_in
 from .._split_names import check_one_split
 from .._storage.decompression import CODECS, decompressing
 from .._storage.files import Files, common_folder
-from .._storage.find import Form, Match, check_no_part_is_missing, find_files
+from .._storage.find import FoundFiles, SourceKind, check_no_part_is_missing, find_files
 from .._storage.local import LocalPath
 from .._storage.location import Location
 from .._system import fsdecode, fsencode
 from .._text import open_text
-from .numerals import INTEGER
 
 PARQUET, JSON, DELIMITED = "Parquet", "JSON", "CSV"
 HIDDEN = "._"  # Spark and Hadoop keep their own files under names that begin with either.
@@ -104,12 +110,12 @@ def partition_columns(files: Sequence[TableFile]) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {}
     for key in dict.fromkeys(key for file in files for key in file.partitions):
         texts = [file.partitions.get(key, "") for file in files]
-        is_whole = all(INTEGER.fullmatch(text) and len(text) < 19 for text in texts if text)
+        is_whole = all(PARTITION_INTEGER.fullmatch(text) for text in texts if text)
         columns[key] = [(int(text) if is_whole else text) if text else None for text in texts]
     return columns
 
 
-def _check_no_log(match: Match) -> None:
+def _check_no_log(match: FoundFiles) -> None:
     """Refuses a Delta or Hudi table, where only the log tells old files from current ones."""
     for parent, slash, name in (folder.rpartition("/") for folder in match.hidden_folders):
         start, root = fsencode(parent + slash), match.files.root
@@ -125,12 +131,12 @@ def _partitions(name: str) -> dict[str, str]:
     return {unquote(key): "" if text == NULL_PARTITION else unquote(text) for key, _, text in pairs}
 
 
-def parts_of(match: Match, may_mix: bool) -> list[TableFile]:
+def parts_of(match: FoundFiles, may_mix: bool) -> list[TableFile]:
     """Checks that the files make one whole table. `may_mix` allows those of several splits."""
     files, names = match.files, list(map(fsdecode, match.files.names))
     if not may_mix:
         check_one_split(files.root, names)
-    if match.form is Form.NAMED:
+    if match.form is SourceKind.NAMED:
         return [TableFile(files.location(index)) for index in range(len(files))]
     _check_no_log(match)
     check_no_part_is_missing(files)
@@ -164,9 +170,9 @@ def _only_tables(files: Files) -> Files:
 def table_files(location: Location, may_mix: bool) -> list[TableFile]:
     """The files of the table that a file, a folder or a glob stands for."""
     match = find_files(location, hidden=HIDDEN)
-    if match.form is Form.FOLDER:
+    if match.form is SourceKind.FOLDER:
         match = match._replace(files=_only_tables(match.files))
-    elif match.form is Form.NAMED and isinstance(location, LocalPath):
+    elif match.form is SourceKind.NAMED and isinstance(location, LocalPath):
         compression_in(location)  # This refuses a pipe, which can be read only once.
     if not len(match.files):
         raise FileNotFoundError(f"{location.absolute} has no CSV, TSV, JSON Lines or Parquet file")

@@ -12,7 +12,7 @@ from .._dataset.schema import Specs
 from .._errors import DatasetError, InvalidValue
 from .._native.arrow_import import offers_arrow
 from .._options import require_pyarrow
-from .._records.frames import index_names, is_pandas, library_of
+from .._records.data_frames import index_names, is_pandas, library_of
 from .._records.times import check_python_times
 from .arrow_batches import (
     CONVERTED_TYPES,
@@ -26,7 +26,6 @@ from .arrow_batches import (
     python_batch,
     storable,
 )
-from .arrow_batches import common_type as common_type
 from .table import (
     Chooser,
     Table,

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .._errors import DatasetError
-from .._options import listed
+from .._messages import listed
 from .._text import END_MARKS, tidy
 from .numerals import BLANKS, is_number
 

@@ -16,7 +16,7 @@ _QUOTED = r"""(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"""
 _QUOTED_LIST = re.compile(rf"[\[({{]\s*(?:{_QUOTED}[\s,]*)+[\])}}]")
 
 
-def split_numbers(text: str) -> list[str]:
+def parse_numbers(text: str) -> list[str]:
     """Gives the texts of the listed numbers. All brackets are dropped, since a feature is flat."""
     inside = text.translate(_BRACKETS).strip().removesuffix(",").rstrip()
     return _BETWEEN_NUMBERS.split(inside) if inside else []
@@ -39,7 +39,7 @@ def _unquoted(item: str) -> str:
         return str(ast.literal_eval(item))
 
 
-def split_names(text: str, separator: str | None) -> list[str]:
+def parse_names(text: str, separator: str | None) -> list[str]:
     """Gives the listed names. It also reads lists as Python, NumPy and JSON print them."""
     text = text.strip()
     if _QUOTED_LIST.fullmatch(text):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from .._errors import DatasetError
-from .._records.frames import is_pandas
+from .._records.data_frames import is_pandas
 from .._storage.location import Location, StorageOptions, is_path, locate
 from .delimited import CsvReader
 from .files import JSON, PARQUET, check_are_one_split, table_files

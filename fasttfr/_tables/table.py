@@ -12,7 +12,7 @@ from typing import Any
 
 from .._dataset.schema import Specs
 from .._errors import DatasetError
-from .._options import unknown_column
+from .._messages import unknown_column
 from .._text import text_of, tidy
 from .cells import Column, Place, looked_at
 

@@ -14,6 +14,7 @@ from reading_support import records
 import fasttfr
 from fasttfr._audit import matching
 from fasttfr._audit.fingerprints import LENGTH
+from fasttfr._dataset.disjoint_sets import DisjointSets
 
 
 def groups_among(files):
@@ -94,7 +95,7 @@ def test_dim_pictures_of_16_bits_are_not_blank():
 
 
 def joined(fingerprints):
-    partition = matching.DisjointSets(len(fingerprints))
+    partition = DisjointSets(len(fingerprints))
     matching.join_copies(partition, fingerprints, np.arange(len(fingerprints)))
     return partition
 

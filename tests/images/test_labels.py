@@ -50,7 +50,7 @@ def test_uneven_depths_are_refused(write, tmp_path, paths):
 def test_the_previews_of_a_nas_are_no_classes(tmp_path):
     source = photos(tmp_path / "in", "cat/1.jpg", "dog/2.jpg", "cat/@eaDir/1.jpg/THUMB.jpg")
     for labels in ("auto", "folder"):
-        with pytest.raises(DatasetError, match=r"a NAS has made.*\*/\*\.jpg"):
+        with pytest.raises(DatasetError, match=r"a NAS has made.*\*[/\\]+\*\.jpg"):
             write_images(source, tmp_path / "out", labels=labels)
     assert write_images(source / "*/*.jpg", tmp_path / "out").class_counts == {"cat": 1, "dog": 1}
 

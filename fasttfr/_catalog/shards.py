@@ -11,8 +11,7 @@ from .._dataset.index import Offsets
 from .._dataset.manifest import Manifest, ShardEntry
 from .._dataset.schema import Schema
 from .._errors import DatasetError
-from .._messages import printable
-from .._options import counted, warn
+from .._messages import counted, printable, warn
 from .._storage.local import LocalPath
 from .._storage.location import FileVersion, Location
 from .file_object import SharedFile

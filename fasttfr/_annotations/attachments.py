@@ -119,7 +119,7 @@ class Companion:
 
 
 @dataclass(frozen=True)
-class Targets:
+class Attachments:
     """The objects and the further pictures of some images. A mask is the first companion."""
 
     objects: Objects | None
@@ -139,10 +139,10 @@ class Targets:
             return True
         return any(each.mask_reading is not None for each in self.companions)
 
-    def take(self, images: Indexes) -> Targets:
+    def take(self, images: Indexes) -> Attachments:
         objects = None if self.objects is None else self.objects.take(images)
         taken = (replace(each, files=each.files.take(images)) for each in self.companions)
-        return Targets(objects, tuple(taken))
+        return Attachments(objects, tuple(taken))
 
     def hashes(self, count: int) -> Hashes:
         """Hashes what each of the `count` images gets from its targets.

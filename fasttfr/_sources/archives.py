@@ -16,12 +16,12 @@ from .._file_names import (
     UNREAD_ARCHIVE_ENDINGS,
     archive_stem,
 )
-from .._options import counted
+from .._messages import counted
 from .._split_names import check_one_split
 from .._storage.archive import one_stem
 from .._storage.archive_path import ArchivePath
-from .._storage.files import Files, spread
-from .._storage.find import Form, Match, check_no_part_is_missing
+from .._storage.files import Files, even_sample
+from .._storage.find import FoundFiles, SourceKind, check_no_part_is_missing
 from .._storage.member_files import MemberAccess
 from .._storage.walk import walk
 from .._system import fsdecode
@@ -31,7 +31,7 @@ _COUNTER = re.compile(rb"(?<![0-9])0[0-9]+[^/]*$")
 _PICTURES_WEIGHED = 64
 
 
-def _check_names(match: Match, options: SourceOptions) -> None:
+def _check_names(match: FoundFiles, options: SourceOptions) -> None:
     """Refuses unknown formats, mixed splits and missing parts, before any archive is spooled."""
     files = match.files
     if len(unread := files.ending_with(UNREAD_ARCHIVE_ENDINGS)):
@@ -42,12 +42,12 @@ def _check_names(match: Match, options: SourceOptions) -> None:
     parts = files.where(np.array([bool(_COUNTER.search(name)) for name in files.names]))
     if not options.names_split:
         check_one_split(files.root, (fsdecode(name.rpartition(b"/")[2]) for name in parts.names))
-    if match.form is not Form.NAMED:
+    if match.form is not SourceKind.NAMED:
         check_no_part_is_missing(files)
         check_no_part_is_missing(parts, counted=True)
 
 
-def in_archives(match: Match, options: SourceOptions) -> tuple[Files, Files | None, set[str]]:
+def in_archives(match: FoundFiles, options: SourceOptions) -> tuple[Files, Files | None, set[str]]:
     """The images, any files beside them that may be sidecars, and the archives' stems.
 
     Each archive counts as a folder that is named by its stem.
@@ -91,7 +91,7 @@ def _are_strays(packed: Files, pictures: Files) -> bool:
     folders = [folder.split(b"/") for folder in pictures.names.folders()[0]]
     trees = {b"/".join(steps[:end]) for steps in folders for end in range(1, len(steps) + 1)}
     sizes = packed.stamps()[[archive_stem(name) not in trees for name in packed.names], 0]
-    sample = pictures.take(spread(np.arange(len(pictures)), _PICTURES_WEIGHED))
+    sample = pictures.take(even_sample(np.arange(len(pictures)), _PICTURES_WEIGHED))
     return bool(2 * sizes.sum() <= sample.stamps()[:, 0].clip(0).mean() * len(pictures))
 
 

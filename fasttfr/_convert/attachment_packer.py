@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._annotations.targets import (
+from .._annotations.attachments import (
     CLIPPED,
     CUT_BOXES,
     DROPPED,
     MUCH_CLIPPED,
-    Targets,
+    Attachments,
 )
 from .._dataset.manifest import ShardEntry
 from .._errors import DatasetError
@@ -30,7 +30,7 @@ from .keypoints import keypoint_features
 from .recipe import Recipe
 
 
-class TargetPacker:
+class AttachmentPacker:
     """Packs what C cannot: masks, keypoints, and the targets of converted pictures.
 
     C adds the boxes and extra pictures of the images that it packs. Threads may share it.
@@ -38,7 +38,7 @@ class TargetPacker:
 
     def __init__(
         self,
-        targets: Targets,
+        targets: Attachments,
         keys: RecordKeys,
         native: Packer,
         recipe: Recipe,

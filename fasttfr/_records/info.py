@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .._catalog.contents import Catalog, Shard
 from .._catalog.find import Source, SplitChoice, find_splits
-from .._messages import printable
+from .._catalog.shards import Catalog, Shard
+from .._messages import counted, printable, size_text
 from .._native import Survey, Tally
-from .._options import counted, size_text
 from .._storage.location import Location, StorageOptions
 from .._threads import map_all, worker_count
 from .amending import amending
