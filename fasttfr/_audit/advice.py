@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .._catalog.find import Source, SplitChoice, is_list_of_sources
+from .._catalog.shards import Catalog
+from .._dataset.manifest import cut_of
 from .._messages import in_command, listed, safe_text
 from .._storage.location import path_text
 from .findings import Duplicates
@@ -21,6 +23,12 @@ class AuditArguments(NamedTuple):
     split: SplitChoice
     keys: KeyArguments
     has_storage_options: bool
+
+
+def _is_cut_from_pictures(catalog: Catalog) -> bool:
+    """Whether `write_images` made the split, with fractions."""
+    options = catalog.manifest.record_options if catalog.manifest else {}
+    return "writer" not in options and cut_of(options) is not None
 
 
 def _fractions(counts: Mapping[str, int]) -> dict[str, float]:
@@ -72,7 +80,11 @@ def _lines(call: AuditArguments, counts: Mapping[str, int], chosen: SplitChoice)
 
 
 def advice(
-    call: AuditArguments, counts: Mapping[str, int], leaks: list[Duplicates], unlabelled: list[str]
+    call: AuditArguments,
+    catalogs: Iterable[Catalog],
+    counts: Mapping[str, int],
+    leaks: list[Duplicates],
+    unlabelled: list[str],
 ) -> list[str]:
     """Returns the lines that tell how to mend the leaks.
 
@@ -87,7 +99,14 @@ def advice(
         )
     if any(len(each.difference(unlabelled)) > 1 for each in leaking):
         kept = {name: count for name, count in counts.items() if count and name not in unlabelled}
-        lines.append("To mend the leaks, cut again with the copies kept together:")
+        if all(map(_is_cut_from_pictures, catalogs)):
+            lines += [
+                "To mend the leaks, repeat write_images on all the pictures with overwrite=True "
+                "and group_by=found.groups, where found is the result of fasttfr.audit.",
+                "Without the pictures' files, cut the records again with the copies kept together:",
+            ]
+        else:
+            lines.append("To mend the leaks, cut again with the copies kept together:")
         lines += [
             f"  {line}" for line in _lines(call, kept, list(kept) if unlabelled else call.split)
         ]

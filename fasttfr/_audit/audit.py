@@ -150,7 +150,8 @@ def audit(
           and ``label``.
         * ``leaks``, ``conflicts``: those groups that span splits, and those with different labels.
         * ``groups``: for ``group_by`` of :func:`write_images` or :func:`rewrite`. It maps every
-          file name to its group.
+          file name to its group, and a picture that is added later is a group by itself. Where
+          stored names repeat, the split or the class is put before them as a folder.
         * ``damaged``, ``blank``: pictures that fail the check, each with its ``reason``, and those
           of nearly one colour. Neither are matched.
         * ``mean``, ``std``: for each channel of the largest split, from 0 to 1.
@@ -168,7 +169,8 @@ def audit(
     source = list(given) if is_list_of_sources(source) else source
     keys = KeyArguments(image_key, label_key, shape)
     table = PictureTable(keys, workers)
-    _read(table, _catalogs(source, split, storage_options), progress)
+    catalogs = _catalogs(source, split, storage_options)
+    _read(table, catalogs, progress)
 
     copies = _copies(table)
     duplicates = [[_member(table, row) for row in rows.tolist()] for rows in copies.groups()]
@@ -194,5 +196,5 @@ def audit(
         sizes=_sizes(table),
         _counts=counts,
         _largest=table.largest,
-        _advice=advice(call, counts, leaks, unlabelled) if leaks else [],
+        _advice=advice(call, catalogs.values(), counts, leaks, unlabelled) if leaks else [],
     )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._dataset.disjoint_sets import DisjointSets
+from .._labels.columns import PartialGroups
 from .._records.image_keys import ENCODED, SYNSET
 from .picture_table import PictureTable, picture_hash
 
@@ -38,7 +39,7 @@ def _file_names(table: PictureTable, copies: DisjointSets) -> list[str | None]:
     return table.names
 
 
-class Groups(dict[str, str]):
+class Groups(PartialGroups):
     """Maps each file name to the lowest name in its group, for `write_images`.
 
     `rewrite` calls it with a row instead. It knows a row by the hash of its picture, so the records

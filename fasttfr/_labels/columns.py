@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from .options import Lookup
 
 
+class PartialGroups(dict[str, str]):
+    """A mapping for `group_by` under which an image that it does not name is a group by itself."""
+
+
 def call_for_image(function: Callable[[Any], Any], source: Files, index: int) -> Any:
     """Calls the user's function with the image's Path or URL, which an exception then names."""
     try:

@@ -19,9 +19,10 @@ from .._native import Strings
 from .._records.image_keys import LABEL, RecordKeys
 from .._skips import Skip
 from .._sources.options import SourceImages
+from .._system import fsdecode
 from .._text import text_of, tidy
 from .classes import ClassChoice, StoredSplits, check_chosen
-from .columns import ImageRows
+from .columns import ImageRows, PartialGroups
 from .folders import FolderTree
 from .numbering import (
     UNLABELLED,
@@ -232,7 +233,11 @@ def label_images(
         assert table is not None
         groups = _groups(table.texts(options.group_by), rows)
     elif options.group_by is not None:
-        groups = _groups(rows.column(options.group_by, "group_by"), rows)
+        names = rows.column(options.group_by, "group_by")
+        if isinstance(options.group_by, PartialGroups):
+            pairs = zip(names, found.images.names, strict=True)
+            names = [name or fsdecode(own) for name, own in pairs]
+        groups = _groups(names, rows)
 
     features: Any = options.features
     if isinstance(features, Mapping):

@@ -37,6 +37,26 @@ def test_writing_again_with_the_groups_leaves_no_leak(options, name, overwrite):
     check_is_mended(again)
 
 
+@pytest.mark.parametrize("audits_again", [False, True])
+def test_a_mended_dataset_takes_appends(audits_again):
+    fasttfr.write_images(with_copies(), "out", split=CUT)
+    found = fasttfr.audit("out")
+    assert "write_images on all the pictures with overwrite=True and group_by=found" in str(found)
+    fasttfr.write_images("photos", "out", split=CUT, group_by=found.groups, overwrite=True)
+    save_files("photos", {f"cat/new{seed}.jpg": original(seed) for seed in range(20, 24)})
+    groups = fasttfr.audit("out").groups if audits_again else found.groups
+    report = fasttfr.write_images("photos", "out", split=CUT, group_by=groups, append=True)
+    assert (report.added, report.skipped) == (4, [])
+    check_is_mended("out", 36)
+
+
+def test_the_groups_of_other_pictures_are_refused():
+    fasttfr.write_images(with_copies(), "out", split=CUT)
+    others = with_copies("others", name="{kind}/other{kind}{number}.jpg")
+    with pytest.raises(fasttfr.DatasetError, match="group_by"):
+        fasttfr.write_images(others, "again", split=CUT, group_by=fasttfr.audit("out").groups)
+
+
 def test_real_photographs_are_mended(shared):
     files = {}
     for path in sorted(shared.glob("photos/*/*"))[::8]:
