@@ -88,7 +88,8 @@ def write_images(
         source: A glob (``**`` recurses), a folder or a list of paths, local or URLs. A tar or zip
             counts as a folder. Also Parquet files, a frame or dicts with a picture in each row; or
             an array, or an iterable of encoded bytes, Pillow images or arrays; or the
-            ``data.yaml`` of a YOLO dataset.
+            ``data.yaml`` of a YOLO dataset. URLs that differ only in their queries are named with
+            ``#2``, ``#3`` and so on.
         out: A folder, or one file if the name ends in ``.tfrecord`` or the like.
 
     Most used:
@@ -96,7 +97,7 @@ def write_images(
             a class name, an id or a list of them; or a list of one-hot columns. ``"auto"`` takes a
             column that the source declares to be the label, or else folders if that is unambiguous.
         split: This set's name, or fractions such as ``{"train": 0.9, "validation": 0.1}``.
-            By default ``"train"``, or the top folders if all are named like splits.
+            By default the source's own splits, of which a name chooses one, or else ``"train"``.
         resize: ``(height, width)`` or one integer.
         fit: How the picture meets that size.
         append: Add the images that ``out`` lacks as new shards, and change no stored record.
@@ -128,7 +129,8 @@ def write_images(
             the source's rows, or a folder or glob with such files or VOC, YOLO or LabelMe ones.
             They choose the images, and ``classes`` and ``label_offset`` then apply to them.
         box_format: How a table of boxes gives them: ``"xyxy"``, ``"xywh"`` or ``"cxcywh"``, with
-            ``"_fraction"`` or ``"_percent"`` after it unless they are in pixels.
+            ``"_fraction"`` or ``"_percent"`` after it unless they are in pixels. Columns whose
+            names end in ``_pixels`` or ``_fraction`` state their unit themselves.
         masks: Masks of classes: a folder or glob, a column, or a mapping or function that gives
             paths or pictures. ``True`` stores a mask for each outline in ``annotations``.
         mask_values: A mapping from each grey level or colour of the masks to a class index, or
@@ -139,6 +141,7 @@ def write_images(
 
     Sources:
         sidecars: Take the files that share an image's stem as its columns, as in WebDataset.
+            A key that recurs in an archive gives an image named like ``a~2.jpg``.
         image_column: The column of rows that holds the pictures, if more than one could.
 
     Pictures:
@@ -158,6 +161,7 @@ def write_images(
         name: A template for shard names, with ``{split}``, ``{index}``, ``{total}``, ``{count}``.
         keys: Renames features, or drops them with ``None``.
         preset: The keys, labels and file names of classic ImageNet or of TensorFlow Datasets.
+            ImageNet's stores file names without their folders.
 
     Bad files:
         check: ``"decode"`` reads the picture data of every image. ``"structure"`` reads only the

@@ -53,7 +53,8 @@ def contact_sheet(
 
     Each keeps its aspect within a cell of ``size``, and each frame of a list has a cell. So has
     each extra picture, after its main one. Boxes are drawn with their names and keypoints, and
-    masks are tinted. The other arguments are those of :func:`read_images`.
+    masks are tinted. Void is white, and hidden keypoints are rings. The other arguments are those
+    of :func:`read_images`.
 
     Example::
 

@@ -19,7 +19,8 @@ from .schema import SchemaLike
 class Stream(Resumable):
     """Iterate over one rank's share of a dataset, as dicts, one epoch for each pass.
 
-    Across ranks every record comes exactly once an epoch, however few the shards. For
+    Across ranks every record comes exactly once an epoch, however few the shards. Sharing
+    compressed files without a manifest among ranks takes one pass to count them. For
     PyTorch's DataLoader, use ``fasttfr.torch.Stream``.
 
     Args:

@@ -71,7 +71,8 @@ class BaseWriter(Sink):
 
         Such tables are those of pyarrow, pandas, Polars and DuckDB. A column is one of theirs, an
         array whose first axis is the row, a list or a :class:`Ragged`.
-        If any value is refused, no row of the batch is written.
+        Nulls, masked rows and pandas' NaN are stored without values or type. If any value is
+        refused, no row of the batch is written. An Arrow stream is read whole first.
 
         A table's amounts are refused if float32 would change their cents. Whole floats beside
         blanks stay floats, since a later batch may have fractions: declare the key as int64, or

@@ -31,7 +31,8 @@ def read_table(
     """Return the Examples of a source as a ``pyarrow.Table``.
 
     What :func:`write_table` stored comes back with its types. Otherwise a feature that always has
-    one value is a scalar, UTF-8 is text, and a missing feature is a null.
+    one value is a scalar, UTF-8 is text, and a missing feature is a null. Features under
+    ``image/object/`` stay lists, and a SequenceExample's feature lists are columns too.
 
     Args:
         source: A file, glob, list, dataset folder, URL or binary file object.
