@@ -35,6 +35,8 @@ def blaming_file(image: Image) -> Iterator[None]:
     except (UnusableImage, MemoryError):
         raise
     except Exception as error:
+        if "unknown raw mode" in str(error):  # The file is sound, but Pillow lacks its layout.
+            raise UnusableImage("bad_header", format=image.format, detail=f" ({error})") from None
         raise UnusableImage("undecodable", format=image.format, detail=str(error)) from None
 
 

@@ -20,6 +20,7 @@ DEPTH, BANDS, PAGES = "depth", "bands", "pages"
 
 _PREVIEW_OR_MASK = 0b101
 PPM_HEADER = re.compile(rb"P[2356](?:(?:\s|#[^\r\n]*[\r\n])+(\d+)){3}")
+_FURTHER_FITS_AXIS = re.compile(rb"NAXIS[3-9] += *(\d+)")
 _JPEG_2000_START, _JPEG_2000_DEPTH_AT = b"\xff\x4f\xff\x51", 42
 _AV1_HIGH_DEPTH, _AV1_TWELVE_BITS = 0x40, 0x20
 # A colour box of HEIF or AVIF whose matrix is the identity, as lossless coding needs.
@@ -118,7 +119,21 @@ def _is_animation(image: Image, data: bytes) -> bool:
         return True
 
 
+def _has_second_netpbm(image: Image, data: bytes) -> bool:
+    """A binary PGM or PPM may go on with another one, straight after its pixels."""
+    if data[:2] not in (b"P5", b"P6") or not (header := PPM_HEADER.match(data)):
+        return False
+    samples = image.width * image.height * len(image.getbands())
+    end = header.end() + 1 + samples * (1 if int(header[1]) < 256 else 2)
+    return PPM_HEADER.match(data, end) is not None
+
+
 def _has_more_pages(image: Image, data: bytes) -> bool:
+    if image.format == "PPM":
+        return _has_second_netpbm(image, data)
+    if image.format == "FITS":
+        header = data[: image.tile[0][2]]  # type: ignore[attr-defined]
+        return any(int(length) > 1 for length in _FURTHER_FITS_AXIS.findall(header))
     if image.format not in ("TIFF", "DCX") or not getattr(image, "is_animated", False):
         return False
     pages = open_image(data)

@@ -168,14 +168,35 @@ def test_depth_that_cannot_be_decoded_is_refused_until_eight_bits_are_asked(
     assert losses(tmp_path, data, encoding="raw", overwrite=True) == [DEPTH]
 
 
+def fits(*axes):
+    cards = ["SIMPLE  = T", "BITPIX  = 8", f"NAXIS   = {len(axes)}"]
+    cards += [f"NAXIS{number}  = {length}" for number, length in enumerate(axes, 1)]
+    return "".join(card.ljust(80) for card in [*cards, "END"]).ljust(2880).encode() + bytes(2880)
+
+
+@pytest.mark.parametrize("data", [fits(8, 6), fits(8, 6, 1), encoded(draw(), "PPM") + b"\n"])
+def test_a_stack_of_one_is_a_picture(tmp_path, data):
+    assert losses(tmp_path, data) == []
+
+
+def test_a_sound_tiff_that_has_no_decoder_is_not_called_damaged(tmp_path):
+    file, planes = io.BytesIO(), COLOUR.transpose(2, 0, 1)
+    options = {"photometric": "minisblack", "planarconfig": "separate"}
+    pytest.importorskip("tifffile").imwrite(file, planes, **options)
+    assert convert_one(tmp_path, file.getvalue()).endswith("save it again")
+
+
 @pytest.mark.parametrize(
     ("data", "reason"),
     [
+        (encoded(draw(), "PPM") * 2, "stack of pages"),
+        (encoded(GREY.convert("I"), "PPM") * 2, "stack of pages"),
+        (fits(8, 6, 3), "stack of pages"),
         (encoded(draw(), "TIFF", **MORE), "stack of pages"),
         (encoded(GREY, "TIFF", save_all=True, append_images=[GREY] * 4), "stack of pages"),
         (tiff(bytes(24 * 32 * 5), 8, 5, 2, {338: [0, 0]}), "5 bands"),
     ],
-    ids=["pages", "deep pages", "bands"],
+    ids=["PPMs", "deep PGMs", "FITS cube", "pages", "deep pages", "bands"],
 )
 def test_a_stack_is_a_skip_and_is_never_loaded_in_part(tmp_path, data, reason):
     source = save_files(tmp_path / "in", {"a.tif": data, "b.jpg": jpeg(), "c.jpg": jpeg(1)})
