@@ -119,7 +119,7 @@ def number_classes(
         """A manifest stores the ids of objects, and their offset only if its call gave one."""
         if not (classes := manifest.schema.object_classes):
             return None
-        if (offset := manifest.options.get("label_offset")) is None:
+        if (offset := manifest.record_options.get("label_offset")) is None:
             offset = min(classes.ids) if declared is None else default_offset
         return replace(classes, offset=offset)
 

@@ -108,7 +108,8 @@ class AppendPlanner:
         # A rewrite may have given the shards other names and another compression than the call's.
         job.template, job.compression = stored.template, stored.compression
         job.inputs, job.options, job.release = stored.inputs, stored.options, stored.release
-        job.source_options, job.source_cut = stored.source_options, stored.source_cut
+        job.source_options, job.source_division = stored.source_options, stored.source_division
+        job.source_inputs = stored.source_inputs
         job.merged, job.tables = stored.merged, stored.tables | job.tables
         job.kept, job.shard_count = kept, kept + count
         # TensorFlow Datasets works the names out from the count, so its shards are renamed.

@@ -232,7 +232,8 @@ class ImagePlanner:
     def _is_made_from_source(self, stem: str, stored: Manifest) -> bool:
         """Whether the source has most of a sample of that split's pictures, by name."""
         split = Split(self._folder.location, stem)
-        if "writer" in stored.options or not stored.inputs or not stored.shards:
+        has_other_writer = "writer" in stored.options and stored.source_options is None
+        if has_other_writer or not stored.inputs or not stored.shards:
             return False
         if (items := items_of(split, stored, 0)) is None:
             return False

@@ -1,4 +1,4 @@
-"""What a rewrite hands on from a split that it only copies, so that the copy can take an append."""
+"""What a rewrite hands on from its sources, so that later calls treat the result as they did."""
 
 from __future__ import annotations
 
@@ -17,11 +17,13 @@ from .stored_items import items_of
 
 
 class Origin(NamedTuple):
-    """The manifest's `record_options` and `tables`, and the item of each picture in order."""
+    """The new manifest's `source_` fields and `tables`, and the item of each picture in order."""
 
-    options: dict[str, Any]
-    tables: dict[str, int]
-    items: Items | None
+    division: dict[str, Any] | None
+    inputs: list[str]
+    options: dict[str, Any] | None = None
+    tables: dict[str, int] | None = None
+    items: Items | None = None
 
 
 def _stored_items(split: Split, manifest: Manifest, workers: int) -> Items | None:
@@ -44,18 +46,36 @@ def _stored_items(split: Split, manifest: Manifest, workers: int) -> Items | Non
     return items.take(np.flatnonzero(items.rows["stored"]))
 
 
-def origin_of(parts: Sequence[Catalog], shards: Sequence[Shard], workers: int) -> Origin | None:
-    """Returns None unless the `shards` are one whole split of write_images or write_table."""
-    manifest = parts[0].manifest if len(parts) == 1 else None
-    if manifest is None or not manifest.inputs or not shards:
+def _first_call(manifest: Manifest | None) -> object:
+    """Identifies the call that made a split's records. It is None if that is unknown."""
+    if manifest is None or not manifest.inputs:
         return None
+    return manifest.record_options, [*manifest.source_inputs, manifest.inputs][0]
+
+
+def origin_of(
+    parts: Sequence[Catalog], shards: Sequence[Shard], chooses: bool, changes: bool, workers: int
+) -> Origin:
+    """Describes the `shards` of these parts, whose records the call `chooses` among or `changes`.
+
+    Only a plain copy of one whole split of write_images or write_table can take an append.
+    """
+    manifests = [part.manifest for part in parts if part.manifest]
+    division = next(filter(None, (each.division for each in manifests)), None)
+    calls = [_first_call(part.manifest) for part in parts]
+    if not shards or not all(call and call == calls[0] for call in calls):
+        return Origin(division, [])
+    manifest = manifests[0]
+    origin = Origin(division, [*manifest.source_inputs, str(manifest.inputs)])
     options, file = manifest.record_options, shards[0].destination or shards[0].source
-    is_whole = [shard.entry for shard in shards] == manifest.shards
-    if not is_whole or any(shard.is_amended for shard in shards) or not isinstance(file, Location):
-        return None
-    if options.get("writer") == "write_table":
-        return Origin(options, manifest.tables, None)
-    # An append under the preset would write TFDS's metadata for shards that lack its names.
-    if "writer" in options or options.get("preset") == "tfds":
-        return None
-    return Origin(options, {}, _stored_items(Split(file.parent, manifest.split), manifest, workers))
+    if changes or (options.get("writer") == "rewrite" and not manifest.source_options):
+        return origin
+    is_whole = not chooses and [shard.entry for shard in shards] == manifest.shards
+    if is_whole and not any(shard.is_amended for shard in shards) and isinstance(file, Location):
+        if options.get("writer") == "write_table":
+            return origin._replace(options=options, tables=manifest.tables)
+        # An append under the preset would write TFDS's metadata for shards that lack its names.
+        if "writer" not in options and options.get("preset") != "tfds":
+            items = _stored_items(Split(file.parent, manifest.split), manifest, workers)
+            return origin._replace(options=options, items=items)
+    return origin._replace(options=options | {"writer": "rewrite"})  # which refuses an append

@@ -124,9 +124,12 @@ class RecordPlanner:
             splits = {name: (as_array(rows)[part], schema) for name, part in parts.items()}
         plans = [self._new_split(name, rows, schema) for name, (rows, schema) in splits.items()]
         removed = self._folder.replaced_division(
-            names, self._job.options, is_named, lambda stem, each: each.inputs == self._job.inputs
+            names, self._job.options, is_named, self._is_made_from_source
         )
         return Plan(self._records, plans, removed, stages=True)
+
+    def _is_made_from_source(self, stem: str, stored: Manifest) -> bool:
+        return self._job.inputs in (stored.inputs, *stored.source_inputs)
 
     def _earlier(self, name: str) -> Manifest | None:
         """Returns the split if an earlier release finished it with these options, and it stays."""
@@ -155,7 +158,9 @@ class RecordPlanner:
         job = self._job_of(name, schema)
         plan = laid_out(self._records, self._folder.split(name), job, rows, self._output)
         if (origin := self._origins.get(name)) is not None:
-            job.source_options, job.tables = origin.options, origin.tables
+            job.source_division = None if self._cut else origin.division
+            job.source_inputs, job.source_options = origin.inputs, origin.options
+            job.tables = origin.tables or {}
             if origin.items is not None and len(rows):
                 shards = (as_array(plan.shard(i)).astype(np.int64) for i in range(job.shard_count))
                 lists = (origin.items.take(shard - int(rows[0])) for shard in shards)

@@ -128,10 +128,6 @@ def rewrite(
         output.check_several_splits()
     in_place.check(choice if is_cut else groups, options.overwrite)
     job.merged = in_place.merged()
-    manifests = (part.manifest for parts in groups.values() for part in parts)
-    cuts = [each.cut if each else None for each in manifests]
-    if not is_cut and cuts.count(cuts[0]) == len(cuts):
-        job.source_cut = cuts[0]
 
     numbered = with_joint_classes([Catalog.joined(each).shards for each in groups.values()])
     with new_pool(output, options) as pool:
@@ -147,10 +143,9 @@ def rewrite(
                 if not len(rows):
                     in_place.check_may_be_emptied(each, own_parts)
                 splits[each] = rows, editor.schema() if editor else schema
-                if not (edits or is_cut) and (
-                    origin := origin_of(own_parts, files, options.workers)
-                ):
-                    origins[each] = origin
+                chooses, changes = is_cut or where is not None, transform is not None
+                origin = origin_of(own_parts, files, chooses, changes, options.workers)
+                origins |= dict.fromkeys(choice if is_cut else [each], origin)
         for _, schema in splits.values():
             if schema.object_classes and OBJECT_LABEL in schema.keys:
                 check_copied_classes(folder.location, schema.object_classes)

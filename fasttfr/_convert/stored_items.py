@@ -68,7 +68,10 @@ def items_of(split: Split, manifest: Manifest, index: int) -> Items | None:
     if len(names) != entry.records:
         return None
     rows = np.zeros(entry.planned, ITEM)
-    rows["stored"], rows["version"] = True, CONVERTED if entry.converted else 0
+    # The shards of a rewrite do not count their converted pictures.
+    converts = options.get("size") or options.get("encoding", "original") != "original"
+    is_converted = entry.converted or ("writer" in options and converts)
+    rows["stored"], rows["version"] = True, CONVERTED if is_converted else 0
     for (item, _), name in zip(entry.skipped, skipped_names(split, manifest, index), strict=True):
         names.insert(item, name)
         rows["stored"][item] = False

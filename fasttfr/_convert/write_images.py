@@ -194,7 +194,7 @@ def _is_own(stem: str, state: SplitState, options: ImageOptions) -> bool:
     """Whether the call writes this split. Those that a table names are known by their options."""
     output = options.output
     if options.labels.split_column is not None:
-        return any(each.record_options.get("split_column") for each in state.manifests)
+        return any("split_column" in (each.division or ()) for each in state.manifests)
     return stem == output.file_name if output.file_name else stem in output.split_names
 
 

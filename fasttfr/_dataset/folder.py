@@ -94,7 +94,7 @@ class OutputFolder:
             if stem in written or stored is None or stored.single_file or self._file_name:
                 continue
             siblings = self._division_of(stored).intersection(written)
-            if cut_of(stored.options):
+            if stored.cut:
                 goes = bool(siblings) and not is_named
                 may_share = bool(siblings) or not is_named
             else:
@@ -110,14 +110,12 @@ class OutputFolder:
 
     def _division_of(self, stored: Manifest) -> set[str]:
         """Returns the splits among which the call that wrote this one divided its source."""
-        if stored.options.get("split_column"):
-            states = self.states.items()
-            return {
-                s for s, each in states if each.manifest and each.manifest.options == stored.options
-            }
-        split = stored.options.get("split")
-        by_folders = isinstance(split, list) and "writer" not in stored.options
-        return set(split or ()) if by_folders or cut_of(stored.options) else set()
+        if (division := stored.division) is None:
+            return set()
+        states = self.states.items()
+        alike = {s for s, each in states if each.manifest and each.manifest.division == division}
+        # A rewrite may have copied this split into a folder whose other splits are unrelated.
+        return alike if stored.source_division or "split" not in division else {*division["split"]}
 
     def refuse_removing(self, stems: Collection[str]) -> None:
         raise FileExistsError(

@@ -34,11 +34,20 @@ def cut_of(options: Mapping[str, Any]) -> dict[str, Any] | None:
     return {name: options.get(name) for name in ("split", "seed")}
 
 
+def _division_of(options: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Returns the options by which a call divides its source: a column, folders or fractions."""
+    if options.get("split_column"):
+        return {"split_column": options["split_column"]}
+    if isinstance(options.get("split"), list) and "writer" not in options:
+        return {"split": options["split"]}
+    return cut_of(options)
+
+
 def _is_stored(key: str, value: object) -> bool:
     """Whether a manifest's JSON has this field. Those that few splits use are left out if unset."""
     if key in ("features_digest", "object_classes", "table", "merged"):
         return value is not None
-    return bool(value) or key not in ("tables", "source_cut", "source_options", "totals", "kept")
+    return bool(value) or not (key in ("tables", "totals", "kept") or key.startswith("source_"))
 
 
 def _stored_skip(sentence: str, coded: list[Any] | None) -> Skip:
@@ -116,7 +125,8 @@ class Manifest:
     features_digest: str | None = None  # of the user's features; only while the job is under way
     merged: list[str] | None = None  # digests of the files that a rewrite has merged in place
     tables: dict[str, int] = field(default_factory=dict)  # appended ones' row counts, by digest
-    source_cut: dict[str, Any] | None = None  # the `cut` of the splits that a rewrite has kept
+    source_division: dict[str, Any] | None = None  # see `division`
+    source_inputs: list[str] = field(default_factory=list)  # `inputs` before each rewrite
     source_options: dict[str, Any] | None = None  # see `record_options`
     totals: list[int] = field(default_factory=list)  # the shard count at first, and after appends
     kept: int = 0  # the shards that an append leaves as they are; only while it is under way
@@ -137,14 +147,19 @@ class Manifest:
         return self.digest, self.features_digest
 
     @property
+    def division(self) -> dict[str, Any] | None:
+        """The options that chose the split's records, which outlast a rewrite that makes no cut."""
+        return _division_of(self.options) or self.source_division
+
+    @property
     def cut(self) -> dict[str, Any] | None:
-        """The options of the cut by fractions that chose the split's records."""
-        return cut_of(self.options) or self.source_cut
+        """The `division`, if it is a cut by fractions."""
+        return cut_of(self.division or {})
 
     @property
     def record_options(self) -> dict[str, Any]:
-        """The options of the call that made the records, which outlast a rewrite that only copies
-        them. An append must share these."""
+        """The options of the call that made the records, which outlast a rewrite that keeps their
+        bytes. An append must share these."""
         return self.source_options or self.options
 
     def shard_name(self, index: int, records: int) -> str:
