@@ -203,6 +203,18 @@ def same_split(split: str, others: Collection[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
+def stored_spelling(split: str, in_source: str, stored: Collection[str]) -> str:
+    """Gives the name under which an output has this split already, or else `split` itself.
+
+    That is another word for it, as valid is for val, or the name that it has `in_source`.
+    """
+    if split in stored or not (kind := _WORDS.get(split.lower())):
+        return split
+    if in_source in stored and are_one_split(split, in_source):
+        return in_source
+    return min((name for name in stored if _WORDS.get(name.lower()) == kind), default=split)
+
+
 def is_train(split: str) -> bool:
     return split_kinds(split)[:1] == ["train"]
 

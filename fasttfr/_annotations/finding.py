@@ -11,12 +11,13 @@ from .._errors import DatasetError
 from .._labels.matching import NONE, Matcher
 from .._labels.pairing import PartIds, join_parts
 from .._labels.split_files import SplitFiles, splits_of_parts, wanted_parts
-from .._labels.split_folders import among_chosen, members_of
+from .._labels.split_folders import among_chosen, members_of, splits_by_folder
 from .._labels.twins import mask_twins
 from .._messages import arg, listed, warn
 from .._records.image_keys import CLASS_MASK_NAME
 from .._sources.discover import discover
 from .._sources.options import SourceImages, SourceOptions
+from .._split_names import same_split
 from .._storage.files import Files, Indexes
 from .._storage.location import is_path
 from .._system import fsdecode
@@ -166,14 +167,26 @@ def _in_splits(joined: JoinedAnnotations) -> JoinedAnnotations:
     return replace(joined, chosen=chosen, splits=among_chosen(splits, chosen))
 
 
+def _of_other_splits(joined: JoinedAnnotations, images: Files, split: object) -> int:
+    """Counts the images outside the list and the folder of the declared split that is chosen."""
+    splits = joined.splits or {}
+    if not isinstance(split, str) or len(splits) != 1 or not (name := same_split(split, splits)):
+        return 0
+    in_folder = splits_by_folder(images).get(name, False)
+    return int(np.count_nonzero(~(splits[name] | in_folder)))
+
+
 def find_annotated(
     source: Any,
     options: ObjectOptions,
     split: object,
     id_column: str | None,
     sources: SourceOptions,
-) -> tuple[SourceImages, JoinedAnnotations]:
-    """Finds the images of a call that has annotations or further pictures, and pairs them."""
+) -> tuple[SourceImages, JoinedAnnotations, int]:
+    """Finds the images of a call that has annotations or further pictures, and pairs them.
+
+    It also counts the images that are left out because `split` chooses another split than theirs.
+    """
     if options.is_dataset:
         sources.check_without_columns()
         file = sources.locate(source)
@@ -202,7 +215,8 @@ def find_annotated(
         joined = _with_pictures(joined, name, finder, found.images, split)
     if (masks := finders.get(CLASS_MASK_NAME)) is not None:
         joined = replace(joined, legend=_legend(masks.files, options.mask_values, sources))
+    others = _of_other_splits(joined, found.images, split)
     joined = _in_splits(joined)
     if options.instance_masks:
         joined.check_outlines()
-    return found, joined
+    return found, joined, others

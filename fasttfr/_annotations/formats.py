@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -77,8 +76,8 @@ def _yolo_ids(files: Files, matcher: Matcher) -> tuple[list[str], list[int]]:
     return ids, matcher.images_of(ids)[0]
 
 
-def _label_files(text: Files, images: Files) -> tuple[Files, Files]:
-    """Gives the text files that may be YOLO's labels, and those that name its classes."""
+def _label_files(text: Files, images: Files) -> Files:
+    """Gives the text files that may be YOLO's labels."""
     is_list = [fsdecode(name).rpartition("/")[2] in NAME_FILES for name in text.names]
     stems = text.stems()
     names = [stem.rpartition("/")[2] for stem in stems]
@@ -89,8 +88,7 @@ def _label_files(text: Files, images: Files) -> tuple[Files, Files]:
     if any(is_note):
         pictures = {stem.rpartition("/")[2] for stem in images.stems()}
         is_note = [note and name not in pictures for note, name in zip(is_note, names, strict=True)]
-    lists = np.array(is_list, np.bool_)
-    return text.where(~lists & ~np.array(is_note, np.bool_)), text.where(lists)
+    return text.where(~np.array(is_list, np.bool_) & ~np.array(is_note, np.bool_))
 
 
 def _names_any(text: Files, images: Files) -> bool:
@@ -109,13 +107,13 @@ class _FormatFinder:
         self._location, self._title, self._images = location, str(location), images
         self._options, self._id_column = options, id_column
 
-    def _yolo(self, lists: Files, files: Files, matcher: Matcher) -> Annotations:
+    def _yolo(self, files: Files, matcher: Matcher) -> Annotations:
         """Only files that have an image are read, since the others may be notes or lists."""
         ids, images = _yolo_ids(files, matcher)
         paired, options = np.not_equal(images, NONE), self._options
         ids = [ids[number] for number in np.argsort(~paired, kind="stable")]
         labels = files.where(paired)
-        class_list = class_list_of(labels, lists, options.names_numbers)
+        class_list = class_list_of(labels, options.names_numbers)
         return read_yolo(self._title, labels.prepared(), ids, class_list, options.instance_masks)
 
     def _voc(self, files: Files, matcher: Matcher) -> Annotations:
@@ -204,12 +202,12 @@ class _FormatFinder:
         files = files_in(self._location, _XML + _TEXT + _JSON + _TABLES, sources)
         images, is_root = self._images, self._location.is_folder()
         xml, json = files.ending_with(_XML), files.ending_with(_JSON)
-        text, lists = _label_files(files.ending_with(_TEXT), images)
+        text = _label_files(files.ending_with(_TEXT), images)
         sample = map(json.location, even_sample(np.arange(len(json)), _SNIFFED).tolist())
         kinds: list[tuple[str, Reader, Files, bool]] = [
             ("VOC", self._voc, xml, bool(len(xml))),
             ("LabelMe", self._labelme, json, _LABELME in map(_json_kind, sample)),
-            ("YOLO", partial(self._yolo, lists), text, _names_any(text, images)),
+            ("YOLO", self._yolo, text, _names_any(text, images)),
         ]
         present = [kind for kind in kinds if kind[3]]
         if len(present) > 1:

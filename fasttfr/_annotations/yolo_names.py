@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import dropwhile
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ NAME_FILES = (
     "_darknet.labels",
 )
 MOST_CLASSES = 100_000
+_YAML = (".yaml", ".yml")
 _FOLDERS_ABOVE = 2  # as from train/labels
 _COMMENT = re.compile(r"#+\s+\S.*")
 _NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*[:,=]\s*|\.?\s+)(\S.*)")
@@ -116,7 +118,7 @@ def _names_in_lines(file: Location, strict: bool) -> list[str]:
 
 
 def _class_list_in(file: Location, is_overruled: bool) -> YoloClasses:
-    if file.name.endswith((".yaml", ".yml")):
+    if file.name.endswith(_YAML):
         return declared_classes(file, read_yaml(file))
     return YoloClasses(_names_in_lines(file, strict=not is_overruled))
 
@@ -169,28 +171,44 @@ def _list_above(labels: Files, is_overruled: bool) -> YoloClasses:
     return YoloClasses([])
 
 
-def class_list_of(labels: Files, lists: Files, is_overruled: bool) -> YoloClasses:
-    """Finds the names of the labels' classes.
+def _folders_of_some(labels: Files) -> Iterator[Location]:
+    """Yields each folder that holds some of the labels at any depth, but not all of them."""
+    examples = {posixpath.dirname(name): index for index, name in enumerate(labels.names)}
+    passed = {posixpath.commonpath(list(examples) or [b""]), b""}
+    for path, index in examples.items():
+        folder = labels.location(index).parent
+        while path not in passed:
+            passed.add(path)
+            yield folder
+            path, folder = posixpath.dirname(path), folder.parent
 
-    `lists` are the files of names that lie among the labels, as each batch's classes.txt does.
+
+def _lists_in(folder: Location, is_overruled: bool) -> list[tuple[Location, YoloClasses]]:
+    """Reads the folder's lists of classes. A YAML file may have any name."""
+    names = folder.file_names()
+    files = [folder / name for name in NAME_FILES if name in names]
+    lists = [(file, _class_list_in(file, is_overruled)) for file in files]
+    has_yaml = any(name.endswith(_YAML) for name in names)
+    return [*lists, other] if has_yaml and (other := _nearer_list([folder])) else lists
+
+
+def class_list_of(labels: Files, is_overruled: bool) -> YoloClasses:
+    """Finds the names of the labels' classes. Each batch or export among them may have its own.
+
     `is_overruled` says that the call gives `classes`, which settle what is in doubt.
     """
     classes = _list_above(labels, is_overruled)
-    folders = set(map(posixpath.dirname, labels.names))
-    for index, name in enumerate(lists.names):
-        start = posixpath.dirname(name) + b"/"
-        # A list that is above all the labels has been read, and one above none is not theirs.
-        if {(folder + b"/").startswith(start) for folder in folders} != {True, False}:
-            continue
-        own = _class_list_in(file := lists.location(index), is_overruled).names
-        # A tool that adds classes as it goes leaves shorter lists in the earlier batches.
-        shorter, longer = sorted([classes.names, own], key=len)
-        if longer[: len(shorter)] != shorter:
-            raise malformed(
-                str(file),
-                f"it names the classes {listed(own)}, but other labels have "
-                f"{listed(classes.names)}; convert each batch with its own call, and rewrite "
-                "them into one dataset, which numbers the classes alike",
-            )
-        classes = classes._replace(names=longer)
+    for folder in _folders_of_some(labels):
+        for file, own in _lists_in(folder, is_overruled):
+            # A tool that adds classes as it goes leaves shorter lists in the earlier batches.
+            shorter, longer = sorted([classes.names, own.names], key=len)
+            if longer[: len(shorter)] != shorter:
+                raise malformed(
+                    str(file),
+                    f"it names the classes {listed(own.names)}, but other labels have "
+                    f"{listed(classes.names)}; convert each batch with its own call, and rewrite "
+                    "them into one dataset, which numbers the classes alike",
+                )
+            # Rows of another pose than this one are refused as they are read.
+            classes = (classes if classes.keypoint_shape else own)._replace(names=longer)
     return classes

@@ -12,7 +12,7 @@ from .._dataset.folder import mixes_splits
 from .._dataset.manifest import Manifest
 from .._dataset.naming import split_name
 from .._dataset.progress import showing_bytes
-from .._dataset.split import SplitState
+from .._dataset.split import SplitState, recent_states_in
 from .._labels.classes import StoredSplits
 from .._labels.labeller import Destination, label_images
 from .._labels.split_folders import Splits, chosen_split, source_splits
@@ -20,6 +20,7 @@ from .._labels.twins import check_no_mask_twins
 from .._messages import arg
 from .._sources.discover import discover
 from .._sources.options import SourceImages, SourceOptions
+from .._split_names import are_one_split, stored_spelling
 from .._storage.archive_path import Archives
 from .._storage.location import is_path, locate
 from .._storage.spool import Spool
@@ -39,6 +40,7 @@ class ImageInputs(NamedTuple):
     joined: JoinedAnnotations | None
     chosen: NDArray[np.bool_]  # all images, unless annotations or masks choose some
     splits: Splits | None = None  # the source's own, unless the call mixes them
+    of_undescribed_splits: int = 0  # images of the splits whose annotations the call does not read
 
 
 def _splits_by_folder(
@@ -54,20 +56,49 @@ def _splits_by_folder(
     return source_splits(found, given.chosen, classes, labels.labels == "folder", out, not split)
 
 
+def _output_names(names: dict[str, str], splits: Splits, options: ImageOptions) -> dict[str, str]:
+    """Respells the `names` under which some of the source's `splits` are written.
+
+    A split that the output has as valid must not be stored once more as val, unless the source
+    has both.
+    """
+    output = options.output
+    if output.file_name:
+        return names
+    states = recent_states_in(output.folder, damaged_ok=True)
+    if options.run.overwrite and not output.is_named:  # An earlier division is replaced as a whole.
+        manifests = {stem: state.latest for stem, state in states.items() if state.latest}
+        states = {s: states[s] for s, m in manifests.items() if m.options.get("split") == s}
+
+    def has_twin(own: str) -> bool:
+        return any(are_one_split(own, other) for other in splits if other != own)
+
+    return {
+        own: name if has_twin(own) else stored_spelling(name, own, states)
+        for own, name in names.items()
+    }
+
+
 def _with_source_splits(
     given: ImageInputs, options: ImageOptions, split: str | None
 ) -> ImageInputs:
-    """Takes the source's own splits, or of those the one that `split` names."""
-    if given.joined is not None and given.joined.splits is not None:
-        # Annotations or masks declare these, and have chosen the one that the call names.
-        return given._replace(splits=given.joined.splits) if split is None else given
-    if not (splits := _splits_by_folder(given, options, split)):
+    """Takes the source's own splits, or of those the one that `split` names.
+
+    It gives their names to `options.output`.
+    """
+    declared = given.joined and given.joined.splits  # by annotations or masks
+    if not (splits := declared or _splits_by_folder(given, options, split)):
         return given
     if split is None:
-        return given._replace(splits=splits)
-    if len(splits) == 1:  # The annotations describe one folder, which may get any name.
+        names = _output_names({name: name for name in splits}, splits, options)
+        options.output.take_splits(list(names.values()))
+        return given._replace(splits={names[name]: own for name, own in splits.items()})
+    if len(splits) == 1:  # The annotations have chosen it, and it may get any name.
         name = min(splits)
-    elif not (name := chosen_split(split, splits, given.found.images.root) or ""):
+    elif declared or not (name := chosen_split(split, splits, given.found.images.root) or ""):
+        return given
+    options.output.split = split = _output_names({name: split}, splits, options)[name]
+    if declared:
         return given
     renamed = {split if each == name else each: own for each, own in splits.items()}
     return given._replace(chosen=splits[name], splits=renamed)
@@ -99,12 +130,14 @@ def find_inputs(source: Any, options: ImageOptions, spool: Spool, split: Any) ->
         mask_column=masks if isinstance(masks := options.objects.class_masks, str) else None,
     )
     with showing_bytes(job.progress) as spool.on_bytes:
-        table, joined = labels.table, None
+        table, joined, others = labels.table, None, 0
         if options.objects.any:
             from .._annotations.finding import find_annotated
 
             id_column = labels.id_column if table is None else None
-            found, joined = find_annotated(source, options.objects, split, id_column, sources)
+            found, joined, others = find_annotated(
+                source, options.objects, split, id_column, sources
+            )
         else:
             found = discover(source, sources)
             if table is None and not (found.ordered or found.is_rows or options.sidecars):
@@ -121,11 +154,9 @@ def find_inputs(source: Any, options: ImageOptions, spool: Spool, split: Any) ->
     archives.forget()
     chosen = np.ones(len(found.images), np.bool_) if joined is None else joined.chosen
     chosen[list(found.null_rows)] = False
-    given = ImageInputs(found, table, joined, chosen)
+    given = ImageInputs(found, table, joined, chosen, of_undescribed_splits=others)
     if not is_mixing:
         given = _with_source_splits(given, options, split)
-    if split is None and given.splits:
-        options.output.take_splits(list(given.splits))
     if is_path(labels.table) and isinstance(table, list) and (split is None or is_mixing):
         from .._labels.split_files import check_no_split_lacks_files
 
@@ -167,6 +198,10 @@ def labelled(
         presets.check_tfds_labels(labelling.labels, found.images)
     if joined is None:
         return PlannedImages(found.images, labelling, options, None)
-    labelling = replace(labelling, unused_rows=labelling.unused_rows + joined.unused)
+    labelling = replace(
+        labelling,
+        unused_rows=labelling.unused_rows + joined.unused,
+        of_other_splits=labelling.of_other_splits + given.of_undescribed_splits,
+    )
     targets = joined.targets(options.objects, stored, output.folder)
     return PlannedImages(found.images, labelling, options, targets)

@@ -13,7 +13,7 @@ from .._sources.options import SourceImages
 from .._split_names import shared_length
 from .._text import tidy
 from .layout_names import layout_names, named_like_splits, numbered_parts
-from .split_folders import Steps, folder_steps, split_steps
+from .split_folders import Steps, folder_steps, split_folders, split_steps
 
 _Folders = dict[int, Steps]  # the path of each folder, by its number
 
@@ -89,10 +89,20 @@ class FolderTree:
         return _within_splits(self._folders) if in_splits else self._folders
 
     def own_names(self, in_splits: bool) -> list[str | None]:
-        """Gives each folder's name, and None for a split that holds no folders."""
+        """Gives each folder's name, and None for a split that holds no folders.
+
+        Where the splits lie within the classes, as cat/train does, they get their class's name.
+        """
+        paths = list(self._folders.values())
+        splits = split_folders(paths, split_steps(paths, 0), self._known)
+        within_classes = not any(path[:end] in splits for path in paths for end in range(len(path)))
         names: list[str | None] = [None] * self._count
         for number in self._labelled(in_splits):
-            names[number] = (self._images.root.name, *self._paths[number])[-1]
+            path = self._folders[number]
+            if len(path) < 2 or path not in splits:
+                names[number] = (self._images.root.name, *self._paths[number])[-1]
+            elif within_classes:
+                names[number] = path[-2]
         return names
 
     def classes(self, in_splits: bool, has_masks: bool) -> list[str | None] | None:

@@ -64,6 +64,12 @@ def _split_names(folders: Collection[str]) -> dict[str, str]:
 
 def split_steps(paths: Sequence[Steps], start: int) -> list[SplitStep | None]:
     """Finds in each path the first step that is named like a split, from the depth `start` on."""
+    # Where one depth divides all the paths, a name above it is a class, as in train/val, car/val.
+    for depth in range(start, min(map(len, paths), default=0)):
+        folders = {path[depth] for path in paths}
+        if len(_split_names(folders)) == len(folders) > 1:
+            start = depth
+            break
     found: list[SplitStep | None] = [None] * len(paths)
     for depth in range(start, max(map(len, paths), default=0)):
         waiting = [n for n, path in enumerate(paths) if not found[n] and len(path) > depth]
@@ -72,6 +78,19 @@ def split_steps(paths: Sequence[Steps], start: int) -> list[SplitStep | None]:
             if split := names.get(paths[number][depth]):
                 found[number] = SplitStep(split, depth)
     return found
+
+
+def split_folders(
+    paths: Sequence[Steps], steps: Sequence[SplitStep | None], classes: Collection[str]
+) -> set[Steps]:
+    """Gives the folders at the paths' `steps`, or none if they only happen to be named like splits.
+
+    They are splits if they hold all the paths or if two lie side by side, unless all are `classes`.
+    """
+    folders = {path[: step.depth + 1] for path, step in zip(paths, steps, strict=True) if step}
+    has_siblings = len({path[:-1] for path in folders}) < len(folders)
+    are_classes = all(path[-1] in classes for path in folders)
+    return folders if (all(steps) or has_siblings) and not are_classes else set()
 
 
 def _members(steps: Sequence[SplitStep | None], positions: Indexes) -> Splits:
@@ -128,9 +147,20 @@ def _example_call(source: Location, out: Location, split: str) -> str:
     return f"fasttfr.write_images({', '.join(words)})"
 
 
+def _pattern(folders: Sequence[Steps]) -> str:
+    """Gives the path of one folder, or a glob for the files of several of one depth."""
+    if len(folders) == 1:
+        return "/".join(folders[0])
+    steps = (names[0] if len(set(names)) == 1 else "*" for names in zip(*folders, strict=True))
+    return "/".join([*steps, "**"])
+
+
 def _not_kept_apart(root: Location, folders: Collection[Steps], out: Location) -> DatasetError:
     """Makes the refusal of split `folders` that one call cannot write, with a call for each."""
-    names = {"/".join(path): path[-1] for path in sorted(folders)}
+    alike: dict[tuple[str, int], list[Steps]] = {}
+    for path in sorted(folders):
+        alike.setdefault((path[-1], len(path)), []).append(path)
+    names = {_pattern(paths): name for (name, _), paths in alike.items()}
     splits = splits_of_folders(set(names.values()))
     calls = [_example_call(root / path, out, splits[name] or name) for path, name in names.items()]
     return DatasetError(
@@ -165,8 +195,8 @@ def source_splits(
 
     steps = split_steps(paths, top)
     names = {step.split for step in steps if step}
-    folders = {paths[n][: step.depth + 1] for n in used if (step := steps[n])}
-    has_splits = len(names) > 1 and not all(path[-1] in classes for path in folders)
+    folders = split_folders([paths[n] for n in used], [steps[n] for n in used], classes)
+    has_splits = len(names) > 1 and bool(folders)
     if has_splits and all(steps[number] for number in used):
         splits = among_chosen(_members(steps, positions), chosen)
         is_clear = all(name == CVAT_DEFAULT or is_only_a_split(name) for name in splits)
@@ -174,9 +204,8 @@ def source_splits(
         if needs_folder or not is_clear:
             raise _not_kept_apart(root, folders, out)
         return splits
-    # Deep in a tree whose other folders are no splits, such names are chance.
-    if has_splits and len(tops := [path for path in folders if len(path) == top + 1]) > 1:
-        raise _not_kept_apart(root, tops, out)
+    if has_splits:
+        raise _not_kept_apart(root, folders, out)
     if parts:
         ends = ((whole_paths[n], d) for n in used for d in range(len(whole_paths[n])))
         check_one_split(root, {"/".join(path[: d + 1]) for path, d in ends if path[d] in parts})

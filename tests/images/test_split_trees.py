@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 
 import pytest
@@ -232,3 +233,72 @@ def test_parts_of_every_kind_are_refused_alike(tmp_path, kind, other):
         convert(source / f"{name}-*", tmp_path / "out", split=name, **options)
     assert fasttfr.info(tmp_path / "out").splits == {"train": 1, other: 1}
     assert convert(source, tmp_path / "mixed", split="all", **options).splits == {"all": 2}
+
+
+def tree_of(tops, rests):
+    return " ".join(f"{top}/{rest}/1.jpg" for top in tops.split() for rest in rests.split())
+
+
+def labels_in(report, split):
+    return {name_of(row): report.classes[row[LABEL]] for row in rows(report, split)}
+
+
+@pytest.mark.parametrize("split", [None, "train", "test"])
+@pytest.mark.parametrize(
+    ("paths", "classes"),
+    [
+        (tree_of("data/train data/test", "cat dog"), {"cat": 1, "dog": 1}),
+        (tree_of("bottle cable", "train/good test/good test/crack"), {"good": 2, "crack": 2}),
+        (tree_of("cat dog", "train test"), {"cat": 1, "dog": 1}),
+    ],
+)
+def test_a_stray_picture_does_not_mix_nested_splits(write, tmp_path, paths, classes, split):
+    for labels in ("auto", None, "folder"):
+        with pytest.raises(fasttfr.DatasetError, match="look like splits") as refusal:
+            write(f"{paths} samples/1.jpg", labels=labels, split=split)
+    calls = re.findall(r"write_images\((.*)\)", str(refusal.value))
+    for call in calls:
+        eval(f"fasttfr.write_images({call}, labels='folder')")
+    counts = {name: paths.count(f"/{name}/") for name in ("train", "test")}
+    assert fasttfr.info(tmp_path / "out").splits == counts
+    assert eval(f"fasttfr.write_images({calls[0]}, labels='folder')").class_counts == classes
+    mixed = write(f"{paths} samples/1.jpg", "mixed", labels="folder", split={"train": 1.0})
+    assert mixed.classes == sorted([*classes, "samples"])
+
+
+def test_the_splits_of_two_exports_are_joined(write):
+    report = write(tree_of("one two", "train/cat train/dog valid/dog"), labels="folder")
+    assert (report.splits, report.class_counts) == ({"train": 4, "valid": 2}, {"cat": 2, "dog": 4})
+
+
+@pytest.mark.parametrize("split", [None, "test", {"all": 1.0}])
+@pytest.mark.parametrize("other", ["dog", "train"])
+def test_a_split_within_a_class_is_no_label(write, other, split):
+    report = write(tree_of(f"car {other}", "train test"), labels="folder", split=split)
+    name = "all" if isinstance(split, dict) else "test"
+    folders = ["train", "test"] if name == "all" else ["test"]
+    assert labels_in(report, name) == {f"{c}/{s}/1.jpg": c for c in ("car", other) for s in folders}
+
+
+@pytest.mark.parametrize(
+    ("folder", "first", "second"),
+    [
+        ("valid", None, "val"),
+        ("val2017", None, "val"),
+        ("valid", "val", None),
+        ("valid", "validation", "val"),
+    ],
+)
+def test_a_split_is_not_stored_again_under_another_spelling(write, tmp_path, folder, first, second):
+    paths = f"train/cat/1.jpg {folder}/cat/1.jpg"
+    for split in ("train", first) if first else (None,):
+        write(paths, split=split)
+    for change in ("append", "overwrite"):
+        write(f"{folder}/cat/2.jpg", split=second, **{change: True})
+        assert fasttfr.info(tmp_path / "out").splits == {"train": 1, first or folder: 2}
+
+
+def test_two_spellings_in_one_source_are_two_splits(write, tmp_path):
+    for split in ("valid", "val"):
+        write("valid/cat/1.jpg val/cat/1.jpg val/cat/2.jpg", split=split, overwrite=True)
+    assert fasttfr.info(tmp_path / "out").splits == {"valid": 1, "val": 2}

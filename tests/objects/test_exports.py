@@ -149,7 +149,7 @@ def test_one_call_gives_every_split(layout):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_split_chooses_one_and_fractions_mix_them(layout):
     report = fasttfr.write_images(export(layout), "one", annotations="export", split="test")
-    assert by_split(report) == {"test": WANTED["test"]}
+    assert by_split(report) == {"test": WANTED["test"]} and report.unannotated == 0
     report = fasttfr.write_images("export", "mixed", annotations="export", split={"all": 1.0})
     assert len({row["image/source_id"][0] for row in records(report).values()}) == 6
 
@@ -334,7 +334,7 @@ def test_a_voc_devkit(source):
     assert by_split(report) == {"val": {"b.v2.jpg": wanted.pop("b.v2.jpg")}, "train": wanted}
     assert report.unannotated == 1
     report = fasttfr.write_images(source, "whole", annotations=root, split="trainval")
-    assert report.splits == {"trainval": 3}
+    assert (report.splits, report.unannotated) == ({"trainval": 3}, 0)
     inner = {"annotations": f"{root}/Annotations"}
     assert fasttfr.write_images(source, "inner", **inner).splits == {"train": 2, "val": 1}
     assert fasttfr.write_images(source, "all", split="train", **inner).records == 4
@@ -551,3 +551,42 @@ def test_legends_that_name_a_level_differently():
         fasttfr.write_images("set", "out", masks="set")
     report = fasttfr.write_images("set", "out", masks="set", mask_values="set/train/_classes.csv")
     assert report.splits == {"train": 1, "valid": 1}
+
+
+@pytest.mark.parametrize("layout", [roboflow_coco, roboflow_voc])
+def test_only_the_chosen_split_has_unannotated_images(layout):
+    save_files(export(layout), {"test/more.jpg": jpeg(), "train/more.jpg": jpeg()})
+    report = fasttfr.write_images("export", "out", annotations="export", split="test")
+    assert (report.records, report.unannotated) == (2, 1)
+
+
+@pytest.mark.parametrize("layout", [roboflow_coco, roboflow_yolo])
+def test_an_append_to_val_finds_the_split_valid(layout):
+    splits = fasttfr.write_images(export(layout), "out", annotations="export").splits
+    report = fasttfr.write_images("export", "out", annotations="export", split="val", append=True)
+    assert report.added == 0 and fasttfr.info("out").splits == splits
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("annotations", ["both", "both/*/*/labels/*.txt", "both.zip"])
+@pytest.mark.parametrize("file", ["data.yaml", "pets.yml", "obj.names", "classes.txt"])
+def test_two_yolo_exports_under_one_root(file, annotations):
+    def convert(out, second):
+        for name, classes in (("one", ["cat", "dog"]), ("two", second)):
+            text = f"names: {classes}" if file.endswith("ml") else "\n".join(classes)
+            save_files(f"both/{name}", {file: text.encode()})
+            for split in ("train", "valid"):
+                save_files(f"both/{name}/{split}", {"labels/a.txt": b"0 .5 .5 .4 .4"})
+                save_pictures(f"both/{name}/{split}/images", ["a.jpg"])
+        shutil.make_archive("both", "zip", "both")
+        return fasttfr.write_images(annotations.partition("/")[0], out, annotations=annotations)
+
+    assert convert("alike", ["cat", "dog"]).class_counts["cat"] == 4
+    with pytest.raises(DatasetError, match=rf"two.{file}.*'dog', 'cat'.*its own call, and rewrite"):
+        convert("out", ["dog", "cat"])
+    for name in ("one", "two"):
+        fasttfr.write_images(f"both/{name}", name, annotations=f"both/{name}")
+    fasttfr.rewrite(["one", "two"], "out")
+    keys = ("image/object/class/text", "image/object/class/label")
+    found = {tuple(row[key][0] for key in keys) for row in fasttfr.Reader("out", split="valid")}
+    assert found == {(b"cat", 1), (b"dog", 2)}
