@@ -110,7 +110,7 @@ class AppendPlanner:
         job.inputs, job.options, job.release = stored.inputs, stored.options, stored.release
         job.source_options, job.source_division = stored.source_options, stored.source_division
         job.source_inputs = stored.source_inputs
-        job.merged, job.tables = stored.merged, stored.tables | job.tables
+        job.merged = stored.merged
         job.kept, job.shard_count = kept, kept + count
         # TensorFlow Datasets works the names out from the count, so its shards are renamed.
         if stored.options.get("preset") != "tfds":

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._catalog.shards import Catalog, Shard
 from .._dataset.items import Items
-from .._dataset.manifest import Manifest
+from .._dataset.manifest import Manifest, StoredTable
 from .._dataset.split import Split
 from .._storage.location import Location
 from .._threads import map_all
@@ -22,7 +22,7 @@ class Origin(NamedTuple):
     division: dict[str, Any] | None
     inputs: list[str]
     options: dict[str, Any] | None = None
-    tables: dict[str, int] | None = None
+    tables: Sequence[StoredTable] = ()
     items: Items | None = None
 
 

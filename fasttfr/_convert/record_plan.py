@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,14 +20,14 @@ from .._dataset.shard_source import digest
 from .._dataset.split import META_FOLDER
 from .._dataset.upgrade import cut_by_position
 from .._messages import warn
-from .._native import Strings
 from .._storage.location import PathLike, locate
 from .._storage.spool import Spool
 from .append_plan import AppendPlanner
 from .copied_records import CopiedRecords
 from .option_table import OptionTable, built, checked, stored
 from .pool import RecordPool
-from .record_cut import GroupBy, record_sides, stored_records
+from .record_cut import GroupBy, record_sides
+from .stored_tables import StoredTables, TablePart, entry_of
 
 if TYPE_CHECKING:
     from .origins import Origin
@@ -76,13 +75,10 @@ def inputs_digest(marks: object) -> str:
     return digest([json.dumps(marks).encode()])
 
 
-def _sum_of_hashes(records: Strings) -> int:
-    """Identifies some records whatever their order, modulo 2**64."""
-    return int(records.content_hashes().sum())
-
-
 class RecordPlanner:
     """Plans splits whose manifests start from `job`, and that may have `origins` by their names.
+
+    `tables` are the files or the frame from which write_table has filled the pool.
 
     Their shards are staged, since the output folder may hold the very files of the pool.
     """
@@ -95,8 +91,9 @@ class RecordPlanner:
         output: ShardOptions,
         run: JobOptions,
         origins: Mapping[str, Origin] | None = None,
+        tables: Sequence[TablePart] = (),
     ) -> None:
-        self._origins = origins or {}
+        self._origins, self._tables = origins or {}, tables
         self._records, self._job = CopiedRecords(pool, output, run), job
         self._folder, self._output, self._run = folder, output, run
         fractions = job.options["split"]
@@ -123,6 +120,9 @@ class RecordPlanner:
                 parts = self._cut.parts(sides)
             splits = {name: (as_array(rows)[part], schema) for name, part in parts.items()}
         plans = [self._new_split(name, rows, schema) for name, (rows, schema) in splits.items()]
+        entries = [entry_of(self._records, part) for part in self._tables]
+        for plan in plans:  # This follows the digests, so that a renamed file gives the same job.
+            plan.job.tables = plan.job.tables or entries
         removed = self._folder.replaced_division(
             names, self._job.options, is_named, self._is_made_from_source
         )
@@ -160,7 +160,7 @@ class RecordPlanner:
         if (origin := self._origins.get(name)) is not None:
             job.source_division = None if self._cut else origin.division
             job.source_inputs, job.source_options = origin.inputs, origin.options
-            job.tables = origin.tables or {}
+            job.tables = list(origin.tables)
             if origin.items is not None and len(rows):
                 shards = (as_array(plan.shard(i)).astype(np.int64) for i in range(job.shard_count))
                 lists = (origin.items.take(shard - int(rows[0])) for shard in shards)
@@ -170,19 +170,6 @@ class RecordPlanner:
             job.release = older.release
             job.digest = older.digest if older.inputs == job.inputs else job.digest
         return plan
-
-    def _is_stored(self, table: int, count: int, stored: Mapping[str, Manifest]) -> bool:
-        """Whether the splits hold the table of `count` rows whose hashes have this sum.
-
-        Manifests list the appended tables. The first table is what remains without those.
-        """
-        appended = {int(k, 16): n for each in stored.values() for k, n in each.tables.items()}
-        if table in appended:
-            return True
-        if count != sum(each.records for each in stored.values()) - sum(appended.values()):
-            return False
-        runs = (stored_records(self._folder.split(name), each) for name, each in stored.items())
-        return table == (sum(map(_sum_of_hashes, chain(*runs))) - sum(appended)) % 2**64
 
     def _appended(
         self,
@@ -197,11 +184,14 @@ class RecordPlanner:
         schemas = {} if len(rows) else {name: each.schema for name, each in stored.items()}
         jobs = [self._job_of(name, schemas.get(name, schema)) for name in names]
         planner = AppendPlanner(records, jobs, self._folder, self._output)
-        table = sum(records.each_run(rows, _sum_of_hashes, records.workers)) % 2**64
-        if not len(rows) or self._is_stored(table, len(rows), stored):
-            return planner.splits({}, self._digest)
+        tables = StoredTables(records, {self._folder.split(n): each for n, each in stored.items()})
+        new = tables.add(self._tables)
         for job in jobs:
-            job.tables = {f"{table:016x}": len(rows)}
+            job.tables = tables.listed
+        if not new:
+            return planner.splits({}, self._digest)
+        if len(new) < len(self._tables):
+            rows = np.concatenate([as_array(part.rows) for part in new])
         members: Mapping[str, Rows] = dict.fromkeys(names, rows)
         if self._cut is not None:
             sides = self._sides(self._cut, rows, schema, group_by, appends=True)

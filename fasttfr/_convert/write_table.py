@@ -22,6 +22,7 @@ from .pool import RecordPool, Span
 from .record_plan import RecordPlanner, inputs_digest, new_pool, record_job
 from .report import Report
 from .run import run
+from .stored_tables import TablePart
 
 if TYPE_CHECKING:
     from .._tables.encoding import BatchStats, TableEncoder
@@ -48,20 +49,29 @@ def _last_steps(path: str) -> tuple[str, ...]:
     return steps if "." in "".join(steps[-1:]) else steps[-1:]
 
 
-def _fill(pool: RecordPool, encoder: TableEncoder, workers: int) -> list[object]:
-    """Encodes the table into the pool. Returns marks that tell its records from any others."""
+def _fill(
+    pool: RecordPool, encoder: TableEncoder, workers: int, has_files: bool
+) -> tuple[list[object], list[TablePart]]:
+    """Encodes the table into the pool.
 
-    def spooled(rows: Table) -> tuple[Span, object, BatchStats]:
+    Returns marks that tell its records from any others, and the rows of each file that has any.
+    """
+
+    def spooled(rows: Table) -> tuple[str, Span, object, BatchStats]:
         records, findings = encoder.encode(rows)
-        return pool.spooled([records]), (len(records), crc32c(records)), findings
+        return rows.name, pool.spooled([records]), (len(records), crc32c(records)), findings
 
-    marks = []
+    marks, parts = [], list[TablePart]()
     with closing(map_ahead(spooled, encoder.batches(), workers, 2 * workers)) as results:
-        for span, mark, findings in results:
-            pool.add(span)
+        for place, span, mark, findings in results:
+            if added := pool.add(span):
+                goes_on = bool(parts) and parts[-1].place == place
+                start = parts.pop().rows.start if goes_on else added.start
+                name = "".join(_last_steps(place)[-1:]) if has_files else None
+                parts.append(TablePart(place, name, range(start, added.stop)))
             encoder.note(findings)
             marks.append(mark)
-    return marks
+    return marks, parts
 
 
 def write_table(
@@ -101,7 +111,7 @@ def write_table(
         schema: Specs that declare the types of some columns. The others keep their own.
         columns: Write only these, in this order.
         split: This set's name, by default ``"train"``, or fractions that cut it.
-        append: Add the rows to those that ``out`` has, unless it has this very table already.
+        append: Add the rows to those that ``out`` has, but no file or frame that it has already.
 
     Example::
 
@@ -127,12 +137,14 @@ def write_table(
     encoder = _encoder(reader, names, specs, next(filter(None, stored), None))
     with new_pool(output, options) as pool:
         with showing_bytes(options.progress) as pool.spool.on_bytes:
-            job.inputs = inputs_digest(_fill(pool, encoder, min(options.workers, usable_cpus())))
+            workers = min(options.workers, usable_cpus())
+            marks, tables = _fill(pool, encoder, workers, is_list or is_path(source))
+        job.inputs = inputs_digest(marks)
         older = None if output.file_name else folder.finished("train")
         if older is not None and older.inputs != job.inputs:
             check_is_for_train(steps)
         splits = {only: (range(len(pool)), Schema(encoder.schema(), encoder.types()))}
-        plan = RecordPlanner(pool, job, folder, output, options).plan(
+        plan = RecordPlanner(pool, job, folder, output, options, tables=tables).plan(
             splits, isinstance(split, str), group_by
         )
         return run(plan, folder, options)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._errors import DatasetError
 from .._skips import Skip
@@ -54,6 +54,14 @@ def _stored_skip(sentence: str, coded: list[Any] | None) -> Skip:
     if coded is not None and Skip(*coded).is_known:
         return Skip(*coded)
     return Skip.of("stored", reason=sentence)
+
+
+class StoredTable(NamedTuple):
+    """A file or a frame whose rows write_table has stored."""
+
+    content: str  # the sum of its records' hashes, in hexadecimal
+    rows: int
+    name: str | None  # a digest of a file's name, without its folders
 
 
 @dataclass
@@ -124,7 +132,7 @@ class Manifest:
     replaced_templates: list[str] = field(default_factory=list)
     features_digest: str | None = None  # of the user's features; only while the job is under way
     merged: list[str] | None = None  # digests of the files that a rewrite has merged in place
-    tables: dict[str, int] = field(default_factory=dict)  # appended ones' row counts, by digest
+    tables: list[StoredTable] = field(default_factory=list)  # of all the splits of its call
     source_division: dict[str, Any] | None = None  # see `division`
     source_inputs: list[str] = field(default_factory=list)  # `inputs` before each rewrite
     source_options: dict[str, Any] | None = None  # see `record_options`
@@ -225,6 +233,7 @@ def read_commit(location: Location) -> Commit | None:
         if version == FORMAT_VERSION:
             shards = [ShardEntry.from_json(shard) for shard in stored["shards"]]
             parsed = {"schema": Schema.from_json(stored), "shards": shards}
+            parsed["tables"] = [StoredTable(*each) for each in stored.get("tables", ())]
             parsed["digest"] = stored.get("job", "")
             manifest = Manifest(**_known_fields(Manifest, {"release": 2} | stored | parsed))
             manifest.names.pattern()

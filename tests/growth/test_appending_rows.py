@@ -41,6 +41,57 @@ def test_rows_are_added_but_no_table_twice(options):
     assert len(splits.get("validation", [0] * 70)) == 70
 
 
+def save_log(name, numbers):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text("id\n" + "".join(f"{number}\n" for number in numbers))
+
+
+def all_ids():
+    return sorted(ids(Reader("out", "auto", split=list(fasttfr.info("out").splits))))
+
+
+@pytest.mark.parametrize("options", [{}, {"split": CUT}])
+def test_a_glob_that_gains_files(options):
+    pytest.importorskip("pyarrow")
+    for day in (1, 2):
+        save_log(f"logs/{day}.csv", range(day * 10, day * 10 + 10))
+    fasttfr.write_table("logs/*.csv", "out", **options)
+    assert table("logs/2.csv", **options).added == 0
+    assert table({"id": list(range(10, 30))}, **options).added == 0
+    fasttfr.rewrite("out", "out", shuffle=True, overwrite=True)
+    save_log("logs/0.csv", range(10))
+    save_log("logs/3.csv", range(30, 40))
+    assert [table("logs/*.csv", **options).added for _ in range(2)] == [20, 0]
+    assert all_ids() == list(range(40))
+
+
+@pytest.mark.parametrize("grown", [[1, 2, 3], [3, 1, 2]])
+def test_a_file_that_has_grown(grown):
+    save_log("logs/a.csv", [1, 2])
+    table("logs")
+    save_log("logs/a.csv", grown)
+    assert_refused(lambda: table("logs"), "2 of the 3 rows of .*a.csv.*their own.*rename")
+    save_log("logs/a.csv", [1, 2])
+    save_log("logs/b.csv", [3])
+    assert table("logs").added == 1
+    save_log("logs/renamed.csv", grown)
+    save_log("logs/a.csv", [4, 5, 6])
+    assert (table("logs").added, all_ids()) == (6, [1, 1, 2, 2, 3, 3, 4, 5, 6])
+
+
+def test_files_that_an_earlier_release_did_not_list():
+    save_log("logs/a.csv", [1, 2])
+    save_log("logs/b.csv", [3])
+    table("logs")
+    manifest = Path("out/_fasttfr/train.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"tables": []}))
+    assert_refused(lambda: table("logs/b.csv"), "leave that file out.*data frame")
+    assert table({"id": [2]}).added == 1
+    save_log("logs/c.csv", [4])
+    assert (table("logs").added, table("logs/b.csv").added) == (1, 0)
+    assert all_ids() == [1, 2, 2, 3, 4]
+
+
 def test_groups_hold():
     for first in (0, 100):
         columns = {"id": list(range(first, first + 100)), "user": [n % 20 for n in range(100)]}

@@ -1,0 +1,112 @@
+"""Tells which files of an appended table the splits hold already, by their records' hashes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, chain
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from .._dataset.appending import refuse_append
+from .._dataset.items import Hashes
+from .._dataset.manifest import Manifest, StoredTable
+from .._dataset.shard_source import digest
+from .._dataset.split import Split
+from .._native import Strings
+from .copied_records import CopiedRecords
+from .record_cut import stored_records
+
+_MODULUS = 2**64
+
+
+class TablePart(NamedTuple):
+    """The rows that one file, or a frame, has put into the pool. A frame has no `name`."""
+
+    place: str
+    name: str | None
+    rows: range
+
+
+def entry_of(records: CopiedRecords, part: TablePart) -> StoredTable:
+    """Identifies the part's records, whatever their order."""
+    sums = records.each_run(part.rows, lambda run: int(run.content_hashes().sum()), records.workers)
+    name = part.name and digest([ascii(part.name).encode()])[:16]
+    return StoredTable(f"{sum(sums) % _MODULUS:016x}", len(part.rows), name)
+
+
+def _total(tables: Iterable[StoredTable]) -> int:
+    return sum(int(each.content, 16) for each in tables) % _MODULUS
+
+
+class StoredTables:
+    """The tables that some finished splits hold. `listed` are those that their manifests name."""
+
+    def __init__(self, records: CopiedRecords, splits: Mapping[Split, Manifest]) -> None:
+        self._records, self._splits = records, splits
+        self.listed = max((each.tables for each in splits.values()), key=len).copy()
+
+    def add(self, parts: Sequence[TablePart]) -> list[TablePart]:
+        """Returns the parts that are new, and lists them."""
+        entries = {part: entry_of(self._records, part) for part in parts}
+        self._list_first_write(entries)
+        # A table that came as several files may come again as one, or the reverse.
+        ends = {end % _MODULUS for end in accumulate([0, *(_total([t]) for t in self.listed)])}
+        whole = _total(entries.values())
+        if any((start + whole) % _MODULUS in ends for start in ends):
+            return []
+        known, by_name = {each.content for each in self.listed}, defaultdict(list)
+        for each in self.listed:
+            by_name[each.name].append(each)
+        new = [part for part, entry in entries.items() if entry.content not in known]
+        for part in new:
+            if part.name and (namesakes := by_name[entries[part].name]):
+                self._check_has_not_grown(part, namesakes)
+        self.listed += [entries[part] for part in new]
+        return new
+
+    def _hashes(self, part: TablePart) -> Hashes:
+        records = self._records
+        return np.concatenate(records.each_run(part.rows, Strings.content_hashes, records.workers))
+
+    def _refuse(self, history: str, remedy: str) -> NoReturn:
+        split, manifest = next(iter(self._splits.items()))
+        refuse_append(split, manifest, history, remedy)
+
+    def _check_has_not_grown(self, part: TablePart, namesakes: Sequence[StoredTable]) -> None:
+        """Refuses a file that begins or ends with all the rows of a stored one of its name."""
+        hashes = self._hashes(part)
+        sums = hashes.cumsum(), hashes[::-1].cumsum()
+        for old in namesakes:
+            if old.rows < len(hashes) and _total([old]) in (int(s[old.rows - 1]) for s in sums):
+                self._refuse(
+                    f"written with {old.rows:,} of the {len(hashes):,} rows of {part.place}, from "
+                    "a file of that name",
+                    "if it has grown, move its new rows into a file of their own, and if all its "
+                    "rows are new, rename it",
+                )
+
+    def _list_first_write(self, entries: Mapping[TablePart, StoredTable]) -> None:
+        """Lists the parts that make up the write of an earlier release, which listed no tables."""
+        count = sum(each.records for each in self._splits.values())
+        if count <= sum(each.rows for each in self.listed):
+            return
+        runs = chain.from_iterable(stored_records(*each) for each in self._splits.items())
+        hashes = np.concatenate([np.zeros(0, np.uint64), *map(Strings.content_hashes, runs)])
+        hashes.sort()
+
+        def is_held(part: TablePart) -> bool:
+            own = self._hashes(part)
+            return bool((hashes.searchsorted(own, "right") > hashes.searchsorted(own)).all())
+
+        known = {each.content for each in self.listed}
+        held = {p: e for p, e in entries.items() if e.content not in known and is_held(p)}
+        if _total([*self.listed, *held.values()]) == int(hashes.sum()):
+            self.listed[:0] = held.values()
+        elif file := next((part for part in held if part.name), None):
+            self._refuse(
+                "written by an earlier release, which did not list its files, and has every row "
+                f"of {file.place}",
+                "leave that file out, or if its rows are new, pass them as a data frame",
+            )
