@@ -55,6 +55,14 @@ class Objects:
     def class_names(self) -> Strings:
         return Strings.of(list(map(class_bytes, self.classes.names)))
 
+    def named_keypoints(self) -> dict[str, list[str]]:
+        """Returns the names of the keypoints of each class that has any, without the padding."""
+        named = {}
+        for name, own in zip(self.classes.names, self.keypoint_names or (), strict=False):
+            if any(own):
+                named[name] = b"\0".join(own).rstrip(b"\0").decode().split("\0")
+        return named
+
     def rows_of(self, images: Indexes) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Returns the rows that these images have, and where each image's begin among them."""
         counts = self.splits[images + 1] - self.splits[images]

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._dataset.classes import ClassList
+from .._dataset.schema import joint_keypoints
 from .._labels.matching import NONE
 from .._messages import arg, chained_places
 from .._native import Strings
@@ -102,6 +103,6 @@ def merged(title: str, parts: Sequence[Annotations]) -> Annotations:
         has_difficult=any(part.has_difficult for part in parts),
         outlines=Strings.join(outlines) if len(outlines) == len(parts) else None,
         keypoints=_keypoints(parts),
-        keypoint_names={k: v for part in parts for k, v in part.keypoint_names.items()},
+        keypoint_names=joint_keypoints({part.title: part.keypoint_names for part in parts}),
         covers_all=parts[0].covers_all,
     )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._dataset.classes import index_conflict
 from .._dataset.manifest import Manifest
 from .._dataset.options import JobOptions, ShardOptions
 from .._dataset.split import SplitState
@@ -59,7 +60,7 @@ class StoredMasks(NamedTuple):
     @property
     def names(self) -> dict[int, str]:
         """The name of each class index, where a legend has given one."""
-        return _names_in(self.splits[0]) if self.splits else {}
+        return self.splits[0].schema.mask_classes if self.splits else {}
 
     def check_names(self, legend: Legend) -> None:
         """Refuses a legend that gives an index to another class, or a class another index."""
@@ -71,15 +72,10 @@ class StoredMasks(NamedTuple):
                 f"{arg('mask_values')}"
             )
         for split in self.splits:
-            stored = _names_in(split)
-            indexes = {name.casefold(): index for index, name in stored.items()}
-            for index, name in legend.names.items():
-                if stored.get(index, name).casefold() != name.casefold():
-                    conflict = f"class {index} is {stored[index]!r}"
-                elif index not in stored and name.casefold() in indexes:
-                    conflict = f"that is class {indexes[name.casefold()]}"
-                else:
-                    continue
+            stored = split.schema.mask_classes
+            if found := index_conflict(stored, legend.names):
+                old, index = found
+                name, conflict = legend.names[index], f"class {old} is {stored[old]!r}"
                 raise malformed(
                     legend.place,
                     f"its class {index} is {name!r}, but in split {split.split!r} of "
@@ -103,9 +99,3 @@ class StoredMasks(NamedTuple):
                     own.update(np.unique(decode_mask(open_image(data), data)[0]).tolist())
             found |= own - {VOID} if split.record_options.get("fit") == "pad" else own
         return found
-
-
-def _names_in(split: Manifest) -> dict[int, str]:
-    return {
-        int(index): name for index, name in split.record_options.get("mask_classes", {}).items()
-    }

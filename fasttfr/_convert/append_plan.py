@@ -13,7 +13,7 @@ from .._dataset.manifest import Manifest
 from .._dataset.naming import template_fields
 from .._dataset.options import ShardOptions
 from .._dataset.plan import Records, Rows, SplitPlan, even_bounds, laid_out, shuffled
-from .._dataset.schema import Schema
+from .._dataset.schema import Schema, joint_names
 from .._dataset.shard_source import digest
 from .._dataset.split import Split
 from .._dataset.upgrade import with_stored_doubles
@@ -39,6 +39,8 @@ def _joined_schema(split: Split, stored: Manifest, new: Schema, is_whole: bool) 
     if old.table and new.table:
         new = replace(new, table=with_stored_doubles(new.table, old.table))
     table = merged_table({"the stored split": old, "the new rows": new})
+    names = joint_names({split_title(split, stored): old, "the new records": new})
+    old = replace(old, mask_classes=names.mask_classes, keypoints=names.keypoints)
     return replace(old, table=table, classes=new.classes, object_classes=new.object_classes)
 
 

@@ -196,6 +196,8 @@ class ImagePlanner:
             classes=labels.classes,
             object_classes=None if records.objects is None else records.objects.classes,
             keys=options.keys.written(labels.ids is not None, labels.names is not None),
+            mask_classes=options.mask_classes,
+            keypoints={} if records.objects is None else records.objects.named_keypoints(),
         )
         return Manifest(
             name,
@@ -227,6 +229,8 @@ class ImagePlanner:
             parts.append(
                 repr(job.schema.object_classes and job.schema.object_classes.ids_by_name).encode()
             )
+        if job.schema.mask_classes:
+            parts.append(ascii(job.schema.mask_classes).encode())
         return digest(parts)
 
     def _is_made_from_source(self, stem: str, stored: Manifest) -> bool:

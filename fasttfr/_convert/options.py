@@ -83,7 +83,7 @@ class ImageOptions:
     image_column: str | None
     earlier: dict[str, Any] = field(default_factory=dict)  # see upgrade.earlier_options
     mask_values: dict[str, int] | None = None  # as the call, a legend or the masks settle them
-    mask_classes: dict[str, str] = field(default_factory=dict)  # a legend's name for each index
+    mask_classes: dict[int, str] = field(default_factory=dict)  # a legend's name for each index
 
     @classmethod
     def of(cls, source: object, out: PathLike, arguments: Mapping[str, Any]) -> ImageOptions:
@@ -113,9 +113,8 @@ class ImageOptions:
         if joined is None:
             return self
         values = stored_mask_values(joined.mask_reading.values if joined.mask_reading else None)
-        names = {str(index): name for index, name in joined.mask_classes.items()}
         keys = self.keys.without(*joined.absent_keys)
-        return replace(self, keys=keys, mask_values=values, mask_classes=names)
+        return replace(self, keys=keys, mask_values=values, mask_classes=joined.mask_classes)
 
     def spool_folder(self) -> LocalPath:
         return self.run.spool_folder(None if self.run.dry_run else self.output.folder)
@@ -149,6 +148,4 @@ class ImageOptions:
             "extra_images": list(objects.extra_images),
         }
         options = stored(IMAGES, {**self.values, **settled}, least)
-        if self.mask_classes and least == Stored.IF_USED:  # They shape no record.
-            options["mask_classes"] = self.mask_classes
         return options | {"keeps_cmyk": self.recipe.keeps_cmyk} | self.earlier

@@ -104,6 +104,18 @@ class ClassList:
         return ids if any(old != new for old, new in ids.items()) else {}
 
 
+def index_conflict(one: Mapping[int, str], other: Mapping[int, str]) -> tuple[int, int] | None:
+    """Returns an index of each if they give one index two names, or one name two indexes."""
+    old, new = ({n: composed(v).casefold() for n, v in each.items() if v} for each in (one, other))
+    indexes = {name: index for index, name in old.items()}
+    for index, name in new.items():
+        if old.get(index, name) != name:
+            return index, index
+        if index not in old and name in indexes:
+            return indexes[name], index
+    return None
+
+
 def class_conflict(manifests: Collection[Manifest]) -> str | None:
     """Says how these splits of one folder number their classes differently, if they do.
 

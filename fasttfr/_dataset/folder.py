@@ -12,6 +12,7 @@ from .classes import class_conflict
 from .commit import finish_commit
 from .manifest import RELEASE, Manifest, cut_of
 from .options import JobOptions, ShardOptions
+from .schema import joint_names
 from .split import Split, SplitState, recent_states_in
 from .transaction import Neighbours
 
@@ -127,8 +128,11 @@ class OutputFolder:
         )
 
     def check_classes(self, job: Manifest, neighbours: Neighbours) -> None:
-        """Raises what `verify` would report once the job has finished beside these splits."""
+        """Raises if the job numbers its classes, masks or keypoints unlike these splits."""
         for stem, state in neighbours.items():
+            if state.latest and not (job.single_file or state.latest.single_file):
+                other = f"split {stem!r} of {self.location}"
+                joint_names({other: state.latest.schema, f"the new {job.split!r}": job.schema})
             if state.latest is None or not (conflict := class_conflict([state.latest, job])):
                 continue
             if _class_lists(state) != _class_lists(self.states.get(stem)):

@@ -45,7 +45,7 @@ def _division_of(options: Mapping[str, Any]) -> dict[str, Any] | None:
 
 def _is_stored(key: str, value: object) -> bool:
     """Whether a manifest's JSON has this field. Those that few splits use are left out if unset."""
-    if key in ("features_digest", "object_classes", "table", "merged"):
+    if key in ("features_digest", "object_classes", "table", "merged", "mask_classes", "keypoints"):
         return value is not None
     return bool(value) or not (key in ("tables", "totals", "kept") or key.startswith("source_"))
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._errors import DatasetError
+from .._messages import arg
 from .._specs import FixedLenFeature, FixedLenSequenceFeature, RawFeature, Spec, VarLenFeature
-from .classes import ClassList
+from .classes import ClassList, index_conflict
 
 Specs: TypeAlias = dict[str, Spec]
 
@@ -22,6 +25,7 @@ SPEC_TYPES: dict[str, Any] = {
 LABEL, TEXT = "image/class/label", "image/class/text"
 OBJECT_LABEL, OBJECT_TEXT = "image/object/class/label", "image/object/class/text"
 TFDS_OBJECT_LABEL = "objects/label"
+CLASS_MASK, KEYPOINT_X = "image/segmentation/class/encoded", "image/object/keypoint/x"
 
 _PICTURE_OPTIONS = ("encoding", "keys", "frame_keys", "float_pictures")
 
@@ -101,6 +105,8 @@ class Schema:
     classes: ClassList = field(default_factory=ClassList)  # without gaps
     object_classes: ClassList | None = None  # None if the records have no boxes
     keys: dict[str, str] = field(default_factory=dict)  # the key of each role
+    mask_classes: dict[int, str] = field(default_factory=dict)  # a legend's name for each index
+    keypoints: dict[str, list[str]] = field(default_factory=dict)  # their names, by class
     # `to_json` leaves these out, since they follow from the rest of a manifest.
     layout: PictureLayout = field(default_factory=PictureLayout)
     multi_hot: bool = False  # whether a list of labels is loaded as a multi-hot row
@@ -120,6 +126,10 @@ class Schema:
         schema, (label, object_label), keys = self, self.label_keys, set(keys)
         if label in keys:
             schema = replace(schema, classes=ClassList(offset=self.classes.offset), multi_hot=False)
+        if self.keys.get(CLASS_MASK) in keys:
+            schema = replace(schema, mask_classes={})
+        if self.keys.get(KEYPOINT_X) in keys or object_label in keys:
+            schema = replace(schema, keypoints={})
         return replace(schema, object_classes=None) if object_label in keys else schema
 
     def to_json(self) -> dict[str, Any]:
@@ -132,6 +142,8 @@ class Schema:
             "image_keys": self.keys or None,
             "object_classes": None if objects is None else objects.ids_by_name,
             "table": self.table,
+            "mask_classes": self.mask_classes or None,
+            "keypoints": self.keypoints or None,
         }
 
     @classmethod
@@ -145,6 +157,8 @@ class Schema:
             ClassList.numbered(manifest.get("classes") or (), manifest.get("label_offset", 0)),
             None if objects is None else ClassList.of(objects),
             manifest.get("image_keys") or {},
+            {int(index): name for index, name in manifest.get("mask_classes", {}).items()},
+            manifest.get("keypoints", {}),
             PictureLayout(
                 **{name: options.get(name) for name in _PICTURE_OPTIONS}, shapes=_two_shapes(shapes)
             ),
@@ -152,3 +166,50 @@ class Schema:
         label = (schema.specs or {}).get(schema.keys.get(LABEL, ""))
         schema.multi_hot = bool(schema.classes) and isinstance(label, VarLenFeature)
         return schema
+
+
+def _check_indexes(what: str, names: Mapping[str, Mapping[int, str]], advice: str) -> None:
+    """Raises if two of the places in `names` name their indexes differently."""
+    distinct = {tuple(own.items()): place for place, own in names.items()}
+    for one, other in combinations(distinct.values(), 2):
+        if found := index_conflict(names[one], names[other]):
+            here, there = found
+            raise DatasetError(
+                f"{what} {here} is {names[one][here]!r} in {one}, but {there} is "
+                f"{names[other][there]!r} in {other}; keep them apart, or {advice}"
+            )
+
+
+def joint_keypoints(sources: Mapping[str, Mapping[str, list[str]]]) -> dict[str, list[str]]:
+    """Joins the keypoints that some places give each class, or raises if their orders differ."""
+    joint = {}
+    for name in dict.fromkeys(name for own in sources.values() for name in own):
+        lists = {place: own[name] for place, own in sources.items() if name in own}
+        indexed = {place: dict(enumerate(points)) for place, points in lists.items()}
+        advice = "export both with the same keypoints in the same order"
+        _check_indexes(f"for the class {name!r}, keypoint", indexed, advice)
+        joint[name] = max(lists.values(), key=len)
+    return joint
+
+
+def joint_names(
+    schemas: Mapping[str, Schema | None], keys: Collection[str] | None = None
+) -> Schema:
+    """Returns a schema of only the `mask_classes` and `keypoints` that these places have together.
+
+    Neither is renumbered, so it raises if they conflict. With `keys`, only those features count.
+    """
+
+    def having(role: str) -> dict[str, Schema]:
+        known = {place: each for place, each in schemas.items() if each}
+        return {
+            at: each for at, each in known.items() if keys is None or each.keys.get(role) in keys
+        }
+
+    legends = {place: each.mask_classes for place, each in having(CLASS_MASK).items()}
+    advice = f"write one again with {arg('mask_values')} that give each class one index in both"
+    _check_indexes("in the masks, class", legends, advice)
+    return Schema(
+        mask_classes={index: name for own in legends.values() for index, name in own.items()},
+        keypoints=joint_keypoints({at: each.keypoints for at, each in having(KEYPOINT_X).items()}),
+    )

@@ -204,7 +204,7 @@ class ImageRecords:
             if not isinstance(key, str | None):
                 rule = f"one key (ImageLoader takes more as a list in {arg('target')})"
                 raise TypeError(bad_argument(name, rule, key))
-        join_classes(epochs.catalog)
+        join_classes(epochs.catalog, only_ids=True)  # Each target checks its own features.
         self.epochs, self.schema = epochs, schema_for_pictures(epochs.catalog.schemas)
         epochs.read_size = _READ_SIZE
         self._choices = (image_key, label_key, checked_shape(shape))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._dataset.schema import joint_names
 from .._errors import DatasetError, FeatureError, InvalidValue
 from .._messages import arg, listed, suggestion, warn
 from .._native import BatchFiller
@@ -261,6 +262,8 @@ class _Finder:
         return _Objects(max(counts), "window" in self._names)
 
     def __call__(self, name: str) -> Target | Extra:
+        role = {"mask": CLASS_MASK, "objects": KEYPOINT_X}.get(name, name)
+        joint_names(self._schemas, [self._records.schema.keys.get(role, role)])
         if name == "label":
             return _Label(self._records)
         if name == "index":

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._dataset.schema import CLASS_MASK as CLASS_MASK
+from .._dataset.schema import KEYPOINT_X as KEYPOINT_X
 from .._dataset.schema import LABEL as LABEL
 from .._dataset.schema import OBJECT_LABEL as OBJECT_LABEL
 from .._dataset.schema import OBJECT_TEXT as OBJECT_TEXT
@@ -23,11 +25,12 @@ SOURCE_ID = "image/source_id"
 CORNERS = tuple(f"image/object/bbox/{name}" for name in ("ymin", "xmin", "ymax", "xmax"))
 AREA, CROWD, DIFFICULT = "image/object/area", "image/object/is_crowd", "image/object/difficult"
 INSTANCE_MASKS = "image/object/mask"
-KEYPOINT_X, KEYPOINT_Y, KEYPOINT_VISIBILITY, KEYPOINT_COUNT, KEYPOINT_TEXT = KEYPOINT_KEYS = tuple(
-    f"image/object/keypoint/{name}" for name in ("x", "y", "visibility", "num", "text")
+KEYPOINT_Y, KEYPOINT_VISIBILITY, KEYPOINT_COUNT, KEYPOINT_TEXT = (
+    f"image/object/keypoint/{name}" for name in ("y", "visibility", "num", "text")
 )
+KEYPOINT_KEYS = KEYPOINT_X, KEYPOINT_Y, KEYPOINT_VISIBILITY, KEYPOINT_COUNT, KEYPOINT_TEXT
 CLASS_MASK_NAME = "image/segmentation/class"
-CLASS_MASK, CLASS_MASK_FORMAT = f"{CLASS_MASK_NAME}/encoded", f"{CLASS_MASK_NAME}/format"
+CLASS_MASK_FORMAT = f"{CLASS_MASK_NAME}/format"
 
 # As in ftr_object_key.
 OBJECT_KEYS = (SOURCE_ID, *CORNERS, AREA, OBJECT_LABEL, CROWD, DIFFICULT, OBJECT_TEXT)

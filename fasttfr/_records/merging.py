@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from .._dataset.classes import ClassList
-from .._dataset.schema import LABEL, PictureLayout, Schema, Specs
+from .._dataset.schema import LABEL, PictureLayout, Schema, Specs, joint_names
 from .._errors import DatasetError
 from .._messages import listed, warn
 from .._options import require_pyarrow
@@ -226,7 +226,8 @@ def schema_for_pictures(sources: Mapping[str, Schema | None]) -> Schema:
 
 def merged_schema(schemas: Schemas, inferred: Collection[str]) -> Schema:
     """Returns the schema of all these records in one split. They must share their class lists."""
-    merged = _merged_meaning(schemas)
+    merged, names = _merged_meaning(schemas), joint_names(schemas)
+    merged.mask_classes, merged.keypoints = names.mask_classes, names.keypoints
     if merged.classes and (label := merged.label_keys[0]):
         named = next(place for place, each in schemas.items() if each.classes)
         for place, each in schemas.items():

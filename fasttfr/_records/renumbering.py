@@ -11,7 +11,7 @@ import numpy as np
 
 from .._catalog.shards import Catalog, Shard
 from .._dataset.classes import ClassList
-from .._dataset.schema import LABEL, OBJECT_LABEL, OBJECT_TEXT, TEXT, Schema, Specs
+from .._dataset.schema import LABEL, OBJECT_LABEL, OBJECT_TEXT, TEXT, Schema, Specs, joint_names
 from .._errors import DatasetError, FeatureError
 from .._messages import arg
 from .._native import Decoder
@@ -115,9 +115,15 @@ def with_joint_classes(
     return [list(map(changed, shards)) for shards in splits]
 
 
-def join_classes(catalog: Catalog, specs: Specs | None = None, opened: Opener = scanning) -> None:
-    """Gives the catalog's shards joint class lists, unless the reader's `specs` leave labels
-    out."""
+def join_classes(
+    catalog: Catalog, specs: Specs | None = None, opened: Opener = scanning, only_ids: bool = False
+) -> None:
+    """Gives the catalog's shards joint class lists, unless the reader's `specs` leave labels out.
+
+    Unless it is for `only_ids`, it refuses masks and keypoints among the `specs` that do not agree.
+    """
+    if not only_ids:
+        joint_names(catalog.schemas, specs)
     schemas = catalog.schemas.values()
     keys = {key for each in schemas if each for key in each.label_keys}
     if len(schemas) > 1 and (specs is None or not keys.isdisjoint(specs)):
