@@ -79,6 +79,8 @@ def _change(stored: str, before: object, now: object) -> str:
         keys = [key for key in before | now if before.get(key) != now.get(key)]
         before, now = ({key: each.get(key) for key in keys} for each in (before, now))
     (name, old), (_, new) = _as_argument(stored, before), _as_argument(stored, now)
+    if old == "given":  # A mapping or a function, which no manifest holds.
+        return f"a mapping or function as {arg(name)}, not {arg(name, new)}"
     switch = isinstance(old, bool) and isinstance(new, bool)
     return f"{arg(name, old)}, not {arg(name, new) if switch else arg_value(new)}"
 

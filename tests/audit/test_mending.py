@@ -44,6 +44,8 @@ def test_a_mended_dataset_takes_appends(audits_again):
     assert "write_images on all the pictures with overwrite=True and group_by=found" in str(found)
     fasttfr.write_images("photos", "out", split=CUT, group_by=found.groups, overwrite=True)
     save_files("photos", {f"cat/new{seed}.jpg": original(seed) for seed in range(20, 24)})
+    with pytest.raises(FileExistsError, match="a mapping or function as group_by, not group_by=N"):
+        fasttfr.write_images("photos", "out", split=CUT, append=True)
     groups = fasttfr.audit("out").groups if audits_again else found.groups
     report = fasttfr.write_images("photos", "out", split=CUT, group_by=groups, append=True)
     assert (report.added, report.skipped) == (4, [])
