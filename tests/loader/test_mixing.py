@@ -115,6 +115,7 @@ def test_two_datasets_come_in_proportion_from_first_to_last(small, large):
 
 
 def test_what_is_appended_to_shuffled_shards_is_mixed_in():
+    pytest.importorskip("pyarrow")
     for first, end in ((0, 6000), (6000, 8000)):
         rows = {"id": np.arange(first, end)}
         fasttfr.write_table(rows, "out", shuffle=True, append=True)
@@ -151,6 +152,7 @@ def test_ranks_share_sources_of_every_kind(of_every_kind, world_size, even, coun
 
 @pytest.mark.parametrize("even", [None, "pad"])
 def test_ranks_share_and_resume_appended_datasets_and_empty_files(even):
+    pytest.importorskip("pyarrow")
     for first, end in ((0, 10), (10, 13)):
         fasttfr.write_table({"id": np.arange(first, end)}, "out", shuffle=True, append=True)
     Path("empty.tfrecord").touch()

@@ -16,16 +16,16 @@ import fasttfr
 AS_NOBODY = """
 import os, sys, tempfile
 from fasttfr import write_images
-with tempfile.TemporaryDirectory() as folder:
+source = sorted(sys.argv[5:]) or sys.argv[1]
+with tempfile.TemporaryDirectory() as folder:  # imports what the other user may be unable to read
     for _ in range(2):
-        write_images(sys.argv[1], folder, shards=2, workers=2)
+        write_images(source, folder, shards=2, workers=2)
 os.chmod(sys.argv[2], int(sys.argv[3], 8))
 if os.getuid() == 0:
     os.setgid(65534)
     os.setuid(65534)
-paths = sorted(sys.argv[5:])
 try:
-    print("resumed", write_images(paths or sys.argv[1], sys.argv[4], shards=6).resumed)
+    print("resumed", write_images(source, sys.argv[4], shards=6).resumed)
 except OSError as error:
     print(type(error).__name__, error)
 """
