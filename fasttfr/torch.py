@@ -52,11 +52,11 @@ def _called_by_accelerate() -> bool:
     A SkipDataLoader, which skip_first_batches makes of an unprepared loader, shares nothing.
     """
     module = sys.modules.get("accelerate.data_loader")
-    frames = traceback.walk_stack(sys._getframe())
+    # This frame in a local variable would be a cycle, and keep the callers' loaders and workers.
     return module is not None and any(
         frame.f_globals is vars(module)
         and type(frame.f_locals.get("self")).__name__ != "SkipDataLoader"
-        for frame, _ in frames
+        for frame, _ in traceback.walk_stack(sys._getframe(1))
     )
 
 

@@ -1,7 +1,9 @@
 """Stream and Dataset in the stock DataLoader."""
 
 import copy
+import gc
 import pickle
+import weakref
 
 import pytest
 from record_support import ids, write_ids, write_rows
@@ -65,6 +67,21 @@ def test_each_pass_is_the_next_epoch_in_all_workers(tmp_path, workers, persisten
     assert orders[0] != orders[1] != orders[2]
     twin.set_epoch(3)
     assert [ids(stream), batches(stream, workers=2)] == [ids(twin), batches(twin, workers=2)]
+
+
+def test_a_pass_does_not_keep_the_callers_loader_and_workers_alive(tmp_path):
+    def train():
+        stream = fasttfr.torch.Stream(write_ids(tmp_path, 8), "auto")
+        loader = DataLoader(stream, 4, num_workers=1, persistent_workers=True)
+        assert len(list(loader)) == len(loader) == 2
+        assert len(ids(stream)) == 8
+        return weakref.ref(loader)
+
+    gc.disable()
+    try:
+        assert train()() is None
+    finally:
+        gc.enable()
 
 
 def test_more_workers_than_records(tmp_path):
