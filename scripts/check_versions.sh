@@ -31,7 +31,8 @@ check() {
     "$env/bin/python" -m pip list --format freeze | grep -iE '^(numpy|pillow|protobuf)='
     # From elsewhere, so that the installed package is the one imported.
     (cd "$scratch" && "$env/bin/pytest" --quiet -p no:cacheprovider "$checkout/tests" \
-        -m "not slow" --ignore "$checkout/tests/torch")
+        -m "not slow" --ignore "$checkout/tests/torch" \
+        -o filterwarnings=$'error::FutureWarning:fasttfr\nerror::DeprecationWarning:fasttfr')
 }
 
 mapfile -t oldest < <("$checkout/scripts/requirements.sh" 3.10 | sed 's/>=/==/')

@@ -77,7 +77,7 @@ class Cut:
         """Returns the side on which each hash is among the `stored` ones, or FREE."""
         distinct, groups = np.unique(stored[stored != 0], return_inverse=True)
         agreed = self._agreed(groups, sides[stored != 0], len(distinct))
-        return np.append(agreed, FREE)[positions_among(distinct, hashes)]
+        return np.append(agreed, np.int32(FREE))[positions_among(distinct, hashes)]
 
     def held(self, new: Marks, stored: Marks, sides: Integers, appends: bool) -> Integers | None:
         """Returns the side to which the `stored` rows bind each new row, or None without any.

@@ -113,7 +113,7 @@ def resized_deep(pixels, transform):
         or pixels.dtype != np.uint16
     ):
         raise ValueError(f"{pixels.dtype} of shape {pixels.shape} does not fit {transform}")
-    cdef cnp.ndarray dense = np.require(pixels, requirements="CA")
+    cdef cnp.ndarray dense = np.require(pixels, requirements=["C", "A"])
     cdef cnp.ndarray result = np.empty((*pair_from(raw.size), channels), np.uint16)
     cdef const uint16_t *source = <uint16_t *>cnp.PyArray_DATA(dense)
     cdef uint16_t *out = <uint16_t *>cnp.PyArray_DATA(result)

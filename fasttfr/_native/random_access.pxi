@@ -70,7 +70,7 @@ cdef class RandomAccess:
         self.amenders = list(amenders)
         self.paths, self._open_files = list(paths), [None] * len(paths)
         self.firsts = np.cumsum([0] + [len(bounds) - 1 for bounds in offsets], dtype=np.int64)
-        self._record_offsets = tuple([np.require(bounds, np.int64, "CA") for bounds in offsets])
+        self._record_offsets = tuple([np.require(each, np.int64, ["C", "A"]) for each in offsets])
         self.decoder, self.count = decoder, self.firsts[len(paths)]
 
     def __len__(self):

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,9 @@ def even_sample(indexes: Indexes, count: int) -> Indexes:
 
 def common_folder(paths: list[str]) -> str:
     """Returns the shared folder with its last slash. os.path.commonpath would spoil a URL."""
-    common = os.path.commonprefix(paths)  # noqa: RUF071 - cut at a / below
-    return common[: common.rfind("/") + 1]
+    first, last = (pick(paths, default="").split("/")[:-1] for pick in (min, max))
+    shared = takewhile(lambda steps: steps[0] == steps[1], zip(first, last, strict=False))
+    return "".join(f"{step}/" for step, _ in shared)
 
 
 def too_large(size: int, limit: int) -> Skip:
