@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-import numpy as np
-
 from .._dataset.options import JobOptions, ShardOptions
 from .._dataset.plan import Records, Rows, SplitPlan, as_array
 from .._dataset.progress import showing_bytes
@@ -14,13 +12,13 @@ from .._dataset.resume import SplitJob
 from .._dataset.shard_source import digest
 from .._native import Copier, Run, Strings
 from .._threads import map_all, usable_cpus
-from .pool import RecordPool
+from .pool import RecordPool, unframed
 from .record_shard import RecordShard, copier_of, gather
 from .regrouping import regroup, window_for
 
 T = TypeVar("T")
 
-_READ_AT_ONCE, _HEADER, _FOOTER = 4 << 20, 12, 4  # bytes
+_READ_AT_ONCE = 4 << 20  # bytes
 _SAMPLED = 1 << 16  # records
 
 
@@ -50,9 +48,7 @@ class CopiedRecords(Records):
             while start < stop:
                 extents = pool.extents(rows[start:stop])
                 count = gather(copier, pool.volumes, run, as_array(rows[start:stop]), extents)
-                ends = extents[:count, 2].cumsum()
-                bounds = np.column_stack([ends - extents[:count, 2] + _HEADER, ends - _FOOTER])
-                results.append(function(Strings(run.take(), bounds).take(np.arange(count) * 2)))
+                results.append(function(unframed(run.take(), extents[:count, 2])))
                 start += count
             return results
 

@@ -27,7 +27,7 @@ from .copied_records import CopiedRecords
 from .option_table import OptionTable, built, checked, stored
 from .pool import RecordPool
 from .record_cut import GroupBy, record_sides
-from .stored_tables import StoredTables, TablePart, entry_of
+from .stored_tables import StoredTables, TablePart
 
 if TYPE_CHECKING:
     from .origins import Origin
@@ -120,7 +120,7 @@ class RecordPlanner:
                 parts = self._cut.parts(sides)
             splits = {name: (as_array(rows)[part], schema) for name, part in parts.items()}
         plans = [self._new_split(name, rows, schema) for name, (rows, schema) in splits.items()]
-        entries = [entry_of(self._records, part) for part in self._tables]
+        entries = [part.entry() for part in self._tables]
         for plan in plans:  # This follows the digests, so that a renamed file gives the same job.
             plan.job.tables = plan.job.tables or entries
         removed = self._folder.replaced_division(

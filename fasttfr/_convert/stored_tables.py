@@ -22,18 +22,19 @@ _MODULUS = 2**64
 
 
 class TablePart(NamedTuple):
-    """The rows that one file, or a frame, has put into the pool. A frame has no `name`."""
+    """The rows that one file, or a frame, has put into the pool. A frame has no `name`.
+
+    `content` is the sum of the records' hashes, which identifies them whatever their order.
+    """
 
     place: str
     name: str | None
     rows: range
+    content: int
 
-
-def entry_of(records: CopiedRecords, part: TablePart) -> StoredTable:
-    """Identifies the part's records, whatever their order."""
-    sums = records.each_run(part.rows, lambda run: int(run.content_hashes().sum()), records.workers)
-    name = part.name and digest([ascii(part.name).encode()])[:16]
-    return StoredTable(f"{sum(sums) % _MODULUS:016x}", len(part.rows), name)
+    def entry(self) -> StoredTable:
+        name = self.name and digest([ascii(self.name).encode()])[:16]
+        return StoredTable(f"{self.content % _MODULUS:016x}", len(self.rows), name)
 
 
 def _total(tables: Iterable[StoredTable]) -> int:
@@ -49,7 +50,7 @@ class StoredTables:
 
     def add(self, parts: Sequence[TablePart]) -> list[TablePart]:
         """Returns the parts that are new, and lists them."""
-        entries = {part: entry_of(self._records, part) for part in parts}
+        entries = {part: part.entry() for part in parts}
         self._list_first_write(entries)
         # A table that came as several files may come again as one, or the reverse.
         ends = {end % _MODULUS for end in accumulate([0, *(_total([t]) for t in self.listed)])}

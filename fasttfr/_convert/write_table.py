@@ -7,6 +7,8 @@ from contextlib import closing
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .._dataset.folder import OutputFolder, mixes_splits
 from .._dataset.manifest import Manifest
 from .._dataset.progress import showing_bytes
@@ -18,7 +20,7 @@ from .._split_names import check_is_for_train
 from .._storage.location import PathLike, StorageOptions, is_path, path_text
 from .._threads import map_ahead, usable_cpus
 from .option_table import TABLE
-from .pool import RecordPool, Span
+from .pool import RecordPool, Span, unframed
 from .record_plan import RecordPlanner, inputs_digest, new_pool, record_job
 from .report import Report
 from .run import run
@@ -57,18 +59,21 @@ def _fill(
     Returns marks that tell its records from any others, and the rows of each file that has any.
     """
 
-    def spooled(rows: Table) -> tuple[str, Span, object, BatchStats]:
+    def spooled(rows: Table) -> tuple[str, Span, int, object, BatchStats]:
         records, findings = encoder.encode(rows)
-        return rows.name, pool.spooled([records]), (len(records), crc32c(records)), findings
+        span, mark = pool.spooled([records]), (len(records), crc32c(records))
+        hashes = unframed(records, np.diff(span.offsets)).content_hashes()
+        return rows.name, span, int(hashes.sum()), mark, findings
 
     marks, parts = [], list[TablePart]()
     with closing(map_ahead(spooled, encoder.batches(), workers, 2 * workers)) as results:
-        for place, span, mark, findings in results:
+        for place, span, content, mark, findings in results:
             if added := pool.add(span):
-                goes_on = bool(parts) and parts[-1].place == place
-                start = parts.pop().rows.start if goes_on else added.start
+                if parts and parts[-1].place == place:
+                    before = parts.pop()
+                    added, content = range(before.rows.start, added.stop), before.content + content
                 name = "".join(_last_steps(place)[-1:]) if has_files else None
-                parts.append(TablePart(place, name, range(start, added.stop)))
+                parts.append(TablePart(place, name, added, content))
             encoder.note(findings)
             marks.append(mark)
     return marks, parts
