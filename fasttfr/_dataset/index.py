@@ -31,17 +31,16 @@ class _GrowingOffsets:
     def __init__(self, file_size: int, expected: int) -> None:
         most = file_size // _SMALLEST_RECORD
         self._array = np.empty(1 + min(max(expected, 0), most), np.int64)
-        self._array[0] = self.end = self.last_size = self.records = 0
+        self._array[0] = self.records = 0
 
     def extend(self, ends: Offsets) -> None:
         start, self.records = 1 + self.records, self.records + len(ends)
         if self.records >= len(self._array):
             self._array.resize(1 + self.records, refcheck=False)
         self._array[start : 1 + self.records] = ends
-        self.end = int(self._array[self.records])
-        self.last_size = self.end - int(self._array[max(self.records - 1, 0)])
 
-    def finished(self) -> Offsets:
+    def so_far(self) -> Offsets:
+        """Returns a view, which the next `extend` makes invalid."""
         return self._array[: 1 + self.records]
 
 
@@ -59,7 +58,7 @@ def _parsed_offsets(stream: BinaryIO, size: int, expected: int) -> Offsets | Non
         if ends is None:
             return None
         offsets.extend(ends)
-    return offsets.finished() if parser.whole else None
+    return offsets.so_far() if parser.whole else None
 
 
 def stored_offsets(file: Location, size: int, expected: int = 0) -> Offsets | None:
@@ -75,17 +74,19 @@ def stored_offsets(file: Location, size: int, expected: int = 0) -> Offsets | No
     return None
 
 
-def _local_read_size(offsets: _GrowingOffsets) -> int:
-    return _SMALL_READ if offsets.last_size > _LARGE_READ // 8 else _LARGE_READ
+def _local_read_size(offsets: Offsets) -> int:
+    last_size = offsets[-1] - offsets[-2:][0]
+    return _SMALL_READ if last_size > _LARGE_READ // 8 else _LARGE_READ
 
 
-def _remote_read_size(offsets: _GrowingOffsets) -> int:
+def _remote_read_size(offsets: Offsets) -> int:
     """Returns how much to read next: one header, unless the records are small.
 
     A request for each small record costs far more than their bytes do.
     """
-    is_large = offsets.end >= _WORTH_A_REQUEST * offsets.records
-    return _HEADER_SIZE if is_large else min(max(offsets.end, _SMALL_READ), BLOCK_SIZE)
+    end = int(offsets[-1])
+    is_large = end >= _WORTH_A_REQUEST * (len(offsets) - 1)
+    return _HEADER_SIZE if is_large else min(max(end, _SMALL_READ), BLOCK_SIZE)
 
 
 def scanned_offsets(
@@ -96,10 +97,10 @@ def scanned_offsets(
     position, good, read_size = 0, True, _remote_read_size if remote else _local_read_size
     while good and position + _HEADER_SIZE <= size:
         stream.seek(position)
-        found, good = walk_frames(stream.read(read_size(offsets)))
+        found, good = walk_frames(stream.read(read_size(offsets.so_far())))
         if not len(found):
             break
         ends = position + found.cumsum()
         position = int(ends[-1])
         offsets.extend(ends if position <= size else ends[ends <= size])
-    return offsets.finished(), position == size
+    return offsets.so_far(), position == size
