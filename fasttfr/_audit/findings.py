@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from .._errors import Error
 from .._messages import counted, printable
 from .groups import Groups
 from .picture_table import Label, RecordPlace
@@ -144,16 +143,8 @@ class AuditReport:
 
     def _repr_html_(self) -> str:
         """In a notebook: the summary, and a sheet of the groups."""
-        import base64
-        import html
-
+        from .._display import page_of
         from .sheet import sheet_of
 
-        page = f"<pre>{html.escape(str(self))}</pre>"
-        if not self.duplicates:
-            return page
-        try:
-            source = "data:image/png;base64," + base64.b64encode(sheet_of(self)).decode()
-        except (Error, OSError) as error:
-            return f"{page}<pre>{html.escape(f'No pictures: {error}')}</pre>"
-        return f'{page}<img alt="Groups of copies" src="{source}">'
+        draw = (lambda: sheet_of(self)) if self.duplicates else None
+        return page_of(str(self), draw, "Groups of copies")

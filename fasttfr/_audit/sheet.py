@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -90,9 +89,10 @@ def _captions(member: AuditedPicture) -> list[str]:
     return [member.split, label_text(member.label), name_text(member)]
 
 
-def sheet_of(found: AuditReport) -> bytes:
-    """Returns a PNG file of the first groups, with the split, label and name of each picture."""
-    from PIL import Image, ImageDraw
+def sheet_of(found: AuditReport) -> Image:
+    """Draws the first groups, with the split, label and name of each picture."""
+    from PIL import ImageDraw
+    from PIL.Image import new
 
     titled = _titled_groups(found)
     groups = [group for _, group in titled]
@@ -106,7 +106,7 @@ def sheet_of(found: AuditReport) -> bytes:
 
     corners = list(_corners(groups))
     height = corners[-1][1] + _DOWN if corners else _LINE + 2 * GAP
-    sheet = Image.new("RGB", ((_COLUMNS + 1) * _ACROSS, height), PAPER)
+    sheet = new("RGB", ((_COLUMNS + 1) * _ACROSS, height), PAPER)
     pen = ImageDraw.Draw(sheet)
 
     def write(text: str, left: int, top: int, ink: tuple[int, int, int] = INK) -> None:
@@ -120,6 +120,4 @@ def sheet_of(found: AuditReport) -> bytes:
             paste_cell(sheet, (left, top + _LINE), (_SIDE, _SIDE), pictures[id(member)])
             for line, text in enumerate(filter(None, _captions(member))):
                 write(text, left, below + 2 + line * _LINE)
-    file = io.BytesIO()
-    sheet.save(file, "PNG")
-    return file.getvalue()
+    return sheet

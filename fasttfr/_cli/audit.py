@@ -8,6 +8,7 @@ import click
 
 from .._audit.audit import audit as audit_records
 from .._audit.sheet import sheet_of
+from .._display import png_of
 from .._storage.location import locate
 from .common import (
     emit,
@@ -43,5 +44,5 @@ def audit(sources: tuple[str, ...], sheet: str | None, as_json: bool, **options:
     found = audit_records(one_or_many(sources), **options)
     emit(found, found, as_json)
     if sheet is not None:  # last, so that a bad path does not cost the result of a long pass
-        locate(sheet).write(sheet_of(found))
+        locate(sheet).write(png_of(sheet_of(found)))
     return 1 if found.leaks else 0

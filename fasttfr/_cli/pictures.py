@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import io
 from typing import Any
 
 import click
 
+from .._display import png_of
 from .._loader.extract import extract_images
 from .._loader.sheet import contact_sheet
 from .._messages import counted, printable
@@ -48,9 +48,8 @@ def show(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
         raise click.UsageError(f"OUT must end in .png, got {sources[-1]!r}")
     if not named and len(sources) > 1 and sources[0].lower().endswith(".png"):
         raise click.UsageError(f"OUT comes last, so put {sources[0]!r} after the source")
-    sheet, picture = contact_sheet(one_or_many(sources), **options), io.BytesIO()
-    sheet.save(picture, "PNG")
-    locate(out).write(picture.getvalue())
+    sheet = contact_sheet(one_or_many(sources), **options)
+    locate(out).write(png_of(sheet))
     emit(
         printable(f"Wrote {out}"),
         {"out": out, "width": sheet.width, "height": sheet.height},

@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from .._dataset.folder import OutputFolder
 from .._dataset.manifest import Manifest
 from .._dataset.options import JobOptions
-from .._errors import Error
 from .._messages import counted, printable, size_text
 
 _LISTED = 5
@@ -169,23 +169,12 @@ class Report:
 
     def _repr_html_(self) -> str:
         """Returns the summary and a contact sheet, for a notebook."""
-        import base64
-        import html
-        import io
-
+        from .._display import page_of
         from .._loader.sheet import contact_sheet
 
-        page = f"<pre>{html.escape(str(self))}</pre>"
-        if self._dry_run or not self.records or not self._of_images:
-            return page
-        picture = io.BytesIO()
-        try:
-            sheet = contact_sheet(self.shards, rows=2, storage_options=self._storage_options)
-        except (Error, OSError) as error:
-            return f"{page}<pre>{html.escape(f'No pictures: {error}')}</pre>"
-        sheet.save(picture, "PNG")
-        source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
-        return f'{page}<img alt="The first images" src="{source}">'
+        draw = partial(contact_sheet, self.shards, rows=2, storage_options=self._storage_options)
+        has_pictures = self._of_images and self.records and not self._dry_run
+        return page_of(str(self), draw if has_pictures else None, "The first images")
 
 
 def make_report(
