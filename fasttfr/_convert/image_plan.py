@@ -28,7 +28,7 @@ from .._system import fsdecode
 from .image_cut import image_sides, name_hashes
 from .image_records import PlannedImages
 from .image_upgrade import digest_parts, is_cut_by_name
-from .stored_items import StoredItems, is_nameless, items_of
+from .stored_items import StoredItems, first_names, is_nameless, items_of
 
 _COMPARED = 32  # pictures of another split, to see whether it was made from this source
 
@@ -236,9 +236,15 @@ class ImagePlanner:
     def _is_made_from_source(self, stem: str, stored: Manifest) -> bool:
         """Whether the source has most of a sample of that split's pictures, by name."""
         split = Split(self._folder.location, stem)
-        has_other_writer = "writer" in stored.options and stored.source_options is None
-        if has_other_writer or not stored.inputs or not stored.shards:
+        if not stored.inputs or not stored.shards:
             return False
+        if "writer" in stored.options and stored.source_options is None:
+            if stored.options["writer"] != "rewrite" or stored.cut is None:
+                return False
+            # A rewrite has changed or merged these records, so only their names can tell.
+            names = first_names(split, stored, _COMPARED)
+            known = (self._records.rows_of(names) >= 0) & ~is_nameless(names)
+            return 2 * int(np.count_nonzero(known)) > len(names)
         if (items := items_of(split, stored, 0)) is None:
             return False
         sample = even_sample(np.flatnonzero(items.rows["stored"]), _COMPARED)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from functools import cache, cached_property, partial
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -78,6 +80,16 @@ def items_of(split: Split, manifest: Manifest, index: int) -> Items | None:
     for at, column in enumerate(("size", "content", "label", "source_id")):
         rows[column][rows["stored"]] = np.array([each[at] for each in found], ITEM[column])
     return Items(Strings.of(names), rows)
+
+
+def first_names(split: Split, manifest: Manifest, count: int) -> Strings:
+    """Returns the file names of a split's first records, which may have any other features."""
+    key, file = manifest.schema.keys.get(FILENAME), split.folder / manifest.shards[0].name
+    if key is None or not file.exists():
+        return Strings.of([])
+    with closing(good_records(file)) as records:
+        values = [decode_example(record).get(key) for record in islice(records, count)]
+    return Strings.of([each[0] if isinstance(each, list) and each else b"" for each in values])
 
 
 class StoredItems:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +40,7 @@ def is_torn(shard: Location, index: Location | None, size: int) -> bool:
         return True
 
 
-def good_records(file: Location) -> Iterator[bytes]:
+def good_records(file: Location) -> Generator[bytes, None, None]:
     """Yields the file's undamaged records, and passes over any damage between them."""
     with file.open() as stream:
         head = b""

@@ -18,6 +18,10 @@ def shuffle(**options):
     rewrite("out", "out", shuffle=True, overwrite=True, seed=1, **options)
 
 
+def blanked(row):
+    return row | {"image/encoded": b""}
+
+
 def splits():
     return set(fasttfr.info("out").splits)
 
@@ -28,7 +32,7 @@ def photos():
     add("dog", range(100, 108))
 
 
-@pytest.mark.parametrize("edits", REWRITES)
+@pytest.mark.parametrize("edits", [*REWRITES, {"transform": dict}, {"transform": blanked}])
 @pytest.mark.parametrize("split", [None, "train", OTHER_CUT])
 @pytest.mark.parametrize("resize", [None, 8])
 def test_pictures_that_were_cut(edits, split, resize):
@@ -61,6 +65,24 @@ def test_split_folders(edits, split):
         Path("sets/val").rename("sets/test")
     write_images("sets", "out", split=split, labels="folder", overwrite=True)
     assert splits() == {"train", "test"}
+
+
+def test_a_side_into_which_more_was_merged():
+    add("cat", [50], "more")
+    write_images("photos", "out", split=CUT)
+    write_images("more", "extra", split="validation", labels="folder", classes=["cat", "dog"])
+    rewrite(["out", "extra"], "out", split="validation", overwrite=True)
+    write_images("photos", "out", split="train", overwrite=True)
+    assert splits() == {"train"}
+
+
+def test_a_changed_side_stays_beside_other_pictures():
+    add("cat", [50], "more")
+    add("dog", [51], "more")
+    write_images("photos", "out", split=CUT)
+    shuffle(transform=blanked)
+    write_images("more", "out", split="train", overwrite=True)
+    assert splits() == set(CUT)
 
 
 def test_a_split_from_another_source_stays():
