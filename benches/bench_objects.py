@@ -70,7 +70,7 @@ def test_boxes_from_coco(race, out):
 def test_memory_for_a_file_the_size_of_coco(race, out):
     race.work = "120,000 images with 860,000 objects and their polygons"
     pattern = inputs.thumbnails(120_000)
-    path = inputs.coco_file(pattern, 860 / 120, 24)
+    path = inputs.coco_file(pattern, 860 / 120, 24, side=96)
     ours = probes.in_new_process(probes.conversion_memory, pattern, out, annotations=path)
     race.note("peak memory", ours, "MB")
     race.note(

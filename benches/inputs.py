@@ -210,17 +210,17 @@ def as_parquet(pattern: str, compressed: bool = True) -> str:
     return _packed(f"{_name_of(pattern)}{'' if compressed else '-plain'}.parquet", write)
 
 
-def _coco(names: list[str], objects_each: float, corners: int) -> dict[str, Any]:
-    """With boxes that fit within 160 x 160 pixels, and polygons of so many corners."""
+def _coco(names: list[str], objects_each: float, corners: int, side: int) -> dict[str, Any]:
+    """With boxes that fit within a square of this side, and polygons of so many corners."""
     chance = np.random.default_rng(0)
     count = round(len(names) * objects_each)
-    boxes = chance.uniform(10, 80, (count, 4)).round(2).tolist()
+    boxes = chance.uniform(10, side / 2, (count, 4)).round(2).tolist()
     owners, classes = chance.permutation(count) % len(names), chance.integers(1, 81, count)
     return {
         "images": [{"file_name": name, "id": number} for number, name in enumerate(names)],
         "annotations": [
             {
-                "segmentation": [chance.uniform(10, 160, 2 * corners).round(2).tolist()][:corners],
+                "segmentation": [chance.uniform(10, side, 2 * corners).round(2).tolist()][:corners],
                 "area": round(box[2] * box[3] / 2, 4),
                 "iscrowd": 0,
                 "image_id": int(owners[number]),
@@ -234,12 +234,12 @@ def _coco(names: list[str], objects_each: float, corners: int) -> dict[str, Any]
     }
 
 
-def coco_file(pattern: str, objects_each: float, corners: int) -> str:
+def coco_file(pattern: str, objects_each: float, corners: int, side: int = 160) -> str:
     def write(path: Path) -> None:
         names = [name[len(pattern.partition("*")[0]) :] for name in sorted(glob.glob(pattern))]
-        path.write_text(json.dumps(_coco(names, objects_each, corners)))
+        path.write_text(json.dumps(_coco(names, objects_each, corners, side)))
 
-    return _packed(f"{_name_of(pattern)}-{corners}.json", write)
+    return _packed(f"{_name_of(pattern)}-{corners}-{side}.json", write)
 
 
 def raw_pixels(count: int) -> list[bytes]:
