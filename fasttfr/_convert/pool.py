@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .._dataset.index import Offsets
 from .._dataset.plan import Rows, as_array
 from .._native import Strings, walk_frames
+from .._records.record import FOOTER, HEADER
 from .._storage.spool import Spool, SpoolFile
 from .._storage.volumes import Volumes
 
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 Extents: TypeAlias = "NDArray[np.int64]"  # a volume, an offset and a size in each row
 
 _SUMMED_AT_ONCE = 1 << 20
-_HEADER, _FOOTER = 12, 4  # bytes
 
 
 class Span(NamedTuple):
@@ -39,7 +39,7 @@ class Span(NamedTuple):
 def unframed(records: ReadableBuffer, sizes: NDArray[np.int64]) -> Strings:
     """Returns the payloads of framed records of these sizes."""
     ends = sizes.cumsum()
-    bounds = np.column_stack([ends - sizes + _HEADER, ends - _FOOTER])
+    bounds = np.column_stack([ends - sizes + HEADER, ends - FOOTER])
     return Strings(records, np.append(0, bounds)).take(np.arange(len(sizes)) * 2 + 1)
 
 

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._native import IndexParser, walk_frames
+from .._records.record import FRAMING, HEADER
 from .._storage.location import Location
 from .._storage.remote import RemotePath
 from .._storage.transfers import BLOCK_SIZE
 from .split import index_of
 
-_HEADER_SIZE, _SMALLEST_RECORD = 12, 16
 _INDEX_READ = 64 << 10
 _LARGEST_SHARD = 256 << 20
 _SMALL_READ, _LARGE_READ = 4 << 10, 256 << 10
@@ -29,7 +29,7 @@ class _GrowingOffsets:
     """Collects offsets. It starts with room for those expected, since growing may take a copy."""
 
     def __init__(self, file_size: int, expected: int) -> None:
-        most = file_size // _SMALLEST_RECORD
+        most = file_size // FRAMING
         self._array = np.empty(1 + min(max(expected, 0), most), np.int64)
         self._array[0] = self.records = 0
 
@@ -86,7 +86,7 @@ def _remote_read_size(offsets: Offsets) -> int:
     """
     end = int(offsets[-1])
     is_large = end >= _WORTH_A_REQUEST * (len(offsets) - 1)
-    return _HEADER_SIZE if is_large else min(max(end, _SMALL_READ), BLOCK_SIZE)
+    return HEADER if is_large else min(max(end, _SMALL_READ), BLOCK_SIZE)
 
 
 def scanned_offsets(
@@ -95,7 +95,7 @@ def scanned_offsets(
     """Follows headers as far as they are good, and says whether that was the whole file."""
     offsets = _GrowingOffsets(size, expected)
     position, good, read_size = 0, True, _remote_read_size if remote else _local_read_size
-    while good and position + _HEADER_SIZE <= size:
+    while good and position + HEADER <= size:
         stream.seek(position)
         found, good = walk_frames(stream.read(read_size(offsets.so_far())))
         if not len(found):

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from .._native import Scanner
 
-FRAMING = 16  # bytes that a file holds for each record beside its payload
+HEADER, FOOTER = 12, 4  # bytes that a file holds before and after each payload
+FRAMING = HEADER + FOOTER
 _NUMBER_BITS = 40
 
 
