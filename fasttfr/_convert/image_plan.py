@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._dataset.classes import ClassList
 from .._dataset.cut import Cut
@@ -234,23 +235,26 @@ class ImagePlanner:
         return digest(parts)
 
     def _is_made_from_source(self, stem: str, stored: Manifest) -> bool:
-        """Whether the source has most of a sample of that split's pictures, by name."""
-        split = Split(self._folder.location, stem)
+        """Whether the source has most of a sample of that split's pictures."""
         if not stored.inputs or not stored.shards:
             return False
+        found = self._sample_in_source(Split(self._folder.location, stem), stored)
+        return 2 * int(np.count_nonzero(found)) > len(found)
+
+    def _sample_in_source(self, split: Split, stored: Manifest) -> NDArray[np.bool_]:
+        """Tells which of some stored pictures the source has. It is empty if none can be traced."""
         if "writer" in stored.options and stored.source_options is None:
             if stored.options["writer"] != "rewrite" or stored.cut is None:
-                return False
+                return np.zeros(0, np.bool_)
             # A rewrite has changed or merged these records, so only their names can tell.
             names = first_names(split, stored, _COMPARED)
-            known = (self._records.rows_of(names) >= 0) & ~is_nameless(names)
-            return 2 * int(np.count_nonzero(known)) > len(names)
+            return (self._records.rows_of(names) >= 0) & ~is_nameless(names)
         if (items := items_of(split, stored, 0)) is None:
-            return False
+            return np.zeros(0, np.bool_)
         sample = even_sample(np.flatnonzero(items.rows["stored"]), _COMPARED)
         rows = self._records.rows_of(items.keys.take(sample))
-        present, old = self._records.images.take(rows[rows >= 0]), items.rows[sample[rows >= 0]]
+        found = rows >= 0
+        present, old = self._records.images.take(rows[found]), items.rows[sample[found]]
         same = present.content_hashes(self._options.recipe.max_file_size) == old["content"]
-        return 2 * int(
-            np.count_nonzero(same | ((old["version"] == CONVERTED) & ~is_nameless(present.names)))
-        ) > len(sample)
+        found[rows >= 0] = same | ((old["version"] == CONVERTED) & ~is_nameless(present.names))
+        return found
