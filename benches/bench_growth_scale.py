@@ -1,4 +1,4 @@
-"""Appending a hundredth to a large dataset, given the whole collection. Needs 15 GB of disk."""
+"""Appending a hundredth to a large dataset, given the whole collection."""
 
 import itertools
 import time

@@ -1,4 +1,4 @@
-"""A million files, a file past 4 GiB, a cold cache and contended cores. Needs 15 GB of disk.
+"""A million files, a file past 4 GiB, a cold cache and contended cores.
 
 The races are about files and storage, so in them fasttfr checks only the pictures' structure.
 """

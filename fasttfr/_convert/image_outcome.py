@@ -136,8 +136,8 @@ class ImageOutcome:
         def listed(split: Split, manifest: Manifest | None) -> list[tuple[Hashes, Hashes]]:
             def columns(index: int) -> tuple[Hashes, Hashes]:
                 items = manifest and split.items(index, manifest.shards[index], False)
-                rows = items.rows[items.rows["stored"]] if items else np.zeros(0, ITEM)
-                return rows["content"].copy(), rows["label"].copy()
+                rows = items.rows if items else np.zeros(0, ITEM)
+                return rows["content"][rows["stored"]], rows["label"][rows["stored"]]
 
             count = len(manifest.shards) if manifest else 0
             return map_all(columns, range(count), self._records.options.run.workers)

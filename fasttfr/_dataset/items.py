@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._native import Strings, crc32c
-from .._storage.location import Location
+from .._storage.location import Bytes, Location
 from .manifest import ShardEntry
 
 Hashes = NDArray[np.uint64]
@@ -92,17 +92,18 @@ class Items:
     def take(self, positions: NDArray[np.int64]) -> Items:
         return Items(self.keys.take(positions), self.rows.take(positions))
 
-    def to_bytes(self, entry: ShardEntry) -> bytes:
-        return keys_to_bytes(self.keys, {"crc32c": entry.crc32c}, self.rows.view(np.uint8).data)
+    def file_parts(self, entry: ShardEntry) -> list[Bytes]:
+        return file_parts(self.keys, {"crc32c": entry.crc32c}, self.rows.view(np.uint8).data)
 
 
-def keys_to_bytes(keys: Strings, head: dict[str, Any], tail: bytes | memoryview = b"") -> bytes:
+def file_parts(keys: Strings, head: dict[str, Any], tail: Bytes = b"") -> list[Bytes]:
+    """Returns a file for `read_keys`. Its parts are not joined, which would double the memory."""
     line = json.dumps({"count": len(keys), **head}).encode() + b"\n"
-    parts: list[bytes | memoryview] = [line, keys.offsets.data, keys.data, tail]
+    parts: list[Bytes] = [line, keys.offsets.view(np.uint8).data, keys.data, tail]
     checksum = 0
     for part in parts:
         checksum = crc32c(part, checksum)
-    return b"".join([*parts, checksum.to_bytes(4, "little")])
+    return [*parts, checksum.to_bytes(4, "little")]
 
 
 def read_keys(file: Location) -> tuple[Strings, dict[str, Any], memoryview] | None:

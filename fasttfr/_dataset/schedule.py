@@ -65,7 +65,7 @@ class _Shard:
     def publish(self) -> ShardEntry:
         entry = self.file.finish(self.packer.record_sizes)
         if (items := self.packer.describe(entry)) is not None:
-            entry.has_items, self.file.items = True, items.to_bytes(entry)
+            entry.has_items, self.file.items = True, items.file_parts(entry)
         self.task.publish(self.file, entry)
         self.packer.close()
         return entry

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._native import Output, Run, index_lines
 from .._storage.local import write_error
-from .._storage.location import Location, PendingFile
+from .._storage.location import Bytes, Location, PendingFile
 from .manifest import ShardEntry
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class ShardFile:
         self._output = Output(pending.descriptor)
         self._compressed_size = 0
         self.index: bytes | None = None  # of a finished, uncompressed shard
-        self.items: bytes | None = None  # its item list, if it has one
+        self.items: list[Bytes] | None = None  # the parts of its item list, if it has one
         self.direct = self._output if pending.descriptor >= 0 and not compression else None
 
     @property

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from .._storage.local import LocalPath
-from .._storage.location import Location
+from .._storage.location import Bytes, Location
 from .._storage.temporary import Temporaries
 from .._threads import map_all
 from .manifest import Commit, Manifest
@@ -45,8 +45,8 @@ class SplitStore:
         store.temporaries = self.temporaries
         return store
 
-    def write(self, file: Location, data: bytes) -> None:
-        file.write(data, fsync=bool(self.fsync), temporary=self.temporaries.new())
+    def write(self, file: Location, *parts: Bytes) -> None:
+        file.write(*parts, fsync=bool(self.fsync), temporary=self.temporaries.new())
 
     def write_beside(self, file: Location, data: bytes) -> None:
         """Writes a file that describes the whole folder, and may replace an earlier call's."""
@@ -73,17 +73,17 @@ class SplitStore:
         named = [file for each in shards for file in self.split.named_files(each.name)]
         self.sync([*staged, *named, self.split.staging / COMMIT_FILE])
 
-    def write_work(self, file: Location, data: bytes) -> None:
+    def write_work(self, file: Location, *parts: Bytes) -> None:
         """Writes a file of an unfinished job, and makes its folder if need be.
 
         Without locks, another part may remove that folder at any moment.
         """
         for _ in range(_ATTEMPTS - 1):
             with suppress(FileNotFoundError):
-                return self.write(file, data)
+                return self.write(file, *parts)
             with suppress(FileExistsError, NotADirectoryError):
                 file.parent.make_folder(bool(self.fsync))
-        return self.write(file, data)
+        return self.write(file, *parts)
 
     def _for_each(self, action: Callable[[T], None], items: Sequence[T]) -> None:
         map_all(action, items, self.split.folder.requests_at_once)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from .._errors import DatasetError
 from .._native import Strings
 from .._storage.local import LocalPath
-from .._storage.location import Location, temporary_prefix
+from .._storage.location import Bytes, Location, temporary_prefix
 from .._storage.lock import TURN_FILE, SplitLock
 from .._threads import clear_up, map_all
 from .appending import refuse_incomplete
@@ -28,7 +28,7 @@ from .conflicts import (
     split_title,
 )
 from .inspection import is_torn, losing_records
-from .items import Items, keys_to_bytes
+from .items import Items, file_parts
 from .manifest import Commit, Manifest, ShardEntry, read_manifest
 from .naming import template_fields
 from .schema import Schema
@@ -218,7 +218,7 @@ class SplitTransaction:
         """Stores the job, and the planned keys with which it can go on if some inputs vanish."""
         self.work.path.make_folder(bool(self.store.fsync))
         if keys is not None and not self.staged:
-            self.store.write_work(self.work / PLAN_FILE, keys_to_bytes(keys(), {}))
+            self.store.write_work(self.work / PLAN_FILE, *file_parts(keys(), {}))
         try:
             self.store.write_work(file, self.job.to_bytes())
         except FileExistsError:
@@ -325,7 +325,7 @@ class SplitTransaction:
             files = self.split.files_of(index, entry.name, receipt.staged)
             store(file, files)
             if file.items is not None:
-                self._write(files.items, file.items)
+                self._write(files.items, *file.items)
             return self._write(self.work.receipt_file(index), receipt.to_bytes())
 
         try:
@@ -343,16 +343,16 @@ class SplitTransaction:
                 raise
             file.discard()
 
-    def _write(self, file: Location, data: bytes) -> None:
+    def _write(self, file: Location, *parts: Bytes) -> None:
         """Writes a file, or raises FileExistsError if it is that of a job that has taken over."""
         write = self.store.write_work if file.parent.key == self.work.path.key else self.store.write
         try:
-            write(file.if_absent(), data)
+            write(file.if_absent(), *parts)
         except FileExistsError:
             file = file.if_unchanged()
             if not self._is_current():
                 raise
-            write(file, data)
+            write(file, *parts)
 
     def _store_shard(self, file: ShardFile, files: ShardFiles) -> None:
         """Stores a shard and its index, so that no shard ever lies beside the index of another."""
@@ -374,7 +374,7 @@ class SplitTransaction:
 
         def in_turn() -> None:
             if files.shard.size() == entry.size:
-                self.store.write(files.items, items.to_bytes(entry))
+                self.store.write(files.items, *items.file_parts(entry))
 
         with suppress(OSError):
             self.lock.in_turn(in_turn)

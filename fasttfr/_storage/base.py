@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from .files import Files
 
+Bytes = bytes | memoryview
+
 _COARSEST_CLOCK_NS = 2 * 10**9
 
 
@@ -263,11 +265,12 @@ class Location(ABC):
             return None
 
     def write(
-        self, data: bytes, *, fsync: bool | None = None, temporary: Location | None = None
+        self, *parts: Bytes, fsync: bool | None = None, temporary: Location | None = None
     ) -> None:
-        """Replaces the file at once."""
+        """Replaces the file at once, by these parts one after the other."""
         with self.create(fsync=fsync, temporary=temporary).publishing() as file:
-            file.write(data)
+            for part in parts:
+                file.write(part)
 
 
 def temporary_name(stem: str) -> str:

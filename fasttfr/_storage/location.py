@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from .._system import fsdecode, path_in_url, with_slashes
 from .._url import Url, without_secrets
 from .._url import is_url as is_url
+from .base import Bytes as Bytes
 from .base import FileVersion as FileVersion
 from .base import Location as Location
 from .base import PendingFile as PendingFile

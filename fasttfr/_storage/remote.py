@@ -16,7 +16,7 @@ from .._system import fsdecode, fsencode
 from .._threads import Pool
 from .._url import OBJECT_STORES, Url
 from .back_end import BackEnd, tag_in, version_in
-from .base import FileVersion, Location, PendingFile, temporary_name
+from .base import Bytes, FileVersion, Location, PendingFile, temporary_name
 from .failures import explaining_errors
 from .files import Files
 from .readers import Fetched
@@ -239,11 +239,12 @@ class RemotePath(Location):
         return Upload(self, cast(RemotePath, staging))
 
     def write(
-        self, data: bytes, *, fsync: bool | None = None, temporary: Location | None = None
+        self, *parts: Bytes, fsync: bool | None = None, temporary: Location | None = None
     ) -> None:
-        if self.url.start not in _ATOMIC_UPLOADS or len(data) > BLOCK_SIZE:
-            super().write(data, temporary=temporary)
+        if self.url.start not in _ATOMIC_UPLOADS or sum(map(len, parts)) > BLOCK_SIZE:
+            super().write(*parts, temporary=temporary)
             return
+        data = b"".join(parts)
         pipe = partial(self.back_end.system.pipe_file, self.back_end.path_of(self.url), data)
         write_on_condition(self, lambda condition: pipe(**condition), len(data), crc32c(data))
 
