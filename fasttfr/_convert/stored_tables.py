@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, chain
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._dataset.appending import refuse_append
 from .._dataset.items import Hashes
@@ -19,22 +20,41 @@ from .copied_records import CopiedRecords
 from .record_cut import stored_records
 
 _MODULUS = 2**64
+_SAMPLE_ROWS = 8
+_SAMPLED = np.dtype("<u4")  # what a manifest keeps of a sampled hash
 
 
 class TablePart(NamedTuple):
     """The rows that one file, or a frame, has put into the pool. A frame has no `name`.
 
     `content` is the sum of the records' hashes, which identifies them whatever their order.
+    The `smallest` hashes are a sample of the rows, which an edit of a few leaves mostly the same.
     """
 
     place: str
     name: str | None
     rows: range
-    content: int
+    content: int = 0
+    smallest: tuple[int, ...] = ()
+
+    def extended(self, hashes: Hashes) -> TablePart:
+        """Returns the part with the pool's next rows, whose records have these hashes."""
+        few = np.partition(hashes, min(_SAMPLE_ROWS, len(hashes)) - 1)[:_SAMPLE_ROWS].tolist()
+        return self._replace(
+            rows=range(self.rows.start, self.rows.stop + len(hashes)),
+            content=self.content + int(hashes.sum()),
+            smallest=tuple(sorted([*self.smallest, *few])[:_SAMPLE_ROWS]),
+        )
 
     def entry(self) -> StoredTable:
         name = self.name and digest([ascii(self.name).encode()])[:16]
-        return StoredTable(f"{self.content % _MODULUS:016x}", len(self.rows), name)
+        sample = np.unique(np.array(self.smallest if name else (), np.uint64)).astype(_SAMPLED)
+        content = f"{self.content % _MODULUS:016x}"
+        return StoredTable(content, len(self.rows), name, sample.tobytes().hex())
+
+
+def _are_among(ordered: NDArray[Any], values: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray(ordered.searchsorted(values, "right") > ordered.searchsorted(values))
 
 
 def _total(tables: Iterable[StoredTable]) -> int:
@@ -63,7 +83,7 @@ class StoredTables:
         new = [part for part, entry in entries.items() if entry.content not in known]
         for part in new:
             if part.name and (namesakes := by_name[entries[part].name]):
-                self._check_has_not_grown(part, namesakes)
+                self._check_is_no_edit(part, namesakes)
         self.listed += [entries[part] for part in new]
         return new
 
@@ -75,15 +95,14 @@ class StoredTables:
         split, manifest = next(iter(self._splits.items()))
         refuse_append(split, manifest, history, remedy)
 
-    def _check_has_not_grown(self, part: TablePart, namesakes: Sequence[StoredTable]) -> None:
-        """Refuses a file that begins or ends with all the rows of a stored one of its name."""
-        hashes = self._hashes(part)
-        sums = hashes.cumsum(), hashes[::-1].cumsum()
+    def _check_is_no_edit(self, part: TablePart, namesakes: Sequence[StoredTable]) -> None:
+        """Refuses a file that has half the sampled rows of a stored one of its name, or more."""
+        own = np.sort(self._hashes(part).astype(_SAMPLED))
         for old in namesakes:
-            if old.rows < len(hashes) and _total([old]) in (int(s[old.rows - 1]) for s in sums):
+            sample = np.frombuffer(bytes.fromhex(old.sample), _SAMPLED)
+            if 2 * np.count_nonzero(_are_among(own, sample)) >= len(sample):
                 self._refuse(
-                    f"written with {old.rows:,} of the {len(hashes):,} rows of {part.place}, from "
-                    "a file of that name",
+                    f"written with rows that {part.place} has too, from a file of that name",
                     "if it has grown, move its new rows into a file of their own, and if all its "
                     "rows are new, rename it",
                 )
@@ -98,8 +117,7 @@ class StoredTables:
         hashes.sort()
 
         def is_held(part: TablePart) -> bool:
-            own = self._hashes(part)
-            return bool((hashes.searchsorted(own, "right") > hashes.searchsorted(own)).all())
+            return bool(_are_among(hashes, self._hashes(part)).all())
 
         known = {each.content for each in self.listed}
         held = {p: e for p, e in entries.items() if e.content not in known and is_held(p)}

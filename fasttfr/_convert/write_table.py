@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._dataset.folder import OutputFolder, mixes_splits
+from .._dataset.items import Hashes
 from .._dataset.manifest import Manifest
 from .._dataset.progress import showing_bytes
 from .._dataset.schema import Schema, Specs
@@ -59,21 +60,20 @@ def _fill(
     Returns marks that tell its records from any others, and the rows of each file that has any.
     """
 
-    def spooled(rows: Table) -> tuple[str, Span, int, object, BatchStats]:
+    def spooled(rows: Table) -> tuple[str, Span, Hashes, object, BatchStats]:
         records, findings = encoder.encode(rows)
         span, mark = pool.spooled([records]), (len(records), crc32c(records))
         hashes = unframed(records, np.diff(span.offsets)).content_hashes()
-        return rows.name, span, int(hashes.sum()), mark, findings
+        return rows.name, span, hashes, mark, findings
 
     marks, parts = [], list[TablePart]()
     with closing(map_ahead(spooled, encoder.batches(), workers, 2 * workers)) as results:
-        for place, span, content, mark, findings in results:
+        for place, span, hashes, mark, findings in results:
             if added := pool.add(span):
-                if parts and parts[-1].place == place:
-                    before = parts.pop()
-                    added, content = range(before.rows.start, added.stop), before.content + content
-                name = "".join(_last_steps(place)[-1:]) if has_files else None
-                parts.append(TablePart(place, name, added, content))
+                if not parts or parts[-1].place != place:
+                    name = "".join(_last_steps(place)[-1:]) if has_files else None
+                    parts.append(TablePart(place, name, added[:0]))
+                parts[-1] = parts[-1].extended(hashes)
             encoder.note(findings)
             marks.append(mark)
     return marks, parts

@@ -62,6 +62,7 @@ class StoredTable(NamedTuple):
     content: str  # the sum of its records' hashes, in hexadecimal
     rows: int
     name: str | None  # a digest of a file's name, without its folders
+    sample: str = ""  # the low 4 bytes of each of a file's smallest hashes, in hexadecimal
 
 
 @dataclass

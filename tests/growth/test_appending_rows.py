@@ -70,13 +70,41 @@ def test_a_file_that_has_grown(grown):
     save_log("logs/a.csv", [1, 2])
     table("logs")
     save_log("logs/a.csv", grown)
-    assert_refused(lambda: table("logs"), "2 of the 3 rows of .*a.csv.*their own.*rename")
+    assert_refused(lambda: table("logs"), "rows that .*a.csv has too.*their own.*rename")
     save_log("logs/a.csv", [1, 2])
     save_log("logs/b.csv", [3])
     assert table("logs").added == 1
     save_log("logs/renamed.csv", grown)
     save_log("logs/a.csv", [4, 5, 6])
     assert (table("logs").added, all_ids()) == (6, [1, 1, 2, 2, 3, 3, 4, 5, 6])
+
+
+OLD = list(range(30_000))
+EDITS = {
+    "corrected": [*OLD[:50], -1, *OLD[51:]],
+    "inserted": [*OLD[:50], -1, *OLD[50:]],
+    "deleted": OLD[:50] + OLD[60:],
+    "sorted and grown": [-1, *OLD[::-1], -2],
+    "moved on": range(3_000, 33_000),
+}
+
+
+@pytest.mark.parametrize("options", [{}, {"split": CUT}])
+@pytest.mark.parametrize("edit", EDITS)
+def test_a_file_that_was_edited_is_not_added_again(edit, options):
+    save_log("logs/a.csv", OLD)
+    table("logs", **options)
+    fasttfr.rewrite("out", "out", shuffle=True, overwrite=True)
+    save_log("logs/a.csv", EDITS[edit])
+    assert_refused(lambda: table("logs", **options), "a.csv has too.*overwrite=True")
+    fasttfr.write_table("logs", "out", overwrite=True, **options)
+    assert all_ids() == sorted(EDITS[edit])
+
+
+def test_new_exports_of_one_name_may_share_a_few_rows():
+    for day in range(5):
+        save_log("logs/today.csv", [*range(day * 100, day * 100 + 100), -1, -2, -3])
+        assert table("logs").added == 103
 
 
 def test_files_that_an_earlier_release_did_not_list():
