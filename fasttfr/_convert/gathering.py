@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._catalog.shards import Shard
+from .._dataset.index import FRAMING
 from .._dataset.plan import Rows
 from .._dataset.shard_source import digest
 from .._native import crc32c
 from .._records.amending import amended
-from .._records.record import FRAMING, records_of
+from .._records.record import records_of
 from .._records.scan import (
     ANY_RECORD_SIZE,
     check_unchanged,

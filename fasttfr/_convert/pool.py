@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._dataset.index import Offsets
+from .._dataset.index import FOOTER, HEADER, Offsets
 from .._dataset.plan import Rows, as_array
 from .._native import Strings, walk_frames
-from .._records.record import FOOTER, HEADER
 from .._storage.spool import Spool, SpoolFile
 from .._storage.volumes import Volumes
 

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._native import IndexParser, walk_frames
-from .._records.record import FRAMING, HEADER
 from .._storage.location import Location
 from .._storage.remote import RemotePath
 from .._storage.transfers import BLOCK_SIZE
 from .split import index_of
 
+HEADER, FOOTER = 12, 4  # bytes that a file holds before and after each payload
+FRAMING = HEADER + FOOTER
 _INDEX_READ = 64 << 10
 _LARGEST_SHARD = 256 << 20
 _SMALL_READ, _LARGE_READ = 4 << 10, 256 << 10

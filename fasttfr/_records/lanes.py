@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 
 from .._catalog.from_manifests import ListedFiles
 from .._catalog.shards import Catalog, Shard
-from .._dataset.index import Offsets
+from .._dataset.index import FRAMING, Offsets
 from .._native import Decoder
 from .._storage.location import Location
 from .._threads import map_all, worker_count
 from .open_files import OpenShards, descriptor_budget
 from .order import RecordRange, without_first
-from .record import FRAMING, Record, records_of
+from .record import Record, records_of
 from .scan import count_quickly, has_offsets, record_offsets, scanning
 
 AT_ONCE = 16  # files; not the number of cores, on which no order may depend

@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 from .._native import Scanner
 
-HEADER, FOOTER = 12, 4  # bytes that a file holds before and after each payload
-FRAMING = HEADER + FOOTER
 _NUMBER_BITS = 40
 
 
