@@ -53,7 +53,8 @@ def spooled(out):
 @pytest.mark.parametrize("kind", MAIN_KINDS)
 def test_after_a_kill(tmp_path, out, fault, expected, kind):
     archive = save_archive(tmp_path, kind, files_of(kind))
-    result = run(script(KILLED, archive, out, "threads"), fault("kill", out, 28))
+    halfway = fault("kill", out, 60)  # of 90 to 110 changes to the folder, by the kind
+    result = run(script(KILLED, archive, out, "threads"), halfway)
     assert result.returncode == -signal.SIGKILL and not spooled(out)
     assert 0 < write_leniently(archive, out, **SHARDS).resumed < 6
     assert shard_bytes(out) == expected
